@@ -1,0 +1,1 @@
+"""fastbag's compiled code: arrays in, arrays out. Private, and trusts its arguments."""

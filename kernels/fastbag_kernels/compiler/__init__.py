@@ -1,0 +1,6 @@
+"""How kernels are compiled, and the machine instructions that Numba does not expose."""
+
+from .cache import kernel
+from .subroutines import subroutine
+
+__all__ = ["kernel", "subroutine"]

@@ -1,0 +1,1 @@
+"""Random streams, and the counts drawn from them."""

@@ -1,0 +1,98 @@
+"""Keyed random streams: Doty-Humphrey's SFC64, started from a hash of (seed, replicate, purpose).
+
+A stream is a tuple of state, passed by value so that it stays in registers: `word, stream =
+next_word(stream)`. Changing anything here changes users' results.
+"""
+
+from typing import Any
+
+from ..compiler import simd, subroutine
+from ..compiler.dtypes import int64, uint64
+from ..compiler.machine import leading_zeros, multiply_wide
+
+Stream = tuple[Any, Any, Any, Any]
+Word = Any
+
+# Purposes. Each has streams of its own, so that one use of a replicate never disturbs another.
+COUNTS, ORDER, FEATURES = 0, 1, 2
+
+GOLDEN = uint64(0x9E3779B97F4A7C15)
+
+
+@subroutine
+def mix(word: Word) -> Word:
+    """SplitMix64's output function: a bijection in which each bit depends on all."""
+    word = (word ^ (word >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ (word >> uint64(27))) * uint64(0x94D049BB133111EB)
+    return word ^ (word >> uint64(31))
+
+
+@subroutine
+def open_stream(seed: int, replicate: int, purpose: int) -> Stream:
+    """The stream for a key. Different keys start from different states."""
+    a = mix(uint64(seed) + GOLDEN)
+    b = mix(a + GOLDEN * uint64(replicate + 1))
+    c = mix(b + GOLDEN * uint64(purpose + 1))
+    return a ^ c, b + c, mix(c + GOLDEN), uint64(1)
+
+
+@subroutine
+def next_word(stream: Stream) -> tuple[Word, Stream]:
+    """64 random bits, or a vector of them from a wide stream."""
+    a, b, c, counter = stream
+    word = a + b + counter
+    rotated = (c << uint64(24)) | (c >> uint64(40))
+    return word, (b ^ (b >> uint64(11)), c + (c << uint64(3)), rotated + word, counter + uint64(1))
+
+
+@subroutine
+def _next_vector(stream: Stream) -> tuple[simd.Vector, Stream]:
+    word, stream = next_word(stream)
+    word2, word3, word4 = word + GOLDEN, word + GOLDEN * uint64(2), word + GOLDEN * uint64(3)
+    return simd.lanes((mix(word), mix(word2), mix(word3), mix(word4))), stream
+
+
+@subroutine
+def widen(stream: Stream) -> tuple[Stream, Stream]:
+    """A wide stream, which is four streams in the lanes of vectors, seeded from `stream`."""
+    a, stream = _next_vector(stream)
+    b, stream = _next_vector(stream)
+    c, stream = _next_vector(stream)
+    return (a, b, c, simd.splat(uint64(1), 4)), stream
+
+
+@subroutine
+def fair_word(stream: Stream, bound: Word) -> tuple[Word, Stream]:
+    """A word for which `word * bound >> 64` is exactly uniform below `bound` (Lemire 2019).
+
+    If `bound` is a product, `take` reads one independent digit from the word for each factor.
+    """
+    while True:
+        word, stream = next_word(stream)
+        remainder = word * bound
+        if remainder >= bound or remainder >= (uint64(0) - bound) % bound:
+            return word, stream
+
+
+@subroutine
+def take(word: Word, base: int) -> tuple[int, Word]:
+    """A digit below `base`, and the rest of the word."""
+    digit, word = multiply_wide(word, base)
+    return int64(digit), word
+
+
+@subroutine
+def below(stream: Stream, bound: int) -> tuple[int, Stream]:
+    """An exactly uniform integer in [0, bound)."""
+    word, stream = fair_word(stream, uint64(bound))
+    return take(word, bound)[0], stream
+
+
+@subroutine
+def digits_per_word(base: int) -> tuple[int, Word]:
+    """How many digits below `base` to take from a word, and their bound: at most 2**58, to rarely redraw."""
+    n_digits = max(58 // (64 - leading_zeros(int64((base - 1) | 1))), 1)
+    bound = uint64(1)
+    for _ in range(n_digits):
+        bound *= uint64(base)
+    return n_digits, bound

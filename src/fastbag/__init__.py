@@ -1,0 +1,16 @@
+"""Fast, exact bootstrap, bagging and random forests. Only the names exported here are public."""
+
+from . import jit
+from .sampling.draws import counts, indices, iter_counts, oob_probability
+from .sampling.schemes import Multinomial
+from .version import __version__
+
+__all__ = [
+    "Multinomial",
+    "__version__",
+    "counts",
+    "indices",
+    "iter_counts",
+    "jit",
+    "oob_probability",
+]

@@ -1,0 +1,1 @@
+"""The edge: everything that users pass is checked and normalised here, once."""

@@ -1,0 +1,90 @@
+"""Checks on arguments that have one entry a row."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastbag_kernels.compiler.dtypes import Array, Floats, Int32s
+
+from .parameters import MAX_DRAWS
+
+
+def as_array(name: str, values: Any) -> Array:
+    try:
+        return np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} must be rectangular: {error}") from error
+
+
+def is_missing(value: Any) -> bool:
+    """Whether `value` is None or does not equal itself, as NaN, NaT and pandas' NA do not."""
+    equal = value == value
+    return value is None or not (isinstance(equal, bool | np.bool_) and equal)
+
+
+def as_floats(name: str, values: Any) -> Floats:
+    """`values` as doubles that a kernel can take, with NaN for missing ones. May share their memory."""
+    array = as_array(name, values)
+    if array.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {name} must hold real numbers")
+    if array.dtype.kind == "O":
+        array = np.where(np.vectorize(is_missing, otypes=[bool])(array), np.nan, array)
+    elif array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold numbers, got dtype {array.dtype}")
+    try:
+        array = np.require(array, np.float64, ["C", "A"])
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"{name} must hold numbers: {error}") from error
+    return np.where(values.mask, np.nan, array) if isinstance(values, np.ma.MaskedArray) else array
+
+
+def read_only(array: Array) -> Array:
+    """A view that cannot be written to, so that a kernel is compiled once for writable input and not."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def check_length(name: str, array: Array, n_rows: int) -> None:
+    if array.shape != (n_rows,):
+        raise ValueError(f"{name} must have one entry for each of {n_rows} rows, got shape {array.shape}")
+
+
+def check_finite(name: str, array: Floats) -> None:
+    if not (finite := np.isfinite(array)).all():
+        where = np.unravel_index(finite.argmin(), array.shape)
+        cause = "a missing value (NaN)" if np.isnan(array[where]) else "infinity"
+        raise ValueError(f"{name} contains {cause}, first in row {where[0]}")
+
+
+def check_weights(name: str, weights: ArrayLike, n_rows: int) -> Floats:
+    """Finite weights, none negative and not all zero."""
+    array = as_floats(name, weights)
+    check_length(name, array, n_rows)
+    check_finite(name, array)
+    if array.min() < 0:
+        raise ValueError(f"{name} must not be negative, got {array.min():g} in row {array.argmin()}")
+    if not array.any():
+        raise ValueError(f"{name} is zero in every row: at least one weight must be positive")
+    return array
+
+
+def check_counts(counts: ArrayLike, n_rows: int) -> Int32s:
+    """Given counts, one bag a row: whole numbers, none negative, and no bag empty."""
+    array = as_array("counts", counts)
+    if array.ndim != 2 or array.shape[1] != n_rows or len(array) == 0:
+        raise ValueError(f"counts must have shape (n_resamples, {n_rows}), got {array.shape}")
+    if array.dtype.kind not in "biu":
+        array = as_floats("counts", array)
+        check_finite("counts", array)
+        if (array != np.floor(array)).any():
+            raise ValueError("counts must be whole numbers; use sample_weight for fractions")
+    if array.min() < 0:
+        raise ValueError(f"counts must not be negative, got {array.min():g}")
+    sizes = array.sum(axis=1, dtype=np.float64)
+    if sizes.min() == 0:
+        raise ValueError(f"counts leave bag {sizes.argmin()} with no rows: its counts are all zero")
+    if sizes.max() > MAX_DRAWS:
+        raise ValueError(f"counts must total at most {MAX_DRAWS:,} in a bag, got {sizes.max():,.0f}")
+    return np.array(array, np.int32, order="C")

@@ -1,0 +1,1 @@
+"""Resampling designs, and the functions that hand their draws to users."""

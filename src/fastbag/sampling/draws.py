@@ -1,0 +1,139 @@
+"""Resamples as arrays: counts, row numbers, and batches of counts."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from fastbag_kernels.compiler.dtypes import Array
+from fastbag_kernels.drivers.counts import IndicesJob, write_indices
+
+from ..inputs.parameters import RandomState, check_integer
+from ..launch import launch, rounds
+from .design import Design
+from .schemes import Scheme
+
+BATCH_BYTES = 2**23
+
+
+def counts(
+    n: int,
+    n_resamples: int,
+    *,
+    start: int = 0,
+    dtype: DTypeLike = np.int32,
+    out: Array | None = None,
+    scheme: Scheme | None = None,
+    random_state: RandomState = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> Array:
+    """How many times each of `n` rows is drawn, in each of `n_resamples` resamples.
+
+    Row b of the result is replicate `start + b`, whatever else is asked for. `out`, a C-contiguous array
+    of shape `(n_resamples, n)`, is filled and returned, and its type replaces `dtype`. A type that a count
+    could overflow is refused.
+
+    >>> counts(5, 2, random_state=0).sum(axis=1)
+    array([5, 5])
+    """
+    design = Design(n, scheme=scheme, random_state=random_state)
+    shape = check_integer("n_resamples", n_resamples), design.n_rows
+    start = check_integer("start", start)
+    if out is None:
+        out = np.empty(shape, _check_dtype("dtype", dtype, design))
+    elif not (isinstance(out, np.ndarray) and out.shape == shape and out.flags.carray):
+        raise ValueError(f"out must be a writable, C-contiguous array of shape {shape}")
+    else:
+        _check_dtype("out's dtype", out.dtype, design)
+    design.fill(np.asarray(out), start, n_jobs, progress)
+    return out
+
+
+def iter_counts(
+    n: int,
+    n_resamples: int,
+    *,
+    batch_size: int | None = None,
+    start: int = 0,
+    dtype: DTypeLike = np.int32,
+    scheme: Scheme | None = None,
+    random_state: RandomState = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> Iterator[Array]:
+    """The rows of `counts`, in new arrays of `batch_size` rows: by default, about 8 MB.
+
+    >>> [len(batch) for batch in iter_counts(100, 5, batch_size=2)]
+    [2, 2, 1]
+    """
+    design = Design(n, scheme=scheme, random_state=random_state)
+    dtype = _check_dtype("dtype", dtype, design)
+    start = check_integer("start", start)
+    stop = start + check_integer("n_resamples", n_resamples)
+    if batch_size is None:
+        batch_size = max(BATCH_BYTES // (design.n_rows * dtype.itemsize), 1)
+    ranges = rounds(start, stop, check_integer("batch_size", batch_size, low=1), progress, "resample")
+
+    def batches() -> Iterator[Array]:
+        for first, last in ranges:
+            batch = np.empty((last - first, design.n_rows), dtype)
+            design.fill(batch, first, n_jobs)
+            yield batch
+
+    return batches()
+
+
+def indices(
+    n: int,
+    n_resamples: int,
+    *,
+    start: int = 0,
+    scheme: Scheme | None = None,
+    random_state: RandomState = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> Array:
+    """The draws of `counts` as row numbers, in random order: one resample a row.
+
+    >>> rows = indices(5, 1, random_state=0)[0]
+    >>> np.array_equal(np.bincount(rows, minlength=5), counts(5, 1, random_state=0)[0])
+    True
+    """
+    design = Design(n, scheme=scheme, random_state=random_state)
+    start = check_integer("start", start)
+    out = np.empty((check_integer("n_resamples", n_resamples), design.size), np.int64)
+    launch(
+        write_indices,
+        lambda: IndicesJob(design.sampler(), start, out, np.empty(design.n_rows, np.int32)),
+        len(out),
+        4 * design.replicate_ns,
+        n_jobs=n_jobs,
+        progress=progress,
+    )
+    return out
+
+
+def oob_probability(n: int) -> float:
+    """The chance, (1 - 1/n) ** n, that a bootstrap sample of `n` rows leaves out a given row.
+
+    >>> round(oob_probability(10), 6)
+    0.348678
+    """
+    n = check_integer("n", n, low=1)
+    return math.exp(n * math.log1p(-1 / n)) if n > 1 else 0.0
+
+
+def _check_dtype(name: str, dtype: DTypeLike, design: Design) -> np.dtype[np.generic]:
+    """A numeric type that every count fits, but for a chance below 1e-40 a row."""
+    dtype = np.dtype(dtype)
+    if not (dtype.isnative and (dtype.kind in "iu" or dtype.char in "fd")):
+        raise TypeError(f"{name} must be an integer type, float32 or float64, got {dtype}")
+    largest = np.iinfo(dtype.name).max if dtype.kind in "iu" else 2 ** (np.finfo(dtype.name).nmant + 1)
+    mean = design.size / design.n_rows
+    # Chernoff's bound on the binomial's upper tail.
+    safe = largest > mean and largest * (math.log(largest / mean) - 1) + mean > 93
+    if design.size > largest and not safe:
+        raise ValueError(f"{name} {dtype} is too narrow: a count could exceed {largest}")
+    return dtype
