@@ -1,0 +1,1 @@
+"""Benchmarks. One table of contests serves the asv suite and the race against peers."""

@@ -1,0 +1,7 @@
+"""The table of contests. Importing it makes no data and imports no peer."""
+
+from . import counts
+
+CONTESTS = [
+    *counts.CONTESTS,
+]
