@@ -1,5 +1,5 @@
 """Draws for your own Numba code."""
 
-from fastbag_kernels.sampling.sampler import fill_counts
+from fastbag_kernels.drivers.counts import fill_counts
 
 __all__ = ["fill_counts"]

@@ -3,30 +3,76 @@
 from typing import NamedTuple
 
 from ..compiler import kernel
-from ..compiler.dtypes import Array, Int32s
-from ..sampling.sampler import Sampler
+from ..compiler.dtypes import Array, Int32s, Ints, int64
+from ..sampling.blocks import BlocksSampler
+from ..sampling.multinomial import fill_multinomial
+from ..sampling.order import list_draws
+from ..sampling.sampler import Sampler, spread_to_rows
+from ..sampling.streams import COUNTS, ORDER, open_stream
 
 
 class CountsJob(NamedTuple):
     sampler: Sampler
+    scratch: Ints
     first_replicate: int
     counts: Array
-
-
-class IndicesJob(NamedTuple):
-    sampler: Sampler
-    first_replicate: int
-    indices: Array
-    scratch: Int32s
+    unit_of_row: Int32s  # Empty if the units are the rows, in order.
+    unit_counts: Array  # Scratch, of the same type as `counts`.
 
 
 @kernel
 def write_counts(job: CountsJob, start: int, stop: int) -> None:
     for item in range(start, stop):
-        job.sampler.fill_counts(job.counts[item], job.first_replicate + item)
+        counts = job.counts[item]
+        unit_counts = job.unit_counts if len(job.unit_of_row) else counts
+        job.sampler.fill_counts(unit_counts, job.scratch, job.first_replicate + item)
+        spread_to_rows(counts, unit_counts, job.unit_of_row)
+
+
+class ShuffleJob(NamedTuple):
+    seed: int
+    bounds: Ints
+    first_replicate: int
+    counts: Int32s
+    draws: Ints  # As wide as the largest replicate.
 
 
 @kernel
-def write_indices(job: IndicesJob, start: int, stop: int) -> None:
+def write_shuffled(job: ShuffleJob, start: int, stop: int) -> None:
+    """The units that `counts` holds, stratum by stratum, in random order within each."""
     for item in range(start, stop):
-        job.sampler.fill_indices(job.indices[item], job.scratch, job.first_replicate + item)
+        stream = open_stream(job.seed, job.first_replicate + item, ORDER)
+        position = 0
+        for h in range(len(job.bounds) - 1):
+            first, last = job.bounds[h], job.bounds[h + 1]
+            size, stream = list_draws(job.draws[item, position:], job.counts[item, first:last], first, stream)
+            position += size
+
+
+class RunsJob(NamedTuple):
+    sampler: BlocksSampler
+    runs: Ints
+    first_replicate: int
+    draws: Ints
+
+
+@kernel
+def write_runs(job: RunsJob, start: int, stop: int) -> None:
+    """The units of a block bootstrap, in the order drawn."""
+    for item in range(start, stop):
+        position = 0
+        for word in range(0, job.sampler.draw_runs(job.runs, job.first_replicate + item), 2):
+            for unit in range(job.runs[word], job.runs[word + 1]):
+                job.draws[item, position] = unit
+                position += 1
+
+
+@kernel
+def fill_counts(out: Array, seed: int, replicate: int) -> None:
+    """Overwrite the 1-d array `out` with one bootstrap replicate's counts over `len(out)` rows.
+
+    The result is row `replicate` of `fastbag.counts(len(out), ..., random_state=seed)`. Call it from
+    Python or from your own `@njit` and `prange` code; it allocates nothing.
+    """
+    if len(out) > 0:
+        fill_multinomial(out, len(out), open_stream(int64(seed), replicate, COUNTS))

@@ -4,12 +4,15 @@ Independent Poisson counts are multinomial given their total. So many rows are f
 counts, sixteen to a vector, and then the few draws by which the total is off are added or removed.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..compiler import simd, subroutine
-from ..compiler.dtypes import Array, int64, uint64
+from ..compiler.dtypes import Array, Ints, int64, uint64
 from ..compiler.machine import trailing_zeros
-from .streams import Stream, below, digits_per_word, fair_word, next_word, take, widen
+from .sampler import clear
+from .streams import COUNTS, Stream, below, digits_per_word, fair_word, next_word, open_stream, take, widen
 
 FEWEST_ROWS_FOR_POISSON = 192
 
@@ -104,6 +107,25 @@ def fill_multinomial(counts: Array, size: int, stream: Stream) -> Stream:
         n_drawn, ceiling, stream = fill_poisson(counts, stream)
         stream = _remove(counts, n_drawn - size, ceiling, stream)
     else:
-        for row in range(len(counts)):
-            counts[row] = 0
+        clear(counts)
     return scatter(counts, size - n_drawn, stream)
+
+
+class MultinomialSampler(NamedTuple):
+    seed: int
+    bounds: Ints
+    sizes: Ints
+
+    @subroutine
+    def fill_counts(self, counts: Array, scratch: Ints, replicate: int) -> None:
+        stream = open_stream(self.seed, replicate, COUNTS)
+        for h in range(len(self.sizes)):
+            stream = fill_multinomial(counts[self.bounds[h] : self.bounds[h + 1]], self.sizes[h], stream)
+
+
+class PoissonSampler(NamedTuple):
+    seed: int
+
+    @subroutine
+    def fill_counts(self, counts: Array, scratch: Ints, replicate: int) -> None:
+        fill_poisson(counts, open_stream(self.seed, replicate, COUNTS))

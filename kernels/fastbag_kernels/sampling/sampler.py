@@ -1,51 +1,38 @@
-"""The one sampler: from a replicate's number to its counts."""
+"""What every scheme's sampler does: from a replicate's number to its counts.
 
-from typing import NamedTuple
+Samplers draw units, which are rows or whole groups, numbered so that stratum h is the range from
+`bounds[h]` to `bounds[h + 1]`. A sampler is a NamedTuple that is never written to, so threads share it.
+"""
 
-from ..compiler import kernel, subroutine
-from ..compiler.dtypes import Array, int64, uint64
-from .multinomial import fill_multinomial
-from .streams import COUNTS, ORDER, below, open_stream
+from typing import NamedTuple, Protocol
+
+from ..compiler import subroutine
+from ..compiler.dtypes import Array, Int32s, Ints, uint64
 
 
-class Sampler(NamedTuple):
-    """A resampling design with its seed."""
+class Sampler(Protocol):
+    def fill_counts(self, counts: Array, scratch: Ints, replicate: int) -> None:
+        """Overwrite `counts` with the number of times that each unit is drawn."""
 
-    seed: int
-    size: int
+
+class Given(NamedTuple):
+    """Counts that the user drew."""
+
+    counts: Int32s
 
     @subroutine
-    def fill_counts(self, counts: Array, replicate: int) -> None:
-        """Overwrite `counts` with the number of times that each row is drawn."""
-        fill_multinomial(counts, self.size, open_stream(self.seed, replicate, COUNTS))
-
-    @subroutine
-    def fill_indices(self, indices: Array, counts: Array, replicate: int) -> None:
-        """The same draws as row numbers, in random order. `counts` is scratch."""
-        self.fill_counts(counts, replicate)
-        # Mark where each row's run starts and carry the marks forward: no branch depends on a count.
-        for position in range(len(indices)):
-            indices[position] = 0
-        position = 0
-        for row in range(len(counts)):
-            if position < len(indices):
-                indices[position] = row
-            position += counts[row]
-        stream = open_stream(self.seed, replicate, ORDER)
-        row = 0
-        for position in range(len(indices)):
-            row = max(row, indices[position])
-            other, stream = below(stream, position + 1)
-            indices[position] = indices[uint64(other)]
-            indices[uint64(other)] = row
+    def fill_counts(self, counts: Array, scratch: Ints, replicate: int) -> None:
+        for unit in range(len(counts)):
+            counts[unit] = self.counts[replicate, unit]
 
 
-@kernel
-def fill_counts(out: Array, seed: int, replicate: int) -> None:
-    """Overwrite the 1-d array `out` with one bootstrap replicate's counts over `len(out)` rows.
+@subroutine
+def spread_to_rows(row_counts: Array, unit_counts: Array, unit_of_row: Int32s) -> None:
+    for row in range(len(unit_of_row)):
+        row_counts[row] = unit_counts[uint64(unit_of_row[row])]
 
-    The result is row `replicate` of `fastbag.counts(len(out), ..., random_state=seed)`. Call it from
-    Python or from your own `@njit` and `prange` code; it allocates nothing.
-    """
-    if len(out) > 0:
-        Sampler(int64(seed), len(out)).fill_counts(out, replicate)
+
+@subroutine
+def clear(counts: Array) -> None:
+    for unit in range(len(counts)):
+        counts[unit] = 0

@@ -6,6 +6,8 @@ next_word(stream)`. Changing anything here changes users' results.
 
 from typing import Any
 
+import numpy as np
+
 from ..compiler import simd, subroutine
 from ..compiler.dtypes import int64, uint64
 from ..compiler.machine import leading_zeros, multiply_wide
@@ -15,6 +17,7 @@ Word = Any
 
 # Purposes. Each has streams of its own, so that one use of a replicate never disturbs another.
 COUNTS, ORDER, FEATURES = 0, 1, 2
+NESTED = 16
 
 GOLDEN = uint64(0x9E3779B97F4A7C15)
 
@@ -89,9 +92,27 @@ def below(stream: Stream, bound: int) -> tuple[int, Stream]:
 
 
 @subroutine
+def uniform(stream: Stream) -> tuple[float, Stream]:
+    """A multiple of 2**-53 in [0, 1)."""
+    word, stream = next_word(stream)
+    return int64(word >> uint64(11)) * 2.0**-53, stream
+
+
+def _packing(base: int) -> tuple[int, int]:
+    n_digits = max(58 // ((base - 1) | 1).bit_length(), 1)
+    return n_digits, base**n_digits
+
+
+# Working this out again would cost a small replicate as much as its draws do.
+_SMALL_PACKINGS = np.array([_packing(base) for base in range(256)])
+
+
+@subroutine
 def digits_per_word(base: int) -> tuple[int, Word]:
     """How many digits below `base` to take from a word, and their bound: at most 2**58, to rarely redraw."""
-    n_digits = max(58 // (64 - leading_zeros(int64((base - 1) | 1))), 1)
+    if base < len(_SMALL_PACKINGS):
+        return _SMALL_PACKINGS[base, 0], uint64(_SMALL_PACKINGS[base, 1])
+    n_digits = max(58 // (64 - leading_zeros(int64(base - 1))), 1)
     bound = uint64(1)
     for _ in range(n_digits):
         bound *= uint64(base)

@@ -1,55 +1,177 @@
 """The resampling keywords, checked and resolved in one place for every call that takes them."""
 
+import functools
+import math
+
+import numpy as np
 from numpy.typing import ArrayLike
 
-from fastbag_kernels.compiler.dtypes import Array, Int32s
-from fastbag_kernels.drivers.counts import CountsJob, write_counts
-from fastbag_kernels.sampling.sampler import Sampler
+from fastbag_kernels.compiler.dtypes import Array, Int32s, Ints
+from fastbag_kernels.drivers import counts as drivers
+from fastbag_kernels.sampling.blocks import BlocksSampler
+from fastbag_kernels.sampling.sampler import Given, Sampler
 
 from ..inputs.parameters import MAX_ROWS, RandomState, check_integer, resolve_seed
 from ..inputs.rows import check_counts
 from ..launch import launch
-from .schemes import Multinomial, Scheme
+from .schemes import Bayesian, Blocks, Multinomial, Poisson, Scheme, Subsample
+from .units import Labels, Units
+
+_ROWS_ARE_UNITS = np.empty(0, np.int32)
+_ORDINARY = Multinomial()
 
 
 class Design:
-    """Everything that decides a replicate's counts, apart from its number."""
+    """Everything that decides a replicate's counts, apart from its number.
+
+    The attributes `n_rows`, `scheme`, `groups`, `strata`, `draw_weight`, `given` and `seed`, passed back as
+    arguments, make the same design. Beside given `counts`, the other keywords say how those were drawn.
+    """
 
     def __init__(
         self,
         n_rows: int,
         *,
         scheme: Scheme | None = None,
+        groups: Labels = None,
+        strata: Labels = None,
+        draw_weight: ArrayLike | None = None,
         counts: ArrayLike | None = None,
         random_state: RandomState = None,
     ) -> None:
         self.n_rows = check_integer("n", n_rows, low=1, high=MAX_ROWS)
-        self.scheme = Multinomial() if scheme is None else scheme
+        self.scheme = _ORDINARY if scheme is None else scheme
         if not isinstance(self.scheme, Scheme):
             raise TypeError(f"scheme must be a scheme such as fastbag.Multinomial(), got {scheme!r}")
-        self.size = self.scheme.n_draws(self.n_rows)
+        self.units = units = Units(self.n_rows, groups, strata, draw_weight)
+        self.groups, self.strata, self.draw_weight = units.groups, units.strata, units.draw_weight
+        self.sizes = self.scheme._sizes(units)
+        self.size = sum(self.sizes.tolist())  # Units in a resample; the mean under Poisson.
         self.given: Int32s | None = None if counts is None else check_counts(counts, self.n_rows)
+        self.is_fractional = isinstance(self.scheme, Bayesian) and counts is None
         self.seed = resolve_seed(random_state)
+
+    @property
+    def dtype(self) -> np.dtype[np.generic]:
+        return np.dtype(np.float64 if self.is_fractional else np.int32)
 
     @property
     def replicate_ns(self) -> float:
         """Roughly what a replicate costs to draw."""
         return 20 + 0.5 * (self.n_rows + self.size)
 
+    @property
+    def keeps_size(self) -> bool:
+        """Whether every resample holds `size` units."""
+        return self.given is None and not isinstance(self.scheme, Poisson)
+
+    @functools.cached_property
     def sampler(self) -> Sampler:
-        """The compiled form of the design, for one thread."""
-        return Sampler(self.seed, self.size)
+        """The compiled form of the design, which draws units."""
+        if self.given is not None:
+            return Given(np.ascontiguousarray(self.units.of_units("counts", self.given)))
+        return self.scheme._sampler(self.seed, self.units, self.sizes)
+
+    def new_scratch(self) -> Ints:
+        """What one thread needs beside the sampler."""
+        is_successive = isinstance(self.scheme, Subsample) and self.units.shares is not None
+        is_needed = is_successive or isinstance(self.scheme, Blocks)
+        return np.empty(4 * (self.units.n_units + 1) * is_needed, np.int64)
+
+    def fits(self, largest: int) -> bool:
+        """Whether no count exceeds `largest`, but for a chance below 1e-40 a row."""
+        if self.given is not None:
+            return bool(self.given.max() <= largest)
+        if isinstance(self.scheme, Subsample) or (self.keeps_size and self.size <= largest):
+            return True
+        mean = 2.0  # No block bootstrap draws a row more often than this on average.
+        if not isinstance(self.scheme, Blocks):
+            shares = 1.0 if self.units.shares is None else self.units.shares.max()
+            mean = shares * (1.0 if self.is_full_size else (self.sizes / self.units.stratum_sizes).max())
+        # Chernoff's bound on the upper tail.
+        return largest > mean and largest * (math.log(largest / mean) - 1) + mean > 93
+
+    @property
+    def is_full_size(self) -> bool:
+        return self.size == self.units.n_units
 
     def fill(self, out: Array, start: int, n_jobs: int | None, progress: bool | None = False) -> None:
         """Write the counts of replicate `start + b` into row b of `out`."""
         if self.given is not None:
             out[:] = self.given[start : start + len(out)]
+        else:
+            self._write(out, self.units.of_row, start, n_jobs, progress)
+
+    def _write(
+        self, out: Array, unit_of_row: Int32s | None, start: int, n_jobs: int | None, progress: bool | None
+    ) -> None:
+        def make_job() -> drivers.CountsJob:
+            unit_counts = np.empty(0 if unit_of_row is None else self.units.n_units, out.dtype)
+            mapping = _ROWS_ARE_UNITS if unit_of_row is None else unit_of_row
+            return drivers.CountsJob(self.sampler, self.new_scratch(), start, out, mapping, unit_counts)
+
+        launch(drivers.write_counts, make_job, len(out), self.replicate_ns, n_jobs=n_jobs, progress=progress)
+
+    @property
+    def n_rows_drawn(self) -> int | None:
+        """The rows in every resample, or None if that varies."""
+        if not self.keeps_size:
+            return None
+        if self.groups is None:
+            return self.size
+        lengths = self.units.n_members[self.units.bounds[:-1]]
+        is_even = (self.units.of_strata(lengths) == self.units.n_members).all()
+        return int(lengths @ self.sizes) if is_even else None
+
+    def list_rows(self, start: int, stop: int, n_jobs: int | None) -> Ints | list[Ints]:
+        """Replicates as row numbers: one array if they have one length, or else a list of them."""
+        units, sampler, n_items = self.units, self.sampler, stop - start
+        cost = 4 * self.replicate_ns
+        if isinstance(sampler, BlocksSampler):
+            draws, sizes = np.empty((n_items, self.size), np.int64), np.full(n_items, self.size)
+            launch(
+                drivers.write_runs,
+                lambda: drivers.RunsJob(sampler, self.new_scratch(), start, draws),
+                n_items,
+                cost,
+                n_jobs=n_jobs,
+            )
+        else:
+            counts = np.empty((n_items, units.n_units), np.int32)
+            self._write(counts, None, start, n_jobs, False)
+            sizes = np.full(n_items, self.size) if self.keeps_size else counts.sum(axis=1)
+            draws = np.empty((n_items, sizes.max()), np.int64)
+            job = drivers.ShuffleJob(self.seed, units.bounds, start, counts, draws)
+            launch(drivers.write_shuffled, lambda: job, n_items, cost, n_jobs=n_jobs)
+        if self.n_rows_drawn is None:
+            return [units.list_rows(drawn[:size]) for drawn, size in zip(draws, sizes, strict=True)]
+        rows = units.list_rows(draws)
+        if self.strata is not None and units.of_row is not None and self.is_full_size:
+            rows[:, units.members] = rows.copy()  # Each stratum's draws take the places of its rows.
+        return rows
+
+    def out_of_bag(self, counts: Array) -> Array:
+        """Which rows each bag of `counts` leaves out. A row is out only when its whole group is."""
+        if self.groups is None or self.given is None:
+            return counts == 0
+        starts = self.units.n_members.cumsum() - self.units.n_members
+        return self.units.of_rows(np.maximum.reduceat(counts[:, self.units.members], starts, axis=1) == 0)
+
+    def require_out_of_bag(self, what: str) -> None:
+        """Refuse `what` if the design never leaves a row out."""
+        if self.inclusion_probability() < 1:
             return
-        launch(
-            write_counts,
-            lambda: CountsJob(self.sampler(), start, out),
-            len(out),
-            self.replicate_ns,
-            n_jobs=n_jobs,
-            progress=progress,
-        )
+        unit = "row" if self.groups is None else "group"
+        if self.given is not None:
+            reason = f"counts leave no {unit} out"
+        elif self.is_fractional:
+            reason = "Bayesian() gives every row a weight"
+        else:
+            reason = f"{self.scheme} draws every {unit} in every resample"
+        raise ValueError(f"{what} needs rows that are out of bag, but {reason}")
+
+    def inclusion_probability(self) -> float:
+        """The chance that a resample includes a row, averaged over the rows."""
+        if self.given is not None:
+            return float(1 - self.out_of_bag(self.given).mean())
+        return float(self.units.of_rows(self.scheme._inclusion(self.units, self.sizes)).mean())

@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from fastbag_kernels.compiler.dtypes import Array
-from fastbag_kernels.drivers.counts import IndicesJob, write_indices
 
 from ..inputs.parameters import RandomState, check_integer
-from ..launch import launch, rounds
+from ..launch import rounds
 from .design import Design
 from .schemes import Scheme
+from .units import Labels
 
 BATCH_BYTES = 2**23
 
@@ -22,9 +23,12 @@ def counts(
     n_resamples: int,
     *,
     start: int = 0,
-    dtype: DTypeLike = np.int32,
+    dtype: DTypeLike | None = None,
     out: Array | None = None,
     scheme: Scheme | None = None,
+    groups: Labels = None,
+    strata: Labels = None,
+    draw_weight: ArrayLike | None = None,
     random_state: RandomState = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -33,12 +37,14 @@ def counts(
 
     Row b of the result is replicate `start + b`, whatever else is asked for. `out`, a C-contiguous array
     of shape `(n_resamples, n)`, is filled and returned, and its type replaces `dtype`. A type that a count
-    could overflow is refused.
+    could overflow is refused. The default is int32, or float64 for Bayesian weights.
 
     >>> counts(5, 2, random_state=0).sum(axis=1)
     array([5, 5])
     """
-    design = Design(n, scheme=scheme, random_state=random_state)
+    design = Design(
+        n, scheme=scheme, groups=groups, strata=strata, draw_weight=draw_weight, random_state=random_state
+    )
     shape = check_integer("n_resamples", n_resamples), design.n_rows
     start = check_integer("start", start)
     if out is None:
@@ -57,8 +63,11 @@ def iter_counts(
     *,
     batch_size: int | None = None,
     start: int = 0,
-    dtype: DTypeLike = np.int32,
+    dtype: DTypeLike | None = None,
     scheme: Scheme | None = None,
+    groups: Labels = None,
+    strata: Labels = None,
+    draw_weight: ArrayLike | None = None,
     random_state: RandomState = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -68,7 +77,9 @@ def iter_counts(
     >>> [len(batch) for batch in iter_counts(100, 5, batch_size=2)]
     [2, 2, 1]
     """
-    design = Design(n, scheme=scheme, random_state=random_state)
+    design = Design(
+        n, scheme=scheme, groups=groups, strata=strata, draw_weight=draw_weight, random_state=random_state
+    )
     dtype = _check_dtype("dtype", dtype, design)
     start = check_integer("start", start)
     stop = start + check_integer("n_resamples", n_resamples)
@@ -91,27 +102,34 @@ def indices(
     *,
     start: int = 0,
     scheme: Scheme | None = None,
+    groups: Labels = None,
+    strata: Labels = None,
+    draw_weight: ArrayLike | None = None,
     random_state: RandomState = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
-) -> Array:
-    """The draws of `counts` as row numbers, in random order: one resample a row.
+) -> Array | list[Array]:
+    """The draws of `counts` as row numbers: one resample a row.
+
+    The order is random, except that blocks and groups keep their own, and each stratum's draws take the
+    places of its rows. Where resamples differ in length (Poisson, unequal groups) the result is a list.
 
     >>> rows = indices(5, 1, random_state=0)[0]
     >>> np.array_equal(np.bincount(rows, minlength=5), counts(5, 1, random_state=0)[0])
     True
     """
-    design = Design(n, scheme=scheme, random_state=random_state)
-    start = check_integer("start", start)
-    out = np.empty((check_integer("n_resamples", n_resamples), design.size), np.int64)
-    launch(
-        write_indices,
-        lambda: IndicesJob(design.sampler(), start, out, np.empty(design.n_rows, np.int32)),
-        len(out),
-        4 * design.replicate_ns,
-        n_jobs=n_jobs,
-        progress=progress,
+    design = Design(
+        n, scheme=scheme, groups=groups, strata=strata, draw_weight=draw_weight, random_state=random_state
     )
+    start = check_integer("start", start)
+    n_resamples = check_integer("n_resamples", n_resamples)
+    if design.is_fractional:
+        raise ValueError("Bayesian() gives weights, which have no row numbers: use fastbag.counts")
+    length = design.n_rows_drawn
+    out: Any = [None] * n_resamples if length is None else np.empty((n_resamples, length), np.int64)
+    step = max(BATCH_BYTES // (8 * max(design.n_rows, design.size)), 8)
+    for first, last in rounds(0, n_resamples, step, progress, "resample"):
+        out[first:last] = design.list_rows(start + first, start + last, n_jobs)
     return out
 
 
@@ -125,15 +143,14 @@ def oob_probability(n: int) -> float:
     return math.exp(n * math.log1p(-1 / n)) if n > 1 else 0.0
 
 
-def _check_dtype(name: str, dtype: DTypeLike, design: Design) -> np.dtype[np.generic]:
+def _check_dtype(name: str, dtype: DTypeLike | None, design: Design) -> np.dtype[np.generic]:
     """A numeric type that every count fits, but for a chance below 1e-40 a row."""
-    dtype = np.dtype(dtype)
+    dtype = design.dtype if dtype is None else np.dtype(dtype)
     if not (dtype.isnative and (dtype.kind in "iu" or dtype.char in "fd")):
         raise TypeError(f"{name} must be an integer type, float32 or float64, got {dtype}")
     largest = np.iinfo(dtype.name).max if dtype.kind in "iu" else 2 ** (np.finfo(dtype.name).nmant + 1)
-    mean = design.size / design.n_rows
-    # Chernoff's bound on the binomial's upper tail.
-    safe = largest > mean and largest * (math.log(largest / mean) - 1) + mean > 93
-    if design.size > largest and not safe:
+    if design.is_fractional and dtype != np.float64:
+        raise TypeError(f"{name} must be float64 for Bayesian weights, got {dtype}")
+    if not design.fits(largest):
         raise ValueError(f"{name} {dtype} is too narrow: a count could exceed {largest}")
     return dtype

@@ -1,34 +1,245 @@
 """Ways to draw. A scheme holds no data, so it can be an estimator's parameter."""
 
 from dataclasses import dataclass
+from typing import Literal
 
-from ..inputs.parameters import MAX_DRAWS, check_fraction, check_integer, is_integer
+import numpy as np
+
+from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
+from fastbag_kernels.sampling import weighted
+from fastbag_kernels.sampling.bayesian import BayesianSampler
+from fastbag_kernels.sampling.blocks import BlocksSampler
+from fastbag_kernels.sampling.multinomial import FEWEST_ROWS_FOR_POISSON, MultinomialSampler, PoissonSampler
+from fastbag_kernels.sampling.sampler import Sampler
+from fastbag_kernels.sampling.subsample import SubsampleSampler, SuccessiveSampler
+
+from ..inputs.parameters import (
+    MAX_DRAWS,
+    MAX_ROWS,
+    check_choice,
+    check_fraction,
+    check_integer,
+    check_real,
+    is_integer,
+)
+from .units import Units
+
+
+class Scheme:
+    """What a design asks of its scheme."""
+
+    def _sizes(self, units: Units) -> Ints:
+        """The draws from each stratum. Refuses units that the scheme has no meaning for."""
+        return units.stratum_sizes
+
+    def _sampler(self, seed: int, units: Units, sizes: Ints) -> Sampler:
+        raise NotImplementedError
+
+    def _inclusion(self, units: Units, sizes: Ints) -> Floats:
+        """Each unit's chance of being in a resample."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)
-class Multinomial:
+class Multinomial(Scheme):
     """Draw with replacement: the ordinary bootstrap.
 
     Parameters
     ----------
     size : int or float, optional
         Draws in a resample: a count, or a fraction of the rows, which is rounded to at least 1.
-        By default, as many as there are rows.
+        By default, as many as there are rows. With `groups`, it counts groups. Strata share it in
+        proportion to their sizes.
     """
 
     size: int | float | None = None
 
     def __post_init__(self) -> None:
-        self.n_draws(1)
+        if self.size is not None:
+            _check_size(self.size, MAX_DRAWS)
 
-    def n_draws(self, n_units: int) -> int:
-        """The size of a resample from `n_units` rows."""
-        size = self.size
-        if size is None:
-            return n_units
-        if not is_integer(size):
-            size = max(round(check_fraction("size", size, high=MAX_DRAWS) * n_units), 1)
-        return check_integer("size", size, low=1, high=MAX_DRAWS)
+    def _sizes(self, units: Units) -> Ints:
+        return units.stratum_sizes if self.size is None else _apportion(self.size, units.stratum_sizes)
+
+    def _sampler(self, seed: int, units: Units, sizes: Ints) -> Sampler:
+        if units.shares is None:
+            return MultinomialSampler(seed, units.bounds, sizes)
+        # Two standard deviations short, so that one Poisson start in forty overshoots and is redrawn.
+        rates = units.of_strata(np.maximum(sizes - 2 * np.sqrt(sizes), 0) / units.stratum_sizes)
+        is_dense = sizes >= np.maximum(FEWEST_ROWS_FOR_POISSON, units.stratum_sizes // 4)
+        return _weighted_sampler(seed, units.bounds, sizes, is_dense, rates * units.shares, units.shares)
+
+    def _inclusion(self, units: Units, sizes: Ints) -> Floats:
+        chances = (1 if units.shares is None else units.shares) / units.of_strata(units.stratum_sizes)
+        return 1 - (1 - chances) ** units.of_strata(sizes)
 
 
-Scheme = Multinomial
+@dataclass(frozen=True)
+class Subsample(Scheme):
+    """Draw without replacement. With `draw_weight`, each draw takes one of the rows left by its weight.
+
+    Parameters
+    ----------
+    size : int or float
+        Rows in a resample: a count, or a fraction of the rows, which is rounded to at least 1.
+        With `groups`, it counts groups. Strata share it in proportion to their sizes.
+    """
+
+    size: int | float
+
+    def __post_init__(self) -> None:
+        _check_size(self.size, 1.0)
+
+    def _sizes(self, units: Units) -> Ints:
+        if self.size > units.n_units:
+            noun = "rows" if units.groups is None else "groups"
+            raise ValueError(f"Subsample's size must be at most the {units.n_units} {noun}, got {self.size}")
+        sizes = _apportion(self.size, units.stratum_sizes)
+        if units.shares is not None and (np.add.reduceat(units.shares > 0, units.bounds[:-1]) < sizes).any():
+            raise ValueError(f"draw_weight is positive in too few rows to draw {self} without replacement")
+        return sizes
+
+    def _sampler(self, seed: int, units: Units, sizes: Ints) -> Sampler:
+        if units.shares is None:
+            return SubsampleSampler(seed, units.bounds, sizes)
+        tickets = np.ceil(units.shares * units.of_strata(2.0**61 / units.stratum_sizes))
+        return SuccessiveSampler(seed, units.bounds, sizes, tickets.astype(np.int64))
+
+    def _inclusion(self, units: Units, sizes: Ints) -> Floats:
+        # With unequal weights, this is each stratum's mean.
+        return units.of_strata(sizes / units.stratum_sizes)
+
+
+@dataclass(frozen=True)
+class Poisson(Scheme):
+    """Give each row an independent Poisson count with a mean of 1. Resamples differ in size."""
+
+    def _sizes(self, units: Units) -> Ints:
+        if len(units.stratum_sizes) > 1:
+            raise ValueError(
+                "Poisson() cannot be combined with strata: independent counts cannot keep a stratum's "
+                "size. Use Multinomial()"
+            )
+        return units.stratum_sizes
+
+    def _sampler(self, seed: int, units: Units, sizes: Ints) -> Sampler:
+        if units.shares is None:
+            return PoissonSampler(seed)
+        sizes = np.array([weighted.ANY_SIZE])
+        return _weighted_sampler(seed, units.bounds, sizes, np.array([True]), units.shares, units.shares)
+
+    def _inclusion(self, units: Units, sizes: Ints) -> Floats:
+        return -np.expm1(-(np.ones(units.n_units) if units.shares is None else units.shares))
+
+
+@dataclass(frozen=True)
+class Bayesian(Scheme):
+    """Give the rows flat Dirichlet weights: floats with a mean of 1 in each stratum."""
+
+    def _sizes(self, units: Units) -> Ints:
+        if units.shares is not None:
+            raise ValueError(
+                "Bayesian() cannot be combined with draw_weight: it weights every row and draws none. "
+                "Use sample_weight"
+            )
+        return units.stratum_sizes
+
+    def _sampler(self, seed: int, units: Units, sizes: Ints) -> Sampler:
+        return BayesianSampler(seed, units.bounds)
+
+    def _inclusion(self, units: Units, sizes: Ints) -> Floats:
+        return np.ones(units.n_units)
+
+
+@dataclass(frozen=True)
+class Blocks(Scheme):
+    """Draw runs of neighbouring rows, for data in time order. The last run is cut to fit.
+
+    With `groups`, the runs are of groups, in order of first appearance. Each stratum is a series of its own.
+
+    Parameters
+    ----------
+    length : int
+        Rows in a block. For stationary blocks it is the mean, and need not be whole.
+    kind : {"circular", "moving", "stationary"}
+        Circular blocks wrap from the last row to the first; moving blocks do not. Stationary blocks wrap
+        and have geometric lengths.
+    """
+
+    length: int | float
+    kind: Literal["circular", "moving", "stationary"] = "circular"
+
+    def __post_init__(self) -> None:
+        if check_choice("kind", self.kind, ("circular", "moving", "stationary")) == "stationary":
+            check_real("length", self.length, low=1, high=MAX_ROWS)
+        else:
+            check_integer("length", self.length, low=1, high=MAX_ROWS)
+
+    def _sizes(self, units: Units) -> Ints:
+        if units.shares is not None:
+            raise ValueError(
+                "Blocks cannot be combined with draw_weight: a row is drawn with its neighbours, so it has "
+                "no chance of its own. Use sample_weight"
+            )
+        if self.length > (shortest := units.stratum_sizes.min()):
+            series = "the series" if units.strata is None else "the shortest stratum"
+            raise ValueError(
+                f"Blocks' length must be at most that of {series}, {shortest}, got {self.length}"
+            )
+        return units.stratum_sizes
+
+    def _sampler(self, seed: int, units: Units, sizes: Ints) -> Sampler:
+        kind = self.kind
+        return BlocksSampler(seed, units.bounds, float(self.length), kind != "moving", kind == "stationary")
+
+    def _inclusion(self, units: Units, sizes: Ints) -> Floats:
+        return np.concatenate([1 - np.broadcast_to(self._chance_to_miss(n), n) for n in sizes])
+
+    def _chance_to_miss(self, n: int) -> Floats | float:
+        if self.kind == "stationary":
+            # A step for (the chance of a first visit to the row now, the chance of no visit so far).
+            goes_on, lands = 1 - 1 / self.length, 1 / (self.length * n)
+            step = np.array([[goes_on, lands], [-goes_on, 1 - lands]])
+            return (np.linalg.matrix_power(step, n - 1) @ [1 / n, 1 - 1 / n])[1]
+        n_whole, rest = divmod(n, int(self.length))
+        if self.kind == "circular":
+            return (1 - self.length / n) ** n_whole * (1 - rest / n)
+        row, n_starts = np.arange(1, n + 1), n - self.length + 1
+        whole, cut = (row.clip(0, n_starts) - (row - k).clip(0, n_starts) for k in (self.length, rest))
+        return (1 - whole / n_starts) ** n_whole * (1 - cut / n_starts)
+
+
+def _check_size(size: int | float, largest_fraction: float) -> None:
+    if is_integer(size):
+        check_integer("size", size, low=1, high=MAX_DRAWS)
+    else:
+        check_fraction("size", size, high=largest_fraction)
+
+
+def _apportion(size: int | float, stratum_sizes: Ints) -> Ints:
+    """Share `size` among strata in proportion, with at least one draw each."""
+    if not is_integer(size):
+        sizes = np.maximum(np.rint(float(size) * stratum_sizes), 1)
+        check_integer("size", int(sizes.sum()), high=MAX_DRAWS)
+        return sizes.astype(np.int64)
+    if size < len(stratum_sizes):
+        raise ValueError(f"size must be at least the number of strata, {len(stratum_sizes)}, got {size}")
+    sizes = _largest_remainders(int(size), stratum_sizes)
+    return sizes if sizes.all() else 1 + _largest_remainders(int(size) - len(sizes), stratum_sizes - 1)
+
+
+def _largest_remainders(total: int, parts: Ints) -> Ints:
+    sizes, remainders = np.divmod(total * parts, parts.sum())
+    sizes[np.argsort(-remainders, kind="stable")[: total - sizes.sum()]] += 1
+    return sizes
+
+
+def _weighted_sampler(
+    seed: int, bounds: Ints, sizes: Ints, is_dense: Array, rates: Floats, shares: Floats
+) -> Sampler:
+    n = len(shares)
+    levels = np.zeros((weighted.N_LEVELS, n + weighted.LANES), np.int16)
+    tables = np.empty(n), levels, np.empty(n, np.int64), np.empty(n, np.int32)
+    sampler = weighted.WeightedSampler(seed, bounds, sizes, is_dense, rates, *tables)
+    weighted.tabulate(sampler, shares.copy(), np.empty(n, np.int32))
+    return sampler

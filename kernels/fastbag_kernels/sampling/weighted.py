@@ -1,0 +1,154 @@
+"""Draws with replacement and unequal chances.
+
+As with equal chances, most draws come from independent Poisson counts, sixteen to a vector, here with a
+rate for each unit. Their total falls a little short, and Walker's alias method draws the rest.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..compiler import kernel, simd, subroutine
+from ..compiler.dtypes import Array, Floats, Int32s, Ints, int64, uint64
+from ..compiler.machine import trailing_zeros
+from .elementary import LARGEST_RATE, exp_of_minus
+from .sampler import clear
+from .streams import COUNTS, Stream, next_word, open_stream, take, uniform, widen
+
+LANES = 16
+N_LEVELS = 7
+ANY_SIZE = -1
+_UNITS_BEFORE_OVERFLOW = 128 * LANES
+_NEGLIGIBLE = 2.0**-70
+
+
+class WeightedSampler(NamedTuple):
+    """`tabulate` fills the last four arrays."""
+
+    seed: int
+    bounds: Ints
+    sizes: Ints  # ANY_SIZE leaves the Poisson counts as they are.
+    starts_with_poisson: Array  # A flag for each stratum.
+    rates: Floats
+    chance_of_zero: Floats  # Of each of the equal parts, none above LARGEST_RATE, that make up a rate.
+    levels: Array  # int16, (N_LEVELS, units + LANES): the lane value in which P(count <= k) falls.
+    kept: Ints  # Out of 2**62: how often a slot of the alias table gives its own unit.
+    alias: Int32s
+
+    @subroutine
+    def fill_counts(self, counts: Array, scratch: Ints, replicate: int) -> None:
+        stream = open_stream(self.seed, replicate, COUNTS)
+        for h in range(len(self.sizes)):
+            first, last, size = self.bounds[h], self.bounds[h + 1], self.sizes[h]
+            n_drawn = 0
+            if self.starts_with_poisson[h]:
+                while True:
+                    n_drawn, stream = self._fill_poisson(counts, first, last, stream)
+                    if n_drawn <= size or size == ANY_SIZE:
+                        break
+            else:
+                clear(counts[first:last])
+            for _ in range(size - n_drawn):
+                word, stream = next_word(stream)
+                slot, word = take(word, last - first)
+                own = uint64(first + slot)
+                other = uint64(self.alias[own])
+                counts[own if int64(word >> uint64(2)) < self.kept[own] else other] += 1
+
+    @subroutine
+    def _fill_poisson(self, counts: Array, first: int, last: int, stream: Stream) -> tuple[int, Stream]:
+        wide, stream = widen(stream)
+        total, stride = 0, self.levels.shape[1]
+        for block in range(first, last, _UNITS_BEFORE_OVERFLOW):
+            totals = simd.splat(np.int16(0), LANES)
+            for unit in range(block, min(block + _UNITS_BEFORE_OVERFLOW, last), LANES):
+                words, wide = next_word(wide)
+                values = simd.reinterpret(words, np.int16)
+                small = simd.splat(np.int16(0), LANES)
+                in_doubt = values >= simd.load(self.levels, (N_LEVELS - 1) * stride + unit, LANES)
+                for k in range(N_LEVELS - 1):
+                    level = simd.load(self.levels, k * stride + unit, LANES)
+                    small += simd.convert(values > level, np.int16)
+                    in_doubt |= values == level
+                unsettled = simd.bits(in_doubt)
+                if unit + LANES <= last:
+                    simd.store(counts, unit, small)
+                    totals += simd.where(in_doubt, 0, small)
+                else:
+                    unsettled = (1 << (last - unit)) - 1
+                while unsettled:
+                    lane = trailing_zeros(unsettled)
+                    unsettled &= unsettled - 1
+                    count, stream = self._invert(unit + lane, int64(values[lane]), stream)
+                    counts[unit + lane] = count
+                    total += count
+            total += simd.total(totals)
+        return total, stream
+
+    @subroutine
+    def _invert(self, unit: int, value: int, stream: Stream) -> tuple[int, Stream]:
+        """The unit's Poisson count, from a uniform number whose first 16 bits are a lane's `value`."""
+        n_parts = _count_parts(self.rates[unit])
+        rate, count = self.rates[unit] / n_parts, 0
+        for part in range(n_parts):
+            point, stream = uniform(stream)
+            if part == 0:
+                point = (value + 2**15 + point) / 2**16
+            k, term = 0, self.chance_of_zero[unit]
+            cumulative = term
+            while point >= cumulative and term * rate > _NEGLIGIBLE:
+                k += 1
+                term *= rate / k
+                cumulative += term
+            count += k
+        return count, stream
+
+
+@subroutine
+def _count_parts(rate: float) -> int:
+    return int64(rate / LARGEST_RATE) + 1
+
+
+@subroutine
+def _tabulate_poisson(sampler: WeightedSampler, unit: int) -> None:
+    n_parts = _count_parts(sampler.rates[unit])
+    rate = sampler.rates[unit] / n_parts
+    term = sampler.chance_of_zero[unit] = exp_of_minus(rate)
+    cumulative = term
+    for k in range(N_LEVELS):
+        level = min(int64(cumulative * 2**16), 2**16 - 1) if n_parts == 1 else 0
+        sampler.levels[k, unit] = level - 2**15
+        term *= rate / (k + 1)
+        cumulative += term
+
+
+@subroutine
+def _tabulate_alias(sampler: WeightedSampler, shares: Floats, stacks: Int32s, first: int, last: int) -> None:
+    """Vose's pairing. Units below a slot's share stack up from `first`, the rest down from `last`."""
+    light, heavy, heaviest = first, last, first
+    for unit in range(first, last):
+        heaviest = unit if shares[unit] > shares[heaviest] else heaviest
+        stacks[light] = stacks[heavy - 1] = unit
+        light, heavy = light + (shares[unit] < 1), heavy - (shares[unit] >= 1)
+    for unit in range(first, last):
+        sampler.alias[unit] = heaviest  # For the slots that rounding leaves unpaired.
+    while light > first and heavy < last:
+        taker, giver = stacks[light - 1], stacks[heavy]
+        sampler.alias[taker] = giver
+        shares[giver] = (shares[giver] + shares[taker]) - 1
+        if shares[giver] < 1:
+            stacks[light - 1] = giver
+            heavy += 1
+        else:
+            light -= 1
+    for unit in range(first, last):
+        sampler.kept[unit] = int64(min(shares[unit], 1.0) * 2.0**62)
+
+
+@kernel
+def tabulate(sampler: WeightedSampler, shares: Floats, scratch: Int32s) -> None:
+    """`shares`, the chances scaled to a mean of 1 in each stratum, is overwritten."""
+    for unit in range(len(shares)):
+        _tabulate_poisson(sampler, unit)
+    for h in range(len(sampler.sizes)):
+        _tabulate_alias(sampler, shares, scratch, sampler.bounds[h], sampler.bounds[h + 1])

@@ -1,0 +1,73 @@
+"""Labels of any hashable type, such as classes, groups and strata, as integer codes."""
+
+import contextlib
+from typing import Any
+
+import numpy as np
+
+from fastbag_kernels.compiler.dtypes import Array, Int32s
+
+from .rows import check_length, is_missing
+
+
+def encode_labels(name: str, values: Any, n_rows: int) -> tuple[Array, Int32s]:
+    """The distinct labels, sorted if they can be, and each row's position among them."""
+    array = _as_labels(values)
+    check_length(name, array, n_rows)
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        raise _missing(name, np.ma.getmaskarray(values))
+    kind = array.dtype.kind
+    if kind in "fcmM" and (missing := array != array).any():
+        raise _missing(name, missing)
+    if kind in "biu" and n_rows and int(array.max()) - int(array.min()) < 4 * n_rows:
+        return _encode_dense_integers(array)
+    if kind in "OUST":
+        return _encode_by_hashing(name, array)
+    labels = np.unique(array)
+    return labels, np.searchsorted(labels, array).astype(np.int32)
+
+
+def _as_labels(values: Any) -> Array:
+    if not isinstance(values, list | tuple):
+        return np.asarray(values)
+    # NumPy would read tuples as rows, and turn [1, "1"] into two equal strings.
+    kinds = set(map(type, values))
+    for plain in str, bytes, np.datetime64:
+        if all(issubclass(kind, plain) for kind in kinds):
+            return np.asarray(values)
+    if all(issubclass(kind, int | float | np.number | np.bool_) for kind in kinds):
+        array = np.asarray(values)
+        if array.dtype.kind != "f" or array.tolist() == list(values):  # Or large integers were rounded.
+            return array
+    return np.fromiter(values, object, len(values))
+
+
+def _missing(name: str, missing: Array) -> ValueError:
+    return ValueError(f"{name} contains a missing label (None or NaN), first in row {missing.argmax()}")
+
+
+def _encode_dense_integers(array: Array) -> tuple[Array, Int32s]:
+    # A difference that fits survives the cast's wrapping.
+    low = array.min(keepdims=True).astype(np.intp)
+    offsets = array.astype(np.intp, copy=False) - low
+    present = np.bincount(offsets) > 0
+    codes = np.cumsum(present, dtype=np.int32) - 1
+    return (np.flatnonzero(present) + low).astype(array.dtype), codes[offsets]
+
+
+def _encode_by_hashing(name: str, array: Array) -> tuple[Array, Int32s]:
+    values = array.tolist()
+    try:
+        distinct = list(dict.fromkeys(values))
+    except TypeError as error:
+        raise TypeError(f"{name} must hold one hashable label a row: {error}") from error
+    if any(map(is_missing, distinct)):
+        raise _missing(name, np.array([is_missing(value) for value in values]))
+    with contextlib.suppress(TypeError):  # Labels of mixed types stay in order of appearance.
+        distinct = sorted(distinct)
+    code_of = {label: code for code, label in enumerate(distinct)}
+    codes = np.fromiter(map(code_of.__getitem__, values), np.int32, len(values))
+    is_object = array.dtype.kind == "O"
+    return np.fromiter(distinct, object, len(distinct)) if is_object else np.array(
+        distinct, array.dtype
+    ), codes

@@ -1,0 +1,123 @@
+"""What is drawn: rows or whole groups, in strata, with their chances."""
+
+import functools
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastbag_kernels.compiler.dtypes import Array, Floats, Int32s, Ints
+
+from ..inputs.labels import encode_labels
+from ..inputs.rows import check_weights
+
+Labels = Any  # One hashable label a row.
+
+
+class Units:
+    """Units are numbered stratum by stratum, in order of first appearance, so labels' values never matter.
+
+    Attributes
+    ----------
+    groups, strata : int32 codes, one a row, or None
+    draw_weight : floats, one a row, or None
+    of_row : each row's unit, or None if the units are the rows in order
+    bounds : stratum h is the units from `bounds[h]` to `bounds[h + 1]`
+    shares : each unit's chance, scaled to a mean of 1 in its stratum, or None if all are equal
+    """
+
+    def __init__(self, n_rows: int, groups: Labels, strata: Labels, draw_weight: ArrayLike | None) -> None:
+        self.n_rows = self.n_units = n_rows
+        self.groups = self.strata = self.of_row = self.draw_weight = self.shares = None
+        self._first_rows: Ints | slice = slice(None)
+        if groups is not None:
+            self.groups, self._first_rows = _number_by_appearance("groups", groups, n_rows)
+            self.of_row, self.n_units = self.groups, len(self._first_rows)
+        self.bounds = np.array([0, self.n_units])
+        if strata is not None:
+            self.strata, _ = _number_by_appearance("strata", strata, n_rows)
+            self._sort_by_stratum(self.of_units("strata", self.strata, "a group cannot span strata"))
+        self.stratum_sizes: Ints = self.bounds[1:] - self.bounds[:-1]
+        if draw_weight is not None:
+            self.draw_weight = check_weights("draw_weight", draw_weight, n_rows).copy()
+            self.shares = self._share_out(self.of_units("draw_weight", self.draw_weight))
+
+    def _sort_by_stratum(self, strata: Int32s) -> None:
+        self.bounds = np.concatenate([[0], np.bincount(strata).cumsum()])
+        if (strata[1:] < strata[:-1]).any():
+            order = _stable_order(strata)
+            place = np.empty(self.n_units, np.int32)
+            place[order] = np.arange(self.n_units)
+            self.of_row = place if self.groups is None else place[self.groups]
+            self._first_rows = np.arange(self.n_rows)[self._first_rows][order]
+
+    def _share_out(self, weights: Floats) -> Floats | None:
+        largest = np.maximum.reduceat(weights, self.bounds[:-1])
+        if not largest.all():
+            row = np.arange(self.n_rows)[self._first_rows][self.bounds[largest.argmin()]]
+            raise ValueError(f"draw_weight is zero throughout the stratum of row {row}: it cannot be drawn")
+        weights = weights / self.of_strata(largest)
+        if (weights == 1).all():
+            return None
+        # Unlike a sum's, bincount's order of addition is the same on every machine.
+        totals = np.bincount(self.of_strata(np.arange(len(largest))), weights)
+        return weights * self.of_strata(self.stratum_sizes / totals)
+
+    def of_units(self, name: str, values: Array, reason: str = "whole groups are drawn") -> Array:
+        """Values for each row, along the last axis, as values for each unit. A group's must be equal."""
+        chosen = values[..., self._first_rows]
+        if self.groups is not None and (differs := self.of_rows(chosen) != values).any():
+            row = differs.argmax() % self.n_rows
+            raise ValueError(f"{name} must be equal within each group ({reason}), but differs in row {row}")
+        return chosen
+
+    def of_rows(self, values: Array) -> Array:
+        """Values for each unit, along the last axis, as values for each row."""
+        return values if self.of_row is None else values.take(self.of_row, axis=-1)
+
+    def of_strata(self, values: Array) -> Array:
+        """Values for each stratum, as values for each unit."""
+        return np.repeat(values, self.stratum_sizes, axis=0)
+
+    def total(self, values: Floats) -> Array:
+        """The sum of the rows' values in each unit."""
+        return values if self.of_row is None else np.bincount(self.of_row, values, self.n_units)
+
+    @functools.cached_property
+    def numbers(self) -> Int32s:
+        """Each row's unit, as an array in every case."""
+        return np.arange(self.n_rows, dtype=np.int32) if self.of_row is None else self.of_row
+
+    @functools.cached_property
+    def n_members(self) -> Ints:
+        return np.bincount(self.numbers)
+
+    @functools.cached_property
+    def members(self) -> Ints:
+        """The rows, unit by unit."""
+        return _stable_order(self.numbers)
+
+    def list_rows(self, drawn: Ints) -> Ints:
+        """The rows of the units in `drawn`. Along its last axis, they must add up to one length."""
+        if self.groups is None:
+            return drawn if self.of_row is None else self.members[drawn]
+        lengths = self.n_members[drawn].ravel()
+        shifts = self.n_members.cumsum()[drawn].ravel() - lengths.cumsum()
+        rows = self.members[np.repeat(shifts, lengths) + np.arange(lengths.sum())]
+        return rows.reshape(len(drawn), -1) if drawn.ndim == 2 else rows
+
+
+def _number_by_appearance(name: str, values: Labels, n_rows: int) -> tuple[Int32s, Ints]:
+    """Codes that count labels in order of first appearance, and the row where each first appears."""
+    labels, codes = encode_labels(name, values, n_rows)
+    first_rows = np.full(len(labels), n_rows)
+    np.minimum.at(first_rows, codes, np.arange(n_rows))
+    order = first_rows.argsort()
+    numbers = np.empty(len(labels), np.int32)
+    numbers[order] = np.arange(len(labels))
+    return numbers[codes], first_rows[order]
+
+
+def _stable_order(codes: Int32s) -> Ints:
+    # NumPy sorts narrow integers by radix.
+    return codes.astype(np.min_scalar_type(codes.max())).argsort(kind="stable")

@@ -1,0 +1,56 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from fastbag.inputs.labels import encode_labels
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.array([127, -128, 0] * 30, np.int8),
+        np.array([2**64 - 1, 2**64 - 3, 2**64 - 1], np.uint64),
+        np.array([10**15, -5, 7]),
+        np.array([True, False, True]),
+        np.array([0.5, -0.0, 0.0], np.float32),
+        np.array(["pear", "fig", "pear"]),
+        np.array(["2020-01-02", "2019-05-05", "2020-01-02"], "M8[D]"),
+        ["b", "a", "b"],
+        [2, 0.5, 2.0],
+        pd.Series(["b", "a", "b"]),
+        pd.Series(["b", "a", "b"], dtype="category"),
+        pl.Series(["b", "a", "b"]),
+        pl.Series([3, 1, 3]),
+    ],
+)
+def test_labels_are_numpys(values):
+    labels, codes = encode_labels("y", values, len(values))
+    expected_labels, expected_codes = np.unique(np.asarray(values), return_inverse=True)
+    np.testing.assert_array_equal(labels, expected_labels, strict=True)
+    np.testing.assert_array_equal(codes, expected_codes.astype(np.int32), strict=True)
+
+
+@pytest.mark.parametrize("values", [[1, "1", 1], [(1, 2), (1, 3), (1, 2)], [2**63 + 1, 2**63, -1, 2**63 + 1]])
+def test_labels_that_numpy_would_merge_or_split(values):
+    labels, codes = encode_labels("y", values, len(values))
+    assert labels[codes].tolist() == values
+    assert len(labels) == len(set(values))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["a", None],
+        ["a", np.nan],
+        [1.0, np.nan],
+        pd.Series([1, None], dtype="Int64"),
+        pd.Series(["a", None], dtype="string"),
+        pl.Series(["a", None]),
+        np.array(["2020", "NaT"], "M8[D]"),
+        np.ma.array([1, 2], mask=[0, 1]),
+    ],
+)
+def test_missing_labels(values):
+    with pytest.raises(ValueError, match=r"y contains a missing label .* row 1"):
+        encode_labels("y", values, 2)
