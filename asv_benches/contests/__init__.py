@@ -1,7 +1,8 @@
 """The table of contests. Importing it makes no data and imports no peer."""
 
-from . import counts
+from . import counts, forests
 
 CONTESTS = [
     *counts.CONTESTS,
+    *forests.CONTESTS,
 ]

@@ -1,15 +1,30 @@
 """Fast, exact bootstrap, bagging and random forests. Only the names exported here are public."""
 
 from . import jit
+from .ensembles.bagging import BaggingClassifier, BaggingRegressor
+from .ensembles.forests import RandomForestClassifier, RandomForestRegressor
+from .ensembles.out_of_bag import CoverageWarning
+from .estimator import NotFittedError
 from .sampling.draws import counts, indices, iter_counts, oob_probability
 from .sampling.schemes import Bayesian, Blocks, Multinomial, Poisson, Subsample
+from .trees.estimators import DecisionTreeClassifier, DecisionTreeRegressor, StumpClassifier, StumpRegressor
 from .version import __version__
 
 __all__ = [
+    "BaggingClassifier",
+    "BaggingRegressor",
     "Bayesian",
     "Blocks",
+    "CoverageWarning",
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
     "Multinomial",
+    "NotFittedError",
     "Poisson",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
+    "StumpClassifier",
+    "StumpRegressor",
     "Subsample",
     "__version__",
     "counts",

@@ -3,11 +3,12 @@
 from typing import Any
 
 from llvmlite import ir
-from numba.core import types
+from numba.core import cgutils, types
 from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
 
-__all__ = ["fetch_and_add", "leading_zeros", "multiply_wide", "trailing_zeros"]
+__all__ = ["array_at", "fetch_and_add", "leading_zeros", "multiply_wide", "trailing_zeros"]
 
 
 @intrinsic
@@ -32,3 +33,17 @@ def fetch_and_add(typing: Any, counter: Any, step: Any) -> Any:
         return builder.atomic_rmw("add", array.data, operands[1], "monotonic")
 
     return counter.dtype(counter, counter.dtype), emit
+
+
+@intrinsic
+def array_at(typing: Any, address: Any, length: Any, dtype: Any) -> Any:
+    """The `length` items of `dtype` at `address`, as an array. The caller keeps their owner alive."""
+    result = types.Array(dtype.dtype, 1, "C")
+
+    def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        array = context.make_array(result)(context, builder)
+        size = cgutils.intp_t(context.get_abi_sizeof(context.get_data_type(result.dtype)))
+        data = builder.inttoptr(operands[0], array.data.type)
+        return populate_array(array, data, [operands[1]], [size], size, None)._getvalue()
+
+    return result(types.int64, types.int64, dtype), emit

@@ -1,0 +1,62 @@
+"""Tasks that grow a batch of trees, one for each row of counts."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..compiler import kernel
+from ..compiler.dtypes import Floats, Int32s, Ints
+from ..compiler.machine import array_at
+from ..sampling.streams import FEATURES, next_word, open_stream
+from ..trees.bag import Sample
+from ..trees.growth import Grower, set_thresholds
+from ..trees.nodes import DEPTH, N_NODES, N_SHARES, Trees
+from ..trees.ranks import Columns
+from ..trees.search.choice import Rules
+from ..trees.table import Table
+
+_COUNT, _WEIGHT = np.dtype(np.int32), np.dtype(np.float64)
+
+
+class Batch(NamedTuple):
+    """Python refills these between launches."""
+
+    first_replicate: Ints
+    addresses: Ints  # For each tree, of its counts and of its weights; 0 for none.
+    trees: Trees  # Room for the largest tree possible, then the size that it came to.
+
+
+class GrowthJob(NamedTuple):
+    columns: Columns
+    order: Int32s
+    targets: Floats
+    rules: Rules
+    seed: int
+    batch: Batch
+    grower: Grower
+
+
+class ThresholdsJob(NamedTuple):
+    table: Table
+    trees: Trees
+
+
+@kernel
+def grow_trees(job: GrowthJob, start: int, stop: int) -> None:
+    batch = job.batch
+    for member in range(start, stop):
+        counts_at, weights_at, n_rows = batch.addresses[member, 0], batch.addresses[member, 1], len(job.order)
+        weights = array_at(weights_at, n_rows if weights_at else 0, _WEIGHT)
+        sample = Sample(job.order, job.targets, array_at(counts_at, n_rows, _COUNT), weights)
+        key, _ = next_word(open_stream(job.seed, batch.first_replicate[0] + member, FEATURES))
+        entry = batch.trees.entries[member]
+        entry[N_NODES], entry[N_SHARES], entry[DEPTH] = job.grower.grow(
+            job.columns, sample, job.rules, key, batch.trees.get(member)
+        )
+
+
+@kernel
+def finish_trees(job: ThresholdsJob, start: int, stop: int) -> None:
+    """Apart from growth, so that growth is compiled once for floats of any width."""
+    for member in range(start, stop):
+        set_thresholds(job.trees.get(member).nodes, job.table)

@@ -1,0 +1,1 @@
+"""Exact CART on count-weighted rows. `growth.grow` is the place to start reading."""

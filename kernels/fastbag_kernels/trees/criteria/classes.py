@@ -1,0 +1,169 @@
+"""Gini or entropy over any number of classes.
+
+Each class is one run of a node's rows, so classes that are absent from the node cost nothing.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...compiler import simd, subroutine
+from ...compiler.dtypes import Array, Floats, Ints, uint64
+from ...compiler.machine import trailing_zeros
+from ...compiler.simd import Vector
+from ..bag import Bag
+from ..lanes import LANES, MOST_BUCKETS, SMALLEST_SHARE, goes_left, numbered, repeated, zeros
+from .impurities import Entropy, Gini
+
+FEWEST_BUCKETS = 32
+MOST_CELLS = 2**13  # Classes times buckets, where that allows the fewest.
+
+
+class Node(NamedTuple):
+    start: int
+    stop: int
+    weight: float
+    is_pure: bool
+    tolerance: float
+    n_runs: int
+    score: float
+
+
+class Scan(NamedTuple):
+    """The split after the last bucket passed."""
+
+    stride: int  # From one run's cells to the next one's.
+    weight: Vector
+    left_score: Vector
+
+
+class Classes(NamedTuple):
+    """Trusts that targets are class numbers, and that the root's rows are sorted by them."""
+
+    impurity: Gini | Entropy
+    labels: Floats  # For each run: its class,
+    ends: Ints  # where it ends, from the start of the node,
+    totals: Floats  # its weight,
+    lefts: Floats  # and its weight on the left, in a sweep.
+    runs: Ints  # For each class in the node, its run.
+    cells: Floats  # Weight by run, bucket and lane, after one bucket of zeros. A scan makes it cumulative.
+
+    @classmethod
+    def allocate(cls, impurity: Gini | Entropy, n_classes: int) -> "Classes":
+        labels, totals, lefts = np.empty((3, n_classes))
+        ends, runs = np.empty((2, n_classes), np.int64)
+        n_cells = min(max(MOST_CELLS, n_classes * FEWEST_BUCKETS), n_classes * MOST_BUCKETS) + n_classes
+        return cls(impurity, labels, ends, totals, lefts, runs, np.empty(LANES * n_cells))
+
+    @subroutine
+    def summarise(self, bag: Bag, start: int, stop: int) -> Node:
+        n_runs, weight, terms, first = 0, 0.0, zeros(), start
+        while first < stop:
+            label, weights, in_run = bag.targets[uint64(first)], zeros(), 0b1111
+            while in_run == 0b1111:
+                same = (simd.load(bag.targets, first, LANES) == label) & (numbered() < stop - first)
+                weights += simd.where(same, simd.load(bag.weights, first, LANES), 0.0)
+                in_run = simd.bits(same)
+                first += LANES
+            first += trailing_zeros(~in_run) - LANES
+            run, total = uint64(n_runs), simd.total(weights)
+            self.labels[run], self.ends[run], self.totals[run] = label, first - start, total
+            self.runs[uint64(np.int64(label))] = n_runs
+            n_runs, weight, terms = n_runs + 1, weight + total, terms + self.impurity.term(zeros() + total)
+        score = self.impurity.score(terms, zeros() + weight)[0]
+        return Node(start, stop, weight, n_runs == 1, self.impurity.tolerance(weight), n_runs, score)
+
+    @subroutine
+    def leaf_value(self, node: Node, shares: Array, n_shares: int) -> tuple[float, int]:
+        if node.is_pure:
+            return self.labels[0], n_shares
+        majority = 0
+        for run in range(1, node.n_runs):
+            lead = self.totals[run] - self.totals[majority]
+            if lead > 0 or (lead == 0 and self.labels[run] < self.labels[majority]):
+                majority = run
+        for i in range(node.n_runs):
+            run, entry = (majority if i == 0 else i - (i <= majority)), shares[n_shares + i]
+            entry["share"], entry["label"] = self.totals[run] / node.weight, self.labels[run]
+            entry["n_more"] = node.n_runs - 1 - i
+        return -1.0 - n_shares, n_shares + node.n_runs
+
+    @subroutine
+    def _scores(self, node: Node, weight: Vector, left_terms: Vector, right_terms: Vector) -> Any:
+        right = simd.maximum(node.weight - weight, node.weight * SMALLEST_SHARE)
+        return self.impurity.score(left_terms, weight), self.impurity.score(right_terms, right)
+
+    @subroutine
+    def gains_at(self, node: Node, bag: Bag, points: Floats, cuts: Vector) -> tuple[Vector, Vector]:
+        weight = left_terms = right_terms = repeated(zeros())
+        row = 0
+        for run in range(node.n_runs):
+            left = repeated(zeros())
+            while row < self.ends[run]:
+                row_weight = bag.weights[uint64(node.start + row)]
+                left = simd.exact_multiply_add(goes_left(points, row, cuts), row_weight, left)
+                row += 1
+            weight += left
+            left_terms += self.impurity.term(left)
+            right_terms += self.impurity.term(self.totals[run] - left)
+        left_score, right_score = self._scores(node, weight, left_terms, right_terms)
+        return weight, left_score + right_score - node.score
+
+    @subroutine
+    def count_buckets(self, node: Node) -> int:
+        return max(min(node.stop - node.start, MOST_CELLS) // node.n_runs, FEWEST_BUCKETS)
+
+    @subroutine
+    def fill_buckets(self, node: Node, bag: Bag, slots: Array, n_buckets: int) -> Scan:
+        stride = LANES * (n_buckets + 1)
+        for cell in range(node.n_runs * stride):
+            self.cells[cell] = 0.0
+        row = 0
+        for run in range(node.n_runs):
+            cells, end = self.cells[run * stride + LANES :], self.ends[run]
+            while row < end:
+                weight = bag.weights[uint64(node.start + row)]
+                for lane in range(LANES):
+                    cells[slots[uint64(LANES * row + lane)]] += weight
+                row += 1
+        return Scan(stride, zeros(), zeros())
+
+    @subroutine
+    def pass_bucket(self, node: Node, last: Scan, bucket: int) -> tuple[Scan, Vector, Vector, Vector]:
+        weight = left_terms = right_terms = zeros()
+        for run in range(node.n_runs):
+            place = run * last.stride + LANES * bucket
+            left = simd.load(self.cells, place, LANES) + simd.load(self.cells, place + LANES, LANES)
+            simd.store(self.cells, place + LANES, left)
+            weight += left
+            left_terms += self.impurity.term(left)
+            right_terms += self.impurity.term(self.totals[run] - left)
+        left_score, right_score = self._scores(node, weight, left_terms, right_terms)
+        # No split inside the bucket beats a leaf for each of its rows and one for each side of it.
+        bound = last.left_score + (weight - last.weight) * self.impurity.pure_score + right_score
+        gain = left_score + right_score
+        return Scan(last.stride, weight, left_score), weight, gain - node.score, bound - node.score
+
+    @subroutine
+    def _both_terms(self, run: int) -> Vector:
+        """A run's terms on the left and the right, in the first two lanes."""
+        left = self.lefts[uint64(run)]
+        return self.impurity.term(simd.lanes((left, self.totals[uint64(run)] - left)))
+
+    @subroutine
+    def resume(self, node: Node, state: Scan, lane: int, bucket: int) -> tuple[float, Vector]:
+        weight, terms = 0.0, simd.splat(0.0, 2)
+        for run in range(node.n_runs):
+            self.lefts[run] = self.cells[uint64(run * state.stride + LANES * bucket + lane)]
+            weight, terms = weight + self.lefts[run], terms + self._both_terms(run)
+        return weight, terms
+
+    @subroutine
+    def pass_row(self, node: Node, bag: Bag, state: Any, position: int) -> tuple[Any, float, float]:
+        place = uint64(node.start + position)
+        run = self.runs[uint64(np.int64(bag.targets[place]))]
+        before = self._both_terms(run)
+        self.lefts[uint64(run)] += bag.weights[place]
+        weight, terms = state[0] + bag.weights[place], state[1] + (self._both_terms(run) - before)
+        sides = simd.lanes((weight, max(node.weight - weight, node.weight * SMALLEST_SHARE)))
+        return (weight, terms), weight, simd.total(self.impurity.score(terms, sides)) - node.score

@@ -1,0 +1,143 @@
+"""Squared error. On a 0/1 target it ranks splits exactly as the Gini index does, so it serves that too.
+
+With residuals from the node's mean, a left side of weight W and weighted residual S, out of a total weight
+T, gains S²/W + S²/(T - W).
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...compiler import simd, subroutine
+from ...compiler.dtypes import Array, Floats, uint64
+from ...compiler.simd import Vector
+from ..bag import PADDING, Bag
+from ..lanes import LANES, MOST_BUCKETS, SMALLEST_SHARE, goes_left, numbered, repeated, transposed, zeros
+
+TOLERANCE = 2.0**-42  # Of the node's sum of squares.
+ROWS_A_BUCKET = 3
+
+
+class Node(NamedTuple):
+    start: int
+    stop: int
+    weight: float
+    is_pure: bool
+    tolerance: float
+    mean: float
+
+
+class Scan(NamedTuple):
+    """The split after the last bucket passed."""
+
+    weight: Vector
+    residual: Vector
+    scale: Vector  # 1 / (W (T - W))
+    left_gain: Vector  # S² / W
+
+
+class SquaredError(NamedTuple):
+    """Trusts that squares of sums of the targets neither overflow nor vanish."""
+
+    moments: Floats  # For each row of the node, with weight w and residual r: w, wr, |wr| and wr².
+    buckets: Floats  # Their sums for each slot. Zero between uses.
+    before: Floats  # W and S before each bucket.
+    unit: float  # What a leaf's mean is multiplied by.
+
+    @classmethod
+    def allocate(cls, capacity: int, unit: float) -> "SquaredError":
+        n_slots = LANES * MOST_BUCKETS
+        return cls(np.empty(4 * (capacity + PADDING)), np.zeros(4 * n_slots), np.empty(2 * n_slots), unit)
+
+    @subroutine
+    def summarise(self, bag: Bag, start: int, stop: int) -> Node:
+        # Measuring from one of the node's own targets keeps their precision however far they are from zero.
+        origin = bag.targets[uint64(start)]
+        weights, sums, differing = zeros(), zeros(), 0
+        for first in range(start, stop, LANES):
+            inside = numbered() < stop - first
+            weight = simd.where(inside, simd.load(bag.weights, first, LANES), 0.0)
+            offset = simd.load(bag.targets, first, LANES) - origin
+            weights += weight
+            sums += weight * offset
+            differing |= simd.bits(inside & (offset != 0.0))
+        total = simd.total(weights)
+        if not differing:
+            return Node(start, stop, total, True, 0.0, origin)
+
+        mean, squares = simd.total(sums) / total, zeros()
+        for first in range(start, stop, LANES):
+            weight = simd.where(numbered() < stop - first, simd.load(bag.weights, first, LANES), 0.0)
+            residual = simd.load(bag.targets, first, LANES) - origin - mean
+            weighted = weight * residual
+            square = weighted * residual
+            squares += square
+            rows = transposed(weight, weighted, simd.absolute(weighted), square)
+            for row in range(LANES):
+                simd.store(self.moments, 4 * (first - start + row), rows[row])
+        return Node(start, stop, total, False, TOLERANCE * simd.total(squares), origin + mean)
+
+    @subroutine
+    def leaf_value(self, node: Node, shares: Array, n_shares: int) -> tuple[float, int]:
+        return node.mean * self.unit, n_shares
+
+    @subroutine
+    def gains_at(self, node: Node, bag: Bag, points: Floats, cuts: Vector) -> tuple[Vector, Vector]:
+        weight = residual = repeated(zeros())
+        for row in range(node.stop - node.start):
+            left = goes_left(points, row, cuts)
+            weight = simd.exact_multiply_add(left, self.moments[4 * row], weight)
+            residual = simd.exact_multiply_add(left, self.moments[4 * row + 1], residual)
+        right = simd.maximum(node.weight - weight, node.weight * SMALLEST_SHARE)
+        return weight, residual * residual * node.weight / (weight * right)
+
+    @subroutine
+    def count_buckets(self, node: Node) -> int:
+        return (node.stop - node.start) // ROWS_A_BUCKET
+
+    @subroutine
+    def fill_buckets(self, node: Node, bag: Bag, slots: Array, n_buckets: int) -> Scan:
+        for row in range(node.stop - node.start):
+            moments = simd.load(self.moments, 4 * row, 4)
+            for lane in range(LANES):
+                place = 4 * slots[LANES * row + lane]
+                simd.store(self.buckets, place, simd.load(self.buckets, place, 4) + moments)
+        return Scan(zeros(), zeros(), zeros() + np.inf, zeros())
+
+    @subroutine
+    def pass_bucket(self, node: Node, last: Scan, bucket: int) -> tuple[Scan, Vector, Vector, Vector]:
+        place, sums = 4 * LANES * bucket, self.buckets
+        weight, residual, reach, squares = transposed(
+            simd.load(sums, place, 4),
+            simd.load(sums, place + 4, 4),
+            simd.load(sums, place + 8, 4),
+            simd.load(sums, place + 12, 4),
+        )
+        simd.store(sums, place, repeated(zeros()))
+        simd.store(self.before, 2 * LANES * bucket, last.weight)
+        simd.store(self.before, 2 * LANES * bucket + LANES, last.residual)
+
+        weight, residual = weight + last.weight, residual + last.residual
+        right = simd.maximum(node.weight - weight, node.weight * SMALLEST_SHARE)
+        scale = 1.0 / (weight * right)
+        shared = residual * residual * scale
+
+        # No split inside the bucket beats a leaf for each of its rows and one for each side of it.
+        by_squares = last.left_gain + squares + shared * weight
+        # Nor can S get further than by taking all the rows of one sign first; W (T - W) is least at an end.
+        twice_furthest = simd.absolute(residual + last.residual) + reach
+        by_reach = twice_furthest * twice_furthest * simd.maximum(scale, last.scale) * (node.weight / 4)
+        bound = simd.minimum(by_reach, by_squares)
+        return Scan(weight, residual, scale, shared * right), weight, shared * node.weight, bound
+
+    @subroutine
+    def resume(self, node: Node, state: Any, lane: int, bucket: int) -> tuple[float, float]:
+        place = 2 * LANES * bucket + lane
+        return self.before[uint64(place)], self.before[uint64(place + LANES)]
+
+    @subroutine
+    def pass_row(self, node: Node, bag: Bag, state: Any, position: int) -> tuple[Any, float, float]:
+        weight = state[0] + self.moments[uint64(4 * position)]
+        residual = state[1] + self.moments[uint64(4 * position + 1)]
+        right = max(node.weight - weight, node.weight * SMALLEST_SHARE)
+        return (weight, residual), weight, residual * residual * node.weight / (weight * right)

@@ -1,0 +1,100 @@
+"""Rank codes: each value's position among its column's distinct values. Trees never see the floats."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..compiler import subroutine
+from ..compiler.dtypes import Array, Int32s, Ints, int64, uint64
+from ..compiler.machine import leading_zeros, trailing_zeros
+from .sorting import LOW_HALF, Sorter
+from .table import Table
+
+NO_TWIN = 0
+_MAGNITUDE = 2**63 - 1
+_KEY_BITS = 31
+
+
+class Columns(NamedTuple):
+    """The codes that a split can cut, one row of `codes` to a row of data.
+
+    Column f is feature f, with missing values ranked last. A feature that has any also has a twin column,
+    in which they rank first. Searching both tries each side for them, and missing against present.
+    """
+
+    codes: Array
+    twins: Int32s  # For each feature, its twin column or NO_TWIN.
+    features: Int32s  # For each column, its feature.
+    missing: Array  # For each twin, whether each row's value is missing.
+
+
+class Ranker(NamedTuple):
+    """Scratch for ranking one column."""
+
+    keys: Ints
+    words: Ints
+    sorter: Sorter
+
+    @classmethod
+    def allocate(cls, n_rows: int) -> "Ranker":
+        return cls(np.empty(n_rows, np.int64), np.empty(n_rows, np.int64), Sorter.allocate(n_rows))
+
+    @subroutine
+    def rank(self, table: Table, feature: int, ranks: Array) -> tuple[int, bool]:
+        """Write the ranks. Returns the highest, and whether it stands for missing values."""
+        keys, words = self.keys, self.words
+        n_present, n_missing = 0, 0
+        for row in range(table.n_rows):
+            value = table.at(row, feature)
+            if value == value:
+                pattern = np.float64(value).view(np.int64)
+                keys[row] = -(pattern & _MAGNITUDE) if pattern < 0 else pattern  # Ordered as the floats are.
+                words[uint64(n_present)] = row
+                n_present += 1
+            else:
+                n_missing += 1
+                words[table.n_rows - n_missing] = row
+
+        # Sort on the leading bits alone, then again within each run of rows that those leave tied.
+        start, rank = 0, -1
+        while start < n_present:
+            stop = start + 1
+            while stop < n_present and (words[uint64(stop)] ^ words[uint64(start)]) <= LOW_HALF:
+                stop += 1
+            if stop - start > 1 and not self._sort_run(words[start:stop]):
+                continue
+            previous = -1
+            for i in range(start, stop):
+                rank += words[uint64(i)] >> 32 != previous
+                previous = words[uint64(i)] >> 32
+                ranks[words[uint64(i)] & LOW_HALF] = rank
+            start = stop
+        for i in range(n_present, table.n_rows):
+            ranks[words[i]] = rank + 1
+        return rank + (n_missing > 0), n_missing > 0
+
+    @subroutine
+    def _sort_run(self, words: Ints) -> bool:
+        """Sort rows on the leading bits in which their keys differ. Returns whether that was all such bits."""
+        first = self.keys[words[0] & LOW_HALF]
+        lowest, highest, differing = first, first, 0
+        for i in range(len(words)):
+            key = self.keys[words[i] & LOW_HALF]
+            lowest, highest, differing = min(lowest, key), max(highest, key), differing | (key ^ first)
+        if differing == 0:
+            return True
+        n_bits, n_constant = 64 - leading_zeros(highest - lowest), trailing_zeros(differing)
+        shift = max(n_bits - _KEY_BITS, n_constant)
+        for i in range(len(words)):
+            row = words[i] & LOW_HALF
+            words[i] = int64(uint64(self.keys[row] - lowest) >> uint64(shift)) << 32 | row
+        self.sorter.sort(words, n_bits - shift)
+        if shift == n_constant:
+            return True
+        # Name each run after its last row, so that none can merge with a run outside these words.
+        end, previous = 0, -1
+        for i in range(len(words) - 1, -1, -1):
+            end = end if words[i] >> 32 == previous else words[i] & LOW_HALF
+            previous = words[i] >> 32
+            words[i] = end << 32 | words[i] & LOW_HALF
+        return False

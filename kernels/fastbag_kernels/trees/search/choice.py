@@ -1,0 +1,84 @@
+"""Which columns a node searches, and with which strategy."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...compiler import simd, subroutine
+from ...compiler.dtypes import uint64
+from ...sampling.streams import Word
+from ..bag import Bag, Sample
+from ..criteria import Criterion, Summary
+from ..lanes import LANES, MOST_BUCKETS, NO_GAIN
+from ..ranks import Columns
+from . import pairs
+from .buckets import Buckets
+from .draw import Draw
+from .splits import Candidates, Quad, Split
+from .tile import Tile
+
+
+class Rules(NamedTuple):
+    max_depth: int
+    min_copies_to_split: int
+    min_copies_in_leaf: int
+    max_features: int
+
+
+class Search(NamedTuple):
+    """Scratch for finding splits."""
+
+    draw: Draw
+    tile: Tile
+    candidates: Candidates
+    buckets: Buckets
+
+    @classmethod
+    def allocate(cls, capacity: int, n_features: int) -> "Search":
+        candidates = Candidates(*np.zeros((2, LANES * MOST_BUCKETS)))
+        return cls(Draw.allocate(n_features), Tile.allocate(capacity), candidates, Buckets.allocate(capacity))
+
+    @subroutine
+    def best_split(
+        self,
+        criterion: Criterion,
+        node: Summary,
+        bag: Bag,
+        columns: Columns,
+        sample: Sample,
+        rules: Rules,
+        key: Word,
+    ) -> Split:
+        """The best split among `max_features` features, and more while all are constant. May have NO_GAIN."""
+        draw, is_weighted = self.draw, len(sample.weights) > 0
+        best = Split(NO_GAIN, 0, 0)
+        n_wanted, n_drawn, n_columns, first_lane, any_varies = rules.max_features, 0, 0, 0, False
+        while True:
+            while n_columns < first_lane + LANES and n_drawn < n_wanted:
+                key, n_columns = draw.next(columns, key, n_drawn, n_columns)
+                n_drawn += 1
+            if first_lane == n_columns:
+                if any_varies or n_drawn == len(draw.pool):
+                    break
+                n_wanted += 1
+                continue
+            for spare in range(1, LANES):  # Repeats fill the last quad, and lose every tie.
+                draw.columns[uint64(n_columns + spare - 1)] = draw.columns[uint64(first_lane)]
+
+            lowest, highest = self.tile.gather(node, bag, columns.codes, draw, first_lane)
+            if simd.bits(lowest < highest):
+                any_varies = True
+                if is_weighted and rules.min_copies_in_leaf > 1:
+                    lowest, highest = self.tile.keep_copies(
+                        node, bag, sample.counts, rules.min_copies_in_leaf, lowest, highest
+                    )
+                quad = Quad(
+                    first_lane, lowest, highest, -np.inf if is_weighted else float(rules.min_copies_in_leaf)
+                )
+                if node.stop - node.start <= pairs.MOST_ROWS:
+                    best = pairs.search_pairs(criterion, node, bag, self.tile, quad, self.candidates, best)
+                else:
+                    best = self.buckets.search(criterion, node, bag, self.tile, quad, self.candidates, best)
+            first_lane = min(first_lane + LANES, n_columns)
+        draw.undo(n_drawn)
+        return best

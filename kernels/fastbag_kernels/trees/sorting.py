@@ -1,0 +1,71 @@
+"""Sorts words that hold a key in their high half and a position in their low half."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..compiler import simd, subroutine
+from ..compiler.dtypes import Int32s, Ints, int64, uint64
+from ..compiler.machine import leading_zeros
+
+LOW_HALF = 2**32 - 1
+MOST_TO_COUNT = 72
+WIDEST_DIGIT = 11
+
+
+class Sorter(NamedTuple):
+    """Scratch for sorting."""
+
+    spare: Ints
+    offsets: Int32s
+
+    @classmethod
+    def allocate(cls, capacity: int) -> "Sorter":
+        return cls(np.empty(capacity + 8, np.int64), np.empty(2**WIDEST_DIGIT, np.int32))
+
+    @subroutine
+    def sort(self, words: Ints, n_key_bits: int) -> None:
+        """Sort in place. Positions must be increasing, and keys below 2 ** n_key_bits, at most 2 ** 31."""
+        if len(words) <= MOST_TO_COUNT:
+            self._by_counting_smaller(words)
+            return
+        widest = min(64 - leading_zeros(len(words)), WIDEST_DIGIT)
+        n_passes = (n_key_bits + widest - 1) // widest
+        source, target = words, self.spare[: len(words)]
+        for step in range(n_passes):
+            width = (n_key_bits + n_passes - 1) // n_passes
+            self._by_digit(source, target, 32 + step * width, width)
+            source, target = target, source
+        if n_passes % 2:
+            for i in range(len(words)):
+                words[i] = source[i]
+
+    @subroutine
+    def _by_counting_smaller(self, words: Ints) -> None:
+        """Quadratic, but in vectors and without a branch to mispredict."""
+        for i in range(len(words)):
+            self.spare[i] = words[i]
+        for first in range(0, len(words), 8):
+            block = simd.load(self.spare, first, 8)
+            n_smaller = simd.splat(int64(0), 8)
+            for i in range(len(words)):
+                n_smaller += simd.convert(block > words[i], np.int64)
+            simd.store(self.offsets, first, n_smaller)
+        for i in range(len(words)):
+            words[uint64(self.offsets[i])] = self.spare[i]
+
+    @subroutine
+    def _by_digit(self, source: Ints, target: Ints, shift: int, width: int) -> None:
+        """One stable pass of a radix sort."""
+        offsets, mask = self.offsets, (1 << width) - 1
+        for digit in range(mask + 1):
+            offsets[digit] = 0
+        for i in range(len(source)):
+            offsets[uint64(source[i] >> shift & mask)] += 1
+        position = 0
+        for digit in range(mask + 1):
+            offsets[digit], position = position, position + offsets[digit]
+        for i in range(len(source)):
+            digit = uint64(source[i] >> shift & mask)
+            target[uint64(offsets[digit])] = source[i]
+            offsets[digit] += 1

@@ -1,0 +1,1 @@
+"""Adding up members' predictions, for new rows and out of bag."""

@@ -1,0 +1,34 @@
+"""What a leaf adds to a row's totals: one total for regression, and one a class for classification."""
+
+from typing import Any, NamedTuple
+
+from ..compiler import subroutine
+from ..compiler.dtypes import Floats, int64, uint64
+from ..trees.nodes import MEAN, SECOND_CLASS, Tree
+
+
+class Totals(NamedTuple):
+    sums: Floats
+
+    @subroutine
+    def add(self, row: int, output: int, amount: float) -> None:
+        self.sums[uint64(row), uint64(output)] += amount
+
+
+@subroutine
+def cast(tree: Tree, leaf: int, leaf_kind: int, hard: bool, totals: Any, row: int) -> None:
+    """Add a leaf's vote through `totals.add`. A hard vote goes wholly to the first class of the majority."""
+    value = tree.nodes[uint64(leaf)]["value"]
+    if leaf_kind == MEAN:
+        totals.add(row, 0, value)
+    elif leaf_kind == SECOND_CLASS:
+        share = 1.0 * (value > 0.5) if hard else value
+        totals.add(row, 0, 1.0 - share)
+        totals.add(row, 1, share)
+    elif value >= 0:
+        totals.add(row, int64(value), 1.0)
+    else:
+        first = -1 - int64(value)
+        for i in range(1 if hard else 1 + tree.shares[first]["n_more"]):
+            entry = tree.shares[first + i]
+            totals.add(row, int64(entry["label"]), 1.0 if hard else entry["share"])

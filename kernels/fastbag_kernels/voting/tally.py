@@ -1,0 +1,49 @@
+"""The running out-of-bag prediction of every row, and its loss."""
+
+from typing import NamedTuple
+
+from ..compiler import simd, subroutine
+from ..compiler.dtypes import Floats, Int32s, Ints, uint64
+
+
+class Tally(NamedTuple):
+    """Members vote in order, so the sums have the same bits however rows are shared among threads."""
+
+    sums: Floats  # One column an output or class.
+    votes: Ints
+    leaders: Int32s  # The first class with the largest sum. Empty for regression.
+    losses: Floats  # Weighted; zero without a vote. Padded to whole vectors.
+    targets: Floats  # One row of outputs a row, or one class.
+    weights: Floats
+
+    @subroutine
+    def add(self, row: int, output: int, amount: float) -> None:
+        """Count part of a member's vote."""
+        sums = self.sums[uint64(row)]
+        sums[uint64(output)] += amount
+        if len(self.leaders):
+            leader = self.leaders[uint64(row)]
+            lead = sums[uint64(output)] - sums[uint64(leader)]
+            self.leaders[uint64(row)] += (output - leader) * ((lead > 0) | ((lead == 0) & (output < leader)))
+
+    @subroutine
+    def close_vote(self, row: int) -> float:
+        """Follows a member's last `add` for a row. Returns the row's weight if this was its first vote."""
+        i = uint64(row)
+        self.votes[i] += 1
+        if len(self.leaders):
+            loss = 1.0 * (self.leaders[i] != self.targets[i, 0])
+        else:
+            loss = 0.0
+            for output in range(self.sums.shape[1]):
+                loss += (self.sums[i, output] / self.votes[i] - self.targets[i, output]) ** 2
+        self.losses[i] = self.weights[i] * loss
+        return self.weights[i] * (self.votes[i] == 1)
+
+    @subroutine
+    def total_loss(self, start: int, stop: int) -> float:
+        """Over a block of rows. Summed afresh, since a running total would keep the error of an outlier."""
+        sums = simd.splat(0.0, 16)
+        for first in range(start, stop, 16):
+            sums += simd.load(self.losses, first, 16)
+        return simd.total(sums)

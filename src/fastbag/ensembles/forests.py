@@ -1,0 +1,77 @@
+"""Random forests: bagged trees whose nodes each try a random few of the features."""
+
+from dataclasses import KW_ONLY
+
+from ..estimator import parameters
+from ..inputs.training import Training
+from ..trees.learner import TreeLearner
+from ..trees.settings import TreeParameters
+from .ensemble import Ensemble, EnsembleClassifier, EnsembleRegressor
+
+
+@parameters
+class Forest(Ensemble, TreeParameters):
+    n_estimators: int = 100
+
+    def _learner(self, training: Training, seed: int, n_members: int) -> TreeLearner:
+        return TreeLearner(self._plan(training), training, seed, n_members, self.n_jobs)
+
+
+@parameters
+class RandomForestRegressor(EnsembleRegressor, Forest):
+    """A random forest of exact regression trees. It also takes the parameters of `DecisionTreeRegressor`.
+
+    Parameters
+    ----------
+    n_estimators : int
+        The number of trees.
+    bootstrap : bool
+        Whether rows are drawn with replacement.
+    max_samples : int or float, optional
+        Draws for each tree: a count, or a share of the rows. By default, as many as there are rows.
+    scheme : scheme, optional
+        Any other way to draw, in place of `bootstrap` and `max_samples`.
+    oob_score : bool or callable
+        Whether to gather out-of-bag results. A function `metric(y_true, y_pred)` gives `oob_score_`; in a
+        weighted fit it is also passed `sample_weight`.
+    progress : bool, optional
+        Whether to show a progress bar. By default: on a terminal or in a notebook, after 2 s.
+
+    Attributes
+    ----------
+    oob_prediction_ : ndarray
+        The mean prediction of the trees that did not see each row; NaN where all did.
+    oob_votes_ : ndarray
+        How many trees did not see each row. `oob_coverage_` is the share of rows with any.
+    oob_score_, oob_error_ : float
+        R² and mean squared error over the rows with votes, weighted by `sample_weight`.
+    oob_curve_ : ndarray
+        `oob_error_` after 1, 2, ... trees.
+    seed_ : int
+        As `random_state`, it repeats the fit.
+    """
+
+    _: KW_ONLY
+    max_features: int | float | str | None = 1.0
+
+
+@parameters
+class RandomForestClassifier(EnsembleClassifier, Forest):
+    """A random forest of exact classification trees. See `RandomForestRegressor` and `DecisionTreeClassifier`.
+
+    Parameters
+    ----------
+    voting : "soft" or "hard"
+        Whether each tree gives its leaf's shares of the classes, or one vote for the largest.
+
+    Attributes
+    ----------
+    oob_decision_function_ : ndarray
+        Class probabilities from the trees that did not see each row; NaN where all did.
+    oob_score_, oob_error_ : float
+        Accuracy and error rate over the rows with votes, weighted by `sample_weight`.
+    """
+
+    _: KW_ONLY
+    criterion: str = "gini"
+    max_features: int | float | str | None = "sqrt"

@@ -1,0 +1,99 @@
+"""Out-of-bag results, gathered batch by batch in memory that does not grow with the members."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fastbag_kernels.compiler.dtypes import Array, Floats
+from fastbag_kernels.voting.tally import Tally
+
+from ..estimator import r_squared
+from ..inputs.training import Training
+from ..trees.grove import Grove
+
+GOOD_COVERAGE = 0.95
+
+Metric = Callable[[Array, Array], float]
+
+
+class CoverageWarning(UserWarning):
+    """Many rows were in every bag, so out-of-bag results leave them out."""
+
+
+class OutOfBag:
+    def __init__(self, training: Training, hard: bool) -> None:
+        self.training, self.hard = training, hard
+        n_rows, classes, weights = training.table.n_rows, training.classes, training.weights
+        self.tally = Tally(
+            sums=np.zeros((n_rows, 1 if classes is None else len(classes))),
+            votes=np.zeros(n_rows, np.int64),
+            leaders=np.zeros(0 if classes is None else n_rows, np.int32),
+            losses=np.zeros(n_rows + 16),
+            targets=training.targets.reshape(n_rows, -1).copy(),
+            weights=np.ones(n_rows) if weights is None else weights / weights.max(),
+        )
+        self.losses: list[Floats] = []
+        self.newly_covered: list[Floats] = []
+
+    def add(self, members: Grove, out_of_bag: Array, n_jobs: int | None) -> None:
+        """Let the next members vote on the rows that they did not see."""
+        losses, covered = members.vote_out_of_bag(
+            self.training.table, self.hard, out_of_bag, self.tally, n_jobs
+        )
+        self.losses.append(losses)
+        self.newly_covered.append(covered)
+
+    def curve(self) -> Floats:
+        """The error after each member; NaN until a row with any weight has a vote."""
+        with np.errstate(invalid="ignore"):
+            return np.concatenate(self.losses) / np.concatenate(self.newly_covered).cumsum()
+
+    def attributes(self, metric: Metric | None) -> dict[str, Any]:
+        """An ensemble's fitted `oob_` attributes."""
+        tally, classes, curve = self.tally, self.training.classes, self.curve()
+        with np.errstate(invalid="ignore"):
+            outputs = tally.sums / tally.votes[:, None]
+        covered = tally.votes > 0
+        self._report_coverage(covered)
+        return {
+            "oob_prediction_" if classes is None else "oob_decision_function_": (
+                outputs[:, 0] if classes is None else outputs
+            ),
+            "oob_votes_": tally.votes.copy(),
+            "oob_coverage_": float(covered.mean()),
+            "oob_error_": float(curve[-1]),
+            "oob_score_": self._score(outputs, covered & (tally.weights > 0), float(curve[-1]), metric),
+            "oob_curve_": curve,
+        }
+
+    def _score(self, outputs: Floats, scored: Array, error: float, metric: Metric | None) -> float:
+        if not scored.any():
+            return np.nan
+        classes, actual = self.training.classes, self.training.targets[scored]
+        if classes is None:
+            predicted = outputs[scored, 0]
+            if metric is None:
+                return r_squared(actual, predicted, self.tally.weights[scored])
+        elif metric is None:
+            return 1 - error
+        else:
+            actual, predicted = classes[actual.astype(np.intp)], classes[self.tally.leaders[scored]]
+        if self.training.weights is None:
+            return float(metric(actual, predicted))
+        return float(metric(actual, predicted, sample_weight=self.training.weights[scored]))  # type: ignore[call-arg]
+
+    def _report_coverage(self, covered: Array) -> None:
+        share, rows, classes = covered.mean(), "the rows", self.training.classes
+        if classes is not None and share >= GOOD_COVERAGE:
+            labels = self.training.targets.astype(np.intp)
+            shares = np.bincount(labels, covered) / np.bincount(labels)
+            share, rows = shares.min(), f"the rows of class {classes[shares.argmin()]}"
+        if share < GOOD_COVERAGE:
+            warnings.warn(
+                f"Only {share:.0%} of {rows} have an out-of-bag vote; the others are NaN and stay out of the "
+                "score. Raise n_estimators, or lower max_samples.",
+                CoverageWarning,
+                stacklevel=4,
+            )

@@ -1,0 +1,156 @@
+"""Single trees and stumps."""
+
+from dataclasses import KW_ONLY
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastbag_kernels.compiler.dtypes import Floats, Ints
+from fastbag_kernels.trees.search.choice import Rules
+
+from ..estimator import Classifier, Estimator, Regressor, parameters
+from ..inputs.parameters import RandomState, check_integer, check_real, resolve_seed
+from ..inputs.rows import as_array, check_counts, check_length
+from ..inputs.training import Training
+from .grove import Grove
+from .learner import TreeLearner
+from .settings import Plan, TreeParameters, check_criterion
+
+
+class SingleTree(Estimator):
+    random_state: RandomState
+    n_jobs: int | None
+    seed_: int
+    _grove_: Grove
+
+    def _plan(self, training: Training) -> Plan:
+        raise NotImplementedError
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None = None, *, counts: ArrayLike | None = None
+    ) -> Self:
+        """Grow the tree. `counts` gives each row's number of copies; `sample_weight` multiplies it in gains."""
+        training = Training.read(X, y, sample_weight, classify=self._classifies)
+        n_rows, seed = training.table.n_rows, resolve_seed(self.random_state)
+        if counts is None:
+            bags = np.ones((1, n_rows), np.int32)
+        else:
+            counts = as_array("counts", counts)
+            check_length("counts", counts, n_rows)
+            bags = check_counts(counts[None], n_rows)
+        grove = TreeLearner(self._plan(training), training, seed, 1, self.n_jobs).fit(0, bags)
+        return self._publish(training, _grove_=grove, seed_=seed)
+
+    def _outputs(self, X: Any) -> Floats:
+        table = self._read(X)
+        return self._grove_.sum_outputs(table, False, self.n_jobs)
+
+    def apply(self, X: Any) -> Ints:
+        """The number of the leaf at which each row ends."""
+        table = self._read(X)
+        return self._grove_.leaves(table, self.n_jobs)[0]
+
+    def get_depth(self) -> int:
+        """The most splits on the way to any leaf."""
+        self._require_fit()
+        return self._grove_.trees[0].depth
+
+    def get_n_leaves(self) -> int:
+        """The number of leaves."""
+        self._require_fit()
+        return len(self._grove_.trees[0].nodes) // 2 + 1
+
+
+@parameters
+class DecisionTree(TreeParameters, SingleTree):
+    _: KW_ONLY
+    random_state: RandomState = None
+    n_jobs: int | None = None
+
+
+@parameters
+class DecisionTreeRegressor(Regressor, DecisionTree):
+    """An exact CART regression tree. NaN in X is a missing value.
+
+    Parameters
+    ----------
+    criterion : "squared_error"
+        What a split reduces.
+    max_depth : int, optional
+        The most splits on the way to a leaf. With 0 the tree predicts the mean.
+    min_samples_split, min_samples_leaf : int or float
+        The fewest copies of rows in a node that is split, and in a leaf. A float is a share of the rows of X.
+    max_features : int, float, "sqrt" or "log2", optional
+        How many features each node tries, or what share of them. More are tried while all are constant.
+    random_state : int, SeedSequence, Generator or RandomState, optional
+        Decides the features tried and breaks ties. The seed used is kept in `seed_`.
+    n_jobs : int, optional
+        Threads; by default all. It never changes the result.
+
+    >>> DecisionTreeRegressor().fit([[0], [1]], [10, 20]).predict([[0.4], [0.6]])
+    array([10., 20.])
+    """
+
+
+@parameters
+class DecisionTreeClassifier(Classifier, DecisionTree):
+    """An exact CART classification tree, with the parameters of `DecisionTreeRegressor`.
+
+    `criterion` is "gini" or "entropy", which is also called "log_loss".
+    """
+
+    _: KW_ONLY
+    criterion: str = "gini"
+
+
+@parameters
+class Stump(SingleTree):
+    feature: int | str | None = None
+    threshold: float | None = None
+    _: KW_ONLY
+    criterion: str = "squared_error"
+    random_state: RandomState = None
+    n_jobs: int | None = None
+
+    def _plan(self, training: Training) -> Plan:
+        schema, feature, threshold = training.schema, self.feature, self.threshold
+        if isinstance(feature, str):
+            if feature not in (schema.names or ()):
+                raise ValueError(f"feature {feature!r} is not one of the column names of X")
+            feature = (schema.names or ()).index(feature)
+        elif feature is not None:
+            feature = check_integer("feature", feature, high=schema.n_features - 1)
+        elif threshold is not None:
+            if schema.n_features > 1:
+                raise ValueError(f"threshold needs a feature as well, since X has {schema.n_features}")
+            feature = 0
+        threshold = None if threshold is None else check_real("threshold", threshold)
+        rules = Rules(1, 2, 1, schema.n_features if feature is None else 1)
+        return Plan(check_criterion(self.criterion, training), rules, feature, threshold)
+
+
+@parameters
+class StumpRegressor(Regressor, Stump):
+    """A regression tree with one split, which is searched for unless you declare it.
+
+    Parameters
+    ----------
+    feature : int or str, optional
+        The column to split on.
+    threshold : float, optional
+        Rows with `x < threshold` go left. A side with no rows predicts the mean of all.
+
+    The others are as in `DecisionTreeRegressor`.
+
+    >>> StumpRegressor(0, 2).fit([[0], [1], [2]], [1, 3, 8]).predict([[1.9], [2]])
+    array([2., 8.])
+    """
+
+
+@parameters
+class StumpClassifier(Classifier, Stump):
+    """A classification tree with one split. See `StumpRegressor` and `DecisionTreeClassifier`."""
+
+    _: KW_ONLY
+    criterion: str = "gini"

@@ -1,0 +1,88 @@
+"""Fitted trees, one or many, and the predictions that they make."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
+from fastbag_kernels.drivers import prediction
+from fastbag_kernels.trees.nodes import DEPTH, N_NODES, Tree, Trees
+from fastbag_kernels.trees.table import Table
+from fastbag_kernels.trees.traversal import BLOCK, Walker
+from fastbag_kernels.voting.ballots import Totals
+from fastbag_kernels.voting.tally import Tally
+
+from ..launch import ROUND, Team, count_workers
+
+CACHE_BYTES = 2**18  # Of rows, kept in cache while small trees pass over them.
+
+
+def list_trees(trees: Sequence[Tree]) -> Ints:
+    """The rows of `Trees.entries`. They are valid while the trees' arrays live and are not resized."""
+    rows = [(n.ctypes.data, len(n), shares.ctypes.data, len(shares), depth) for n, shares, depth in trees]
+    return np.array(rows, np.int64).reshape(-1, 5)
+
+
+@dataclass(frozen=True)
+class Grove:
+    """Trees with the same kind of leaf. A member's outputs are its prediction, or a share for each class."""
+
+    trees: tuple[Tree, ...]
+    leaf_kind: int
+    n_outputs: int
+
+    def __len__(self) -> int:
+        return len(self.trees)
+
+    def __getitem__(self, members: slice) -> "Grove":
+        return replace(self, trees=self.trees[members])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_compiled"}
+
+    def joined(self, others: Sequence["Grove"]) -> "Grove":
+        return replace(self, trees=tuple(tree for grove in (self, *others) for tree in grove.trees))
+
+    @functools.cached_property
+    def _compiled(self) -> Trees:
+        return Trees(list_trees(self.trees), self.leaf_kind)
+
+    def leaves(self, table: Table, n_jobs: int | None) -> Ints:
+        """The node at which each row ends, with one row a tree."""
+        leaves = np.empty((len(self), table.n_rows), np.int64)
+        self._walk(prediction.find_leaves, prediction.LeavesJob, table, n_jobs, leaves)
+        return leaves
+
+    def sum_outputs(self, table: Table, hard: bool, n_jobs: int | None) -> Floats:
+        """Each row's outputs, added over the trees in order."""
+        sums = np.zeros((table.n_rows, self.n_outputs))
+        self._walk(prediction.add_votes, prediction.VotesJob, table, n_jobs, hard, Totals(sums))
+        return sums
+
+    def vote_out_of_bag(
+        self, table: Table, hard: bool, out_of_bag: Array, tally: Tally, n_jobs: int | None
+    ) -> tuple[Floats, Floats]:
+        """Add each tree's votes. Returns the total loss after each, and the weight that each first covers."""
+        losses, newly_covered = np.empty((2, len(self), -(-table.n_rows // BLOCK)))
+        results = hard, out_of_bag, tally, losses, newly_covered
+        self._walk(prediction.add_votes_out_of_bag, prediction.OutOfBagJob, table, n_jobs, *results)
+        return losses.sum(axis=1), newly_covered.sum(axis=1)
+
+    def _walk(self, task: Any, job: Callable[..., Any], table: Table, n_jobs: int | None, *rest: Any) -> None:
+        """Run a task over all blocks of rows, in ranges long enough to repay loading each tree."""
+        entries = self._compiled.entries
+        n_blocks = -(-table.n_rows // BLOCK)
+        block_ns = min(table.n_rows, BLOCK) * (len(self) + int(entries[:, DEPTH].sum()))
+        n_workers = count_workers(n_jobs, n_blocks, block_ns)
+        n_rows = max(
+            CACHE_BYTES // (table.values.itemsize * table.n_features), int(entries[:, N_NODES].max())
+        )
+        most = max(min(n_rows // BLOCK, 4 * ROUND // block_ns), 1)
+        grain = -(-n_blocks // (n_workers * -(-n_blocks // (n_workers * most))))  # Equal shares.
+        team = Team(task, lambda: job(self._compiled, table, Walker.allocate(), *rest), n_workers)
+        step = n_workers * grain * (max(ROUND // (grain * block_ns), 1) if n_workers > 1 else 1)
+        for start in range(0, n_blocks, step):
+            team.run(start, min(start + step, n_blocks), grain)

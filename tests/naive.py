@@ -1,0 +1,93 @@
+"""Slow, obvious CART: the oracle for every search strategy."""
+
+import numpy as np
+import pytest
+from scipy.special import xlogy
+
+
+def impurity(y, w, criterion):
+    """Weight times impurity."""
+    if criterion == "squared_error":
+        return w @ (y - np.average(y, weights=w)) ** 2
+    shares = np.bincount(y, w) / w.sum()
+    return w.sum() * (1 - shares @ shares if criterion == "gini" else -xlogy(shares, shares).sum())
+
+
+def sides(x):
+    """Every way to split one column, as a mask of the left rows."""
+    missing = np.isnan(x)
+    for value in np.unique(x[~missing]):
+        yield x <= value
+        if missing.any():
+            yield (x <= value) | missing
+
+
+def gain(left, y, w, criterion):
+    return impurity(y, w, criterion) - sum(impurity(y[s], w[s], criterion) for s in (left, ~left))
+
+
+def best_gain(X, y, w, counts, criterion, min_leaf):
+    masks = (left for x in X.T for left in sides(x))
+    allowed = (left for left in masks if min(counts[left].sum(), counts[~left].sum()) >= min_leaf)
+    return max((gain(left, y, w, criterion) for left in allowed), default=None)
+
+
+def check_tree(model, X, y, counts, weights):
+    """Walk the fitted tree with its bag, and check every node against the definition of CART."""
+    nodes = model._grove_.trees[0].nodes
+    criterion, min_leaf = model.criterion, model.min_samples_leaf
+    all_weights = counts * (1.0 if weights is None else weights)
+    outputs = model.predict(X) if criterion == "squared_error" else model.predict_proba(X)
+    leaves = model.apply(X)
+    if criterion != "squared_error":
+        y = np.searchsorted(model.classes_, y)
+
+    pending = [(0, 0, np.flatnonzero(all_weights))]
+    while pending:
+        position, depth, rows = pending.pop()
+        threshold, feature, child = nodes[position]
+        bag = y[rows], all_weights[rows]
+        may_split = np.ptp(y[rows]) > 0 and depth != model.max_depth
+        may_split &= counts[rows].sum() >= model.min_samples_split
+        tried = X[rows] if model.max_features is None or child < 0 else X[rows][:, [feature]]
+        best = best_gain(tried, *bag, counts[rows], criterion, min_leaf) if may_split else None
+        if child < 0:
+            # A node may stop early only where the features that it drew vary but leave a side too small.
+            assert best is None or (model.max_features is not None and min_leaf > 1)
+            assert (leaves[rows] == position).all()
+            if criterion == "squared_error":
+                expected = np.average(y[rows], weights=bag[1])
+            else:
+                expected = np.bincount(*bag, minlength=outputs.shape[1]) / bag[1].sum()
+            np.testing.assert_allclose(outputs[rows[0]], expected, rtol=1e-12, atol=1e-14)
+            continue
+
+        x = X[rows, feature]
+        left = np.where(np.isnan(x), child % 2 == 1, x <= threshold)
+        assert min(counts[rows[left]].sum(), counts[rows[~left]].sum()) >= min_leaf
+        scale = impurity(*bag, criterion) if criterion == "squared_error" else bag[1].sum()
+        assert gain(left, *bag, criterion) == pytest.approx(best, rel=0, abs=1e-11 * scale)
+        if np.isfinite(threshold):
+            assert threshold == pytest.approx((np.nanmax(x[left]) + np.nanmin(x[~left])) / 2)
+        if not np.isnan(x).any():
+            heavier_left = bag[1][left].sum() - bag[1][~left].sum()
+            assert child % 2 == (heavier_left > 0) or abs(heavier_left) < 1e-9
+        pending += [(child | 1, depth + 1, rows[left]), ((child | 1) + 1, depth + 1, rows[~left])]
+
+
+def random_problem(rng, n_rows, n_classes):
+    """Columns of many kinds, and a target that depends on them a lot, a little or not at all."""
+    kinds = [
+        lambda: rng.normal(size=n_rows),
+        lambda: rng.standard_cauchy(size=n_rows),
+        lambda: rng.integers(rng.integers(1, 40), size=n_rows).astype(float),
+        lambda: rng.normal(size=n_rows).round(1),
+        lambda: rng.exponential(size=n_rows) * (rng.random(n_rows) < 0.2),
+    ]
+    X = np.column_stack([kinds[kind]() for kind in rng.integers(len(kinds), size=rng.integers(1, 8))])
+    y = np.tanh(X).sum(axis=1) * rng.choice([0, 0.5, 5]) + rng.standard_t(3, size=n_rows)
+    if rng.random() < 0.5:
+        X[rng.random(X.shape) < rng.choice([0, 0.05, 0.6], X.shape[1])] = np.nan
+    if n_classes:
+        return X, np.searchsorted(np.quantile(y, np.sort(rng.random(n_classes - 1))), y)
+    return X, y.round() if rng.random() < 0.3 else y
