@@ -15,14 +15,14 @@ from ..trees.ranks import Columns
 from ..trees.search.choice import Rules
 from ..trees.table import Table
 
-_COUNT, _WEIGHT = np.dtype(np.int32), np.dtype(np.float64)
+_COUNT, _WEIGHT, _FEATURE = np.dtype(np.int32), np.dtype(np.float64), np.dtype(np.uint32)
 
 
 class Batch(NamedTuple):
     """Python refills these between launches."""
 
     first_replicate: Ints
-    addresses: Ints  # For each tree, of its counts and of its weights; 0 for none.
+    addresses: Ints  # For each tree, of its counts, its weights (0 for none) and its features.
     trees: Trees  # Room for the largest tree possible, then the size that it came to.
 
 
@@ -45,9 +45,11 @@ class ThresholdsJob(NamedTuple):
 def grow_trees(job: GrowthJob, start: int, stop: int) -> None:
     batch = job.batch
     for member in range(start, stop):
-        counts_at, weights_at, n_rows = batch.addresses[member, 0], batch.addresses[member, 1], len(job.order)
-        weights = array_at(weights_at, n_rows if weights_at else 0, _WEIGHT)
-        sample = Sample(job.order, job.targets, array_at(counts_at, n_rows, _COUNT), weights)
+        addresses, n_rows = batch.addresses[member], len(job.order)
+        counts = array_at(addresses[0], n_rows, _COUNT)
+        weights = array_at(addresses[1], n_rows if addresses[1] else 0, _WEIGHT)
+        features = array_at(addresses[2], job.rules.n_features, _FEATURE)
+        sample = Sample(job.order, job.targets, counts, weights, features)
         key, _ = next_word(open_stream(job.seed, batch.first_replicate[0] + member, FEATURES))
         entry = batch.trees.entries[member]
         entry[N_NODES], entry[N_SHARES], entry[DEPTH] = job.grower.grow(

@@ -27,6 +27,7 @@ class VotesJob(NamedTuple):
     walker: Walker
     hard: bool
     totals: Totals
+    member_step: int  # Rows of totals from one tree's to the next: 0 adds all trees together.
 
 
 class OutOfBagJob(NamedTuple):
@@ -62,8 +63,9 @@ def add_votes(job: VotesJob, start: int, stop: int) -> None:
     for member in range(len(job.trees.entries)):
         tree = job.trees.get(member)
         for block in range(start, stop):
+            first = member * job.member_step + block * BLOCK
             for i in range(_walk_block(job.walker, tree, job.table, block)):
-                cast(tree, job.walker.leaves[i], job.trees.leaf_kind, job.hard, job.totals, block * BLOCK + i)
+                cast(tree, job.walker.leaves[i], job.trees.leaf_kind, job.hard, job.totals, first + i)
 
 
 @kernel

@@ -12,12 +12,13 @@ PADDING = 16  # Vectors read past the end of a node.
 
 
 class Sample(NamedTuple):
-    """What a tree learns from, one entry a row of the data."""
+    """What a tree learns from. All but `features` have one entry a row of the data."""
 
     order: Int32s  # The rows, sorted by class where the criterion needs that.
     targets: Floats
     counts: Int32s
     weights: Floats  # Empty when there are none.
+    features: Array  # Those that the tree may use.
 
 
 class Bag(NamedTuple):

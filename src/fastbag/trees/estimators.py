@@ -24,7 +24,7 @@ class SingleTree(Estimator):
     seed_: int
     _grove_: Grove
 
-    def _plan(self, training: Training) -> Plan:
+    def _plan(self, training: Training, n_features: int | None = None) -> Plan:
         raise NotImplementedError
 
     def fit(
@@ -113,7 +113,7 @@ class Stump(SingleTree):
     random_state: RandomState = None
     n_jobs: int | None = None
 
-    def _plan(self, training: Training) -> Plan:
+    def _plan(self, training: Training, n_features: int | None = None) -> Plan:
         schema, feature, threshold = training.schema, self.feature, self.threshold
         if isinstance(feature, str):
             if feature not in (schema.names or ()):
@@ -126,7 +126,8 @@ class Stump(SingleTree):
                 raise ValueError(f"threshold needs a feature as well, since X has {schema.n_features}")
             feature = 0
         threshold = None if threshold is None else check_real("threshold", threshold)
-        rules = Rules(1, 2, 1, schema.n_features if feature is None else 1)
+        n_features = (n_features or schema.n_features) if feature is None else 1
+        rules = Rules(1, 2, 1, n_features, n_features)
         return Plan(check_criterion(self.criterion, training), rules, feature, threshold)
 
 

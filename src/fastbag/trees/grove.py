@@ -59,8 +59,15 @@ class Grove:
     def sum_outputs(self, table: Table, hard: bool, n_jobs: int | None) -> Floats:
         """Each row's outputs, added over the trees in order."""
         sums = np.zeros((table.n_rows, self.n_outputs))
-        self._walk(prediction.add_votes, prediction.VotesJob, table, n_jobs, hard, Totals(sums))
+        self._walk(prediction.add_votes, prediction.VotesJob, table, n_jobs, hard, Totals(sums), 0)
         return sums
+
+    def member_outputs(self, table: Table, n_jobs: int | None) -> Floats:
+        """Each tree's own outputs, with shape (trees, rows, outputs)."""
+        outputs = np.zeros((len(self), table.n_rows, self.n_outputs))
+        totals = Totals(outputs.reshape(-1, self.n_outputs))
+        self._walk(prediction.add_votes, prediction.VotesJob, table, n_jobs, False, totals, table.n_rows)
+        return outputs
 
     def vote_out_of_bag(
         self, table: Table, hard: bool, out_of_bag: Array, tally: Tally, n_jobs: int | None

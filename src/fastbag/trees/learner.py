@@ -59,9 +59,10 @@ class TreeLearner:
             )
         self.weights = None if training.weights is None else _normalised(training.weights)
 
+        self.all_features = np.arange(self.table.n_features, dtype=np.uint32)
         self.entries = np.zeros((self.batch_size, 5), np.int64)
         trees = Trees(self.entries, self.leaf_kind)
-        self.batch = Batch(np.zeros(1, np.int64), np.zeros((self.batch_size, 2), np.int64), trees)
+        self.batch = Batch(np.zeros(1, np.int64), np.zeros((self.batch_size, 3), np.int64), trees)
 
         def make_job() -> GrowthJob:
             grower = Grower.allocate(self._criterion(), n_rows, self.table.n_features)
@@ -75,10 +76,11 @@ class TreeLearner:
             return Classes.allocate(Gini() if self.plan.criterion == "gini" else Entropy(), self.n_outputs)
         return SquaredError.allocate(self.table.n_rows, self.unit)
 
-    def fit(self, start: int, counts: Array) -> Grove:
+    def fit(self, start: int, counts: Array, features: Array | None = None) -> Grove:
         """One tree for each row of `counts`, at most `batch_size`, numbered from replicate `start`.
 
-        Counts are C-contiguous int32, or floats, which act as weights on single copies.
+        Counts are C-contiguous int32, or floats, which act as weights on single copies. Each row of
+        `features` lists the `plan.rules.n_features` that one tree may use. A declared feature overrides it.
         """
         n_trees, n_rows = counts.shape
         weights = [self.weights] * n_trees
@@ -92,7 +94,12 @@ class TreeLearner:
         trees = [Tree(np.empty(2 * n_leaves, nodes.NODE), np.empty(n_shares, nodes.SHARE), 0) for _ in counts]
         self.entries[:n_trees] = list_trees(trees)
         self.batch.first_replicate[0] = start
-        self.batch.addresses[:n_trees, 0] = counts.ctypes.data + counts.strides[0] * np.arange(n_trees)
+        if features is None or self.plan.feature is not None:
+            features = np.broadcast_to(self.all_features, (n_trees, len(self.all_features)))
+        else:
+            features = np.ascontiguousarray(features, np.uint32)
+        self.batch.addresses[:n_trees, 0] = _addresses_of_rows(counts)
+        self.batch.addresses[:n_trees, 2] = _addresses_of_rows(features)
         self.batch.addresses[:n_trees, 1] = [0 if row is None else row.ctypes.data for row in weights]
         self.growers.run(0, n_trees)
         self.finishers.run(0, n_trees)
@@ -109,6 +116,10 @@ class TreeLearner:
                 if self.plan.threshold is not None:
                     tree.nodes["value"][0] = math.nextafter(self.plan.threshold, -math.inf)
         return Grove(tuple(trees), self.leaf_kind, self.n_outputs)
+
+
+def _addresses_of_rows(matrix: Array) -> Array:
+    return matrix.ctypes.data + matrix.strides[0] * np.arange(len(matrix))
 
 
 def _leaf_kind(plan: Plan, training: Training) -> int:

@@ -35,13 +35,15 @@ class TreeParameters:
     min_samples_leaf: int | float = 1
     max_features: int | float | str | None = None
 
-    def _plan(self, training: Training) -> Plan:
+    def _plan(self, training: Training, n_features: int | None = None) -> Plan:
+        """For trees that each use `n_features` of the features: by default, all."""
+        n_features = n_features or training.table.n_features
         n_rows = training.table.n_rows
         leaf = _count_of_rows("min_samples_leaf", self.min_samples_leaf, n_rows, 1)
         split = _count_of_rows("min_samples_split", self.min_samples_split, n_rows, 2)
         depth = MAX_DRAWS if self.max_depth is None else check_integer("max_depth", self.max_depth)
-        n_tried = _count_of_features(self.max_features, training.table.n_features)
-        rules = Rules(min(depth, MAX_DRAWS), max(split, 2 * leaf), leaf, n_tried)
+        n_tried = _count_of_features(self.max_features, n_features)
+        rules = Rules(min(depth, MAX_DRAWS), max(split, 2 * leaf), leaf, n_features, n_tried)
         return Plan(check_criterion(self.criterion, training), rules)
 
 

@@ -22,7 +22,8 @@ class Rules(NamedTuple):
     max_depth: int
     min_copies_to_split: int
     min_copies_in_leaf: int
-    max_features: int
+    n_features: int  # That a tree may use.
+    max_features: int  # That a node tries.
 
 
 class Search(NamedTuple):
@@ -55,10 +56,10 @@ class Search(NamedTuple):
         n_wanted, n_drawn, n_columns, first_lane, any_varies = rules.max_features, 0, 0, 0, False
         while True:
             while n_columns < first_lane + LANES and n_drawn < n_wanted:
-                key, n_columns = draw.next(columns, key, n_drawn, n_columns)
+                key, n_columns = draw.next(columns, sample.features, key, n_drawn, n_columns)
                 n_drawn += 1
             if first_lane == n_columns:
-                if any_varies or n_drawn == len(draw.pool):
+                if any_varies or n_drawn == len(sample.features):
                     break
                 n_wanted += 1
                 continue

@@ -19,22 +19,23 @@ class Draw(NamedTuple):
     So a node's order depends on its own key alone, and not on how earlier nodes were searched.
     """
 
-    pool: Array  # Positions in `features`.
+    pool: Array  # Positions among the tree's features.
     swaps: Array
-    features: Array  # Those that this tree may use.
     columns: Array  # Those drawn so far, each feature followed by its twin.
 
     @classmethod
     def allocate(cls, n_features: int) -> "Draw":
-        pool, swaps, features = np.tile(np.arange(n_features, dtype=np.uint32), (3, 1))
-        return cls(pool, swaps, features, np.zeros(2 * n_features + LANES, np.uint32))
+        pool, swaps = np.tile(np.arange(n_features, dtype=np.uint32), (2, 1))
+        return cls(pool, swaps, np.zeros(2 * n_features + LANES, np.uint32))
 
     @subroutine
-    def next(self, columns: Columns, key: Word, n_drawn: int, n_columns: int) -> tuple[Word, int]:
+    def next(
+        self, columns: Columns, features: Array, key: Word, n_drawn: int, n_columns: int
+    ) -> tuple[Word, int]:
         """Draw one more feature. Returns the advanced key and the new number of columns."""
         key = key * _MULTIPLIER + _INCREMENT
-        here, there = uint64(n_drawn), uint64(n_drawn + take(key, len(self.pool) - n_drawn)[0])
-        feature = self.features[self.pool[there]]
+        here, there = uint64(n_drawn), uint64(n_drawn + take(key, len(features) - n_drawn)[0])
+        feature = features[self.pool[there]]
         self.pool[there], self.swaps[here] = self.pool[here], there
         twin = columns.twins[feature]
         self.columns[uint64(n_columns)], self.columns[uint64(n_columns + 1)] = feature, twin
