@@ -1,8 +1,9 @@
 """The table of contests. Importing it makes no data and imports no peer."""
 
-from . import counts, forests
+from . import counts, forests, statistics
 
 CONTESTS = [
     *counts.CONTESTS,
     *forests.CONTESTS,
+    *statistics.CONTESTS,
 ]

@@ -7,6 +7,9 @@ from .ensembles.out_of_bag import CoverageWarning
 from .estimator import NotFittedError
 from .sampling.draws import counts, indices, iter_counts, oob_probability
 from .sampling.schemes import Bayesian, Blocks, Multinomial, Poisson, Subsample
+from .statistics.calls import bootstrap, compare
+from .statistics.catalogue import quantile, trimmed_mean, weighted
+from .statistics.result import BootstrapResult, ConfidenceInterval, UndefinedReplicatesWarning
 from .trees.estimators import DecisionTreeClassifier, DecisionTreeRegressor, StumpClassifier, StumpRegressor
 from .version import __version__
 
@@ -15,6 +18,8 @@ __all__ = [
     "BaggingRegressor",
     "Bayesian",
     "Blocks",
+    "BootstrapResult",
+    "ConfidenceInterval",
     "CoverageWarning",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
@@ -26,10 +31,16 @@ __all__ = [
     "StumpClassifier",
     "StumpRegressor",
     "Subsample",
+    "UndefinedReplicatesWarning",
     "__version__",
+    "bootstrap",
+    "compare",
     "counts",
     "indices",
     "iter_counts",
     "jit",
     "oob_probability",
+    "quantile",
+    "trimmed_mean",
+    "weighted",
 ]

@@ -3,6 +3,7 @@ import itertools
 import math
 import pickle
 
+import numba
 import numpy as np
 import pytest
 from scipy import stats
@@ -216,3 +217,24 @@ def test_meaningless_designs(keywords, message):
 def test_bad_schemes(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+@numba.njit(parallel=True)
+def draw_in_parallel(out, sampler):
+    for replicate in numba.prange(len(out)):
+        fb.jit.draw_counts(out[replicate], sampler, replicate)
+
+
+@pytest.mark.parametrize("keywords", [DESIGNS["everything"], DESIGNS["stationary"]])
+def test_any_design_in_a_users_parallel_loop(keywords):
+    out = np.empty((50, 12), np.int32)
+    draw_in_parallel(out, fb.jit.sampler(12, random_state=5, **keywords))
+    np.testing.assert_array_equal(out, fb.counts(12, 50, random_state=5, **keywords))
+
+
+def test_a_users_buffer_is_checked():
+    sampler = fb.jit.sampler(12, scheme=fb.Bayesian())
+    with pytest.raises(ValueError, match="one entry for each"):
+        fb.jit.draw_counts(np.empty(11, np.int32), sampler, 0)
+    with pytest.raises(TypeError, match="floats"):
+        fb.jit.draw_counts(np.empty(12, np.int32), sampler, 0)

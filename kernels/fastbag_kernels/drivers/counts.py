@@ -3,12 +3,11 @@
 from typing import NamedTuple
 
 from ..compiler import kernel
-from ..compiler.dtypes import Array, Int32s, Ints, int64
+from ..compiler.dtypes import Array, Int32s, Ints
 from ..sampling.blocks import BlocksSampler
-from ..sampling.multinomial import fill_multinomial
 from ..sampling.order import list_draws
 from ..sampling.sampler import Sampler, spread_to_rows
-from ..sampling.streams import COUNTS, ORDER, open_stream
+from ..sampling.streams import ORDER, open_stream
 
 
 class CountsJob(NamedTuple):
@@ -65,14 +64,3 @@ def write_runs(job: RunsJob, start: int, stop: int) -> None:
             for unit in range(job.runs[word], job.runs[word + 1]):
                 job.draws[item, position] = unit
                 position += 1
-
-
-@kernel
-def fill_counts(out: Array, seed: int, replicate: int) -> None:
-    """Overwrite the 1-d array `out` with one bootstrap replicate's counts over `len(out)` rows.
-
-    The result is row `replicate` of `fastbag.counts(len(out), ..., random_state=seed)`. Call it from
-    Python or from your own `@njit` and `prange` code; it allocates nothing.
-    """
-    if len(out) > 0:
-        fill_multinomial(out, len(out), open_stream(int64(seed), replicate, COUNTS))

@@ -12,7 +12,7 @@ from .rows import check_length, is_missing
 
 def encode_labels(name: str, values: Any, n_rows: int) -> tuple[Array, Int32s]:
     """The distinct labels, sorted if they can be, and each row's position among them."""
-    array = _as_labels(values)
+    array = as_labels(values)
     check_length(name, array, n_rows)
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         raise _missing(name, np.ma.getmaskarray(values))
@@ -27,7 +27,7 @@ def encode_labels(name: str, values: Any, n_rows: int) -> tuple[Array, Int32s]:
     return labels, np.searchsorted(labels, array).astype(np.int32)
 
 
-def _as_labels(values: Any) -> Array:
+def as_labels(values: Any) -> Array:
     if not isinstance(values, list | tuple):
         return np.asarray(values)
     # NumPy would read tuples as rows, and turn [1, "1"] into two equal strings.

@@ -1,0 +1,193 @@
+"""The stages of a bootstrap, and the task that chains them.
+
+One stage draws a tile of counts, small enough to stay in the cache, and the others read it. Each is a task,
+compiled alone and called by address, so any design meets any set of statistics without compiling more.
+
+A stage's range is at most one tile. Item i has row `i - start` of the tile, and column i, modulo their
+number, of `raw`, the numbers that the statistic is finished from.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from ..compiler import kernel, subroutine
+from ..compiler.dtypes import Array, Floats, Int32s, Ints, uint64
+from ..sampling.blocks import BlocksSampler
+from ..sampling.sampler import Sampler, clear, spread_to_rows
+from ..statistics.order import NO_UNIT, SortedRows, copies_to_cut
+from ..statistics.ranking import Ranking
+from ..statistics.sums import spread_of_influence, sum_runs, sum_tile
+from .parallel import _task_raises
+
+
+class StageError(Exception):
+    """A stage raised on the tile that starts at `ChainJob.failed[0]`."""
+
+
+class ChainJob(NamedTuple):
+    frames: Ints  # One bound stage a row.
+    tile_height: int
+    failed: Ints
+
+
+@kernel
+def run_chain(job: ChainJob, start: int, stop: int) -> None:
+    for first in range(start, stop, job.tile_height):
+        for stage in range(len(job.frames)):
+            if _task_raises(job.frames[stage], first, min(first + job.tile_height, stop)):
+                job.failed[0] = first
+                raise StageError
+
+
+class DrawJob(NamedTuple):
+    sampler: Sampler
+    scratch: Ints
+    first_replicate: int
+    n_units: int
+    tile: Array
+
+
+@kernel
+def draw_tile(job: DrawJob, start: int, stop: int) -> None:
+    for item in range(start, stop):
+        job.sampler.fill_counts(
+            job.tile[item - start][: job.n_units], job.scratch, job.first_replicate + item
+        )
+
+
+class SumsJob(NamedTuple):
+    tile: Array
+    features: Floats
+    raw: Floats
+
+
+@kernel
+def write_sums(job: SumsJob, start: int, stop: int) -> None:
+    sum_tile(job.raw, start % job.raw.shape[1], job.tile, stop - start, job.features)
+
+
+class BlockSumsJob(NamedTuple):
+    sampler: BlocksSampler
+    runs: Ints
+    first_replicate: int
+    cumulative: Floats  # Each feature's running total, from 0.
+    raw: Floats
+
+
+@kernel
+def write_block_sums(job: BlockSumsJob, start: int, stop: int) -> None:
+    """The sums of a block bootstrap in one step a block, with no counts."""
+    column = start % job.raw.shape[1] - start
+    for item in range(start, stop):
+        runs = job.runs[: job.sampler.draw_runs(job.runs, job.first_replicate + item)]
+        for k in range(len(job.cumulative)):
+            job.raw[k, column + item] = sum_runs(job.cumulative[k], runs)
+
+
+class WindowJob(NamedTuple):
+    """Reads sums from `raw`, and writes the statistic to its last row.
+
+    The sums are: the total weight, unless it is fixed; the weight below each anchor; and, for a trimmed
+    mean, the area between the two.
+    """
+
+    tile: Array
+    rows: SortedRows
+    proportion: float
+    anchors: Ints
+    fixed_total: float  # Or 0.
+    is_jackknife: bool  # Item u is then the tile's first row without unit u.
+    raw: Floats
+
+
+@kernel
+def write_windows(job: WindowJob, start: int, stop: int) -> None:
+    rows, k = job.rows, 0 if job.fixed_total else 1
+    for item in range(start, stop):
+        sums = job.raw[:, start % job.raw.shape[1] + item - start]
+        counts, skipped = (job.tile[0], item) if job.is_jackknife else (job.tile[item - start], NO_UNIT)
+        total = job.fixed_total if job.fixed_total else sums[0]
+        if len(job.anchors) == 1:
+            sums[-1] = rows.quantile(counts, skipped, job.proportion, total, job.anchors[0], sums[k])
+        else:
+            cut = copies_to_cut(job.proportion, total)
+            lost = rows.area_to(counts, skipped, job.anchors[0], sums[k], cut)
+            gained = rows.area_to(counts, skipped, job.anchors[1], sums[k + 1], total - cut)
+            sums[-1] = (sums[k + 2] - lost + gained) / (total - 2 * cut)
+
+
+class RankingJob(NamedTuple):
+    tile: Array
+    ranking: Ranking
+    false: Floats
+    true: Floats  # Empty for the AUC.
+    raw: Floats
+
+
+@kernel
+def write_ranking_scores(job: RankingJob, start: int, stop: int) -> None:
+    for item in range(start, stop):
+        counts, column = job.tile[item - start], item % job.raw.shape[1]
+        if len(job.true):
+            job.raw[0, column] = job.ranking.average_precision(counts, job.false, job.true)
+        else:
+            job.raw[0, column] = job.ranking.auc(counts, job.false)
+
+
+class VarianceJob(NamedTuple):
+    tile: Array
+    features: Floats
+    bounds: Ints
+    gradients: Floats  # By output, feature and item.
+    influence: Floats  # Scratch.
+    raw: Floats
+
+
+@kernel
+def write_variances(job: VarianceJob, start: int, stop: int) -> None:
+    influence = job.influence
+    for item in range(start, stop):
+        for output in range(len(job.gradients)):
+            clear(influence)
+            for k in range(len(job.features)):
+                slope, feature = job.gradients[output, k, item], job.features[k]
+                for unit in range(len(influence)):
+                    influence[unit] += slope * feature[unit]
+            variance = spread_of_influence(job.tile[item - start], influence, job.bounds)
+            job.raw[output, item % job.raw.shape[1]] = variance
+
+
+class FunctionJob(NamedTuple):
+    tile: Array
+    function: Callable[..., Any]
+    columns: tuple[Array, ...]
+    unit_of_row: Int32s
+    sample_weight: Array  # Of the type of `row_counts`, or empty.
+    row_counts: Array  # Scratch.
+    raw: Floats
+
+
+@subroutine
+def _weigh_rows(job: FunctionJob, counts: Array) -> None:
+    spread_to_rows(job.row_counts, counts, job.unit_of_row)
+    for row in range(len(job.sample_weight)):
+        job.row_counts[uint64(row)] *= job.sample_weight[row]
+
+
+@functools.partial(kernel, allocates=True)
+def write_function_values(job: FunctionJob, start: int, stop: int) -> None:
+    for item in range(start, stop):
+        _weigh_rows(job, job.tile[item - start])
+        job.raw[0, item % job.raw.shape[1]] = job.function(job.row_counts, *job.columns)
+
+
+@functools.partial(kernel, allocates=True)
+def write_function_vectors(job: FunctionJob, start: int, stop: int) -> None:
+    for item in range(start, stop):
+        _weigh_rows(job, job.tile[item - start])
+        values = job.function(job.row_counts, *job.columns)
+        if len(values) != len(job.raw):
+            raise ValueError("statistic must return the same number of values for every resample")
+        for output in range(len(values)):
+            job.raw[output, item % job.raw.shape[1]] = values[output]

@@ -1,0 +1,30 @@
+"""Resamples of resamples, which give each replicate a standard error of its own."""
+
+from typing import NamedTuple
+
+from ..compiler import subroutine
+from ..compiler.dtypes import Array, Ints, uint64
+from .order import list_draws
+from .sampler import Sampler, clear
+from .streams import NESTED, below, open_stream
+
+
+class NestedSampler(NamedTuple):
+    """Replicate r redraws the draws of `outer`'s replicate `r // n_inner`. Scratch: a word a draw."""
+
+    outer: Sampler
+    seed: int
+    bounds: Ints
+    n_inner: int
+
+    @subroutine
+    def fill_counts(self, counts: Array, scratch: Ints, replicate: int) -> None:
+        self.outer.fill_counts(counts, scratch, replicate // self.n_inner)
+        stream = open_stream(self.seed, replicate, NESTED)
+        for h in range(len(self.bounds) - 1):
+            stratum = counts[self.bounds[h] : self.bounds[h + 1]]
+            size, stream = list_draws(scratch, stratum, 0, stream)
+            clear(stratum)
+            for _ in range(size):
+                position, stream = below(stream, size)
+                stratum[uint64(scratch[position])] += 1

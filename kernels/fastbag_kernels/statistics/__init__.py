@@ -1,0 +1,1 @@
+"""Statistics of counts, and summaries of their replicates."""

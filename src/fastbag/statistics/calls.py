@@ -1,0 +1,239 @@
+"""`bootstrap` and `compare`."""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from ..inputs.parameters import RandomState, check_choice, check_flag, check_integer, resolve_seed
+from ..inputs.rows import as_floats
+from ..sampling.schemes import Scheme
+from .catalogue import Statistic, look_up
+from .functions import Arguments
+from .plan import Plan
+from .result import BootstrapResult, Evidence, check_request, conclude
+from .samples import Sample, make_samples, read_columns
+from .terms import Term
+
+OneStatistic = str | Statistic | Callable[..., Any]
+Statistics = OneStatistic | Sequence[OneStatistic]
+NanPolicy = Literal["raise", "omit", "propagate"]
+
+MAX_STORED = 2**31  # Replicates, of all outputs together, that a result may hold: 16 GiB.
+_CONTRASTS = {"difference": (operator.sub, "difference in {}"), "ratio": (operator.truediv, "ratio of {}")}
+
+
+def bootstrap(
+    data: Any,
+    statistic: Statistics,
+    *,
+    n_resamples: int = 9999,
+    confidence_level: float = 0.95,
+    method: str | None = None,
+    alternative: str = "two-sided",
+    paired: bool = False,
+    axis: int = 0,
+    scheme: Scheme | None = None,
+    groups: Any = None,
+    strata: Any = None,
+    draw_weight: Any = None,
+    sample_weight: Any = None,
+    counts: Any = None,
+    nan_policy: NanPolicy = "raise",
+    vectorized: bool | None = None,
+    batch: int | None = None,
+    bootstrap_result: Any = None,
+    random_state: RandomState = None,
+    rng: RandomState = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> BootstrapResult:
+    """The standard error, bias and confidence interval of a statistic, by resampling.
+
+    Parameters
+    ----------
+    data : array, or tuple of arrays
+        A tuple holds independent samples, unless they are `paired`.
+    statistic : str, callable, or a list of them, which share one set of draws
+        "mean", "sum", "var", "std", "median" or NumPy's function of that name; `quantile(q)`;
+        `trimmed_mean(p)`. Always paired: "ratio" (of sums), "pearson", "ols" on `(X, y)`, and on
+        `(y_true, y_score)` "auc", "average_precision", "accuracy", "f1", "mse", "mae", "r2", "brier" and
+        "log_loss". Or `weighted(f)`, or any function of the resampled arrays.
+    method : {"percentile", "basic", "normal", "BC", "BCa", "studentized"}, optional
+        By default BCa; but percentile under `Blocks` and `Bayesian`, and basic for resamples of other sizes.
+    alternative : {"two-sided", "less", "greater"}
+        "less" gives only an upper bound, and "greater" only a lower one.
+    axis : int
+        The axis of the rows. The statistic is taken of each series along it, on the same draws.
+    scheme, groups, strata, draw_weight, sample_weight, counts
+        The design, and the rows' weights in the statistic. Independent samples take a tuple of each
+        keyword that has one entry a row. `counts` replaces `n_resamples`.
+    nan_policy : {"raise", "omit", "propagate"}
+        Refuse missing values, drop the rows that have any, or hand them to your own function.
+    vectorized, batch
+        Whether a Python function takes `axis` (by default, as its signature says), and how many resamples
+        it gets at once.
+    bootstrap_result : BootstrapResult, optional
+        An earlier result on the same data, which `n_resamples` more continue, with its seed.
+    random_state, rng
+        Two names for the seed.
+
+    Examples
+    --------
+    >>> result = bootstrap([3, 5, 7, 18, 43, 85, 91, 98, 100, 130, 230, 487], "mean", random_state=0)
+    >>> print(f"{result.estimate:.0f} ± {result.standard_error:.0f}")
+    108 ± 38
+    """
+    statistics = _look_up(statistic, vectorized, batch)
+    columns = read_columns("data", data, axis, statistics[0].n_columns)
+    paired = check_flag("paired", paired) or any(each.is_paired for each in statistics)
+    seed = _resolve_seed(random_state, rng)
+    if isinstance(bootstrap_result, BootstrapResult):
+        seed = bootstrap_result.seed
+    by_row = _ByRow(groups, strata, draw_weight, sample_weight, counts)._asdict()
+    samples = make_samples([columns] if paired else [[c] for c in columns], by_row, scheme, seed, nan_policy)
+    arms = [[(sample, column) for sample in samples for column in sample.columns]]
+    plan, shape, names = _make_plan(statistic, statistics, samples, arms, None)
+    interval = confidence_level, method, alternative
+    return _run(plan, shape, names, interval, n_resamples, bootstrap_result, n_jobs, progress)
+
+
+def compare(
+    a: Any,
+    b: Any,
+    statistic: Statistics,
+    *,
+    contrast: Literal["difference", "ratio"] = "difference",
+    paired: bool = False,
+    n_resamples: int = 9999,
+    confidence_level: float = 0.95,
+    method: str | None = None,
+    alternative: str = "two-sided",
+    axis: int = 0,
+    scheme: Scheme | None = None,
+    groups: Any = None,
+    strata: Any = None,
+    draw_weight: Any = None,
+    sample_weight: Any = None,
+    counts: Any = None,
+    nan_policy: NanPolicy = "raise",
+    vectorized: bool | None = None,
+    batch: int | None = None,
+    random_state: RandomState = None,
+    rng: RandomState = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> BootstrapResult:
+    """The statistic of arm `a` less, or divided by, that of arm `b`, with its interval.
+
+    Each arm is an array, or a tuple of arrays whose rows belong together, such as `(y_true, y_score)`.
+    Independent arms are resampled apart, and take `groups=(of_a, of_b)` and likewise for each keyword with
+    one entry a row. `paired` arms share their rows and their draws. Other parameters are `bootstrap`'s.
+
+    Examples
+    --------
+    >>> float(compare([4, 6, 8, 10], [1, 2, 4, 5], "mean", paired=True, random_state=0).estimate)
+    4.0
+    """
+    check_choice("contrast", contrast, _CONTRASTS)
+    statistics = _look_up(statistic, vectorized, batch)
+    of_a, of_b = (
+        read_columns(name, arm, axis, statistics[0].n_columns) for name, arm in (("a", a), ("b", b))
+    )
+    parts = [of_a + of_b] if check_flag("paired", paired) else [of_a, of_b]
+    by_row = _ByRow(groups, strata, draw_weight, sample_weight, counts)._asdict()
+    samples = make_samples(parts, by_row, scheme, _resolve_seed(random_state, rng), nan_policy)
+    arguments = [(sample, column) for sample in samples for column in sample.columns]
+    arms = [arguments[: len(of_a)], arguments[len(of_a) :]]
+    plan, shape, names = _make_plan(statistic, statistics, samples, arms, contrast)
+    return _run(
+        plan, shape, names, (confidence_level, method, alternative), n_resamples, None, n_jobs, progress
+    )
+
+
+class _ByRow(NamedTuple):
+    groups: Any
+    strata: Any
+    draw_weight: Any
+    sample_weight: Any
+    counts: Any
+
+
+def _check_count(name: str, value: Any, low: int) -> int:
+    """SciPy takes 1e4 for a count."""
+    is_whole = isinstance(value, float) and value.is_integer()
+    return check_integer(name, int(value) if is_whole else value, low=low)
+
+
+def _look_up(statistic: Any, vectorized: bool | None, batch: int | None) -> list[Statistic]:
+    vectorized = None if vectorized is None else check_flag("vectorized", vectorized)
+    batch = None if batch is None else _check_count("batch", batch, 1)
+    listed = statistic if isinstance(statistic, list | tuple) and statistic else [statistic]
+    return [look_up(each, vectorized, batch) for each in listed]
+
+
+def _resolve_seed(random_state: RandomState, rng: RandomState) -> int:
+    if random_state is not None and rng is not None:
+        raise TypeError("random_state and rng are two names for one argument: pass only one")
+    return resolve_seed(rng if random_state is None else random_state)
+
+
+def _make_plan(
+    asked: Any,
+    statistics: list[Statistic],
+    samples: list[Sample],
+    arms: Sequence[Arguments],
+    contrast: str | None,
+) -> tuple[Plan, tuple[int, ...], tuple[str, ...]]:
+    """The plan, the shape of its outputs, and the statistics' names."""
+    combine, title = (None, "{}") if contrast is None else _CONTRASTS[contrast]
+    names = tuple(title.format(statistic.name) for statistic in statistics)
+    entries: list[Sequence[Term]] = []
+    shapes: set[tuple[int, ...]] = set()
+    with np.errstate(all="ignore"):
+        for statistic in statistics:
+            bound = [statistic.bind(arm) for arm in arms]
+            shapes.update(shape for _, shape in bound)
+            if len(shapes) > 1:
+                raise ValueError(f"every statistic and arm must give one shape, got {sorted(shapes)}")
+            entries += zip(*(terms for terms, _ in bound), strict=True)
+        plan = Plan(samples, entries, combine)
+    if np.count_nonzero(defined := np.isfinite(plan.estimate)) < len(defined):
+        k, position = divmod(int(defined.argmin()), len(defined) // len(names))
+        raise ValueError(
+            f"{names[k]} is undefined on the data itself: it is {plan.estimate[defined.argmin()]}"
+            + f" in output {position}" * (len(defined) > len(names))
+            + ". Look for a constant column, a single class or a zero denominator"
+        )
+    shape = shapes.pop()
+    return plan, (len(names), *shape) if isinstance(asked, list | tuple) else shape, names
+
+
+def _run(
+    plan: Plan,
+    shape: tuple[int, ...],
+    names: tuple[str, ...],
+    interval: tuple[float, str | None, str],
+    n_resamples: int,
+    earlier: Any,
+    n_jobs: int | None,
+    progress: bool | None,
+) -> BootstrapResult:
+    request, design, n_outputs = check_request(plan, *interval), plan.samples[0].design, len(plan.estimate)
+    n_resamples, n_earlier = _check_count("n_resamples", n_resamples, int(earlier is None)), 0
+    if earlier is not None:
+        if design.given is not None:
+            raise ValueError("bootstrap_result cannot be continued with counts: pass all the counts at once")
+        earlier = as_floats("bootstrap_result", getattr(earlier, "bootstrap_distribution", None))
+        if earlier.ndim == 0 or earlier.shape[:-1] != shape:
+            raise ValueError(
+                f"bootstrap_result must have a bootstrap_distribution of outputs of shape {shape}"
+            )
+        n_earlier = earlier.shape[-1]
+    total = n_earlier + n_resamples if design.given is None else len(design.given)
+    values = np.empty((n_outputs, check_integer("n_resamples", total, low=1, high=MAX_STORED // n_outputs)))
+    if n_earlier:
+        values[:, :n_earlier] = earlier.reshape(n_outputs, -1)
+    plan.fill(values[:, n_earlier:], n_earlier, n_jobs, progress)
+    return conclude(Evidence(plan, values, n_jobs, progress), request, shape, names, design.seed)

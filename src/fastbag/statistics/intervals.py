@@ -1,0 +1,119 @@
+"""The ends of an interval for one output, each with its Monte Carlo error."""
+
+import functools
+import math
+from statistics import NormalDist
+
+import numpy as np
+
+from fastbag_kernels.compiler.dtypes import Floats
+from fastbag_kernels.statistics.summaries import summarise
+
+End = tuple[float, float]
+
+MOST_TO_SORT = 2**18
+
+_NORMAL = NormalDist()
+
+
+class Quantiles:
+    """Quantiles of values, of which none is NaN."""
+
+    def __init__(self, values: Floats) -> None:
+        self.values, self.n = values, len(values)
+        self.stride = -(-self.n // MOST_TO_SORT)
+        self.sorted = values[:: self.stride].copy()
+        self.sorted.sort()
+
+    def _sort_ranks(self, first: int, last: int) -> tuple[int, Floats]:
+        """Sorted values that include those ranks, and the rank of the first. Never copies all of many."""
+        if self.stride == 1:
+            return 0, self.sorted
+        margin = 4 * math.isqrt(len(self.sorted))
+        while True:
+            below, above = first // self.stride - margin, last // self.stride + margin
+            low = self.sorted[below] if below > 0 else -math.inf
+            high = self.sorted[above] if above < len(self.sorted) else math.inf
+            chunks = np.array_split(self.values, self.stride)
+            offset = sum(int(np.count_nonzero(chunk < low)) for chunk in chunks)
+            kept = np.concatenate([chunk[(low <= chunk) & (chunk <= high)] for chunk in chunks])
+            if offset <= first and last < offset + len(kept):
+                kept.sort()
+                return offset, kept
+            margin *= 4
+
+    def at(self, level: float, variance: float | None = None) -> End:
+        """NumPy's quantile, and its error. `variance` is the level's, for one value: by default binomial."""
+        reach = 2 * math.sqrt((level * (1 - level) if variance is None else variance) / self.n)
+        top = self.n - 1
+        low, high = max(level - reach, 0.0) * top, min(level + reach, 1.0) * top
+        first, last = int(low), min(int(high) + 1, top)
+        offset, ranked = self._sort_ranks(first, last)
+        rank, part = divmod(level * top, 1)
+        value = ranked.item(int(rank) - offset)
+        if part and math.isfinite(value):
+            value += part * (ranked.item(int(rank) + 1 - offset) - value)
+        rise = ranked.item(last - offset) - ranked.item(first - offset)
+        return value, rise / max(last - first, 1) * top * reach / 2 if math.isfinite(value) else 0.0
+
+
+class Replicates:
+    """One output's defined replicates. They scatter about `centre`, `shrinkage` times too narrowly."""
+
+    def __init__(self, values: Floats, estimate: float, shrinkage: float, is_centred: bool) -> None:
+        self.values, self.estimate, self.shrinkage = values, estimate, shrinkage
+        self.centre = estimate if is_centred else estimate + summarise(values, estimate)[1]
+        self.n, shift, deviation, self.skewness, self.kurtosis, self.share_below, self.is_constant = (
+            summarise(values, self.centre)
+        )
+        self.standard_error = 0.0 if self.is_constant else shrinkage * deviation
+        self.bias = shrinkage**2 * shift
+
+    @functools.cached_property
+    def quantiles(self) -> Quantiles:
+        return Quantiles(self.values if self.n == len(self.values) else self.values[np.isfinite(self.values)])
+
+    def only_value(self, level: float) -> End:
+        """Every method's end, where the replicates do not vary."""
+        value = self.percentile(level)[0]
+        return self.estimate if math.isclose(value, self.estimate, rel_tol=1e-14) else value, 0.0
+
+    def percentile(self, level: float, variance: float | None = None) -> End:
+        value, error = self.quantiles.at(level, variance)
+        if self.shrinkage != 1 or self.centre != self.estimate:
+            value = self.estimate + self.shrinkage * (value - self.centre)
+        return value, self.shrinkage * error
+
+    def basic(self, level: float) -> End:
+        value, error = self.percentile(1 - level)
+        return self.estimate + (self.estimate - value), error
+
+    def normal(self, level: float) -> End:
+        z, error = _NORMAL.inv_cdf(level), self.standard_error
+        weight = self.shrinkage  # Of the replicates' mean in the bias, beside their deviation in the error.
+        variance = weight**2 - weight * z * self.skewness + z * z * (self.kurtosis - 1) / 4
+        return self.estimate - self.bias + z * error, error * math.sqrt(max(variance, 0) / self.n)
+
+    def corrected(self, level: float, acceleration: float = 0.0) -> End:
+        """Efron's BCa, or BC with no acceleration."""
+        below = min(max(self.share_below, 0.5 / self.n), 1 - 0.5 / self.n)
+        z0 = _NORMAL.inv_cdf(below)
+        shifted = z0 + _NORMAL.inv_cdf(level)
+        stretch = 1 / max(1 - acceleration * shifted, 1e-9)  # Past the pole, the end is the last replicate.
+        z = z0 + shifted * stretch
+        level = _NORMAL.cdf(z)
+        # The corrected level and the replicates' own ranks both vary, and together.
+        slope = math.exp((z0 * z0 - z * z) / 2) * (1 + stretch**2)
+        covariance = min(level, below) - level * below
+        variance = level * (1 - level) + slope**2 * below * (1 - below) - 2 * slope * covariance
+        return self.percentile(level, max(variance, 0))
+
+    def studentized(self, level: float, pivots: Floats, standard_error: float) -> End:
+        if math.isnan(standard_error):
+            standard_error = self.standard_error
+        if not len(defined := pivots[~np.isnan(pivots)]):
+            raise ValueError('no resample has a standard error, so "studentized" has no interval. Use "BCa"')
+        t, error = Quantiles(defined).at(1 - level)
+        if standard_error == 0:
+            return self.estimate, 0.0
+        return self.estimate - t * standard_error, error * standard_error

@@ -1,0 +1,89 @@
+"""Quantiles and trimmed means."""
+
+import numpy as np
+
+from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
+from fastbag_kernels.drivers.stages import WindowJob, write_windows
+from fastbag_kernels.statistics.order import SortedRows
+from fastbag_kernels.statistics.sums import sum_the_others
+
+from .moments import make_features, sum_population
+from .samples import Sample
+from .terms import Term, Worker
+
+
+def sort_rows(values: Floats) -> tuple[Ints, Floats]:
+    """The order of the rows, which is the same on every machine, and their values in that order."""
+    order = values.argsort()
+    ordered = values[order]
+    if np.count_nonzero(ordered[1:] == ordered[:-1]):  # The faster sort leaves ties in any order.
+        order = values.argsort(kind="stable")
+    return order, ordered
+
+
+def _length_of_a_copy(weights: Floats) -> float:
+    """The lightest weight, unless that would be lost in the rounding of the total."""
+    return max(weights[weights > 0].min(), 1e-9 * weights.sum())
+
+
+class Window(Term):
+    """The quantile at `proportion`, or the mean without that share at each end.
+
+    Whole weights are copies of a row. Of other weights only the ratios matter: the lightest is one copy.
+    """
+
+    def __init__(self, sample: Sample, x: Floats, *, proportion: float, is_trimmed: bool) -> None:
+        self.sample, self.samples, self.proportion = sample, [sample], proportion
+        weight = sample.weight
+        if weight is not None and (weight != np.floor(weight)).any():
+            weight = weight / _length_of_a_copy(weight)
+        order, values = sort_rows(x)
+        if weight is not None:
+            order, values = order[weight[order] > 0], values[weight[order] > 0]
+        units = sample.units.numbers[order]
+        weights = np.ones(len(order)) if weight is None else weight[order]
+
+        self.population, masses = sample.population, weights
+        if sample.units.shares is not None:
+            masses = weights * self.population[units]
+            self.population = self.population / _length_of_a_copy(masses)
+        cumulative = masses.cumsum()
+        levels = [proportion, 1 - proportion] if is_trimmed else [proportion]
+        self.anchors = cumulative.searchsorted([level * cumulative[-1] for level in levels])
+        by_row = np.zeros((len(levels) + is_trimmed, len(x)))
+        for below, anchor in zip(by_row, self.anchors, strict=False):
+            below[order[:anchor]] = 1
+        self.centre = values[self.anchors.sum() // 2] if is_trimmed else 0.0
+        if is_trimmed:
+            values = values - self.centre
+            by_row[2, order[slice(*self.anchors)]] = values[slice(*self.anchors)]
+        self.rows = SortedRows(values, units, weights)
+        self.features = make_features(sample, len(by_row), by_row, weight)
+        self.width, self.item_ns = len(self.features) + 1, 30 + 0.1 * self.features.size
+
+    def _job(self, tile: Array, total: float, is_jackknife: bool, raw: Floats) -> WindowJob:
+        return WindowJob(tile, self.rows, self.proportion, self.anchors, total, is_jackknife, raw)
+
+    def add_stages(self, worker: Worker, raw: Floats) -> None:
+        worker.add_sums(self.sample, self.features, raw)
+        worker.add(
+            write_windows, self._job(worker.tile(self.sample), self.sample.fixed_total or 0.0, False, raw)
+        )
+
+    def finish(self, raw: Array) -> Array:
+        return raw[-1:] + self.centre
+
+    def _evaluate(self, sums: Floats, totals: Floats, is_jackknife: bool) -> Floats:
+        """The statistic of the population, from sums that hold its weight only if that is not fixed."""
+        raw = np.concatenate([totals[None], sums, sums[:1]] if self.sample.fixed_total else [sums, sums[:1]])
+        write_windows(self._job(self.population[None], 0.0, is_jackknife, raw), 0, raw.shape[1])
+        return self.finish(raw)
+
+    def estimate(self) -> Floats:
+        sums = sum_population(self.features, self.population)
+        return self._evaluate(sums, self.population.sum(keepdims=True), False)[:, 0]
+
+    def leave_units_out(self) -> Floats:
+        others = np.empty((len(self.features), len(self.population)))
+        sum_the_others(others, self.features, self.population)
+        return self._evaluate(others, self.population.sum() - self.population, True)

@@ -1,0 +1,169 @@
+"""A term is one statistic bound to its data. Threads run terms as stages over tiles of counts."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from fastbag_kernels.compiler.dtypes import Array, Floats
+from fastbag_kernels.drivers import stages
+from fastbag_kernels.sampling.blocks import BlocksSampler
+from fastbag_kernels.statistics.sums import LANES
+
+from ..launch import GRAIN, ROUND, Task, Team, count_workers, rounds
+from ..sampling.design import Design
+from .samples import Sample
+
+Designs = Mapping[Sample, Design]
+
+TILE_BYTES = 2**17
+RAW_BYTES = 2**20
+STAGE_BINDING_NS = 150_000
+
+
+def pad(n: int) -> int:
+    return -(-n // LANES) * LANES
+
+
+class Term:
+    """Gives `shape` values for each resample of its `samples`, by way of `width` raw numbers."""
+
+    samples: list[Sample]
+    shape: tuple[int, ...] = ()
+    width = 1
+    item_ns = 0.0
+    largest_batch = 2**62  # Resamples that it can work on at once.
+    is_serial = False
+    is_users = False
+
+    def add_stages(self, worker: "Worker", raw: Floats) -> None:
+        """Have `worker` fill `raw`."""
+
+    def fill_in_python(self, raw: Floats, designs: Designs, start: int, n_jobs: int | None) -> None:
+        """Or fill `raw` here, for the replicates from `start`."""
+
+    def finish(self, raw: Array) -> Array:
+        """From (width, B) to (outputs, B). Called with NumPy's warnings off."""
+        return raw
+
+    def estimate(self) -> Floats:
+        return self.at([sample.population for sample in self.samples])
+
+    def at(self, counts: list[Floats]) -> Floats:
+        """The outputs at given counts of each sample's units, which need not be whole."""
+        worker, raw = Worker({}, 0, LANES), np.zeros((self.width, LANES))
+        for sample, units in zip(self.samples, counts, strict=True):
+            worker.tiles[sample] = np.zeros((1, pad(len(units))))
+            worker.tiles[sample][0, : len(units)] = units
+        self.add_stages(worker, raw)
+        worker.run(0, 1)
+        return self.finish(raw[:, :1])[:, 0]
+
+    def leave_units_out(self) -> Floats | None:
+        """The outputs without each unit in turn, if the term has a quick way to them."""
+        return None
+
+
+class Worker:
+    """One thread's stages, and the tiles of counts that they share."""
+
+    def __init__(self, designs: Designs, first_replicate: int, tile_height: int) -> None:
+        self.designs, self.first_replicate, self.tile_height = designs, first_replicate, tile_height
+        self.stages: list[tuple[Task, Any]] = []
+        self.tiles: dict[Sample, Array] = {}
+
+    def add(self, task: Task, job: Any) -> None:
+        self.stages.append((task, job))
+
+    def tile(self, sample: Sample) -> Array:
+        """The sample's counts. The first request adds the stage that draws them."""
+        if sample not in self.tiles:
+            design, n_units = self.designs[sample], sample.units.n_units
+            is_small = not design.is_fractional and design.fits(255)
+            tile = np.zeros((self.tile_height, pad(n_units)), np.uint8 if is_small else np.float64)
+            job = stages.DrawJob(design.sampler, design.new_scratch(), self.first_replicate, n_units, tile)
+            self.add(stages.draw_tile, job)
+            self.tiles[sample] = tile
+        return self.tiles[sample]
+
+    def add_sums(self, sample: Sample, features: Floats, raw: Floats) -> None:
+        """Fill the first rows of `raw` with the features' sums."""
+        design = self.designs[sample]
+        if isinstance(design.sampler, BlocksSampler):
+            cumulative = np.zeros((len(features), features.shape[1] + 1))
+            features.cumsum(axis=1, out=cumulative[:, 1:])
+            job = stages.BlockSumsJob(
+                design.sampler, design.new_scratch(), self.first_replicate, cumulative, raw
+            )
+            self.add(stages.write_block_sums, job)
+        else:
+            self.add(stages.write_sums, stages.SumsJob(self.tile(sample), features, raw))
+
+    def run(self, start: int, stop: int) -> None:
+        for first in range(start, stop, self.tile_height):
+            last = min(first + self.tile_height, stop)
+            for task, job in self.stages:
+                task(job, first, last)
+
+
+class _Crew:
+    """Workers with the same stages, each on a thread."""
+
+    def __init__(self, workers: list[Worker], grain: int) -> None:
+        self.workers, self.grain = workers, grain
+        frames = [
+            Team(stage[0][0], (job for _, job in stage).__next__, len(workers)).frames
+            for stage in zip(*(worker.stages for worker in workers), strict=True)
+        ]
+        failed = np.zeros((len(workers), 1), np.int64)
+        parts = zip(np.stack(frames, axis=1), failed, strict=True)
+        chains = (stages.ChainJob(own, workers[0].tile_height, flag) for own, flag in parts)
+        self.team = Team(stages.run_chain, chains.__next__, len(workers))
+
+    def run(self, start: int, stop: int) -> None:
+        try:
+            self.team.run(start, stop, self.grain)
+        except stages.StageError:
+            pass
+        else:
+            return
+        # Only a direct call lets the stage's own exception out.
+        self.workers[0].run(int(self.team.jobs[0].failed[0]), stop)
+
+
+def run_terms(
+    terms: Sequence[Term], designs: Designs, start: int, stop: int, n_jobs: int | None, progress: bool | None
+) -> Iterator[tuple[slice, list[Floats]]]:
+    """Replicates `start` to `stop` in batches: their place in that range, and each term's raw numbers.
+
+    The next batch overwrites those. A replicate's bits do not depend on the range that it is part of.
+    """
+    n_items = stop - start
+    item_ns, n_units, width, largest_batch, is_serial = 0.0, 0, 0, n_items, False
+    for design in designs.values():
+        item_ns, n_units = item_ns + design.replicate_ns, n_units + design.units.n_units
+    for term in terms:
+        item_ns, width = item_ns + term.item_ns, width + term.width
+        largest_batch, is_serial = min(largest_batch, term.largest_batch), is_serial or term.is_serial
+    worth_ns = max(item_ns - STAGE_BINDING_NS * (len(terms) + 2) / max(n_items, 1), 0)
+    n_workers = count_workers(n_jobs, 1 if is_serial else -(-n_items // LANES), worth_ns)
+
+    # Eight replicates make a pass over the features cheap, where there are enough for all threads.
+    height = min(max(TILE_BYTES // n_units, 2 * LANES), RAW_BYTES // (8 * width), n_items // n_workers)
+    height = pad(max(height, 1))
+    step = min(int(n_workers * ROUND // item_ns), RAW_BYTES // (8 * width))
+    step = max(min(max(step // height, n_workers) * height, largest_batch), 1)
+    raws = [np.empty((term.width, pad(step))) for term in terms]
+    workers = [Worker(designs, start, height) for _ in range(n_workers)]
+    for worker in workers:
+        for term, raw in zip(terms, raws, strict=True):
+            term.add_stages(worker, raw)
+    grain = height * max(int(GRAIN // (height * item_ns)), 1)
+    runner = _Crew(workers, grain) if n_workers > 1 and workers[0].stages else workers[0]
+
+    for first, last in rounds(0, n_items, pad(step), progress, "resample"):
+        runner.run(first, last)
+        batch = [raw[:, : last - first] for raw in raws]
+        for term, raw in zip(terms, batch, strict=True):
+            term.fill_in_python(raw, designs, start + first, n_jobs)
+        yield slice(first, last), batch
