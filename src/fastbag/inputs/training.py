@@ -23,10 +23,12 @@ class Training:
     weights: Floats | None
 
     @classmethod
-    def read(cls, X: Any, y: Any, sample_weight: ArrayLike | None, *, classify: bool) -> "Training":
+    def read(
+        cls, X: Any, y: Any, sample_weight: ArrayLike | None, *, classify: bool, reader: type[Schema] = Schema
+    ) -> "Training":
         if y is None:
             raise ValueError("fit requires y to be passed, but the target y is None")
-        schema, table = Schema.learn(X)
+        schema, table = reader.learn(X)
         classes, targets = read_classes(y, table.n_rows) if classify else (None, read_values(y, table.n_rows))
         weights = (
             None if sample_weight is None else check_weights("sample_weight", sample_weight, table.n_rows)
