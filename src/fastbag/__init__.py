@@ -5,6 +5,7 @@ from .ensembles.bagging import BaggingClassifier, BaggingRegressor
 from .ensembles.forests import RandomForestClassifier, RandomForestRegressor
 from .ensembles.out_of_bag import CoverageWarning
 from .estimator import NotFittedError
+from .foreign.committee import MemberError
 from .sampling.draws import counts, indices, iter_counts, oob_probability
 from .sampling.schemes import Bayesian, Blocks, Multinomial, Poisson, Subsample
 from .statistics.calls import bootstrap, compare
@@ -23,6 +24,7 @@ __all__ = [
     "CoverageWarning",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
+    "MemberError",
     "Multinomial",
     "NotFittedError",
     "Poisson",

@@ -1,32 +1,119 @@
 """Bagging: the same learner fitted on each resample."""
 
-from typing import Any
+from dataclasses import KW_ONLY
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastbag_kernels.compiler.dtypes import Ints
 
 from ..estimator import parameters
+from ..foreign.committee import Committee
+from ..foreign.conventions import check_learner, classifies
+from ..foreign.learner import ForeignLearner
+from ..foreign.table import ForeignSchema
+from ..inputs.features import Schema
+from ..inputs.parameters import check_flag, check_fraction, check_integer, is_integer
 from ..inputs.training import Training
+from ..sampling.design import Design
+from ..sampling.schemes import Multinomial, Subsample
 from ..trees.estimators import DecisionTreeClassifier, DecisionTreeRegressor, SingleTree
 from ..trees.learner import TreeLearner
 from .ensemble import Ensemble, EnsembleClassifier, EnsembleRegressor
+from .members import draw_features
+
+
+def read_training(
+    estimator: Any, X: Any, y: Any, sample_weight: ArrayLike | None, classify: bool
+) -> Training:
+    """The data as `estimator` takes it."""
+    check_learner(estimator)
+    if classifies(estimator) not in (None, classify):
+        raise TypeError(f"estimator must be a {'classifier' if classify else 'regressor'}, got {estimator!r}")
+    reader = Schema if isinstance(estimator, SingleTree) else ForeignSchema
+    return Training.read(X, y, sample_weight, classify=classify, reader=reader)
+
+
+def make_learner(
+    estimator: Any,
+    training: Training,
+    seed: int,
+    n_members: int,
+    n_jobs: int | None,
+    n_features: int | None = None,
+) -> TreeLearner | ForeignLearner:
+    if isinstance(estimator, SingleTree):
+        return TreeLearner(estimator._plan(training, n_features), training, seed, n_members, n_jobs)
+    return ForeignLearner(estimator, training, seed, n_members, n_jobs)
 
 
 @parameters
 class Bagging(Ensemble):
     estimator: Any = None
-    n_estimators: int = 10
+    n_estimators: int | str = 10
+    _: KW_ONLY
+    max_features: int | float = 1.0
+    bootstrap_features: bool = False
 
-    def _learner(self, training: Training, seed: int, n_members: int) -> TreeLearner:
-        estimator = self.estimator
-        if estimator is None:
-            estimator = DecisionTreeClassifier() if self._classifies else DecisionTreeRegressor()
-        if not (isinstance(estimator, SingleTree) and estimator._classifies == self._classifies):
-            kind = "classification" if self._classifies else "regression"
-            raise TypeError(f"estimator must be one of fastbag's {kind} trees or stumps, got {estimator!r}")
-        return TreeLearner(estimator._plan(training), training, seed, n_members, self.n_jobs)
+    def _estimator(self) -> Any:
+        if self.estimator is not None:
+            return self.estimator
+        return DecisionTreeClassifier() if self._classifies else DecisionTreeRegressor()
+
+    def _training(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Training:
+        return read_training(self._estimator(), X, y, sample_weight, self._classifies)
+
+    def _learner(self, training: Training, seed: int, n_members: int) -> TreeLearner | ForeignLearner:
+        return make_learner(
+            self._estimator(), training, seed, n_members, self.n_jobs, self._count_features(training)
+        )
+
+    def _count_features(self, training: Training) -> int:
+        n_features = training.table.n_features
+        if is_integer(self.max_features):
+            return check_integer("max_features", self.max_features, low=1, high=n_features)
+        return max(int(check_fraction("max_features", self.max_features) * n_features), 1)
+
+    def _columns(self, training: Training, seed: int) -> Design | None:
+        n_features, size = training.table.n_features, self._count_features(training)
+        replace = check_flag("bootstrap_features", self.bootstrap_features)
+        if size == n_features and not replace:
+            return None
+        if isinstance(self.estimator, SingleTree) and self.estimator._plan(training).feature is not None:
+            raise ValueError(
+                "max_features and bootstrap_features cannot draw for a stump whose feature is declared"
+            )
+        scheme = Multinomial(size) if replace else Subsample(size)
+        return Design(n_features, scheme=scheme, random_state=np.random.SeedSequence(seed))
+
+    def _publish(self, training: Training, **learned: Any) -> Self:
+        if isinstance(members := learned["_members_"], Committee):
+            learned["estimators_"] = [member.model for member in members.members]
+        return super()._publish(training, **learned)
+
+    @property
+    def estimators_features_(self) -> Ints:
+        """The columns of X that each member was given, with one row a member."""
+        self._require_fit()
+        if self._columns_ is None:
+            return np.tile(np.arange(self.n_features_in_), (self.n_estimators_, 1))
+        return draw_features(self._columns_, 0, self.n_estimators_)
 
 
 @parameters
 class BaggingRegressor(EnsembleRegressor, Bagging):
     """The mean of `n_estimators` copies of `estimator`, by default a full tree, each fitted on a resample.
+
+    Parameters
+    ----------
+    estimator : object with `fit` and `predict`, optional
+        fastbag's trees and stumps run in the kernels. Any other learner is cloned, seeded and given its
+        bag's rows, repeated, in the form that X came in. The fitted copies are in `estimators_`.
+    max_features : int or float
+        How many columns each member gets, or what share of them. See `estimators_features_`.
+    bootstrap_features : bool
+        Whether columns are drawn with replacement.
 
     The other parameters and the attributes are as in `RandomForestRegressor`.
     """
@@ -36,5 +123,5 @@ class BaggingRegressor(EnsembleRegressor, Bagging):
 class BaggingClassifier(EnsembleClassifier, Bagging):
     """The vote of `n_estimators` copies of `estimator`, by default a full tree, each fitted on a resample.
 
-    The other parameters and the attributes are as in `RandomForestClassifier`.
+    See `BaggingRegressor` and `RandomForestClassifier`. A learner without `predict_proba` votes hard.
     """

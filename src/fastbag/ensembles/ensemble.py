@@ -11,14 +11,15 @@ from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 from ..estimator import Classifier, Estimator, Regressor, parameters
 from ..inputs.parameters import RandomState, check_choice, check_flag, check_integer
 from ..inputs.training import Training
-from ..launch import rounds
 from ..sampling.design import Design
 from ..sampling.schemes import Multinomial, Scheme, Subsample
-from ..trees.grove import Grove
-from ..trees.learner import TreeLearner
+from .assembly import CHECKPOINTS, Assembly
+from .members import Bagger, Learner, Members, draw_counts
 from .out_of_bag import Metric, OutOfBag
+from .record import Record, describe_fit, require_same_fit
 
 MAX_MEMBERS = 10**8
+BATCH_OUTPUTS = 2**22
 
 
 @parameters
@@ -30,6 +31,9 @@ class EnsembleParameters:
     max_samples: int | float | None = None
     scheme: Scheme | None = None
     oob_score: bool | Metric = False
+    keep_members: bool = True
+    warm_start: bool = False
+    notes: Any = None
     random_state: RandomState = None
     n_jobs: int | None = None
     progress: bool | None = None
@@ -38,18 +42,29 @@ class EnsembleParameters:
 class Ensemble(EnsembleParameters, Estimator):
     """Subclasses give `_learner`."""
 
-    n_estimators: int
+    n_estimators: int | str
+    n_estimators_: int
     seed_: int
+    record_: Record
     oob_votes_: Ints
     oob_coverage_: float
     oob_score_: float
     oob_error_: float
     oob_curve_: Floats
     _design_: Design
-    _members_: Grove
+    _columns_: Design | None
+    _members_: Members
+    _tally_: dict[str, Array] | None
 
-    def _learner(self, training: Training, seed: int, n_members: int) -> TreeLearner:
+    def _training(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Training:
+        return Training.read(X, y, sample_weight, classify=self._classifies)
+
+    def _learner(self, training: Training, seed: int, n_members: int) -> Learner:
         raise NotImplementedError
+
+    def _columns(self, training: Training, seed: int) -> Design | None:
+        """How each member's features are drawn, if it does not get them all."""
+        return None
 
     def _votes_hard(self) -> bool:
         return False
@@ -70,7 +85,9 @@ class Ensemble(EnsembleParameters, Estimator):
         `sample_weight` weighs rows in fits and scores, and never changes what is drawn. `counts`, of shape
         (members, rows), is used in place of drawing, and of `n_estimators`.
         """
-        training = Training.read(X, y, sample_weight, classify=self._classifies)
+        training = self._training(X, y, sample_weight)
+        is_warm = check_flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__()
+        is_seed_drawn = isinstance(self.random_state, np.random.Generator | np.random.RandomState | None)
         design = Design(
             training.table.n_rows,
             scheme=self._scheme(),
@@ -78,29 +95,67 @@ class Ensemble(EnsembleParameters, Estimator):
             strata=strata,
             draw_weight=draw_weight,
             counts=counts,
-            random_state=self.random_state,
+            random_state=self.seed_ if is_warm and is_seed_drawn else self.random_state,
         )
-        n_members = check_integer("n_estimators", self.n_estimators, low=1, high=MAX_MEMBERS)
-        n_members = n_members if design.given is None else len(design.given)
-        hard, out_of_bag = self._votes_hard(), None
-        metric = self.oob_score if callable(self.oob_score) else None
-        if metric or check_flag("oob_score", self.oob_score):
-            design.require_out_of_bag("oob_score")
-            out_of_bag = OutOfBag(training, hard)
+        n_members, record = self._count_members(design), describe_fit(self, training, design)
+        if is_warm:
+            self._require_continuation(record, design, n_members)
+        assembly = self._assembly(training, design, n_members, is_warm)
 
-        learner = self._learner(training, design.seed, n_members)
-        buffer = np.empty((learner.batch_size, design.n_rows), design.dtype)
-        batches = []
-        for start, stop in rounds(0, n_members, learner.batch_size, self.progress, "member"):
-            bags = buffer[: stop - start]
-            design.fill(bags, start, self.n_jobs)
-            batches.append(learner.fit(start, bags))
-            if out_of_bag is not None:
-                out_of_bag.add(batches[-1], design.out_of_bag(bags), self.n_jobs)
+        n_wanted = (n_members or CHECKPOINTS[-1]) - assembly.size
+        learner = self._learner(training, design.seed, max(n_wanted, 1))
+        columns = self._columns(training, design.seed)
+        bagger = Bagger(learner, design, columns, assembly.out_of_bag is not None, self.n_jobs)
+        for start, stop in assembly.ranges(n_members, learner.batch_size, self.progress):
+            for batch in bagger.batches(start, stop):
+                assembly.add(batch)
 
-        results = {} if out_of_bag is None else out_of_bag.attributes(metric)
-        members = batches[0].joined(batches[1:])
-        return self._publish(training, _members_=members, _design_=design, seed_=design.seed, **results)
+        out_of_bag, metric = assembly.out_of_bag, self.oob_score if callable(self.oob_score) else None
+        return self._publish(
+            training,
+            _members_=assembly.members(),
+            _design_=design,
+            _columns_=columns,
+            _tally_=None if out_of_bag is None else out_of_bag.state(),
+            n_estimators_=assembly.size,
+            seed_=design.seed,
+            record_={**record, "n_estimators": assembly.size},
+            **({} if out_of_bag is None else out_of_bag.attributes(metric)),
+        )
+
+    def _count_members(self, design: Design) -> int | None:
+        """None if the out-of-bag curve is to decide."""
+        if isinstance(self.n_estimators, str):
+            if self.n_estimators != "auto":
+                raise ValueError(f"n_estimators must be an integer or 'auto', got {self.n_estimators!r}")
+            n_members = None
+        else:
+            n_members = check_integer("n_estimators", self.n_estimators, low=1, high=MAX_MEMBERS)
+        return n_members if design.given is None else len(design.given)
+
+    def _require_continuation(self, record: Record, design: Design, n_members: int | None) -> None:
+        if n_members is not None and n_members < self.n_estimators_:
+            raise ValueError(
+                f"n_estimators={n_members} must be at least the {self.n_estimators_} already fitted, "
+                "since warm_start=True only adds members"
+            )
+        require_same_fit(self.record_, record, design)
+
+    def _assembly(self, training: Training, design: Design, n_members: int | None, is_warm: bool) -> Assembly:
+        hard, keeps_members = self._votes_hard(), check_flag("keep_members", self.keep_members)
+        needs = {
+            "oob_score": callable(self.oob_score) or check_flag("oob_score", self.oob_score),
+            "n_estimators='auto'": n_members is None,
+            "keep_members=False": not keeps_members,
+        }
+        out_of_bag = None
+        if reason := next(filter(needs.get, needs), None):
+            design.require_out_of_bag(reason)
+            out_of_bag = OutOfBag(training, hard, self._tally_ if is_warm else None)
+        assembly = Assembly(out_of_bag, keeps_members, self.n_jobs)
+        if is_warm:
+            assembly.resume(self._members_, self.n_estimators_, design)
+        return assembly
 
     def _scheme(self) -> Scheme | None:
         replace = check_flag("bootstrap", self.bootstrap)
@@ -116,33 +171,36 @@ class Ensemble(EnsembleParameters, Estimator):
         except (TypeError, ValueError) as error:
             raise type(error)(f"max_samples: {error}") from None
 
+    def _kept(self) -> Members:
+        self._require_fit()
+        if not len(self._members_):
+            raise ValueError(
+                f"This {type(self).__name__} was fitted with keep_members=False, so it has only its "
+                "out-of-bag results. To predict, fit it again with keep_members=True"
+            )
+        return self._members_
+
     def _outputs(self, X: Any) -> Floats:
-        table = self._read(X)
-        sums = self._members_.sum_outputs(table, self._votes_hard(), self.n_jobs)
-        sums /= len(self._members_)
+        members = self._kept()
+        sums = members.sum_outputs(self._read(X), self._votes_hard(), self.n_jobs)
+        sums /= len(members)
         return sums
 
     def predict_members(self, X: Any) -> Array:
         """Each member's own prediction, with shape (members, rows)."""
-        table, members = self._read(X), self._members_
-        return np.stack(
-            [
-                self._decide(members[b : b + 1].sum_outputs(table, False, self.n_jobs))
-                for b in range(len(members))
-            ]
-        )
+        members, table = self._kept(), self._read(X)
+        step = max(BATCH_OUTPUTS // (table.n_rows * members.n_outputs), 1)
+        parts = (members[start : start + step] for start in range(0, len(members), step))
+        return np.concatenate([self._decide(part.member_outputs(table, self.n_jobs)) for part in parts])
 
     def apply(self, X: Any) -> Ints:
         """The number of the leaf at which each row ends in each tree, with shape (rows, members)."""
-        table = self._read(X)
-        return self._members_.leaves(table, self.n_jobs).T
+        return self._kept().leaves(self._read(X), self.n_jobs).T
 
     def inbag_counts(self) -> Array:
         """How often each member saw each training row, with shape (members, rows). Drawn again from `seed_`."""
         self._require_fit()
-        counts = np.empty((len(self._members_), self._design_.n_rows), self._design_.dtype)
-        self._design_.fill(counts, 0, self.n_jobs)
-        return counts
+        return draw_counts(self._design_, 0, self.n_estimators_, self.n_jobs)
 
 
 class EnsembleRegressor(Regressor, Ensemble):

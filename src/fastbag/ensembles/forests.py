@@ -11,7 +11,7 @@ from .ensemble import Ensemble, EnsembleClassifier, EnsembleRegressor
 
 @parameters
 class Forest(Ensemble, TreeParameters):
-    n_estimators: int = 100
+    n_estimators: int | str = 100
 
     def _learner(self, training: Training, seed: int, n_members: int) -> TreeLearner:
         return TreeLearner(self._plan(training), training, seed, n_members, self.n_jobs)
@@ -23,8 +23,9 @@ class RandomForestRegressor(EnsembleRegressor, Forest):
 
     Parameters
     ----------
-    n_estimators : int
-        The number of trees.
+    n_estimators : int or "auto"
+        The number of trees. "auto" adds them until `oob_curve_` is flat, and keeps their number in
+        `n_estimators_`.
     bootstrap : bool
         Whether rows are drawn with replacement.
     max_samples : int or float, optional
@@ -34,6 +35,12 @@ class RandomForestRegressor(EnsembleRegressor, Forest):
     oob_score : bool or callable
         Whether to gather out-of-bag results. A function `metric(y_true, y_pred)` gives `oob_score_`; in a
         weighted fit it is also passed `sample_weight`.
+    keep_members : bool
+        If False, each tree is dropped once it has voted: there are out-of-bag results, but no predictions.
+    warm_start : bool
+        Whether `fit` adds trees to those already fitted, which equals one larger fit.
+    notes : optional
+        Anything to keep in `record_`, such as `{"cutoff": date(2024, 6, 30)}`.
     progress : bool, optional
         Whether to show a progress bar. By default: on a terminal or in a notebook, after 2 s.
 
@@ -49,6 +56,8 @@ class RandomForestRegressor(EnsembleRegressor, Forest):
         `oob_error_` after 1, 2, ... trees.
     seed_ : int
         As `random_state`, it repeats the fit.
+    record_ : dict
+        The seed, design, settings, versions and fingerprints of the data, ready for `json.dump`.
     """
 
     _: KW_ONLY

@@ -11,9 +11,10 @@ from fastbag_kernels.voting.tally import Tally
 
 from ..estimator import r_squared
 from ..inputs.training import Training
-from ..trees.grove import Grove
+from .members import Members
 
 GOOD_COVERAGE = 0.95
+RUNNING = "sums", "votes", "leaders", "losses"  # The fields of a tally that votes change.
 
 Metric = Callable[[Array, Array], float]
 
@@ -23,7 +24,8 @@ class CoverageWarning(UserWarning):
 
 
 class OutOfBag:
-    def __init__(self, training: Training, hard: bool) -> None:
+    def __init__(self, training: Training, hard: bool, state: dict[str, Array] | None = None) -> None:
+        """`state` is that of an earlier fit on the same data, to go on from. It is not written to."""
         self.training, self.hard = training, hard
         n_rows, classes, weights = training.table.n_rows, training.classes, training.weights
         self.tally = Tally(
@@ -36,8 +38,23 @@ class OutOfBag:
         )
         self.losses: list[Floats] = []
         self.newly_covered: list[Floats] = []
+        if state is not None:
+            for name in RUNNING:
+                getattr(self.tally, name)[...] = state[name]
+            self.losses, self.newly_covered = [state["total_losses"]], [state["newly_covered"]]
 
-    def add(self, members: Grove, out_of_bag: Array, n_jobs: int | None) -> None:
+    def __len__(self) -> int:
+        """The members that have voted."""
+        return sum(map(len, self.losses))
+
+    def state(self) -> dict[str, Array]:
+        totals = {
+            "total_losses": np.concatenate(self.losses),
+            "newly_covered": np.concatenate(self.newly_covered),
+        }
+        return {name: getattr(self.tally, name) for name in RUNNING} | totals
+
+    def add(self, members: Members, out_of_bag: Array, n_jobs: int | None) -> None:
         """Let the next members vote on the rows that they did not see."""
         losses, covered = members.vote_out_of_bag(
             self.training.table, self.hard, out_of_bag, self.tally, n_jobs

@@ -1,0 +1,119 @@
+"""What is needed to repeat a fit, as plain JSON, and the check that a warm start continues the same fit."""
+
+import dataclasses
+import datetime
+import hashlib
+import math
+import platform
+import re
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numba
+import numpy as np
+
+from fastbag_kernels.compiler.dtypes import Array
+from fastbag_kernels.drivers.fingerprint import hash_table
+
+from ..estimator import Estimator
+from ..foreign.table import ForeignTable
+from ..inputs.training import Training
+from ..sampling.design import Design
+from ..version import __version__
+
+Record = dict[str, Any]
+
+# A warm start may change these, since no member depends on them. The seed is compared in its own right.
+FREE_SETTINGS = {"n_estimators", "n_jobs", "oob_score", "progress", "random_state", "verbose", "warm_start"}
+
+
+def describe_fit(model: Estimator, training: Training, design: Design) -> Record:
+    settings, table, names = model.get_params(deep=False), training.table, training.schema.names
+    notes = settings.pop("notes")
+    versions = {"fastbag": __version__, "numba": numba.__version__, "numpy": np.__version__}
+    library = type(settings.get("estimator")).__module__.partition(".")[0]
+    if version := getattr(sys.modules.get(library), "__version__", None):
+        versions[library] = str(version)
+    labels = [] if training.classes is None else [training.classes.astype(object)]
+    return {
+        "model": type(model).__name__,
+        "seed": design.seed,
+        "design": {
+            "unit": "row" if design.groups is None else "group",
+            "n_units": design.units.n_units,
+            "scheme": plain(design.scheme),
+            "groups": _fingerprint(design.groups),
+            "strata": _fingerprint(design.strata),
+            "draw_weight": _fingerprint(design.draw_weight),
+            "counts": _fingerprint(design.given),
+        },
+        "data": {
+            "n_rows": table.n_rows,
+            "n_features": table.n_features,
+            "features": None if names is None else list(names),
+            "X": _fingerprint(*table.parts())
+            if isinstance(table, ForeignTable)
+            else f"{hash_table(table):016x}",
+            "y": _fingerprint(training.targets, *labels),
+            "sample_weight": _fingerprint(training.weights),
+        },
+        "settings": plain(settings),
+        "versions": {**versions, "python": platform.python_version()},
+        "notes": plain(notes),
+    }
+
+
+def _fingerprint(*arrays: Array | None) -> str | None:
+    digest = hashlib.sha256()
+    for array in arrays:
+        if array is None:
+            return None
+        if array.dtype.kind in "biuf":
+            digest.update(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).data)
+        else:
+            digest.update(ascii(array.tolist()).encode())
+    return digest.hexdigest()[:16]
+
+
+def plain(value: Any) -> Any:
+    """`value` as strict JSON can hold it. What has no such form is given by its name or its `repr`."""
+    if value is None or type(value) in (bool, int, str):
+        return value
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return str(value)
+    if isinstance(value, float | np.floating):
+        return float(value) if math.isfinite(value) else str(value)
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [
+            plain(item) for item in (value if isinstance(value, list | tuple) else sorted(value, key=repr))
+        ]
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if hasattr(value, "__qualname__"):
+        return f"{getattr(value, '__module__', '')}.{value.__qualname__}"
+    if hasattr(value, "get_params"):
+        return {"class": type(value).__name__, **plain(value.get_params(deep=False))}
+    if dataclasses.is_dataclass(value):
+        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return {"class": type(value).__name__, **plain(fields)}
+    return re.sub(r" at 0x\w+", "", repr(value))
+
+
+def require_same_fit(old: Record, new: Record, design: Design) -> None:
+    """Refuse a warm start that would not equal one larger fit. Given counts may have gained rows."""
+    earlier_counts = None if design.given is None else design.given[: old["n_estimators"]]
+    new = {**new, "design": {**new["design"], "counts": _fingerprint(earlier_counts)}}
+    changed = ["random_state"] if old["seed"] != new["seed"] else []
+    for part in "data", "design", "settings":
+        keys = [key for key in new[part] if key not in FREE_SETTINGS]
+        changed += [key for key in keys if repr(old[part].get(key)) != repr(new[part][key])]  # 1 is not 1.0.
+    if changed:
+        raise ValueError(
+            f"warm_start adds members to the same fit, but these have changed: {', '.join(dict.fromkeys(changed))}. "
+            "Restore them, or set warm_start=False to fit afresh"
+        )

@@ -1,0 +1,72 @@
+"""What scikit-learn's conventions tell us about a learner, without importing scikit-learn."""
+
+import copy
+import inspect
+from typing import Any
+
+from ..estimator import Estimator
+
+
+def check_learner(estimator: Any, name: str = "estimator") -> None:
+    if isinstance(estimator, type):
+        raise TypeError(f"{name} must be an instance, such as {estimator.__name__}(), and not the class")
+    if not all(callable(getattr(estimator, method, None)) for method in ("fit", "predict")):
+        raise TypeError(f"{name} must have the methods fit and predict, got {estimator!r}")
+
+
+def classifies(estimator: Any) -> bool | None:
+    """Whether the learner is a classifier, or None if it does not say."""
+    if isinstance(estimator, Estimator):
+        return estimator._classifies
+    kind = getattr(estimator, "_estimator_type", None)
+    if kind is None and hasattr(estimator, "__sklearn_tags__"):
+        kind = estimator.__sklearn_tags__().estimator_type
+    if kind in ("classifier", "regressor"):
+        return bool(kind == "classifier")
+    return True if hasattr(estimator, "predict_proba") else None
+
+
+def clone(estimator: Any) -> Any:
+    """A copy with the same parameters, and unfitted if the learner has a way to say what those are."""
+    if hasattr(estimator, "__sklearn_clone__"):
+        return estimator.__sklearn_clone__()
+    if hasattr(estimator, "get_params") and not isinstance(estimator, type):
+        return type(estimator)(
+            **{name: clone(value) for name, value in estimator.get_params(deep=False).items()}
+        )
+    return copy.deepcopy(estimator)
+
+
+def seed_parameters(estimator: Any) -> list[str]:
+    """The names of its `random_state` and those of any learners inside it."""
+    names = estimator.get_params() if hasattr(estimator, "get_params") else dir(estimator)
+    return sorted(name for name in names if name.rpartition("__")[2] == "random_state")
+
+
+def configure(estimator: Any, settings: dict[str, Any]) -> Any:
+    """Set parameters, through `set_params` if there is one."""
+    if settings and hasattr(estimator, "set_params"):
+        estimator.set_params(**settings)
+        return estimator
+    for name, value in settings.items():
+        if not hasattr(estimator, name):
+            raise ValueError(f"{type(estimator).__name__} has no parameter {name!r}")
+        setattr(estimator, name, value)
+    return estimator
+
+
+def weight_keyword(estimator: Any) -> str:
+    """The argument of its `fit` that takes weights. A pipeline's go to the last step."""
+    if hasattr(estimator, "named_steps"):
+        import sklearn
+
+        if not sklearn.get_config()["enable_metadata_routing"]:
+            name, last = estimator.steps[-1]
+            return f"{name}__{weight_keyword(last)}"
+    arguments = inspect.signature(estimator.fit).parameters.values()
+    if not any(each.name == "sample_weight" or each.kind is each.VAR_KEYWORD for each in arguments):
+        raise TypeError(
+            f"{type(estimator).__name__}.fit takes no sample_weight, so it cannot be fitted with weights or "
+            "Bayesian(). To draw some rows more often, use draw_weight"
+        )
+    return "sample_weight"

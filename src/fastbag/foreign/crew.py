@@ -1,0 +1,50 @@
+"""Runs Python calls in order, through joblib where that pays."""
+
+import importlib.util
+import time
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+from ..launch import WORTH_A_THREAD, count_workers
+
+Result = TypeVar("Result")
+
+SECONDS_WORTH_WORKERS = 5.0  # A new process takes a second or two to import a learner's library.
+SECONDS_TO_JUDGE = 0.5  # Long enough that a slow first call does not decide.
+
+
+class Crew:
+    """Does `n_calls` calls in all. With `n_jobs=None` it brings in workers once the job proves long."""
+
+    def __init__(self, n_jobs: int | None, n_calls: int, prefer: str) -> None:
+        self.n_workers = count_workers(n_jobs, n_calls, WORTH_A_THREAD)
+        self.n_calls, self.prefer, self.is_asked_for = n_calls, prefer, n_jobs is not None
+        self.n_done, self.seconds = 0, 0.0
+
+    def _wants_workers(self) -> bool:
+        if self.n_workers == 1 or self.is_asked_for:
+            return self.n_workers > 1
+        return (
+            self.n_done > 1
+            and self.seconds > SECONDS_TO_JUDGE
+            and self.seconds * (self.n_calls / self.n_done - 1) > SECONDS_WORTH_WORKERS
+            and importlib.util.find_spec("joblib") is not None
+        )
+
+    def map(self, function: Callable[..., Result], calls: Iterable[tuple[Any, ...]]) -> Iterator[Result]:
+        calls = iter(calls)
+        while not self._wants_workers():
+            if (arguments := next(calls, None)) is None:
+                return
+            began = time.perf_counter()
+            result = function(*arguments)
+            self.n_done, self.seconds = self.n_done + 1, self.seconds + time.perf_counter() - began
+            yield result
+        try:
+            import joblib
+        except ImportError as error:
+            raise ImportError(
+                "n_jobs needs joblib for this learner: pip install 'fastbag[joblib]'"
+            ) from error
+        parallel = joblib.Parallel(self.n_workers, prefer=self.prefer, return_as="generator")
+        yield from parallel(joblib.delayed(function)(*arguments) for arguments in calls)

@@ -1,0 +1,100 @@
+"""Fits copies of a foreign learner to one data set, a batch of counts at a time."""
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
+
+from ..inputs.training import Training
+from .committee import ALL_ROWS, Committee, Member, blame
+from .conventions import clone, configure, seed_parameters, weight_keyword
+from .crew import Crew
+from .table import ForeignTable
+
+BATCH_BYTES = 2**23  # Of counts, for each worker.
+
+
+class Fitter:
+    """All that a worker needs to fit any member."""
+
+    def __init__(self, estimator: Any, training: Training, seed: int) -> None:
+        self.template, self.seed = clone(estimator), seed
+        self.seed_parameters = seed_parameters(self.template)
+        self.table: Any = training.table
+        self.targets: Array = training.targets
+        self.classes, self.weights = training.classes, training.weights
+        self.n_outputs = self.targets[0].size if self.classes is None else len(self.classes)
+        if self.classes is not None:
+            self.targets = self.targets.astype(np.intp)
+        if self.weights is not None:
+            weight_keyword(self.template)
+
+    def fit(self, replicate: int, counts: Array, features: Ints | None) -> Member:
+        """Rows are repeated, since weights do not mean repetition to every learner."""
+        rows, weights = np.arange(len(counts)), self.weights
+        if counts.dtype.kind == "f":
+            weights = counts if weights is None else counts * weights
+        else:
+            rows = rows.repeat(counts)
+        model, X, y, advice = (
+            self._new_model(replicate),
+            self.table.take(rows, features),
+            self.targets[rows],
+            "",
+        )
+        if self.classes is not None:
+            if replicate != ALL_ROWS and len(y) and y.min() == y.max():
+                advice = ", whose rows are all of one class (strata=y keeps every class in every bag)"
+            y = self.classes[y]
+        keywords = {} if weights is None else {weight_keyword(model): weights[rows]}
+        with blame(model, "fit", replicate, advice):
+            model.fit(X, y, **keywords)
+            if (
+                hasattr(model, "predict_proba")
+                and self.classes is not None
+                and not hasattr(model, "classes_")
+            ):
+                model.classes_ = np.unique(y)  # The usual order of the columns.
+        return Member(model, replicate, features, self.classes, self.n_outputs)
+
+    def _new_model(self, replicate: int) -> Any:
+        model = copy.deepcopy(self.template)
+        if not self.seed_parameters:
+            return model
+        entropy = np.random.SeedSequence(self.seed, spawn_key=(replicate + 1,))
+        seeds = entropy.generate_state(len(self.seed_parameters)) >> 1  # Some libraries take only an int32.
+        return configure(model, dict(zip(self.seed_parameters, seeds.tolist(), strict=True)))
+
+    def fit_and_predict(
+        self,
+        replicate: int,
+        counts: Array,
+        features: Ints | None,
+        table: ForeignTable,
+        rows: Ints | None,
+        hard: bool,
+    ) -> Floats:
+        return self.fit(replicate, counts, features).outputs(table, rows, hard)
+
+
+class ForeignLearner:
+    """What a `TreeLearner` is for trees."""
+
+    def __init__(
+        self, estimator: Any, training: Training, seed: int, n_members: int, n_jobs: int | None
+    ) -> None:
+        self.fitter = Fitter(estimator, training, seed)
+        self.crew = Crew(n_jobs, n_members, "processes")
+        per_worker = min(max(BATCH_BYTES // (4 * training.table.n_rows), 2), 64)
+        self.batch_size = min(n_members, self.crew.n_workers * per_worker)
+
+    def fit(self, start: int, counts: Array, features: Ints | None = None) -> Committee:
+        members = self.crew.map(self.fitter.fit, self.calls(start, counts, features))
+        return Committee(tuple(members), self.fitter.n_outputs)
+
+    @staticmethod
+    def calls(start: int, counts: Array, features: Ints | None) -> Iterator[tuple[int, Array, Ints | None]]:
+        return ((start + b, bag, None if features is None else features[b]) for b, bag in enumerate(counts))

@@ -1,0 +1,85 @@
+"""X as a foreign learner takes it: sliced, but never converted or checked for numbers."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastbag_kernels.compiler.dtypes import Array
+
+from ..inputs.features import Schema
+from ..inputs.parameters import MAX_ROWS, check_integer
+from ..inputs.rows import as_array, read_only
+
+
+class ForeignTable:
+    """An array of any rank and type, a sparse matrix, or a data frame or series of any library."""
+
+    def __init__(self, X: Any) -> None:
+        import narwhals.stable.v2 as nw  # Not at the top, since arrays for the kernels never need it.
+
+        self.is_sparse = hasattr(X, "tocsr")
+        self.data: Any = nw.from_native(X, eager_only=True, allow_series=True, pass_through=True)
+        self.is_frame = isinstance(self.data, nw.DataFrame | nw.Series)
+        if self.is_sparse:
+            self.data = X.tocsr()
+        elif not self.is_frame:
+            self.data = read_only(X if isinstance(X, np.ndarray) else _as_rows(X))
+        self.shape: tuple[int, ...] = self.data.shape
+        if not self.shape:
+            raise TypeError(f"X must be a table or a sequence of rows, got {type(X).__name__}")
+        self.n_rows = check_integer("the number of rows of X", self.shape[0], low=1, high=MAX_ROWS)
+        self.n_features = self.shape[1] if len(self.shape) > 1 else 1
+        names = tuple(self.data.columns) if isinstance(self.data, nw.DataFrame) else ()
+        self.names = names if names and all(isinstance(name, str) for name in names) else None
+
+    def take(self, rows: Array | None = None, features: Array | None = None) -> Any:
+        """Some rows and columns, or by default all. A learner may write to the result, so it is a copy."""
+        data = self.data
+        if features is not None:
+            if len(self.shape) < 2:
+                raise ValueError("max_features and bootstrap_features need an X with columns")
+            if self.is_frame and (features[1:] == features[:-1]).any():  # Frames cannot repeat a name.
+                return ForeignTable(data.to_numpy()).take(rows, features)
+            data = data[:, features.tolist()]
+        if self.is_frame:
+            return data[np.arange(self.n_rows) if rows is None else rows].to_native()
+        if rows is None:
+            return data.copy()
+        return data[rows] if self.is_sparse else data.take(rows, axis=0)
+
+    def parts(self) -> list[Array]:
+        """Arrays that between them hold all the values."""
+        if self.is_sparse:
+            entries = self.data.sorted_indices()
+            return [entries.data, entries.indices, entries.indptr]
+        if self.is_frame and len(self.shape) > 1:
+            return [column.to_numpy() for column in self.data.iter_columns()]
+        return [self.data.to_numpy() if self.is_frame else self.data]
+
+
+def _as_rows(X: Any) -> Array:
+    if isinstance(X, list | tuple) and all(isinstance(row, str) for row in X):
+        return np.array(X, object)  # Documents, which NumPy would pad to the longest.
+    array = as_array("X", X)
+    return np.array(X, object) if array.dtype.kind in "US" else array  # Numbers beside text stay numbers.
+
+
+@dataclass(frozen=True)
+class ForeignSchema(Schema):
+    @classmethod
+    def learn(cls, X: Any) -> tuple[Schema, Any]:
+        table = ForeignTable(X)
+        return cls(table.n_features, table.names), table
+
+    def read(self, X: Any, model: str) -> Any:
+        table = ForeignTable(X)
+        if table.names is not None and self.names is not None and table.names != self.names:
+            raise ValueError(
+                f"X has columns {list(table.names)}, but {model} was fitted on {list(self.names)}"
+            )
+        if table.n_features != self.n_features:
+            raise ValueError(
+                f"X has {table.n_features} features, but {model} is expecting {self.n_features} features as input"
+            )
+        return table
