@@ -1,10 +1,19 @@
 """Fast, exact bootstrap, bagging and random forests. Only the names exported here are public."""
 
-from . import jit
+from . import jit, plot
+from .diagnostics.baselines import BaselineComparison, compare_baselines
+from .diagnostics.seeds import SeedStability, seed_stability
+from .diagnostics.tuning import Tuning, tune
+from .diagnostics.variance import BiasVariance, bias_variance, variance_of_average
 from .ensembles.bagging import BaggingClassifier, BaggingRegressor
+from .ensembles.distillation import Distillation
 from .ensembles.forests import RandomForestClassifier, RandomForestRegressor
 from .ensembles.out_of_bag import CoverageWarning
 from .estimator import NotFittedError
+from .evaluation.folds import CrossValidation, cross_validate_error
+from .evaluation.formulas import point632, point632plus
+from .evaluation.report import PredictionError
+from .evaluation.resampling import prediction_error
 from .foreign.committee import MemberError
 from .sampling.draws import counts, indices, iter_counts, oob_probability
 from .sampling.schemes import Bayesian, Blocks, Multinomial, Poisson, Subsample
@@ -17,32 +26,49 @@ from .version import __version__
 __all__ = [
     "BaggingClassifier",
     "BaggingRegressor",
+    "BaselineComparison",
     "Bayesian",
+    "BiasVariance",
     "Blocks",
     "BootstrapResult",
     "ConfidenceInterval",
     "CoverageWarning",
+    "CrossValidation",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
+    "Distillation",
     "MemberError",
     "Multinomial",
     "NotFittedError",
     "Poisson",
+    "PredictionError",
     "RandomForestClassifier",
     "RandomForestRegressor",
+    "SeedStability",
     "StumpClassifier",
     "StumpRegressor",
     "Subsample",
+    "Tuning",
     "UndefinedReplicatesWarning",
     "__version__",
+    "bias_variance",
     "bootstrap",
     "compare",
+    "compare_baselines",
     "counts",
+    "cross_validate_error",
     "indices",
     "iter_counts",
     "jit",
     "oob_probability",
+    "plot",
+    "point632",
+    "point632plus",
+    "prediction_error",
     "quantile",
+    "seed_stability",
     "trimmed_mean",
+    "tune",
+    "variance_of_average",
     "weighted",
 ]

@@ -14,6 +14,7 @@ from ..inputs.training import Training
 from ..sampling.design import Design
 from ..sampling.schemes import Multinomial, Scheme, Subsample
 from .assembly import CHECKPOINTS, Assembly
+from .distillation import Distillation, distill
 from .members import Bagger, Learner, Members, draw_counts
 from .out_of_bag import Metric, OutOfBag
 from .record import Record, describe_fit, require_same_fit
@@ -196,6 +197,25 @@ class Ensemble(EnsembleParameters, Estimator):
     def apply(self, X: Any) -> Ints:
         """The number of the leaf at which each row ends in each tree, with shape (rows, members)."""
         return self._kept().leaves(self._read(X), self.n_jobs).T
+
+    def distill(
+        self,
+        X: Any,
+        *,
+        max_depth: int | None = 5,
+        holdout: float = 0.25,
+        groups: ArrayLike | None = None,
+        random_state: RandomState = None,
+        **settings: Any,
+    ) -> Distillation:
+        """Fit one small tree to this ensemble's predictions for X, which needs no targets.
+
+        The share `holdout` of the rows, or of `groups`, is kept from the tree to measure its fidelity. Other
+        keywords, such as `min_samples_leaf`, are the tree's. The seed is `seed_` unless one is given.
+        """
+        self._require_fit()
+        seed = self.seed_ if random_state is None else random_state
+        return distill(self, X, holdout, groups, seed, {"max_depth": max_depth, **settings})
 
     def inbag_counts(self) -> Array:
         """How often each member saw each training row, with shape (members, rows). Drawn again from `seed_`."""

@@ -37,10 +37,13 @@ def clone(estimator: Any) -> Any:
     return copy.deepcopy(estimator)
 
 
-def seed_parameters(estimator: Any) -> list[str]:
+def seed_parameters(estimator: Any, *, only_unset: bool = False) -> list[str]:
     """The names of its `random_state` and those of any learners inside it."""
-    names = estimator.get_params() if hasattr(estimator, "get_params") else dir(estimator)
-    return sorted(name for name in names if name.rpartition("__")[2] == "random_state")
+    params = (
+        estimator.get_params() if hasattr(estimator, "get_params") else getattr(estimator, "__dict__", {})
+    )
+    seeds = {name: value for name, value in params.items() if name.rpartition("__")[2] == "random_state"}
+    return sorted(name for name, value in seeds.items() if value is None or not only_unset)
 
 
 def configure(estimator: Any, settings: dict[str, Any]) -> Any:

@@ -1,7 +1,7 @@
 """Fits copies of a foreign learner to one data set, a batch of counts at a time."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -61,12 +61,14 @@ class Fitter:
         return Member(model, replicate, features, self.classes, self.n_outputs)
 
     def _new_model(self, replicate: int) -> Any:
+        """Each member has seeds of its own. A fit on all the rows keeps any that the user gave."""
         model = copy.deepcopy(self.template)
-        if not self.seed_parameters:
+        names = seed_parameters(model, only_unset=True) if replicate == ALL_ROWS else self.seed_parameters
+        if not names:
             return model
         entropy = np.random.SeedSequence(self.seed, spawn_key=(replicate + 1,))
-        seeds = entropy.generate_state(len(self.seed_parameters)) >> 1  # Some libraries take only an int32.
-        return configure(model, dict(zip(self.seed_parameters, seeds.tolist(), strict=True)))
+        seeds = entropy.generate_state(len(names)) >> 1  # Some libraries take only an int32.
+        return configure(model, dict(zip(names, seeds.tolist(), strict=True)))
 
     def fit_and_predict(
         self,
@@ -92,9 +94,22 @@ class ForeignLearner:
         self.batch_size = min(n_members, self.crew.n_workers * per_worker)
 
     def fit(self, start: int, counts: Array, features: Ints | None = None) -> Committee:
-        members = self.crew.map(self.fitter.fit, self.calls(start, counts, features))
+        members = self.crew.map(self.fitter.fit, _calls(start, counts, features))
         return Committee(tuple(members), self.fitter.n_outputs)
 
-    @staticmethod
-    def calls(start: int, counts: Array, features: Ints | None) -> Iterator[tuple[int, Array, Ints | None]]:
-        return ((start + b, bag, None if features is None else features[b]) for b, bag in enumerate(counts))
+    def fit_and_predict(
+        self,
+        start: int,
+        counts: Array,
+        features: Ints | None,
+        table: ForeignTable,
+        rows: Sequence[Ints | None],
+        hard: bool,
+    ) -> Iterator[Floats]:
+        """Each member's outputs on its own `rows` of `table`. The member never leaves its worker."""
+        calls = zip(_calls(start, counts, features), rows, strict=True)
+        return self.crew.map(self.fitter.fit_and_predict, ((*call, table, own, hard) for call, own in calls))
+
+
+def _calls(start: int, counts: Array, features: Ints | None) -> Iterator[tuple[int, Array, Ints | None]]:
+    return ((start + b, bag, None if features is None else features[b]) for b, bag in enumerate(counts))

@@ -1,0 +1,46 @@
+"""Whole fits of any model, and what they say of rows that they did not see."""
+
+from typing import Any
+
+import numpy as np
+
+from fastbag_kernels.compiler.dtypes import Array, Floats
+
+from ..ensembles.ensemble import Ensemble
+from ..evaluation.losses import Measure
+from ..evaluation.truth import Truth
+from ..foreign.committee import ALL_ROWS, Member
+from ..foreign.conventions import clone, configure, seed_parameters, weight_keyword
+from ..foreign.table import ForeignTable
+
+
+def seeded(estimator: Any, seed: int, *, overrides: bool = True) -> Any:
+    """An unfitted copy with `seed` as each `random_state`, or as each that is None."""
+    model = clone(estimator)
+    if not isinstance(model, Ensemble):
+        seed %= 2**31  # Other libraries take fewer bits.
+    return configure(model, dict.fromkeys(seed_parameters(model, only_unset=not overrides), seed))
+
+
+def fit_whole(model: Any, X: Any, truth: Truth, **design: Any) -> Any:
+    """Only fastbag's ensembles resample, so only they are told the design."""
+    keywords = design if isinstance(model, Ensemble) else {}
+    if truth.sample_weight is not None:
+        keywords[weight_keyword(model)] = truth.sample_weight
+    model.fit(ForeignTable(X).take(), truth.y.copy(), **keywords)
+    return model
+
+
+def outputs_of(model: Any, X: ForeignTable, classes: Array | None, hard: bool) -> Floats:
+    return Member(model, ALL_ROWS, None, classes, 1 if classes is None else len(classes)).outputs(
+        X, None, hard
+    )
+
+
+def outputs_out_of_bag(model: Any) -> Floats:
+    return model.oob_decision_function_ if model._classifies else model.oob_prediction_[:, None]
+
+
+def error_out_of_bag(model: Ensemble, truth: Truth, measure: Measure) -> float:
+    rows = np.flatnonzero(model.oob_votes_)
+    return measure.overall(truth[rows], outputs_out_of_bag(model)[rows]) if len(rows) else np.nan

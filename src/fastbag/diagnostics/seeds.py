@@ -1,0 +1,114 @@
+"""`seed_stability`: how much of a result is the luck of the draw."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastbag_kernels.compiler.dtypes import Floats
+
+from ..ensembles.ensemble import Ensemble
+from ..evaluation.losses import LossArgument
+from ..evaluation.trials import read_problem
+from ..evaluation.truth import Truth
+from ..foreign.table import ForeignTable
+from ..inputs.parameters import check_integer, is_integer
+from ..launch import rounds
+from ..tables import format_table
+from .fits import error_out_of_bag, fit_whole, outputs_of, outputs_out_of_bag, seeded
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class SeedStability:
+    """One fit for each seed, judged out of bag or on test rows.
+
+    Attributes
+    ----------
+    errors : one for each of `seeds`, with their `mean` and `std`
+    prediction_std : for each row, the standard deviation over seeds of its prediction, or the largest among
+        those of its probabilities. NaN if fewer than two fits had it out of bag
+    disagreement : the share of rows whose predicted class depends on the seed; None for a regressor
+    """
+
+    loss: str
+    seeds: tuple[int, ...]
+    errors: Floats
+    prediction_std: Floats
+    disagreement: float | None
+    is_out_of_bag: bool
+
+    @property
+    def mean(self) -> float:
+        return float(self.errors.mean())
+
+    @property
+    def std(self) -> float:
+        return float(self.errors.std(ddof=1))
+
+    def __repr__(self) -> str:
+        rows = [
+            ("mean error", self.mean),
+            ("its std. over seeds", self.std),
+            ("lowest", self.errors.min()),
+            ("highest", self.errors.max()),
+            ("mean std. of a prediction", float(np.ma.masked_invalid(self.prediction_std).mean())),
+            *([] if self.disagreement is None else [("rows that change class", self.disagreement)]),
+        ]
+        where = "out of bag" if self.is_out_of_bag else "on the test rows"
+        return f"SeedStability: {self.loss} {where}, {len(self.seeds):,} seeds\n{format_table(rows)}"
+
+
+def seed_stability(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    seeds: Iterable[int] | int = 10,
+    *,
+    X_test: Any = None,
+    y_test: Any = None,
+    loss: LossArgument = None,
+    response: str = "predict",
+    groups: ArrayLike | None = None,
+    strata: ArrayLike | None = None,
+    draw_weight: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> SeedStability:
+    """Fit `estimator` once for each of `seeds`, or of `range(seeds)`, and measure how the results differ.
+
+    Without test rows it must be a fastbag ensemble, which is judged out of bag.
+    """
+    listed: Any = range(check_integer("seeds", seeds)) if is_integer(seeds) else seeds
+    seeds = tuple(check_integer("each of seeds", seed, high=2**63 - 1) for seed in listed)
+    if len(set(seeds)) < max(len(seeds), 2):
+        raise ValueError(f"seeds must hold at least 2 seeds, all different, got {list(seeds)}")
+    _, truth, measure = read_problem(estimator, X, y, sample_weight, loss, response)
+    if (X_test is None) != (y_test is None) or (X_test is None and not isinstance(estimator, Ensemble)):
+        raise ValueError("pass both X_test and y_test, or neither and one of fastbag's ensembles")
+    table = None if X_test is None else ForeignTable(X_test)
+    judged = truth if table is None else Truth.read("y_test", y_test, table.n_rows, truth.classes)
+
+    errors, outputs = np.empty(len(seeds)), []
+    for k, _ in rounds(0, len(seeds), 1, progress, "seed"):
+        model = seeded(estimator, seeds[k])
+        if isinstance(model, Ensemble):
+            model.set_params(
+                oob_score=table is None, progress=False, n_jobs=model.n_jobs if n_jobs is None else n_jobs
+            )
+        fit_whole(model, X, truth, groups=groups, strata=strata, draw_weight=draw_weight)
+        if table is None:
+            outputs.append(outputs_out_of_bag(model))
+            errors[k] = error_out_of_bag(model, truth, measure)
+        else:
+            outputs.append(outputs_of(model, table, truth.classes, False))
+            errors[k] = measure.overall(judged, outputs[-1])
+
+    stack, disagreement = np.ma.masked_invalid(outputs), None
+    if truth.classes is not None:
+        decisions = np.ma.array(stack.argmax(axis=2), mask=np.ma.getmaskarray(stack)[..., 0])
+        disagreement = float((decisions.min(axis=0) < decisions.max(axis=0)).mean())
+    spread = np.ma.filled(stack.std(axis=0, ddof=1).max(axis=1), np.nan)
+    return SeedStability(measure.name, seeds, errors, spread, disagreement, table is None)

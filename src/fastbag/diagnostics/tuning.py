@@ -1,0 +1,138 @@
+"""`tune`: choosing settings by their error out of bag."""
+
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastbag_kernels.compiler.dtypes import Floats
+
+from ..ensembles.ensemble import Ensemble
+from ..evaluation.losses import Loss, LossArgument
+from ..evaluation.resampling import prediction_error
+from ..evaluation.trials import read_problem
+from ..foreign.conventions import clone, configure
+from ..inputs.parameters import RandomState, resolve_seed
+from ..launch import rounds
+from ..sampling.schemes import Scheme
+from ..tables import format_table
+from .fits import error_out_of_bag, fit_whole, seeded
+
+Grid = Mapping[str, Iterable[Any]] | Sequence[Mapping[str, Iterable[Any]]]
+
+MOST_SHOWN = 10
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Tuning:
+    """Every candidate's error, and the best of them, fitted. Being the best, its error is a little too good."""
+
+    loss: str
+    candidates: tuple[dict[str, Any], ...]
+    errors: Floats
+    ranking: tuple[int, ...]  # Positions in `candidates`, the best first.
+    best_estimator: Any
+    seed: int
+
+    @property
+    def best_params(self) -> dict[str, Any]:
+        return self.candidates[self.ranking[0]]
+
+    @property
+    def best_error(self) -> float:
+        return float(self.errors[self.ranking[0]])
+
+    def describe(self, candidate: int) -> str:
+        return ", ".join(f"{name}={value!r}" for name, value in self.candidates[candidate].items())
+
+    def __repr__(self) -> str:
+        rows = [(self.errors[k], self.describe(k)) for k in self.ranking[:MOST_SHOWN]]
+        title = f"Tuning: {self.loss} out of bag, {len(self.candidates):,} candidates, seed {self.seed}"
+        return f"{title}\n{format_table(rows)}"
+
+
+def _list_candidates(grid: Grid) -> list[dict[str, Any]]:
+    candidates: list[dict[str, Any]] = []
+    for part in grid if isinstance(grid, list | tuple) else [grid]:
+        if not isinstance(part, Mapping):
+            raise TypeError(f"grid must be a dict of lists, or a list of such dicts, got {part!r}")
+        for name, values in part.items():
+            if isinstance(values, str) or not isinstance(values, Iterable):
+                raise TypeError(f"grid[{name!r}] must be a list of values, got {values!r}")
+        if "random_state" in part:
+            raise ValueError(
+                "grid cannot vary random_state, since candidates share their bags: see seed_stability"
+            )
+        candidates += (dict(zip(part, values, strict=True)) for values in itertools.product(*part.values()))
+    if not candidates:
+        raise ValueError("grid holds no candidate")
+    return candidates
+
+
+def tune(
+    estimator: Any,
+    grid: Grid,
+    X: Any,
+    y: Any,
+    *,
+    loss: LossArgument = None,
+    response: str = "predict",
+    n_resamples: int = 50,
+    scheme: Scheme | None = None,
+    groups: ArrayLike | None = None,
+    strata: ArrayLike | None = None,
+    draw_weight: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    counts: ArrayLike | None = None,
+    random_state: RandomState = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> Tuning:
+    """Try every combination in `grid`, a dict of lists or a list of such dicts, on the same bags.
+
+    A fastbag ensemble is judged by its own out-of-bag predictions, so each candidate is fitted once; its
+    `random_state`, `scheme` and `n_jobs` hold unless they are given here. Any other learner is judged by its
+    leave-one-out bootstrap error on `n_resamples`. `loss` is as in `prediction_error`. Named scores such as
+    "auc" are maximised, and all else is minimised. The first of equal candidates wins.
+    """
+    candidates = _list_candidates(grid)
+    _, truth, measure = read_problem(estimator, X, y, sample_weight, loss, response)
+    is_ensemble = isinstance(estimator, Ensemble)
+    if not (is_ensemble or isinstance(measure, Loss)):
+        raise ValueError(
+            f"loss {measure.name!r} scores a whole sample, which only an ensemble can be tuned by"
+        )
+    seed = resolve_seed(
+        clone(estimator).random_state if is_ensemble and random_state is None else random_state
+    )
+    design: dict[str, Any] = {
+        "groups": groups,
+        "strata": strata,
+        "draw_weight": draw_weight,
+        "counts": counts,
+    }
+    shared: dict[str, Any] = {"scheme": scheme, "n_jobs": n_jobs, "random_state": seed, "progress": False}
+    if is_ensemble:
+        given = {name: value for name, value in shared.items() if value is not None}
+        estimator = configure(clone(estimator), {**given, "oob_score": True})
+    models = [configure(clone(estimator), {k: clone(v) for k, v in params.items()}) for params in candidates]
+
+    errors, best, sign = np.full(len(models), np.nan), None, -1 if measure.is_maximised else 1
+    for k, _ in rounds(0, len(models), 1, progress, "candidate"):
+        model, models[k] = models[k], None
+        if is_ensemble:
+            errors[k] = error_out_of_bag(fit_whole(model, X, truth, **design), truth, measure)
+        else:
+            options = {"loss": loss, "response": response, "n_resamples": n_resamples, **design, **shared}
+            errors[k] = prediction_error(model, X, y, sample_weight=sample_weight, **options).loo_bootstrap
+        ranking = np.argsort(sign * errors, kind="stable")
+        best = model if ranking[0] == k else best
+    if np.isnan(errors).all():
+        raise ValueError(
+            f"loss {measure.name!r} is undefined out of bag for every candidate: raise n_estimators"
+        )
+    best = best if is_ensemble else fit_whole(seeded(best, seed, overrides=False), X, truth)
+    return Tuning(measure.name, tuple(candidates), errors, tuple(ranking.tolist()), best, seed)

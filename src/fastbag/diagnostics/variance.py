@@ -1,0 +1,213 @@
+"""What averaging can and cannot remove from the error."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastbag_kernels.compiler.dtypes import Array, Floats
+
+from ..ensembles.bagging import BaggingClassifier, BaggingRegressor
+from ..ensembles.ensemble import MAX_MEMBERS, Ensemble
+from ..ensembles.members import draw_counts, draw_features
+from ..evaluation.trials import outputs_on_all_rows
+from ..evaluation.truth import Truth
+from ..foreign.conventions import check_learner, classifies
+from ..inputs.parameters import RandomState, check_integer
+from ..inputs.rows import as_floats
+from ..launch import rounds
+from ..sampling.design import Design
+from ..sampling.schemes import Scheme
+from ..tables import format_table
+
+DEFAULT_MEMBERS = 20
+
+
+def variance_of_average(rho: ArrayLike, variance: ArrayLike, n_estimators: ArrayLike) -> Any:
+    """The variance of the mean of `n_estimators` members, each of `variance`, with pairwise correlation `rho`.
+
+    Arrays broadcast. An infinite `n_estimators` gives the floor, `rho * variance`.
+
+    >>> round(variance_of_average(0.45, 1, 400), 6)
+    0.451375
+    """
+    rho, variance = as_floats("rho", rho), as_floats("variance", variance)
+    size = as_floats("n_estimators", n_estimators)
+    if not (size >= 1).all():
+        raise ValueError(f"n_estimators must be at least 1, got {size.min():g}")
+    if not ((variance >= 0) & np.isfinite(variance)).all():
+        raise ValueError("variance must be finite and not negative")
+    if not ((rho <= 1) & (rho >= -1 / np.maximum(size - 1, 1))).all():
+        raise ValueError("rho must be at most 1, and at least -1 / (n_estimators - 1)")
+    result = rho * variance + (1 - rho) * variance / size
+    return result if result.ndim else float(result)
+
+
+@dataclass(frozen=True, repr=False)
+class BiasVariance:
+    """Squared error on the test rows, in parts. For a classifier, it is the Brier score.
+
+    Attributes
+    ----------
+    error : `bias_squared + variance`, the mean over training sets
+    bias_squared : of the mean prediction. It includes the noise in the test targets
+    variance : of the estimator's prediction, from one training set to another
+    member_variance, rho : the variance of one bagged member, and the correlation between two
+    floor : `rho * member_variance`, the variance that no number of members removes
+    seed : the `random_state` that repeats the result
+    """
+
+    error: float
+    bias_squared: float
+    variance: float
+    member_variance: float
+    rho: float
+    floor: float
+    n_resamples: int
+    n_members: int
+    seed: int
+
+    def __repr__(self) -> str:
+        rows = [
+            ("error", self.error),
+            ("bias² and noise", self.bias_squared),
+            ("variance", self.variance),
+            ("variance of a member", self.member_variance),
+            ("correlation of members", self.rho),
+            ("floor of the variance", self.floor),
+        ]
+        title = f"BiasVariance: {self.n_resamples:,} training sets of {self.n_members:,} members, seed {self.seed}"
+        return f"{title}\n{format_table(rows)}"
+
+
+class Spread:
+    """Welford's running mean and sum of squares, of arrays."""
+
+    def __init__(self) -> None:
+        self.n = 0
+        self.mean: Any = 0.0
+        self.squares: Any = 0.0
+
+    def add(self, values: Floats) -> None:
+        self.n += 1
+        step = values - self.mean
+        self.mean = self.mean + step / self.n
+        self.squares = self.squares + step * (values - self.mean)
+
+    @property
+    def variance(self) -> Floats:
+        return self.squares / (self.n - 1)
+
+
+def _bags_of_bag(outer: Design, bag: Array, scheme: Scheme | None, start: int, stop: int) -> Array:
+    """Counts of the original rows in resamples of `bag`, in which each copy of a group is a group of its own."""
+    rows = np.arange(len(bag)).repeat(bag)
+    firsts = (bag.cumsum() - bag)[bag > 0]
+    copies = np.arange(len(rows)) - firsts.repeat(bag[bag > 0])
+    inner = Design(
+        len(rows),
+        scheme=scheme,
+        groups=None if outer.groups is None else outer.groups[rows] + copies * len(bag),
+        strata=None if outer.strata is None else outer.strata[rows],
+        random_state=np.random.SeedSequence([outer.seed, 1]),
+    )
+    counts = np.zeros((stop - start, len(bag)), inner.dtype)
+    counts[:, bag > 0] = np.add.reduceat(draw_counts(inner, start, stop, 1), firsts, axis=1)
+    return counts
+
+
+def bias_variance(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    X_test: Any,
+    y_test: Any,
+    *,
+    n_resamples: int = 50,
+    n_members: int | None = None,
+    scheme: Scheme | None = None,
+    groups: ArrayLike | None = None,
+    strata: ArrayLike | None = None,
+    draw_weight: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    counts: ArrayLike | None = None,
+    random_state: RandomState = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> BiasVariance:
+    """Split the test error of `estimator` into bias² and variance, and find how much bagging can remove.
+
+    `n_resamples` resamples of X and y, drawn by the design, stand in for new training sets. On each,
+    `n_members` members are fitted on resamples of it: by default a fastbag ensemble's own `n_estimators`, or
+    20 bagged copies of any other learner.
+    """
+    check_learner(estimator)
+    is_ensemble = isinstance(estimator, Ensemble)
+    kind = BaggingClassifier if classifies(estimator) else BaggingRegressor
+    model: Any = (
+        type(estimator)(**estimator.get_params(deep=False))
+        if is_ensemble
+        else kind(estimator, DEFAULT_MEMBERS)
+    )
+    model.set_params(n_jobs=n_jobs)
+    n_members = check_integer(
+        "n_members", model.n_estimators if n_members is None else n_members, low=2, high=MAX_MEMBERS
+    )
+    training = model._training(X, y, sample_weight)
+    table = training.schema.read(X_test, type(estimator).__name__)
+    truth = Truth.read("y_test", y_test, table.n_rows, Truth.of(training).classes)
+    outer = Design(
+        training.table.n_rows,
+        scheme=scheme,
+        groups=groups,
+        strata=strata,
+        draw_weight=draw_weight,
+        counts=counts,
+        random_state=random_state,
+    )
+    if outer.is_fractional:
+        raise ValueError("bias_variance resamples each resample, so its scheme cannot be Bayesian()")
+    n_resamples = check_integer(
+        "n_resamples", n_resamples if outer.given is None else len(outer.given), low=2
+    )
+    stride, hard = (
+        n_members + 1,
+        model._votes_hard(),
+    )  # The last replicate of each stride is the learner alone.
+    learner = model._learner(training, outer.seed, n_resamples * stride)
+    columns = model._columns(training, outer.seed)
+
+    def outputs(start: int, bags: Array) -> Any:
+        features = None if columns is None else draw_features(columns, start, start + len(bags))
+        for run in outputs_on_all_rows(learner, start, bags, table, hard, n_jobs, features):
+            yield from truth.widen(
+                1.0 * (run.argmax(2)[..., None] == np.arange(run.shape[2])) if hard else run
+            )
+
+    between, alone, within = Spread(), Spread(), 0.0
+    for resample, _ in rounds(0, n_resamples, 1, progress, "training set"):
+        bag, members, first = draw_counts(outer, resample, resample + 1, 1), Spread(), resample * stride
+        for start, stop in rounds(first, first + n_members, learner.batch_size, False, ""):
+            for own in outputs(start, _bags_of_bag(outer, bag[0], model._scheme(), start, stop)):
+                members.add(own)
+        between.add(members.mean)
+        within += _per_row(members.variance) / n_resamples
+        if not is_ensemble:
+            (own,) = outputs(first + n_members, bag)
+            alone.add(own)
+
+    whole = between if is_ensemble else alone
+    variance = _per_row(whole.variance)
+    error = _per_row((whole.mean - truth.as_outputs()) ** 2) + variance * (1 - 1 / n_resamples)
+    variance, floor = min(variance, error), max(_per_row(between.variance) - within / n_members, 0.0)
+    rho = floor / (floor + within) if floor + within else 1.0
+    return BiasVariance(
+        error, error - variance, variance, floor + within, rho, floor, n_resamples, n_members, outer.seed
+    )
+
+
+def _per_row(squares: Floats) -> float:
+    """With two classes both shares hold the same error, which counts once."""
+    return math.fsum(squares.sum(axis=1)) / len(squares) / (2 if squares.shape[1] == 2 else 1)

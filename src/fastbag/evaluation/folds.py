@@ -1,0 +1,150 @@
+"""`cross_validate_error`. A fold is a bag whose counts are 0 and 1."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastbag_kernels.compiler.dtypes import Floats, Int32s
+
+from ..ensembles.bagging import make_learner
+from ..inputs.labels import encode_labels
+from ..inputs.parameters import RandomState, check_choice, check_flag, check_integer
+from ..launch import rounds
+from ..sampling.design import Design
+from ..sampling.schemes import Subsample
+from .ledger import error_of_mean
+from .losses import Loss, LossArgument
+from .trials import outputs_on_rows, read_problem
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class CrossValidation:
+    """A learner's loss on rows that were held out.
+
+    Attributes
+    ----------
+    error : the weighted mean of the rows' losses. For a score such as AUC, the mean of the folds' scores
+    standard_error : as if rows (or groups, or for a score, folds) were independent, so it tends to be too small
+    fold_errors : NaN where a score is undefined or a fold has no weight
+    folds : the fold that holds each row out; None with `counts`
+    seed : the `random_state` that repeats the result
+    """
+
+    loss: str
+    error: float
+    standard_error: float
+    fold_errors: Floats
+    folds: Int32s | None
+    seed: int
+
+    def __repr__(self) -> str:
+        n_undefined = np.isnan(self.fold_errors).sum()
+        return (
+            f"CrossValidation: {self.loss} {self.error:.4g} ± {self.standard_error:.2g}, "
+            f"{len(self.fold_errors):,} folds{f' ({n_undefined:,} undefined)' * bool(n_undefined)}, seed {self.seed}"
+        )
+
+
+def random_order(n_items: int, seed: int) -> Any:
+    return Design(n_items, scheme=Subsample(1.0), random_state=seed).list_rows(0, 1, 1)[0]
+
+
+def deal_folds(folds: Any, design: Design, shuffle: bool) -> Int32s:
+    """Each row's fold. Groups stay whole, and each stratum is spread evenly."""
+    units = design.units
+    if isinstance(folds, str):
+        check_choice("folds", folds, ("loo",))
+        of_rows = units.numbers if design.groups is not None else np.arange(design.n_rows)
+    elif np.ndim(folds):
+        of_rows = encode_labels("folds", folds, design.n_rows)[1]
+        units.of_units("folds", of_rows, "a group is held out whole")
+    else:
+        n_folds = check_integer("folds", folds, low=2, high=units.n_units)
+        strata = units.of_strata(np.arange(len(units.stratum_sizes)))
+        dealt = np.arange(units.n_units) % n_folds
+        if shuffle:
+            order = random_order(units.n_units, design.seed)
+            dealt[order[strata[order].argsort(kind="stable")]] = dealt.copy()
+        else:
+            dealt = dealt[np.lexsort([dealt, strata])]
+        of_rows = units.of_rows(dealt)
+    if not of_rows.any():
+        raise ValueError("folds must split the rows, or groups, into at least 2 parts")
+    return of_rows.astype(np.int32)
+
+
+def cross_validate_error(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    folds: int | str | ArrayLike = 10,
+    loss: LossArgument = None,
+    response: str = "predict",
+    shuffle: bool = True,
+    groups: ArrayLike | None = None,
+    strata: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    counts: ArrayLike | None = None,
+    random_state: RandomState = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+) -> CrossValidation:
+    """The cross-validated loss of `estimator`, with the losses, groups and kernels of `prediction_error`.
+
+    Parameters
+    ----------
+    folds : int, "loo" or one label a row
+        How many folds; or one for each row or group; or the folds themselves.
+    shuffle : bool
+        If False, folds are runs of neighbouring rows.
+    counts : array of shape (fits, rows), optional
+        Replaces `folds`. Each fit is tested on the rows whose count is 0.
+
+    Examples
+    --------
+    >>> import fastbag as fb
+    >>> cross_validate_error(fb.DecisionTreeRegressor(max_depth=0), [[0], [1], [2]], [0, 0, 3], folds="loo").error
+    4.5
+    """
+    training, truth, measure = read_problem(estimator, X, y, sample_weight, loss, response)
+    design = Design(len(truth), groups=groups, strata=strata, counts=counts, random_state=random_state)
+    if design.given is None:
+        of_rows = deal_folds(folds, design, check_flag("shuffle", shuffle))
+        n_folds = int(of_rows.max()) + 1
+    else:
+        design.require_out_of_bag("cross_validate_error")
+        of_rows, n_folds = None, len(design.given)
+    learner = make_learner(estimator, training, design.seed, n_folds, n_jobs)
+    sums, votes, fold_errors = np.zeros(len(truth)), np.zeros(len(truth)), np.full(n_folds, np.nan)
+    for start, stop in rounds(0, n_folds, learner.batch_size, progress, "fold"):
+        if design.given is None:
+            bags = np.array(of_rows != np.arange(start, stop)[:, None], np.int32)
+        else:
+            bags = design.given[start:stop]
+        held = [np.flatnonzero(mask) for mask in design.out_of_bag(bags)]
+        outputs = outputs_on_rows(learner, start, bags, training.table, held, not measure.is_soft, n_jobs)
+        for fold, rows, own in zip(range(start, stop), held, outputs, strict=True):
+            if len(rows) and isinstance(measure, Loss):
+                part = truth[rows]
+                losses = measure.of_rows(part, own)
+                fold_errors[fold] = part.mean(losses)
+                sums[rows] += losses
+                votes[rows] += 1
+            elif len(rows) > 1:
+                fold_errors[fold] = measure.overall(truth[rows], own)
+
+    if not len(defined := fold_errors[~np.isnan(fold_errors)]):
+        raise ValueError(f"loss {measure.name!r} is undefined in every fold: use fewer folds, or strata=y")
+    if isinstance(measure, Loss):
+        shares, means = truth.weights * (votes > 0), sums / np.maximum(votes, 1)
+        shares /= shares.sum()
+        error = float((shares * means).sum())
+        standard_error = error_of_mean(design.units.total(shares * (means - error)), design)
+    else:
+        error = float(defined.mean())
+        standard_error = float(defined.std() / math.sqrt(len(defined) - 1)) if len(defined) > 1 else math.nan
+    return CrossValidation(measure.name, error, standard_error, fold_errors, of_rows, design.seed)

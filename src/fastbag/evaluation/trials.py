@@ -1,0 +1,94 @@
+"""Fits a learner on counts and hands over its outputs, keeping no fitted model."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
+
+from ..ensembles.bagging import make_learner, read_training
+from ..ensembles.members import Learner, Members
+from ..foreign.committee import ALL_ROWS
+from ..foreign.conventions import check_learner, classifies
+from ..foreign.learner import ForeignLearner
+from ..inputs.parameters import is_integer, resolve_seed
+from ..inputs.training import Training
+from ..trees.estimators import SingleTree
+from .losses import LossArgument, Measure, named_measure, read_measure
+from .truth import Truth
+
+MOST_OUTPUTS = 2**18  # At once, unless one member has more.
+
+
+def read_problem(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    sample_weight: ArrayLike | None,
+    loss: LossArgument,
+    response: str = "predict",
+) -> tuple[Training, Truth, Measure]:
+    """The estimator says what the task is. If it does not, a named loss does; the targets never do."""
+    check_learner(estimator)
+    classify = classifies(estimator)
+    if classify is None:
+        named = named_measure(loss)
+        classify = bool(named and named.for_classes)
+    training = read_training(estimator, X, y, sample_weight, classify)
+    truth = Truth.of(training)
+    measure = read_measure(loss, response, truth)
+    if measure.is_soft and not hasattr(estimator, "predict_proba"):
+        raise TypeError(f"loss {measure.name!r} needs probabilities, but {estimator!r} has no predict_proba")
+    return training, truth, measure
+
+
+def outputs_on_all_rows(
+    learner: Learner,
+    start: int,
+    counts: Array,
+    table: Any,
+    hard: bool,
+    n_jobs: int | None,
+    features: Ints | None = None,
+) -> Iterator[Floats]:
+    """For runs of the bags of `counts`, in order: outputs by member, row and output.
+
+    A tree always gives its shares of the classes, the largest of which is its `predict`.
+    """
+    if isinstance(learner, ForeignLearner):
+        step = max(MOST_OUTPUTS // (table.n_rows * learner.fitter.n_outputs), 1)
+        outputs = learner.fit_and_predict(start, counts, features, table, [None] * len(counts), hard)
+        while run := [own for _, own in zip(range(step), outputs, strict=False)]:
+            yield np.stack(run)
+        return
+    for first in range(0, len(counts), learner.batch_size):
+        bags = slice(first, first + learner.batch_size)
+        members = learner.fit(start + first, counts[bags], None if features is None else features[bags])
+        step = max(MOST_OUTPUTS // (table.n_rows * members.n_outputs), 1)
+        for member in range(0, len(members), step):
+            yield members[member : member + step].member_outputs(table, n_jobs)
+
+
+def outputs_on_rows(
+    learner: Learner, start: int, counts: Array, table: Any, rows: list[Ints], hard: bool, n_jobs: int | None
+) -> Iterator[Floats]:
+    """For each bag of `counts`, its member's outputs on its own list of rows."""
+    if isinstance(learner, ForeignLearner):
+        return learner.fit_and_predict(start, counts, None, table, rows, hard)
+    members = (own for run in outputs_on_all_rows(learner, start, counts, table, hard, n_jobs) for own in run)
+    return (own[chosen] for own, chosen in zip(members, rows, strict=True))
+
+
+def outputs_of_whole_fit(
+    estimator: Any, learner: Learner, training: Training, hard: bool, n_jobs: int | None
+) -> Floats:
+    """On the training rows, of the model that the user would fit: a seed that it has is kept."""
+    counts = np.ones((1, training.table.n_rows), np.int32)
+    if isinstance(learner, ForeignLearner):
+        return learner.fitter.fit(ALL_ROWS, counts[0], None).outputs(learner.fitter.table, None, hard)
+    if isinstance(estimator, SingleTree) and is_integer(estimator.random_state):
+        learner = make_learner(estimator, training, resolve_seed(estimator.random_state), 1, n_jobs)
+    whole: Members = learner.fit(0, counts)
+    return whole.member_outputs(training.table, n_jobs)[0]

@@ -1,0 +1,88 @@
+"""The targets that predictions are judged against."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastbag_kernels.compiler.dtypes import Array, Floats
+
+from ..inputs.labels import encode_labels
+from ..inputs.rows import as_floats, check_finite, check_length, check_weights, read_only
+from ..inputs.training import Training
+
+
+@dataclass(frozen=True)
+class Truth:
+    targets: Floats  # Values, or positions in `classes`.
+    classes: Array | None
+    sample_weight: Floats | None
+
+    @classmethod
+    def of(cls, training: Training) -> "Truth":
+        check_length("y", training.targets, training.table.n_rows)
+        return cls(read_only(np.ascontiguousarray(training.targets)), training.classes, training.weights)
+
+    @classmethod
+    def read(
+        cls, name: str, y: Any, n_rows: int, classes: Array | None, weight: ArrayLike | None = None
+    ) -> "Truth":
+        """Targets of new rows. Classes that training never saw come after `classes`."""
+        weights = None if weight is None else check_weights(f"the weight of {name}", weight, n_rows)
+        if classes is None:
+            values = as_floats(name, y)
+            check_length(name, values, n_rows)
+            check_finite(name, values)
+            return cls(read_only(values), None, weights)
+        labels, codes = encode_labels(name, y, n_rows)
+        places = {label: place for place, label in enumerate(classes.tolist())}
+        if not any(label in places for label in labels.tolist()):
+            raise ValueError(f"{name} has none of the classes that the model was fitted on")
+        positions = np.array([places.setdefault(label, len(places)) for label in labels.tolist()])
+        unseen = labels[positions >= len(classes)]
+        classes = np.concatenate([classes, unseen]) if len(unseen) else classes
+        return cls(read_only(positions[codes].astype(float)), classes, weights)
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def __getitem__(self, rows: Array) -> "Truth":
+        weights = None if self.sample_weight is None else self.sample_weight[rows]
+        return replace(self, targets=read_only(self.targets[rows]), sample_weight=weights)
+
+    @property
+    def y(self) -> Array:
+        """The targets as the user gave them."""
+        return self.targets if self.classes is None else self.classes[self.targets.astype(np.intp)]
+
+    @property
+    def weights(self) -> Floats:
+        """At most 1."""
+        given = self.sample_weight
+        return np.ones(len(self)) if given is None else given / (given.max() or 1)
+
+    def mean(self, values: Array) -> float:
+        """Weighted, over the rows; NaN if they have no weight."""
+        weights = self.weights
+        return float((weights * values).sum() / weights.sum()) if weights.any() else np.nan
+
+    def class_shares(self) -> Floats:
+        assert self.classes is not None
+        totals = np.bincount(self.targets.astype(np.intp), self.weights, len(self.classes))
+        return totals / totals.sum()
+
+    def widen(self, outputs: Floats) -> Floats:
+        """Outputs with a share of zero for each class that training never saw."""
+        n_unseen = 0 if self.classes is None else len(self.classes) - outputs.shape[-1]
+        return (
+            np.concatenate([outputs, np.zeros((*outputs.shape[:-1], n_unseen))], -1) if n_unseen else outputs
+        )
+
+    def as_outputs(self) -> Floats:
+        """The outputs of a perfect model."""
+        return (
+            self.targets[:, None]
+            if self.classes is None
+            else 1.0 * (self.targets[:, None] == np.arange(len(self.classes)))
+        )
