@@ -1,9 +1,10 @@
 """The table of contests. Importing it makes no data and imports no peer."""
 
-from . import counts, forests, statistics
+from . import counts, errors, forests, statistics
 
 CONTESTS = [
     *counts.CONTESTS,
     *forests.CONTESTS,
     *statistics.CONTESTS,
+    *errors.CONTESTS,
 ]
