@@ -54,7 +54,8 @@ DESIGNS = {
     "groups in strata": {"groups": GROUPS, "strata": GROUPS % 3},
     "poisson": {"scheme": fb.Poisson()},
     "draw weights": {"draw_weight": WEIGHTS},
-    "blocks": {"scheme": fb.Blocks(4, "stationary"), "strata": np.arange(N) % 2},
+    "circular": {"scheme": fb.Blocks(4), "strata": np.arange(N) % 2},
+    "stationary": {"scheme": fb.Blocks(4, "stationary"), "strata": np.arange(N) % 2},
     "subsample": {"scheme": fb.Subsample(40)},
 }
 
@@ -106,6 +107,16 @@ def test_only_the_ratios_of_fractional_weights_matter_to_a_quantile():
     assert_close(draw(np.full(N, 0.01)).bootstrap_distribution, draw(None).bootstrap_distribution)
     assert_close(draw(WEIGHTS / 1e6).bootstrap_distribution, draw(WEIGHTS * 1e6).bootstrap_distribution)
     assert draw(WEIGHTS).estimate[0] == np.quantile(Y, 0.3, weights=WEIGHTS, method="inverted_cdf")
+
+
+@pytest.mark.parametrize("statistic", [s for s in ORACLES if s != "sum"], ids=str)
+@pytest.mark.parametrize("scale", [1e-200, 1e200])
+def test_the_scale_of_the_weights_does_not_matter(statistic, scale):
+    plain, scaled = (
+        fb.bootstrap(ORACLES[statistic][0], statistic, n_resamples=20, sample_weight=weights, random_state=0)
+        for weights in (WEIGHTS, WEIGHTS * scale)
+    )
+    assert_close(scaled.bootstrap_distribution, plain.bootstrap_distribution)
 
 
 def jackknife_acceleration(oracle, data, units, strata, copies):

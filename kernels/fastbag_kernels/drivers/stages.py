@@ -17,7 +17,7 @@ from ..sampling.blocks import BlocksSampler
 from ..sampling.sampler import Sampler, clear, spread_to_rows
 from ..statistics.order import NO_UNIT, SortedRows, copies_to_cut
 from ..statistics.ranking import Ranking
-from ..statistics.sums import spread_of_influence, sum_runs, sum_tile
+from ..statistics.sums import spread_of_influence, sum_chosen, sum_runs, sum_tile
 from .parallel import _task_raises
 
 
@@ -69,20 +69,30 @@ def write_sums(job: SumsJob, start: int, stop: int) -> None:
 
 class BlockSumsJob(NamedTuple):
     sampler: BlocksSampler
-    runs: Ints
+    scratch: Ints
     first_replicate: int
-    cumulative: Floats  # Each feature's running total, from 0.
+    tables: Floats  # One a feature.
     raw: Floats
 
 
 @kernel
 def write_block_sums(job: BlockSumsJob, start: int, stop: int) -> None:
-    """The sums of a block bootstrap in one step a block, with no counts."""
+    """Sums in one step a block, with no counts. A table has the sum for each start of a fixed block."""
     column = start % job.raw.shape[1] - start
     for item in range(start, stop):
-        runs = job.runs[: job.sampler.draw_runs(job.runs, job.first_replicate + item)]
-        for k in range(len(job.cumulative)):
-            job.raw[k, column + item] = sum_runs(job.cumulative[k], runs)
+        starts = job.scratch[: job.sampler.draw_starts(job.scratch, job.first_replicate + item)]
+        for k in range(len(job.tables)):
+            job.raw[k, column + item] = sum_chosen(job.tables[k], starts)
+
+
+@kernel
+def write_run_sums(job: BlockSumsJob, start: int, stop: int) -> None:
+    """The same for blocks of any length. A table is a running total, from 0."""
+    column = start % job.raw.shape[1] - start
+    for item in range(start, stop):
+        runs = job.scratch[: job.sampler.draw_runs(job.scratch, job.first_replicate + item)]
+        for k in range(len(job.tables)):
+            job.raw[k, column + item] = sum_runs(job.tables[k], runs)
 
 
 class WindowJob(NamedTuple):

@@ -6,11 +6,43 @@ from ..compiler import simd, subroutine
 from ..compiler.dtypes import Array, Ints, int64, uint64
 from .elementary import exponentials, log
 from .sampler import clear
-from .streams import COUNTS, digits_per_word, fair_word, next_word, open_stream, take
+from .streams import COUNTS, Stream, below, digits_per_word, fair_word, next_word, open_stream, take
+
+LANES = 4
+
+
+@subroutine
+def _add_block(runs: Ints, n_words: int, start: int, length: int, first: int, last: int) -> int:
+    """A block that passes the series' end is two runs. Writing both always saves a branch."""
+    stop = start + length
+    runs[uint64(n_words)], runs[uint64(n_words + 1)] = start, min(stop, last)
+    runs[uint64(n_words + 2)], runs[uint64(n_words + 3)] = first, first + stop - last
+    return n_words + 2 + 2 * (stop > last)
+
+
+@subroutine
+def _draw_geometric(
+    runs: Ints, n_words: int, first: int, last: int, mean: float, stream: Stream
+) -> tuple[int, Stream]:
+    """A geometric length is an exponential, rounded up."""
+    scale, n_left = -1 / log(simd.splat(1 - 1 / mean, 1))[0], last - first
+    while n_left > 0:
+        a, stream = next_word(stream)
+        b, stream = next_word(stream)
+        c, stream = next_word(stream)
+        d, stream = next_word(stream)
+        lengths = exponentials(simd.lanes((a, b, c, d))) * scale
+        for lane in range(LANES):
+            if n_left > 0:
+                offset, stream = below(stream, last - first)
+                length = min(1 + int64(lengths[lane]), n_left)
+                n_words = _add_block(runs, n_words, first + offset, length, first, last)
+                n_left -= length
+    return n_words, stream
 
 
 class BlocksSampler(NamedTuple):
-    """Each stratum is a series, no shorter than `length`. Scratch: 4 words a unit."""
+    """Each stratum is a series, no shorter than `length`. Scratch: 4 words a unit, and 4 more."""
 
     seed: int
     bounds: Ints
@@ -19,32 +51,44 @@ class BlocksSampler(NamedTuple):
     is_geometric: bool
 
     @subroutine
+    def draw_starts(self, starts: Ints, replicate: int) -> int:
+        """Write where each block of fixed length starts, and return their number.
+
+        A series' last block is cut to fit, and is marked by adding the number of units to its start.
+        """
+        stream, length, n_blocks = open_stream(self.seed, replicate, COUNTS), int64(self.length), 0
+        for h in range(len(self.bounds) - 1):
+            first, n_units = self.bounds[h], self.bounds[h + 1] - self.bounds[h]
+            n_starts = n_units if self.wraps else n_units - length + 1
+            per_word, bound = digits_per_word(n_starts)
+            end = n_blocks + (n_units - 1) // length + 1
+            while n_blocks < end:
+                word, stream = fair_word(stream, bound)
+                for _ in range(min(per_word, end - n_blocks)):
+                    offset, word = take(word, n_starts)
+                    starts[uint64(n_blocks)] = first + offset
+                    n_blocks += 1
+            starts[n_blocks - 1] += self.bounds[-1]
+        return n_blocks
+
+    @subroutine
     def draw_runs(self, runs: Ints, replicate: int) -> int:
         """Write the start and stop of each run, in order, and return the number of words written."""
-        stream = open_stream(self.seed, replicate, COUNTS)
-        length, n_words = int64(self.length), 0
-        is_geometric = self.is_geometric and self.length > 1
-        scale = -1 / log(simd.splat(1 - 1 / self.length, 1))[0] if is_geometric else 0.0
-        for h in range(len(self.bounds) - 1):
+        n_words, n_units = 0, self.bounds[-1]
+        if self.is_geometric:
+            stream = open_stream(self.seed, replicate, COUNTS)
+            for h in range(len(self.bounds) - 1):
+                first, last = self.bounds[h], self.bounds[h + 1]
+                n_words, stream = _draw_geometric(runs, n_words, first, last, self.length, stream)
+            return n_words
+        starts, length, h = runs[3 * n_units + 3 :], int64(self.length), 0
+        for block in range(self.draw_starts(starts, replicate)):
             first, last = self.bounds[h], self.bounds[h + 1]
-            n_left = last - first
-            n_starts = n_left if self.wraps else n_left - length + 1
-            per_word, bound = digits_per_word(n_starts)
-            while n_left > 0:
-                word, stream = fair_word(stream, bound)
-                for _ in range(per_word):
-                    offset, word = take(word, n_starts)
-                    if is_geometric:
-                        other, stream = next_word(stream)
-                        length = 1 + int64(scale * exponentials(simd.splat(other, 1))[0])
-                    stop = first + offset + min(length, n_left)
-                    # A block that passes the end is two runs. Writing both always saves a branch.
-                    runs[uint64(n_words)], runs[uint64(n_words + 1)] = first + offset, min(stop, last)
-                    runs[uint64(n_words + 2)], runs[uint64(n_words + 3)] = first, first + stop - last
-                    n_words += 2 + 2 * (stop > last)
-                    n_left -= length
-                    if n_left <= 0:
-                        break
+            if starts[block] < n_units:
+                n_words = _add_block(runs, n_words, starts[block], length, first, last)
+            else:
+                cut = (last - first - 1) % length + 1
+                n_words, h = _add_block(runs, n_words, starts[block] - n_units, cut, first, last), h + 1
         return n_words
 
     @subroutine

@@ -2,6 +2,9 @@
 
 As with equal chances, most draws come from independent Poisson counts, sixteen to a vector, here with a
 rate for each unit. Their total falls a little short, and Walker's alias method draws the rest.
+
+Each small count owns the whole part of its share of a lane's values. The few values left over stand for
+the fractions of those shares, and for all larger counts.
 """
 
 from typing import NamedTuple
@@ -16,22 +19,22 @@ from .sampler import clear
 from .streams import COUNTS, Stream, next_word, open_stream, take, uniform, widen
 
 LANES = 16
-N_LEVELS = 7
+N_LEVELS = 10
 ANY_SIZE = -1
 _UNITS_BEFORE_OVERFLOW = 128 * LANES
-_NEGLIGIBLE = 2.0**-70
+_VALUES = 2**16  # Of a lane.
+_NEGLIGIBLE = 2.0**-50
 
 
 class WeightedSampler(NamedTuple):
-    """`tabulate` fills the last four arrays."""
+    """`tabulate` fills the rest of `laws`, and the last three arrays."""
 
     seed: int
     bounds: Ints
     sizes: Ints  # ANY_SIZE leaves the Poisson counts as they are.
     starts_with_poisson: Array  # A flag for each stratum.
-    rates: Floats
-    chance_of_zero: Floats  # Of each of the equal parts, none above LARGEST_RATE, that make up a rate.
-    levels: Array  # int16, (N_LEVELS, units + LANES): the lane value in which P(count <= k) falls.
+    laws: Floats  # For each unit: its rate, and the chance of 0 in each of the parts that that is cut into.
+    levels: Array  # int16, (N_LEVELS, units + LANES): the first lane value beyond those that count k owns.
     kept: Ints  # Out of 2**62: how often a slot of the alias table gives its own unit.
     alias: Int32s
 
@@ -64,62 +67,69 @@ class WeightedSampler(NamedTuple):
             for unit in range(block, min(block + _UNITS_BEFORE_OVERFLOW, last), LANES):
                 words, wide = next_word(wide)
                 values = simd.reinterpret(words, np.int16)
-                small = simd.splat(np.int16(0), LANES)
-                in_doubt = values >= simd.load(self.levels, (N_LEVELS - 1) * stride + unit, LANES)
-                for k in range(N_LEVELS - 1):
-                    level = simd.load(self.levels, k * stride + unit, LANES)
-                    small += simd.convert(values > level, np.int16)
-                    in_doubt |= values == level
-                unsettled = simd.bits(in_doubt)
+                small = simd.splat(np.int16(N_LEVELS), LANES)
+                for k in range(N_LEVELS):
+                    is_settled = values < simd.load(self.levels, k * stride + unit, LANES)
+                    small -= simd.convert(is_settled, np.int16)
+                unsettled = simd.bits(small == N_LEVELS)
                 if unit + LANES <= last:
                     simd.store(counts, unit, small)
-                    totals += simd.where(in_doubt, 0, small)
+                    totals += small
                 else:
-                    unsettled = (1 << (last - unit)) - 1
+                    unsettled &= (1 << (last - unit)) - 1
+                    for lane in range(last - unit):
+                        counts[unit + lane] = small[lane]
+                        total += small[lane]
                 while unsettled:
                     lane = trailing_zeros(unsettled)
                     unsettled &= unsettled - 1
-                    count, stream = self._invert(unit + lane, int64(values[lane]), stream)
+                    count, stream = self._settle(unit + lane, stream)
                     counts[unit + lane] = count
-                    total += count
+                    total += count - N_LEVELS
             total += simd.total(totals)
         return total, stream
 
     @subroutine
-    def _invert(self, unit: int, value: int, stream: Stream) -> tuple[int, Stream]:
-        """The unit's Poisson count, from a uniform number whose first 16 bits are a lane's `value`."""
-        n_parts = _count_parts(self.rates[unit])
-        rate, count = self.rates[unit] / n_parts, 0
-        for part in range(n_parts):
+    def _settle(self, unit: int, stream: Stream) -> tuple[int, Stream]:
+        """The unit's Poisson count, given that its lane fell beyond the levels."""
+        n_parts = _count_parts(self.laws[unit, 0])
+        rate, count = self.laws[unit, 0] / n_parts, 0
+        for _ in range(n_parts):
             point, stream = uniform(stream)
-            if part == 0:
-                point = (value + 2**15 + point) / 2**16
-            k, term = 0, self.chance_of_zero[unit]
-            cumulative = term
-            while point >= cumulative and term * rate > _NEGLIGIBLE:
+            point *= _VALUES // 2 - self.levels[N_LEVELS - 1, unit]
+            k, share = 0, _VALUES * self.laws[unit, 1]
+            while share > _NEGLIGIBLE:
+                point -= share - _values_owned(share, k, n_parts)
+                if point < 0:
+                    break
                 k += 1
-                term *= rate / k
-                cumulative += term
-            count += k
+                share *= rate / k
+            count += k if point < 0 else 0  # Rounding alone leaves anything of the point.
         return count, stream
 
 
 @subroutine
 def _count_parts(rate: float) -> int:
+    """A large rate's count is a sum of smaller ones, each of which is settled."""
     return int64(rate / LARGEST_RATE) + 1
 
 
 @subroutine
+def _values_owned(share: float, k: int, n_parts: int) -> int:
+    """Just under the share, so that one value at least is left and the last level fits in a lane."""
+    return int64(share * (1 - 2.0**-30)) if k < N_LEVELS and n_parts == 1 else 0
+
+
+@subroutine
 def _tabulate_poisson(sampler: WeightedSampler, unit: int) -> None:
-    n_parts = _count_parts(sampler.rates[unit])
-    rate = sampler.rates[unit] / n_parts
-    term = sampler.chance_of_zero[unit] = exp_of_minus(rate)
-    cumulative = term
+    n_parts = _count_parts(sampler.laws[unit, 0])
+    rate = sampler.laws[unit, 0] / n_parts
+    sampler.laws[unit, 1] = exp_of_minus(rate)
+    share, level = _VALUES * sampler.laws[unit, 1], -_VALUES // 2
     for k in range(N_LEVELS):
-        level = min(int64(cumulative * 2**16), 2**16 - 1) if n_parts == 1 else 0
-        sampler.levels[k, unit] = level - 2**15
-        term *= rate / (k + 1)
-        cumulative += term
+        level += _values_owned(share, k, n_parts)
+        sampler.levels[k, unit] = level
+        share *= rate / (k + 1)
 
 
 @subroutine

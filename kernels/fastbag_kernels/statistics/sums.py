@@ -20,18 +20,31 @@ def _pair_sums(a: simd.Vector, b: simd.Vector) -> simd.Vector:
 
 
 @subroutine
-def _sum_four(tile: Array, row: int, feature: Floats, first: int, last: int) -> simd.Vector:
-    """A range's sum for each of four replicates."""
-    stride = tile.shape[1]
-    a = b = c = d = simd.splat(0.0, LANES)
-    for unit in range(first, last, LANES):
-        values, position = simd.load(feature, unit, LANES), row * stride + unit
-        a += values * _counts_at(tile, position)
-        b += values * _counts_at(tile, position + stride)
-        c += values * _counts_at(tile, position + 2 * stride)
-        d += values * _counts_at(tile, position + 3 * stride)
+def _totals(a: simd.Vector, b: simd.Vector, c: simd.Vector, d: simd.Vector) -> simd.Vector:
     ab, cd = _pair_sums(a, b), _pair_sums(c, d)
     return simd.shuffle(ab, cd, (0, 1, 4, 5)) + simd.shuffle(ab, cd, (2, 3, 6, 7))
+
+
+@subroutine
+def _sum_four(
+    tile: Array, row: int, one: Floats, other: Floats, first: int, last: int
+) -> tuple[simd.Vector, simd.Vector]:
+    """Two features' sums over a range, for each of four replicates. They share the counts' conversion."""
+    stride = tile.shape[1]
+    a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = simd.splat(0.0, LANES)
+    for step in range((last - first) // LANES):
+        unit = first + step * LANES
+        a, b, place = simd.load(one, unit, LANES), simd.load(other, unit, LANES), row * stride + unit
+        c0, c1 = _counts_at(tile, place), _counts_at(tile, place + stride)
+        c2, c3 = _counts_at(tile, place + 2 * stride), _counts_at(tile, place + 3 * stride)
+        a0, a1, a2, a3 = a0 + a * c0, a1 + a * c1, a2 + a * c2, a3 + a * c3
+        b0, b1, b2, b3 = b0 + b * c0, b1 + b * c1, b2 + b * c2, b3 + b * c3
+    return _totals(a0, a1, a2, a3), _totals(b0, b1, b2, b3)
+
+
+@subroutine
+def _add_four(sums: Floats, column: int, four: simd.Vector, is_first: bool) -> None:
+    simd.store(sums, column, four if is_first else four + simd.load(sums, column, LANES))
 
 
 @subroutine
@@ -39,20 +52,41 @@ def sum_tile(sums: Floats, column: int, tile: Array, n_replicates: int, features
     """Set `sums[k, column + b]` to the sum of `tile[b] * features[k]`, for b up to a multiple of four."""
     for first in range(0, tile.shape[1], _CHUNK):
         last = min(first + _CHUNK, tile.shape[1])
-        for k in range(len(features)):
+        for k in range(0, len(features), 2):
             for row in range(0, n_replicates, LANES):
-                four = _sum_four(tile, row, features[k], first, last)
-                if first > 0:
-                    four += simd.load(sums[k], column + row, LANES)
-                simd.store(sums[k], column + row, four)
+                if k + 1 < len(features):
+                    one, other = _sum_four(tile, row, features[k], features[k + 1], first, last)
+                    _add_four(sums[k + 1], column + row, other, first == 0)
+                else:  # The compiler drops the unused half.
+                    one, _ = _sum_four(tile, row, features[k], features[k], first, last)
+                _add_four(sums[k], column + row, one, first == 0)
+
+
+@subroutine
+def sum_chosen(table: Floats, chosen: Ints) -> float:
+    even = odd = 0.0
+    for pair in range(len(chosen) // 2):
+        even, odd = even + table[uint64(chosen[2 * pair])], odd + table[uint64(chosen[2 * pair + 1])]
+    return even + odd + (table[chosen[-1]] if len(chosen) % 2 else 0.0)
+
+
+@kernel
+def tabulate_blocks(table: Floats, cumulative: Floats, bounds: Ints, length: int) -> None:
+    """A feature's sum over the block from each start: whole, and then cut as a series' last block is."""
+    for h in range(len(bounds) - 1):
+        first, last = bounds[h], bounds[h + 1]
+        for shift, size in (0, length), (bounds[-1], (last - first - 1) % length + 1):
+            for start in range(first, last):
+                wrapped = cumulative[first + max(start + size - last, 0)] - cumulative[first]
+                table[shift + start] = (cumulative[min(start + size, last)] - cumulative[start]) + wrapped
 
 
 @subroutine
 def sum_runs(cumulative: Floats, runs: Ints) -> float:
     """A feature's sum over runs, given as starts and stops, from its running total."""
     total = 0.0
-    for word in range(0, len(runs), 2):
-        total += cumulative[uint64(runs[word + 1])] - cumulative[uint64(runs[word])]
+    for run in range(len(runs) // 2):
+        total += cumulative[uint64(runs[2 * run + 1])] - cumulative[uint64(runs[2 * run])]
     return total
 
 

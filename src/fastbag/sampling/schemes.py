@@ -189,8 +189,8 @@ class Blocks(Scheme):
         return units.stratum_sizes
 
     def _sampler(self, seed: int, units: Units, sizes: Ints) -> Sampler:
-        kind = self.kind
-        return BlocksSampler(seed, units.bounds, float(self.length), kind != "moving", kind == "stationary")
+        is_geometric = self.kind == "stationary" and self.length > 1
+        return BlocksSampler(seed, units.bounds, float(self.length), self.kind != "moving", is_geometric)
 
     def _inclusion(self, units: Units, sizes: Ints) -> Floats:
         return np.concatenate([1 - np.broadcast_to(self._chance_to_miss(n), n) for n in sizes])
@@ -239,7 +239,7 @@ def _weighted_sampler(
 ) -> Sampler:
     n = len(shares)
     levels = np.zeros((weighted.N_LEVELS, n + weighted.LANES), np.int16)
-    tables = np.empty(n), levels, np.empty(n, np.int64), np.empty(n, np.int32)
-    sampler = weighted.WeightedSampler(seed, bounds, sizes, is_dense, rates, *tables)
+    tables = np.column_stack([rates, rates]), levels, np.empty(n, np.int64), np.empty(n, np.int32)
+    sampler = weighted.WeightedSampler(seed, bounds, sizes, is_dense, *tables)
     weighted.tabulate(sampler, shares.copy(), np.empty(n, np.int32))
     return sampler

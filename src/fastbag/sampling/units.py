@@ -34,16 +34,17 @@ class Units:
             self.groups, self._first_rows = _number_by_appearance("groups", groups, n_rows)
             self.of_row, self.n_units = self.groups, len(self._first_rows)
         self.bounds = np.array([0, self.n_units])
+        self.stratum_sizes: Ints = self.bounds[1:]
         if strata is not None:
             self.strata, _ = _number_by_appearance("strata", strata, n_rows)
             self._sort_by_stratum(self.of_units("strata", self.strata, "a group cannot span strata"))
-        self.stratum_sizes: Ints = self.bounds[1:] - self.bounds[:-1]
         if draw_weight is not None:
             self.draw_weight = check_weights("draw_weight", draw_weight, n_rows).copy()
             self.shares = self._share_out(self.of_units("draw_weight", self.draw_weight))
 
     def _sort_by_stratum(self, strata: Int32s) -> None:
-        self.bounds = np.concatenate([[0], np.bincount(strata).cumsum()])
+        self.stratum_sizes = np.bincount(strata)
+        self.bounds = np.concatenate([[0], self.stratum_sizes.cumsum()])
         if (strata[1:] < strata[:-1]).any():
             order = _stable_order(strata)
             place = np.empty(self.n_units, np.int32)

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 
@@ -91,7 +91,7 @@ def bootstrap(
     seed = _resolve_seed(random_state, rng)
     if isinstance(bootstrap_result, BootstrapResult):
         seed = bootstrap_result.seed
-    by_row = _ByRow(groups, strata, draw_weight, sample_weight, counts)._asdict()
+    by_row = _by_row(groups, strata, draw_weight, sample_weight, counts)
     samples = make_samples([columns] if paired else [[c] for c in columns], by_row, scheme, seed, nan_policy)
     arms = [[(sample, column) for sample in samples for column in sample.columns]]
     plan, shape, names = _make_plan(statistic, statistics, samples, arms, None)
@@ -142,7 +142,7 @@ def compare(
         read_columns(name, arm, axis, statistics[0].n_columns) for name, arm in (("a", a), ("b", b))
     )
     parts = [of_a + of_b] if check_flag("paired", paired) else [of_a, of_b]
-    by_row = _ByRow(groups, strata, draw_weight, sample_weight, counts)._asdict()
+    by_row = _by_row(groups, strata, draw_weight, sample_weight, counts)
     samples = make_samples(parts, by_row, scheme, _resolve_seed(random_state, rng), nan_policy)
     arguments = [(sample, column) for sample in samples for column in sample.columns]
     arms = [arguments[: len(of_a)], arguments[len(of_a) :]]
@@ -152,12 +152,10 @@ def compare(
     )
 
 
-class _ByRow(NamedTuple):
-    groups: Any
-    strata: Any
-    draw_weight: Any
-    sample_weight: Any
-    counts: Any
+def _by_row(*values: Any) -> dict[str, Any]:
+    """Those that are given of the keywords with one entry a row."""
+    names = "groups", "strata", "draw_weight", "sample_weight", "counts"
+    return {name: value for name, value in zip(names, values, strict=True) if value is not None}
 
 
 def _check_count(name: str, value: Any, low: int) -> int:
@@ -169,7 +167,7 @@ def _check_count(name: str, value: Any, low: int) -> int:
 def _look_up(statistic: Any, vectorized: bool | None, batch: int | None) -> list[Statistic]:
     vectorized = None if vectorized is None else check_flag("vectorized", vectorized)
     batch = None if batch is None else _check_count("batch", batch, 1)
-    listed = statistic if isinstance(statistic, list | tuple) and statistic else [statistic]
+    listed = statistic if isinstance(statistic, (list, tuple)) and statistic else [statistic]
     return [look_up(each, vectorized, batch) for each in listed]
 
 
@@ -188,16 +186,17 @@ def _make_plan(
 ) -> tuple[Plan, tuple[int, ...], tuple[str, ...]]:
     """The plan, the shape of its outputs, and the statistics' names."""
     combine, title = (None, "{}") if contrast is None else _CONTRASTS[contrast]
-    names = tuple(title.format(statistic.name) for statistic in statistics)
+    names: tuple[str, ...] = ()
     entries: list[Sequence[Term]] = []
     shapes: set[tuple[int, ...]] = set()
     with np.errstate(all="ignore"):
         for statistic in statistics:
-            bound = [statistic.bind(arm) for arm in arms]
-            shapes.update(shape for _, shape in bound)
+            terms_by_arm, shapes_by_arm = zip(*map(statistic.bind, arms), strict=True)
+            shapes.update(shapes_by_arm)
             if len(shapes) > 1:
                 raise ValueError(f"every statistic and arm must give one shape, got {sorted(shapes)}")
-            entries += zip(*(terms for terms, _ in bound), strict=True)
+            entries += zip(*terms_by_arm, strict=True)
+            names += (title.format(statistic.name),)
         plan = Plan(samples, entries, combine)
     if np.count_nonzero(defined := np.isfinite(plan.estimate)) < len(defined):
         k, position = divmod(int(defined.argmin()), len(defined) // len(names))
@@ -207,7 +206,7 @@ def _make_plan(
             + ". Look for a constant column, a single class or a zero denominator"
         )
     shape = shapes.pop()
-    return plan, (len(names), *shape) if isinstance(asked, list | tuple) else shape, names
+    return plan, (len(names), *shape) if isinstance(asked, (list, tuple)) else shape, names
 
 
 def _run(

@@ -65,8 +65,10 @@ class _BuiltIn(Statistic):
 
 
 def _as_numbers(column: Column) -> Array:
-    values = as_floats(column.name, column.values)
-    check_finite(column.name, values.T)
+    values = column.values
+    if values.dtype != np.float64 or np.count_nonzero(np.isfinite(values)) < values.size:
+        values = as_floats(column.name, values)
+        check_finite(column.name, values.T)
     return values
 
 

@@ -89,6 +89,8 @@ class PythonFunction(Term):
                     f"{cause} needs a statistic that takes weights, and a function of resampled arrays has "
                     "no place for them. Use a built-in statistic or fastbag.weighted"
                 )
+        # It cannot be shown a weighted population.
+        self.has_estimate = all(sample.units.shares is None for sample in self.samples)
         self.arrays = [np.array(column.values, order="C") for _, column in arguments]
         # A matrix beside a vector, such as (X, y), has no slices in common with it, so it stays whole.
         self.takes_slices = not is_vectorised and len({array.ndim for array in self.arrays}) == 1

@@ -1,6 +1,5 @@
 """The ends of an interval for one output, each with its Monte Carlo error."""
 
-import functools
 import math
 from statistics import NormalDist
 
@@ -67,11 +66,16 @@ class Replicates:
             summarise(values, self.centre)
         )
         self.standard_error = 0.0 if self.is_constant else shrinkage * deviation
-        self.bias = shrinkage**2 * shift
+        self.shift = shrinkage**2 * shift
+        self.bias = self.shift if is_centred else math.nan
+        self.sorted: Quantiles | None = None
 
-    @functools.cached_property
+    @property
     def quantiles(self) -> Quantiles:
-        return Quantiles(self.values if self.n == len(self.values) else self.values[np.isfinite(self.values)])
+        if self.sorted is None:
+            values = self.values
+            self.sorted = Quantiles(values if self.n == len(values) else values[np.isfinite(values)])
+        return self.sorted
 
     def only_value(self, level: float) -> End:
         """Every method's end, where the replicates do not vary."""
@@ -92,7 +96,7 @@ class Replicates:
         z, error = _NORMAL.inv_cdf(level), self.standard_error
         weight = self.shrinkage  # Of the replicates' mean in the bias, beside their deviation in the error.
         variance = weight**2 - weight * z * self.skewness + z * z * (self.kurtosis - 1) / 4
-        return self.estimate - self.bias + z * error, error * math.sqrt(max(variance, 0) / self.n)
+        return self.estimate - self.shift + z * error, error * math.sqrt(max(variance, 0) / self.n)
 
     def corrected(self, level: float, acceleration: float = 0.0) -> End:
         """Efron's BCa, or BC with no acceleration."""

@@ -1,5 +1,6 @@
 """BCa's acceleration, from the jackknife over the resampled units, each sample and stratum apart."""
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -19,6 +20,8 @@ from .terms import Term
 FEWEST_FOLDS = 100
 RESAMPLES_A_FOLD = 20
 
+Moments = tuple[float, float]  # A standard deviation and a skewness.
+
 
 def accelerations(plan: Plan, n_resamples: int) -> list[float]:
     """One for each output."""
@@ -26,15 +29,18 @@ def accelerations(plan: Plan, n_resamples: int) -> list[float]:
     found = []
     with np.errstate(all="ignore"):
         for entry in plan.entries:
-            samples = dict.fromkeys(sample for term in entry for sample in term.samples)
-            by_sample = [_moments(plan, entry, sample, n_folds) for sample in samples]
+            by_sample = [_moments(plan, entry, sample, n_folds) for sample in plan.samples]
             for parts in zip(*by_sample, strict=True):
-                deviation = math.hypot(*(part for part, _ in parts))
-                found.append(sum(skew * (part / deviation) ** 3 for part, skew in parts if part) / 6)
+                found.append(functools.reduce(_add_independent, parts)[1] / 6)
     return found
 
 
-def _moments(plan: Plan, entry: Sequence[Term], sample: Sample, n_folds: int) -> list[tuple[float, float]]:
+def _add_independent(one: Moments, other: Moments) -> Moments:
+    deviation = math.hypot(one[0], other[0])
+    return deviation, sum(skewness * (part / deviation) ** 3 for part, skewness in (one, other) if part)
+
+
+def _moments(plan: Plan, entry: Sequence[Term], sample: Sample, n_folds: int) -> list[Moments]:
     """The standard deviation and skewness that `sample` gives to each of the entry's outputs."""
     masses, bounds = sample.population, sample.units.bounds
     values = [

@@ -35,8 +35,11 @@ def make_features(sample: Sample, n: int, by_row: Iterable[Array], weight: Float
     return features
 
 
-def sum_population(features: Floats, population: Floats) -> Floats:
-    return np.add.reduce(features[:, : len(population)] * population, axis=1, keepdims=True)
+def sum_population(sample: Sample, features: Floats, population: Floats) -> Floats:
+    """The features' sums, as one column. Without `draw_weight`, the population is all ones."""
+    if sample.units.shares is not None:
+        features = features[:, : len(population)] * population
+    return np.add.reduce(features, 1, keepdims=True)
 
 
 class Moments(Term):
@@ -52,7 +55,8 @@ class Moments(Term):
 
     def apply(self, sums: Array, total: Any) -> Array:
         """The outputs from `sums`, and from `total` if they do not hold the weight."""
-        values = self.formula(*sums) if self.sample.fixed_total is None else self.formula(total, *sums)
+        rows = map(sums.__getitem__, range(len(sums)))  # Several times faster than iterating.
+        values = self.formula(*rows) if self.sample.fixed_total is None else self.formula(total, *rows)
         return values if self.shape else values[None]
 
     def finish(self, raw: Array) -> Array:
@@ -62,14 +66,14 @@ class Moments(Term):
         return self.apply(raw / self.sample.fraction, self.sample.units.n_units)
 
     def estimate(self) -> Floats:
-        sums = sum_population(self.features, self.sample.population)
-        return self.apply(sums, self.sample.units.n_units)[:, 0]
+        sums = sum_population(self.sample, self.features, self.sample.population)
+        return self.apply(sums, float(self.sample.units.n_units))[:, 0]
 
     def leave_units_out(self) -> Floats:
         population = self.sample.population
         others = np.empty((self.width, len(population)))
         sum_the_others(others, self.features, population)
-        return self.apply(others, len(population) - population)
+        return self.apply(others, len(population) - (1.0 if self.sample.units.shares is None else population))
 
 
 def centred(sample: Sample, x: Floats) -> tuple[float, Floats]:
@@ -95,7 +99,7 @@ def _sum(centre: float, total: Array, deviations: Array) -> Array:
 
 
 def _squares_about_mean(total: Array, first: Array, second: Array) -> Array:
-    squares = second - first * first / total
+    squares = second - first * (first / total)
     return np.where(squares.real <= _ROUNDING * second.real, 0, squares)
 
 
@@ -113,7 +117,7 @@ def _ratio(total: Array, numerator: Array, denominator: Array) -> Array:
 
 def _correlation(total: Array, x: Array, xx: Array, y: Array, yy: Array, xy: Array) -> Array:
     spread = np.sqrt(_squares_about_mean(total, x, xx)) * np.sqrt(_squares_about_mean(total, y, yy))
-    r = np.where(spread == 0, np.nan, (xy - x * y / total) / spread)
+    r = np.where(spread == 0, np.nan, (xy - x * (y / total)) / spread)
     return np.where(abs(r.real) > 1 - _ROUNDING, np.sign(r.real), r)
 
 

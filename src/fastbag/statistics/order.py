@@ -11,6 +11,8 @@ from .moments import make_features, sum_population
 from .samples import Sample
 from .terms import Term, Worker
 
+MOST_COPIES = 2**44  # Beyond this, one copy would be lost in the rounding of a resample's total.
+
 
 def sort_rows(values: Floats) -> tuple[Ints, Floats]:
     """The order of the rows, which is the same on every machine, and their values in that order."""
@@ -35,7 +37,7 @@ class Window(Term):
     def __init__(self, sample: Sample, x: Floats, *, proportion: float, is_trimmed: bool) -> None:
         self.sample, self.samples, self.proportion = sample, [sample], proportion
         weight = sample.weight
-        if weight is not None and (weight != np.floor(weight)).any():
+        if weight is not None and ((weight != np.floor(weight)).any() or weight.sum() > MOST_COPIES):
             weight = weight / _length_of_a_copy(weight)
         order, values = sort_rows(x)
         if weight is not None:
@@ -80,7 +82,7 @@ class Window(Term):
         return self.finish(raw)
 
     def estimate(self) -> Floats:
-        sums = sum_population(self.features, self.population)
+        sums = sum_population(self.sample, self.features, self.population)
         return self._evaluate(sums, self.population.sum(keepdims=True), False)[:, 0]
 
     def leave_units_out(self) -> Floats:

@@ -9,7 +9,6 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
 from ..sampling.schemes import Subsample
-from .functions import PythonFunction
 from .samples import Sample
 from .terms import Designs, Term, run_terms
 
@@ -36,13 +35,10 @@ class Plan:
         self.designs = {sample: sample.design for sample in samples}
         self.estimates = {term: term.estimate() for term in self.terms}
         self.estimate = self.assemble(list(self.estimates.values()))
-        self.shrinkage = _shrinkage(samples)
-        # A function of resampled arrays cannot be shown a weighted population.
-        self.has_estimate = not any(
-            isinstance(term, PythonFunction) and any(s.units.shares is not None for s in term.samples)
-            for term in self.terms
-        )
-        self.is_centred = self.has_estimate and all(map(_keeps_proportions, samples))
+        self.is_full_size = {sample.fraction for sample in samples} == {1}
+        self.shrinkage = 1.0 if self.is_full_size else _shrinkage(samples)
+        self.has_estimate = all(term.has_estimate for term in self.terms)
+        self.is_centred = self.has_estimate and (self.is_full_size or all(map(_keeps_proportions, samples)))
 
     def without_terms(self) -> "Plan":
         """A copy that still describes the design, but cannot run."""
@@ -81,14 +77,10 @@ class Plan:
 
 def _keeps_proportions(sample: Sample) -> bool:
     design = sample.design
-    if design.is_full_size or len(design.sizes) == 1:
-        return True
     return bool((design.sizes * sample.units.n_units == sample.units.stratum_sizes * design.size).all())
 
 
 def _shrinkage(samples: list[Sample]) -> float:
-    if all(sample.fraction == 1 for sample in samples):
-        return 1.0
     without_replacement = isinstance(samples[0].design.scheme, Subsample)
     factors = [math.sqrt(s.fraction / (1 - s.fraction * without_replacement)) for s in samples]
     if max(factors) > 1.1 * min(factors):

@@ -7,6 +7,7 @@ from fastbag_kernels.drivers.stages import RankingJob, write_ranking_scores
 from fastbag_kernels.statistics.ranking import RankedClass, Ranking
 
 from .metrics import find_positives
+from .moments import scaled
 from .order import sort_rows
 from .samples import Sample
 from .terms import Term, Worker
@@ -17,10 +18,11 @@ class _RankingScore(Term):
 
     def __init__(self, sample: Sample, is_positive: Array, scores: Floats) -> None:
         self.sample, self.samples, self.item_ns = sample, [sample], 1.5 * len(scores)
+        weight = None if sample.weight is None else scaled(sample.weight)[1]
         classes, keys = [], []
         for rows in np.flatnonzero(is_positive), np.flatnonzero(~is_positive):
             order, ordered = sort_rows(-scores[rows])
-            weights = np.ones(len(rows)) if sample.weight is None else sample.weight[rows[order]]
+            weights = np.ones(len(rows)) if weight is None else weight[rows[order]]
             classes.append(RankedClass(sample.units.numbers[rows[order]], weights))
             keys.append(ordered)
         self.ranking = Ranking(

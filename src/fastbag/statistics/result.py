@@ -19,6 +19,7 @@ from .plan import Plan
 from .studentized import studentize
 
 METHODS = {name.lower(): name for name in ("percentile", "basic", "normal", "BC", "BCa", "studentized")}
+ALTERNATIVES = "two-sided", "less", "greater"
 _REMEDY = "If a rare class or value is missing from them, pass it as strata= so that every resample keeps it"
 
 
@@ -41,13 +42,14 @@ def check_request(plan: Plan, confidence_level: float, method: str | None, alter
     """The interval asked for, with the method that suits the design if none is named."""
     if check_real("confidence_level", confidence_level, low=0, high=1) in (0, 1):
         raise ValueError(f"confidence_level must be above 0 and below 1, got {confidence_level}")
-    alternative = check_choice("alternative", str(alternative).lower(), ("two-sided", "less", "greater"))
+    if (alternative := str(alternative).lower()) not in ALTERNATIVES:
+        check_choice("alternative", alternative, ALTERNATIVES)
     scheme = plan.samples[0].design.scheme
     if method is None:
-        if isinstance(scheme, Blocks | Bayesian) or not plan.has_estimate:
+        if isinstance(scheme, (Blocks, Bayesian)) or not plan.has_estimate:
             method = "percentile"
         else:
-            method = "BCa" if all(sample.fraction == 1 for sample in plan.samples) else "basic"
+            method = "BCa" if plan.is_full_size else "basic"
     elif (method := METHODS.get(str(method).lower(), method)) not in METHODS.values():
         check_choice("method", method, METHODS.values())
     if method == "BCa" and isinstance(scheme, Blocks):
@@ -126,7 +128,7 @@ class Evidence:
             low = (-math.inf, 0.0) if request.alternative == "less" else rule(alpha)
             high = (math.inf, 0.0) if request.alternative == "greater" else rule(1 - alpha)
             ends.append(low + high)
-            vars(output).pop("quantiles", None)  # Holds a sorted copy.
+            output.sorted = None  # One output's copy at a time.
         return ends
 
 
@@ -205,8 +207,8 @@ class BootstrapResult:
         return "\n".join(lines)
 
 
-def _shaped(values: Any, shape: tuple[int, ...]) -> Any:
-    return np.array(values).reshape(shape) if shape else np.array(values[0])[()]
+def _shaped(values: Any, shape: tuple[int, ...], dtype: Any = np.float64) -> Any:
+    return np.array(values, dtype).reshape(shape) if shape else dtype(values[0])
 
 
 def _describe_undefined(n_undefined: int, n_resamples: int) -> str:
@@ -217,16 +219,17 @@ def conclude(
     evidence: Evidence, request: Request, shape: tuple[int, ...], names: tuple[str, ...], seed: int
 ) -> BootstrapResult:
     outputs, n_resamples = evidence.summarise(), evidence.values.shape[1]
-    if (fewest := min(output.n for output in outputs)) < n_resamples:
-        if fewest == 0:
+    n_undefined = [n_resamples - output.n for output in outputs]
+    if most := max(n_undefined):
+        if most == n_resamples:
             raise ValueError(f"the statistic is undefined (NaN or infinite) on every resample. {_REMEDY}")
-        message = _describe_undefined(n_resamples - fewest, n_resamples)
-        warnings.warn(message, UndefinedReplicatesWarning, stacklevel=4)
-    rows = [
-        (o.estimate, o.standard_error, o.bias if evidence.plan.is_centred else math.nan, *ends)
-        for o, ends in zip(outputs, evidence.find_ends(outputs, request), strict=True)
-    ]
-    estimate, standard_error, bias, low, low_error, high, high_error = np.array(rows).T.reshape(-1, *shape)
+        warnings.warn(_describe_undefined(most, n_resamples), UndefinedReplicatesWarning, stacklevel=4)
+    rows, is_degenerate = [], []
+    for output, ends in zip(outputs, evidence.find_ends(outputs, request), strict=True):
+        rows.append((output.estimate, output.standard_error, output.bias, *ends))
+        is_degenerate.append(output.is_constant or ends[0] == ends[2])
+    columns = np.array(rows).T.reshape(-1, *shape) if shape else map(np.float64, rows[0])
+    estimate, standard_error, bias, low, low_error, high, high_error = columns
     return BootstrapResult(
         estimate,
         evidence.values.reshape(*shape, n_resamples),
@@ -234,8 +237,8 @@ def conclude(
         bias,
         ConfidenceInterval(low, high),
         ConfidenceInterval(low_error, high_error),
-        _shaped([o.is_constant or row[3] == row[5] for o, row in zip(outputs, rows, strict=True)], shape),
-        _shaped([n_resamples - output.n for output in outputs], shape),
+        _shaped(is_degenerate, shape, bool),
+        _shaped(n_undefined, shape, int),
         *request,
         names,
         seed,

@@ -1,9 +1,7 @@
 """From the data and the keywords that have one entry a row, to samples that are resampled apart."""
 
-import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,8 +14,7 @@ from ..sampling.design import Design
 from ..sampling.schemes import Scheme, Subsample
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(NamedTuple):
     """One array of the data, with the rows along its last axis, and the name that errors call it by."""
 
     name: str
@@ -33,21 +30,18 @@ class Sample:
         is_fixed = design.keeps_size and design.groups is None and weight is None
         self.fixed_total = float(design.size) if is_fixed else None
         self.fraction = design.size / design.units.n_units
-
-    @functools.cached_property
-    def population(self) -> Floats:
-        """The counts at which a statistic is its estimate."""
-        return np.ones(self.units.n_units) if self.units.shares is None else self.units.shares
+        # The counts at which a statistic is its estimate.
+        self.population = np.ones(self.units.n_units) if self.units.shares is None else self.units.shares
 
 
-def is_array_like(value: Any) -> bool:
-    return isinstance(value, list | tuple | range) or (hasattr(value, "__array__") and np.ndim(value) > 0)
+def _is_array_like(value: Any) -> bool:
+    return isinstance(value, (list, tuple, range)) or len(getattr(value, "shape", ())) > 0
 
 
 def read_columns(name: str, data: Any, axis: int, n_wanted: int | None) -> list[Column]:
     """The arrays of `data`, which is one or a sequence of them. The statistic takes `n_wanted`, if known."""
     check_integer("axis", axis, low=-64, high=64)
-    if not (isinstance(data, list | tuple) and data and is_array_like(data[0])):
+    if not (isinstance(data, (list, tuple)) and data and _is_array_like(data[0])):
         data = _as_values(name, data)
         # SciPy reads a bare matrix as one sample a row. Follow it where no other reading makes sense.
         if data.ndim > 1 and len(data) == n_wanted and (n_wanted > 1 or (axis, data.ndim) == (0, 2)):
@@ -81,7 +75,7 @@ def make_samples(
 ) -> list[Sample]:
     """One sample for each list of paired columns. `by_row` holds the keywords with one entry a row."""
     check_choice("nan_policy", nan_policy, ("raise", "omit", "propagate"))
-    given = {name: _share(name, value, parts) for name, value in by_row.items() if value is not None}
+    given = {name: _share(name, value, parts) for name, value in by_row.items()}
     samples = []
     for k, columns in enumerate(parts):
         keywords = {name: values[k] for name, values in given.items() if values[k] is not None}

@@ -96,7 +96,7 @@ def _delta_errors(plan: Plan, terms: Sequence[Moments], start: int, stop: int, n
 
 
 def _delta_error_of_estimate(plan: Plan, terms: Sequence[Moments]) -> Floats:
-    sums = [sum_population(t.features, t.sample.population) * t.sample.fraction for t in terms]
+    sums = [sum_population(t.sample, t.features, t.sample.population) * t.sample.fraction for t in terms]
     variances, scale = _linearise(plan, terms, sums)
     # The gradients are those of a resample of the design's size; the error is wanted at full size.
     return scale[:, 0] * np.sqrt(sum(v.estimate() * v.samples[0].fraction ** 2 for v in variances))

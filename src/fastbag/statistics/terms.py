@@ -8,7 +8,7 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.drivers import stages
 from fastbag_kernels.sampling.blocks import BlocksSampler
-from fastbag_kernels.statistics.sums import LANES
+from fastbag_kernels.statistics.sums import LANES, tabulate_blocks
 
 from ..launch import GRAIN, ROUND, Task, Team, count_workers, rounds
 from ..sampling.design import Design
@@ -35,6 +35,7 @@ class Term:
     largest_batch = 2**62  # Resamples that it can work on at once.
     is_serial = False
     is_users = False
+    has_estimate = True
 
     def add_stages(self, worker: "Worker", raw: Floats) -> None:
         """Have `worker` fill `raw`."""
@@ -51,7 +52,7 @@ class Term:
 
     def at(self, counts: list[Floats]) -> Floats:
         """The outputs at given counts of each sample's units, which need not be whole."""
-        worker, raw = Worker({}, 0, LANES), np.zeros((self.width, LANES))
+        worker, raw = Worker({}, 0, LANES, {}), np.zeros((self.width, LANES))
         for sample, units in zip(self.samples, counts, strict=True):
             worker.tiles[sample] = np.zeros((1, pad(len(units))))
             worker.tiles[sample][0, : len(units)] = units
@@ -67,7 +68,11 @@ class Term:
 class Worker:
     """One thread's stages, and the tiles of counts that they share."""
 
-    def __init__(self, designs: Designs, first_replicate: int, tile_height: int) -> None:
+    def __init__(
+        self, designs: Designs, first_replicate: int, tile_height: int, tables: dict[int, Floats]
+    ) -> None:
+        self.tables = tables  # Sums over blocks, which all workers share, by the identity of the features.
+        self.scratch = {design: design.new_scratch() for design in designs.values()}
         self.designs, self.first_replicate, self.tile_height = designs, first_replicate, tile_height
         self.stages: list[tuple[Task, Any]] = []
         self.tiles: dict[Sample, Array] = {}
@@ -81,7 +86,7 @@ class Worker:
             design, n_units = self.designs[sample], sample.units.n_units
             is_small = not design.is_fractional and design.fits(255)
             tile = np.zeros((self.tile_height, pad(n_units)), np.uint8 if is_small else np.float64)
-            job = stages.DrawJob(design.sampler, design.new_scratch(), self.first_replicate, n_units, tile)
+            job = stages.DrawJob(design.sampler, self.scratch[design], self.first_replicate, n_units, tile)
             self.add(stages.draw_tile, job)
             self.tiles[sample] = tile
         return self.tiles[sample]
@@ -89,13 +94,12 @@ class Worker:
     def add_sums(self, sample: Sample, features: Floats, raw: Floats) -> None:
         """Fill the first rows of `raw` with the features' sums."""
         design = self.designs[sample]
-        if isinstance(design.sampler, BlocksSampler):
-            cumulative = np.zeros((len(features), features.shape[1] + 1))
-            features.cumsum(axis=1, out=cumulative[:, 1:])
-            job = stages.BlockSumsJob(
-                design.sampler, design.new_scratch(), self.first_replicate, cumulative, raw
-            )
-            self.add(stages.write_block_sums, job)
+        if isinstance(sampler := design.sampler, BlocksSampler):
+            if id(features) not in self.tables:
+                self.tables[id(features)] = _tabulate(features, sampler)
+            tables = self.tables[id(features)]
+            job = stages.BlockSumsJob(sampler, self.scratch[design], self.first_replicate, tables, raw)
+            self.add(stages.write_run_sums if sampler.is_geometric else stages.write_block_sums, job)
         else:
             self.add(stages.write_sums, stages.SumsJob(self.tile(sample), features, raw))
 
@@ -104,6 +108,17 @@ class Worker:
             last = min(first + self.tile_height, stop)
             for task, job in self.stages:
                 task(job, first, last)
+
+
+def _tabulate(features: Floats, sampler: BlocksSampler) -> Floats:
+    cumulative = np.zeros((len(features), features.shape[1] + 1))
+    features.cumsum(axis=1, out=cumulative[:, 1:])
+    if sampler.is_geometric:
+        return cumulative
+    tables = np.empty((len(features), 2 * sampler.bounds[-1]))
+    for table, totals in zip(tables, cumulative, strict=True):
+        tabulate_blocks(table, totals, sampler.bounds, int(sampler.length))
+    return tables
 
 
 class _Crew:
@@ -154,7 +169,8 @@ def run_terms(
     step = min(int(n_workers * ROUND // item_ns), RAW_BYTES // (8 * width))
     step = max(min(max(step // height, n_workers) * height, largest_batch), 1)
     raws = [np.empty((term.width, pad(step))) for term in terms]
-    workers = [Worker(designs, start, height) for _ in range(n_workers)]
+    tables: dict[int, Floats] = {}
+    workers = [Worker(designs, start, height, tables) for _ in range(n_workers)]
     for worker in workers:
         for term, raw in zip(terms, raws, strict=True):
             term.add_stages(worker, raw)
