@@ -189,6 +189,13 @@ def test_an_outlier_does_not_erase_the_rest():
     np.testing.assert_allclose(result.bootstrap_distribution[:, 0], [4e-4, np.std([0, 0, 0, 1e-3, 1e-3])])
 
 
+@pytest.mark.parametrize("kind", ["circular", "stationary"])
+def test_an_outlier_does_not_erase_later_blocks(kind):
+    x, keywords = np.append(1e15, X), {"scheme": fb.Blocks(5, kind), "random_state": 0}
+    result = fb.bootstrap(x, "std", n_resamples=20, **keywords)
+    assert_close(result.bootstrap_distribution, x[fb.indices(len(x), 20, **keywords)].std(axis=1))
+
+
 def test_a_resample_of_one_value_has_no_spread_and_no_correlation():
     x, counts = [0.1, 0.7, 3.3], [[0, 0, 3], [3, 0, 0], [1, 1, 1]]
     assert fb.bootstrap(x, "std", counts=counts).bootstrap_distribution[:2].tolist() == [0, 0]

@@ -15,9 +15,10 @@ from ..compiler import kernel, subroutine
 from ..compiler.dtypes import Array, Floats, Int32s, Ints, uint64
 from ..sampling.blocks import BlocksSampler
 from ..sampling.sampler import Sampler, clear, spread_to_rows
+from ..statistics.block_sums import sum_chosen, sum_runs
 from ..statistics.order import NO_UNIT, SortedRows, copies_to_cut
 from ..statistics.ranking import Ranking
-from ..statistics.sums import spread_of_influence, sum_chosen, sum_runs, sum_tile
+from ..statistics.sums import spread_of_influence, sum_tile
 from .parallel import _task_raises
 
 
@@ -87,7 +88,7 @@ def write_block_sums(job: BlockSumsJob, start: int, stop: int) -> None:
 
 @kernel
 def write_run_sums(job: BlockSumsJob, start: int, stop: int) -> None:
-    """The same for blocks of any length. A table is a running total, from 0."""
+    """The same for blocks of any length. A table holds running totals."""
     column = start % job.raw.shape[1] - start
     for item in range(start, stop):
         runs = job.scratch[: job.sampler.draw_runs(job.scratch, job.first_replicate + item)]

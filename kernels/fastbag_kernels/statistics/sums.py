@@ -63,34 +63,6 @@ def sum_tile(sums: Floats, column: int, tile: Array, n_replicates: int, features
 
 
 @subroutine
-def sum_chosen(table: Floats, chosen: Ints) -> float:
-    even = odd = 0.0
-    for pair in range(len(chosen) // 2):
-        even, odd = even + table[uint64(chosen[2 * pair])], odd + table[uint64(chosen[2 * pair + 1])]
-    return even + odd + (table[chosen[-1]] if len(chosen) % 2 else 0.0)
-
-
-@kernel
-def tabulate_blocks(table: Floats, cumulative: Floats, bounds: Ints, length: int) -> None:
-    """A feature's sum over the block from each start: whole, and then cut as a series' last block is."""
-    for h in range(len(bounds) - 1):
-        first, last = bounds[h], bounds[h + 1]
-        for shift, size in (0, length), (bounds[-1], (last - first - 1) % length + 1):
-            for start in range(first, last):
-                wrapped = cumulative[first + max(start + size - last, 0)] - cumulative[first]
-                table[shift + start] = (cumulative[min(start + size, last)] - cumulative[start]) + wrapped
-
-
-@subroutine
-def sum_runs(cumulative: Floats, runs: Ints) -> float:
-    """A feature's sum over runs, given as starts and stops, from its running total."""
-    total = 0.0
-    for run in range(len(runs) // 2):
-        total += cumulative[uint64(runs[2 * run + 1])] - cumulative[uint64(runs[2 * run])]
-    return total
-
-
-@subroutine
 def spread_of_influence(counts: Array, influence: Floats, bounds: Ints) -> float:
     """The count-weighted squares of `influence` about each stratum's mean: the delta method's variance."""
     variance = 0.0

@@ -13,7 +13,7 @@ from ..inputs.rows import as_floats, read_only
 from .samples import Column, Sample
 from .terms import Designs, Term, Worker
 
-BATCH_BYTES = 2**22
+BATCH_BYTES = 2**19  # Larger batches leave the cache, and cost fresh pages each time.
 
 # Columns, each with the sample that it is drawn with.
 Arguments = Sequence[tuple[Sample, Column]]

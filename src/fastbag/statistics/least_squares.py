@@ -14,6 +14,8 @@ from fastbag_kernels.compiler.dtypes import Array, Floats
 from .moments import Moments, centred, make_features, scaled
 from .samples import Sample
 
+MOST_PRODUCTS = 2**29
+_CHUNK = 2**18  # Sums to solve at once, since elimination copies them.
 _COLLINEAR = 1e-11  # The share of a column's size that may be left once the others are taken out of it.
 
 
@@ -25,12 +27,23 @@ class LeastSquares(Moments):
         is_constant = (x == x[:, :1]).all(axis=1) & (x[:, 0] != 0)
         if not is_constant.any():
             x, is_constant = np.vstack([np.ones(len(y)), x]), np.append(True, is_constant)
+        if (len(x) + 1) * (len(x) + 2) // 2 * sample.units.n_units > MOST_PRODUCTS:
+            raise ValueError(
+                f'X is too large for "ols", which keeps at most {MOST_PRODUCTS:,} products: one for each pair of '
+                "columns in each row. Use fastbag.weighted with a solver of your own"
+            )
         order = np.argsort(~is_constant, kind="stable")
         basis, recipe = _orthogonalise(sample, np.vstack([x[order], y]))
         pairs = list(itertools.combinations_with_replacement(range(len(basis)), 2))[1:-1]
         features = make_features(sample, len(pairs), (basis[i] * basis[j] for i, j in pairs), sample.weight)
         self.shape = (len(x),)
         self._bind(sample, partial(_coefficients, recipe[:, order.argsort()], recipe[-1, -1]), features)
+
+    def leave_units_out(self) -> Floats:
+        others, totals = self._sum_the_others()
+        n_chunks = min(others.size // _CHUNK + 1, others.shape[1])
+        parts = np.array_split(others, n_chunks, axis=1), np.array_split(totals, n_chunks)
+        return np.concatenate(list(map(self.apply, *parts)), axis=1)
 
 
 def _orthogonalise(sample: Sample, columns: Floats) -> tuple[Floats, Floats]:

@@ -69,11 +69,14 @@ class Moments(Term):
         sums = sum_population(self.sample, self.features, self.sample.population)
         return self.apply(sums, float(self.sample.units.n_units))[:, 0]
 
-    def leave_units_out(self) -> Floats:
+    def _sum_the_others(self) -> tuple[Floats, Floats]:
         population = self.sample.population
         others = np.empty((self.width, len(population)))
         sum_the_others(others, self.features, population)
-        return self.apply(others, len(population) - (1.0 if self.sample.units.shares is None else population))
+        return others, len(population) - population
+
+    def leave_units_out(self) -> Floats:
+        return self.apply(*self._sum_the_others())
 
 
 def centred(sample: Sample, x: Floats) -> tuple[float, Floats]:

@@ -43,8 +43,8 @@ def read_columns(name: str, data: Any, axis: int, n_wanted: int | None) -> list[
     check_integer("axis", axis, low=-64, high=64)
     if not (isinstance(data, (list, tuple)) and data and _is_array_like(data[0])):
         data = _as_values(name, data)
-        # SciPy reads a bare matrix as one sample a row. Follow it where no other reading makes sense.
-        if data.ndim > 1 and len(data) == n_wanted and (n_wanted > 1 or (axis, data.ndim) == (0, 2)):
+        # SciPy reads a bare matrix as one sample a row. Follow it where the statistic takes that many.
+        if data.ndim > 1 and len(data) == n_wanted:
             data = list(data)
         elif data.ndim == 2 and data.shape[1] == n_wanted != 1:
             data = list(data.T)

@@ -8,7 +8,8 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.drivers import stages
 from fastbag_kernels.sampling.blocks import BlocksSampler
-from fastbag_kernels.statistics.sums import LANES, tabulate_blocks
+from fastbag_kernels.statistics.block_sums import accumulate, tabulate_blocks
+from fastbag_kernels.statistics.sums import LANES
 
 from ..launch import GRAIN, ROUND, Task, Team, count_workers, rounds
 from ..sampling.design import Design
@@ -111,13 +112,11 @@ class Worker:
 
 
 def _tabulate(features: Floats, sampler: BlocksSampler) -> Floats:
-    cumulative = np.zeros((len(features), features.shape[1] + 1))
-    features.cumsum(axis=1, out=cumulative[:, 1:])
-    if sampler.is_geometric:
-        return cumulative
-    tables = np.empty((len(features), 2 * sampler.bounds[-1]))
-    for table, totals in zip(tables, cumulative, strict=True):
-        tabulate_blocks(table, totals, sampler.bounds, int(sampler.length))
+    tables = np.empty((len(features), 2 * features.shape[1] + 2))
+    for k in range(len(features)):
+        accumulate(tables[k], features[k])
+        if not sampler.is_geometric:
+            tabulate_blocks(tables[k], tables[k].copy(), sampler.bounds, int(sampler.length))
     return tables
 
 
@@ -163,10 +162,11 @@ def run_terms(
     worth_ns = max(item_ns - STAGE_BINDING_NS * (len(terms) + 2) / max(n_items, 1), 0)
     n_workers = count_workers(n_jobs, 1 if is_serial else -(-n_items // LANES), worth_ns)
 
+    most_raw = RAW_BYTES * min(len(terms), 32) // (8 * width)  # Each term costs Python time in each batch.
     # Eight replicates make a pass over the features cheap, where there are enough for all threads.
-    height = min(max(TILE_BYTES // n_units, 2 * LANES), RAW_BYTES // (8 * width), n_items // n_workers)
+    height = min(max(TILE_BYTES // n_units, 2 * LANES), most_raw, n_items // n_workers)
     height = pad(max(height, 1))
-    step = min(int(n_workers * ROUND // item_ns), RAW_BYTES // (8 * width))
+    step = min(int(n_workers * ROUND // item_ns), most_raw)
     step = max(min(max(step // height, n_workers) * height, largest_batch), 1)
     raws = [np.empty((term.width, pad(step))) for term in terms]
     tables: dict[int, Floats] = {}

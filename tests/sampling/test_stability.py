@@ -1,0 +1,51 @@
+"""Every design's stream is a promise, and no result depends on the processor."""
+
+import hashlib
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import fastbag as fb
+
+ROWS = np.arange(500)
+DIGESTS = [
+    ({"groups": ROWS * 7 % 45, "strata": ROWS * 7 % 45 % 2}, "744c63820a5a3fc1"),
+    ({"draw_weight": ROWS % 7 + 2000 * (ROWS == 3)}, "7601930568d13d0b"),
+    ({"draw_weight": ROWS % 7, "scheme": fb.Multinomial(50)}, "769ca9f97df3d210"),
+    ({"scheme": fb.Subsample(0.3)}, "799dac2fea560562"),
+    ({"scheme": fb.Subsample(9)}, "911447b9cc62050a"),
+    ({"scheme": fb.Subsample(0.3), "draw_weight": ROWS % 7}, "4ab0fe214602be3a"),
+    ({"scheme": fb.Poisson()}, "aa1f8cbe652ae3f2"),
+    ({"scheme": fb.Bayesian()}, "1fc6aaeab365ccb5"),
+    ({"scheme": fb.Blocks(7)}, "723b182237828bd4"),
+    ({"scheme": fb.Blocks(7, "moving")}, "08833eb4091cd1f0"),
+    ({"scheme": fb.Blocks(7, "stationary")}, "5f7482c1158e8879"),
+]
+
+
+def digest(array):
+    return hashlib.sha256(array.astype("<f8").tobytes()).hexdigest()[:16]
+
+
+@pytest.mark.parametrize(("keywords", "expected"), DIGESTS)
+def test_known_answers(keywords, expected):
+    assert digest(fb.counts(500, 40, start=5, random_state=2027, **keywords)) == expected
+
+
+def float_results():
+    x = np.sqrt(ROWS % 97 + 0.1)
+    result = fb.bootstrap(x, ["mean", "std"], scheme=fb.Bayesian(), n_resamples=50, random_state=0)
+    return digest(np.concatenate([result.bootstrap_distribution.ravel(), *result.confidence_interval]))
+
+
+def test_a_generic_processor_gives_the_same_bits():
+    environment = {**os.environ, "NUMBA_CPU_NAME": "generic"}
+    printed = subprocess.check_output([sys.executable, __file__], env=environment, text=True)
+    assert printed.strip() == float_results()
+
+
+if __name__ == "__main__":
+    print(float_results())
