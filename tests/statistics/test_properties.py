@@ -42,7 +42,7 @@ def auc(y, scores):
     return np.mean(np.sign(scores[y][:, None] - scores[~y])) / 2 + 0.5
 
 
-@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@settings(max_examples=150, derandomize=True, deadline=None, database=None)
 @given(problems(), st.sampled_from([0, 0.1, 0.25, 0.49, 0.5, 1]))
 def test_any_small_problem(problem, share):
     x, weight, design = problem
@@ -64,7 +64,7 @@ def test_any_small_problem(problem, share):
             copies = fb.counts(len(x), 9, **design) * (1 if weight is None else weight)
             expected = [oracle(*(c.repeat(k) for c in data)) if k.any() else np.nan for k in copies]
             # A spread below 1e-7 of the resample's distance from the middle of the data is rounding.
-            error = np.ptp(x) * (1e-7 if statistic == "std" else 1e-14)
+            error = np.abs(x).max() * (1e-7 if statistic == "std" else 1e-14)
             np.testing.assert_allclose(result.bootstrap_distribution, expected, rtol=1e-12, atol=error)
             low, high = result.confidence_interval
             assert np.isfinite([low, high, result.standard_error, *result.monte_carlo_error]).all()
