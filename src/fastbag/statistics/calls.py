@@ -177,6 +177,7 @@ def _resolve_seed(random_state: RandomState, rng: RandomState) -> int:
     return resolve_seed(rng if random_state is None else random_state)
 
 
+@np.errstate(all="ignore")
 def _make_plan(
     asked: Any,
     statistics: list[Statistic],
@@ -189,15 +190,14 @@ def _make_plan(
     names: tuple[str, ...] = ()
     entries: list[Sequence[Term]] = []
     shapes: set[tuple[int, ...]] = set()
-    with np.errstate(all="ignore"):
-        for statistic in statistics:
-            terms_by_arm, shapes_by_arm = zip(*map(statistic.bind, arms), strict=True)
-            shapes.update(shapes_by_arm)
-            if len(shapes) > 1:
-                raise ValueError(f"every statistic and arm must give one shape, got {sorted(shapes)}")
-            entries += zip(*terms_by_arm, strict=True)
-            names += (title.format(statistic.name),)
-        plan = Plan(samples, entries, combine)
+    for statistic in statistics:
+        terms_by_arm, shapes_by_arm = zip(*map(statistic.bind, arms), strict=True)
+        shapes.update(shapes_by_arm)
+        if len(shapes) > 1:
+            raise ValueError(f"every statistic and arm must give one shape, got {sorted(shapes)}")
+        entries += zip(*terms_by_arm, strict=True)
+        names += (title.format(statistic.name),)
+    plan = Plan(samples, entries, combine)
     if np.count_nonzero(defined := np.isfinite(plan.estimate)) < len(defined):
         k, position = divmod(int(defined.argmin()), len(defined) // len(names))
         raise ValueError(

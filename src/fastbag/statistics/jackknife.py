@@ -23,15 +23,15 @@ RESAMPLES_A_FOLD = 20
 Moments = tuple[float, float]  # A standard deviation and a skewness.
 
 
+@np.errstate(all="ignore")
 def accelerations(plan: Plan, n_resamples: int) -> list[float]:
     """One for each output."""
     n_folds = max(FEWEST_FOLDS, n_resamples // RESAMPLES_A_FOLD)
     found = []
-    with np.errstate(all="ignore"):
-        for entry in plan.entries:
-            by_sample = [_moments(plan, entry, sample, n_folds) for sample in plan.samples]
-            for parts in zip(*by_sample, strict=True):
-                found.append(functools.reduce(_add_independent, parts)[1] / 6)
+    for entry in plan.entries:
+        by_sample = [_moments(plan, entry, sample, n_folds) for sample in plan.samples]
+        for parts in zip(*by_sample, strict=True):
+            found.append(functools.reduce(_add_independent, parts)[1] / 6)
     return found
 
 

@@ -66,14 +66,19 @@ class Moments(Term):
         return self.apply(raw / self.sample.fraction, self.sample.units.n_units)
 
     def estimate(self) -> Floats:
-        sums = sum_population(self.sample, self.features, self.sample.population)
-        return self.apply(sums, float(self.sample.units.n_units))[:, 0]
+        sums, total = (
+            sum_population(self.sample, self.features, self.sample.population),
+            self.sample.units.n_units,
+        )
+        if self.shape:
+            return self.apply(sums, total)[:, 0]
+        return self.apply(sums[:, 0], total)  # Scalars are several times faster than arrays of one.
 
     def _sum_the_others(self) -> tuple[Floats, Floats]:
         population = self.sample.population
         others = np.empty((self.width, len(population)))
         sum_the_others(others, self.features, population)
-        return others, len(population) - population
+        return others, float(len(population)) - population
 
     def leave_units_out(self) -> Floats:
         return self.apply(*self._sum_the_others())

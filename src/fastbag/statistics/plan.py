@@ -56,6 +56,7 @@ class Plan:
             values = list(map(self.contrast, values[::2], values[1::2]))
         return values[0] if len(values) == 1 else np.concatenate(values)
 
+    @np.errstate(all="ignore")  # Undefined replicates are counted, and reported once.
     def fill(
         self,
         out: Floats,
@@ -68,11 +69,8 @@ class Plan:
         batches = run_terms(
             self.terms, designs or self.designs, start, start + out.shape[1], n_jobs, progress
         )
-        with np.errstate(all="ignore"):  # Undefined replicates are counted, and reported once.
-            for place, raws in batches:
-                out[:, place] = self.assemble(
-                    [t.finish(raw) for t, raw in zip(self.terms, raws, strict=True)]
-                )
+        for place, raws in batches:
+            out[:, place] = self.assemble([t.finish(raw) for t, raw in zip(self.terms, raws, strict=True)])
 
 
 def _keeps_proportions(sample: Sample) -> bool:

@@ -13,6 +13,8 @@ from ..inputs.rows import as_array, as_floats, check_counts, check_length, check
 from ..sampling.design import Design
 from ..sampling.schemes import Scheme, Subsample
 
+NAN_POLICIES = "raise", "omit", "propagate"
+
 
 class Column(NamedTuple):
     """One array of the data, with the rows along its last axis, and the name that errors call it by."""
@@ -74,7 +76,8 @@ def make_samples(
     parts: Sequence[list[Column]], by_row: dict[str, Any], scheme: Scheme | None, seed: int, nan_policy: str
 ) -> list[Sample]:
     """One sample for each list of paired columns. `by_row` holds the keywords with one entry a row."""
-    check_choice("nan_policy", nan_policy, ("raise", "omit", "propagate"))
+    if nan_policy not in NAN_POLICIES:
+        check_choice("nan_policy", nan_policy, NAN_POLICIES)
     given = {name: _share(name, value, parts) for name, value in by_row.items()}
     samples = []
     for k, columns in enumerate(parts):

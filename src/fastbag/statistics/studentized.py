@@ -25,32 +25,30 @@ BATCH_VALUES = 2**18
 _STEP = 2.0**-60  # Relative to a feature. A complex step has no cancellation, so it can be tiny.
 
 
+@np.errstate(all="ignore")
 def studentize(
     plan: Plan, n_resamples: int, n_jobs: int | None, progress: bool | None
 ) -> tuple[Floats, Floats]:
     """The t values, and the estimate's standard errors: NaN where the bootstrap's own should be used."""
     pivots, errors = [], []
-    with np.errstate(all="ignore"):
-        for entry in plan.entries:
-            part = Plan(
-                [s for s in plan.samples if any(s in t.samples for t in entry)], [entry], plan.contrast
-            )
-            moments = [term for term in entry if isinstance(term, Moments)]
-            n_outputs = len(part.estimate)
-            width = sum(term.width for term in moments) or N_INNER
-            step = max(min(BATCH_VALUES // (n_outputs * width), 2**27 // (width * _n_rows(part))), 4)
-            values = np.empty((n_outputs, n_resamples))
-            for first, last in rounds(0, n_resamples, step, progress, "resample"):
-                batch = values[:, first:last]
-                part.fill(batch, first, n_jobs)
-                batch -= part.estimate[:, None]
-                if moments:
-                    spread = _delta_errors(part, moments, first, last, n_jobs)
-                else:
-                    spread = _nested_errors(part, first, last, n_jobs)
-                batch[:] = np.where(batch == 0, 0, batch / spread)
-            pivots.append(values)
-            errors.append(_delta_error_of_estimate(part, moments) if moments else np.full(n_outputs, np.nan))
+    for entry in plan.entries:
+        part = Plan([s for s in plan.samples if any(s in t.samples for t in entry)], [entry], plan.contrast)
+        moments = [term for term in entry if isinstance(term, Moments)]
+        n_outputs = len(part.estimate)
+        width = sum(term.width for term in moments) or N_INNER
+        step = max(min(BATCH_VALUES // (n_outputs * width), 2**27 // (width * _n_rows(part))), 4)
+        values = np.empty((n_outputs, n_resamples))
+        for first, last in rounds(0, n_resamples, step, progress, "resample"):
+            batch = values[:, first:last]
+            part.fill(batch, first, n_jobs)
+            batch -= part.estimate[:, None]
+            if moments:
+                spread = _delta_errors(part, moments, first, last, n_jobs)
+            else:
+                spread = _nested_errors(part, first, last, n_jobs)
+            batch[:] = np.where(batch == 0, 0, batch / spread)
+        pivots.append(values)
+        errors.append(_delta_error_of_estimate(part, moments) if moments else np.full(n_outputs, np.nan))
     return np.concatenate(pivots), np.concatenate(errors)
 
 
