@@ -55,6 +55,17 @@ def _out_of_bag(model: Any, name: str) -> Any:
     return getattr(model, name)
 
 
+def _edges(values: Any, step: float | None = None) -> Any:
+    """About 50 bins. Values on a lattice get a whole number of its steps in each, or some bins would spike."""
+    low, span = values.min(), np.ptp(values)
+    if step is None:
+        if span <= 1e-12 * abs(low):
+            return low + max(abs(low), 1) * np.array([-0.01, 0.01])
+        step = span * min(np.median(np.diff(np.unique(((values - low) / span).round(9)))), 0.1)
+    width = step * max(math.ceil(span / step / 50), 1)
+    return low - step / 2 + width * np.arange(math.ceil((span + step) / width) + 1)
+
+
 def _dots(ax: Any, labels: Sequence[object], values: Any, reaches: Any, marked: Sequence[bool]) -> None:
     """One row for each label, from the top. `reaches` are the bars' lengths to the left and right, or NaN."""
     places = np.arange(len(labels))
@@ -112,8 +123,8 @@ def variance_law(
 def votes(result: Any, *, ax: Any = None) -> Any:
     """How many rows had each number of out-of-bag votes, in an ensemble or in `prediction_error`'s result."""
     counts = result.votes if isinstance(result, PredictionError) else _out_of_bag(result, "oob_votes_")
-    width, ax = math.ceil((np.ptp(counts) + 1) / 50), _axes(ax)
-    ax.hist(counts, np.arange(counts.min(), counts.max() + width + 1, width) - 0.5)
+    ax = _axes(ax)
+    ax.hist(counts, _edges(counts, 1))
     ax.axvline(counts.mean(), color="C1", label=f"mean {counts.mean():.1f}")
     if counts.min() < FEWEST_VOTES:
         ax.axvline(FEWEST_VOTES, color="0.4", linestyle="--", label=f"{FEWEST_VOTES} votes")
@@ -151,10 +162,7 @@ def bootstrap_distribution(result: BootstrapResult, index: Any = (), *, ax: Any 
         raise ValueError(f"index must choose one output, of shape {result.bootstrap_distribution.shape[:-1]}")
     values, ax = values[np.isfinite(values)], _axes(ax)
     estimate, low, high = (np.asarray(each)[index] for each in (result.estimate, *result.confidence_interval))
-    span = np.ptp(values)
-    is_spread = span > 1e-12 * np.abs(values).max()
-    reach = 0 if is_spread else max(abs(estimate), 1) / 100
-    ax.hist(values, 50 if is_spread else 1, range=(values.min() - reach, values.max() + reach))
+    ax.hist(values, _edges(values))
     ends = values.min() if low == -np.inf else low, values.max() if high == np.inf else high
     ax.axvspan(
         *ends,

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..compiler import kernel
+from ..compiler import kernel, simd
 from ..compiler.dtypes import Floats, Int32s, uint64
 from ..voting.losses import loss_of
 
@@ -39,7 +39,7 @@ class MomentsJob(NamedTuple):
     marks: Marks
     scale: float  # Of unit losses, to keep their squares in range.
     centred: Floats  # Each member's out-of-bag total, scaled, less a constant near their mean.
-    moments: Floats  # One row a unit.
+    moments: Floats  # One row a unit: see `add_moments`.
 
 
 @kernel
@@ -76,17 +76,21 @@ def write_marks(job: MarksJob, start: int, stop: int) -> None:
 
 @kernel
 def add_moments(job: MomentsJob, start: int, stop: int) -> None:
-    """Add the members, in order, to the sums of units `start` to `stop`."""
-    for member in range(len(job.centred)):
-        q = job.centred[member]
-        for unit in range(start, stop):
-            n = 1.0 * job.marks.unit_counts[member, uint64(unit)]
-            loss, out = job.scale * job.marks.unit_losses[member, uint64(unit)], 1.0 * (n == 0)
-            sums = job.moments[uint64(unit)]
-            for k, factor in enumerate((out, n, n * n)):
-                sums[3 * k] += factor
-                sums[3 * k + 1] += factor * q
-                sums[3 * k + 2] += factor * q * q
-            sums[9] += loss
-            sums[10] += loss * q
-            sums[11] += loss * loss
+    """Add the members, in order, to the sums of units `start` to `stop`.
+
+    The four factors (out of bag, count, count², loss) are summed as they are, times q, and times q²; but the
+    last of the twelve sums is of loss².
+    """
+    for unit in range(start, stop):
+        sums = job.moments[unit]
+        plain, by_q, by_qq = simd.load(sums, 0, 4), simd.load(sums, 4, 4), simd.load(sums, 8, 4)
+        for member in range(len(job.centred)):
+            q, n = job.centred[member], 1.0 * job.marks.unit_counts[member, uint64(unit)]
+            loss = job.scale * job.marks.unit_losses[member, uint64(unit)]
+            factors = simd.lanes((1.0 * (n == 0), n, n * n, loss))
+            plain += factors
+            by_q += factors * q
+            by_qq += factors * simd.lanes((q * q, q * q, q * q, loss))
+        simd.store(sums, 0, plain)
+        simd.store(sums, 4, by_q)
+        simd.store(sums, 8, by_qq)

@@ -48,10 +48,6 @@ class CrossValidation:
         )
 
 
-def random_order(n_items: int, seed: int) -> Any:
-    return Design(n_items, scheme=Subsample(1.0), random_state=seed).list_rows(0, 1, 1)[0]
-
-
 def deal_folds(folds: Any, design: Design, shuffle: bool) -> Int32s:
     """Each row's fold. Groups stay whole, and each stratum is spread evenly."""
     units = design.units
@@ -66,7 +62,9 @@ def deal_folds(folds: Any, design: Design, shuffle: bool) -> Int32s:
         strata = units.of_strata(np.arange(len(units.stratum_sizes)))
         dealt = np.arange(units.n_units) % n_folds
         if shuffle:
-            order = random_order(units.n_units, design.seed)
+            order = Design(units.n_units, scheme=Subsample(1.0), random_state=design.seed).list_rows(0, 1, 1)[
+                0
+            ]
             dealt[order[strata[order].argsort(kind="stable")]] = dealt.copy()
         else:
             dealt = dealt[np.lexsort([dealt, strata])]
@@ -119,6 +117,7 @@ def cross_validate_error(
         design.require_out_of_bag("cross_validate_error")
         of_rows, n_folds = None, len(design.given)
     learner = make_learner(estimator, training, design.seed, n_folds, n_jobs)
+    weights = truth.weights
     sums, votes, fold_errors = np.zeros(len(truth)), np.zeros(len(truth)), np.full(n_folds, np.nan)
     for start, stop in rounds(0, n_folds, learner.batch_size, progress, "fold"):
         if design.given is None:
@@ -127,20 +126,22 @@ def cross_validate_error(
             bags = design.given[start:stop]
         held = [np.flatnonzero(mask) for mask in design.out_of_bag(bags)]
         outputs = outputs_on_rows(learner, start, bags, training.table, held, not measure.is_soft, n_jobs)
-        for fold, rows, own in zip(range(start, stop), held, outputs, strict=True):
-            if len(rows) and isinstance(measure, Loss):
-                part = truth[rows]
-                losses = measure.of_rows(part, own)
-                fold_errors[fold] = part.mean(losses)
-                sums[rows] += losses
-                votes[rows] += 1
-            elif len(rows) > 1:
-                fold_errors[fold] = measure.overall(truth[rows], own)
+        if isinstance(measure, Loss):
+            fold, rows = np.arange(len(held)).repeat(list(map(len, held))), np.concatenate(held)
+            losses = measure.of_rows(truth[rows], np.concatenate(list(outputs))) if len(rows) else np.empty(0)
+            np.add.at(sums, rows, losses)
+            np.add.at(votes, rows, 1.0)
+            totals = (np.bincount(fold, weights[rows] * each, len(held)) for each in (losses, 1))
+            with np.errstate(invalid="ignore"):
+                fold_errors[start:stop] = next(totals) / next(totals)
+        else:
+            for number, rows, own in zip(range(start, stop), held, outputs, strict=True):
+                fold_errors[number] = measure.overall(truth[rows], own) if len(rows) else np.nan
 
     if not len(defined := fold_errors[~np.isnan(fold_errors)]):
         raise ValueError(f"loss {measure.name!r} is undefined in every fold: use fewer folds, or strata=y")
     if isinstance(measure, Loss):
-        shares, means = truth.weights * (votes > 0), sums / np.maximum(votes, 1)
+        shares, means = weights * (votes > 0), sums / np.maximum(votes, 1)
         shares /= shares.sum()
         error = float((shares * means).sum())
         standard_error = error_of_mean(design.units.total(shares * (means - error)), design)

@@ -11,7 +11,7 @@ from ..launch import launch
 from ..sampling.design import Design
 from ..sampling.schemes import Blocks, Poisson, Subsample
 
-MOMENT_NS = 4
+MOMENT_NS = 2
 
 
 def add_in_order(total: float, values: Floats) -> float:
@@ -58,7 +58,7 @@ class Ledger:
 
     def _shares(self) -> tuple[Floats, Floats, float]:
         """Each unit's share of Err1, scaled, and of the weight with a vote; and that weight."""
-        votes, losses = self.moments[:, 0], self.moments[:, 9]
+        votes, losses = self.moments[:, 0], self.moments[:, 3]
         weights = self.weights * (votes > 0)
         if not (total := float(weights.sum())):
             raise ValueError("no row with any weight was left out of a resample: raise n_resamples")
@@ -88,7 +88,7 @@ class Ledger:
         (2 + 1/(n-1)) (E_i - Err1) / n + sum_b (N_ib - mean N_i) q_b / votes_i.
         """
         design, B = self.design, self.n_resamples
-        votes, out_q, out_qq, n, nq, nqq, nn, nnq, nnqq, loss, loss_q, loss_loss = self.moments.T
+        votes, n, nn, loss, out_q, nq, nnq, loss_q, out_qq, nqq, nnqq, loss_loss = self.moments.T
         mean_n, mean_q, divisor = n / B, self.sum_q / B, np.maximum(votes, 1)
         drawn, sizes = _stratum_means(mean_n, design), design.units.of_strata(design.units.stratum_sizes)
         # Counts vary less without replacement, and so does anything that they bring about.

@@ -26,6 +26,8 @@ def _ratio(above: Floats, below: Floats) -> AtCounts:
 
 def ranking(kind: Callable[..., Term], truth: Truth, outputs: Floats) -> AtCounts:
     _require_two_classes(outputs)
+    if not np.ptp(truth.targets):
+        return lambda counts: np.nan
     term = kind(
         Sample(Design(len(truth), random_state=0), [], truth.sample_weight), truth.targets, outputs[:, 1]
     )

@@ -1,5 +1,6 @@
 """What scikit-learn's conventions tell us about a learner, without importing scikit-learn."""
 
+import contextlib
 import copy
 import inspect
 from typing import Any
@@ -19,8 +20,8 @@ def classifies(estimator: Any) -> bool | None:
     if isinstance(estimator, Estimator):
         return estimator._classifies
     kind = getattr(estimator, "_estimator_type", None)
-    if kind is None and hasattr(estimator, "__sklearn_tags__"):
-        kind = estimator.__sklearn_tags__().estimator_type
+    with contextlib.suppress(AttributeError):  # No tags, or a mixin's without the base class that they need.
+        kind = kind or estimator.__sklearn_tags__().estimator_type
     if kind in ("classifier", "regressor"):
         return bool(kind == "classifier")
     return True if hasattr(estimator, "predict_proba") else None
@@ -44,6 +45,14 @@ def seed_parameters(estimator: Any, *, only_unset: bool = False) -> list[str]:
     )
     seeds = {name: value for name, value in params.items() if name.rpartition("__")[2] == "random_state"}
     return sorted(name for name, value in seeds.items() if value is None or not only_unset)
+
+
+def seed_holders(estimator: Any, names: list[str]) -> list[Any] | None:
+    """The objects of which those parameters are plain attributes, or None if any is kept in another way."""
+    paths = [name.rpartition("__")[0] for name in names]
+    inner = estimator.get_params() if any(paths) else {}
+    holders = [inner.get(path) if path else estimator for path in paths]
+    return holders if all("random_state" in getattr(each, "__dict__", ()) for each in holders) else None
 
 
 def configure(estimator: Any, settings: dict[str, Any]) -> Any:

@@ -10,7 +10,7 @@ from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 
 from ..inputs.training import Training
 from .committee import ALL_ROWS, Committee, Member, blame
-from .conventions import clone, configure, seed_parameters, weight_keyword
+from .conventions import clone, configure, seed_holders, seed_parameters, weight_keyword
 from .crew import Crew
 from .table import ForeignTable
 
@@ -23,6 +23,7 @@ class Fitter:
     def __init__(self, estimator: Any, training: Training, seed: int) -> None:
         self.template, self.seed = clone(estimator), seed
         self.seed_parameters = seed_parameters(self.template)
+        self.seed_holders = seed_holders(self.template, self.seed_parameters)
         self.table: Any = training.table
         self.targets: Array = training.targets
         self.classes, self.weights = training.classes, training.weights
@@ -62,13 +63,17 @@ class Fitter:
 
     def _new_model(self, replicate: int) -> Any:
         """Each member has seeds of its own. A fit on all the rows keeps any that the user gave."""
-        model = copy.deepcopy(self.template)
+        model, holders = copy.deepcopy((self.template, self.seed_holders))
         names = seed_parameters(model, only_unset=True) if replicate == ALL_ROWS else self.seed_parameters
         if not names:
             return model
         entropy = np.random.SeedSequence(self.seed, spawn_key=(replicate + 1,))
         seeds = entropy.generate_state(len(names)) >> 1  # Some libraries take only an int32.
-        return configure(model, dict(zip(names, seeds.tolist(), strict=True)))
+        if holders is None or replicate == ALL_ROWS:
+            return configure(model, dict(zip(names, seeds.tolist(), strict=True)))
+        for holder, seed in zip(holders, seeds.tolist(), strict=True):
+            holder.random_state = seed  # scikit-learn's set_params can take a tenth as long as a small fit.
+        return model
 
     def fit_and_predict(
         self,
