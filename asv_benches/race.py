@@ -36,10 +36,10 @@ def race(index, threads, options):
             continue
         try:
             call = entrant(threads)
+            seconds, result = measure(call, 1e-9)
         except (ImportError, Unavailable) as reason:
             print(f"skipped {name} in {contest.name}: {reason}")
             continue
-        seconds, result = measure(call, 1e-9)
         if name == "fastbag" or seconds < options.warm_below:
             seconds, result = measure(call, options.seconds)
         results[name] = {

@@ -6,14 +6,23 @@ from ..contest import Contest
 from ..forest_peers import LIBRARIES, fastbag
 from ..workloads import WORKLOADS
 
+# Peers take minutes to fit, so prediction uses the models that the fitting contests left.
+fitted = {}
+
 
 def fitting(workload, fit, threads):
+    def call():
+        fitted[workload, fit] = fit(workload, threads)
+        return fitted[workload, fit]
+
+    if any(kept is not workload for kept, _ in fitted):
+        fitted.clear()
     workload.split()
-    return functools.partial(fit, workload, threads)
+    return call
 
 
 def predicting(workload, fit, threads):
-    return functools.partial(fit(workload, threads), workload.split()[2])
+    return functools.partial(fitted.pop((workload, fit), None) or fit(workload, threads), workload.split()[2])
 
 
 def fit_contest(family, workload, libraries=LIBRARIES):
@@ -30,7 +39,11 @@ def predict_contest(workload):
 WITH_AND_WITHOUT = {"fastbag": functools.partial(fastbag, oob_score=True), "without OOB": fastbag}
 
 CONTESTS = [
-    *(fit_contest("fit", workload) for workload in WORKLOADS),
-    *(fit_contest("fit with OOB", workload, WITH_AND_WITHOUT) for workload in WORKLOADS),
-    *map(predict_contest, WORKLOADS),
+    contest
+    for workload in WORKLOADS
+    for contest in (
+        fit_contest("fit", workload),
+        predict_contest(workload),
+        fit_contest("fit with OOB", workload, WITH_AND_WITHOUT),
+    )
 ]

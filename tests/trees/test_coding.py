@@ -24,6 +24,7 @@ def test_ranks_are_numpys(n_rows, dtype):
     ]
     X = np.column_stack(columns).astype(dtype)
     codes = code_columns(table_of(X), None).codes
+    codes = codes.values[: n_rows * codes.n_columns].reshape(n_rows, -1)
     for feature, x in enumerate(X.T):
         np.testing.assert_array_equal(codes[:, feature], np.unique(x, return_inverse=True)[1])
 

@@ -8,7 +8,17 @@ from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
-__all__ = ["array_at", "fetch_and_add", "leading_zeros", "multiply_wide", "trailing_zeros"]
+__all__ = [
+    "array_at",
+    "choose",
+    "fetch_and_add",
+    "leading_zeros",
+    "local",
+    "multiply_wide",
+    "ones_in",
+    "prefetch",
+    "trailing_zeros",
+]
 
 
 @intrinsic
@@ -41,9 +51,57 @@ def array_at(typing: Any, address: Any, length: Any, dtype: Any) -> Any:
     result = types.Array(dtype.dtype, 1, "C")
 
     def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-        array = context.make_array(result)(context, builder)
-        size = cgutils.intp_t(context.get_abi_sizeof(context.get_data_type(result.dtype)))
-        data = builder.inttoptr(operands[0], array.data.type)
-        return populate_array(array, data, [operands[1]], [size], size, None)._getvalue()
+        return _array(context, builder, result, *operands[:2])
 
     return result(types.int64, types.int64, dtype), emit
+
+
+@intrinsic(prefer_literal=True)
+def local(typing: Any, length: Any) -> Any:
+    """A constant number of int64 on the stack. They live in registers if every index is a constant."""
+    result = types.int64[::1]
+
+    def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        room = cgutils.alloca_once(builder, ir.IntType(64), length.literal_value)
+        return _array(context, builder, result, room, cgutils.intp_t(length.literal_value))
+
+    return result(length), emit
+
+
+def _array(context: Any, builder: Any, kind: Any, address: Any, length: Any) -> Any:
+    array = context.make_array(kind)(context, builder)
+    size = cgutils.intp_t(context.get_abi_sizeof(context.get_data_type(kind.dtype)))
+    cast = builder.inttoptr if isinstance(address.type, ir.IntType) else builder.bitcast
+    return populate_array(array, cast(address, array.data.type), [length], [size], size, None)._getvalue()
+
+
+@intrinsic
+def ones_in(typing: Any, word: Any) -> Any:
+    """How many bits are set."""
+    return word(word), lambda context, builder, signature, operands: builder.ctpop(*operands)
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start fetching a flat position of a contiguous array into cache. It may be out of bounds."""
+
+    def emit(context: Any, builder: Any, signature: Any, operands: Any) -> None:
+        data = context.make_array(array)(context, builder, operands[0]).data
+        address = builder.bitcast(builder.gep(data, [operands[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type] + 3 * [cgutils.int32_t])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])  # To read, to keep, as data.
+
+    return types.none(array, types.int64), emit
+
+
+@intrinsic
+def choose(typing: Any, condition: Any, yes: Any, no: Any) -> Any:
+    """`yes if condition else no` for integers, which LLVM must not turn into a branch."""
+
+    def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        choice = builder.select(*operands)
+        choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return choice
+
+    return types.int64(types.boolean, types.int64, types.int64), emit

@@ -290,6 +290,25 @@ def shuffle(typing: Any, a: Any, b: Any, picks: Any) -> Any:
     return VectorType(a.dtype, len(chosen))(a, b, picks), emit
 
 
+@intrinsic
+def permute(typing: Any, vector: Any, picks: Any) -> Any:
+    """The lanes numbered in `picks`. Both are eight int32."""
+
+    def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        if "+avx2" in context.codegen().magic_tuple()[2]:  # LLVM does not find this instruction itself.
+            kind = ir.FunctionType(operands[0].type, [operand.type for operand in operands])
+            return builder.call(
+                cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.avx2.permd"), operands
+            )
+        result = operands[0]
+        for lane in map(cgutils.int32_t, range(vector.width)):
+            picked = builder.extract_element(operands[0], builder.extract_element(operands[1], lane))
+            result = builder.insert_element(result, picked, lane)
+        return result
+
+    return vector(vector, picks), emit
+
+
 def _reduction(combine: Callable[..., Any]) -> Any:
     @intrinsic
     def reduce(typing: Any, vector: Any) -> Any:

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from llvmlite import ir
 from numba.core import compiler, cpu_options, types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.registry import cpu_target
@@ -20,6 +21,19 @@ class _LinkOnlyLibrary(JITCodeLibrary):
 
     Numba would do both again at each level of calls, which makes compiling several times slower.
     """
+
+    def add_ir_module(self, module: Any) -> None:
+        # Most loops here are short. Unrolling adds a second loop for the remainder, and so a mispredicted exit.
+        keep_rolled = module.add_metadata([ir.MetaDataString(module, "llvm.loop.unroll.runtime.disable")])
+        for function in module.functions:
+            earlier = set()
+            for block in function.blocks:
+                earlier.add(block)
+                if earlier.intersection(o for o in block.terminator.operands if isinstance(o, ir.Block)):
+                    loop = ir.MDValue(module, [], name=str(len(module.metadata)))
+                    loop.operands = loop, keep_rolled
+                    block.terminator.set_metadata("llvm.loop", loop)
+        super().add_ir_module(module)
 
     def _optimize_final_module(self) -> None:
         pass

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiler import kernel
-from ..compiler.dtypes import Floats, Int32s, Ints
+from ..compiler.dtypes import Array, Floats, Ints
 from ..compiler.machine import array_at
 from ..sampling.streams import FEATURES, next_word, open_stream
 from ..trees.bag import Sample
+from ..trees.codes import Columns
 from ..trees.growth import Grower, set_thresholds
 from ..trees.nodes import DEPTH, N_NODES, N_SHARES, Trees
-from ..trees.ranks import Columns
 from ..trees.search.choice import Rules
 from ..trees.table import Table
 
@@ -28,7 +28,7 @@ class Batch(NamedTuple):
 
 class GrowthJob(NamedTuple):
     columns: Columns
-    order: Int32s
+    order: Array
     targets: Floats
     rules: Rules
     seed: int
@@ -45,7 +45,7 @@ class ThresholdsJob(NamedTuple):
 def grow_trees(job: GrowthJob, start: int, stop: int) -> None:
     batch = job.batch
     for member in range(start, stop):
-        addresses, n_rows = batch.addresses[member], len(job.order)
+        addresses, n_rows = batch.addresses[member], job.columns.codes.n_rows
         counts = array_at(addresses[0], n_rows, _COUNT)
         weights = array_at(addresses[1], n_rows if addresses[1] else 0, _WEIGHT)
         features = array_at(addresses[2], job.rules.n_features, _FEATURE)

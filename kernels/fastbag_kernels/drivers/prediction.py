@@ -1,39 +1,51 @@
-"""Tasks that send rows down trees. Their items are blocks of `traversal.BLOCK` rows.
+"""Tasks that send rows down trees. Their items are blocks of rows.
 
 Trees are the outer loop, so that each stays in cache while a range of blocks goes through it.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ..compiler import kernel, subroutine
+import numpy as np
+
+from ..compiler import kernel, simd, subroutine
 from ..compiler.dtypes import Array, Floats, Ints, uint64
-from ..trees.nodes import Tree, Trees
+from ..compiler.machine import local, prefetch, trailing_zeros
+from ..trees.nodes import Trees
 from ..trees.table import Table
-from ..trees.traversal import BLOCK, Walker
+from ..trees.traversal import ABREAST, descend
 from ..voting.ballots import Totals, cast
 from ..voting.tally import Tally
+
+BLOCK = 256
+_ROOM_FOR_BLOCK = BLOCK + ABREAST
 
 
 class LeavesJob(NamedTuple):
     trees: Trees
     table: Table
-    walker: Walker
     leaves: Ints  # One row a tree.
+
+    @subroutine
+    def arrive(self, member: int, row: int, leaf: int) -> None:
+        self.leaves[uint64(member), uint64(row)] = leaf
 
 
 class VotesJob(NamedTuple):
     trees: Trees
     table: Table
-    walker: Walker
     hard: bool
     totals: Totals
     member_step: int  # Rows of totals from one tree's to the next: 0 adds all trees together.
+
+    @subroutine
+    def arrive(self, member: int, row: int, leaf: int) -> None:
+        place = member * self.member_step + row
+        cast(self.trees.get(member), leaf, self.trees.leaf_kind, self.hard, self.totals, place)
 
 
 class OutOfBagJob(NamedTuple):
     trees: Trees
     table: Table
-    walker: Walker
     hard: bool
     out_of_bag: Array  # One row a tree.
     tally: Tally
@@ -42,46 +54,71 @@ class OutOfBagJob(NamedTuple):
 
 
 @subroutine
-def _walk_block(walker: Walker, tree: Tree, table: Table, block: int) -> int:
-    n_rows = min(BLOCK, table.n_rows - block * BLOCK)
-    for i in range(n_rows):
-        walker.rows[i] = block * BLOCK + i
-    walker.walk(tree, table, n_rows)
+def _walk(trees: Trees, member: int, table: Table, rows: Ints, n_rows: int, leaves: Ints) -> None:
+    """Find the leaves of the first `n_rows` of `rows` in one tree."""
+    members = local(ABREAST)
+    for i in range(ABREAST):
+        members[i], rows[n_rows + i] = member, 0
+    for first in range(0, n_rows, ABREAST):
+        descend(trees, members, table, rows[first:], leaves[first:])
+
+
+@kernel
+def visit_leaves(job: Any, start: int, stop: int) -> None:
+    """Tell a `LeavesJob` or `VotesJob` where each row arrives, tree by tree."""
+    rows, leaves = local(_ROOM_FOR_BLOCK), local(_ROOM_FOR_BLOCK)
+    n_members, end = len(job.trees.entries), min(stop * BLOCK, job.table.n_rows)
+    if job.table.n_rows < ABREAST:  # Too few rows, so trees go abreast instead.
+        members = local(ABREAST)
+        for row in range(start * BLOCK, end):
+            for first in range(0, n_members, ABREAST):
+                for i in range(ABREAST):
+                    members[i], rows[i] = min(first + i, n_members - 1), row
+                descend(job.trees, members, job.table, rows, leaves)
+                for i in range(min(ABREAST, n_members - first)):
+                    job.arrive(first + i, row, leaves[i])
+        return
+    for member in range(n_members):
+        nodes = job.trees.get(member).nodes
+        if len(nodes) < 16 * (end - start * BLOCK):  # The rows will reach most lines, so stream them in.
+            for position in range(0, len(nodes), 4):
+                prefetch(nodes, position)
+        for first in range(start * BLOCK, end, BLOCK):
+            n_rows = min(BLOCK, end - first)
+            for i in range(n_rows):
+                rows[i] = first + i
+            _walk(job.trees, member, job.table, rows, n_rows, leaves)
+            for i in range(n_rows):
+                job.arrive(member, first + i, leaves[i])
+
+
+@subroutine
+def _list_rows(flags: Array, first: int, last: int, rows: Ints) -> int:
+    """List the rows from `first` to `last` whose flag is set."""
+    n_rows = 0
+    while first + 64 <= last:
+        marked = simd.bits(simd.load(flags, first, 64) != 0)
+        while marked:
+            rows[uint64(n_rows)] = first + trailing_zeros(marked)
+            n_rows, marked = n_rows + 1, marked & marked - 1
+        first += 64
+    for row in range(first, last):
+        rows[uint64(n_rows)] = row
+        n_rows += flags[uint64(row)] != 0
     return n_rows
 
 
 @kernel
-def find_leaves(job: LeavesJob, start: int, stop: int) -> None:
-    for member in range(len(job.trees.entries)):
-        for block in range(start, stop):
-            for i in range(_walk_block(job.walker, job.trees.get(member), job.table, block)):
-                job.leaves[member, uint64(block * BLOCK + i)] = job.walker.leaves[i]
-
-
-@kernel
-def add_votes(job: VotesJob, start: int, stop: int) -> None:
+def add_votes_out_of_bag(job: OutOfBagJob, start: int, stop: int) -> None:
+    rows, leaves = local(_ROOM_FOR_BLOCK), local(_ROOM_FOR_BLOCK)
     for member in range(len(job.trees.entries)):
         tree = job.trees.get(member)
         for block in range(start, stop):
-            first = member * job.member_step + block * BLOCK
-            for i in range(_walk_block(job.walker, tree, job.table, block)):
-                cast(tree, job.walker.leaves[i], job.trees.leaf_kind, job.hard, job.totals, first + i)
-
-
-@kernel
-def add_votes_out_of_bag(job: OutOfBagJob, start: int, stop: int) -> None:
-    walker = job.walker
-    for member in range(len(job.trees.entries)):
-        tree, out_of_bag = job.trees.get(member), job.out_of_bag[member]
-        for block in range(start, stop):
             first, last = block * BLOCK, min((block + 1) * BLOCK, job.table.n_rows)
-            n_rows, newly_covered = 0, 0.0
-            for row in range(first, last):
-                walker.rows[uint64(n_rows)] = row
-                n_rows += out_of_bag[uint64(row)]
-            walker.walk(tree, job.table, n_rows)
+            n_rows, newly_covered = _list_rows(job.out_of_bag[member].view(np.uint8), first, last, rows), 0.0
+            _walk(job.trees, member, job.table, rows, n_rows, leaves)
             for i in range(n_rows):
-                cast(tree, walker.leaves[i], job.trees.leaf_kind, job.hard, job.tally, walker.rows[i])
-                newly_covered += job.tally.close_vote(walker.rows[i])
+                cast(tree, leaves[i], job.trees.leaf_kind, job.hard, job.tally, rows[i])
+                newly_covered += job.tally.close_vote(rows[i])
             job.losses[member, block] = job.tally.total_loss(first, last)
             job.newly_covered[member, block] = newly_covered

@@ -8,13 +8,16 @@ from ..compiler import subroutine
 from ..compiler.dtypes import Array, Ints, int64, uint64
 from ..sampling.streams import GOLDEN, Word, mix
 from .bag import Bag, Sample
+from .codes import NO_TWIN, Columns
 from .criteria import Criterion, Summary
 from .lanes import NO_GAIN
 from .nodes import Tree, write_leaf
-from .ranks import NO_TWIN, Columns
 from .search.choice import Rules, Search
 from .sorting import LOW_HALF
 from .table import Table
+
+_LEFT, _RIGHT, _UNSEEN = range(3)
+_OVER_HALF = 0.5 + 2.0**-40  # By more than rounding.
 
 
 class Grower(NamedTuple):
@@ -39,26 +42,34 @@ class Grower(NamedTuple):
         An empty bag gives no nodes. Splits hold the rows next to their cut until `set_thresholds`.
         """
         criterion, bag = self.criterion, self.bag
-        start, stop, depth, position = 0, bag.fill(sample), 0, 0
-        n_nodes, n_shares, n_pending, deepest = 1, 0, 0, 0
-        if stop == 0:
+        start, stop = bag.fill(sample)
+        if start == stop:
             return 0, 0, 0
+        self.search.draw.reset()
+        depth, position, n_nodes, n_shares, n_pending, deepest = 0, 0, 1, 0, 0, 0
+        undecided, weight_to_beat = 0, np.inf
         while True:
             node = criterion.summarise(bag, start, stop)
+            # A split that saw no missing value sends them to its heavier child. Its left one comes next.
+            tree.nodes[uint64(undecided)]["child"] += node.weight > weight_to_beat
+            weight_to_beat = np.inf
             if not node.is_pure and depth < rules.max_depth and self._is_large_enough(node, sample, rules):
                 split = self.search.best_split(criterion, node, bag, columns, sample, rules, key)
                 if split.gain > NO_GAIN:
                     column = self.search.draw.column(split.lane)
                     feature = columns.features[uint64(column)]
-                    first, middle, neighbours = bag.partition(start, stop, columns.codes, column, split.cut)
-                    last = first + stop - start
+                    columns.codes.read(bag.rows[uint64(start) :], stop - start, column, bag.codes)
+                    side = self._side_of_missing(node, columns, feature, split.cut)
+                    if side == _UNSEEN:
+                        undecided, weight_to_beat = position, node.weight * _OVER_HALF
+                    first, middle, neighbours = bag.divide(start, stop, split.cut)
 
                     parent = tree.nodes[uint64(position)]
                     parent["value"], parent["feature"] = int64(neighbours).view(np.float64), feature
-                    parent["child"] = n_nodes - self._missing_go_right(columns, column, first, middle, last)
+                    parent["child"] = n_nodes - (side != _LEFT)
                     depth += 1
                     right = self.pending[uint64(n_pending)]
-                    right[0], right[1], right[2], right[3] = middle, last, depth, n_nodes + 1
+                    right[0], right[1], right[2], right[3] = middle, first + stop - start, depth, n_nodes + 1
                     right[4] = mix(key - GOLDEN)
                     start, stop, position, key = first, middle, n_nodes, mix(key + GOLDEN)
                     n_nodes, n_pending = n_nodes + 2, n_pending + 1
@@ -82,15 +93,14 @@ class Grower(NamedTuple):
         return node.weight >= rules.min_copies_to_split
 
     @subroutine
-    def _missing_go_right(self, columns: Columns, column: int, first: int, middle: int, last: int) -> bool:
-        """Missing values go where the column put them or, if the node had none, to the heavier child."""
-        twin = columns.twins[uint64(columns.features[uint64(column)])]
+    def _side_of_missing(self, node: Summary, columns: Columns, feature: int, cut: int) -> int:
+        twin = columns.twins[uint64(feature)]
         if twin != NO_TWIN:
             missing = columns.missing[twin - len(columns.twins)]
-            for position in range(first, last):
-                if missing[uint64(self.bag.row(position))]:
-                    return position >= middle
-        return self.bag.total_weight(first, middle) <= self.bag.total_weight(middle, last)
+            for i in range(node.stop - node.start):
+                if missing[uint64(self.bag.row(node.start + i))]:
+                    return _LEFT if self.bag.codes[i] <= cut else _RIGHT
+        return _UNSEEN
 
 
 @subroutine

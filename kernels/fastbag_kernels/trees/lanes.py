@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..compiler import simd, subroutine
+from ..compiler.dtypes import Array, uint64
 from ..compiler.simd import Vector
 
 LANES = 4
@@ -11,6 +12,21 @@ MOST_BUCKETS = 256
 NO_GAIN = -np.inf
 # A side's weight is the node's less the other's, which rounding can leave at zero. It is held above this share.
 SMALLEST_SHARE = 2.0**-52
+
+
+def _sifting_order(chosen: int) -> list[int]:
+    lanes = sorted(range(LANES), key=lambda lane: lane if chosen >> lane & 1 else 2 * LANES - lane)
+    return [2 * lane + half for lane in lanes for half in (0, 1)]
+
+
+_SIFTING_ORDERS = np.array([_sifting_order(chosen) for chosen in range(2**LANES)], np.int32)
+
+
+@subroutine
+def sifted(vector: Vector, chosen: int) -> Vector:
+    """The 64-bit lanes whose bits are set in `chosen`, then the others in reverse, as int64."""
+    order = simd.load(_SIFTING_ORDERS, 2 * LANES * chosen, 8)
+    return simd.reinterpret(simd.permute(simd.reinterpret(vector, np.int32), order), np.int64)
 
 
 @subroutine
@@ -39,6 +55,17 @@ def transposed(a: Vector, b: Vector, c: Vector, d: Vector) -> tuple[Vector, Vect
         simd.shuffle(ac_high, bd_high, (0, 4, 2, 6)),
         simd.shuffle(ac_high, bd_high, (1, 5, 3, 7)),
     )
+
+
+@subroutine
+def slots_of(slots: Array, row: int) -> int:
+    """A row's four 16-bit slots in one word. Loops fetch it a row ahead, so that no store waits for its address."""
+    return simd.reinterpret(simd.load(slots, LANES * row, LANES), np.uint64)[0]
+
+
+@subroutine
+def slot(word: int, lane: int) -> int:
+    return word >> uint64(16 * lane) & uint64(0xFFFF)
 
 
 @subroutine

@@ -42,7 +42,7 @@ class Trees(NamedTuple):
 
     @subroutine
     def get(self, member: int) -> Tree:
-        entry = self.entries[member]
+        entry = self.entries[np.uint64(member)]
         nodes = array_at(entry[NODES_AT], entry[N_NODES], NODE)
         return Tree(nodes, array_at(entry[SHARES_AT], entry[N_SHARES], SHARE), entry[DEPTH])
 

@@ -5,27 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiler import subroutine
-from ..compiler.dtypes import Array, Int32s, Ints, int64, uint64
+from ..compiler.dtypes import Array, Ints, int64, uint64
 from ..compiler.machine import leading_zeros, trailing_zeros
 from .sorting import LOW_HALF, Sorter
 from .table import Table
 
-NO_TWIN = 0
 _MAGNITUDE = 2**63 - 1
 _KEY_BITS = 31
-
-
-class Columns(NamedTuple):
-    """The codes that a split can cut, one row of `codes` to a row of data.
-
-    Column f is feature f, with missing values ranked last. A feature that has any also has a twin column,
-    in which they rank first. Searching both tries each side for them, and missing against present.
-    """
-
-    codes: Array
-    twins: Int32s  # For each feature, its twin column or NO_TWIN.
-    features: Int32s  # For each column, its feature.
-    missing: Array  # For each twin, whether each row's value is missing.
 
 
 class Ranker(NamedTuple):

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiler import simd, subroutine
+from ..compiler import scratch, simd, subroutine
 from ..compiler.dtypes import Int32s, Ints, int64, uint64
-from ..compiler.machine import leading_zeros
+from ..compiler.machine import leading_zeros, local
 
 LOW_HALF = 2**32 - 1
 MOST_TO_COUNT = 72
@@ -21,7 +21,7 @@ class Sorter(NamedTuple):
 
     @classmethod
     def allocate(cls, capacity: int) -> "Sorter":
-        return cls(np.empty(capacity + 8, np.int64), np.empty(2**WIDEST_DIGIT, np.int32))
+        return cls(scratch(capacity + 8, np.int64), scratch(2**WIDEST_DIGIT, np.int32))
 
     @subroutine
     def sort(self, words: Ints, n_key_bits: int) -> None:
@@ -65,7 +65,21 @@ class Sorter(NamedTuple):
         position = 0
         for digit in range(mask + 1):
             offsets[digit], position = position, position + offsets[digit]
-        for i in range(len(source)):
-            digit = uint64(source[i] >> shift & mask)
-            target[uint64(offsets[digit])] = source[i]
-            offsets[digit] += 1
+        # Four at a time, since loads wait for the addresses of earlier stores.
+        n_whole = len(source) // 4 * 4
+        for i in range(0, n_whole, 4):
+            four, places = local(4), local(4)
+            for j in range(4):
+                four[j] = source[uint64(i + j)]
+            for j in range(4):
+                places[j] = self._next_place(four[j] >> shift & mask)
+            for j in range(4):
+                target[uint64(places[j])] = four[j]
+        for i in range(n_whole, len(source)):
+            target[uint64(self._next_place(source[i] >> shift & mask))] = source[i]
+
+    @subroutine
+    def _next_place(self, digit: int) -> int:
+        place = self.offsets[uint64(digit)]
+        self.offsets[uint64(digit)] = place + 1
+        return int64(place)

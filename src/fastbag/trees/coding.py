@@ -3,8 +3,10 @@
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array
+from fastbag_kernels.compiler.memory import CACHE_LINE
 from fastbag_kernels.drivers.ranks import RanksJob, rank_features
-from fastbag_kernels.trees.ranks import NO_TWIN, Columns, Ranker
+from fastbag_kernels.trees.codes import NO_TWIN, Codes, Columns
+from fastbag_kernels.trees.ranks import Ranker
 from fastbag_kernels.trees.table import Table
 
 from ..launch import launch
@@ -26,20 +28,24 @@ def code_columns(table: Table, n_jobs: int | None) -> Columns:
     )
     gapped = np.flatnonzero(has_missing)
     missing = ranks[gapped] == highest[gapped, None]
-    codes = np.empty((n_rows, n_features + len(gapped)), np.uint16 if highest.max() < 2**16 else np.uint32)
-    codes[:, :n_features] = ranks.T
-    codes[:, n_features:] = np.where(missing, 0, ranks[gapped] + 1).T
-    return _columns(codes, gapped, missing)
+    twins = np.where(missing, 0, ranks[gapped] + 1)
+    return _columns(ranks, twins, np.uint16 if highest.max() < 2**16 else np.uint32, gapped, missing)
 
 
 def code_declared_split(values: Array, threshold: float) -> Columns:
     """One feature whose only cut is at `threshold`, with any missing values joining one side or the other."""
-    codes = np.column_stack([~(values < threshold), values >= threshold]).astype(np.uint16)
-    return _columns(codes, np.array([0]), np.isnan(values)[None])
+    missing_right, missing_left = ~(values < threshold), values >= threshold
+    return _columns(missing_right[None], missing_left[None], np.uint16, np.array([0]), np.isnan(values)[None])
 
 
-def _columns(codes: Array, gapped: Array, missing: Array) -> Columns:
-    n_features = codes.shape[1] - len(gapped)
+def _columns(ranks: Array, twin_ranks: Array, dtype: type, gapped: Array, missing: Array) -> Columns:
+    n_features, n_rows = ranks.shape
+    n_columns = n_features + len(gapped)
+    is_short = n_columns * np.dtype(dtype).itemsize <= CACHE_LINE
+    values = np.empty((1 if is_short else 2, n_rows * n_columns), dtype)
+    for copy in values[0].reshape(n_rows, n_columns).T, *values[1:].reshape(-1, n_columns, n_rows):
+        copy[:n_features], copy[n_features:] = ranks, twin_ranks
+    codes = Codes(values.ravel(), n_rows, n_columns, n_rows + 1 if is_short else n_rows // 16)
     twins = np.full(n_features, NO_TWIN, np.int32)
-    twins[gapped] = np.arange(n_features, codes.shape[1])
+    twins[gapped] = np.arange(n_features, n_columns)
     return Columns(codes, twins, np.concatenate([np.arange(n_features), gapped], dtype=np.int32), missing)

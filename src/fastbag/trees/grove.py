@@ -9,9 +9,9 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 from fastbag_kernels.drivers import prediction
+from fastbag_kernels.drivers.prediction import BLOCK
 from fastbag_kernels.trees.nodes import DEPTH, N_NODES, Tree, Trees
 from fastbag_kernels.trees.table import Table
-from fastbag_kernels.trees.traversal import BLOCK, Walker
 from fastbag_kernels.voting.ballots import Totals
 from fastbag_kernels.voting.tally import Tally
 
@@ -53,20 +53,20 @@ class Grove:
     def leaves(self, table: Table, n_jobs: int | None) -> Ints:
         """The node at which each row ends, with one row a tree."""
         leaves = np.empty((len(self), table.n_rows), np.int64)
-        self._walk(prediction.find_leaves, prediction.LeavesJob, table, n_jobs, leaves)
+        self._walk(prediction.visit_leaves, prediction.LeavesJob, table, n_jobs, leaves)
         return leaves
 
     def sum_outputs(self, table: Table, hard: bool, n_jobs: int | None) -> Floats:
         """Each row's outputs, added over the trees in order."""
         sums = np.zeros((table.n_rows, self.n_outputs))
-        self._walk(prediction.add_votes, prediction.VotesJob, table, n_jobs, hard, Totals(sums), 0)
+        self._walk(prediction.visit_leaves, prediction.VotesJob, table, n_jobs, hard, Totals(sums), 0)
         return sums
 
     def member_outputs(self, table: Table, n_jobs: int | None) -> Floats:
         """Each tree's own outputs, with shape (trees, rows, outputs)."""
         outputs = np.zeros((len(self), table.n_rows, self.n_outputs))
         totals = Totals(outputs.reshape(-1, self.n_outputs))
-        self._walk(prediction.add_votes, prediction.VotesJob, table, n_jobs, False, totals, table.n_rows)
+        self._walk(prediction.visit_leaves, prediction.VotesJob, table, n_jobs, False, totals, table.n_rows)
         return outputs
 
     def vote_out_of_bag(
@@ -89,7 +89,7 @@ class Grove:
         )
         most = max(min(n_rows // BLOCK, 4 * ROUND // block_ns), 1)
         grain = -(-n_blocks // (n_workers * -(-n_blocks // (n_workers * most))))  # Equal shares.
-        team = Team(task, lambda: job(self._compiled, table, Walker.allocate(), *rest), n_workers)
+        team = Team(task, lambda: job(self._compiled, table, *rest), n_workers)
         step = n_workers * grain * (max(ROUND // (grain * block_ns), 1) if n_workers > 1 else 1)
         for start in range(0, n_blocks, step):
             team.run(start, min(start + step, n_blocks), grain)

@@ -12,6 +12,7 @@ from fastbag_kernels.trees.criteria.classes import Classes
 from fastbag_kernels.trees.criteria.impurities import Entropy, Gini
 from fastbag_kernels.trees.criteria.squared_error import SquaredError
 from fastbag_kernels.trees.growth import Grower
+from fastbag_kernels.trees.lanes import LANES
 from fastbag_kernels.trees.nodes import Tree, Trees
 
 from ..inputs.features import column_of, table_of
@@ -49,14 +50,14 @@ class TreeLearner:
 
         self.n_outputs = 1 if training.classes is None else len(training.classes)
         self.leaf_kind = _leaf_kind(plan, training)
-        self.unit, order, targets = 1.0, np.arange(n_rows, dtype=np.int32), training.targets.copy()
+        self.unit, order, targets = 1.0, np.arange(n_rows), training.targets
         if self.leaf_kind == nodes.MEAN:
             self.unit = _unit(np.abs(targets).max(), TARGET_EXPONENT)
-            targets /= self.unit
+            targets = targets / self.unit
         elif self.leaf_kind == nodes.LABEL:
-            order = np.argsort(targets.astype(np.min_scalar_type(self.n_outputs)), kind="stable").astype(
-                np.int32
-            )
+            order = np.argsort(targets.astype(np.min_scalar_type(self.n_outputs)), kind="stable")
+        order = np.concatenate([order, np.zeros(LANES, int)]).astype(np.uint32)
+        targets = targets[order]
         self.weights = None if training.weights is None else _normalised(training.weights)
 
         self.all_features = np.arange(self.table.n_features, dtype=np.uint32)

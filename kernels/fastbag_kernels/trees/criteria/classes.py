@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...compiler import simd, subroutine
+from ...compiler import scratch, simd, subroutine
 from ...compiler.dtypes import Array, Floats, Ints, uint64
 from ...compiler.machine import trailing_zeros
 from ...compiler.simd import Vector
 from ..bag import Bag
-from ..lanes import LANES, MOST_BUCKETS, SMALLEST_SHARE, goes_left, numbered, repeated, zeros
+from ..lanes import LANES, MOST_BUCKETS, SMALLEST_SHARE, goes_left, numbered, repeated, slot, slots_of, zeros
 from .impurities import Entropy, Gini
 
 FEWEST_BUCKETS = 32
@@ -50,10 +50,10 @@ class Classes(NamedTuple):
 
     @classmethod
     def allocate(cls, impurity: Gini | Entropy, n_classes: int) -> "Classes":
-        labels, totals, lefts = np.empty((3, n_classes))
-        ends, runs = np.empty((2, n_classes), np.int64)
+        labels, totals, lefts = (scratch(n_classes) for _ in range(3))
+        ends, runs = (scratch(n_classes, np.int64) for _ in range(2))
         n_cells = min(max(MOST_CELLS, n_classes * FEWEST_BUCKETS), n_classes * MOST_BUCKETS) + n_classes
-        return cls(impurity, labels, ends, totals, lefts, runs, np.empty(LANES * n_cells))
+        return cls(impurity, labels, ends, totals, lefts, runs, scratch(LANES * n_cells))
 
     @subroutine
     def summarise(self, bag: Bag, start: int, stop: int) -> Node:
@@ -118,13 +118,14 @@ class Classes(NamedTuple):
         stride = LANES * (n_buckets + 1)
         for cell in range(node.n_runs * stride):
             self.cells[cell] = 0.0
-        row = 0
+        row, ahead = 0, slots_of(slots, 0)
         for run in range(node.n_runs):
             cells, end = self.cells[run * stride + LANES :], self.ends[run]
             while row < end:
+                word, ahead = ahead, slots_of(slots, row + 1)
                 weight = bag.weights[uint64(node.start + row)]
                 for lane in range(LANES):
-                    cells[slots[uint64(LANES * row + lane)]] += weight
+                    cells[slot(word, lane)] += weight
                 row += 1
         return Scan(stride, zeros(), zeros())
 

@@ -8,14 +8,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...compiler import simd, subroutine
-from ...compiler.dtypes import Array, Floats, uint64
+from ...compiler import scratch, simd, subroutine
+from ...compiler.dtypes import Array, Floats, int64, uint64
 from ...compiler.simd import Vector
 from ..bag import PADDING, Bag
-from ..lanes import LANES, MOST_BUCKETS, SMALLEST_SHARE, goes_left, numbered, repeated, transposed, zeros
+from ..lanes import (
+    LANES,
+    MOST_BUCKETS,
+    SMALLEST_SHARE,
+    goes_left,
+    numbered,
+    repeated,
+    slot,
+    slots_of,
+    transposed,
+    zeros,
+)
 
 TOLERANCE = 2.0**-42  # Of the node's sum of squares.
-ROWS_A_BUCKET = 3
+ROWS_A_BUCKET = 2
 
 
 class Node(NamedTuple):
@@ -47,12 +58,14 @@ class SquaredError(NamedTuple):
     @classmethod
     def allocate(cls, capacity: int, unit: float) -> "SquaredError":
         n_slots = LANES * MOST_BUCKETS
-        return cls(np.empty(4 * (capacity + PADDING)), np.zeros(4 * n_slots), np.empty(2 * n_slots), unit)
+        return cls(scratch(4 * (capacity + PADDING)), scratch(4 * n_slots), scratch(2 * n_slots), unit)
 
     @subroutine
     def summarise(self, bag: Bag, start: int, stop: int) -> Node:
         # Measuring from one of the node's own targets keeps their precision however far they are from zero.
         origin = bag.targets[uint64(start)]
+        if stop - start == 1:
+            return Node(start, stop, bag.weights[uint64(start)], True, 0.0, origin)
         weights, sums, differing = zeros(), zeros(), 0
         for first in range(start, stop, LANES):
             inside = numbered() < stop - first
@@ -97,10 +110,12 @@ class SquaredError(NamedTuple):
 
     @subroutine
     def fill_buckets(self, node: Node, bag: Bag, slots: Array, n_buckets: int) -> Scan:
+        ahead = slots_of(slots, 0)
         for row in range(node.stop - node.start):
+            word, ahead = ahead, slots_of(slots, row + 1)
             moments = simd.load(self.moments, 4 * row, 4)
             for lane in range(LANES):
-                place = 4 * slots[LANES * row + lane]
+                place = 4 * int64(slot(word, lane))
                 simd.store(self.buckets, place, simd.load(self.buckets, place, 4) + moments)
         return Scan(zeros(), zeros(), zeros() + np.inf, zeros())
 

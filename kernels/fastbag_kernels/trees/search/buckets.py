@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...compiler import simd, subroutine
+from ...compiler import scratch, simd, subroutine
 from ...compiler.dtypes import Array, Floats, Ints, int64, uint64
 from ...compiler.machine import leading_zeros, trailing_zeros
 from ...compiler.simd import Vector
@@ -40,9 +40,9 @@ class Buckets(NamedTuple):
 
     @classmethod
     def allocate(cls, capacity: int) -> "Buckets":
-        slots = np.empty(LANES * (capacity + PADDING), np.uint32)
-        words = np.empty(capacity + 1, np.int64)
-        return cls(slots, np.empty(LANES * MOST_BUCKETS), words, Sorter.allocate(capacity))
+        slots = scratch(LANES * (capacity + PADDING), np.uint16)
+        words = scratch(capacity + 1, np.int64)
+        return cls(slots, scratch(LANES * MOST_BUCKETS), words, Sorter.allocate(capacity))
 
     @subroutine
     def search(
@@ -59,9 +59,12 @@ class Buckets(NamedTuple):
         spans = quad.highest - quad.lowest
         shifts = _shifts_to_fit(spans, min(max(criterion.count_buckets(node), FEWEST_BUCKETS), MOST_BUCKETS))
         n_buckets = int64(simd.largest(spans >> shifts)) + 1
+        simd.store(tile.codes, LANES * (node.stop - node.start), repeated(quad.lowest))
         for row in range(0, node.stop - node.start, 4):
             buckets = (simd.load(tile.codes, LANES * row, WIDE) - repeated(quad.lowest)) >> repeated(shifts)
-            simd.store(self.slots, LANES * row, buckets * LANES + repeated(numbered()))
+            simd.store(
+                self.slots, LANES * row, buckets * LANES + simd.convert(repeated(numbered()), np.int32)
+            )
         state = criterion.fill_buckets(node, bag, self.slots, n_buckets)
 
         widths, highest = simd.convert(1 << shifts, np.float64), simd.convert(quad.highest, np.float64)
@@ -83,7 +86,7 @@ class Buckets(NamedTuple):
         best = edges.improve(node, quad, n_buckets, tops, best)
 
         # A bucket one code wide has no inside. The likeliest lane goes first, to rule out the others.
-        top_bounds = simd.where(shifts > 0, top_bounds, NO_GAIN)
+        top_bounds = simd.where((shifts > 0) & (numbered() < quad.n_lanes), top_bounds, NO_GAIN)
         while simd.largest(top_bounds) > best.gain - 2 * node.tolerance:
             lane = trailing_zeros(simd.bits(top_bounds == simd.largest(top_bounds)))
             top_bounds = simd.where(numbered() == lane, NO_GAIN, top_bounds)
@@ -95,13 +98,30 @@ class Buckets(NamedTuple):
     @subroutine
     def _collect(self, node: Summary, tile: Tile, quad: Quad, lane: int, bar: float) -> int:
         """List the rows in buckets whose bound is above `bar`, with their codes from the lowest."""
-        n_words = 0
-        for row in range(node.stop - node.start):
-            self.words[uint64(n_words)] = row
-            n_words += self.bounds[self.slots[uint64(LANES * row + lane)]] > bar
-        lowest = quad.lowest[lane]
-        for i in range(n_words):
-            self.words[i] |= int64(tile.codes[uint64(LANES * self.words[i] + lane)] - lowest) << 32
+        n_rows, n_words, slots, lowest = node.stop - node.start, 0, self.slots[lane:], quad.lowest[lane]
+        for block in range(0, n_rows, 60):
+            n_in_block, marked = min(n_rows - block, 60), 0
+            for row in range(0, n_in_block, 4):
+                at = LANES * (block + row)
+                a, b, c, d = (
+                    slots[uint64(at)],
+                    slots[uint64(at + 4)],
+                    slots[uint64(at + 8)],
+                    slots[uint64(at + 12)],
+                )
+                marked |= (
+                    simd.bits(
+                        simd.lanes((self.bounds[a], self.bounds[b], self.bounds[c], self.bounds[d])) > bar
+                    )
+                    << row
+                )
+            marked &= (1 << n_in_block) - 1
+            while marked:
+                row = block + trailing_zeros(marked)
+                self.words[uint64(n_words)] = (
+                    int64(tile.codes[uint64(LANES * row + lane)] - lowest) << 32 | row
+                )
+                n_words, marked = n_words + 1, marked & marked - 1
         return n_words
 
     @subroutine

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...compiler import simd, subroutine
+from ...compiler import scratch, simd, subroutine
 from ...compiler.dtypes import uint64
 from ...sampling.streams import Word
 from ..bag import Bag, Sample
+from ..codes import Columns
 from ..criteria import Criterion, Summary
 from ..lanes import LANES, MOST_BUCKETS, NO_GAIN
-from ..ranks import Columns
 from . import pairs
 from .buckets import Buckets
 from .draw import Draw
@@ -36,7 +36,7 @@ class Search(NamedTuple):
 
     @classmethod
     def allocate(cls, capacity: int, n_features: int) -> "Search":
-        candidates = Candidates(*np.zeros((2, LANES * MOST_BUCKETS)))
+        candidates = Candidates(scratch(LANES * MOST_BUCKETS), scratch(LANES * MOST_BUCKETS))
         return cls(Draw.allocate(n_features), Tile.allocate(capacity), candidates, Buckets.allocate(capacity))
 
     @subroutine
@@ -52,29 +52,41 @@ class Search(NamedTuple):
     ) -> Split:
         """The best split among `max_features` features, and more while all are constant. May have NO_GAIN."""
         draw, is_weighted = self.draw, len(sample.weights) > 0
-        best = Split(NO_GAIN, 0, 0)
-        n_wanted, n_drawn, n_columns, first_lane, any_varies = rules.max_features, 0, 0, 0, False
+        best, n_rows = Split(NO_GAIN, 0, 0), node.stop - node.start
+        start, rows = node.start - bag.half_of(node.start), bag.rows[uint64(node.start) :]
+        # Two rows have one split, so the first feature that varies is as good as any.
+        n_wanted = rules.max_features if n_rows > 2 else min(rules.max_features, 2)
+        n_drawn, n_columns, first_lane, any_varies = 0, 0, 0, False
         while True:
-            while n_columns < first_lane + LANES and n_drawn < n_wanted:
-                key, n_columns = draw.next(columns, sample.features, key, n_drawn, n_columns)
+            while n_drawn < n_wanted:
+                key, n_columns = draw.next(columns, sample.features, key, start, n_drawn, n_columns)
                 n_drawn += 1
             if first_lane == n_columns:
                 if any_varies or n_drawn == len(sample.features):
                     break
                 n_wanted += 1
                 continue
-            for spare in range(1, LANES):  # Repeats fill the last quad, and lose every tie.
-                draw.columns[uint64(n_columns + spare - 1)] = draw.columns[uint64(first_lane)]
+            for spare in range(LANES - 1):
+                draw.columns[uint64(n_columns + spare)] = draw.columns[uint64(first_lane)]
 
-            lowest, highest = self.tile.gather(node, bag, columns.codes, draw, first_lane)
-            if simd.bits(lowest < highest):
+            lowest, highest = columns.codes.gather(
+                rows, n_rows, draw.columns[uint64(first_lane) :], self.tile.codes
+            )
+            varying = simd.bits(lowest < highest)
+            if n_rows > LANES:
+                draw.mark_constant(columns, first_lane, varying ^ 0b1111, start + n_rows)
+            if varying:
                 any_varies = True
                 if is_weighted and rules.min_copies_in_leaf > 1:
                     lowest, highest = self.tile.keep_copies(
                         node, bag, sample.counts, rules.min_copies_in_leaf, lowest, highest
                     )
                 quad = Quad(
-                    first_lane, lowest, highest, -np.inf if is_weighted else float(rules.min_copies_in_leaf)
+                    first_lane,
+                    n_columns - first_lane,
+                    lowest,
+                    highest,
+                    -np.inf if is_weighted else float(rules.min_copies_in_leaf),
                 )
                 if node.stop - node.start <= pairs.MOST_ROWS:
                     best = pairs.search_pairs(criterion, node, bag, self.tile, quad, self.candidates, best)

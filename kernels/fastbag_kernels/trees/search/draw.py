@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...compiler import subroutine
-from ...compiler.dtypes import Array, int64, uint64
+from ...compiler import scratch, subroutine
+from ...compiler.dtypes import Array, Ints, int64, uint64
+from ...compiler.machine import trailing_zeros
 from ...sampling.streams import Word, take
+from ..codes import NO_TWIN, Columns
 from ..lanes import LANES
-from ..ranks import NO_TWIN, Columns
 
 _MULTIPLIER, _INCREMENT = uint64(6364136223846793005), uint64(1442695040888963407)  # Knuth's, for MMIX.
 
@@ -22,24 +23,49 @@ class Draw(NamedTuple):
     pool: Array  # Positions among the tree's features.
     swaps: Array
     columns: Array  # Those drawn so far, each feature followed by its twin.
+    constant_until: Ints  # For each feature, the end of the last node in which it was constant.
 
     @classmethod
     def allocate(cls, n_features: int) -> "Draw":
-        pool, swaps = np.tile(np.arange(n_features, dtype=np.uint32), (2, 1))
-        return cls(pool, swaps, np.zeros(2 * n_features + LANES, np.uint32))
+        pool = scratch(n_features, np.uint32)
+        pool[:] = np.arange(n_features)
+        columns = scratch(2 * n_features + LANES, np.uint32)
+        return cls(pool, scratch(n_features, np.uint32), columns, scratch(n_features, np.int64))
+
+    @subroutine
+    def reset(self) -> None:
+        """Before each tree."""
+        for feature in range(len(self.constant_until)):
+            self.constant_until[feature] = 0
 
     @subroutine
     def next(
-        self, columns: Columns, features: Array, key: Word, n_drawn: int, n_columns: int
+        self, columns: Columns, features: Array, key: Word, start: int, n_drawn: int, n_columns: int
     ) -> tuple[Word, int]:
-        """Draw one more feature. Returns the advanced key and the new number of columns."""
+        """Draw one more feature for the node at `start`. Returns the advanced key and the new number of columns.
+
+        Nodes are visited from left to right, so one that starts before an earlier one's end lies inside it.
+        """
         key = key * _MULTIPLIER + _INCREMENT
         here, there = uint64(n_drawn), uint64(n_drawn + take(key, len(features) - n_drawn)[0])
         feature = features[self.pool[there]]
         self.pool[there], self.swaps[here] = self.pool[here], there
-        twin = columns.twins[feature]
-        self.columns[uint64(n_columns)], self.columns[uint64(n_columns + 1)] = feature, twin
-        return key, n_columns + 1 + (twin != NO_TWIN)
+        if start >= self.constant_until[feature]:
+            self.columns[uint64(n_columns)] = feature
+            n_columns += 1
+            if columns.twins[feature] != NO_TWIN:
+                self.columns[uint64(n_columns)] = columns.twins[feature]
+                n_columns += 1
+        return key, n_columns
+
+    @subroutine
+    def mark_constant(self, columns: Columns, first_lane: int, lanes: int, stop: int) -> None:
+        """Spare the node's descendants the columns whose bits are set in `lanes`."""
+        while lanes:
+            self.constant_until[
+                uint64(columns.features[uint64(self.column(first_lane + trailing_zeros(lanes)))])
+            ] = stop
+            lanes &= lanes - 1
 
     @subroutine
     def undo(self, n_drawn: int) -> None:

@@ -25,6 +25,7 @@ class Quad(NamedTuple):
     """Four columns of a node."""
 
     first_lane: int
+    n_lanes: int  # Any lanes beyond these repeat the first, and so lose every tie.
     lowest: Vector
     highest: Vector
     min_weight: float  # Of a child.

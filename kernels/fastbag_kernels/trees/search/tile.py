@@ -4,13 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...compiler import simd, subroutine
-from ...compiler.dtypes import Array, Int32s, uint64
+from ...compiler import scratch, simd, subroutine
+from ...compiler.dtypes import Int32s, uint64
 from ...compiler.simd import Vector
 from ..bag import PADDING, Bag
 from ..criteria import Summary
 from ..lanes import LANES
-from .draw import Draw
 
 
 class Tile(NamedTuple):
@@ -18,26 +17,11 @@ class Tile(NamedTuple):
 
     @classmethod
     def allocate(cls, capacity: int) -> "Tile":
-        return cls(np.zeros(LANES * (capacity + PADDING), np.int32))
+        return cls(scratch(LANES * (capacity + PADDING), np.int32))
 
     @subroutine
     def row(self, row: int) -> Vector:
         return simd.load(self.codes, LANES * row, LANES)
-
-    @subroutine
-    def gather(
-        self, node: Summary, bag: Bag, codes: Array, draw: Draw, first_lane: int
-    ) -> tuple[Vector, Vector]:
-        """Fill the tile. Returns each column's lowest and highest code."""
-        drawn = draw.columns[first_lane:]
-        a, b, c, d = drawn[0], drawn[1], drawn[2], drawn[3]
-        lowest, highest = simd.splat(np.int32(2**31 - 1), LANES), simd.splat(np.int32(0), LANES)
-        for i in range(node.stop - node.start):
-            row = codes[uint64(bag.row(node.start + i))]
-            gathered = simd.convert(simd.lanes((row[a], row[b], row[c], row[d])), np.int32)
-            simd.store(self.codes, LANES * i, gathered)
-            lowest, highest = simd.minimum(lowest, gathered), simd.maximum(highest, gathered)
-        return lowest, highest
 
     @subroutine
     def keep_copies(

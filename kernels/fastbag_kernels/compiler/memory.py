@@ -1,0 +1,16 @@
+"""Memory for kernels to work in."""
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .dtypes import Array
+
+CACHE_LINE = 64
+
+
+def scratch(size: int, dtype: DTypeLike = np.float64) -> Array:
+    """Zeros in cache lines of their own, so that no vector straddles two and no two threads share one."""
+    itemsize = np.dtype(dtype).itemsize
+    block = np.zeros(size + 2 * CACHE_LINE // itemsize, dtype)
+    first = -block.ctypes.data % CACHE_LINE // itemsize
+    return block[first : first + size]

@@ -1,0 +1,79 @@
+"""Rank codes as the search reads them: for a list of rows, in one column or in four."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..compiler import simd, subroutine
+from ..compiler.dtypes import Array, Int32s, int64, uint64
+from ..compiler.simd import Vector
+from .lanes import LANES
+
+NO_TWIN = 0
+
+
+@subroutine
+def _four(values: Array, places: tuple[int, int, int, int], offset: int) -> Vector:
+    a, b, c, d = places[0] + offset, places[1] + offset, places[2] + offset, places[3] + offset
+    four = values[uint64(a)], values[uint64(b)], values[uint64(c)], values[uint64(d)]
+    return simd.convert(simd.lanes(four), np.int32)
+
+
+class Codes(NamedTuple):
+    """One flat array: the codes row by row and then, unless rows are short, again column by column."""
+
+    values: Array
+    n_rows: int
+    n_columns: int
+    fewest_for_columns: int  # A node with fewer rows reads less memory row by row.
+
+    @subroutine
+    def _layout(self, n_in_node: int) -> tuple[int, int, int]:
+        """Where the copy that suits a node starts, and its steps from row to row and column to column."""
+        if n_in_node >= self.fewest_for_columns:
+            return self.n_rows * self.n_columns, 1, self.n_rows
+        return 0, self.n_columns, 1
+
+    @subroutine
+    def read(self, rows: Array, n_rows: int, column: int, out: Int32s) -> None:
+        """One column's codes for the first `n_rows` of `rows`. Both arrays have room for whole vectors."""
+        first, step, column_step = self._layout(n_rows)
+        for i in range(0, n_rows, 4):
+            a, b, c, d = (
+                int64(rows[uint64(i)]),
+                int64(rows[uint64(i + 1)]),
+                int64(rows[uint64(i + 2)]),
+                int64(rows[uint64(i + 3)]),
+            )
+            places = a * step, b * step, c * step, d * step
+            simd.store(out, i, _four(self.values, places, first + column * column_step))
+
+    @subroutine
+    def gather(self, rows: Array, n_rows: int, columns: Array, out: Int32s) -> tuple[Vector, Vector]:
+        """The codes of the first four `columns`, side by side. Returns each one's lowest and highest."""
+        first, step, across = self._layout(n_rows)
+        a, b, c, d = int64(columns[0]), int64(columns[1]), int64(columns[2]), int64(columns[3])
+        places = first + a * across, first + b * across, first + c * across, first + d * across
+        lowest = highest = _four(self.values, places, int64(rows[uint64(n_rows - 1)]) * step)
+        simd.store(out, LANES * (n_rows - 1), lowest)
+        for i in range(0, n_rows - 1, 2):
+            one = _four(self.values, places, int64(rows[uint64(i)]) * step)
+            other = _four(self.values, places, int64(rows[uint64(i + 1)]) * step)
+            simd.store(out, LANES * i, one)
+            simd.store(out, LANES * (i + 1), other)
+            lowest = simd.minimum(lowest, simd.minimum(one, other))
+            highest = simd.maximum(highest, simd.maximum(one, other))
+        return lowest, highest
+
+
+class Columns(NamedTuple):
+    """What a split can cut.
+
+    Column f is feature f, with missing values ranked last. A numeric feature that has any also has a twin
+    column, in which they rank first. Searching both tries each side for them, and missing against present.
+    """
+
+    codes: Codes
+    twins: Int32s  # For each feature, its twin column or NO_TWIN.
+    features: Int32s  # For each column, its feature.
+    missing: Array  # For each twin, whether each row's value is missing.
