@@ -39,7 +39,8 @@ class _Cache(FunctionCache):
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         # Numba asks for the key, under its compiler lock, just before each use of the index.
         key = super()._index_key(signature, codegen)
-        variant = repr((key, numba.config.BOUNDSCHECK))
+        # The digest is in the name because an index from other sources may not even unpickle.
+        variant = repr((key, numba.config.BOUNDSCHECK, _digest_of_sources()))
         name = f"{self._impl.filename_base}-{hashlib.sha256(variant.encode()).hexdigest()[:16]}"
         self._cache_file = IndexDataCacheFile(self._cache_path, name, _digest_of_sources())
         return key
