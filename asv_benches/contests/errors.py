@@ -1,6 +1,8 @@
 """Estimating prediction error, and bagging learners that are not fastbag's."""
 
 import functools
+import os
+import time
 
 import fastbag as fb
 
@@ -85,6 +87,31 @@ def foreign(name):
     }[name]
 
 
+def _import_libraries():
+    import sklearn.ensemble  # noqa: F401
+
+    foreign("ridge")
+    time.sleep(0.2)  # So that no worker takes two turns.
+    return os.getpid()
+
+
+def on_workers(threads, call):
+    """`call`, with joblib's processes started and held to one BLAS thread each, so that `threads` run in all."""
+    import joblib
+
+    def limited(function):
+        with joblib.parallel_config("loky", inner_max_num_threads=1):
+            return function()
+
+    def greet():
+        return joblib.Parallel(threads)(joblib.delayed(_import_libraries)() for _ in range(threads))
+
+    ready = set()
+    while len(ready) < threads > 1:
+        ready.update(limited(greet))
+    return functools.partial(limited, call)
+
+
 def learner_alone(name, data, method, threads):
     """The learner's own share of the job: fitting and predicting on one thread, with each bag ready made."""
     X, y = DATA[data]()
@@ -101,7 +128,7 @@ def bagging_contest(name, data):
         X, y = DATA[data]()
         kind = library.BaggingClassifier if y.dtype.kind == "i" else library.BaggingRegressor
         model = kind(foreign(name), N_MEMBERS, random_state=0, n_jobs=threads)
-        return lambda: model.fit(X, y).predict(X)
+        return on_workers(threads, lambda: model.fit(X, y).predict(X))
 
     def scikit_learn(threads):
         from sklearn import ensemble
@@ -120,9 +147,8 @@ def foreign_error_contest(name, data):
     def fastbag(threads):
         (X, y), model = DATA[data](), foreign(name)
         # With the fit on all rows, this makes as many fits as the learner alone does.
-        return lambda: fb.prediction_error(
-            model, X, y, n_resamples=N_MEMBERS - 1, random_state=0, n_jobs=threads
-        )
+        options = {"n_resamples": N_MEMBERS - 1, "random_state": 0, "n_jobs": threads}
+        return on_workers(threads, lambda: fb.prediction_error(model, X, y, **options))
 
     entrants = {
         "fastbag": fastbag,

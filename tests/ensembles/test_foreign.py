@@ -151,8 +151,9 @@ def test_workers_change_nothing(backend):
 def test_workers_join_a_job_that_proves_long(monkeypatch):
     monkeypatch.setattr(crew, "SECONDS_WORTH_WORKERS", 0)
     monkeypatch.setattr(crew, "SECONDS_TO_JUDGE", 0)
-    team = crew.Crew(None, 7, "threads")
-    assert list(team.map(pow, [(i, 2) for i in range(7)])) == [i**2 for i in range(7)]
+    team = crew.Crew(None, 20, 2)
+    with joblib.parallel_config("threading"):
+        assert list(team.map(pow, [(i, 2) for i in range(20)])) == [i**2 for i in range(20)]
     assert team.n_done == 2
 
 

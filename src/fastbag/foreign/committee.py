@@ -16,6 +16,7 @@ from ..inputs.rows import as_floats, check_finite, read_only
 from .crew import Crew
 from .table import ForeignTable
 
+MOST_OUTPUTS = 2**22  # That a worker holds at once, unless one member has more.
 ALL_ROWS = -1  # The replicate number of a fit that is on no resample.
 
 
@@ -111,7 +112,8 @@ class Committee:
         self, table: ForeignTable, rows: Sequence[Any], hard: bool, n_jobs: int | None
     ) -> Iterator[Floats]:
         calls = ((member, table, chosen, hard) for member, chosen in zip(self.members, rows, strict=True))
-        return Crew(n_jobs, len(self), "threads").map(Member.outputs, calls)
+        most_at_once = max(MOST_OUTPUTS // (table.n_rows * self.n_outputs), 1)
+        return Crew(n_jobs, len(self), most_at_once).map(Member.outputs, calls)
 
     def member_outputs(self, table: ForeignTable, n_jobs: int | None) -> Floats:
         """Each member's own `predict`, with shape (members, rows, outputs)."""

@@ -1,6 +1,7 @@
 """Runs Python calls in order, through joblib where that pays."""
 
 import importlib.util
+import itertools
 import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
@@ -14,11 +15,14 @@ SECONDS_TO_JUDGE = 0.5  # Long enough that a slow first call does not decide.
 
 
 class Crew:
-    """Does `n_calls` calls in all. With `n_jobs=None` it brings in workers once the job proves long."""
+    """Does `n_calls` calls in all. With `n_jobs=None` it brings in workers once the job proves long.
 
-    def __init__(self, n_jobs: int | None, n_calls: int, prefer: str) -> None:
+    A worker gets up to `most_at_once` calls together, so that the data which they share travels once.
+    """
+
+    def __init__(self, n_jobs: int | None, n_calls: int, most_at_once: int) -> None:
         self.n_workers = count_workers(n_jobs, n_calls, WORTH_A_THREAD)
-        self.n_calls, self.prefer, self.is_asked_for = n_calls, prefer, n_jobs is not None
+        self.n_calls, self.most_at_once, self.is_asked_for = n_calls, most_at_once, n_jobs is not None
         self.n_done, self.seconds = 0, 0.0
 
     def _wants_workers(self) -> bool:
@@ -46,5 +50,14 @@ class Crew:
             raise ImportError(
                 "n_jobs needs joblib for this learner: pip install 'fastbag[joblib]'"
             ) from error
-        parallel = joblib.Parallel(self.n_workers, prefer=self.prefer, return_as="generator")
-        yield from parallel(joblib.delayed(function)(*arguments) for arguments in calls)
+        while taken := list(itertools.islice(calls, self.n_workers * self.most_at_once)):
+            size = -(-len(taken) // self.n_workers)
+            shares = (taken[first : first + size] for first in range(0, len(taken), size))
+            for results in joblib.Parallel(self.n_workers)(
+                joblib.delayed(_run)(function, each) for each in shares
+            ):
+                yield from results
+
+
+def _run(function: Callable[..., Result], calls: list[tuple[Any, ...]]) -> list[Result]:
+    return list(itertools.starmap(function, calls))

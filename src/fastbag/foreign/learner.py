@@ -94,8 +94,8 @@ class ForeignLearner:
         self, estimator: Any, training: Training, seed: int, n_members: int, n_jobs: int | None
     ) -> None:
         self.fitter = Fitter(estimator, training, seed)
-        self.crew = Crew(n_jobs, n_members, "processes")
         per_worker = min(max(BATCH_BYTES // (4 * training.table.n_rows), 2), 64)
+        self.crew = Crew(n_jobs, n_members, per_worker)
         self.batch_size = min(n_members, self.crew.n_workers * per_worker)
 
     def fit(self, start: int, counts: Array, features: Ints | None = None) -> Committee:
