@@ -1,6 +1,7 @@
 """Estimating prediction error, and bagging learners that are not fastbag's."""
 
 import functools
+import multiprocessing.util
 import os
 import time
 
@@ -66,7 +67,8 @@ def folds_contest(data):
             "n_jobs": threads,
             "scoring": "accuracy" if classifies else "neg_mean_squared_error",
         }
-        return lambda: classifies - model_selection.cross_val_score(tree_for(tree, y), X, y, **options).mean()
+        scores = functools.partial(model_selection.cross_val_score, tree_for(tree, y), X, y, **options)
+        return on_workers(threads, lambda: classifies - scores().mean())
 
     return Contest(
         "10 folds of a tree", data, {"fastbag": fastbag, "scikit-learn": scikit_learn}, "ms a fold", 10, float
@@ -95,6 +97,12 @@ def _import_libraries():
     return os.getpid()
 
 
+def _stop_workers():
+    from joblib.externals.loky import get_reusable_executor
+
+    get_reusable_executor(reuse=True).shutdown()
+
+
 def on_workers(threads, call):
     """`call`, with joblib's processes started and held to one BLAS thread each, so that `threads` run in all."""
     import joblib
@@ -106,6 +114,8 @@ def on_workers(threads, call):
     def greet():
         return joblib.Parallel(threads)(joblib.delayed(_import_libraries)() for _ in range(threads))
 
+    # A child process that ends would wait five minutes for idle workers.
+    multiprocessing.util.Finalize(None, _stop_workers, exitpriority=100)
     ready = set()
     while len(ready) < threads > 1:
         ready.update(limited(greet))

@@ -2,6 +2,7 @@
 
 import importlib.util
 import itertools
+import multiprocessing
 import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
@@ -32,6 +33,8 @@ class Crew:
             self.n_done > 1
             and self.seconds > SECONDS_TO_JUDGE
             and self.seconds * (self.n_calls / self.n_done - 1) > SECONDS_WORTH_WORKERS
+            # A child is someone's worker already, and as it ends it would wait minutes for idle ones.
+            and multiprocessing.parent_process() is None
             and importlib.util.find_spec("joblib") is not None
         )
 
