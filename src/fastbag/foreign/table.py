@@ -10,6 +10,7 @@ from fastbag_kernels.compiler.dtypes import Array
 from ..inputs.features import Schema
 from ..inputs.parameters import MAX_ROWS, check_integer
 from ..inputs.rows import as_array, read_only
+from ..inputs.sources import names_of
 
 
 class ForeignTable:
@@ -30,8 +31,7 @@ class ForeignTable:
             raise TypeError(f"X must be a table or a sequence of rows, got {type(X).__name__}")
         self.n_rows = check_integer("the number of rows of X", self.shape[0], low=1, high=MAX_ROWS)
         self.n_features = self.shape[1] if len(self.shape) > 1 else 1
-        names = tuple(self.data.columns) if isinstance(self.data, nw.DataFrame) else ()
-        self.names = names if names and all(isinstance(name, str) for name in names) else None
+        self.names = names_of(self.data) if isinstance(self.data, nw.DataFrame) else None
 
     def take(self, rows: Array | None = None, features: Array | None = None) -> Any:
         """Some rows and columns, or by default all. A learner may write to the result, so it is a copy."""
@@ -68,18 +68,11 @@ def _as_rows(X: Any) -> Array:
 @dataclass(frozen=True)
 class ForeignSchema(Schema):
     @classmethod
-    def learn(cls, X: Any) -> tuple[Schema, Any]:
+    def learn(cls, X: Any, categorical_features: Any = None) -> tuple[Schema, Any]:
         table = ForeignTable(X)
         return cls(table.n_features, table.names), table
 
     def read(self, X: Any, model: str) -> Any:
         table = ForeignTable(X)
-        if table.names is not None and self.names is not None and table.names != self.names:
-            raise ValueError(
-                f"X has columns {list(table.names)}, but {model} was fitted on {list(self.names)}"
-            )
-        if table.n_features != self.n_features:
-            raise ValueError(
-                f"X has {table.n_features} features, but {model} is expecting {self.n_features} features as input"
-            )
+        self.require_match(table.names, table.n_features, model)
         return table

@@ -1,17 +1,24 @@
-"""The matrix X: checked, and matched against the one that a model was fitted on."""
+"""The matrix X: checked, turned into numbers, and matched against the one that a model was fitted on."""
 
-from dataclasses import dataclass
-from typing import Any
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
 
-from fastbag_kernels.compiler.dtypes import Array
+from fastbag_kernels.compiler.dtypes import Array, Int32s
 from fastbag_kernels.trees.table import Table
 
-from .parameters import MAX_ROWS
-from .rows import as_array, as_floats, read_only
+from .columns import Column
+from .parameters import check_integer, is_integer
+from .rows import read_only
+from .sources import MAX_FEATURES, Source, open_source
 
-MAX_FEATURES = 2**30
+CategoricalFeatures = str | Iterable[bool] | Iterable[int] | Iterable[str] | None
+
+NUMERIC = Column()
+MOST_NAMED = 10  # Columns in one error.
 
 
 @dataclass(frozen=True)
@@ -20,49 +27,152 @@ class Schema:
 
     n_features: int
     names: tuple[str, ...] | None
+    columns: Mapping[int, Column] = field(default_factory=dict)  # Those that are not plain numbers.
 
     @classmethod
-    def learn(cls, X: Any) -> tuple["Schema", Table]:
-        table = _as_table(X)
-        return cls(table.n_features, _column_names(X)), table
+    def learn(
+        cls, X: Any, categorical_features: CategoricalFeatures = "from_dtype"
+    ) -> tuple["Schema", Table]:
+        source = open_source(X)
+        chosen = _chosen_features(categorical_features, source)
+        n_features, columns = source.shape[1], {}
+        if (matrix := source.numbers()) is None or chosen:
+            matrix, features = _room_for(source, matrix, chosen or ())
+            for feature in features:
+                with _blame(source, feature):
+                    cells = source.cells(feature, feature in (chosen or ()))
+                    column = Column.learn(
+                        cells, cells.is_categorical if chosen is None else feature in chosen
+                    )
+                    matrix[:, feature] = column.encode(cells)
+                if column != NUMERIC:
+                    columns[feature] = column
+        schema = cls(n_features, source.names, columns)
+        return schema, table_of(matrix, schema.n_categories)
 
     def read(self, X: Any, model: str) -> Table:
-        names = _column_names(X)
+        source = open_source(X)
+        self.require_match(source.names, source.shape[1], model)
+        if (matrix := source.numbers()) is None or self.columns:
+            matrix, features = _room_for(source, matrix, self.columns)
+            for feature in features:
+                column = self.columns.get(feature, NUMERIC)
+                with _blame(source, feature):
+                    matrix[:, feature] = column.encode(source.cells(feature, column.categories is not None))
+        return table_of(matrix, self.n_categories)
+
+    def require_match(self, names: tuple[str, ...] | None, n_features: int, model: str) -> None:
         if names is not None and self.names is not None and names != self.names:
-            raise ValueError(f"X has columns {list(names)}, but {model} was fitted on {list(self.names)}")
-        table = _as_table(X)
-        if table.n_features != self.n_features:
             raise ValueError(
-                f"X has {table.n_features} features, but {model} is expecting {self.n_features} features as input"
+                f"X must have the columns that {model} was fitted on: {_contrast(names, self.names)}"
             )
-        return table
+        if n_features != self.n_features:
+            raise ValueError(
+                f"X has {n_features} features, but {model} is expecting {self.n_features} features as input"
+            )
 
+    @property
+    def categorical(self) -> list[int]:
+        """The features that are split by category."""
+        return sorted(feature for feature, column in self.columns.items() if column.categories is not None)
 
-def _column_names(X: Any) -> tuple[str, ...] | None:
-    names = tuple(getattr(X, "columns", ()))
-    return names if names and all(isinstance(name, str) for name in names) else None
+    @property
+    def n_categories(self) -> Int32s | None:
+        """For each feature, with 0 for a numeric one. None if all are numeric."""
+        if not any(column.categories for column in self.columns.values()):
+            return None
+        sizes = np.zeros(self.n_features, np.int32)
+        sizes[list(self.columns)] = [len(column.categories or ()) for column in self.columns.values()]
+        return sizes
 
+    def to_state(self) -> dict[str, Any]:
+        """All of the schema, as strict JSON can hold it."""
+        return {
+            "n_features": self.n_features,
+            "names": None if self.names is None else list(self.names),
+            "columns": [
+                {"feature": feature, **column.to_state()} for feature, column in self.columns.items()
+            ],
+        }
 
-def _as_table(X: Any) -> Table:
-    """Contiguous float32 and float64 arrays are used where they lie."""
-    matrix = X if isinstance(X, np.ma.MaskedArray) else as_array("X", X)
-    if matrix.ndim != 2:
-        raise ValueError(
-            f"X must be 2-d, rows by features, got shape {matrix.shape}. Reshape your data with "
-            "X.reshape(-1, 1) if it is one feature, or X.reshape(1, -1) if it is one row"
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        """Raises KeyError, TypeError or ValueError for what `to_state` cannot have given."""
+        n_features, names = (
+            check_integer("n_features", state["n_features"], low=1, high=MAX_FEATURES),
+            state["names"],
         )
-    for size, what, limit in zip(matrix.shape, ("row", "feature"), (MAX_ROWS, MAX_FEATURES), strict=True):
-        if size == 0:
-            raise ValueError(f"X has 0 {what}(s) (shape={matrix.shape}) while a minimum of 1 is required.")
-        if size > limit:
-            raise ValueError(f"X has {size:,} {what}s, and the limit is {limit:,}")
-    is_usable = type(matrix) is np.ndarray and matrix.flags.forc and matrix.flags.aligned
-    if not (is_usable and matrix.dtype in (np.float32, np.float64)):
-        matrix = as_floats("X", matrix)
-    return table_of(matrix)
+        if names is not None and (type(names) is not list or list(map(type, names)) != [str] * n_features):
+            raise ValueError("there must be one name for each feature")
+        columns = {
+            check_integer("feature", each["feature"], high=n_features - 1): Column.from_state(each)
+            for each in state["columns"]
+        }
+        return cls(n_features, None if names is None else tuple(names), columns)
 
 
-def table_of(matrix: Array) -> Table:
+def _chosen_features(choice: CategoricalFeatures, source: Source) -> set[int] | None:
+    """The features that `categorical_features` names, or None if the columns' types are to decide."""
+    if isinstance(choice, str) and choice == "from_dtype":
+        return None
+    allowed = "categorical_features must be 'from_dtype', None, or a list of booleans, positions or names"
+    if isinstance(choice, str) or not isinstance(choice, Iterable | None):
+        raise TypeError(f"{allowed}, got {choice!r}")
+    items: list[Any] = [] if choice is None else list(choice)
+    n_features = source.shape[1]
+    if all(map(is_integer, items)):
+        return {check_integer("a position in categorical_features", i, high=n_features - 1) for i in items}
+    if all(isinstance(item, bool | np.bool_) for item in items):
+        if len(items) != n_features:
+            raise ValueError(
+                f"categorical_features as a mask must have {n_features} entries, got {len(items)}"
+            )
+        return {feature for feature, item in enumerate(items) if item}
+    if not all(isinstance(item, str) for item in items):
+        raise TypeError(f"{allowed}, got {choice!r}")
+    positions = {name: feature for feature, name in enumerate(source.names or ())}
+    if unknown := [item for item in items if item not in positions]:
+        raise ValueError(f"categorical_features has {_listed(unknown)}, which X has no column named")
+    return {positions[item] for item in items}
+
+
+def _room_for(source: Source, numbers: Array | None, special: Iterable[int]) -> tuple[Array, Iterable[int]]:
+    """A matrix to write into, and the features that it still lacks."""
+    if numbers is None:
+        return np.empty(source.shape, order="F"), range(source.shape[1])
+    return np.array(numbers, np.float64), sorted(special)
+
+
+@contextlib.contextmanager
+def _blame(source: Source, feature: int) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        name = feature if source.names is None else source.names[feature]
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"Column {name!r} of X: {error}") from None
+
+
+def _contrast(given: tuple[str, ...], fitted: tuple[str, ...]) -> str:
+    in_given, in_fitted = set(given), set(fitted)
+    faults = {
+        "it lacks": [name for name in fitted if name not in in_given],
+        "it adds": [name for name in given if name not in in_fitted],
+    }
+    if any(faults.values()):
+        return "; ".join(f"{fault} {_listed(names)}" for fault, names in faults.items() if names)
+    found, wanted = zip(*((a, b) for a, b in zip(given, fitted, strict=True) if a != b), strict=True)
+    return f"it has {_listed(found)} in place of {_listed(wanted)}. X[model.feature_names_in_] restores the order"
+
+
+def _listed(names: Iterable[str]) -> str:
+    names = [repr(str(name)) for name in names]
+    return ", ".join(names[:MOST_NAMED]) + (
+        f" and {len(names) - MOST_NAMED} more" if names[MOST_NAMED:] else ""
+    )
+
+
+def table_of(matrix: Array, n_categories: Int32s | None = None) -> Table:
     """A contiguous matrix of floats, once it is known to hold no infinity."""
     values = matrix.ravel("K")
     low, high = values.min(), values.max()

@@ -1,0 +1,151 @@
+"""One column of a table from any library, reduced to NumPy arrays and a word for what they hold."""
+
+import datetime
+import decimal
+import numbers
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastbag_kernels.compiler.dtypes import Array
+
+from .rows import is_missing
+
+# What a column can hold, in the words that errors and saved models use.
+NUMBERS = "numbers"
+LABELS = "text or other labels"
+DATES = "dates or datetimes without a time zone"
+INSTANTS = "datetimes with a time zone"
+DURATIONS = "durations"
+TIMES = "times of day"
+KINDS = NUMBERS, LABELS, DATES, INSTANTS, DURATIONS, TIMES
+
+_ARRAY_KINDS = {"M": DATES, "m": DURATIONS} | dict.fromkeys("biuf", NUMBERS)
+
+
+class Cells(NamedTuple):
+    kind: str
+    values: Array  # Numbers, datetime64 in UTC, timedelta64 or objects.
+    codes: Array | None = None  # Each row's position in `values`, or -1 for a gap. None: a value a row.
+    is_categorical: bool = False  # By its type.
+
+    def is_empty(self) -> bool:
+        return not (self.values == self.values).any()
+
+    def spread(self, per_value: Array) -> Array:
+        """One number a row, from one for each of `values`."""
+        return per_value if self.codes is None else np.append(per_value, np.nan)[self.codes]
+
+
+def read_series(series: Any, is_categorical: bool) -> Cells:
+    """A narwhals series. Integers that name categories stay exact, even beside a gap."""
+    import narwhals.stable.v2 as nw
+
+    dtype = series.dtype
+    if dtype.is_float() or (dtype.is_integer() and not is_categorical):
+        return Cells(NUMBERS, series.to_numpy())
+    if dtype == nw.Boolean and not series.null_count():
+        return Cells(NUMBERS, series.to_numpy().astype(bool, copy=False))
+    if dtype == nw.Datetime:
+        return Cells(DATES if dtype.time_zone is None else INSTANTS, series.to_numpy())
+    if dtype == nw.Duration:
+        return Cells(DURATIONS, series.to_numpy())
+    if dtype == nw.Time:
+        if not series.implementation.is_polars():  # Arrow has several units, which narwhals does not tell.
+            series = nw.new_series("", series.to_arrow().cast("time64[ns]"), backend="pyarrow")
+        return Cells(TIMES, series.cast(nw.Int64).to_numpy().astype("m8[ns]"))
+    if dtype.is_nested():
+        raise TypeError(f"it has type {dtype}, with several values a row")
+    cells = _classify(*_factorise(series))
+    return cells._replace(is_categorical=cells.kind == LABELS or dtype in (nw.Categorical, nw.Enum))
+
+
+def _factorise(series: Any) -> tuple[list[Any], Array]:
+    """The distinct values and each row's position among them. narwhals has no call for this."""
+    import narwhals.stable.v2 as nw
+
+    native = series.to_native()
+    if series.implementation.is_pandas_like():
+        codes, distinct = native.factorize()
+        return distinct.tolist(), codes
+    if series.null_count() == len(series):
+        return [], np.full(len(series), -1)
+    if series.implementation.is_pyarrow():
+        encoded = native.combine_chunks().dictionary_encode()
+        codes = encoded.indices.cast("int64").fill_null(-1).to_numpy()
+        distinct = encoded.dictionary.to_pylist()
+        used = np.flatnonzero(np.bincount(codes + 1, minlength=len(distinct) + 1)[1:])
+        return _select(distinct, codes, used.tolist())
+    if series.dtype == nw.Object:
+        return _factorise_objects(series.to_list())
+    present = native.unique().drop_nulls()
+    codes = native.replace_strict(present, np.arange(len(present)), default=-1)
+    return present.to_list(), codes.to_numpy()
+
+
+def read_array(array: Array) -> Cells:
+    """A column of an array. It has no type of its own, so text is categorical only if it spells no numbers."""
+    if (kind := _ARRAY_KINDS.get(array.dtype.kind)) and not np.ma.is_masked(array):
+        return Cells(kind, np.asarray(array))
+    cells = _classify(*_factorise_objects(array.tolist()))
+    try:
+        if cells.kind == LABELS:
+            cells.values.astype(np.float64)
+    except (TypeError, ValueError):
+        return cells._replace(is_categorical=True)
+    return cells
+
+
+def _factorise_objects(values: list[Any]) -> tuple[list[Any], Array]:
+    try:
+        code_of = {value: code for code, value in enumerate(dict.fromkeys(values))}
+    except TypeError as error:
+        raise TypeError(f"a cell of the argument must be a string, a number or a time ({error})") from None
+    return list(code_of), np.fromiter(map(code_of.__getitem__, values), np.intp, len(values))
+
+
+def _select(distinct: list[Any], codes: Array, kept: list[int]) -> tuple[list[Any], Array]:
+    """Turn all values but `kept` into gaps."""
+    if len(kept) == len(distinct):
+        return distinct, codes
+    renumbered = np.full(len(distinct) + 1, -1)
+    renumbered[kept] = np.arange(len(kept))
+    return [distinct[code] for code in kept], renumbered[codes]
+
+
+def _classify(distinct: list[Any], codes: Array) -> Cells:
+    """Python objects, of the kind that they all share if there is one."""
+    if set(map(type, distinct)) == {str}:
+        return Cells(LABELS, np.array(distinct, object), codes)
+    present = [code for code, value in enumerate(distinct) if not is_missing(value)]
+    distinct, codes = _select(distinct, codes, present)
+    kinds = set(map(_kind_of, distinct))
+    kind = kinds.pop() if len(kinds) == 1 else LABELS
+    if kind in (NUMBERS, LABELS):
+        return Cells(kind, np.fromiter(distinct, object, len(distinct)), codes)
+    return Cells(kind, np.array(list(map(_as_numpy_time, distinct))), codes)
+
+
+def _kind_of(value: Any) -> str:
+    if isinstance(value, datetime.timedelta | np.timedelta64):  # NumPy counts the second as a number.
+        return DURATIONS
+    if isinstance(value, numbers.Real | decimal.Decimal | np.bool_):
+        return NUMBERS
+    if isinstance(value, numbers.Complex):
+        raise ValueError("Complex data not supported")
+    if isinstance(value, datetime.date | np.datetime64) or hasattr(value, "start_time"):  # pandas' periods.
+        return DATES if getattr(value, "tzinfo", None) is None else INSTANTS
+    return TIMES if isinstance(value, datetime.time) else LABELS
+
+
+def _as_numpy_time(value: Any) -> Any:
+    value = getattr(value, "start_time", value)
+    if hasattr(value, "asm8"):  # pandas' own, which may have nanoseconds.
+        return value.asm8
+    if isinstance(value, datetime.time):
+        value = datetime.datetime.combine(datetime.date.min, value, None) - datetime.datetime.min
+    if isinstance(value, datetime.timedelta | np.timedelta64):
+        return np.timedelta64(value)
+    if getattr(value, "tzinfo", None) is not None:
+        return np.datetime64(value.replace(tzinfo=None)) - np.timedelta64(value.utcoffset())
+    return np.datetime64(value)
