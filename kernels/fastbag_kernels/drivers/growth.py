@@ -1,64 +1,87 @@
-"""Tasks that grow a batch of trees, one for each row of counts."""
+"""Tasks that grow a batch of trees, one for each row of counts, then prune and finish them."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from ..compiler import kernel
-from ..compiler.dtypes import Array, Floats, Ints
+from ..compiler.dtypes import Array, Floats, Int32s, Ints
 from ..compiler.machine import array_at
 from ..sampling.streams import FEATURES, next_word, open_stream
 from ..trees.bag import Sample
 from ..trees.codes import Columns
-from ..trees.growth import Grower, set_thresholds
-from ..trees.nodes import DEPTH, N_NODES, N_SHARES, Trees
-from ..trees.search.choice import Rules
+from ..trees.growth import Grower, finish
+from ..trees.nodes import DEPTH, N_ITEMS, N_NODES, Trees
+from ..trees.pruning import NOTE, prune
+from ..trees.rules import Rules
 from ..trees.table import Table
 
-_COUNT, _WEIGHT, _FEATURE = np.dtype(np.int32), np.dtype(np.float64), np.dtype(np.uint32)
+# The columns of `Batch.inputs`. Weights and notes may be at 0, for none.
+REPLICATE, COUNTS_AT, WEIGHTS_AT, FEATURES_AT, NOTES_AT, IMPURITIES_AT = range(6)
+
+_COUNT, _WEIGHT, _FEATURE, _IMPURITY = map(np.dtype, (np.int32, np.float64, np.uint32, np.float32))
 
 
 class Batch(NamedTuple):
-    """Python refills these between launches."""
+    """One row a tree. Python refills these between launches."""
 
-    first_replicate: Ints
-    addresses: Ints  # For each tree, of its counts, its weights (0 for none) and its features.
-    trees: Trees  # Room for the largest tree possible, then the size that it came to.
+    inputs: Ints
+    trees: Trees  # The room for each, and then the size that it came to.
 
 
 class GrowthJob(NamedTuple):
+    batch: Batch
     columns: Columns
     order: Array
     targets: Floats
     rules: Rules
     seed: int
-    batch: Batch
     grower: Grower
 
 
-class ThresholdsJob(NamedTuple):
+class PruningJob(NamedTuple):
+    batch: Batch
+    rules: Rules
+    n_categories: Int32s
+    pruned: Trees
+
+
+class FinishingJob(NamedTuple):
+    batch: Batch
     table: Table
-    trees: Trees
 
 
 @kernel
 def grow_trees(job: GrowthJob, start: int, stop: int) -> None:
-    batch = job.batch
+    n_rows, trees = job.columns.codes.n_rows, job.batch.trees
     for member in range(start, stop):
-        addresses, n_rows = batch.addresses[member], job.columns.codes.n_rows
-        counts = array_at(addresses[0], n_rows, _COUNT)
-        weights = array_at(addresses[1], n_rows if addresses[1] else 0, _WEIGHT)
-        features = array_at(addresses[2], job.rules.n_features, _FEATURE)
+        inputs, entry = job.batch.inputs[member], trees.entries[member]
+        counts = array_at(inputs[COUNTS_AT], n_rows, _COUNT)
+        weights = array_at(inputs[WEIGHTS_AT], n_rows if inputs[WEIGHTS_AT] else 0, _WEIGHT)
+        features = array_at(inputs[FEATURES_AT], job.rules.n_features, _FEATURE)
+        notes = array_at(inputs[NOTES_AT], entry[N_NODES] if inputs[NOTES_AT] else 0, NOTE)
         sample = Sample(job.order, job.targets, counts, weights, features)
-        key, _ = next_word(open_stream(job.seed, batch.first_replicate[0] + member, FEATURES))
-        entry = batch.trees.entries[member]
-        entry[N_NODES], entry[N_SHARES], entry[DEPTH] = job.grower.grow(
-            job.columns, sample, job.rules, key, batch.trees.get(member)
-        )
+        key, _ = next_word(open_stream(job.seed, inputs[REPLICATE], FEATURES))
+        sizes = job.grower.grow(job.columns, sample, job.rules, key, trees.get(member), notes)
+        entry[N_NODES], entry[N_ITEMS], entry[DEPTH] = sizes
 
 
 @kernel
-def finish_trees(job: ThresholdsJob, start: int, stop: int) -> None:
+def prune_trees(job: PruningJob, start: int, stop: int) -> None:
+    for member in range(start, stop):
+        grown, entry = job.batch.trees.get(member), job.pruned.entries[member]
+        notes = array_at(job.batch.inputs[member, NOTES_AT], len(grown.nodes), NOTE)
+        sizes = prune(grown, notes, job.rules, job.pruned.leaf_kind, job.n_categories, job.pruned.get(member))
+        entry[N_NODES], entry[N_ITEMS], entry[DEPTH] = sizes
+
+
+@kernel
+def finish_trees(job: FinishingJob, start: int, stop: int) -> None:
     """Apart from growth, so that growth is compiled once for floats of any width."""
     for member in range(start, stop):
-        set_thresholds(job.trees.get(member).nodes, job.table)
+        nodes = job.batch.trees.get(member).nodes
+        finish(
+            nodes,
+            job.table,
+            array_at(job.batch.inputs[member, IMPURITIES_AT], len(nodes) // 2 + 1, _IMPURITY),
+        )

@@ -12,11 +12,16 @@ from .codes import NO_TWIN, Columns
 from .criteria import Criterion, Summary
 from .lanes import NO_GAIN
 from .nodes import Tree, write_leaf
-from .search.choice import Rules, Search
+from .rules import Rules
+from .search.categories import split_categories
+from .search.choice import Search
+from .search.splits import Split
 from .sorting import LOW_HALF
-from .table import Table
+from .table import Table, count_categories
 
-_LEFT, _RIGHT, _UNSEEN = range(3)
+# In place of a number of nodes.
+EMPTY_BAG, OUT_OF_ITEMS = 0, -1
+
 _OVER_HALF = 0.5 + 2.0**-40  # By more than rounding.
 
 
@@ -27,62 +32,66 @@ class Grower(NamedTuple):
     bag: Bag
     search: Search
     pending: Ints  # Right children that wait for their turn.
-
-    @classmethod
-    def allocate(cls, criterion: Criterion, capacity: int, n_features: int) -> "Grower":
-        pending = np.empty((capacity, 5), np.int64)
-        return cls(criterion, Bag.allocate(capacity), Search.allocate(capacity, n_features), pending)
+    impurity_unit: float  # Turns the criterion's impurities into the usual ones.
+    items_a_node: int  # The most that one node can add.
 
     @subroutine
     def grow(
-        self, columns: Columns, sample: Sample, rules: Rules, key: Word, tree: Tree
+        self, columns: Columns, sample: Sample, rules: Rules, key: Word, tree: Tree, notes: Array
     ) -> tuple[int, int, int]:
-        """Fill `tree`. Returns its numbers of nodes and shares, and its depth.
+        """Fill `tree`, and `notes` for pruning unless it is empty. The tree then needs `finish`.
 
-        An empty bag gives no nodes. Splits hold the rows next to their cut until `set_thresholds`.
+        Returns its numbers of nodes and items, and its depth.
         """
-        criterion, bag = self.criterion, self.bag
-        start, stop = bag.fill(sample)
+        start, stop = self.bag.fill(sample)
         if start == stop:
-            return 0, 0, 0
+            return EMPTY_BAG, 0, 0
         self.search.draw.reset()
-        depth, position, n_nodes, n_shares, n_pending, deepest = 0, 0, 1, 0, 0, 0
-        undecided, weight_to_beat = 0, np.inf
-        while True:
-            node = criterion.summarise(bag, start, stop)
+        depth, position, n_nodes, n_items, n_pending, deepest = 0, 0, 1, 0, 0, 0
+        root_weight, parent, weight_to_beat = 0.0, 0, np.inf
+        while n_items + self.items_a_node <= len(tree.items):
+            node = self.criterion.summarise(self.bag, start, stop)
+            root_weight = max(root_weight, node.weight)
             # A split that saw no missing value sends them to its heavier child. Its left one comes next.
-            tree.nodes[uint64(undecided)]["child"] += node.weight > weight_to_beat
-            weight_to_beat = np.inf
+            tree.nodes[uint64(parent)]["child"] += node.weight > weight_to_beat
+
+            split = Split(NO_GAIN, 0, 0)
             if not node.is_pure and depth < rules.max_depth and self._is_large_enough(node, sample, rules):
-                split = self.search.best_split(criterion, node, bag, columns, sample, rules, key)
-                if split.gain > NO_GAIN:
-                    column = self.search.draw.column(split.lane)
-                    feature = columns.features[uint64(column)]
-                    columns.codes.read(bag.rows[uint64(start) :], stop - start, column, bag.codes)
-                    side = self._side_of_missing(node, columns, feature, split.cut)
-                    if side == _UNSEEN:
-                        undecided, weight_to_beat = position, node.weight * _OVER_HALF
-                    first, middle, neighbours = bag.divide(start, stop, split.cut)
+                min_weight = rules.min_share_in_leaf * root_weight
+                split = self.search.best_split(
+                    self.criterion, node, self.bag, columns, sample, rules, min_weight, key
+                )
+            is_split = split.gain > NO_GAIN and (
+                rules.min_gain == 0 or split.gain + node.tolerance >= rules.min_gain * root_weight
+            )
 
-                    parent = tree.nodes[uint64(position)]
-                    parent["value"], parent["feature"] = int64(neighbours).view(np.float64), feature
-                    parent["child"] = n_nodes - (side != _LEFT)
-                    depth += 1
-                    right = self.pending[uint64(n_pending)]
-                    right[0], right[1], right[2], right[3] = middle, first + stop - start, depth, n_nodes + 1
-                    right[4] = mix(key - GOLDEN)
-                    start, stop, position, key = first, middle, n_nodes, mix(key + GOLDEN)
-                    n_nodes, n_pending = n_nodes + 2, n_pending + 1
-                    continue
+            if len(notes) or not is_split:
+                value, n_items = self.criterion.leaf_value(node, tree.items, n_items)
+                impurity = node.impurity / node.weight * self.impurity_unit
+                if is_split:
+                    write_leaf(notes, position, value, node.weight, impurity)
+                    notes[position]["gain"] = max(split.gain, 0.0) / root_weight
+                else:
+                    write_leaf(tree.nodes, position, value, node.weight, impurity)
 
-            value, n_shares = criterion.leaf_value(node, tree.shares, n_shares)
-            write_leaf(tree.nodes, position, value, node.weight)
-            deepest = max(deepest, depth)
-            if n_pending == 0:
-                return n_nodes, n_shares, deepest
-            n_pending -= 1
-            right = self.pending[uint64(n_pending)]
-            start, stop, depth, position, key = right[0], right[1], right[2], right[3], uint64(right[4])
+            if is_split:
+                first, middle, n_items, is_decided = self._split(
+                    node, columns, split, tree, position, n_nodes, n_items
+                )
+                parent, weight_to_beat = position, np.inf if is_decided else node.weight * _OVER_HALF
+                depth += 1
+                right = self.pending[uint64(n_pending)]
+                right[0], right[1], right[2], right[3] = middle, first + stop - start, depth, n_nodes + 1
+                right[4] = mix(key - GOLDEN)
+                start, stop, position, key = first, middle, n_nodes, mix(key + GOLDEN)
+                n_nodes, n_pending, deepest = n_nodes + 2, n_pending + 1, max(deepest, depth)
+            elif n_pending:
+                n_pending, weight_to_beat = n_pending - 1, np.inf
+                right = self.pending[uint64(n_pending)]
+                start, stop, depth, position, key = right[0], right[1], right[2], right[3], uint64(right[4])
+            else:
+                return n_nodes, n_items, deepest
+        return OUT_OF_ITEMS, 0, 0
 
     @subroutine
     def _is_large_enough(self, node: Summary, sample: Sample, rules: Rules) -> bool:
@@ -93,23 +102,53 @@ class Grower(NamedTuple):
         return node.weight >= rules.min_copies_to_split
 
     @subroutine
-    def _side_of_missing(self, node: Summary, columns: Columns, feature: int, cut: int) -> int:
-        twin = columns.twins[uint64(feature)]
-        if twin != NO_TWIN:
-            missing = columns.missing[twin - len(columns.twins)]
+    def _split(
+        self,
+        node: Summary,
+        columns: Columns,
+        split: Split,
+        tree: Tree,
+        position: int,
+        left: int,
+        n_items: int,
+    ) -> tuple[int, int, int, bool]:
+        """Divide the node's rows, and write it as a split whose left child is node `left`.
+
+        Returns where each child's rows start, the items in use, and whether missing values have their side.
+        """
+        bag, column = self.bag, self.search.draw.column(split.lane)
+        feature = columns.features[uint64(column)]
+        columns.codes.read(bag.rows[uint64(node.start) :], node.stop - node.start, column, bag.codes)
+        is_categorical, value, missing_go_left, n_items = split_categories(
+            self.search.categories, self.criterion, node, bag, column, split.cut, tree.items, n_items
+        )
+        is_decided = is_categorical
+        if columns.twins[uint64(feature)] != NO_TWIN:
+            missing = columns.missing[columns.twins[uint64(feature)] - len(columns.twins)]
             for i in range(node.stop - node.start):
-                if missing[uint64(self.bag.row(node.start + i))]:
-                    return _LEFT if self.bag.codes[i] <= cut else _RIGHT
-        return _UNSEEN
+                if missing[uint64(bag.row(node.start + i))]:
+                    is_decided, missing_go_left = True, bag.codes[i] <= split.cut
+                    break
+        first, middle, neighbours = bag.divide(node.start, node.stop, split.cut)
+
+        written = tree.nodes[uint64(position)]
+        written["value"] = value if is_categorical else int64(neighbours).view(np.float64)
+        written["feature"], written["child"] = feature, left - 1 + missing_go_left
+        return first, middle, n_items, is_decided
 
 
 @subroutine
-def set_thresholds(nodes: Array, table: Table) -> None:
-    """Replace the two rows that each split holds by the midpoint of their values."""
+def finish(nodes: Array, table: Table, impurities: Array) -> None:
+    """Turn the two rows that each numeric split holds into a threshold, and move out the leaves' impurities."""
+    n_leaves = 0
     for position in range(len(nodes)):
         node = nodes[position]
-        if node["child"] >= 0:
-            neighbours, feature = int64(np.float64(node["value"]).view(np.int64)), int64(node["feature"])
+        feature = int64(node["feature"])
+        if node["child"] < 0:
+            impurities[n_leaves], node["feature"] = np.uint32(feature).view(np.float32), 0
+            n_leaves += 1
+        elif not count_categories(table.n_categories, feature):
+            neighbours = int64(np.float64(node["value"]).view(np.int64))
             left, right = table.at(neighbours >> 32, feature), table.at(neighbours & LOW_HALF, feature)
             midpoint = left / 2 + right / 2  # Halved first, since the sum could overflow.
             if left <= midpoint < right:

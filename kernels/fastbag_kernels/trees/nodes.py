@@ -1,10 +1,15 @@
 """How a fitted tree is stored: 16 bytes a node, the root first, children after their parent.
 
-In a split, `value` is the threshold: rows with `x[feature] <= value` go left. The left child is at the odd
-position `child | 1`, and the right one follows it. Missing values go left if `child` is itself odd.
+In a split, the left child is at the odd position `child | 1`, and the right one follows it. Missing values
+go left if `child` is itself odd. On a numeric feature, rows with `x[feature] <= value` go left. On a
+categorical one, a set holds the categories that do not go with the missing values. Up to 64 categories,
+the bits of `value` are the set. Beyond, `value` points to a list: each item holds the bits for one block
+of 64 categories, whose number is its `index`, in increasing order.
 
 In a leaf, `feature` is 0 and `child` is negative: it holds the bits of minus the leaf's weight, as a
 float32. What `value` means depends on the kind of leaf.
+
+A list is a run of the tree's items, and the `value` that points to it is -1 minus its first position.
 """
 
 from typing import NamedTuple
@@ -12,25 +17,25 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiler import subroutine
-from ..compiler.dtypes import Array, Ints
+from ..compiler.dtypes import Array, Ints, int64, uint64
 from ..compiler.machine import array_at
 
 NODE = np.dtype([("value", "<f8"), ("feature", "<u4"), ("child", "<i4")], align=True)
-# One class of a mixed leaf. The majority comes first, and `n_more` others of that leaf follow.
-SHARE = np.dtype([("share", "<f8"), ("label", "<u4"), ("n_more", "<i4")], align=True)
+ITEM = np.dtype([("value", "<f8"), ("index", "<u4"), ("n_more", "<i4")], align=True)
+SET_BITS = 64
 
 # Kinds of leaf.
 MEAN = 0  # The mean target.
 SECOND_CLASS = 1  # The share of the second of two classes.
-LABEL = 2  # A pure leaf's class, or -1 minus the position of a mixed leaf's first share.
+OUTPUTS = 2  # A pure leaf's class, or a list of outputs with their values. A majority class comes first.
 
 # The columns of `Trees.entries`.
-NODES_AT, N_NODES, SHARES_AT, N_SHARES, DEPTH = range(5)
+NODES_AT, N_NODES, ITEMS_AT, N_ITEMS, DEPTH = range(5)
 
 
 class Tree(NamedTuple):
     nodes: Array
-    shares: Array
+    items: Array
     depth: int
 
 
@@ -42,12 +47,41 @@ class Trees(NamedTuple):
 
     @subroutine
     def get(self, member: int) -> Tree:
-        entry = self.entries[np.uint64(member)]
+        entry = self.entries[uint64(member)]
         nodes = array_at(entry[NODES_AT], entry[N_NODES], NODE)
-        return Tree(nodes, array_at(entry[SHARES_AT], entry[N_SHARES], SHARE), entry[DEPTH])
+        return Tree(nodes, array_at(entry[ITEMS_AT], entry[N_ITEMS], ITEM), entry[DEPTH])
 
 
 @subroutine
-def write_leaf(nodes: Array, position: int, value: float, weight: float) -> None:
-    leaf = nodes[np.uint64(position)]
-    leaf["value"], leaf["feature"], leaf["child"] = value, 0, np.float32(-weight).view(np.int32)
+def first_item(value: float) -> int:
+    return -1 - int64(value)
+
+
+@subroutine
+def close_list(items: Array, start: int, stop: int) -> float:
+    """Make the items from `start` to `stop` a list. Returns the value that points to it."""
+    for i in range(start, stop):
+        items[i]["n_more"] = stop - 1 - i
+    return -1.0 - start
+
+
+@subroutine
+def write_leaf(nodes: Array, position: int, value: float, weight: float, impurity: float) -> None:
+    """Until the tree is finished, `feature` holds the bits of the impurity."""
+    leaf = nodes[uint64(position)]
+    leaf["value"], leaf["child"] = value, np.float32(-weight).view(np.int32)
+    leaf["feature"] = np.float32(impurity).view(np.uint32)
+
+
+@subroutine
+def is_in_set(items: Array, value: float, n_categories: int, category: int) -> bool:
+    """Whether the set of a split with this `value` holds `category`."""
+    if n_categories > SET_BITS:
+        first = first_item(value)
+        n_left = items[first]["n_more"] + 1
+        while n_left > 1:
+            half = n_left // 2
+            first += half * (items[first + half]["index"] <= category // SET_BITS)
+            n_left -= half
+        value = items[first]["value"] if items[first]["index"] == category // SET_BITS else 0.0
+    return bool(np.float64(value).view(np.int64) >> category % SET_BITS & 1)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiler import subroutine
-from ..compiler.dtypes import Array, uint64
+from ..compiler.dtypes import Array, Int32s, int64, uint64
 
 
 class Table(NamedTuple):
@@ -17,7 +17,17 @@ class Table(NamedTuple):
     row_step: int
     feature_step: int
     has_missing: bool
+    # For each feature, k if its values are the categories 0 to k - 1, or 0 if it is numeric. None if all are.
+    n_categories: Int32s | None
 
     @subroutine
     def at(self, row: int, feature: int) -> float:
         return np.float64(self.values[uint64(row * self.row_step + feature * self.feature_step)])
+
+
+@subroutine
+def count_categories(n_categories: Int32s | None, feature: int) -> int:
+    """A function of the field, since Numba drops code for None only where it is an argument."""
+    if n_categories is None:
+        return 0
+    return int64(n_categories[uint64(feature)])

@@ -5,9 +5,9 @@ Stepping on until the deepest has arrived costs less than dropping those that ha
 """
 
 from ..compiler import subroutine
-from ..compiler.dtypes import Ints, int64, uint64
+from ..compiler.dtypes import Int32s, Ints, int64, uint64
 from ..compiler.machine import choose, local
-from .nodes import Trees
+from .nodes import Tree, Trees, is_in_set
 from .table import Table
 
 ABREAST = 8
@@ -38,9 +38,22 @@ def _descend(trees: Trees, members: Ints, table: Table, rows: Ints, leaves: Ints
             goes_right = not x <= node["value"]
             if not is_plain:
                 goes_right &= (x == x) | (child & 1 == 0)
+            goes_right = _by_category(table.n_categories, trees.get(members[i]), positions[i], x, goes_right)
             positions[i] = choose(child < 0, positions[i], (child | 1) + goes_right)
             all_children &= child
         if all_children < 0:  # Only leaves have a negative child.
             break
     for i in range(ABREAST):
         leaves[i] = positions[i]
+
+
+@subroutine
+def _by_category(n_categories: Int32s | None, tree: Tree, position: int, x: float, otherwise: bool) -> bool:
+    """Whether a row goes right, if the node splits on categories and `x` is one."""
+    if n_categories is None:
+        return otherwise
+    node = tree.nodes[uint64(position)]
+    size = int64(n_categories[node["feature"]]) * (node["child"] >= 0)
+    is_category = (size > 0) & (x == x)
+    is_apart = is_in_set(tree.items, node["value"], size, int64(x if is_category else 0.0))
+    return choose(is_category, is_apart == node["child"] & 1, otherwise) != 0

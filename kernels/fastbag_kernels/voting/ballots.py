@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from ..compiler import subroutine
 from ..compiler.dtypes import Floats, int64, uint64
-from ..trees.nodes import MEAN, SECOND_CLASS, Tree
+from ..trees.nodes import MEAN, SECOND_CLASS, Tree, first_item
 
 
 class Totals(NamedTuple):
@@ -28,7 +28,7 @@ def cast(tree: Tree, leaf: int, leaf_kind: int, hard: bool, totals: Any, row: in
     elif value >= 0:
         totals.add(row, int64(value), 1.0)
     else:
-        first = -1 - int64(value)
-        for i in range(1 if hard else 1 + tree.shares[first]["n_more"]):
-            entry = tree.shares[first + i]
-            totals.add(row, int64(entry["label"]), 1.0 if hard else entry["share"])
+        first = first_item(value)
+        for i in range(1 if hard else 1 + tree.items[first]["n_more"]):
+            entry = tree.items[first + i]
+            totals.add(row, int64(entry["index"]), 1.0 if hard else entry["value"])

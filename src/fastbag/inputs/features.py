@@ -185,7 +185,7 @@ def table_of(matrix: Array, n_categories: Int32s | None = None) -> Table:
         )
     n_rows, n_features = matrix.shape
     row_step, feature_step = (n_features, 1) if matrix.flags.c_contiguous else (1, n_rows)
-    return Table(read_only(values), n_rows, n_features, row_step, feature_step, has_missing)
+    return Table(read_only(values), n_rows, n_features, row_step, feature_step, has_missing, n_categories)
 
 
 def column_of(table: Table, feature: int) -> Array:

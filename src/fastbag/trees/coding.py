@@ -9,6 +9,7 @@ from fastbag_kernels.trees.codes import NO_TWIN, Codes, Columns
 from fastbag_kernels.trees.ranks import Ranker
 from fastbag_kernels.trees.table import Table
 
+from ..inputs.features import column_of
 from ..launch import launch
 
 RANK_NS = 15
@@ -26,6 +27,10 @@ def code_columns(table: Table, n_jobs: int | None) -> Columns:
         RANK_NS * n_rows,
         n_jobs=n_jobs,
     )
+    if table.n_categories is not None:  # A category is its own code, whichever others there are.
+        for feature in np.flatnonzero(table.n_categories).tolist():
+            highest[feature], has_missing[feature] = table.n_categories[feature], False
+            ranks[feature] = np.nan_to_num(column_of(table, feature), copy=False, nan=highest[feature])
     gapped = np.flatnonzero(has_missing)
     missing = ranks[gapped] == highest[gapped, None]
     twins = np.where(missing, 0, ranks[gapped] + 1)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastbag_kernels.compiler.dtypes import Floats, Ints
-from fastbag_kernels.trees.search.choice import Rules
+from fastbag_kernels.trees.rules import Rules
 
 from ..estimator import Classifier, Estimator, Regressor, parameters
 from ..inputs.parameters import RandomState, check_integer, check_real, resolve_seed
@@ -75,12 +75,20 @@ class DecisionTreeRegressor(Regressor, DecisionTree):
 
     Parameters
     ----------
-    criterion : "squared_error"
-        What a split reduces.
+    criterion : "squared_error" or "poisson"
+        What a split reduces. A Poisson split must leave a positive mean on each side.
     max_depth : int, optional
         The most splits on the way to a leaf. With 0 the tree predicts the mean.
     min_samples_split, min_samples_leaf : int or float
         The fewest copies of rows in a node that is split, and in a leaf. A float is a share of the rows of X.
+    min_weight_fraction_leaf : float
+        The least share of the bag's weight in a leaf.
+    max_leaf_nodes : int, optional
+        The most leaves. The splits with the largest gains are kept.
+    min_impurity_decrease : float
+        The least by which a split must lower the tree's mean impurity.
+    ccp_alpha : float
+        The cost of a leaf in cost-complexity pruning, in units of mean impurity.
     max_features : int, float, "sqrt" or "log2", optional
         How many features each node tries, or what share of them. More are tried while all are constant.
     random_state : int, SeedSequence, Generator or RandomState, optional
@@ -126,6 +134,9 @@ class Stump(SingleTree):
                 raise ValueError(f"threshold needs a feature as well, since X has {schema.n_features}")
             feature = 0
         threshold = None if threshold is None else check_real("threshold", threshold)
+        sizes = training.table.n_categories
+        if threshold is not None and sizes is not None and sizes[feature]:
+            raise ValueError(f"threshold cannot split feature {self.feature!r}, which is categorical")
         n_features = (n_features or schema.n_features) if feature is None else 1
         rules = Rules(1, 2, 1, n_features, n_features)
         return Plan(check_criterion(self.criterion, training), rules, feature, threshold)

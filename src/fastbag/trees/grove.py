@@ -3,14 +3,14 @@
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 from fastbag_kernels.drivers import prediction
 from fastbag_kernels.drivers.prediction import BLOCK
-from fastbag_kernels.trees.nodes import DEPTH, N_NODES, Tree, Trees
+from fastbag_kernels.trees.nodes import DEPTH, N_NODES, Trees
 from fastbag_kernels.trees.table import Table
 from fastbag_kernels.voting.ballots import Totals
 from fastbag_kernels.voting.tally import Tally
@@ -20,19 +20,23 @@ from ..launch import ROUND, Team, count_workers
 CACHE_BYTES = 2**18  # Of rows, kept in cache while small trees pass over them.
 
 
-def list_trees(trees: Sequence[Tree]) -> Ints:
-    """The rows of `Trees.entries`. They are valid while the trees' arrays live and are not resized."""
-    rows = [(n.ctypes.data, len(n), shares.ctypes.data, len(shares), depth) for n, shares, depth in trees]
-    return np.array(rows, np.int64).reshape(-1, 5)
+class FittedTree(NamedTuple):
+    """`fastbag_kernels.trees.nodes` describes the nodes and items."""
+
+    nodes: Array
+    items: Array
+    impurities: Array  # Of each leaf, in the order of the nodes, as float32.
+    depth: int
 
 
 @dataclass(frozen=True)
 class Grove:
     """Trees with the same kind of leaf. A member's outputs are its prediction, or a share for each class."""
 
-    trees: tuple[Tree, ...]
+    trees: tuple[FittedTree, ...]
     leaf_kind: int
     n_outputs: int
+    criterion: str
 
     def __len__(self) -> int:
         return len(self.trees)
@@ -48,7 +52,8 @@ class Grove:
 
     @functools.cached_property
     def _compiled(self) -> Trees:
-        return Trees(list_trees(self.trees), self.leaf_kind)
+        entries = [(a.ctypes.data, len(a), b.ctypes.data, len(b), depth) for a, b, _, depth in self.trees]
+        return Trees(np.array(entries, np.int64).reshape(-1, 5), self.leaf_kind)
 
     def leaves(self, table: Table, n_jobs: int | None) -> Ints:
         """The node at which each row ends, with one row a tree."""

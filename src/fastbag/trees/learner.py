@@ -5,134 +5,171 @@ import math
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
-from fastbag_kernels.drivers.growth import Batch, GrowthJob, ThresholdsJob, finish_trees, grow_trees
+from fastbag_kernels.drivers import growth
 from fastbag_kernels.trees import nodes
-from fastbag_kernels.trees.criteria import Criterion
-from fastbag_kernels.trees.criteria.classes import Classes
-from fastbag_kernels.trees.criteria.impurities import Entropy, Gini
-from fastbag_kernels.trees.criteria.squared_error import SquaredError
-from fastbag_kernels.trees.growth import Grower
-from fastbag_kernels.trees.lanes import LANES
-from fastbag_kernels.trees.nodes import Tree, Trees
+from fastbag_kernels.trees.bag import Bag
+from fastbag_kernels.trees.growth import EMPTY_BAG, OUT_OF_ITEMS, Grower
+from fastbag_kernels.trees.nodes import Trees
+from fastbag_kernels.trees.pruning import NOTE
+from fastbag_kernels.trees.search.categories import Categories
+from fastbag_kernels.trees.search.choice import Search
 
 from ..inputs.features import column_of, table_of
 from ..inputs.training import Training
 from ..launch import ROUND, Team, count_workers
 from .coding import code_columns, code_declared_split
-from .grove import Grove, list_trees
+from .grove import FittedTree, Grove
+from .objective import Objective, tamed
 from .settings import Plan
 
 BATCH_BYTES = 2**23  # Of counts, for each thread.
-# Targets and weights are rescaled by exact powers of two, so that no gain overflows or vanishes.
-TARGET_EXPONENT = 400
-SMALLEST_WEIGHT = 2.0**-200
 
 
 class TreeLearner:
     """Holds the rank codes and each thread's scratch, none of which grows with the number of trees."""
 
     def __init__(self, plan: Plan, training: Training, seed: int, n_members: int, n_jobs: int | None) -> None:
-        self.plan, self.table = plan, training.table
-        n_rows = self.table.n_rows
-        tree_ns = 1000 + 2 * n_rows * (plan.rules.max_features + 4) * min(
-            plan.rules.max_depth, n_rows.bit_length()
+        self.plan, self.table, self.seed = plan, training.table, seed
+        self.objective = objective = Objective(plan.criterion, training)
+        self.weights = None if training.weights is None else tamed(training.weights)
+        self.rules = rules = plan.rules._replace(
+            min_gain=objective.in_gain_units(plan.rules.min_gain),
+            cost_of_split=objective.in_gain_units(plan.rules.cost_of_split),
         )
-        n_workers = count_workers(n_jobs, n_members, tree_ns)
+        n_rows = self.table.n_rows
+        tree_ns = 1000 + 2 * n_rows * (rules.max_features + 4) * min(rules.max_depth, n_rows.bit_length())
+        self.n_workers = count_workers(n_jobs, n_members, tree_ns)
         per_worker = max(min(2 * ROUND // tree_ns, BATCH_BYTES // (4 * n_rows), 256), 1)
-        self.batch_size = min(n_members, n_workers * per_worker)
+        self.batch_size = min(n_members, self.n_workers * per_worker)
 
+        sizes = self.table.n_categories
         if plan.feature is not None:
-            self.table = table_of(column_of(self.table, plan.feature)[:, None])
+            sizes = None if sizes is None else sizes[[plan.feature]]
+            self.table = table_of(column_of(self.table, plan.feature)[:, None], sizes)
         if plan.threshold is None:
-            columns = code_columns(self.table, n_jobs)
+            self.columns = code_columns(self.table, n_jobs)
         else:
-            columns = code_declared_split(self.table.values, plan.threshold)
-
-        self.n_outputs = 1 if training.classes is None else len(training.classes)
-        self.leaf_kind = _leaf_kind(plan, training)
-        self.unit, order, targets = 1.0, np.arange(n_rows), training.targets
-        if self.leaf_kind == nodes.MEAN:
-            self.unit = _unit(np.abs(targets).max(), TARGET_EXPONENT)
-            targets = targets / self.unit
-        elif self.leaf_kind == nodes.LABEL:
-            order = np.argsort(targets.astype(np.min_scalar_type(self.n_outputs)), kind="stable")
-        order = np.concatenate([order, np.zeros(LANES, int)]).astype(np.uint32)
-        targets = targets[order]
-        self.weights = None if training.weights is None else _normalised(training.weights)
-
+            self.columns = code_declared_split(self.table.values, plan.threshold)
         self.all_features = np.arange(self.table.n_features, dtype=np.uint32)
-        self.entries = np.zeros((self.batch_size, 5), np.int64)
-        trees = Trees(self.entries, self.leaf_kind)
-        self.batch = Batch(np.zeros(1, np.int64), np.zeros((self.batch_size, 3), np.int64), trees)
+        self.n_categories = np.zeros(len(self.columns.features), np.int32)  # For each column.
+        self.n_categories[: self.table.n_features] = 0 if sizes is None else sizes
 
-        def make_job() -> GrowthJob:
-            grower = Grower.allocate(self._criterion(), n_rows, self.table.n_features)
-            return GrowthJob(columns, order, targets, plan.rules, seed, self.batch, grower)
+        self.max_nodes = 2 * min(n_rows, 2 ** min(rules.max_depth, 31))
+        largest = int(self.n_categories.max())
+        self.items_a_node = objective.n_outputs * (objective.leaf_kind == nodes.OUTPUTS)
+        self.items_a_node += -(-largest // nodes.SET_BITS) * (largest > nodes.SET_BITS)
+        self.max_items = min(self.max_nodes * self.items_a_node, 4 * n_rows) + self.items_a_node
 
-        self.growers = Team(grow_trees, make_job, n_workers)
-        self.finishers = Team(finish_trees, lambda: ThresholdsJob(self.table, trees), n_workers)
+        trees = Trees(np.zeros((self.batch_size, 5), np.int64), objective.leaf_kind)
+        self.batch = growth.Batch(np.zeros((self.batch_size, 6), np.int64), trees)
+        self.growers = Team(growth.grow_trees, self._growth_job, self.n_workers)
+        self.finishers = Team(
+            growth.finish_trees, lambda: growth.FinishingJob(self.batch, self.table), self.n_workers
+        )
 
-    def _criterion(self) -> Criterion:
-        if self.leaf_kind == nodes.LABEL:
-            return Classes.allocate(Gini() if self.plan.criterion == "gini" else Entropy(), self.n_outputs)
-        return SquaredError.allocate(self.table.n_rows, self.unit)
+    def _growth_job(self) -> growth.GrowthJob:
+        objective, n_rows = self.objective, self.table.n_rows
+        categories = None
+        if self.n_categories.any():
+            n_cells = objective.n_outputs * (int(self.n_categories.max()) + 1)
+            n_cells = min(n_cells, n_rows) if objective.matrix is None else n_cells
+            categories = Categories.allocate(self.n_categories, objective.n_outputs, n_cells)
+        grower = Grower(
+            objective.new_criterion(),
+            Bag.allocate(n_rows),
+            Search.allocate(n_rows, self.table.n_features, categories),
+            np.empty((n_rows, 5), np.int64),
+            math.prod(objective.impurity_factors),
+            self.items_a_node,
+        )
+        return growth.GrowthJob(
+            self.batch, self.columns, objective.order, objective.targets, self.rules, self.seed, grower
+        )
 
-    def fit(self, start: int, counts: Array, features: Array | None = None) -> Grove:
+    def fit(
+        self, start: int, counts: Array, features: Array | None = None, weights: Floats | None = None
+    ) -> Grove:
         """One tree for each row of `counts`, at most `batch_size`, numbered from replicate `start`.
 
         Counts are C-contiguous int32, or floats, which act as weights on single copies. Each row of
-        `features` lists the `plan.rules.n_features` that one tree may use. A declared feature overrides it.
+        `features` lists the `plan.rules.n_features` that one tree may use; a declared feature overrides it.
+        Each row of `weights` multiplies one tree's sample weights.
         """
-        n_trees, n_rows = counts.shape
-        weights = [self.weights] * n_trees
+        n_trees, inputs = len(counts), self.batch.inputs[: len(counts)]
         if counts.dtype.kind == "f":
-            weights = list(map(_normalised, counts if self.weights is None else counts * self.weights))
-            counts = np.ones(counts.shape, np.int32)
-
-        # Pages that a tree does not reach are never touched, and shrinking an array does not copy it.
-        n_leaves = min(n_rows, 2 ** min(self.plan.rules.max_depth, 31))
-        n_shares = min(n_rows, n_leaves * self.n_outputs) if self.leaf_kind == nodes.LABEL else 0
-        trees = [Tree(np.empty(2 * n_leaves, nodes.NODE), np.empty(n_shares, nodes.SHARE), 0) for _ in counts]
-        self.entries[:n_trees] = list_trees(trees)
-        self.batch.first_replicate[0] = start
+            weights, counts = counts if weights is None else counts * weights, np.ones(counts.shape, np.int32)
+        if weights is None:
+            inputs[:, growth.WEIGHTS_AT] = 0 if self.weights is None else self.weights.ctypes.data
+        else:
+            weights = np.array(
+                [tamed(row if self.weights is None else row * self.weights) for row in weights]
+            )
+            inputs[:, growth.WEIGHTS_AT] = _addresses_of_rows(weights)
         if features is None or self.plan.feature is not None:
-            features = np.broadcast_to(self.all_features, (n_trees, len(self.all_features)))
+            inputs[:, growth.FEATURES_AT] = self.all_features.ctypes.data
         else:
             features = np.ascontiguousarray(features, np.uint32)
-        self.batch.addresses[:n_trees, 0] = _addresses_of_rows(counts)
-        self.batch.addresses[:n_trees, 2] = _addresses_of_rows(features)
-        self.batch.addresses[:n_trees, 1] = [0 if row is None else row.ctypes.data for row in weights]
-        self.growers.run(0, n_trees)
-        self.finishers.run(0, n_trees)
+            inputs[:, growth.FEATURES_AT] = _addresses_of_rows(features)
+        inputs[:, growth.REPLICATE] = np.arange(start, start + n_trees)
+        inputs[:, growth.COUNTS_AT] = _addresses_of_rows(counts)
 
-        sizes = self.entries[:n_trees, [nodes.N_NODES, nodes.N_SHARES, nodes.DEPTH]].tolist()
-        for member, (n_nodes, n_shares, depth) in enumerate(sizes):
-            if n_nodes == 0:
-                raise ValueError(f"bag {start + member} has no rows with a positive count and sample_weight")
-            tree = trees[member] = trees[member]._replace(depth=depth)
-            tree.nodes.resize(n_nodes, refcheck=False)
-            tree.shares.resize(n_shares, refcheck=False)
-            if self.plan.feature is not None and n_nodes > 1:
-                tree.nodes["feature"][0] = self.plan.feature
-                if self.plan.threshold is not None:
-                    tree.nodes["value"][0] = math.nextafter(self.plan.threshold, -math.inf)
-        return Grove(tuple(trees), self.leaf_kind, self.n_outputs)
+        is_pruned = self.rules.max_leaves or self.rules.cost_of_split
+        notes = np.empty((n_trees, self.max_nodes if is_pruned else 0), NOTE)
+        inputs[:, growth.NOTES_AT] = _addresses_of_rows(notes) if is_pruned else 0
+        rooms = self._grow(start, n_trees)
+        return self._finish(self._prune(rooms) if is_pruned else rooms)
+
+    def _make_rooms(self, trees: Trees, n_trees: int) -> list[tuple[Array, Array]]:
+        """Pages that a tree does not reach are never touched, and shrinking an array does not copy it."""
+        rooms = [
+            (np.empty(self.max_nodes, nodes.NODE), np.empty(self.max_items, nodes.ITEM))
+            for _ in range(n_trees)
+        ]
+        trees.entries[:n_trees, : nodes.DEPTH] = [
+            (a.ctypes.data, len(a), b.ctypes.data, len(b)) for a, b in rooms
+        ]
+        return rooms
+
+    def _grow(self, start: int, n_trees: int) -> list[tuple[Array, Array]]:
+        while True:
+            rooms = self._make_rooms(self.batch.trees, n_trees)
+            self.growers.run(0, n_trees)
+            sizes = self.batch.trees.entries[:n_trees, nodes.N_NODES].tolist()
+            if EMPTY_BAG in sizes:
+                bag = start + sizes.index(EMPTY_BAG)
+                raise ValueError(f"bag {bag} has no rows with a positive count and sample_weight")
+            if OUT_OF_ITEMS not in sizes:
+                return rooms
+            self.max_items *= 4
+
+    def _prune(self, grown: list[tuple[Array, Array]]) -> list[tuple[Array, Array]]:
+        pruned = self.batch.trees._replace(entries=self.batch.trees.entries.copy())
+        rooms = self._make_rooms(pruned, len(grown))
+        job = growth.PruningJob(self.batch, self.rules, self.n_categories, pruned)
+        Team(growth.prune_trees, lambda: job, self.n_workers).run(0, len(grown))
+        self.batch.trees.entries[:] = pruned.entries
+        return rooms
+
+    def _finish(self, rooms: list[tuple[Array, Array]]) -> Grove:
+        entries = self.batch.trees.entries[: len(rooms)]
+        bounds = np.concatenate([[0], np.cumsum(entries[:, nodes.N_NODES] // 2 + 1)])
+        impurities = np.empty(bounds[-1], np.float32)
+        self.batch.inputs[: len(rooms), growth.IMPURITIES_AT] = impurities.ctypes.data + 4 * bounds[:-1]
+        self.finishers.run(0, len(rooms))
+
+        trees, plan = [], self.plan
+        for (room, items), (_, n_nodes, _, n_items, depth), first in zip(
+            rooms, entries.tolist(), bounds.tolist(), strict=False
+        ):
+            room.resize(n_nodes, refcheck=False)
+            items.resize(n_items, refcheck=False)
+            if plan.feature is not None and n_nodes > 1:
+                room["feature"][0] = plan.feature
+                if plan.threshold is not None:
+                    room["value"][0] = math.nextafter(plan.threshold, -math.inf)
+            trees.append(FittedTree(room, items, impurities[first : first + n_nodes // 2 + 1], depth))
+        return Grove(tuple(trees), self.objective.leaf_kind, self.objective.n_outputs, plan.criterion)
 
 
 def _addresses_of_rows(matrix: Array) -> Array:
     return matrix.ctypes.data + matrix.strides[0] * np.arange(len(matrix))
-
-
-def _leaf_kind(plan: Plan, training: Training) -> int:
-    if training.classes is None:
-        return nodes.MEAN
-    return nodes.SECOND_CLASS if len(training.classes) == 2 and plan.criterion == "gini" else nodes.LABEL
-
-
-def _unit(largest: float, exponent: int) -> float:
-    """The power of two in which `largest` measures about 2 ** exponent."""
-    return 2.0 ** max(math.frexp(largest)[1] - 1 - exponent, -1000)
-
-
-def _normalised(weights: Floats) -> Floats:
-    return np.where(weights > 0, np.maximum(weights / _unit(weights.max(), 0), SMALLEST_WEIGHT), 0.0)

@@ -4,14 +4,15 @@ import math
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from fastbag_kernels.trees.search.choice import Rules
+from fastbag_kernels.trees.rules import Rules
 
 from ..estimator import parameters
-from ..inputs.parameters import MAX_DRAWS, check_choice, check_fraction, check_integer, is_integer
+from ..inputs.parameters import MAX_DRAWS, check_choice, check_fraction, check_integer, check_real, is_integer
 from ..inputs.training import Training
 
-REGRESSION_CRITERIA = ("squared_error",)
+REGRESSION_CRITERIA = "squared_error", "friedman_mse", "poisson"
 CLASSIFICATION_CRITERIA = "gini", "entropy", "log_loss"
+SYNONYMS = {"friedman_mse": "squared_error", "log_loss": "entropy"}  # Each pair ranks splits alike.
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,11 @@ class TreeParameters:
     max_depth: int | None = None
     min_samples_split: int | float = 2
     min_samples_leaf: int | float = 1
+    min_weight_fraction_leaf: float = 0.0
     max_features: int | float | str | None = None
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    ccp_alpha: float = 0.0
 
     def _plan(self, training: Training, n_features: int | None = None) -> Plan:
         """For trees that each use `n_features` of the features: by default, all."""
@@ -43,13 +48,28 @@ class TreeParameters:
         split = _count_of_rows("min_samples_split", self.min_samples_split, n_rows, 2)
         depth = MAX_DRAWS if self.max_depth is None else check_integer("max_depth", self.max_depth)
         n_tried = _count_of_features(self.max_features, n_features)
-        rules = Rules(min(depth, MAX_DRAWS), max(split, 2 * leaf), leaf, n_features, n_tried)
+        leaves = (
+            0 if self.max_leaf_nodes is None else check_integer("max_leaf_nodes", self.max_leaf_nodes, low=2)
+        )
+        rules = Rules(
+            max_depth=min(depth, leaves - 1 if leaves else MAX_DRAWS, MAX_DRAWS),
+            min_copies_to_split=max(split, 2 * leaf),
+            min_copies_in_leaf=leaf,
+            n_features=n_features,
+            max_features=n_tried,
+            min_share_in_leaf=check_real(
+                "min_weight_fraction_leaf", self.min_weight_fraction_leaf, low=0, high=0.5
+            ),
+            min_gain=check_real("min_impurity_decrease", self.min_impurity_decrease, low=0),
+            cost_of_split=check_real("ccp_alpha", self.ccp_alpha, low=0),
+            max_leaves=leaves,
+        )
         return Plan(check_criterion(self.criterion, training), rules)
 
 
 def check_criterion(criterion: str, training: Training) -> str:
     choices = REGRESSION_CRITERIA if training.classes is None else CLASSIFICATION_CRITERIA
-    return check_choice("criterion", criterion, choices)
+    return SYNONYMS.get(check_choice("criterion", criterion, choices), criterion)
 
 
 def _count_of_rows(name: str, value: Any, n_rows: int, fewest: int) -> int:

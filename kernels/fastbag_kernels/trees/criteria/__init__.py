@@ -22,6 +22,10 @@ class Summary(Protocol):
     @property
     def is_pure(self) -> bool: ...
     @property
+    def impurity(self) -> float:
+        """Times the weight."""
+
+    @property
     def tolerance(self) -> float:
         """Gains this close differ only by rounding, and count as equal."""
 
@@ -32,8 +36,8 @@ class Criterion(Protocol):
     def summarise(self, bag: Bag, start: int, stop: int) -> Summary:
         """Look at a node's rows. The other methods then apply to this node."""
 
-    def leaf_value(self, node: Any, shares: Array, n_shares: int) -> tuple[float, int]:
-        """The value of the node as a leaf, and the number of shares in use after it."""
+    def leaf_value(self, node: Any, items: Array, n_items: int) -> tuple[float, int]:
+        """The value of the node as a leaf, and the number of items in use after it."""
 
     def gains_at(self, node: Any, bag: Bag, points: Floats, cuts: Vector) -> tuple[Vector, Vector]:
         """The left weight and the gain of 4 cuts in each column, given the rows' codes in `points`."""
@@ -52,3 +56,12 @@ class Criterion(Protocol):
 
     def pass_row(self, node: Any, bag: Bag, state: Any, position: int) -> tuple[Any, float, float]:
         """Move one row left in a sweep. Returns the state, left weight and gain."""
+
+    def count_channels(self, node: Any) -> int:
+        """How many responses, such as classes or outputs, there are to order categories by."""
+
+    def rows_of(self, node: Any, channel: int) -> tuple[int, int]:
+        """The range of the node's rows that add to a channel."""
+
+    def amount(self, node: Any, bag: Bag, channel: int, row: int) -> float:
+        """What one of them adds: its weight times its response."""

@@ -13,6 +13,7 @@ from ...compiler.machine import trailing_zeros
 from ...compiler.simd import Vector
 from ..bag import Bag
 from ..lanes import LANES, MOST_BUCKETS, SMALLEST_SHARE, goes_left, numbered, repeated, slot, slots_of, zeros
+from ..nodes import close_list
 from .impurities import Entropy, Gini
 
 FEWEST_BUCKETS = 32
@@ -24,6 +25,7 @@ class Node(NamedTuple):
     stop: int
     weight: float
     is_pure: bool
+    impurity: float
     tolerance: float
     n_runs: int
     score: float
@@ -71,22 +73,24 @@ class Classes(NamedTuple):
             self.runs[uint64(np.int64(label))] = n_runs
             n_runs, weight, terms = n_runs + 1, weight + total, terms + self.impurity.term(zeros() + total)
         score = self.impurity.score(terms, zeros() + weight)[0]
-        return Node(start, stop, weight, n_runs == 1, self.impurity.tolerance(weight), n_runs, score)
+        impurity = max(weight * self.impurity.pure_score - score, 0.0) * (n_runs > 1)
+        return Node(
+            start, stop, weight, n_runs == 1, impurity, self.impurity.tolerance(weight), n_runs, score
+        )
 
     @subroutine
-    def leaf_value(self, node: Node, shares: Array, n_shares: int) -> tuple[float, int]:
+    def leaf_value(self, node: Node, items: Array, n_items: int) -> tuple[float, int]:
         if node.is_pure:
-            return self.labels[0], n_shares
+            return self.labels[0], n_items
         majority = 0
         for run in range(1, node.n_runs):
             lead = self.totals[run] - self.totals[majority]
             if lead > 0 or (lead == 0 and self.labels[run] < self.labels[majority]):
                 majority = run
         for i in range(node.n_runs):
-            run, entry = (majority if i == 0 else i - (i <= majority)), shares[n_shares + i]
-            entry["share"], entry["label"] = self.totals[run] / node.weight, self.labels[run]
-            entry["n_more"] = node.n_runs - 1 - i
-        return -1.0 - n_shares, n_shares + node.n_runs
+            run, entry = (majority if i == 0 else i - (i <= majority)), items[n_items + i]
+            entry["value"], entry["index"] = self.totals[run] / node.weight, self.labels[run]
+        return close_list(items, n_items, n_items + node.n_runs), n_items + node.n_runs
 
     @subroutine
     def _scores(self, node: Node, weight: Vector, left_terms: Vector, right_terms: Vector) -> Any:
@@ -168,3 +172,16 @@ class Classes(NamedTuple):
         weight, terms = state[0] + bag.weights[place], state[1] + (self._both_terms(run) - before)
         sides = simd.lanes((weight, max(node.weight - weight, node.weight * SMALLEST_SHARE)))
         return (weight, terms), weight, simd.total(self.impurity.score(terms, sides)) - node.score
+
+    @subroutine
+    def count_channels(self, node: Node) -> int:
+        return node.n_runs if node.n_runs > 2 else 1  # Of two classes, either says all.
+
+    @subroutine
+    def rows_of(self, node: Node, channel: int) -> tuple[int, int]:
+        run = channel if self.labels[0] < self.labels[1] else node.n_runs - 1 - channel  # In order of class.
+        return self.ends[run - 1] if run else 0, self.ends[run]
+
+    @subroutine
+    def amount(self, node: Node, bag: Bag, channel: int, row: int) -> float:
+        return bag.weights[uint64(node.start + row)]

@@ -34,6 +34,7 @@ class Node(NamedTuple):
     stop: int
     weight: float
     is_pure: bool
+    impurity: float
     tolerance: float
     mean: float
 
@@ -65,7 +66,7 @@ class SquaredError(NamedTuple):
         # Measuring from one of the node's own targets keeps their precision however far they are from zero.
         origin = bag.targets[uint64(start)]
         if stop - start == 1:
-            return Node(start, stop, bag.weights[uint64(start)], True, 0.0, origin)
+            return Node(start, stop, bag.weights[uint64(start)], True, 0.0, 0.0, origin)
         weights, sums, differing = zeros(), zeros(), 0
         for first in range(start, stop, LANES):
             inside = numbered() < stop - first
@@ -76,7 +77,7 @@ class SquaredError(NamedTuple):
             differing |= simd.bits(inside & (offset != 0.0))
         total = simd.total(weights)
         if not differing:
-            return Node(start, stop, total, True, 0.0, origin)
+            return Node(start, stop, total, True, 0.0, 0.0, origin)
 
         mean, squares = simd.total(sums) / total, zeros()
         for first in range(start, stop, LANES):
@@ -88,11 +89,13 @@ class SquaredError(NamedTuple):
             rows = transposed(weight, weighted, simd.absolute(weighted), square)
             for row in range(LANES):
                 simd.store(self.moments, 4 * (first - start + row), rows[row])
-        return Node(start, stop, total, False, TOLERANCE * simd.total(squares), origin + mean)
+        return Node(
+            start, stop, total, False, simd.total(squares), TOLERANCE * simd.total(squares), origin + mean
+        )
 
     @subroutine
-    def leaf_value(self, node: Node, shares: Array, n_shares: int) -> tuple[float, int]:
-        return node.mean * self.unit, n_shares
+    def leaf_value(self, node: Node, items: Array, n_items: int) -> tuple[float, int]:
+        return node.mean * self.unit, n_items
 
     @subroutine
     def gains_at(self, node: Node, bag: Bag, points: Floats, cuts: Vector) -> tuple[Vector, Vector]:
@@ -156,3 +159,15 @@ class SquaredError(NamedTuple):
         residual = state[1] + self.moments[uint64(4 * position + 1)]
         right = max(node.weight - weight, node.weight * SMALLEST_SHARE)
         return (weight, residual), weight, residual * residual * node.weight / (weight * right)
+
+    @subroutine
+    def count_channels(self, node: Node) -> int:
+        return 1
+
+    @subroutine
+    def rows_of(self, node: Node, channel: int) -> tuple[int, int]:
+        return 0, node.stop - node.start
+
+    @subroutine
+    def amount(self, node: Node, bag: Bag, channel: int, row: int) -> float:
+        return self.moments[uint64(4 * row + 1)]

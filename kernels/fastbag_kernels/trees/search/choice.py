@@ -11,19 +11,13 @@ from ..bag import Bag, Sample
 from ..codes import Columns
 from ..criteria import Criterion, Summary
 from ..lanes import LANES, MOST_BUCKETS, NO_GAIN
+from ..rules import Rules
 from . import pairs
 from .buckets import Buckets
+from .categories import Categories, rank_lanes
 from .draw import Draw
 from .splits import Candidates, Quad, Split
 from .tile import Tile
-
-
-class Rules(NamedTuple):
-    max_depth: int
-    min_copies_to_split: int
-    min_copies_in_leaf: int
-    n_features: int  # That a tree may use.
-    max_features: int  # That a node tries.
 
 
 class Search(NamedTuple):
@@ -33,11 +27,18 @@ class Search(NamedTuple):
     tile: Tile
     candidates: Candidates
     buckets: Buckets
+    categories: Categories | None
 
     @classmethod
-    def allocate(cls, capacity: int, n_features: int) -> "Search":
+    def allocate(cls, capacity: int, n_features: int, categories: Categories | None) -> "Search":
         candidates = Candidates(scratch(LANES * MOST_BUCKETS), scratch(LANES * MOST_BUCKETS))
-        return cls(Draw.allocate(n_features), Tile.allocate(capacity), candidates, Buckets.allocate(capacity))
+        return cls(
+            Draw.allocate(n_features),
+            Tile.allocate(capacity),
+            candidates,
+            Buckets.allocate(capacity),
+            categories,
+        )
 
     @subroutine
     def best_split(
@@ -48,10 +49,16 @@ class Search(NamedTuple):
         columns: Columns,
         sample: Sample,
         rules: Rules,
+        min_weight: float,
         key: Word,
     ) -> Split:
         """The best split among `max_features` features, and more while all are constant. May have NO_GAIN."""
-        draw, is_weighted = self.draw, len(sample.weights) > 0
+        draw, tile = self.draw, self.tile
+        is_weighted, n_copies = len(sample.weights) > 0, rules.min_copies_in_leaf
+        if not is_weighted:
+            min_weight = max(min_weight, n_copies)
+        elif min_weight == 0:
+            min_weight = -np.inf  # Rounding can take a light child's weight below zero.
         best, n_rows = Split(NO_GAIN, 0, 0), node.stop - node.start
         start, rows = node.start - bag.half_of(node.start), bag.rows[uint64(node.start) :]
         # Two rows have one split, so the first feature that varies is as good as any.
@@ -69,29 +76,23 @@ class Search(NamedTuple):
             for spare in range(LANES - 1):
                 draw.columns[uint64(n_columns + spare)] = draw.columns[uint64(first_lane)]
 
-            lowest, highest = columns.codes.gather(
-                rows, n_rows, draw.columns[uint64(first_lane) :], self.tile.codes
-            )
+            drawn, n_lanes = draw.columns[uint64(first_lane) :], n_columns - first_lane
+            lowest, highest = columns.codes.gather(rows, n_rows, drawn, tile.codes)
             varying = simd.bits(lowest < highest)
             if n_rows > LANES:
                 draw.mark_constant(columns, first_lane, varying ^ 0b1111, start + n_rows)
             if varying:
                 any_varies = True
-                if is_weighted and rules.min_copies_in_leaf > 1:
-                    lowest, highest = self.tile.keep_copies(
-                        node, bag, sample.counts, rules.min_copies_in_leaf, lowest, highest
-                    )
-                quad = Quad(
-                    first_lane,
-                    n_columns - first_lane,
-                    lowest,
-                    highest,
-                    -np.inf if is_weighted else float(rules.min_copies_in_leaf),
+                lowest, highest = rank_lanes(
+                    self.categories, criterion, node, bag, tile, drawn, n_lanes, lowest, highest
                 )
-                if node.stop - node.start <= pairs.MOST_ROWS:
-                    best = pairs.search_pairs(criterion, node, bag, self.tile, quad, self.candidates, best)
+                if is_weighted and n_copies > 1:
+                    lowest, highest = tile.keep_copies(node, bag, sample.counts, n_copies, lowest, highest)
+                quad = Quad(first_lane, n_lanes, lowest, highest, min_weight)
+                if n_rows <= pairs.MOST_ROWS:
+                    best = pairs.search_pairs(criterion, node, bag, tile, quad, self.candidates, best)
                 else:
-                    best = self.buckets.search(criterion, node, bag, self.tile, quad, self.candidates, best)
+                    best = self.buckets.search(criterion, node, bag, tile, quad, self.candidates, best)
             first_lane = min(first_lane + LANES, n_columns)
         draw.undo(n_drawn)
         return best

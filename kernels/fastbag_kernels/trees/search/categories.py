@@ -1,0 +1,230 @@
+"""Categorical columns. Each node ranks their categories, and then cuts them as it cuts numbers.
+
+With one channel of response the order is by its mean, which puts the best subset on one side of a cut
+(Fisher 1958). With more, it is along the first principal component of the categories' means.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ...compiler import scratch, simd, subroutine
+from ...compiler.dtypes import Array, Floats, Int32s, Ints, uint64
+from ...compiler.simd import Vector
+from ..bag import Bag
+from ..criteria import Criterion, Summary
+from ..lanes import LANES, numbered
+from ..nodes import SET_BITS, close_list
+from .tile import Tile
+
+_SHELL_GAPS = (1, 10, 23, 57, 132, 301, 701, 1750, 4376, 10941, 27353, 68383, 170958, 427396)
+MOST_ITERATIONS = 200
+
+
+class Categories(NamedTuple):
+    """Scratch for ranking. A column with k categories gives missing values the code k."""
+
+    sizes: Int32s  # For each column, k; or 0 if it is numeric.
+    present: Ints  # The node's categories, in order once they are ranked.
+    weights: Floats  # For each category; zero between uses.
+    scores: Floats
+    ranks: Int32s
+    cell_categories: Ints  # The sums of each channel by category, where they are not zero.
+    cell_sums: Floats
+    cell_ends: Ints  # For each channel.
+    axis: Floats
+    blocks: Ints  # The bits of a set; zero between uses.
+
+    @classmethod
+    def allocate(cls, sizes: Int32s, n_channels: int, n_cells: int) -> "Categories":
+        size = int(sizes.max()) + 2
+        by_category = scratch(size, np.int64), scratch(size), scratch(size), scratch(size, np.int32)
+        cells = (
+            scratch(n_cells, np.int64),
+            scratch(n_cells),
+            scratch(n_channels, np.int64),
+            scratch(n_channels),
+        )
+        return cls(sizes, *by_category, *cells, scratch(size // SET_BITS + 1, np.int64))
+
+    @subroutine
+    def rank(self, criterion: Criterion, node: Summary, bag: Bag, codes: Int32s, step: int) -> int:
+        """Replace every `step`-th of `codes` by its category's rank. Returns how many are present.
+
+        They keep their `weights` until `clear`.
+        """
+        n_rows, n_present = node.stop - node.start, 0
+        for row in range(n_rows):
+            category = uint64(codes[uint64(row * step)])
+            if self.weights[category] == 0:
+                self.present[uint64(n_present)], self.scores[category] = category, 0.0
+                n_present += 1
+            self.weights[category] += bag.weights[uint64(node.start + row)]
+        if n_present > 2:
+            self._score(criterion, node, bag, codes, step, n_present)
+        self._sort(n_present)
+        for rank in range(n_present):
+            self.ranks[uint64(self.present[rank])] = rank
+        for row in range(n_rows):
+            codes[uint64(row * step)] = self.ranks[uint64(codes[uint64(row * step)])]
+        return n_present
+
+    @subroutine
+    def clear(self, n_present: int) -> None:
+        for i in range(n_present):
+            self.weights[uint64(self.present[i])] = 0.0
+
+    @subroutine
+    def _score(
+        self, criterion: Criterion, node: Summary, bag: Bag, codes: Int32s, step: int, n_present: int
+    ) -> None:
+        n_channels, n_cells = criterion.count_channels(node), 0
+        for channel in range(n_channels):
+            first, last = criterion.rows_of(node, channel)
+            for row in range(first, last):
+                self.scores[uint64(codes[uint64(row * step)])] += criterion.amount(node, bag, channel, row)
+            if n_channels > 1:
+                for row in range(first, last):
+                    category = uint64(codes[uint64(row * step)])
+                    if self.scores[category] != 0:
+                        self.cell_categories[n_cells], self.cell_sums[n_cells] = (
+                            category,
+                            self.scores[category],
+                        )
+                        self.scores[category], n_cells = 0.0, n_cells + 1
+                self.cell_ends[channel] = n_cells
+        if n_channels > 1:
+            # Iterating costs about what the rows themselves do.
+            self._project(
+                node,
+                n_channels,
+                n_present,
+                min(4 + 4 * (node.stop - node.start) // (n_cells + 1), MOST_ITERATIONS),
+            )
+        else:
+            for i in range(n_present):
+                self.scores[uint64(self.present[i])] /= self.weights[uint64(self.present[i])]
+
+    @subroutine
+    def _project(self, node: Summary, n_channels: int, n_present: int, n_iterations: int) -> None:
+        """Score the categories along their first principal component, found by power iteration."""
+        for channel in range(n_channels):
+            self.axis[channel] = 1 / math.sqrt(channel + 2)  # Unlikely to be square to it.
+        for _ in range(n_iterations):
+            for i in range(n_present):
+                self.scores[uint64(self.present[i])] = 0.0
+            cell, total = 0, 0.0
+            for channel in range(n_channels):
+                while cell < self.cell_ends[channel]:
+                    part = self.cell_sums[uint64(cell)] * self.axis[channel]
+                    self.scores[uint64(self.cell_categories[uint64(cell)])] += part
+                    cell, total = cell + 1, total + part
+            for i in range(n_present):
+                category = uint64(self.present[i])
+                self.scores[category] = self.scores[category] / self.weights[category] - total / node.weight
+
+            cell, largest = 0, 0.0
+            for channel in range(n_channels):
+                total = 0.0
+                while cell < self.cell_ends[channel]:
+                    total += (
+                        self.cell_sums[uint64(cell)] * self.scores[uint64(self.cell_categories[uint64(cell)])]
+                    )
+                    cell += 1
+                self.axis[channel], largest = total, max(largest, abs(total))
+            if largest == 0:
+                return
+            for channel in range(n_channels):
+                self.axis[channel] /= largest
+
+    @subroutine
+    def _sort(self, n_present: int) -> None:
+        """Shellsort by score, then code."""
+        present, n_gaps = self.present, 1
+        while n_gaps < len(_SHELL_GAPS) and 2 * _SHELL_GAPS[n_gaps] < n_present:
+            n_gaps += 1
+        for k in range(n_gaps):
+            gap = _SHELL_GAPS[n_gaps - 1 - k]
+            for i in range(gap, n_present):
+                category = present[uint64(i)]
+                key = self.scores[uint64(category)], category
+                while i >= gap and key < (
+                    self.scores[uint64(present[uint64(i - gap)])],
+                    present[uint64(i - gap)],
+                ):
+                    present[uint64(i)] = present[uint64(i - gap)]
+                    i -= gap
+                present[uint64(i)] = category
+
+    @subroutine
+    def describe(
+        self, node: Summary, column: int, cut: int, n_present: int, items: Array, n_items: int
+    ) -> tuple[float, bool, int]:
+        """A split of ranked categories: its value, whether missing values go left, and the items in use."""
+        size, left_weight = self.sizes[uint64(column)], 0.0
+        for rank in range(cut + 1):
+            left_weight += self.weights[uint64(self.present[rank])]
+        missing_go_left = self.ranks[size] <= cut if self.weights[size] else 2 * left_weight > node.weight
+        for rank in range(cut + 1, n_present) if missing_go_left else range(cut + 1):
+            self.blocks[self.present[rank] // SET_BITS] |= 1 << self.present[rank] % SET_BITS
+        if size <= SET_BITS:
+            value, self.blocks[0] = np.int64(self.blocks[0]).view(np.float64), 0
+            return value, missing_go_left, n_items
+        first = n_items
+        for block in range(size // SET_BITS + 1):
+            if self.blocks[block]:
+                items[n_items]["value"] = np.int64(self.blocks[block]).view(np.float64)
+                items[n_items]["index"], self.blocks[block], n_items = block, 0, n_items + 1
+        return close_list(items, first, n_items), missing_go_left, n_items
+
+
+@subroutine
+def rank_lanes(
+    categories: Categories | None,
+    criterion: Criterion,
+    node: Summary,
+    bag: Bag,
+    tile: Tile,
+    columns: Array,
+    n_lanes: int,
+    lowest: Vector,
+    highest: Vector,
+) -> tuple[Vector, Vector]:
+    """Rank the tile's categorical columns. Returns each lane's new range; spare lanes become constant."""
+    if categories is not None:
+        for lane in range(LANES):
+            if categories.sizes[columns[lane]] and lowest[lane] < highest[lane]:
+                n_present = 1
+                if lane < n_lanes:
+                    n_present = categories.rank(criterion, node, bag, tile.codes[lane:], LANES)
+                    categories.clear(n_present)
+                else:
+                    for row in range(node.stop - node.start):
+                        tile.codes[LANES * row + lane] = 0
+                lowest = simd.where(numbered() == lane, 0, lowest)
+                highest = simd.where(numbered() == lane, n_present - 1, highest)
+    return lowest, highest
+
+
+@subroutine
+def split_categories(
+    categories: Categories | None,
+    criterion: Criterion,
+    node: Summary,
+    bag: Bag,
+    column: int,
+    cut: int,
+    items: Array,
+    n_items: int,
+) -> tuple[bool, float, bool, int]:
+    """Whether `column` is categorical, and then `describe`'s results, with `bag.codes` turned into ranks."""
+    if categories is not None:  # noqa: SIM102 - Numba drops this branch only if it stands alone.
+        if categories.sizes[uint64(column)]:
+            n_present = categories.rank(criterion, node, bag, bag.codes, 1)
+            value, missing_go_left, n_items = categories.describe(
+                node, column, cut, n_present, items, n_items
+            )
+            categories.clear(n_present)
+            return True, value, missing_go_left, n_items
+    return False, 0.0, False, n_items

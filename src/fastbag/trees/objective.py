@@ -1,0 +1,87 @@
+"""The targets as the grower takes them, and the criterion that goes with them."""
+
+import math
+
+import numpy as np
+
+from fastbag_kernels.compiler.dtypes import Floats
+from fastbag_kernels.trees import nodes
+from fastbag_kernels.trees.criteria import Criterion
+from fastbag_kernels.trees.criteria.classes import Classes
+from fastbag_kernels.trees.criteria.impurities import Entropy, Gini
+from fastbag_kernels.trees.criteria.outputs import Deviance, Outputs, Squares
+from fastbag_kernels.trees.criteria.squared_error import SquaredError
+from fastbag_kernels.trees.lanes import LANES, SMALLEST_SHARE
+
+from ..inputs.training import Training
+
+# Targets and weights are rescaled by exact powers of two, so that no gain overflows or vanishes.
+TARGET_EXPONENT = 380
+SMALLEST_WEIGHT = 2.0**-200
+
+
+class Objective:
+    def __init__(self, criterion: str, training: Training) -> None:
+        self.criterion, self.n_rows = criterion, training.table.n_rows
+        classes, targets = training.classes, training.targets.reshape(self.n_rows, -1)
+        n_targets, self.unit = targets.shape[1], 1.0
+        if criterion == "poisson" and (targets.min() < 0 or not targets.any(axis=0).all()):
+            raise ValueError("criterion='poisson' needs a y that is never negative, and not always zero")
+        if classes is None:
+            self.unit = _unit(np.abs(targets).max(), TARGET_EXPONENT)
+            self.n_outputs, targets = n_targets, targets / self.unit
+        else:
+            sizes = [len(labels) for labels in (classes if isinstance(classes, list) else [classes])]
+            self.n_outputs = sum(sizes)
+
+        self.matrix: Floats | None = None  # Only for `Outputs`.
+        order = np.arange(self.n_rows)
+        if n_targets > 1 or criterion == "poisson":
+            self.leaf_kind = nodes.MEAN if self.n_outputs == 1 else nodes.OUTPUTS
+            self.matrix = np.zeros((self.n_rows, -(-self.n_outputs // LANES) * LANES))
+            if classes is None:
+                self.matrix[:, :n_targets] = targets
+            else:
+                np.put_along_axis(
+                    self.matrix, targets.astype(np.intp) + np.cumsum([0, *sizes[:-1]]), 1, axis=1
+                )
+        elif classes is None:
+            self.leaf_kind = nodes.MEAN
+        elif self.n_outputs == 2 and criterion == "gini":
+            self.leaf_kind = nodes.SECOND_CLASS
+        else:
+            self.leaf_kind = nodes.OUTPUTS
+            order = np.argsort(targets[:, 0].astype(np.min_scalar_type(self.n_outputs)), kind="stable")
+        self.order = np.concatenate([order, np.zeros(LANES, int)]).astype(np.uint32)
+        self.targets = targets[self.order, 0]
+
+        # The usual impurity is the criterion's times both of these. Their product could overflow.
+        scale = {"entropy": 1 / math.log(2), "squared_error": self.unit}.get(criterion, 1.0)
+        self.impurity_factors = self.unit, (2 if self.leaf_kind == nodes.SECOND_CLASS else scale) / n_targets
+
+    def in_gain_units(self, impurity: float) -> float:
+        return impurity / self.impurity_factors[0] / self.impurity_factors[1]
+
+    def new_criterion(self) -> Criterion:
+        """With scratch for one thread."""
+        if self.matrix is not None:
+            # A Poisson leaf must predict more than zero, but a class may be absent.
+            losses = {"poisson": Deviance(SMALLEST_SHARE), "entropy": Deviance(0.0)}
+            return Outputs.allocate(
+                losses.get(self.criterion, Squares()), self.matrix, self.n_outputs, self.unit
+            )
+        if self.leaf_kind == nodes.OUTPUTS:
+            return Classes.allocate(Gini() if self.criterion == "gini" else Entropy(), self.n_outputs)
+        return SquaredError.allocate(self.n_rows, self.unit)
+
+
+def _unit(largest: float, exponent: int) -> float:
+    """The power of two in which `largest` measures about 2 ** exponent."""
+    return 2.0 ** max(math.frexp(largest)[1] - 1 - exponent, -1000)
+
+
+def tamed(weights: Floats) -> Floats:
+    """A copy of the weights in a range that is safe for gains. Ordinary ones keep their values."""
+    largest = weights.max()
+    unit = 1.0 if 2.0**-30 <= largest <= 2.0**30 else _unit(largest, 0)
+    return np.where(weights > 0, np.maximum(weights / unit, SMALLEST_WEIGHT), 0.0)
