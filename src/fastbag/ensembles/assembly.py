@@ -8,7 +8,6 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Floats
 
-from ..launch import rounds
 from ..sampling.design import Design
 from .members import Batch, Members, draw_counts
 from .out_of_bag import OutOfBag
@@ -59,13 +58,13 @@ class Assembly:
             self.parts.append(batch.members[:0])
         self.size += len(batch.members)
 
-    def ranges(self, n_members: int | None, step: int, progress: bool | None) -> Iterator[tuple[int, int]]:
+    def ranges(self, n_members: int | None) -> Iterator[tuple[int, int]]:
         """What is still to fit. Without `n_members`, each range must be added before the next is asked for."""
         if n_members is not None:
-            yield from rounds(self.size, n_members, step, progress, "member")
+            yield self.size, n_members
             return
         for stop in CHECKPOINTS:
-            yield from rounds(self.size, stop, step, progress, "member")
+            yield self.size, stop
             assert self.out_of_bag is not None
             training = self.out_of_bag.training
             if is_flat(self.out_of_bag.curve()[:stop], training.table.n_rows, training.classes is not None):

@@ -1,6 +1,7 @@
 """The one ensemble behind forests and bagging."""
 
 from dataclasses import KW_ONLY
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from ..inputs.parameters import RandomState, check_choice, check_flag, check_int
 from ..inputs.training import Training
 from ..sampling.design import Design
 from ..sampling.schemes import Multinomial, Scheme, Subsample
+from ..venue import claim_venue
 from .assembly import CHECKPOINTS, Assembly
 from .distillation import Distillation, distill
 from .members import Bagger, Learner, Members, draw_counts
@@ -86,6 +88,7 @@ class Ensemble(EnsembleParameters, Estimator):
         `sample_weight` weighs rows in fits and scores, and never changes what is drawn. `counts`, of shape
         (members, rows), is used in place of drawing, and of `n_estimators`.
         """
+        venue = claim_venue()
         training = self._training(X, y, sample_weight)
         is_warm = check_flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__()
         is_seed_drawn = isinstance(self.random_state, np.random.Generator | np.random.RandomState | None)
@@ -104,11 +107,12 @@ class Ensemble(EnsembleParameters, Estimator):
         assembly = self._assembly(training, design, n_members, is_warm)
 
         n_wanted = (n_members or CHECKPOINTS[-1]) - assembly.size
-        learner = self._learner(training, design.seed, max(n_wanted, 1))
         columns = self._columns(training, design.seed)
-        bagger = Bagger(learner, design, columns, assembly.out_of_bag is not None, self.n_jobs)
-        for start, stop in assembly.ranges(n_members, learner.batch_size, self.progress):
-            for batch in bagger.batches(start, stop):
+        is_voting = assembly.out_of_bag is not None
+        make = partial(self._unfitted()._bagger, training, design, columns, max(n_wanted, 1), is_voting)
+        batches = venue.open(make, self.n_jobs, self.progress, "member")
+        for start, stop in assembly.ranges(n_members):
+            for batch in batches(start, stop):
                 assembly.add(batch)
 
         out_of_bag, metric = assembly.out_of_bag, self.oob_score if callable(self.oob_score) else None
@@ -123,6 +127,24 @@ class Ensemble(EnsembleParameters, Estimator):
             record_={**record, "n_estimators": assembly.size},
             **({} if out_of_bag is None else out_of_bag.attributes(metric)),
         )
+
+    def _unfitted(self) -> Self:
+        model = object.__new__(type(self))
+        vars(model).update((name, value) for name, value in vars(self).items() if name[-1] != "_")
+        return model
+
+    def _bagger(
+        self,
+        training: Training,
+        design: Design,
+        columns: Design | None,
+        n_members: int,
+        is_voting: bool,
+        n_jobs: int | None,
+    ) -> Bagger:
+        """Called on a copy, in the process that is to fit members, with the threads that it has."""
+        self.n_jobs = n_jobs
+        return Bagger(self._learner(training, design.seed, n_members), design, columns, is_voting, n_jobs)
 
     def _count_members(self, design: Design) -> int | None:
         """None if the out-of-bag curve is to decide."""

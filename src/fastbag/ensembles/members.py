@@ -61,9 +61,13 @@ class Bagger:
     is_out_of_bag_wanted: bool
     n_jobs: int | None
 
+    @property
+    def batch_size(self) -> int:
+        return self.learner.batch_size
+
     def batches(self, start: int, stop: int) -> Iterator[Batch]:
-        for first in range(start, stop, self.learner.batch_size):
-            last = min(first + self.learner.batch_size, stop)
+        for first in range(start, stop, self.batch_size):
+            last = min(first + self.batch_size, stop)
             counts = draw_counts(self.design, first, last, self.n_jobs)
             features = None if self.columns is None else draw_features(self.columns, first, last)
             out_of_bag = self.design.out_of_bag(counts) if self.is_out_of_bag_wanted else None

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,9 +16,11 @@ from ..ensembles.bagging import make_learner
 from ..ensembles.ensemble import MAX_MEMBERS
 from ..ensembles.members import Learner, draw_counts
 from ..inputs.parameters import RandomState, check_integer
-from ..launch import launch, rounds
+from ..inputs.training import Training
+from ..launch import launch
 from ..sampling.design import Design
 from ..sampling.schemes import Blocks, Scheme
+from ..venue import HERE, claim_venue
 from . import formulas
 from .ledger import Ledger, add_in_order
 from .losses import Loss, LossArgument, Measure, Score
@@ -47,9 +50,27 @@ class Examiner:
     design: Design
     n_jobs: int | None
 
-    def mark(self, start: int, stop: int) -> Iterator[Marked]:
-        for first in range(start, stop, self.learner.batch_size):
-            counts = draw_counts(self.design, first, min(first + self.learner.batch_size, stop), self.n_jobs)
+    @classmethod
+    def of(
+        cls,
+        estimator: Any,
+        training: Training,
+        truth: Truth,
+        measure: Measure,
+        design: Design,
+        n_resamples: int,
+        n_jobs: int | None,
+    ) -> "Examiner":
+        learner = make_learner(estimator, training, design.seed, n_resamples, n_jobs)
+        return cls(learner, training.table, truth, measure, design, n_jobs)
+
+    @property
+    def batch_size(self) -> int:
+        return self.learner.batch_size
+
+    def batches(self, start: int, stop: int) -> Iterator[Marked]:
+        for first in range(start, stop, self.batch_size):
+            counts = draw_counts(self.design, first, min(first + self.batch_size, stop), self.n_jobs)
             runs = outputs_on_all_rows(
                 self.learner, first, counts, self.table, not self.measure.is_soft, self.n_jobs
             )
@@ -200,6 +221,7 @@ def prediction_error(
     >>> e.apparent, e.no_information, e.point632plus < 0.05
     (0.0, 0.5, True)
     """
+    venue = claim_venue()
     training, truth, measure = read_problem(estimator, X, y, sample_weight, loss, response)
     design = Design(
         len(truth),
@@ -213,11 +235,11 @@ def prediction_error(
     design.require_out_of_bag("prediction_error")
     n_resamples = check_integer("n_resamples", n_resamples, low=1, high=MAX_MEMBERS)
     n_resamples = n_resamples if design.given is None else len(design.given)
-    learner = make_learner(estimator, training, design.seed, n_resamples, n_jobs)
-    outputs = outputs_of_whole_fit(estimator, learner, training, not measure.is_soft, n_jobs)
+    make = partial(Examiner.of, estimator, training, truth, measure, design, n_resamples)
+    examiner = make(n_jobs)
+    outputs = outputs_of_whole_fit(estimator, examiner.learner, training, not measure.is_soft, n_jobs)
     verdict = Verdict(truth, measure, design, outputs, n_jobs)
-    examiner = Examiner(learner, training.table, truth, measure, design, n_jobs)
-    for start, stop in rounds(0, n_resamples, learner.batch_size, progress, "resample"):
-        for marked in examiner.mark(start, stop):
-            verdict.add(marked)
+    batches = venue.open((lambda _: examiner) if venue is HERE else make, n_jobs, progress, "resample")
+    for marked in batches(0, n_resamples):
+        verdict.add(marked)
     return verdict.result()

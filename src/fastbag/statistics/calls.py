@@ -9,6 +9,7 @@ import numpy as np
 from ..inputs.parameters import RandomState, check_choice, check_flag, check_integer, resolve_seed
 from ..inputs.rows import as_floats
 from ..sampling.schemes import Scheme
+from ..venue import Venue, claim_venue
 from .catalogue import Statistic, look_up
 from .functions import Arguments
 from .plan import Plan
@@ -85,6 +86,7 @@ def bootstrap(
     >>> print(f"{result.estimate:.0f} ± {result.standard_error:.0f}")
     108 ± 38
     """
+    venue = claim_venue()
     statistics = _look_up(statistic, vectorized, batch)
     columns = read_columns("data", data, axis, statistics[0].n_columns)
     paired = check_flag("paired", paired) or any(each.is_paired for each in statistics)
@@ -96,7 +98,7 @@ def bootstrap(
     arms = [[(sample, column) for sample in samples for column in sample.columns]]
     plan, shape, names = _make_plan(statistic, statistics, samples, arms, None)
     interval = confidence_level, method, alternative
-    return _run(plan, shape, names, interval, n_resamples, bootstrap_result, n_jobs, progress)
+    return _run(plan, shape, names, interval, n_resamples, bootstrap_result, n_jobs, progress, venue)
 
 
 def compare(
@@ -136,6 +138,7 @@ def compare(
     >>> float(compare([4, 6, 8, 10], [1, 2, 4, 5], "mean", paired=True, random_state=0).estimate)
     4.0
     """
+    venue = claim_venue()
     check_choice("contrast", contrast, _CONTRASTS)
     statistics = _look_up(statistic, vectorized, batch)
     of_a, of_b = (
@@ -147,9 +150,8 @@ def compare(
     arguments = [(sample, column) for sample in samples for column in sample.columns]
     arms = [arguments[: len(of_a)], arguments[len(of_a) :]]
     plan, shape, names = _make_plan(statistic, statistics, samples, arms, contrast)
-    return _run(
-        plan, shape, names, (confidence_level, method, alternative), n_resamples, None, n_jobs, progress
-    )
+    interval = confidence_level, method, alternative
+    return _run(plan, shape, names, interval, n_resamples, None, n_jobs, progress, venue)
 
 
 def _by_row(*values: Any) -> dict[str, Any]:
@@ -218,6 +220,7 @@ def _run(
     earlier: Any,
     n_jobs: int | None,
     progress: bool | None,
+    venue: Venue,
 ) -> BootstrapResult:
     request, design, n_outputs = check_request(plan, *interval), plan.samples[0].design, len(plan.estimate)
     n_resamples, n_earlier = _check_count("n_resamples", n_resamples, int(earlier is None)), 0
@@ -234,5 +237,6 @@ def _run(
     values = np.empty((n_outputs, check_integer("n_resamples", total, low=1, high=MAX_STORED // n_outputs)))
     if n_earlier:
         values[:, :n_earlier] = earlier.reshape(n_outputs, -1)
-    plan.fill(values[:, n_earlier:], n_earlier, n_jobs, progress)
-    return conclude(Evidence(plan, values, n_jobs, progress), request, shape, names, design.seed)
+    evidence = Evidence(plan, values, n_jobs, progress)
+    venue.fill(evidence, n_earlier, request.method)
+    return conclude(evidence, request, shape, names, design.seed)

@@ -49,16 +49,16 @@ class LeastSquares(Moments):
 def _orthogonalise(sample: Sample, columns: Floats) -> tuple[Floats, Floats]:
     """Gram-Schmidt in place: `basis = recipe @ columns`. The first column is constant, and becomes 1."""
     weight = np.ones(columns.shape[1]) if sample.weight is None else sample.weight
-    recipe = np.eye(len(columns))
+    recipe, rows = np.eye(len(columns)), sample.reference
     recipe[0] /= columns[0, 0]
     columns[0] = 1
     for j in range(1, len(columns)):
         centre, deviations = centred(sample, columns[j])
-        unit, columns[j] = scaled(deviations)
+        unit, columns[j] = scaled(sample, deviations)
         recipe[j] = (recipe[j] - centre * recipe[0]) / unit
         for i in range(j):
-            weighted = weight * columns[i]
-            share = (weighted * columns[j]).sum() / (weighted * columns[i]).sum()
+            weighted = weight[rows] * columns[i, rows]
+            share = (weighted * columns[j, rows]).sum() / (weighted * columns[i, rows]).sum()
             columns[j] -= share * columns[i]
             recipe[j] -= share * recipe[i]
         if j < len(columns) - 1 and np.abs(columns[j, weight > 0]).max() < _COLLINEAR:

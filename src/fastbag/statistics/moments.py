@@ -86,15 +86,16 @@ class Moments(Term):
 
 def centred(sample: Sample, x: Floats) -> tuple[float, Floats]:
     """A value amid the others, which no outlier moves, and the deviations from it."""
-    counted = x if sample.weight is None else x[sample.weight > 0]
+    rows = sample.reference
+    counted = x[rows] if sample.weight is None else x[rows][sample.weight[rows] > 0]
     few = sorted(counted[:: len(counted) // 16 + 1].tolist())
     centre = few[len(few) // 2]
     return centre, x - centre if sample.weight is None else np.where(sample.weight > 0, x - centre, 0)
 
 
-def scaled(x: Floats) -> tuple[float, Floats]:
+def scaled(sample: Sample, x: Floats) -> tuple[float, Floats]:
     """A power of two, and `x` in units of it, so that squares neither overflow nor vanish."""
-    unit = math.ldexp(0.5, math.frexp(np.abs(x).max())[1])
+    unit = math.ldexp(0.5, math.frexp(np.abs(x[sample.reference]).max())[1])
     return unit, x / unit
 
 
@@ -144,7 +145,7 @@ def total(sample: Sample, x: Floats) -> Term:
 
 
 def variance(sample: Sample, x: Floats, formula: Formula = _variance) -> Term:
-    unit, z = scaled(centred(sample, x)[1])
+    unit, z = scaled(sample, centred(sample, x)[1])
     return Moments(sample, partial(formula, unit), z, z * z)
 
 
@@ -156,10 +157,10 @@ def ratio(sample: Sample, numerator: Floats, denominator: Floats) -> Term:
 
 
 def correlation(sample: Sample, x: Floats, y: Floats) -> Term:
-    x, y = (scaled(centred(sample, values)[1])[1] for values in (x, y))
+    x, y = (scaled(sample, centred(sample, values)[1])[1] for values in (x, y))
     return Moments(sample, _correlation, x, x * x, y, y * y, x * y)
 
 
 def determination(sample: Sample, y: Floats, predicted: Floats) -> Term:
-    unit, z = scaled(centred(sample, y)[1])
+    unit, z = scaled(sample, centred(sample, y)[1])
     return Moments(sample, _determination, z, z * z, ((y - predicted) / unit) ** 2)

@@ -18,7 +18,7 @@ class _RankingScore(Term):
 
     def __init__(self, sample: Sample, is_positive: Array, scores: Floats) -> None:
         self.sample, self.samples, self.item_ns = sample, [sample], 1.5 * len(scores)
-        weight = None if sample.weight is None else scaled(sample.weight)[1]
+        weight = None if sample.weight is None else scaled(sample, sample.weight)[1]
         classes, keys = [], []
         for rows in np.flatnonzero(is_positive), np.flatnonzero(~is_positive):
             order, ordered = sort_rows(-scores[rows])

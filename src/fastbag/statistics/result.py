@@ -112,7 +112,8 @@ class Evidence:
             return partial(output.corrected, acceleration=self.acceleration[k])
         if method == "studentized":
             if self.pivots is None:
-                self.pivots = studentize(self._require_terms(method), n_resamples, self.n_jobs, self.progress)
+                plan = self._require_terms(method)
+                self.pivots = studentize(plan, 0, n_resamples, self.n_jobs, self.progress)
             return partial(output.studentized, pivots=self.pivots[0][k], standard_error=self.pivots[1][k])
         return output.corrected if method == "BC" else getattr(output, method)
 

@@ -26,6 +26,9 @@ class Column(NamedTuple):
 class Sample:
     """Rows that are drawn together."""
 
+    # The rows that set the origin and units of features. Samples that share them have sums that can be added.
+    reference = slice(None)
+
     def __init__(self, design: Design, columns: list[Column], weight: Floats | None) -> None:
         self.design, self.units, self.columns, self.weight = design, design.units, columns, weight
         # The weight of every resample, where that is known without drawing it.

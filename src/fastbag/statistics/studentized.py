@@ -27,7 +27,7 @@ _STEP = 2.0**-60  # Relative to a feature. A complex step has no cancellation, s
 
 @np.errstate(all="ignore")
 def studentize(
-    plan: Plan, n_resamples: int, n_jobs: int | None, progress: bool | None
+    plan: Plan, start: int, stop: int, n_jobs: int | None, progress: bool | None
 ) -> tuple[Floats, Floats]:
     """The t values, and the estimate's standard errors: NaN where the bootstrap's own should be used."""
     pivots, errors = [], []
@@ -37,9 +37,9 @@ def studentize(
         n_outputs = len(part.estimate)
         width = sum(term.width for term in moments) or N_INNER
         step = max(min(BATCH_VALUES // (n_outputs * width), 2**27 // (width * _n_rows(part))), 4)
-        values = np.empty((n_outputs, n_resamples))
-        for first, last in rounds(0, n_resamples, step, progress, "resample"):
-            batch = values[:, first:last]
+        values = np.empty((n_outputs, stop - start))
+        for first, last in rounds(start, stop, step, progress, "resample"):
+            batch = values[:, first - start : last - start]
             part.fill(batch, first, n_jobs)
             batch -= part.estimate[:, None]
             if moments:
