@@ -12,10 +12,14 @@ from .contest import Unavailable
 def like_scikit_learn(library, workload, threads, **more):
     kind = library.RandomForestClassifier if workload.classifies else library.RandomForestRegressor
     settings = {"max_features": workload.n_tried, "n_jobs": threads, "random_state": 0, **workload.settings}
-    return kind(workload.n_trees, **settings, **more).fit(*workload.split()[:2])
+    X, y = workload.split()[:2]
+    weights = np.random.default_rng(0).uniform(1, 3, len(X)) if workload.is_weighted else None
+    return kind(workload.n_trees, **settings, **more).fit(X, y, weights)
 
 
 def fastbag(workload, threads, **more):
+    if workload.categorical:
+        more["categorical_features"] = workload.categorical
     return like_scikit_learn(fb, workload, threads, progress=False, **more).predict
 
 

@@ -25,6 +25,8 @@ class Workload:
     n_trees: int
     max_features: float | str
     settings: dict = field(default_factory=dict)  # More of scikit-learn's parameters.
+    is_weighted: bool = False
+    categorical: list | None = None  # Peers get these columns as ordinal codes.
 
     @functools.lru_cache(maxsize=1)  # noqa: B019
     def split(self):
@@ -107,4 +109,108 @@ WORKLOADS = [
     Workload("letter", real("letter"), 20_000, 100, "sqrt"),
     Workload("shuttle", real("shuttle"), 58_000, 100, "sqrt"),
     Workload("diamonds", real("diamonds"), 53_940, 50, 1.0),
+]
+
+
+def altered(make, change):
+    """`change(rng, X, y)` gives the new X and y."""
+    return lambda n_rows: change(np.random.default_rng(0), *make(n_rows))
+
+
+def with_gaps(rng, X, y):
+    return np.where(rng.random(X.shape) < 0.1, np.nan, X), y
+
+
+def duplicated(rng, X, y):
+    rows = rng.integers(len(X) // 10, size=len(X))
+    return X[rows], y[rows] + rng.normal(size=len(X))
+
+
+def ten_features(n_rows):
+    return friedman(n_rows, 10)
+
+
+OTHER_KINDS = [
+    Workload(
+        "binary columns 25k x 60",
+        altered(classes(60), lambda rng, X, y: (1.0 * (X > 0), y)),
+        25_000,
+        20,
+        "sqrt",
+    ),
+    Workload(
+        "five levels 25k x 20", altered(friedman, lambda rng, X, y: (np.floor(5 * X), y)), 25_000, 10, 1.0
+    ),
+    Workload(
+        "mostly zero 12k x 200",
+        altered(classes(200), lambda rng, X, y: (X * (rng.random(X.shape) < 0.05), y)),
+        12_000,
+        20,
+        "sqrt",
+    ),
+    Workload(
+        "heavy tails 25k x 10",
+        altered(ten_features, lambda rng, X, y: (1 / X, y + rng.standard_t(2.5, len(y)))),
+        25_000,
+        10,
+        1.0,
+    ),
+    Workload("duplicated rows 25k x 10", altered(ten_features, duplicated), 25_000, 20, 1.0),
+    Workload(
+        "sorted 25k x 10",
+        altered(ten_features, lambda rng, X, y: (X[X[:, 3].argsort()], y[X[:, 3].argsort()])),
+        25_000,
+        10,
+        1.0,
+    ),
+    Workload("rare class 60k x 20", classes(20, weights=[0.99]), 60_000, 10, "sqrt"),
+    Workload("5 classes 25k x 20", classes(20, 5), 25_000, 20, "sqrt"),
+    Workload("100 classes 25k x 20", classes(20, 100), 25_000, 10, "sqrt"),
+    Workload(
+        "noise 12k x 10",
+        altered(ten_features, lambda rng, X, y: (X, rng.normal(size=len(y)))),
+        12_000,
+        10,
+        1.0,
+    ),
+    Workload(
+        "noise, 4 classes 12k x 10",
+        altered(ten_features, lambda rng, X, y: (X, rng.integers(4, size=len(y)))),
+        12_000,
+        20,
+        "sqrt",
+    ),
+    Workload("125 x 20,000", classes(20_000), 125, 100, "sqrt"),
+    Workload("tiny 150 x 4", classes(4), 150, 100, "sqrt"),
+    Workload("depth 4, 125k x 20", classes(20), 125_000, 20, "sqrt", {"max_depth": 4}),
+    Workload("one tree 125k x 10", ten_features, 125_000, 1, 1.0),
+    Workload("2.5M x 10", classes(10), 2_500_000, 2, "sqrt"),
+]
+
+# Only scikit-learn takes all of these.
+OPTIONS = [
+    Workload("missing values", altered(friedman, with_gaps), 25_000, 8, 1.0),
+    Workload("weights", friedman, 25_000, 8, 1.0, is_weighted=True),
+    Workload(
+        "weights, leaves of 5", classes(20), 25_000, 20, "sqrt", {"min_samples_leaf": 5}, is_weighted=True
+    ),
+    Workload("entropy, 2 classes", classes(20), 25_000, 20, "sqrt", {"criterion": "entropy"}),
+    Workload("entropy, letter", real("letter"), 20_000, 40, "sqrt", {"criterion": "entropy"}),
+    Workload(
+        "Poisson",
+        altered(friedman, lambda rng, X, y: (X, 1.0 * rng.poisson(abs(y)))),
+        25_000,
+        8,
+        1.0,
+        {"criterion": "poisson"},
+    ),
+    Workload(
+        "3 outputs",
+        altered(friedman, lambda rng, X, y: (X, np.column_stack([y, 9 * X[:, 5:7] + y[:, None]]))),
+        25_000,
+        8,
+        1.0,
+    ),
+    Workload("100 leaves", friedman, 25_000, 8, 1.0, {"max_leaf_nodes": 100}),
+    Workload("categories, diamonds", real("diamonds"), 53_940, 10, 1.0, categorical=[1, 2, 3]),
 ]

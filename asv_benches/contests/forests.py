@@ -4,7 +4,7 @@ import functools
 
 from ..contest import Contest
 from ..forest_peers import LIBRARIES, fastbag
-from ..workloads import WORKLOADS
+from ..workloads import OPTIONS, OTHER_KINDS, WORKLOADS
 
 # Peers take minutes to fit, so prediction uses the models that the fitting contests left.
 fitted = {}
@@ -36,6 +36,7 @@ def predict_contest(workload):
     return Contest("predict", workload.name, entrants, "ns a row and tree", n_visits)
 
 
+AGAINST_SCIKIT_LEARN = {name: LIBRARIES[name] for name in ("fastbag", "scikit-learn")}
 WITH_AND_WITHOUT = {"fastbag": functools.partial(fastbag, oob_score=True), "without OOB": fastbag}
 
 CONTESTS = [
@@ -47,3 +48,5 @@ CONTESTS = [
         fit_contest("fit with OOB", workload, WITH_AND_WITHOUT),
     )
 ]
+CONTESTS += [fit_contest("fit, other kinds of data", workload) for workload in OTHER_KINDS]
+CONTESTS += [fit_contest("fit with options", workload, AGAINST_SCIKIT_LEARN) for workload in OPTIONS]
