@@ -83,11 +83,12 @@ def random_problem(rng, n_rows, n_classes):
         lambda: rng.integers(rng.integers(1, 40), size=n_rows).astype(float),
         lambda: rng.normal(size=n_rows).round(1),
         lambda: rng.exponential(size=n_rows) * (rng.random(n_rows) < 0.2),
+        lambda: rng.normal(size=n_rows) * (rng.random(n_rows) < 0.08),
     ]
     X = np.column_stack([kinds[kind]() for kind in rng.integers(len(kinds), size=rng.integers(1, 8))])
     y = np.tanh(X).sum(axis=1) * rng.choice([0, 0.5, 5]) + rng.standard_t(3, size=n_rows)
     if rng.random() < 0.5:
-        X[rng.random(X.shape) < rng.choice([0, 0.05, 0.6], X.shape[1])] = np.nan
+        X[rng.random(X.shape) < rng.choice([0, 0.05, 0.6, 0.93], X.shape[1])] = np.nan
     if n_classes:
         return X, np.searchsorted(np.quantile(y, np.sort(rng.random(n_classes - 1))), y)
     return X, y.round() if rng.random() < 0.3 else y

@@ -172,6 +172,22 @@ def load(typing: Any, array: Any, first: Any, width: Any) -> Any:
 
 
 @intrinsic
+def gather(typing: Any, array: Any, places: Any) -> Any:
+    """The items of a 1-d array at a vector of unsigned places. One load a lane beats the instruction for it."""
+    vector = VectorType(array.dtype, places.width)
+
+    def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        get = context.get_function(operator.getitem, array.dtype(array, places.dtype))
+        result = context.get_value_type(vector)(None)
+        for lane in map(cgutils.int32_t, range(places.width)):
+            item = get(builder, (operands[0], builder.extract_element(operands[1], lane)))
+            result = builder.insert_element(result, item, lane)
+        return result
+
+    return vector(array, places), emit
+
+
+@intrinsic
 def store(typing: Any, array: Any, first: Any, vector: Any) -> Any:
     """Write `vector`, cast to the array's type, from flat position `first`. The array may be strided."""
     stored = VectorType(array.dtype, vector.width)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ..compiler import kernel
-from ..compiler.dtypes import Array, Ints
+from ..compiler.dtypes import Array, Int32s, Ints
 from ..trees.ranks import Ranker
 from ..trees.table import Table
 
@@ -14,6 +14,7 @@ class RanksJob(NamedTuple):
     ranks: Array  # One row a feature.
     highest: Ints
     has_missing: Array
+    modes: Int32s
 
 
 @kernel
@@ -22,3 +23,4 @@ def rank_features(job: RanksJob, start: int, stop: int) -> None:
         job.highest[feature], job.has_missing[feature] = job.ranker.rank(
             job.table, feature, job.ranks[feature]
         )
+        job.modes[feature] = job.ranker.find_mode(job.ranks[feature], job.highest[feature])

@@ -10,6 +10,7 @@ from ..compiler.simd import Vector
 from .lanes import LANES
 
 NO_TWIN = 0
+NO_MODE = -1
 
 
 @subroutine
@@ -76,4 +77,7 @@ class Columns(NamedTuple):
     codes: Codes
     twins: Int32s  # For each feature, its twin column or NO_TWIN.
     features: Int32s  # For each column, its feature.
+    modes: (
+        Int32s  # For each column, a code that so many rows share that it is best left unsorted, or NO_MODE.
+    )
     missing: Array  # For each twin, whether each row's value is missing.

@@ -69,6 +69,8 @@ def slot(word: int, lane: int) -> int:
 
 
 @subroutine
-def goes_left(points: Vector, row: int, cuts: Vector) -> Vector:
-    """1.0 where the codes of `row` in `points` are at most the 4 x 4 `cuts`, and 0.0 elsewhere."""
-    return simd.where(repeated(simd.load(points, LANES * row, LANES)) <= cuts, 1.0, 0.0)
+def goes_left(codes: Array, row: int, cuts: Vector) -> Vector:
+    """1.0 where the four `codes` of `row` are at most the 4 x 4 `cuts`, and 0.0 elsewhere."""
+    return simd.where(
+        repeated(simd.convert(simd.load(codes, LANES * row, LANES), np.float64)) <= cuts, 1.0, 0.0
+    )

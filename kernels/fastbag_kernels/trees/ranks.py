@@ -7,6 +7,8 @@ import numpy as np
 from ..compiler import subroutine
 from ..compiler.dtypes import Array, Ints, int64, uint64
 from ..compiler.machine import leading_zeros, trailing_zeros
+from .codes import NO_MODE
+from .lanes import MOST_BUCKETS
 from .sorting import LOW_HALF, Sorter
 from .table import Table
 
@@ -58,6 +60,17 @@ class Ranker(NamedTuple):
         for i in range(n_present, table.n_rows):
             ranks[words[i]] = rank + 1
         return rank + (n_missing > 0), n_missing > 0
+
+    @subroutine
+    def find_mode(self, ranks: Array, highest: int) -> int:
+        """After `rank`: a rank that so many rows share that the search should skip them, or NO_MODE."""
+        median, n_shared = ranks[self.words[len(ranks) // 2] & LOW_HALF], 0
+        for row in range(len(ranks)):
+            n_shared += ranks[row] == median
+        # Buckets are exact on few values, so there the mode must spare more rows to be worth a sort.
+        return (
+            int64(median) if n_shared >= len(ranks) * (0.6 if highest >= MOST_BUCKETS else 0.9) else NO_MODE
+        )
 
     @subroutine
     def _sort_run(self, words: Ints) -> bool:

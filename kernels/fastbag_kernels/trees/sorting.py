@@ -9,7 +9,7 @@ from ..compiler.dtypes import Int32s, Ints, int64, uint64
 from ..compiler.machine import leading_zeros, local
 
 LOW_HALF = 2**32 - 1
-MOST_TO_COUNT = 72
+ROWS_TO_COUNT = 40  # For each pass that a radix sort would take.
 WIDEST_DIGIT = 11
 
 
@@ -26,11 +26,11 @@ class Sorter(NamedTuple):
     @subroutine
     def sort(self, words: Ints, n_key_bits: int) -> None:
         """Sort in place. Positions must be increasing, and keys below 2 ** n_key_bits, at most 2 ** 31."""
-        if len(words) <= MOST_TO_COUNT:
+        widest = min(64 - leading_zeros(len(words) | 64), WIDEST_DIGIT)
+        n_passes = (n_key_bits + widest - 1) // widest
+        if len(words) <= ROWS_TO_COUNT * n_passes:
             self._by_counting_smaller(words)
             return
-        widest = min(64 - leading_zeros(len(words)), WIDEST_DIGIT)
-        n_passes = (n_key_bits + widest - 1) // widest
         source, target = words, self.spare[: len(words)]
         for step in range(n_passes):
             width = (n_key_bits + n_passes - 1) // n_passes

@@ -5,7 +5,7 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array
 from fastbag_kernels.compiler.memory import CACHE_LINE
 from fastbag_kernels.drivers.ranks import RanksJob, rank_features
-from fastbag_kernels.trees.codes import NO_TWIN, Codes, Columns
+from fastbag_kernels.trees.codes import NO_MODE, NO_TWIN, Codes, Columns
 from fastbag_kernels.trees.ranks import Ranker
 from fastbag_kernels.trees.table import Table
 
@@ -20,30 +20,46 @@ def code_columns(table: Table, n_jobs: int | None) -> Columns:
     n_rows, n_features = table.n_rows, table.n_features
     ranks = np.empty((n_features, n_rows), np.uint32)
     highest, has_missing = np.empty(n_features, np.int64), np.empty(n_features, bool)
+    modes = np.empty(n_features, np.int32)
     launch(
         rank_features,
-        lambda: RanksJob(table, Ranker.allocate(n_rows), ranks, highest, has_missing),
+        lambda: RanksJob(table, Ranker.allocate(n_rows), ranks, highest, has_missing, modes),
         n_features,
         RANK_NS * n_rows,
         n_jobs=n_jobs,
     )
     if table.n_categories is not None:  # A category is its own code, whichever others there are.
         for feature in np.flatnonzero(table.n_categories).tolist():
-            highest[feature], has_missing[feature] = table.n_categories[feature], False
+            highest[feature], has_missing[feature], modes[feature] = (
+                table.n_categories[feature],
+                False,
+                NO_MODE,
+            )
             ranks[feature] = np.nan_to_num(column_of(table, feature), copy=False, nan=highest[feature])
     gapped = np.flatnonzero(has_missing)
     missing = ranks[gapped] == highest[gapped, None]
     twins = np.where(missing, 0, ranks[gapped] + 1)
-    return _columns(ranks, twins, np.uint16 if highest.max() < 2**16 else np.uint32, gapped, missing)
+    twin_modes = np.where(modes == NO_MODE, NO_MODE, (modes + 1) % (highest + 1))[gapped]
+    modes = np.concatenate([modes, twin_modes], dtype=np.int32)
+    return _columns(ranks, twins, np.uint16 if highest.max() < 2**16 else np.uint32, gapped, modes, missing)
 
 
 def code_declared_split(values: Array, threshold: float) -> Columns:
     """One feature whose only cut is at `threshold`, with any missing values joining one side or the other."""
     missing_right, missing_left = ~(values < threshold), values >= threshold
-    return _columns(missing_right[None], missing_left[None], np.uint16, np.array([0]), np.isnan(values)[None])
+    return _columns(
+        missing_right[None],
+        missing_left[None],
+        np.uint16,
+        np.array([0]),
+        np.full(2, NO_MODE, np.int32),
+        np.isnan(values)[None],
+    )
 
 
-def _columns(ranks: Array, twin_ranks: Array, dtype: type, gapped: Array, missing: Array) -> Columns:
+def _columns(
+    ranks: Array, twin_ranks: Array, dtype: type, gapped: Array, modes: Array, missing: Array
+) -> Columns:
     n_features, n_rows = ranks.shape
     n_columns = n_features + len(gapped)
     is_short = n_columns * np.dtype(dtype).itemsize <= CACHE_LINE
@@ -53,4 +69,6 @@ def _columns(ranks: Array, twin_ranks: Array, dtype: type, gapped: Array, missin
     codes = Codes(values.ravel(), n_rows, n_columns, n_rows + 1 if is_short else n_rows // 16)
     twins = np.full(n_features, NO_TWIN, np.int32)
     twins[gapped] = np.arange(n_features, n_columns)
-    return Columns(codes, twins, np.concatenate([np.arange(n_features), gapped], dtype=np.int32), missing)
+    return Columns(
+        codes, twins, np.concatenate([np.arange(n_features), gapped], dtype=np.int32), modes, missing
+    )

@@ -71,7 +71,9 @@ class Objective:
                 losses.get(self.criterion, Squares()), self.matrix, self.n_outputs, self.unit
             )
         if self.leaf_kind == nodes.OUTPUTS:
-            return Classes.allocate(Gini() if self.criterion == "gini" else Entropy(), self.n_outputs)
+            return Classes.allocate(
+                Gini() if self.criterion == "gini" else Entropy.allocate(), self.n_outputs
+            )
         return SquaredError.allocate(self.n_rows, self.unit)
 
 

@@ -5,7 +5,7 @@ The search sees four columns at once, one in each lane of a vector, and so does 
 
 from typing import Any, Protocol
 
-from ...compiler.dtypes import Array, Floats
+from ...compiler.dtypes import Array
 from ...compiler.simd import Vector
 from ..bag import Bag
 
@@ -39,8 +39,8 @@ class Criterion(Protocol):
     def leaf_value(self, node: Any, items: Array, n_items: int) -> tuple[float, int]:
         """The value of the node as a leaf, and the number of items in use after it."""
 
-    def gains_at(self, node: Any, bag: Bag, points: Floats, cuts: Vector) -> tuple[Vector, Vector]:
-        """The left weight and the gain of 4 cuts in each column, given the rows' codes in `points`."""
+    def gains_at(self, node: Any, bag: Bag, codes: Array, cuts: Vector) -> tuple[Vector, Vector]:
+        """The left weight and the gain of 4 cuts in each column, given the rows' codes in `codes`."""
 
     def count_buckets(self, node: Any) -> int:
         """How many buckets a histogram of the node should have at most."""
@@ -50,6 +50,9 @@ class Criterion(Protocol):
 
     def pass_bucket(self, node: Any, state: Any, bucket: int) -> tuple[Any, Vector, Vector, Vector]:
         """Move a bucket left. Returns the state, left weight, gain, and a bound on the gains inside it."""
+
+    def begin(self, node: Any) -> Any:
+        """The state of a sweep along one column, with no row on the left."""
 
     def resume(self, node: Any, state: Any, lane: int, bucket: int) -> Any:
         """The state of a sweep along one column from the start of `bucket`, given a finished scan's."""

@@ -98,14 +98,14 @@ class Classes(NamedTuple):
         return self.impurity.score(left_terms, weight), self.impurity.score(right_terms, right)
 
     @subroutine
-    def gains_at(self, node: Node, bag: Bag, points: Floats, cuts: Vector) -> tuple[Vector, Vector]:
+    def gains_at(self, node: Node, bag: Bag, codes: Array, cuts: Vector) -> tuple[Vector, Vector]:
         weight = left_terms = right_terms = repeated(zeros())
         row = 0
         for run in range(node.n_runs):
             left = repeated(zeros())
             while row < self.ends[run]:
                 row_weight = bag.weights[uint64(node.start + row)]
-                left = simd.exact_multiply_add(goes_left(points, row, cuts), row_weight, left)
+                left = simd.exact_multiply_add(goes_left(codes, row, cuts), row_weight, left)
                 row += 1
             weight += left
             left_terms += self.impurity.term(left)
@@ -154,6 +154,12 @@ class Classes(NamedTuple):
         """A run's terms on the left and the right, in the first two lanes."""
         left = self.lefts[uint64(run)]
         return self.impurity.term(simd.lanes((left, self.totals[uint64(run)] - left)))
+
+    @subroutine
+    def begin(self, node: Node) -> Any:
+        return self.resume(
+            node, Scan(0, zeros(), zeros()), 0, 0
+        )  # With no stride, all is read from the bucket of zeros.
 
     @subroutine
     def resume(self, node: Node, state: Scan, lane: int, bucket: int) -> tuple[float, Vector]:

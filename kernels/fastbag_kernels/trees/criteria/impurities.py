@@ -8,8 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...compiler import simd, subroutine
+from ...compiler import kernel, simd, subroutine
+from ...compiler.dtypes import Floats
 from ...compiler.simd import Vector
+from ..lanes import numbered
+
+TABLE_SIZE = 2**12
 
 _ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _TWO_TO_52 = int(np.float64(2.0**52).view(np.int64))
@@ -50,14 +54,34 @@ class Gini(NamedTuple):
         return 2.0**-49 * weight
 
 
+@subroutine
+def _x_log_x(x: Vector) -> Vector:
+    return x * logarithm(simd.maximum(x, 2.0**-1000))
+
+
+@kernel
+def _tabulate(table: Floats) -> None:
+    for first in range(0, len(table), 4):
+        simd.store(table, first, _x_log_x(simd.convert(numbered() + first, np.float64)))
+
+
 class Entropy(NamedTuple):
     """Scores Σ w log w - W log W."""
 
+    table: Floats  # Of w log w for small whole numbers, which most weights are.
     pure_score: float = 0.0
+
+    @classmethod
+    def allocate(cls) -> "Entropy":
+        _tabulate(table := np.empty(TABLE_SIZE))
+        return cls(table)
 
     @subroutine
     def term(self, weight: Vector) -> Vector:
-        return weight * logarithm(simd.maximum(weight, 2.0**-1000))
+        places = simd.convert(simd.minimum(weight, TABLE_SIZE - 1.0), np.int32) & TABLE_SIZE - 1
+        if simd.bits(simd.convert(places, np.float64) != weight):
+            return _x_log_x(weight)
+        return simd.gather(self.table, simd.reinterpret(places, np.uint32))
 
     @subroutine
     def score(self, terms: Vector, weight: Vector) -> Vector:

@@ -161,20 +161,20 @@ class Outputs(NamedTuple):
         return left_gain, right_gain, simd.where(is_forbidden, NO_GAIN if self.loss.least_share else 0.0, 0.0)
 
     @subroutine
-    def _sum_left(self, node: Node, points: Floats, cuts: Vector, channel: int) -> Vector:
+    def _sum_left(self, node: Node, codes: Array, cuts: Vector, channel: int) -> Vector:
         left = repeated(zeros())
         for row in range(node.stop - node.start):
             left = simd.exact_multiply_add(
-                goes_left(points, row, cuts), self.channels[row, uint64(channel)], left
+                goes_left(codes, row, cuts), self.channels[row, uint64(channel)], left
             )
         return left
 
     @subroutine
-    def gains_at(self, node: Node, bag: Bag, points: Floats, cuts: Vector) -> tuple[Vector, Vector]:
-        weight, gains = self._sum_left(node, points, cuts, 0), repeated(zeros())
+    def gains_at(self, node: Node, bag: Bag, codes: Array, cuts: Vector) -> tuple[Vector, Vector]:
+        weight, gains = self._sum_left(node, codes, cuts, 0), repeated(zeros())
         per_weights = self._per_weights(node, weight)
         for output in range(self.n_outputs):
-            left = self._sum_left(node, points, cuts, HEADER + output)
+            left = self._sum_left(node, codes, cuts, HEADER + output)
             left_gain, right_gain, penalty = self._gains(
                 node, left, self.totals[output], self.per_means[output], per_weights
             )
@@ -219,6 +219,12 @@ class Outputs(NamedTuple):
             )
             lefts, rights, penalties = lefts + left_gain, rights + right_gain, penalties + penalty
         return Scan(last.stride, lefts), weight, lefts + rights + penalties, last.left_gain + alone + rights
+
+    @subroutine
+    def begin(self, node: Node) -> Any:
+        return self.resume(
+            node, Scan(0, zeros()), 0, 0
+        )  # With no stride, all is read from the bucket of zeros.
 
     @subroutine
     def resume(self, node: Node, state: Scan, lane: int, bucket: int) -> float:

@@ -98,10 +98,10 @@ class SquaredError(NamedTuple):
         return node.mean * self.unit, n_items
 
     @subroutine
-    def gains_at(self, node: Node, bag: Bag, points: Floats, cuts: Vector) -> tuple[Vector, Vector]:
+    def gains_at(self, node: Node, bag: Bag, codes: Array, cuts: Vector) -> tuple[Vector, Vector]:
         weight = residual = repeated(zeros())
         for row in range(node.stop - node.start):
-            left = goes_left(points, row, cuts)
+            left = goes_left(codes, row, cuts)
             weight = simd.exact_multiply_add(left, self.moments[4 * row], weight)
             residual = simd.exact_multiply_add(left, self.moments[4 * row + 1], residual)
         right = simd.maximum(node.weight - weight, node.weight * SMALLEST_SHARE)
@@ -147,6 +147,10 @@ class SquaredError(NamedTuple):
         by_reach = twice_furthest * twice_furthest * simd.maximum(scale, last.scale) * (node.weight / 4)
         bound = simd.minimum(by_reach, by_squares)
         return Scan(weight, residual, scale, shared * right), weight, shared * node.weight, bound
+
+    @subroutine
+    def begin(self, node: Node) -> tuple[float, float]:
+        return 0.0, 0.0
 
     @subroutine
     def resume(self, node: Node, state: Any, lane: int, bucket: int) -> tuple[float, float]:

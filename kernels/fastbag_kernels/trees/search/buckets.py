@@ -52,10 +52,11 @@ class Buckets(NamedTuple):
         bag: Bag,
         tile: Tile,
         quad: Quad,
+        wanted: int,
         edges: Candidates,
         best: Split,
     ) -> Split:
-        """Improve on `best` with any cut in the tile's columns."""
+        """Improve on `best` with any cut in the lanes whose bits are set in `wanted`."""
         spans = quad.highest - quad.lowest
         shifts = _shifts_to_fit(spans, min(max(criterion.count_buckets(node), FEWEST_BUCKETS), MOST_BUCKETS))
         n_buckets = int64(simd.largest(spans >> shifts)) + 1
@@ -86,7 +87,7 @@ class Buckets(NamedTuple):
         best = edges.improve(node, quad, n_buckets, tops, best)
 
         # A bucket one code wide has no inside. The likeliest lane goes first, to rule out the others.
-        top_bounds = simd.where((shifts > 0) & (numbered() < quad.n_lanes), top_bounds, NO_GAIN)
+        top_bounds = simd.where((shifts > 0) & ((wanted >> numbered() & 1) > 0), top_bounds, NO_GAIN)
         while simd.largest(top_bounds) > best.gain - 2 * node.tolerance:
             lane = trailing_zeros(simd.bits(top_bounds == simd.largest(top_bounds)))
             top_bounds = simd.where(numbered() == lane, NO_GAIN, top_bounds)

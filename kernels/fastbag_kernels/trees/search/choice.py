@@ -5,19 +5,24 @@ from typing import NamedTuple
 import numpy as np
 
 from ...compiler import scratch, simd, subroutine
-from ...compiler.dtypes import uint64
+from ...compiler.dtypes import Int32s, uint64
+from ...compiler.machine import trailing_zeros
 from ...sampling.streams import Word
 from ..bag import Bag, Sample
-from ..codes import Columns
+from ..codes import NO_MODE, Columns
 from ..criteria import Criterion, Summary
 from ..lanes import LANES, MOST_BUCKETS, NO_GAIN
 from ..rules import Rules
-from . import pairs
 from .buckets import Buckets
 from .categories import Categories, rank_lanes
+from .direct import count_cuts, search_directly
 from .draw import Draw
+from .mode import search_around_mode
 from .splits import Candidates, Quad, Split
 from .tile import Tile
+
+# Buckets cost about as much as two direct passes over the node's rows, and 70 rows more.
+PASSES_FOR_BUCKETS, ROWS_FOR_BUCKETS = 2, 70
 
 
 class Search(NamedTuple):
@@ -88,11 +93,39 @@ class Search(NamedTuple):
                 )
                 if is_weighted and n_copies > 1:
                     lowest, highest = tile.keep_copies(node, bag, sample.counts, n_copies, lowest, highest)
-                quad = Quad(first_lane, n_lanes, lowest, highest, min_weight)
-                if n_rows <= pairs.MOST_ROWS:
-                    best = pairs.search_pairs(criterion, node, bag, tile, quad, self.candidates, best)
-                else:
-                    best = self.buckets.search(criterion, node, bag, tile, quad, self.candidates, best)
+                quad = Quad(first_lane, lowest, highest, min_weight)
+                wanted = varying & (1 << min(n_lanes, LANES)) - 1  # Spare lanes repeat the first.
+                best = self._search_quad(criterion, node, bag, quad, wanted, columns.modes, best)
             first_lane = min(first_lane + LANES, n_columns)
         draw.undo(n_drawn)
+        return best
+
+    @subroutine
+    def _search_quad(
+        self,
+        criterion: Criterion,
+        node: Summary,
+        bag: Bag,
+        quad: Quad,
+        wanted: int,
+        modes: Int32s,
+        best: Split,
+    ) -> Split:
+        """Improve on `best` with the lanes whose bits are set in `wanted`, each by the cheapest strategy."""
+        n_rows, n_passes = node.stop - node.start, (count_cuts(node, quad) + 3) >> 2
+        if n_passes * n_rows <= PASSES_FOR_BUCKETS * n_rows + ROWS_FOR_BUCKETS:
+            return search_directly(criterion, node, bag, self.tile, quad, self.candidates, best)
+
+        with_mode = 0
+        for lane in range(LANES):
+            with_mode |= (modes[self.draw.column(quad.first_lane + lane)] != NO_MODE) << lane & wanted
+        if wanted != with_mode:
+            best = self.buckets.search(
+                criterion, node, bag, self.tile, quad, wanted ^ with_mode, self.candidates, best
+            )
+        while with_mode:
+            lane, with_mode = trailing_zeros(with_mode), with_mode & with_mode - 1
+            mode = modes[self.draw.column(quad.first_lane + lane)]
+            words, sorter = self.buckets.words, self.buckets.sorter
+            best = search_around_mode(criterion, node, bag, self.tile, quad, lane, mode, words, sorter, best)
         return best

@@ -12,7 +12,7 @@ from ...compiler.dtypes import Floats, int64
 from ...compiler.machine import trailing_zeros
 from ...compiler.simd import Vector
 from ..criteria import Summary
-from ..lanes import LANES, NO_GAIN, repeated, zeros
+from ..lanes import LANES, zeros
 
 
 class Split(NamedTuple):
@@ -25,7 +25,6 @@ class Quad(NamedTuple):
     """Four columns of a node."""
 
     first_lane: int
-    n_lanes: int  # Any lanes beyond these repeat the first, and so lose every tie.
     lowest: Vector
     highest: Vector
     min_weight: float  # Of a child.
@@ -63,8 +62,3 @@ class Candidates(NamedTuple):
             cuts = simd.minimum(cuts, simd.where(ties, simd.load(self.cuts, LANES * entry, LANES), np.inf))
         lane = trailing_zeros(simd.bits(tops >= enough))
         return Split(top, quad.first_lane + lane, int64(cuts[lane]))
-
-
-@subroutine
-def no_gains() -> Vector:
-    return repeated(zeros() + NO_GAIN)
