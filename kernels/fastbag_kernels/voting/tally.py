@@ -11,10 +11,11 @@ class Tally(NamedTuple):
 
     sums: Floats  # One column an output or class.
     votes: Ints
-    leaders: Int32s  # The first class with the largest sum. Empty for regression.
+    leaders: Int32s  # The first class with the largest sum. Empty for regression and for several outputs.
     losses: Floats  # Weighted; zero without a vote. Padded to whole vectors.
-    targets: Floats  # One row of outputs a row, or one class.
+    targets: Floats  # One column an output: its value, or its class.
     weights: Floats
+    bounds: Ints  # Where each output's classes start in `sums`, then the end. Only for several such outputs.
 
     @subroutine
     def add(self, row: int, output: int, amount: float) -> None:
@@ -33,12 +34,26 @@ class Tally(NamedTuple):
         self.votes[i] += 1
         if len(self.leaders):
             loss = 1.0 * (self.leaders[i] != self.targets[i, 0])
+        elif len(self.bounds):
+            loss = 1.0 * self._has_wrong_class(i)
         else:
             loss = 0.0
             for output in range(self.sums.shape[1]):
                 loss += (self.sums[i, output] / self.votes[i] - self.targets[i, output]) ** 2
+            if self.sums.shape[1] > 1:
+                loss /= self.sums.shape[1]
         self.losses[i] = self.weights[i] * loss
         return self.weights[i] * (self.votes[i] == 1)
+
+    @subroutine
+    def _has_wrong_class(self, row: int) -> bool:
+        for output in range(len(self.bounds) - 1):
+            first = leader = self.bounds[output]
+            for other in range(first + 1, self.bounds[output + 1]):
+                leader = other if self.sums[row, other] > self.sums[row, leader] else leader
+            if leader - first != self.targets[row, output]:
+                return True
+        return False
 
     @subroutine
     def total_loss(self, start: int, stop: int) -> float:

@@ -15,6 +15,7 @@ from .fits import outputs_of
 
 def error_curves(model: Ensemble, X: Any, y: Any, single: Any) -> tuple[Floats, float]:
     """The error after 1, 2, ... members; and that of `single`, or if it is None, the mean of the members' own."""
+    model._require_one_target("The test error curve")
     members, table, classes = model._kept(), model._read(X), getattr(model, "classes_", None)
     truth = Truth.read("y_test", y, table.n_rows, classes)
     measure = read_measure(None, "predict", truth)

@@ -1,5 +1,7 @@
 """Bagging: the same learner fitted on each resample."""
 
+import contextlib
+import dataclasses
 from dataclasses import KW_ONLY
 from typing import Any, Self
 
@@ -13,7 +15,6 @@ from ..foreign.committee import Committee
 from ..foreign.conventions import check_learner, classifies
 from ..foreign.learner import ForeignLearner
 from ..foreign.table import ForeignSchema
-from ..inputs.features import Schema
 from ..inputs.parameters import check_flag, check_fraction, check_integer, is_integer
 from ..inputs.training import Training
 from ..sampling.design import Design
@@ -31,8 +32,9 @@ def read_training(
     check_learner(estimator)
     if classifies(estimator) not in (None, classify):
         raise TypeError(f"estimator must be a {'classifier' if classify else 'regressor'}, got {estimator!r}")
-    reader = Schema if isinstance(estimator, SingleTree) else ForeignSchema
-    return Training.read(X, y, sample_weight, classify=classify, reader=reader)
+    if isinstance(estimator, SingleTree):
+        return estimator._training(X, y, sample_weight)
+    return Training.read(X, y, sample_weight, classify=classify, reader=ForeignSchema)
 
 
 def make_learner(
@@ -60,6 +62,19 @@ class Bagging(Ensemble):
         if self.estimator is not None:
             return self.estimator
         return DecisionTreeClassifier() if self._classifies else DecisionTreeRegressor()
+
+    def __sklearn_tags__(self) -> Any:
+        tags, estimator = super().__sklearn_tags__(), self._estimator()
+        with contextlib.suppress(AttributeError):  # A learner need not have tags.
+            inner = estimator.__sklearn_tags__()
+            tags.input_tags = dataclasses.replace(inner.input_tags, pairwise=False)
+            is_own = isinstance(estimator, SingleTree)
+            tags.target_tags.multi_output = inner.target_tags.multi_output and (
+                is_own or not self._classifies
+            )
+            if self._classifies:
+                tags.classifier_tags.multi_label = is_own
+        return tags
 
     def _training(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Training:
         return read_training(self._estimator(), X, y, sample_weight, self._classifies)

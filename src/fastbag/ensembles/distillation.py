@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..estimator import r_squared
 from ..foreign.table import ForeignTable
 from ..inputs.parameters import RandomState, check_fraction
 from ..sampling.design import Design
@@ -65,12 +64,13 @@ def distill(
     if is_held.all():
         raise ValueError(f"holdout={holdout} leaves no rows of X to fit the tree on")
     tree = DecisionTreeClassifier() if model._classifies else DecisionTreeRegressor()
+    if isinstance(members, Grove):
+        settings = {"categorical_features": model._schema_.categorical, **settings}
     tree.set_params(**{"random_state": design.seed, "n_jobs": model.n_jobs, **settings})
     table = ForeignTable(X)
     tree.fit(table.take(np.flatnonzero(~is_held)), predicted[~is_held])
-    own, theirs = tree.predict(table.take(np.flatnonzero(is_held))), predicted[is_held]
-    fidelity = float(np.mean(own == theirs)) if model._classifies else r_squared(theirs, own, None)
+    fidelity = tree.score(table.take(np.flatnonzero(is_held)), predicted[is_held])
     n_leaves = sum(len(each.nodes) // 2 + 1 for each in members.trees) if isinstance(members, Grove) else None
     return Distillation(
-        tree, fidelity, len(own), tree.get_n_leaves(), tree.get_depth(), n_leaves, design.seed
+        tree, fidelity, int(is_held.sum()), tree.get_n_leaves(), tree.get_depth(), n_leaves, design.seed
     )

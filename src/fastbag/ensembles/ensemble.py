@@ -11,7 +11,7 @@ from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 
 from ..estimator import Classifier, Estimator, Regressor, parameters
 from ..inputs.parameters import RandomState, check_choice, check_flag, check_integer
-from ..inputs.training import Training
+from ..inputs.training import Training, require_one_target
 from ..sampling.design import Design
 from ..sampling.schemes import Multinomial, Scheme, Subsample
 from ..venue import claim_venue
@@ -40,6 +40,7 @@ class EnsembleParameters:
     random_state: RandomState = None
     n_jobs: int | None = None
     progress: bool | None = None
+    verbose: int = 0
 
 
 class Ensemble(EnsembleParameters, Estimator):
@@ -58,9 +59,6 @@ class Ensemble(EnsembleParameters, Estimator):
     _columns_: Design | None
     _members_: Members
     _tally_: dict[str, Array] | None
-
-    def _training(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Training:
-        return Training.read(X, y, sample_weight, classify=self._classifies)
 
     def _learner(self, training: Training, seed: int, n_members: int) -> Learner:
         raise NotImplementedError
@@ -110,7 +108,7 @@ class Ensemble(EnsembleParameters, Estimator):
         columns = self._columns(training, design.seed)
         is_voting = assembly.out_of_bag is not None
         make = partial(self._unfitted()._bagger, training, design, columns, max(n_wanted, 1), is_voting)
-        batches = venue.open(make, self.n_jobs, self.progress, "member")
+        batches = venue.open(make, self.n_jobs, self._progress(), "member")
         for start, stop in assembly.ranges(n_members):
             for batch in batches(start, stop):
                 assembly.add(batch)
@@ -146,6 +144,14 @@ class Ensemble(EnsembleParameters, Estimator):
         self.n_jobs = n_jobs
         return Bagger(self._learner(training, design.seed, n_members), design, columns, is_voting, n_jobs)
 
+    def _progress(self) -> bool | None:
+        verbose = (
+            self.verbose
+            if isinstance(self.verbose, bool | np.bool_)
+            else check_integer("verbose", self.verbose)
+        )
+        return True if verbose and self.progress is None else self.progress
+
     def _count_members(self, design: Design) -> int | None:
         """None if the out-of-bag curve is to decide."""
         if isinstance(self.n_estimators, str):
@@ -166,6 +172,8 @@ class Ensemble(EnsembleParameters, Estimator):
 
     def _assembly(self, training: Training, design: Design, n_members: int | None, is_warm: bool) -> Assembly:
         hard, keeps_members = self._votes_hard(), check_flag("keep_members", self.keep_members)
+        if hard:
+            require_one_target(training.n_targets, "voting='hard'")
         needs = {
             "oob_score": callable(self.oob_score) or check_flag("oob_score", self.oob_score),
             "n_estimators='auto'": n_members is None,
@@ -204,13 +212,15 @@ class Ensemble(EnsembleParameters, Estimator):
         return self._members_
 
     def _outputs(self, X: Any) -> Floats:
-        members = self._kept()
-        sums = members.sum_outputs(self._read(X), self._votes_hard(), self.n_jobs)
+        members, hard = self._kept(), self._votes_hard()
+        if hard:
+            self._require_one_target("voting='hard'")
+        sums = members.sum_outputs(self._read(X), hard, self.n_jobs)
         sums /= len(members)
         return sums
 
     def predict_members(self, X: Any) -> Array:
-        """Each member's own prediction, with shape (members, rows)."""
+        """Each member's own prediction, with shape (members, rows), or (members, rows, outputs)."""
         members, table = self._kept(), self._read(X)
         step = max(BATCH_OUTPUTS // (table.n_rows * members.n_outputs), 1)
         parts = (members[start : start + step] for start in range(0, len(members), step))

@@ -43,6 +43,8 @@ class RandomForestRegressor(EnsembleRegressor, Forest):
         Anything to keep in `record_`, such as `{"cutoff": date(2024, 6, 30)}`.
     progress : bool, optional
         Whether to show a progress bar. By default: on a terminal or in a notebook, after 2 s.
+    verbose : int
+        Above 0, it means `progress=True`.
 
     Attributes
     ----------

@@ -10,6 +10,7 @@ from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.voting.tally import Tally
 
 from ..estimator import r_squared
+from ..inputs.targets import labels_at, likeliest, list_classes, split_shares
 from ..inputs.training import Training
 from .members import Members
 
@@ -29,12 +30,13 @@ class OutOfBag:
         self.training, self.hard = training, hard
         n_rows, classes, weights = training.table.n_rows, training.classes, training.weights
         self.tally = Tally(
-            sums=np.zeros((n_rows, 1 if classes is None else len(classes))),
+            sums=np.zeros((n_rows, training.n_outputs)),
             votes=np.zeros(n_rows, np.int64),
-            leaders=np.zeros(0 if classes is None else n_rows, np.int32),
+            leaders=np.zeros(n_rows if isinstance(classes, np.ndarray) else 0, np.int32),
             losses=np.zeros(n_rows + 16),
             targets=training.targets.reshape(n_rows, -1).copy(),
             weights=np.ones(n_rows) if weights is None else weights / weights.max(),
+            bounds=np.cumsum([0, *map(len, classes)] if isinstance(classes, list) else [], dtype=np.int64),
         )
         self.losses: list[Floats] = []
         self.newly_covered: list[Floats] = []
@@ -75,9 +77,7 @@ class OutOfBag:
         covered = tally.votes > 0
         self._report_coverage(covered)
         return {
-            "oob_prediction_" if classes is None else "oob_decision_function_": (
-                outputs[:, 0] if classes is None else outputs
-            ),
+            "oob_prediction_" if classes is None else "oob_decision_function_": self._shaped(outputs),
             "oob_votes_": tally.votes.copy(),
             "oob_coverage_": float(covered.mean()),
             "oob_error_": float(curve[-1]),
@@ -85,18 +85,32 @@ class OutOfBag:
             "oob_curve_": curve,
         }
 
+    def _shaped(self, outputs: Floats) -> Floats:
+        """As in scikit-learn, several outputs' probabilities are by row, class and output."""
+        classes = self.training.classes
+        if classes is None:
+            return outputs.reshape(self.training.targets.shape)
+        if not isinstance(classes, list):
+            return outputs
+        shaped = np.zeros((len(outputs), max(map(len, classes)), len(classes)))
+        for output, shares in enumerate(split_shares(classes, outputs)):
+            shaped[:, : shares.shape[1], output] = shares
+        shaped[self.tally.votes == 0] = np.nan
+        return shaped
+
     def _score(self, outputs: Floats, scored: Array, error: float, metric: Metric | None) -> float:
         if not scored.any():
             return np.nan
         classes, actual = self.training.classes, self.training.targets[scored]
         if classes is None:
-            predicted = outputs[scored, 0]
+            predicted = self._shaped(outputs)[scored]
             if metric is None:
                 return r_squared(actual, predicted, self.tally.weights[scored])
         elif metric is None:
             return 1 - error
         else:
-            actual, predicted = classes[actual.astype(np.intp)], classes[self.tally.leaders[scored]]
+            actual = labels_at(classes, actual)
+            predicted = labels_at(classes, likeliest(classes, self.tally.sums[scored]))
         if self.training.weights is None:
             return float(metric(actual, predicted))
         return float(metric(actual, predicted, sample_weight=self.training.weights[scored]))  # type: ignore[call-arg]
@@ -104,9 +118,12 @@ class OutOfBag:
     def _report_coverage(self, covered: Array) -> None:
         share, rows, classes = covered.mean(), "the rows", self.training.classes
         if classes is not None and share >= GOOD_COVERAGE:
-            labels = self.training.targets.astype(np.intp)
-            shares = np.bincount(labels, covered) / np.bincount(labels)
-            share, rows = shares.min(), f"the rows of class {classes[shares.argmin()]}"
+            for labels, codes in zip(
+                list_classes(classes), self.tally.targets.T.astype(np.intp), strict=True
+            ):
+                shares = np.bincount(codes, covered) / np.bincount(codes)
+                if shares.min() < share:
+                    share, rows = shares.min(), f"the rows of class {labels[shares.argmin()]}"
         if share < GOOD_COVERAGE:
             warnings.warn(
                 f"Only {share:.0%} of {rows} have an out-of-bag vote; the others are NaN and stay out of the "

@@ -18,6 +18,7 @@ from fastbag_kernels.drivers.fingerprint import hash_table
 
 from ..estimator import Estimator
 from ..foreign.table import ForeignTable
+from ..inputs.targets import list_classes
 from ..inputs.training import Training
 from ..sampling.design import Design
 from ..version import __version__
@@ -35,7 +36,9 @@ def describe_fit(model: Estimator, training: Training, design: Design) -> Record
     library = type(settings.get("estimator")).__module__.partition(".")[0]
     if version := getattr(sys.modules.get(library), "__version__", None):
         versions[library] = str(version)
-    labels = [] if training.classes is None else [training.classes.astype(object)]
+    labels = (
+        [] if training.classes is None else [each.astype(object) for each in list_classes(training.classes)]
+    )
     return {
         "model": type(model).__name__,
         "seed": design.seed,
@@ -52,6 +55,7 @@ def describe_fit(model: Estimator, training: Training, design: Design) -> Record
             "n_rows": table.n_rows,
             "n_features": table.n_features,
             "features": None if names is None else list(names),
+            "categorical": training.schema.categorical,
             "X": _fingerprint(*table.parts())
             if isinstance(table, ForeignTable)
             else f"{hash_table(table):016x}",

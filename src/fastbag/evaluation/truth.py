@@ -10,7 +10,7 @@ from fastbag_kernels.compiler.dtypes import Array, Floats
 
 from ..inputs.labels import encode_labels
 from ..inputs.rows import as_floats, check_finite, check_length, check_weights, read_only
-from ..inputs.training import Training
+from ..inputs.training import Training, require_one_target
 
 
 @dataclass(frozen=True)
@@ -21,8 +21,10 @@ class Truth:
 
     @classmethod
     def of(cls, training: Training) -> "Truth":
-        check_length("y", training.targets, training.table.n_rows)
-        return cls(read_only(np.ascontiguousarray(training.targets)), training.classes, training.weights)
+        call = "Estimating or comparing errors"
+        require_one_target(training.n_targets, call)
+        targets = read_only(np.ascontiguousarray(training.targets))
+        return cls(targets, training.sole_classes(call), training.weights)
 
     @classmethod
     def read(

@@ -26,8 +26,8 @@ class Fitter:
         self.seed_holders = seed_holders(self.template, self.seed_parameters)
         self.table: Any = training.table
         self.targets: Array = training.targets
-        self.classes, self.weights = training.classes, training.weights
-        self.n_outputs = self.targets[0].size if self.classes is None else len(self.classes)
+        self.classes = training.sole_classes("Resampling a classifier from another library")
+        self.weights, self.n_outputs = training.weights, training.n_outputs
         if self.classes is not None:
             self.targets = self.targets.astype(np.intp)
         if self.weights is not None:

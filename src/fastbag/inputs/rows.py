@@ -11,6 +11,8 @@ from .parameters import MAX_DRAWS
 
 
 def as_array(name: str, values: Any) -> Array:
+    if hasattr(values, "num_chunks"):  # From a chunked dictionary, Arrow hands NumPy a value for each gap.
+        values = values.combine_chunks()
     try:
         return np.asarray(values)
     except ValueError as error:

@@ -3,53 +3,62 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.trees.table import Table
 
-from .features import Schema
-from .labels import encode_labels
-from .rows import as_floats, check_finite, check_length, check_weights
+from .features import CategoricalFeatures, Schema
+from .rows import check_weights
+from .targets import Classes, list_classes, read_classes, read_values
 
 
 @dataclass(frozen=True)
 class Training:
     schema: Schema
     table: Table
-    targets: Floats  # Values, or positions in `classes`.
-    classes: Array | None
+    targets: Floats  # Values, or positions in `classes`. 2-d only for several outputs.
+    classes: Classes | None
     weights: Floats | None
 
     @classmethod
     def read(
-        cls, X: Any, y: Any, sample_weight: ArrayLike | None, *, classify: bool, reader: type[Schema] = Schema
+        cls,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None,
+        *,
+        classify: bool,
+        categorical_features: CategoricalFeatures = "from_dtype",
+        reader: type[Schema] = Schema,
     ) -> "Training":
         if y is None:
             raise ValueError("fit requires y to be passed, but the target y is None")
-        schema, table = reader.learn(X)
+        schema, table = reader.learn(X, categorical_features)
         classes, targets = read_classes(y, table.n_rows) if classify else (None, read_values(y, table.n_rows))
         weights = (
             None if sample_weight is None else check_weights("sample_weight", sample_weight, table.n_rows)
         )
         return cls(schema, table, targets, classes, weights)
 
+    @property
+    def n_targets(self) -> int:
+        return self.targets[0].size
 
-def read_values(y: Any, n_rows: int) -> Floats:
-    values = as_floats("y", y)
-    check_length("y", values, n_rows)
-    check_finite("y", values)
-    return values
+    @property
+    def n_outputs(self) -> int:
+        """The numbers that a member gives for a row: one a target, or one a class."""
+        return self.n_targets if self.classes is None else sum(map(len, list_classes(self.classes)))
+
+    def sole_classes(self, call: str) -> Array | None:
+        """`classes`, for a call that cannot classify several outputs."""
+        if isinstance(self.classes, list):
+            require_one_target(len(self.classes), call)
+        return None if self.classes is None else list_classes(self.classes)[0]
 
 
-def read_classes(y: Any, n_rows: int) -> tuple[Array, Floats]:
-    classes, codes = encode_labels("y", y, n_rows)
-    if classes.dtype.kind == "f":
-        if np.isinf(classes).any():
-            raise ValueError("y contains infinity")
-        if (classes != np.floor(classes)).any():
-            raise ValueError(
-                "Unknown label type: y is continuous. Use a regressor, or pass the classes as text"
-            )
-    return classes, codes.astype(np.float64)
+def require_one_target(n_targets: int, call: str) -> None:
+    if n_targets > 1:
+        raise ValueError(
+            f"{call} takes one output, but y has {n_targets}: fit one model for each column of y"
+        )

@@ -1,0 +1,64 @@
+"""`class_weight`, as weights of rows. They count in gains and leaves, but in no draw and no score."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from fastbag_kernels.compiler.dtypes import Array, Floats
+
+from .parameters import check_real
+from .targets import list_classes
+from .training import Training
+
+ClassWeight = str | Mapping[Any, float] | list[Mapping[Any, float]] | None
+
+
+def weigh_rows(class_weight: ClassWeight, training: Training) -> Floats | None:
+    """`sample_weight` times the weight of each row's class. Several outputs' weights are multiplied."""
+    if class_weight is None or training.classes is None:
+        return training.weights
+    weights = np.ones(len(training.targets)) if training.weights is None else training.weights
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        return weights * balance(training, weights / weights.max())
+    classes = list_classes(training.classes)
+    mappings = class_weight if isinstance(class_weight, list) else [class_weight]
+    if not all(isinstance(mapping, Mapping) for mapping in mappings):
+        raise ValueError(
+            "class_weight must be None, 'balanced', 'balanced_subsample', a dict or a list of dicts, "
+            f"got {class_weight!r}"
+        )
+    if len(mappings) != len(classes):
+        raise ValueError(
+            f"class_weight must have a dict for each of {len(classes)} outputs, got {len(mappings)}"
+        )
+    for mapping, labels, codes in zip(mappings, classes, _codes(training), strict=True):
+        weights = weights * _look_up(mapping, labels)[codes]
+    if not 0 < weights.max() < np.inf:
+        raise ValueError("class_weight times sample_weight must be finite, and positive in some row")
+    return weights
+
+
+def balance(training: Training, amounts: Array) -> Floats:
+    """The factor for each row that gives every class which has any an equal part of `amounts`."""
+    factors = np.ones(len(amounts))
+    for codes in _codes(training):
+        totals = np.bincount(codes, amounts)
+        even = totals.sum() / max(np.count_nonzero(totals), 1)
+        factors *= np.divide(even, totals, out=np.zeros(len(totals)), where=totals > 0)[codes]
+    return factors
+
+
+def _codes(training: Training) -> Array:
+    return training.targets.reshape(len(training.targets), -1).T.astype(np.intp)
+
+
+def _look_up(mapping: Any, labels: Array) -> Floats:
+    """A class that is not listed weighs 1. A fold may lack a listed class, but both at once is a misspelling."""
+    known = dict.fromkeys(labels if labels.dtype.kind in "mM" else labels.tolist())
+    unlisted = [label for label in known if label not in mapping]
+    if unlisted and (unknown := [label for label in mapping if label not in known]):
+        raise ValueError(
+            f"class_weight has {unknown[0]!r}, which is no class of y, and lacks {unlisted[0]!r}"
+        )
+    return np.array([check_real(f"class_weight[{label!r}]", mapping.get(label, 1), low=0) for label in known])

@@ -1,0 +1,98 @@
+"""The target y: values or classes, in one column or several."""
+
+from typing import Any
+
+import numpy as np
+
+from fastbag_kernels.compiler.dtypes import Array, Floats
+
+from .labels import encode_labels
+from .rows import as_array, as_floats, check_finite, check_length
+from .sources import as_frame
+
+Classes = Array | list[Array]  # A list, with an array an output, only if there are several.
+
+
+def read_values(y: Any, n_rows: int) -> Floats:
+    """With shape (rows,) for one output, even if it came as a column, and (rows, outputs) for several."""
+    columns = [as_floats("y", column) for column in split_outputs(y, classify=False)]
+    for column in columns:
+        check_length("y", column, n_rows)
+        check_finite("y", column)
+    return columns[0] if len(columns) == 1 else np.column_stack(columns)
+
+
+def read_classes(y: Any, n_rows: int) -> tuple[Classes, Floats]:
+    """The classes, and each row's position among them, shaped as in `read_values`."""
+    columns = split_outputs(y, classify=True)
+    classes, codes = zip(*(encode_labels("y", column, n_rows) for column in columns), strict=True)
+    for labels in classes:
+        _refuse_continuous(labels)
+    if len(classes) == 1:
+        return classes[0], codes[0].astype(np.float64)
+    return list(classes), np.column_stack(codes).astype(np.float64)
+
+
+def split_outputs(y: Any, *, classify: bool) -> list[Any]:
+    """The columns of y. Each of a frame keeps its own type. A tuple is one class, but a list is a row."""
+    if hasattr(y, "tocsr"):
+        raise ValueError("y must be dense, and not a sparse matrix: use y.toarray()")
+    if (frame := as_frame("y", y)) is not None:
+        columns = [column.to_native() for column in frame.iter_columns()]
+    elif isinstance(y, list | tuple):
+        if not y or (classify and isinstance(y[0], tuple)) or not _is_row(y[0]):
+            return [y]
+        try:
+            columns = [list(column) for column in zip(*y, strict=True)]
+        except (TypeError, ValueError):
+            raise ValueError("y must be rectangular, with as many outputs in each row") from None
+    else:
+        array = y if np.ma.isMaskedArray(y) else as_array("y", y)
+        if array.ndim != 2:
+            return [array]
+        columns = list(array.T)
+    if not columns:
+        raise ValueError("y must have at least one column")
+    return columns
+
+
+def _is_row(value: Any) -> bool:
+    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
+
+
+def _refuse_continuous(labels: Array) -> None:
+    if labels.dtype.kind == "O" and all(isinstance(label, float) for label in labels):
+        labels = labels.astype(np.float64)
+    if labels.dtype.kind == "f":
+        if np.isinf(labels).any():
+            raise ValueError("y contains infinity")
+        if (labels != np.floor(labels)).any():
+            raise ValueError(
+                "Unknown label type: y is continuous. Use a regressor, or pass the classes as text"
+            )
+
+
+def list_classes(classes: Classes) -> list[Array]:
+    return classes if isinstance(classes, list) else [classes]
+
+
+def split_shares(classes: Classes, outputs: Floats) -> list[Floats]:
+    """Each output's probabilities, which lie end to end along the last axis."""
+    return np.split(outputs, np.cumsum([len(labels) for labels in list_classes(classes)])[:-1], axis=-1)
+
+
+def labels_at(classes: Classes, positions: Array) -> Array:
+    """The labels at `positions`, whose last axis is the output if there are several."""
+    positions = positions.astype(np.intp, copy=False)
+    if not isinstance(classes, list):
+        return classes[positions]
+    kinds = {labels.dtype.kind for labels in classes}
+    dtype = np.result_type(*classes) if len(kinds) == 1 or kinds <= set("biuf") else np.dtype(object)
+    return np.stack([labels.astype(dtype)[positions[..., k]] for k, labels in enumerate(classes)], axis=-1)
+
+
+def likeliest(classes: Classes, outputs: Floats) -> Array:
+    """The position of each output's most probable class; in a tie, the first."""
+    if not isinstance(classes, list):
+        return outputs.argmax(axis=-1)
+    return np.stack([shares.argmax(axis=-1) for shares in split_shares(classes, outputs)], axis=-1)
