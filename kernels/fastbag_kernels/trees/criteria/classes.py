@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...compiler import scratch, simd, subroutine
-from ...compiler.dtypes import Array, Floats, Ints, uint64
+from ...compiler.dtypes import Array, Floats, Ints, int64, uint64
 from ...compiler.machine import trailing_zeros
 from ...compiler.simd import Vector
 from ..bag import Bag
@@ -37,6 +37,11 @@ class Scan(NamedTuple):
     stride: int  # From one run's cells to the next one's.
     weight: Vector
     left_score: Vector
+
+
+@subroutine
+def _exponent(value: float) -> int:
+    return int64(np.float64(value).view(np.int64) >> 52)
 
 
 class Classes(NamedTuple):
@@ -176,6 +181,11 @@ class Classes(NamedTuple):
         before = self._both_terms(run)
         self.lefts[uint64(run)] += bag.weights[place]
         weight, terms = state[0] + bag.weights[place], state[1] + (self._both_terms(run) - before)
+        if _exponent(node.weight - weight) != _exponent(node.weight - state[0]):
+            # The right's running term keeps the rounding of its largest value, so renew it as it halves.
+            terms = simd.splat(0.0, 2)
+            for other in range(node.n_runs):
+                terms += self._both_terms(other)
         sides = simd.lanes((weight, max(node.weight - weight, node.weight * SMALLEST_SHARE)))
         return (weight, terms), weight, simd.total(self.impurity.score(terms, sides)) - node.score
 
