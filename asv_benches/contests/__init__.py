@@ -1,10 +1,11 @@
 """The table of contests. Importing it makes no data and imports no peer."""
 
-from . import counts, errors, forests, statistics
+from . import counts, errors, forests, statistics, tables
 
 CONTESTS = [
     *counts.CONTESTS,
     *forests.CONTESTS,
     *statistics.CONTESTS,
     *errors.CONTESTS,
+    *tables.CONTESTS,
 ]

@@ -102,7 +102,7 @@ class Estimator(Routing):
             target_tags=TargetTags(required=True, multi_output=True),
             classifier_tags=ClassifierTags(multi_label=True) if self._classifies else None,
             regressor_tags=None if self._classifies else RegressorTags(),
-            input_tags=InputTags(allow_nan=True),
+            input_tags=InputTags(allow_nan=True, sparse=True),
         )
 
     def _training(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Training:

@@ -11,6 +11,7 @@ from ..sampling.streams import FEATURES, next_word, open_stream
 from ..trees.bag import Sample
 from ..trees.codes import Columns
 from ..trees.growth import Grower, finish
+from ..trees.lanes import LANES
 from ..trees.nodes import DEPTH, N_ITEMS, N_NODES, Trees
 from ..trees.pruning import NOTE, prune
 from ..trees.rules import Rules
@@ -53,7 +54,7 @@ class FinishingJob(NamedTuple):
 
 @kernel
 def grow_trees(job: GrowthJob, start: int, stop: int) -> None:
-    n_rows, trees = job.columns.codes.n_rows, job.batch.trees
+    n_rows, trees = len(job.order) - LANES, job.batch.trees
     for member in range(start, stop):
         inputs, entry = job.batch.inputs[member], trees.entries[member]
         counts = array_at(inputs[COUNTS_AT], n_rows, _COUNT)

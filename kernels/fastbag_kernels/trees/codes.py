@@ -81,3 +81,8 @@ class Columns(NamedTuple):
         Int32s  # For each column, a code that so many rows share that it is best left unsorted, or NO_MODE.
     )
     missing: Array  # For each twin, whether each row's value is missing.
+
+    @subroutine
+    def is_missing(self, feature: int, row: int, code: int) -> bool:
+        """For a feature with a twin."""
+        return self.missing[uint64(self.twins[uint64(feature)] - len(self.twins)), uint64(row)]

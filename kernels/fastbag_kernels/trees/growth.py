@@ -1,6 +1,6 @@
 """Grows one tree, depth first, for any criterion."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from .lanes import NO_GAIN
 from .nodes import Tree, write_leaf
 from .rules import Rules
 from .search.categories import split_categories
-from .search.choice import Search
 from .search.splits import Split
 from .sorting import LOW_HALF
 from .table import Table, count_categories
@@ -30,7 +29,7 @@ class Grower(NamedTuple):
 
     criterion: Criterion
     bag: Bag
-    search: Search
+    search: Any  # A `Search`, or its sparse twin, which takes columns of its own kind.
     pending: Ints  # Right children that wait for their turn.
     impurity_unit: float  # Turns the criterion's impurities into the usual ones.
     items_a_node: int  # The most that one node can add.
@@ -118,15 +117,14 @@ class Grower(NamedTuple):
         """
         bag, column = self.bag, self.search.draw.column(split.lane)
         feature = columns.features[uint64(column)]
-        columns.codes.read(bag.rows[uint64(node.start) :], node.stop - node.start, column, bag.codes)
+        self.search.read(columns, node, bag, column)
         is_categorical, value, missing_go_left, n_items = split_categories(
             self.search.categories, self.criterion, node, bag, column, split.cut, tree.items, n_items
         )
         is_decided = is_categorical
         if columns.twins[uint64(feature)] != NO_TWIN:
-            missing = columns.missing[columns.twins[uint64(feature)] - len(columns.twins)]
             for i in range(node.stop - node.start):
-                if missing[uint64(bag.row(node.start + i))]:
+                if columns.is_missing(feature, bag.row(node.start + i), bag.codes[i]):
                     is_decided, missing_go_left = True, bag.codes[i] <= split.cut
                     break
         first, middle, neighbours = bag.divide(node.start, node.stop, split.cut)

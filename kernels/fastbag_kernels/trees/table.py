@@ -24,6 +24,15 @@ class Table(NamedTuple):
     def at(self, row: int, feature: int) -> float:
         return np.float64(self.values[uint64(row * self.row_step + feature * self.feature_step)])
 
+    @subroutine
+    def is_plain(self) -> bool:
+        return self.feature_step == 1 and not self.has_missing
+
+    @subroutine
+    def read(self, row: int, feature: int, is_plain: bool) -> float:
+        """As `at`, but shorter where `is_plain` is known at compile time."""
+        return self.values[uint64(row * self.row_step + feature * (1 if is_plain else self.feature_step))]
+
 
 @subroutine
 def count_categories(n_categories: Int32s | None, feature: int) -> int:

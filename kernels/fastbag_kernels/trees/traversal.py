@@ -16,7 +16,7 @@ ABREAST = 8
 @subroutine
 def descend(trees: Trees, members: Ints, table: Table, rows: Ints, leaves: Ints) -> None:
     """Find the leaf of `rows[i]` in tree `members[i]`, for i below ABREAST."""
-    if table.has_missing or table.feature_step != 1:
+    if not table.is_plain():
         _descend(trees, members, table, rows, leaves, False)
     else:
         _descend(trees, members, table, rows, leaves, True)
@@ -32,9 +32,7 @@ def _descend(trees: Trees, members: Ints, table: Table, rows: Ints, leaves: Ints
         for i in range(ABREAST):
             node = trees.get(members[i]).nodes[uint64(positions[i])]
             feature, child = int64(node["feature"]), int64(node["child"])
-            x = table.values[
-                uint64(rows[i] * table.row_step + feature * (1 if is_plain else table.feature_step))
-            ]
+            x = table.read(rows[i], feature, is_plain)
             goes_right = not x <= node["value"]
             if not is_plain:
                 goes_right &= (x == x) | (child & 1 == 0)

@@ -3,6 +3,7 @@
 from dataclasses import KW_ONLY
 
 from ..estimator import parameters
+from ..inputs.class_weights import ClassWeight
 from ..inputs.training import Training
 from ..trees.learner import TreeLearner
 from ..trees.settings import TreeParameters
@@ -74,6 +75,9 @@ class RandomForestClassifier(EnsembleClassifier, Forest):
     ----------
     voting : "soft" or "hard"
         Whether each tree gives its leaf's shares of the classes, or one vote for the largest.
+    class_weight : dict, list of dicts, "balanced" or "balanced_subsample", optional
+        Weighs classes in gains and leaves, but not in draws or scores. "balanced" gives each class the same
+        weight in the whole data, and "balanced_subsample" in each bag.
 
     Attributes
     ----------
@@ -86,3 +90,4 @@ class RandomForestClassifier(EnsembleClassifier, Forest):
     _: KW_ONLY
     criterion: str = "gini"
     max_features: int | float | str | None = "sqrt"
+    class_weight: ClassWeight = None

@@ -15,6 +15,7 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array
 from fastbag_kernels.drivers.fingerprint import hash_table
+from fastbag_kernels.sparse.table import SparseTable
 
 from ..estimator import Estimator
 from ..foreign.table import ForeignTable
@@ -56,9 +57,7 @@ def describe_fit(model: Estimator, training: Training, design: Design) -> Record
             "n_features": table.n_features,
             "features": None if names is None else list(names),
             "categorical": training.schema.categorical,
-            "X": _fingerprint(*table.parts())
-            if isinstance(table, ForeignTable)
-            else f"{hash_table(table):016x}",
+            "X": _fingerprint_table(table),
             "y": _fingerprint(training.targets, *labels),
             "sample_weight": _fingerprint(training.weights),
         },
@@ -66,6 +65,12 @@ def describe_fit(model: Estimator, training: Training, design: Design) -> Record
         "versions": {**versions, "python": platform.python_version()},
         "notes": plain(notes),
     }
+
+
+def _fingerprint_table(table: Any) -> str | None:
+    if isinstance(table, SparseTable):
+        return _fingerprint(table.values, table.features, table.starts)
+    return _fingerprint(*table.parts()) if isinstance(table, ForeignTable) else f"{hash_table(table):016x}"
 
 
 def _fingerprint(*arrays: Array | None) -> str | None:

@@ -13,10 +13,16 @@ from .training import Training
 
 ClassWeight = str | Mapping[Any, float] | list[Mapping[Any, float]] | None
 
+EACH_BAG = "balanced_subsample"
+
+
+def balances_bags(class_weight: ClassWeight) -> bool:
+    return isinstance(class_weight, str) and class_weight == EACH_BAG
+
 
 def weigh_rows(class_weight: ClassWeight, training: Training) -> Floats | None:
     """`sample_weight` times the weight of each row's class. Several outputs' weights are multiplied."""
-    if class_weight is None or training.classes is None:
+    if class_weight is None or training.classes is None or balances_bags(class_weight):
         return training.weights
     weights = np.ones(len(training.targets)) if training.weights is None else training.weights
     if isinstance(class_weight, str) and class_weight == "balanced":

@@ -8,12 +8,15 @@ from typing import Any, Self
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Int32s
+from fastbag_kernels.sparse.table import SparseTable
 from fastbag_kernels.trees.table import Table
 
+from .cells import LABELS, NUMBERS, read_array
 from .columns import Column
 from .parameters import check_integer, is_integer
-from .rows import read_only
-from .sources import MAX_FEATURES, Source, open_source
+from .rows import read_only, refuse_infinity
+from .sources import MAX_FEATURES, Source, SparseSource, open_source
+from .sparse import rows_of
 
 CategoricalFeatures = str | Iterable[bool] | Iterable[int] | Iterable[str] | None
 
@@ -36,6 +39,12 @@ class Schema:
         source = open_source(X)
         chosen = _chosen_features(categorical_features, source)
         n_features, columns = source.shape[1], {}
+        if isinstance(source, SparseSource):
+            if chosen:
+                raise ValueError(
+                    "categorical_features needs a dense X or a data frame, and not a sparse matrix"
+                )
+            return cls(n_features, source.names), source.table()
         if (matrix := source.numbers()) is None or chosen:
             matrix, features = _room_for(source, matrix, chosen or ())
             for feature in features:
@@ -53,6 +62,10 @@ class Schema:
     def read(self, X: Any, model: str) -> Table:
         source = open_source(X)
         self.require_match(source.names, source.shape[1], model)
+        if isinstance(source, SparseSource):
+            if self.columns:
+                raise ValueError(f"X cannot be sparse, since {model} was fitted on categories or times")
+            return source.table()
         if (matrix := source.numbers()) is None or self.columns:
             matrix, features = _room_for(source, matrix, self.columns)
             for feature in features:
@@ -70,6 +83,16 @@ class Schema:
             raise ValueError(
                 f"X has {n_features} features, but {model} is expecting {self.n_features} features as input"
             )
+
+    def as_number(self, name: str, feature: Any, value: Any) -> Any:
+        """One value of a column of times on the scale that trees see. A number is left as it is."""
+        column = self.columns.get(feature, NUMERIC)
+        cells = read_array(np.fromiter([value], object))
+        if column.kind in (NUMBERS, LABELS) or cells.kind == NUMBERS:
+            return value
+        if cells.kind != column.kind:
+            raise TypeError(f"{name} must be like its column, which holds {column.kind}, got {value!r}")
+        return column.encode(cells)[0]
 
     @property
     def categorical(self) -> list[int]:
@@ -179,16 +202,17 @@ def table_of(matrix: Array, n_categories: Int32s | None = None) -> Table:
     if has_missing := bool(low != low):
         low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     if low == -np.inf or high == np.inf:
-        row, feature = np.argwhere(np.isinf(matrix))[0]
-        raise ValueError(
-            f"X contains infinity, first in row {row}, column {feature}; use NaN for missing values"
-        )
+        refuse_infinity(*np.argwhere(np.isinf(matrix))[0])
     n_rows, n_features = matrix.shape
     row_step, feature_step = (n_features, 1) if matrix.flags.c_contiguous else (1, n_rows)
     return Table(read_only(values), n_rows, n_features, row_step, feature_step, has_missing, n_categories)
 
 
-def column_of(table: Table, feature: int) -> Array:
+def column_of(table: Table | SparseTable, feature: int) -> Array:
     """A copy of one feature's values, as doubles."""
+    if isinstance(table, SparseTable):
+        values, chosen = np.zeros(table.n_rows), table.features == feature
+        values[rows_of(table.starts)[chosen]] = table.values[chosen]
+        return values
     start = feature * table.feature_step
     return table.values[start : start + table.n_rows * table.row_step : table.row_step].astype(np.float64)

@@ -1,6 +1,6 @@
 """Checks on arguments that have one entry a row."""
 
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -58,6 +58,10 @@ def check_finite(name: str, array: Floats) -> None:
         where = np.unravel_index(finite.argmin(), array.shape)
         cause = "a missing value (NaN)" if np.isnan(array[where]) else "infinity"
         raise ValueError(f"{name} contains {cause}, first in row {where[0]}")
+
+
+def refuse_infinity(row: int, feature: int) -> NoReturn:
+    raise ValueError(f"X contains infinity, first in row {row}, column {feature}; use NaN for missing values")
 
 
 def check_weights(name: str, weights: ArrayLike, n_rows: int) -> Floats:

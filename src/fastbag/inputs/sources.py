@@ -9,6 +9,7 @@ from fastbag_kernels.compiler.dtypes import Array
 from .cells import Cells, read_array, read_series
 from .parameters import MAX_ROWS
 from .rows import as_array, as_floats
+from .sparse import is_sparse, sparse_table_of
 
 MAX_FEATURES = 2**30
 
@@ -54,9 +55,21 @@ class FrameSource(Source):
         return read_series(self.frame.get_column(self.labels[feature]), is_categorical)
 
 
+class SparseSource(Source):
+    def __init__(self, matrix: Any) -> None:
+        self.matrix, self.shape = matrix, matrix.shape
+
+    def table(self) -> Any:
+        """A `SparseTable`, which can stand wherever a `Table` is asked for."""
+        return sparse_table_of(self.matrix)
+
+
 def open_source(X: Any) -> Source:
-    frame = as_frame("X", X)
-    source = ArraySource(X) if frame is None else FrameSource(frame)
+    source: Source
+    if is_sparse(X):
+        source = SparseSource(X)
+    else:
+        source = ArraySource(X) if (frame := as_frame("X", X)) is None else FrameSource(frame)
     if len(shape := source.shape) != 2:
         raise ValueError(
             f"X must be 2-d, rows by features, got shape {shape}. Reshape your data with "

@@ -9,6 +9,7 @@ from fastbag_kernels.compiler.dtypes import Array, Floats
 from .labels import encode_labels
 from .rows import as_array, as_floats, check_finite, check_length
 from .sources import as_frame
+from .sparse import is_sparse
 
 Classes = Array | list[Array]  # A list, with an array an output, only if there are several.
 
@@ -35,7 +36,7 @@ def read_classes(y: Any, n_rows: int) -> tuple[Classes, Floats]:
 
 def split_outputs(y: Any, *, classify: bool) -> list[Any]:
     """The columns of y. Each of a frame keeps its own type. A tuple is one class, but a list is a row."""
-    if hasattr(y, "tocsr"):
+    if is_sparse(y):
         raise ValueError("y must be dense, and not a sparse matrix: use y.toarray()")
     if (frame := as_frame("y", y)) is not None:
         columns = [column.to_native() for column in frame.iter_columns()]

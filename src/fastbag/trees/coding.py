@@ -2,14 +2,17 @@
 
 import numpy as np
 
-from fastbag_kernels.compiler.dtypes import Array
+from fastbag_kernels.compiler.dtypes import Array, Int32s, Ints
 from fastbag_kernels.compiler.memory import CACHE_LINE
 from fastbag_kernels.drivers.ranks import RanksJob, rank_features
+from fastbag_kernels.sparse.entries import Lists, SparseColumns
+from fastbag_kernels.sparse.table import SparseTable
 from fastbag_kernels.trees.codes import NO_MODE, NO_TWIN, Codes, Columns
 from fastbag_kernels.trees.ranks import Ranker
 from fastbag_kernels.trees.table import Table
 
 from ..inputs.features import column_of
+from ..inputs.sparse import rows_of
 from ..launch import launch
 
 RANK_NS = 15
@@ -67,8 +70,34 @@ def _columns(
     for copy in values[0].reshape(n_rows, n_columns).T, *values[1:].reshape(-1, n_columns, n_rows):
         copy[:n_features], copy[n_features:] = ranks, twin_ranks
     codes = Codes(values.ravel(), n_rows, n_columns, n_rows + 1 if is_short else n_rows // 16)
-    twins = np.full(n_features, NO_TWIN, np.int32)
-    twins[gapped] = np.arange(n_features, n_columns)
-    return Columns(
-        codes, twins, np.concatenate([np.arange(n_features), gapped], dtype=np.int32), modes, missing
+    return Columns(codes, *_pair_twins(n_features, gapped), modes, missing)
+
+
+def code_sparse_columns(table: SparseTable) -> SparseColumns:
+    """One scale of codes serves all columns, so that zero has the same code in each."""
+    is_missing, n_features = np.isnan(table.values), table.n_features
+    distinct, codes = np.unique(np.append(np.where(is_missing, 0.0, table.values), 0.0), return_inverse=True)
+    zero, last = int(codes[-1]) + 1, len(distinct) + 1
+    codes = np.where(is_missing, last, codes[:-1] + 1)
+    gapped = np.unique(table.features[is_missing])
+    twins, features = _pair_twins(n_features, gapped)
+
+    rows, twinned = rows_of(table.starts), np.flatnonzero(twins[table.features] != NO_TWIN)
+    columns = np.concatenate([table.features, twins[table.features[twinned]]], dtype=np.int64)
+    rows, codes = np.append(rows, rows[twinned]), np.append(codes, codes[twinned] % last)
+
+    def group(words: Ints, lists: Ints, order: Ints, n_lists: int) -> Lists:
+        return Lists(words[order], np.append(0, np.bincount(lists, minlength=n_lists).cumsum()))
+
+    by_column = group(
+        codes << 32 | rows, columns, (columns << 32 | codes).argsort(kind="stable"), len(features)
     )
+    by_row = group(codes << 32 | columns, rows, rows.argsort(kind="stable"), table.n_rows)
+    return SparseColumns(by_column, by_row, zero, last, twins, features)
+
+
+def _pair_twins(n_features: int, gapped: Array) -> tuple[Int32s, Int32s]:
+    """Each feature's twin column, and each column's feature."""
+    twins = np.full(n_features, NO_TWIN, np.int32)
+    twins[gapped] = n_features + np.arange(len(gapped))
+    return twins, np.concatenate([np.arange(n_features), gapped], dtype=np.int32)

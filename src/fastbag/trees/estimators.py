@@ -1,6 +1,6 @@
 """Single trees and stumps."""
 
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +10,8 @@ from fastbag_kernels.compiler.dtypes import Floats, Ints
 from fastbag_kernels.trees.rules import Rules
 
 from ..estimator import Classifier, Estimator, Regressor, parameters
+from ..inputs.class_weights import EACH_BAG, ClassWeight
+from ..inputs.features import CategoricalFeatures
 from ..inputs.parameters import RandomState, check_integer, check_real, resolve_seed
 from ..inputs.rows import as_array, check_counts, check_length
 from ..inputs.training import Training
@@ -27,11 +29,16 @@ class SingleTree(Estimator):
     def _plan(self, training: Training, n_features: int | None = None) -> Plan:
         raise NotImplementedError
 
+    def _class_weight(self) -> ClassWeight:
+        """A count of k is k copies of a row, so a lone tree balances its bag."""
+        choice = getattr(self, "class_weight", None)
+        return EACH_BAG if isinstance(choice, str) and choice == "balanced" else choice
+
     def fit(
         self, X: Any, y: Any, sample_weight: ArrayLike | None = None, *, counts: ArrayLike | None = None
     ) -> Self:
         """Grow the tree. `counts` gives each row's number of copies; `sample_weight` multiplies it in gains."""
-        training = Training.read(X, y, sample_weight, classify=self._classifies)
+        training = self._training(X, y, sample_weight)
         n_rows, seed = training.table.n_rows, resolve_seed(self.random_state)
         if counts is None:
             bags = np.ones((1, n_rows), np.int32)
@@ -65,8 +72,14 @@ class SingleTree(Estimator):
 @parameters
 class DecisionTree(TreeParameters, SingleTree):
     _: KW_ONLY
+    splitter: str = "best"
     random_state: RandomState = None
     n_jobs: int | None = None
+
+    def _plan(self, training: Training, n_features: int | None = None) -> Plan:
+        if not (isinstance(self.splitter, str) and self.splitter == "best"):
+            raise ValueError(f"splitter={self.splitter!r} is not supported: every split is the 'best' one")
+        return replace(super()._plan(training, n_features), class_weight=self._class_weight())
 
 
 @parameters
@@ -91,6 +104,10 @@ class DecisionTreeRegressor(Regressor, DecisionTree):
         The cost of a leaf in cost-complexity pruning, in units of mean impurity.
     max_features : int, float, "sqrt" or "log2", optional
         How many features each node tries, or what share of them. More are tried while all are constant.
+    categorical_features : "from_dtype", None, or a list of booleans, positions or names
+        The columns that are split by category. By default, those of text or of a categorical type.
+    splitter, monotonic_cst
+        scikit-learn's defaults alone are supported.
     random_state : int, SeedSequence, Generator or RandomState, optional
         Decides the features tried and breaks ties. The seed used is kept in `seed_`.
     n_jobs : int, optional
@@ -105,21 +122,29 @@ class DecisionTreeRegressor(Regressor, DecisionTree):
 class DecisionTreeClassifier(Classifier, DecisionTree):
     """An exact CART classification tree, with the parameters of `DecisionTreeRegressor`.
 
-    `criterion` is "gini" or "entropy", which is also called "log_loss".
+    `criterion` is "gini" or "entropy", which is also called "log_loss". `class_weight` is "balanced", a dict
+    from class to weight, or a list with a dict for each output; it multiplies `sample_weight`.
     """
 
     _: KW_ONLY
     criterion: str = "gini"
+    class_weight: ClassWeight = None
 
 
 @parameters
 class Stump(SingleTree):
     feature: int | str | None = None
-    threshold: float | None = None
+    threshold: Any = None
     _: KW_ONLY
     criterion: str = "squared_error"
+    categorical_features: CategoricalFeatures = "from_dtype"
     random_state: RandomState = None
     n_jobs: int | None = None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        (tags.classifier_tags or tags.regressor_tags).poor_score = True
+        return tags
 
     def _plan(self, training: Training, n_features: int | None = None) -> Plan:
         schema, feature, threshold = training.schema, self.feature, self.threshold
@@ -133,13 +158,16 @@ class Stump(SingleTree):
             if schema.n_features > 1:
                 raise ValueError(f"threshold needs a feature as well, since X has {schema.n_features}")
             feature = 0
-        threshold = None if threshold is None else check_real("threshold", threshold)
+        if threshold is not None:
+            threshold = check_real("threshold", schema.as_number("threshold", feature, threshold))
         sizes = training.table.n_categories
         if threshold is not None and sizes is not None and sizes[feature]:
             raise ValueError(f"threshold cannot split feature {self.feature!r}, which is categorical")
         n_features = (n_features or schema.n_features) if feature is None else 1
         rules = Rules(1, 2, 1, n_features, n_features)
-        return Plan(check_criterion(self.criterion, training), rules, feature, threshold)
+        return Plan(
+            check_criterion(self.criterion, training), rules, feature, threshold, self._class_weight()
+        )
 
 
 @parameters
@@ -150,7 +178,7 @@ class StumpRegressor(Regressor, Stump):
     ----------
     feature : int or str, optional
         The column to split on.
-    threshold : float, optional
+    threshold : float, or a time in a column of times, optional
         Rows with `x < threshold` go left. A side with no rows predicts the mean of all.
 
     The others are as in `DecisionTreeRegressor`.
@@ -166,3 +194,4 @@ class StumpClassifier(Classifier, Stump):
 
     _: KW_ONLY
     criterion: str = "gini"
+    class_weight: ClassWeight = None

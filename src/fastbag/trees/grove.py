@@ -90,7 +90,7 @@ class Grove:
         block_ns = min(table.n_rows, BLOCK) * (len(self) + int(entries[:, DEPTH].sum()))
         n_workers = count_workers(n_jobs, n_blocks, block_ns)
         n_rows = max(
-            CACHE_BYTES // (table.values.itemsize * table.n_features), int(entries[:, N_NODES].max())
+            CACHE_BYTES * table.n_rows // max(table.values.nbytes, 1), int(entries[:, N_NODES].max())
         )
         most = max(min(n_rows // BLOCK, 4 * ROUND // block_ns), 1)
         grain = -(-n_blocks // (n_workers * -(-n_blocks // (n_workers * most))))  # Equal shares.

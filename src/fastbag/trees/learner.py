@@ -1,11 +1,14 @@
 """Fits trees to one data set, a batch of counts at a time."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from fastbag_kernels.compiler.dtypes import Array, Floats
+from fastbag_kernels.compiler.dtypes import Array
 from fastbag_kernels.drivers import growth
+from fastbag_kernels.sparse.search import SparseSearch
+from fastbag_kernels.sparse.table import SparseTable
 from fastbag_kernels.trees import nodes
 from fastbag_kernels.trees.bag import Bag
 from fastbag_kernels.trees.growth import EMPTY_BAG, OUT_OF_ITEMS, Grower
@@ -14,10 +17,11 @@ from fastbag_kernels.trees.pruning import NOTE
 from fastbag_kernels.trees.search.categories import Categories
 from fastbag_kernels.trees.search.choice import Search
 
+from ..inputs.class_weights import balance, balances_bags, weigh_rows
 from ..inputs.features import column_of, table_of
 from ..inputs.training import Training
 from ..launch import ROUND, Team, count_workers
-from .coding import code_columns, code_declared_split
+from .coding import code_columns, code_declared_split, code_sparse_columns
 from .grove import FittedTree, Grove
 from .objective import Objective, tamed
 from .settings import Plan
@@ -31,7 +35,8 @@ class TreeLearner:
     def __init__(self, plan: Plan, training: Training, seed: int, n_members: int, n_jobs: int | None) -> None:
         self.plan, self.table, self.seed = plan, training.table, seed
         self.objective = objective = Objective(plan.criterion, training)
-        self.weights = None if training.weights is None else tamed(training.weights)
+        self.training, weights = training, weigh_rows(plan.class_weight, training)
+        self.weights = None if weights is None else tamed(weights)
         self.rules = rules = plan.rules._replace(
             min_gain=objective.in_gain_units(plan.rules.min_gain),
             cost_of_split=objective.in_gain_units(plan.rules.cost_of_split),
@@ -46,7 +51,10 @@ class TreeLearner:
         if plan.feature is not None:
             sizes = None if sizes is None else sizes[[plan.feature]]
             self.table = table_of(column_of(self.table, plan.feature)[:, None], sizes)
-        if plan.threshold is None:
+        self.columns: Any
+        if isinstance(self.table, SparseTable):
+            self.columns = code_sparse_columns(self.table)
+        elif plan.threshold is None:
             self.columns = code_columns(self.table, n_jobs)
         else:
             self.columns = code_declared_split(self.table.values, plan.threshold)
@@ -77,7 +85,9 @@ class TreeLearner:
         grower = Grower(
             objective.new_criterion(),
             Bag.allocate(n_rows),
-            Search.allocate(n_rows, self.table.n_features, categories),
+            SparseSearch.allocate(self.columns)
+            if isinstance(self.table, SparseTable)
+            else Search.allocate(n_rows, self.table.n_features, categories),
             np.empty((n_rows, 5), np.int64),
             math.prod(objective.impurity_factors),
             self.items_a_node,
@@ -86,16 +96,16 @@ class TreeLearner:
             self.batch, self.columns, objective.order, objective.targets, self.rules, self.seed, grower
         )
 
-    def fit(
-        self, start: int, counts: Array, features: Array | None = None, weights: Floats | None = None
-    ) -> Grove:
+    def fit(self, start: int, counts: Array, features: Array | None = None) -> Grove:
         """One tree for each row of `counts`, at most `batch_size`, numbered from replicate `start`.
 
         Counts are C-contiguous int32, or floats, which act as weights on single copies. Each row of
         `features` lists the `plan.rules.n_features` that one tree may use; a declared feature overrides it.
-        Each row of `weights` multiplies one tree's sample weights.
         """
         n_trees, inputs = len(counts), self.batch.inputs[: len(counts)]
+        weights = None
+        if balances_bags(self.plan.class_weight):
+            weights = np.array([balance(self.training, bag) for bag in counts])
         if counts.dtype.kind == "f":
             weights, counts = counts if weights is None else counts * weights, np.ones(counts.shape, np.int32)
         if weights is None:

@@ -7,6 +7,8 @@ from typing import Any
 from fastbag_kernels.trees.rules import Rules
 
 from ..estimator import parameters
+from ..inputs.class_weights import ClassWeight
+from ..inputs.features import CategoricalFeatures
 from ..inputs.parameters import MAX_DRAWS, check_choice, check_fraction, check_integer, check_real, is_integer
 from ..inputs.training import Training
 
@@ -23,6 +25,7 @@ class Plan:
     rules: Rules
     feature: int | None = None  # The only one that may be used.
     threshold: float | None = None  # The only one that may be used.
+    class_weight: ClassWeight = None
 
 
 @parameters
@@ -39,9 +42,13 @@ class TreeParameters:
     max_leaf_nodes: int | None = None
     min_impurity_decrease: float = 0.0
     ccp_alpha: float = 0.0
+    categorical_features: CategoricalFeatures = "from_dtype"
+    monotonic_cst: None = None
 
     def _plan(self, training: Training, n_features: int | None = None) -> Plan:
         """For trees that each use `n_features` of the features: by default, all."""
+        if self.monotonic_cst is not None:
+            raise ValueError("monotonic_cst is not supported: leave it as None")
         n_features = n_features or training.table.n_features
         n_rows = training.table.n_rows
         leaf = _count_of_rows("min_samples_leaf", self.min_samples_leaf, n_rows, 1)
@@ -64,10 +71,14 @@ class TreeParameters:
             cost_of_split=check_real("ccp_alpha", self.ccp_alpha, low=0),
             max_leaves=leaves,
         )
-        return Plan(check_criterion(self.criterion, training), rules)
+        return Plan(
+            check_criterion(self.criterion, training), rules, class_weight=getattr(self, "class_weight", None)
+        )
 
 
 def check_criterion(criterion: str, training: Training) -> str:
+    if isinstance(criterion, str) and criterion == "absolute_error":
+        raise ValueError("criterion='absolute_error' is not supported, since every leaf holds a mean")
     choices = REGRESSION_CRITERIA if training.classes is None else CLASSIFICATION_CRITERIA
     return SYNONYMS.get(check_choice("criterion", criterion, choices), criterion)
 

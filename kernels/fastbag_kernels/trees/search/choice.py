@@ -66,8 +66,7 @@ class Search(NamedTuple):
             min_weight = -np.inf  # Rounding can take a light child's weight below zero.
         best, n_rows = Split(NO_GAIN, 0, 0), node.stop - node.start
         start, rows = node.start - bag.half_of(node.start), bag.rows[uint64(node.start) :]
-        # Two rows have one split, so the first feature that varies is as good as any.
-        n_wanted = rules.max_features if n_rows > 2 else min(rules.max_features, 2)
+        n_wanted = rules.count_tried(n_rows)
         n_drawn, n_columns, first_lane, any_varies = 0, 0, 0, False
         while True:
             while n_drawn < n_wanted:
@@ -99,6 +98,11 @@ class Search(NamedTuple):
             first_lane = min(first_lane + LANES, n_columns)
         draw.undo(n_drawn)
         return best
+
+    @subroutine
+    def read(self, columns: Columns, node: Summary, bag: Bag, column: int) -> None:
+        """Put one column's codes for the node just searched in `bag.codes`."""
+        columns.codes.read(bag.rows[uint64(node.start) :], node.stop - node.start, column, bag.codes)
 
     @subroutine
     def _search_quad(

@@ -1,6 +1,6 @@
 """The columns that a node tries, in random order."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from ...compiler import scratch, subroutine
 from ...compiler.dtypes import Array, Ints, int64, uint64
 from ...compiler.machine import trailing_zeros
 from ...sampling.streams import Word, take
-from ..codes import NO_TWIN, Columns
+from ..codes import NO_TWIN
 from ..lanes import LANES
 
 _MULTIPLIER, _INCREMENT = uint64(6364136223846793005), uint64(1442695040888963407)  # Knuth's, for MMIX.
@@ -40,7 +40,7 @@ class Draw(NamedTuple):
 
     @subroutine
     def next(
-        self, columns: Columns, features: Array, key: Word, start: int, n_drawn: int, n_columns: int
+        self, columns: Any, features: Array, key: Word, start: int, n_drawn: int, n_columns: int
     ) -> tuple[Word, int]:
         """Draw one more feature for the node at `start`. Returns the advanced key and the new number of columns.
 
@@ -59,7 +59,7 @@ class Draw(NamedTuple):
         return key, n_columns
 
     @subroutine
-    def mark_constant(self, columns: Columns, first_lane: int, lanes: int, stop: int) -> None:
+    def mark_constant(self, columns: Any, first_lane: int, lanes: int, stop: int) -> None:
         """Spare the node's descendants the columns whose bits are set in `lanes`."""
         while lanes:
             self.constant_until[

@@ -1,0 +1,100 @@
+"""Finds a node's entries in a column: by scanning the column, or from the node's own rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..compiler import scratch, subroutine
+from ..compiler.dtypes import Array, Int32s, Ints, int64, uint64
+from ..compiler.machine import leading_zeros
+from ..trees.sorting import LOW_HALF, Sorter
+
+# Linking and sorting an entry costs about as much as scanning this many.
+SCANS_A_LINK = 3
+_BASE, _END, _IS_LINKED = range(3)
+
+
+class Lists(NamedTuple):
+    """Lists of words, end to end. A word has a code in its high half."""
+
+    words: Ints
+    starts: Ints
+
+    @subroutine
+    def bounds(self, index: int) -> tuple[int, int]:
+        return self.starts[uint64(index)], self.starts[uint64(index + 1)]
+
+
+class SparseColumns(NamedTuple):
+    """As `Columns`, twins included, but only the entries that are not zero have codes."""
+
+    by_column: Lists  # Code and row, in rising order.
+    by_row: Lists  # Code and column.
+    zero: int  # The code of zero.
+    last: int  # The code of a missing value, which in a twin is 0.
+    twins: Int32s
+    features: Int32s
+
+    @subroutine
+    def is_missing(self, feature: int, row: int, code: int) -> bool:
+        return code == 0 or code == self.last
+
+
+class Entries(NamedTuple):
+    """Scratch. A place or link counts from the node's base, so those of earlier nodes need no clearing."""
+
+    words: Ints  # The code and the position in the node of each entry found.
+    places: Ints  # For each row, its position in the node.
+    heads: Ints  # For each column, its first link.
+    links: Ints  # A word and the next link.
+    state: Ints
+    sorter: Sorter
+
+    @classmethod
+    def allocate(cls, columns: SparseColumns) -> "Entries":
+        n_rows, links = len(columns.by_row.starts) - 1, np.empty((len(columns.by_row.words), 2), np.int64)
+        places, heads = np.full(n_rows, -1), np.full(len(columns.features), -1)
+        return cls(
+            scratch(n_rows + 1, np.int64), places, heads, links, scratch(3, np.int64), Sorter.allocate(n_rows)
+        )
+
+    @subroutine
+    def enter(self, columns: SparseColumns, rows: Array, n_rows: int, n_wanted: int) -> None:
+        """Prepare for about `n_wanted` columns of the first `n_rows` of `rows`."""
+        base = end = self.state[_END]
+        is_linked = SCANS_A_LINK * n_rows * len(columns.twins) < n_wanted * len(self.places)
+        if is_linked:
+            for position in range(n_rows - 1, -1, -1):
+                start, stop = columns.by_row.bounds(int64(rows[uint64(position)]))
+                for i in range(start, stop):
+                    word, link = columns.by_row.words[uint64(i)], uint64(end - base)
+                    column = uint64(word & LOW_HALF)
+                    self.links[link, 0], self.links[link, 1] = word & ~LOW_HALF | position, self.heads[column]
+                    self.heads[column] = end
+                    end += 1
+        else:
+            for position in range(n_rows):
+                self.places[rows[uint64(position)]] = base + position
+            end += n_rows
+        self.state[_BASE], self.state[_END], self.state[_IS_LINKED] = base, end, is_linked
+
+    @subroutine
+    def find(self, columns: SparseColumns, column: int) -> int:
+        """Put the node's entries in `words`, in rising order of code. Returns their number."""
+        base, n_found = self.state[_BASE], 0
+        if not self.state[_IS_LINKED]:
+            start, stop = columns.by_column.bounds(column)
+            for i in range(start, stop):
+                word = columns.by_column.words[uint64(i)]
+                position = self.places[uint64(word & LOW_HALF)] - base
+                self.words[uint64(n_found)] = word & ~LOW_HALF | position
+                n_found += position >= 0
+            return n_found
+        link, is_sorted, previous = self.heads[uint64(column)] - base, True, 0
+        while link >= 0:
+            word, link = self.links[uint64(link), 0], self.links[uint64(link), 1] - base
+            self.words[uint64(n_found)] = word
+            n_found, is_sorted, previous = n_found + 1, is_sorted & (word >= previous), word
+        if not is_sorted:
+            self.sorter.sort(self.words[:n_found], 64 - leading_zeros(columns.last))
+        return n_found

@@ -1,0 +1,50 @@
+"""SciPy's sparse matrices, read through their own methods and never made dense."""
+
+from typing import Any
+
+import numpy as np
+
+from fastbag_kernels.compiler.dtypes import Array, Ints
+from fastbag_kernels.sparse.table import SparseTable
+
+from .rows import as_floats, read_only, refuse_infinity
+
+MAX_ENTRIES = 2**30 - 2  # So that their codes fit.
+MARKS_AN_ENTRY = 16
+
+
+def is_sparse(data: Any) -> bool:
+    return hasattr(type(data), "tocsr")
+
+
+def sparse_table_of(X: Any) -> SparseTable:
+    if X.nnz > MAX_ENTRIES:
+        raise ValueError(f"X has {X.nnz:,} stored entries, and the limit is {MAX_ENTRIES:,}")
+    matrix = X.tocsr(copy=True)
+    try:
+        matrix.check_format()
+    except ValueError as error:
+        raise ValueError(f"X is not a valid sparse matrix: {error}") from None
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    values, (n_rows, n_features) = as_floats("X", matrix.data), map(int, matrix.shape)
+    features, starts = np.asarray(matrix.indices, np.int32), np.asarray(matrix.indptr, np.int64)
+    if (is_infinite := np.isinf(values)).any():
+        first = is_infinite.argmax()
+        refuse_infinity(rows_of(starts)[first], features[first])
+    marks = _mark(features, starts, n_features)
+    arrays = read_only(values), read_only(features), read_only(starts), read_only(marks)
+    return SparseTable(*arrays, n_rows, n_features, bool(np.isnan(values).any()))
+
+
+def rows_of(starts: Ints) -> Ints:
+    """The row of each entry."""
+    return np.arange(len(starts) - 1).repeat(np.diff(starts))
+
+
+def _mark(features: Array, starts: Ints, n_features: int) -> Array:
+    n_rows = len(starts) - 1
+    width = 2 ** (max(min(MARKS_AN_ENTRY * len(features) // n_rows, n_features), 8) - 1).bit_length()
+    marks = np.zeros(n_rows * width, bool)
+    marks[np.arange(0, len(marks), width).repeat(np.diff(starts)) + (features & width - 1)] = True
+    return np.packbits(marks, bitorder="little").reshape(n_rows, -1)
