@@ -126,10 +126,20 @@ def launch(
     n_jobs: int | None,
     progress: bool | None = False,
     unit: str = "resample",
+    grain: int = 1,
 ) -> None:
-    """Do items 0 to `n_items`, each of which takes about `item_ns`."""
+    """Do items 0 to `n_items`, each of which takes about `item_ns`, and which run best `grain` together."""
     item_ns = max(item_ns, 1.0)
     n_workers = count_workers(n_jobs, n_items, item_ns)
+    if n_workers == 1 and n_items * item_ns < GRAIN and not progress:
+        task(make_job(), 0, n_items)
+        return
+    is_asked = grain > 1
+    grain = max(int(min(grain, 4 * ROUND // item_ns)), int(GRAIN // item_ns), 1)
+    n_turns = max(-(-n_items // (n_workers * grain)), 1)
+    grain = max(-(-n_items // (n_workers * n_turns)), 1)  # Equal shares.
+    # A lone worker is handed a whole round at once, so there a grain that the task asked for ends the round.
+    n_grains = 1 if is_asked and n_workers == 1 else max(int(ROUND // (grain * item_ns)), 1)
     team = Team(task, make_job, n_workers)
-    for start, stop in rounds(0, n_items, n_workers * max(int(ROUND // item_ns), 1), progress, unit):
-        team.run(start, stop, max(int(GRAIN // item_ns), 1))
+    for start, stop in rounds(0, n_items, n_workers * grain * n_grains, progress, unit):
+        team.run(start, stop, grain)

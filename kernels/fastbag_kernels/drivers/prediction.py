@@ -5,8 +5,6 @@ Trees are the outer loop, so that each stays in cache while a range of blocks go
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ..compiler import kernel, simd, subroutine
 from ..compiler.dtypes import Array, Floats, Ints, uint64
 from ..compiler.machine import local, prefetch, trailing_zeros
@@ -47,7 +45,7 @@ class OutOfBagJob(NamedTuple):
     trees: Trees
     table: Table
     hard: bool
-    out_of_bag: Array  # One row a tree.
+    out_of_bag: Array  # One row of bytes a tree.
     tally: Tally
     losses: Floats  # By tree and block: the loss after the tree's votes,
     newly_covered: Floats  # and the weight of the rows that had none before.
@@ -115,7 +113,7 @@ def add_votes_out_of_bag(job: OutOfBagJob, start: int, stop: int) -> None:
         tree = job.trees.get(member)
         for block in range(start, stop):
             first, last = block * BLOCK, min((block + 1) * BLOCK, job.table.n_rows)
-            n_rows, newly_covered = _list_rows(job.out_of_bag[member].view(np.uint8), first, last, rows), 0.0
+            n_rows, newly_covered = _list_rows(job.out_of_bag[member], first, last, rows), 0.0
             _walk(job.trees, member, job.table, rows, n_rows, leaves)
             for i in range(n_rows):
                 cast(tree, leaves[i], job.trees.leaf_kind, job.hard, job.tally, rows[i])

@@ -57,7 +57,8 @@ class SparseSearch(NamedTuple):
         min_weight, fewest = min_weight or -np.inf, rules.min_copies_in_leaf
         most = bag.count_copies(sample, node.start, node.stop) - fewest if fewest > 1 else 0
         limits = Limits(min_weight, node.weight - min_weight, fewest, most)
-        start, n_wanted = node.start - bag.half_of(node.start), rules.count_tried(n_rows)
+        start, n_wanted = node.start - bag.half_of(node.start), rules.max_features
+        enough = criterion.ceiling(node) - node.tolerance / 2
         self.entries.enter(columns, bag.rows[uint64(node.start) :], n_rows, rules.max_features)
 
         best, n_drawn, n_columns, lane, any_varies = Split(NO_GAIN, 0, 0), 0, 0, 0, False
@@ -65,7 +66,7 @@ class SparseSearch(NamedTuple):
             while n_drawn < n_wanted:
                 key, n_columns = draw.next(columns, sample.features, key, start, n_drawn, n_columns)
                 n_drawn += 1
-            while lane < n_columns:
+            while lane < n_columns and not best.gain >= enough:
                 n_found = self.entries.find(columns, draw.column(lane))
                 if n_found == 0 or (n_found == n_rows and words[0] ^ words[uint64(n_found - 1)] <= LOW_HALF):
                     draw.mark_constant(columns, lane, 1, start + n_rows)

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-from ..compiler import subroutine
-
 
 class Rules(NamedTuple):
     max_depth: int
@@ -15,8 +13,3 @@ class Rules(NamedTuple):
     min_gain: float = 0.0  # For each unit of the root's weight, as is `cost_of_split`.
     cost_of_split: float = 0.0  # In cost-complexity pruning.
     max_leaves: int = 0  # Or 0 for any number.
-
-    @subroutine
-    def count_tried(self, n_rows: int) -> int:
-        """Two rows have one split, so the first feature that varies is as good as any."""
-        return self.max_features if n_rows > 2 else min(self.max_features, 2)

@@ -10,12 +10,12 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 from fastbag_kernels.drivers import prediction
 from fastbag_kernels.drivers.prediction import BLOCK
-from fastbag_kernels.trees.nodes import DEPTH, N_NODES, Trees
+from fastbag_kernels.trees.nodes import Trees
 from fastbag_kernels.trees.table import Table
 from fastbag_kernels.voting.ballots import Totals
 from fastbag_kernels.voting.tally import Tally
 
-from ..launch import ROUND, Team, count_workers
+from ..launch import launch
 
 CACHE_BYTES = 2**18  # Of rows, kept in cache while small trees pass over them.
 
@@ -45,7 +45,7 @@ class Grove:
         return replace(self, trees=self.trees[members])
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_compiled"}
+        return {name: value for name, value in vars(self).items() if name[0] != "_"}
 
     def joined(self, others: Sequence["Grove"]) -> "Grove":
         return replace(self, trees=tuple(tree for grove in (self, *others) for tree in grove.trees))
@@ -54,6 +54,11 @@ class Grove:
     def _compiled(self) -> Trees:
         entries = [(a.ctypes.data, len(a), b.ctypes.data, len(b), depth) for a, b, _, depth in self.trees]
         return Trees(np.array(entries, np.int64).reshape(-1, 5), self.leaf_kind)
+
+    @functools.cached_property
+    def _sizes(self) -> tuple[int, int]:
+        """The most steps that a row takes through all the trees, and the most nodes in one."""
+        return sum(1 + tree.depth for tree in self.trees), max(len(tree.nodes) for tree in self.trees)
 
     def leaves(self, table: Table, n_jobs: int | None) -> Ints:
         """The node at which each row ends, with one row a tree."""
@@ -79,22 +84,15 @@ class Grove:
     ) -> tuple[Floats, Floats]:
         """Add each tree's votes. Returns the total loss after each, and the weight that each first covers."""
         losses, newly_covered = np.empty((2, len(self), -(-table.n_rows // BLOCK)))
-        results = hard, out_of_bag, tally, losses, newly_covered
+        results = hard, out_of_bag.view(np.uint8), tally, losses, newly_covered
         self._walk(prediction.add_votes_out_of_bag, prediction.OutOfBagJob, table, n_jobs, *results)
         return losses.sum(axis=1), newly_covered.sum(axis=1)
 
     def _walk(self, task: Any, job: Callable[..., Any], table: Table, n_jobs: int | None, *rest: Any) -> None:
         """Run a task over all blocks of rows, in ranges long enough to repay loading each tree."""
-        entries = self._compiled.entries
-        n_blocks = -(-table.n_rows // BLOCK)
-        block_ns = min(table.n_rows, BLOCK) * (len(self) + int(entries[:, DEPTH].sum()))
-        n_workers = count_workers(n_jobs, n_blocks, block_ns)
-        n_rows = max(
-            CACHE_BYTES * table.n_rows // max(table.values.nbytes, 1), int(entries[:, N_NODES].max())
+        trees, (n_steps, n_nodes) = self._compiled, self._sizes
+        n_rows = max(CACHE_BYTES * table.n_rows // max(table.values.nbytes, 1), n_nodes)
+        n_blocks, block_ns = -(-table.n_rows // BLOCK), min(table.n_rows, BLOCK) * n_steps
+        launch(
+            task, lambda: job(trees, table, *rest), n_blocks, block_ns, n_jobs=n_jobs, grain=n_rows // BLOCK
         )
-        most = max(min(n_rows // BLOCK, 4 * ROUND // block_ns), 1)
-        grain = -(-n_blocks // (n_workers * -(-n_blocks // (n_workers * most))))  # Equal shares.
-        team = Team(task, lambda: job(self._compiled, table, *rest), n_workers)
-        step = n_workers * grain * (max(ROUND // (grain * block_ns), 1) if n_workers > 1 else 1)
-        for start in range(0, n_blocks, step):
-            team.run(start, min(start + step, n_blocks), grain)

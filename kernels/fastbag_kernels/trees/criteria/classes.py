@@ -44,6 +44,12 @@ def _exponent(value: float) -> int:
     return int64(np.float64(value).view(np.int64) >> 52)
 
 
+@subroutine
+def _add_to_slots(cells: Floats, word: int, weight: float) -> None:
+    for lane in range(LANES):
+        cells[slot(word, lane)] += weight
+
+
 class Classes(NamedTuple):
     """Trusts that targets are class numbers, and that the root's rows are sorted by them."""
 
@@ -54,13 +60,23 @@ class Classes(NamedTuple):
     lefts: Floats  # and its weight on the left, in a sweep.
     runs: Ints  # For each class in the node, its run.
     cells: Floats  # Weight by run, bucket and lane, after one bucket of zeros. A scan makes it cumulative.
+    spare: Floats  # Cells for one more run. Zero between uses.
 
     @classmethod
     def allocate(cls, impurity: Gini | Entropy, n_classes: int) -> "Classes":
         labels, totals, lefts = (scratch(n_classes) for _ in range(3))
         ends, runs = (scratch(n_classes, np.int64) for _ in range(2))
         n_cells = min(max(MOST_CELLS, n_classes * FEWEST_BUCKETS), n_classes * MOST_BUCKETS) + n_classes
-        return cls(impurity, labels, ends, totals, lefts, runs, scratch(LANES * n_cells))
+        return cls(
+            impurity,
+            labels,
+            ends,
+            totals,
+            lefts,
+            runs,
+            scratch(LANES * n_cells),
+            scratch(LANES * MOST_BUCKETS),
+        )
 
     @subroutine
     def summarise(self, bag: Bag, start: int, stop: int) -> Node:
@@ -103,6 +119,10 @@ class Classes(NamedTuple):
         return self.impurity.score(left_terms, weight), self.impurity.score(right_terms, right)
 
     @subroutine
+    def ceiling(self, node: Node) -> float:
+        return node.impurity
+
+    @subroutine
     def gains_at(self, node: Node, bag: Bag, codes: Array, cuts: Vector) -> tuple[Vector, Vector]:
         weight = left_terms = right_terms = repeated(zeros())
         row = 0
@@ -127,14 +147,29 @@ class Classes(NamedTuple):
         stride = LANES * (n_buckets + 1)
         for cell in range(node.n_runs * stride):
             self.cells[cell] = 0.0
-        row, ahead = 0, slots_of(slots, 0)
+        row = 0
         for run in range(node.n_runs):
             cells, end = self.cells[run * stride + LANES :], self.ends[run]
+            if end - row > 4 * stride:
+                # An addition waits for the last one to its cell. Every other row uses spare cells meanwhile.
+                ahead, further = slots_of(slots, row), slots_of(slots, row + 1)
+                while row < end - 1:
+                    word, other, ahead, further = (
+                        ahead,
+                        further,
+                        slots_of(slots, row + 2),
+                        slots_of(slots, row + 3),
+                    )
+                    weights = simd.load(bag.weights, node.start + row, 2)
+                    _add_to_slots(cells, word, weights[0])
+                    _add_to_slots(self.spare, other, weights[1])
+                    row += 2
+                for cell in range(LANES * n_buckets):
+                    cells[cell], self.spare[cell] = cells[cell] + self.spare[cell], 0.0
+            ahead = slots_of(slots, row)
             while row < end:
                 word, ahead = ahead, slots_of(slots, row + 1)
-                weight = bag.weights[uint64(node.start + row)]
-                for lane in range(LANES):
-                    cells[slot(word, lane)] += weight
+                _add_to_slots(cells, word, bag.weights[uint64(node.start + row)])
                 row += 1
         return Scan(stride, zeros(), zeros())
 

@@ -170,6 +170,10 @@ class Outputs(NamedTuple):
         return left
 
     @subroutine
+    def ceiling(self, node: Node) -> float:
+        return node.impurity
+
+    @subroutine
     def gains_at(self, node: Node, bag: Bag, codes: Array, cuts: Vector) -> tuple[Vector, Vector]:
         weight, gains = self._sum_left(node, codes, cuts, 0), repeated(zeros())
         per_weights = self._per_weights(node, weight)

@@ -48,6 +48,12 @@ class Scan(NamedTuple):
     left_gain: Vector  # S² / W
 
 
+@subroutine
+def _gain(node: Node, weight: Vector, residual: Vector) -> Vector:
+    right = simd.maximum(node.weight - weight, node.weight * SMALLEST_SHARE)
+    return residual * residual * node.weight / (weight * right)
+
+
 class SquaredError(NamedTuple):
     """Trusts that squares of sums of the targets neither overflow nor vanish."""
 
@@ -98,14 +104,30 @@ class SquaredError(NamedTuple):
         return node.mean * self.unit, n_items
 
     @subroutine
+    def ceiling(self, node: Node) -> float:
+        if node.stop - node.start > 4:
+            return node.impurity
+        # Every way to split four rows leaves one alone, or pairs one with the first.
+        sums = self.moments
+        weight = simd.lanes((sums[0], sums[4], sums[8], sums[12]))
+        residual = simd.lanes((sums[1], sums[5], sums[9], sums[13]))
+        paired = numbered() > 0
+        alone = _gain(node, weight, residual)
+        in_pairs = _gain(
+            node,
+            weight + simd.where(paired, sums[0], zeros()),
+            residual + simd.where(paired, sums[1], zeros()),
+        )
+        return simd.largest(simd.maximum(alone, in_pairs))
+
+    @subroutine
     def gains_at(self, node: Node, bag: Bag, codes: Array, cuts: Vector) -> tuple[Vector, Vector]:
         weight = residual = repeated(zeros())
         for row in range(node.stop - node.start):
             left = goes_left(codes, row, cuts)
             weight = simd.exact_multiply_add(left, self.moments[4 * row], weight)
             residual = simd.exact_multiply_add(left, self.moments[4 * row + 1], residual)
-        right = simd.maximum(node.weight - weight, node.weight * SMALLEST_SHARE)
-        return weight, residual * residual * node.weight / (weight * right)
+        return weight, _gain(node, weight, residual)
 
     @subroutine
     def count_buckets(self, node: Node) -> int:
