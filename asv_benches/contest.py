@@ -13,7 +13,7 @@ class Contest:
     family: str  # Contests of one family share a table, a unit and a geometric mean.
     name: str
     entrants: Mapping[str, Entrant]  # "fastbag" and its peers. A name starting with ~ is approximate.
-    unit: str  # Such as "ms a tree": starts with s, ms, µs or ns.
+    unit: str  # Such as "ms a tree": starts with s, ms, µs or ns. Or MB, which the call measures and returns.
     n_units: float  # How many trees, draws or rows one call does.
     error: Callable[[Any], float] | None = None  # Test error, from what the timed call returns.
 

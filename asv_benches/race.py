@@ -42,8 +42,9 @@ def race(index, threads, options):
             continue
         if name == "fastbag" or seconds < options.warm_below:
             seconds, result = measure(call, options.seconds)
+        unit = contest.unit.split()[0]
         results[name] = {
-            "time": seconds / contest.n_units / SECONDS[contest.unit.split()[0]],
+            "time": result if unit == "MB" else seconds / contest.n_units / SECONDS[unit],
             "error": contest.error(result) if contest.error else None,
         }
     return {"family": contest.family, "name": contest.name, "unit": contest.unit, "results": results}
@@ -66,7 +67,7 @@ def main():
     parser.add_argument("--peers", default="", help="regular expression on the peers' names")
     parser.add_argument("--threads", type=int, nargs="+", default=sorted({1, os.cpu_count()}))
     parser.add_argument("--seconds", type=float, default=1.0, help="repeat each call for this long")
-    parser.add_argument("--warm-below", type=float, default=4.0, help="a peer's slower first call stands")
+    parser.add_argument("--warm-below", type=float, default=15.0, help="a peer's slower first call stands")
     parser.add_argument("--data", type=Path, help="folder of the real data sets")
     parser.add_argument("--save", type=Path, help="JSON file in which to replace the contests that ran")
     options = parser.parse_args()

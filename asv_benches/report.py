@@ -1,0 +1,150 @@
+"""Write the benchmark page, its chart and the README's figures from the race's saved results.
+
+`python -m asv_benches.report`, in the environment that ran the race.
+"""
+
+import importlib.metadata
+import json
+import platform
+import re
+import statistics
+from pathlib import Path
+
+from .contests import CONTESTS
+
+ROOT = Path(__file__).parents[1]
+RESULTS = ROOT / "asv_benches" / "results.json"
+PAGE = ROOT / "docs" / "benchmarks.md"
+PACKAGES = [
+    "numba",
+    "numpy",
+    "scipy",
+    *re.findall(r"^[\w-]+", (RESULTS.parent / "peers.txt").read_text(), re.M),
+]
+# Entrants that are a baseline or another setting of fastbag's, and no rival.
+NOT_PEERS = {"without OOB", "BCa", "groups", "strata", "draw_weight", "the learner alone"}
+HEADLINES = "fit", "fit, other kinds of data", "predict", "counts", "bootstrap", ".632+ of a tree"
+
+
+def ratios(row):
+    """Each other entrant's time over fastbag's."""
+    own = row["results"]["fastbag"]["time"]
+    return {name: result["time"] / own for name, result in row["results"].items() if name != "fastbag"}
+
+
+def lead(row, accepts=lambda name: True):
+    """The ratio to the fastest accepted peer, or None."""
+    return min(
+        (r for name, r in ratios(row).items() if name not in NOT_PEERS and accepts(name)), default=None
+    )
+
+
+RIVALS = {
+    "scikit-learn": lambda name: name == "scikit-learn",
+    "Fastest exact peer": lambda name: not name.startswith("~"),
+    "Fastest peer": lambda name: True,
+}
+
+
+def number(value):
+    return f"{float(f'{value:.3g}'):,g}"
+
+
+def times(values):
+    """The geometric mean of the ratios that exist."""
+    values = [value for value in values if value is not None]
+    if not values:
+        return ""
+    mean = statistics.geometric_mean(values)
+    return f"{mean:,.{0 if mean >= 20 else 1 if mean >= 1.2 else 2}f}x"
+
+
+def table(header, lines):
+    return "\n".join("| " + " | ".join(line) + " |" for line in [header, ["---"] * len(header), *lines])
+
+
+def summary(families, thread_counts):
+    lines = []
+    for family, all_rows in families.items():
+        for threads in thread_counts:
+            rows = [row for row in all_rows if row["threads"] == threads and lead(row)]
+            if rows:
+                means = [times(lead(row, accepts) for row in rows) for accepts in RIVALS.values()]
+                lines.append([family, str(threads), str(len(rows)), *means, times([min(map(lead, rows))])])
+    return table(["Job", "Threads", "Cases", *RIVALS, "Smallest lead"], lines)
+
+
+def details(rows):
+    names = list(dict.fromkeys(name for row in rows for name in row["results"]))
+
+    def cell(row, name):
+        if (result := row["results"].get(name)) is None:
+            return ""
+        ratio = "" if name == "fastbag" else f" **{times([ratios(row)[name]])}**"
+        return (
+            number(result["time"])
+            + ratio
+            + ("" if result["error"] is None else f" ({number(result['error'])})")
+        )
+
+    lines = [[row["name"], str(row["threads"]), *(cell(row, name) for name in names)] for row in rows]
+    return table([rows[0]["unit"], "Threads", *names], lines)
+
+
+def draw_chart(rows, path):
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(8, 4.6), layout="constrained")
+    ax = figure.subplots()
+    for offset, (label, accepts) in enumerate(RIVALS.items(), -1):
+        places = [place + 0.28 * offset for place in range(len(rows))]
+        bars = ax.barh(places, [lead(row, accepts) for row in rows], 0.27, label=label)
+        ax.bar_label(bars, fmt=lambda value: times([value]), padding=2, fontsize=7)
+    ax.set_yticks(range(len(rows)), [row["name"] for row in rows])
+    ax.set(xlabel="Their time to fit a forest over fastbag's, on one thread", ylim=(len(rows) - 0.5, -0.5))
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.legend(frameon=False)
+    figure.savefig(path, dpi=100)
+
+
+def machine():
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[1]
+    installed = {package.name.lower(): package.version for package in importlib.metadata.distributions()}
+    versions = ", ".join(f"{name} {installed[name]}" for name in PACKAGES if name in installed)
+    return f"{processor}, {platform.system()}, Python {platform.python_version()}; {versions}."
+
+
+def rewrite(path, text):
+    """Replace what stands between the file's two markers."""
+    before, _, after = re.split(r"<!-- (?:end of )?figures -->\n", path.read_text())
+    path.write_text(f"{before}<!-- figures -->\n{text}\n<!-- end of figures -->\n{after}")
+
+
+def main():
+    places = {(contest.family, contest.name): place for place, contest in enumerate(CONTESTS)}
+    rows = [row for row in json.loads(RESULTS.read_text()) if (row["family"], row["name"]) in places]
+    rows.sort(key=lambda row: (row["threads"], places[row["family"], row["name"]]))
+    families = {row["family"]: [other for other in rows if other["family"] == row["family"]] for row in rows}
+    closest = sorted(filter(lead, rows), key=lead)[:15]
+    lines = [
+        [
+            f"{row['family']}: {row['name']}",
+            str(row["threads"]),
+            next(n for n, r in ratios(row).items() if r == lead(row)),
+            times([lead(row)]),
+        ]
+        for row in closest
+    ]
+    sections = {
+        "Machine": machine(),
+        "Summary": summary(families, sorted({row["threads"] for row in rows})),
+        "Where the lead is smallest": table(["Case", "Threads", "Peer", "Ratio"], lines),
+        **{family[0].upper() + family[1:]: details(members) for family, members in families.items()},
+    }
+    rewrite(PAGE, "\n\n".join(f"## {title}\n\n{text}" for title, text in sections.items()))
+    rewrite(ROOT / "README.md", summary({family: families[family] for family in HEADLINES}, [1]))
+    draw_chart([row for row in families["fit"] if row["threads"] == 1], ROOT / "docs" / "images" / "fit.png")
+
+
+if __name__ == "__main__":
+    main()
