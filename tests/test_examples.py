@@ -19,6 +19,12 @@ POINTS = {
 }
 
 
+def test_the_readme_command(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["forest"])
+    runpy.run_path(str(Path(__file__).parents[1] / "examples" / "forest.py"), run_name="__main__")
+    assert "Out-of-bag score 0.97" in capsys.readouterr().out
+
+
 @pytest.mark.parametrize("name", POINTS)
 def test_example(name, tmp_path, monkeypatch):
     picture = tmp_path / "picture.png"
