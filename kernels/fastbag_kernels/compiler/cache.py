@@ -1,18 +1,33 @@
-"""The decorator for kernels that Python calls, and their cache on disk."""
+"""The decorator for kernels that Python calls, and their cache on disk.
+
+Numba's own cache will not do. It misses changes outside a kernel's file, its shared index lets two processes
+give one data file to different signatures, and it does not read a folder that it cannot write to.
+"""
 
 import contextlib
 import functools
 import hashlib
 import os
+import pickle
+import secrets
+import shutil
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-from numba.core.caching import FunctionCache, IndexDataCacheFile
+import numpy as np
+from numba.core import serialize
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
 from numba.core.compiler_lock import global_compiler_lock
+from numba.misc.appdirs import user_cache_dir
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+KERNELS: list[Any] = []
+BYTES_TO_LOAD, BYTES_TO_COMPILE = 2**24, 2**27
 
 # A child forked while another thread compiles would wait for that thread for ever.
 if os.name == "posix":
@@ -23,33 +38,82 @@ if os.name == "posix":
     )
 
 
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# Taken now: after an upgrade, this process's old code must not be filed under the new sources.
+_RELEASE = _digest(b"".join(source.read_bytes() for source in sorted(_PACKAGE.rglob("*.py"))))
+
+
 @functools.cache
-def _digest_of_sources() -> str:
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
+def cache_folders() -> list[Path]:
+    """Kernels are read from any of these, and written to the first that takes them."""
+    install = f"fastbag-{_digest(os.fsencode(_PACKAGE))}"
+    if numba.config.CACHE_DIR:
+        return [Path(numba.config.CACHE_DIR, install, _RELEASE)]
+    return [
+        _PACKAGE / "__pycache__" / "compiled" / _RELEASE,
+        Path(user_cache_dir("numba"), install, _RELEASE),
+    ]
 
 
-class _Cache(FunctionCache):
-    """Numba's cache, with one index a signature, stale once any kernel source changes.
+def _write(path: Path, content: bytes) -> None:
+    """Readers see all of the file or none. Those of other releases, whose files go, just compile again."""
+    folder = path.parent
+    folder.mkdir(parents=True, exist_ok=True)
+    for stale in set(folder.parent.iterdir()) - {folder}:
+        shutil.rmtree(stale, ignore_errors=True)
+    draft = folder / f"{secrets.token_hex(8)}.tmp"
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
-    Numba's own looks at the kernel's file alone, and its shared index lets two processes give the same
-    data file to different signatures.
-    """
 
-    def _index_key(self, signature: Any, codegen: Any) -> Any:
-        # Numba asks for the key, under its compiler lock, just before each use of the index.
-        key = super()._index_key(signature, codegen)
-        # The digest is in the name because an index from other sources may not even unpickle.
-        variant = repr((key, numba.config.BOUNDSCHECK, _digest_of_sources()))
-        name = f"{self._impl.filename_base}-{hashlib.sha256(variant.encode()).hexdigest()[:16]}"
-        self._cache_file = IndexDataCacheFile(self._cache_path, name, _digest_of_sources())
-        return key
+def _require_memory(n_bytes: int) -> None:
+    """Raise `MemoryError` now, since LLVM would end the process instead. No page is touched."""
+    np.empty(n_bytes, np.uint8)
+
+
+class _Cache(NullCache):
+    """One file for each signature of a kernel, in a folder named by all the kernels' sources."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+
+    def _paths(self, signature: Any, codegen: Any) -> list[Path]:
+        settings = numba.__version__, sys.implementation.cache_tag, numba.config.BOUNDSCHECK, numba.config.OPT
+        variant = repr((self.function.__module__, signature, codegen.magic_tuple(), settings))
+        name = f"{self.function.__name__}-{_digest(variant.encode())}"
+        return [folder / name for folder in cache_folders()]
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        _require_memory(BYTES_TO_LOAD)
+        context.refresh()
+        for path in self._paths(signature, context.codegen()):
+            try:
+                check, _, content = path.read_bytes().partition(b"\n")
+            except OSError:
+                continue
+            if check == _digest(content).encode():  # A crash can leave a file short.
+                saved_for, payload = pickle.loads(content)
+                if saved_for == signature:
+                    return CompileResult._rebuild(context, *payload)
+        _require_memory(BYTES_TO_COMPILE)
+        return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
         # Another package's function in the signature is code that the digest does not cover.
-        if "Dispatcher" not in repr(signature):
+        if "Dispatcher" in repr(signature) or result.library.has_dynamic_globals:
+            return
+        content = serialize.dumps((signature, result._reduce()))
+        for path in self._paths(signature, result.codegen):
             with contextlib.suppress(OSError):
-                super().save_overload(signature, result)
+                _write(path, _digest(content).encode() + b"\n" + content)
+                return
 
 
 def kernel(function: Function, *, parallel: bool = False, allocates: bool = False) -> Function:
@@ -65,6 +129,6 @@ def kernel(function: Function, *, parallel: bool = False, allocates: bool = Fals
         no_cfunc_wrapper=True,
         _nrt=allocates or parallel,
     )
-    with contextlib.suppress(RuntimeError):  # Numba found no folder that it can write to.
-        compiled._cache = _Cache(function)
+    compiled._cache = _Cache(function)
+    KERNELS.append(compiled)
     return compiled

@@ -1,0 +1,25 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+
+@pytest.fixture
+def python(tmp_path):
+    """Runs Python with arguments and extra environment in an empty folder, and returns what it printed."""
+
+    def run(*arguments, timeout=900, **environment):
+        done = subprocess.run(
+            [sys.executable, "-X", "faulthandler", *map(str, arguments)],
+            env={name: str(value) for name, value in (os.environ | environment).items() if value is not None},
+            cwd=tmp_path,
+            capture_output=True,
+            text=True,
+            timeout=timeout,
+            check=False,
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    return run

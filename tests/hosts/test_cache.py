@@ -1,0 +1,83 @@
+"""The cache of compiled kernels, on a copy of the package with two tiny kernels added."""
+
+import shutil
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+import fastbag_kernels
+
+CALLEE = "from .compiler import subroutine\n\n@subroutine\ndef step(x):\n    return x + {}\n"
+CALLER = "from .compiler import kernel\nfrom .callee import step\n\n@kernel\ndef first(x):\n    return step(x[0])\n"
+LOAD = "import numpy as np\nfrom fastbag_kernels.caller import first\n"
+CALL = "print(first(np.full(2, 40, {!r})), 'loaded' if first.stats.cache_hits else 'compiled')\n"
+# Permissions do not bind the superuser, so writes are refused here instead.
+READ_ONLY = """
+import errno, os, sys
+def refuse(event, arguments):
+    if event in ("os.mkdir", "os.rename", "os.remove") or (event == "open" and arguments[2] & os.O_CREAT):
+        raise OSError(errno.EROFS, "Read-only file system")
+sys.addaudithook(refuse)
+"""
+
+
+@pytest.fixture
+def package(tmp_path):
+    folder = tmp_path / "fastbag_kernels"
+    shutil.copytree(
+        Path(fastbag_kernels.__file__).parent, folder, ignore=shutil.ignore_patterns("__pycache__")
+    )
+    (folder / "callee.py").write_text(CALLEE.format(1))
+    (folder / "caller.py").write_text(CALLER)
+    return folder
+
+
+@pytest.fixture
+def call(python, package, tmp_path):
+    def run(dtype="int64", before="", after_import=""):
+        program = before + LOAD + after_import + CALL.format(dtype)
+        home = {"HOME": tmp_path / "home", "XDG_CACHE_HOME": None, "NUMBA_CACHE_DIR": None}
+        return python("-B", "-c", program, **home).strip()
+
+    return run
+
+
+def test_an_upgrade_over_a_warm_cache(call, package):
+    upgrade = f"open({str(package / 'callee.py')!r}, 'w').write({CALLEE.format(2)!r})\n"
+    assert call(after_import=upgrade) == "41 compiled"  # By a process that was already running.
+    assert call() == "42 compiled"
+    assert len(list(package.rglob("first-*"))) == 1
+
+
+def test_read_only(call, package):
+    assert call(before=READ_ONLY) == "41 compiled"
+    assert not list(package.rglob("first-*"))
+    assert call() == "41 compiled"
+    assert call(before=READ_ONLY) == "41 loaded"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems keep caches elsewhere")
+def test_home_serves_if_the_package_cannot_and_a_damaged_file_is_replaced(call, package, tmp_path):
+    (package / "__pycache__").touch()
+    assert call() == "41 compiled"
+    [file] = (tmp_path / "home").rglob("first-*")
+    whole = file.read_bytes()
+    file.write_bytes(whole[:-100])
+    assert call() == "41 compiled"
+    assert call() == "41 loaded"
+
+
+def test_processes_fill_one_empty_cache_at_once(call, python, tmp_path):
+    dtypes = ["int64", "float64", "float64", "uint8"]
+    lined_up = """
+import os, time
+os.mkdir(f"ready-{os.getpid()}")
+while sum(name.startswith("ready") for name in os.listdir()) < 4:
+    time.sleep(0.005)
+"""
+    with ThreadPoolExecutor(4) as pool:
+        assert {float(line.split()[0]) for line in pool.map(lambda d: call(d, "", lined_up), dtypes)} == {41}
+    others = "assert [first(np.full(2, 7, d)) for d in ('float64', 'uint8')] == [8, 8]\n"
+    assert call(after_import=others + "assert not first.stats.cache_misses\n") == "41 loaded"
