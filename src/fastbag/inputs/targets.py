@@ -13,6 +13,8 @@ from .sparse import is_sparse
 
 Classes = Array | list[Array]  # A list, with an array an output, only if there are several.
 
+MAX_CLASSES = 2**20
+
 
 def read_values(y: Any, n_rows: int) -> Floats:
     """With shape (rows,) for one output, even if it came as a column, and (rows, outputs) for several."""
@@ -29,6 +31,8 @@ def read_classes(y: Any, n_rows: int) -> tuple[Classes, Floats]:
     classes, codes = zip(*(encode_labels("y", column, n_rows) for column in columns), strict=True)
     for labels in classes:
         _refuse_continuous(labels)
+        if len(labels) > MAX_CLASSES:
+            raise ValueError(f"y has {len(labels):,} classes, and the limit is {MAX_CLASSES:,}")
     if len(classes) == 1:
         return classes[0], codes[0].astype(np.float64)
     return list(classes), np.column_stack(codes).astype(np.float64)

@@ -8,7 +8,7 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
 from ..inputs.labels import as_labels
-from ..inputs.parameters import check_choice, check_integer
+from ..inputs.parameters import MAX_ROWS, check_choice, check_integer
 from ..inputs.rows import as_array, as_floats, check_counts, check_length, check_weights, is_missing
 from ..sampling.design import Design
 from ..sampling.schemes import Scheme, Subsample
@@ -59,7 +59,14 @@ def read_columns(name: str, data: Any, axis: int, n_wanted: int | None) -> list[
     return [_as_column(name, _as_values(name, part), axis) for name, part in zip(names, data, strict=True)]
 
 
+def _check_rows(name: str, n_rows: int) -> None:
+    if n_rows > MAX_ROWS:
+        raise ValueError(f"{name} has {n_rows:,} rows, and the limit is {MAX_ROWS:,}")
+
+
 def _as_values(name: str, values: Any) -> Array:
+    if isinstance(values, range):
+        _check_rows(name, len(values))
     return as_floats(name, values) if isinstance(values, np.ma.MaskedArray) else as_array(name, values)
 
 
@@ -116,6 +123,7 @@ def _make_sample(columns: list[Column], by_row: dict[str, Any], nan_policy: str,
     if len(set(lengths)) > 1:
         listed = ", ".join(f"{column.name} has {n}" for column, n in zip(columns, lengths, strict=True))
         raise ValueError(f"paired samples must have the same length, but {listed} rows")
+    _check_rows(name, n_rows)
     if nan_policy != "propagate" and (kept := _complete_rows(columns, nan_policy)) is not None:
         columns = [Column(column.name, column.values[..., kept]) for column in columns]
         by_row = {keyword: _keep(keyword, value, kept) for keyword, value in by_row.items()}
