@@ -11,6 +11,8 @@ from fastbag_kernels.voting.tally import Tally
 
 from ..sampling.design import Design
 
+REDRAW_STRIDE = 2**48  # Beyond the number of any member.
+
 
 class Members(Protocol):
     """Fitted members: a `Grove` of trees, or a `Committee` of foreign learners."""
@@ -42,6 +44,13 @@ class Batch(NamedTuple):
 def draw_counts(design: Design, start: int, stop: int, n_jobs: int | None) -> Array:
     counts = np.empty((stop - start, design.n_rows), design.dtype)
     design.fill(counts, start, n_jobs)
+    if design.given is None and not design.keeps_size:
+        # Poisson counts on a few units can all be zero, and nothing can be fitted on that.
+        for bag in np.flatnonzero(~counts.any(axis=1)).tolist():
+            replicate = start + bag
+            while not counts[bag].any():
+                replicate += REDRAW_STRIDE
+                design.fill(counts[bag : bag + 1], replicate, 1)
     return counts
 
 
