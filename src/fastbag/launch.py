@@ -1,51 +1,31 @@
 """Runs a compiled task over a range of items: on which threads, in what pieces, with what progress bar."""
 
-import multiprocessing
-import os
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import numba
 import numpy as np
-from numba.np.ufunc import parallel as numba_threads
+from numba._dispatcher import compute_fingerprint
 
 from fastbag_kernels.drivers import parallel
 
+from . import threads
 from .inputs.parameters import check_integer
 
 Task = Callable[[Any, int, int], None]
+Result = TypeVar("Result")
 
 # Work is estimated in nanoseconds of one thread. Only its order of magnitude matters.
 WORTH_A_THREAD = 200_000
 GRAIN = 50_000
 ROUND = 100_000_000  # Python hears Ctrl-C between rounds.
+LONGEST_WAIT = 2 * ROUND
 SECONDS_BEFORE_PROGRESS = 2.0
 
-# GNU OpenMP kills a process that inherited its threads. Threads older than this import may be inherited.
-_owner_of_threads = None if numba_threads._is_initialized else os.getpid()
-
-
-def _numba_threads() -> int:
-    """How many threads Numba has for this caller. The first look starts them."""
-    unset = not numba_threads._is_initialized and multiprocessing.get_start_method(allow_none=True) is None
-    n_threads = numba.get_num_threads()
-    if unset:  # Numba has just fixed the start method, which is the host's to choose.
-        multiprocessing.set_start_method(None, force=True)
-    return n_threads
-
-
-def _prange_is_safe() -> bool:
-    return (
-        _owner_of_threads == os.getpid()
-        and multiprocessing.parent_process() is None
-        and threading.current_thread() is threading.main_thread()
-        # The workqueue layer aborts if two threads launch at once.
-        and (numba.threading_layer() != "workqueue" or threading.active_count() == 1)
-    )
+_addresses: dict[tuple[Any, Any], int] = {}
 
 
 def count_workers(n_jobs: int | None, n_items: int, item_ns: float) -> int:
@@ -56,8 +36,26 @@ def count_workers(n_jobs: int | None, n_items: int, item_ns: float) -> int:
     useful = min(n_items, int(n_items * item_ns // WORTH_A_THREAD))
     if useful <= 1 or n_jobs == 1:
         return 1
-    available = _numba_threads()
+    available = threads.count_threads()
     return max(1, min(useful, available, n_jobs if n_jobs > 0 else available + 1 + n_jobs))
+
+
+def interruptibly(call: Callable[[], Result], ns: float) -> Result:
+    """`call()`, which takes about `ns` and cannot be cut into rounds. See `threads.aside`."""
+    return threads.aside(call) if ns > LONGEST_WAIT else call()
+
+
+def _address(task: Any, job: Any) -> int:
+    """Of the machine code of `task` for jobs of this type."""
+    try:
+        key = task, compute_fingerprint(job)  # What Numba dispatches on: far quicker than `typeof`.
+    except NotImplementedError:  # The job holds a user's function.
+        key = task, numba.typeof(job)
+    if key not in _addresses:
+        task(job, 0, 0)  # Compiles the task, or loads it.
+        compiled = task.overloads[numba.typeof(job), numba.int64, numba.int64]
+        _addresses[key] = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+    return _addresses[key]
 
 
 class Team:
@@ -67,12 +65,10 @@ class Team:
         self.task = task
         self.jobs = [make_job() for _ in range(n_workers)]
         if n_workers > 1:
-            self.task(self.jobs[0], 0, 0)  # Compiles the task, or loads it.
-            compiled = self.task.overloads[numba.typeof(self.jobs[0]), numba.int64, numba.int64]
-            address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+            address = _address(task, self.jobs[0])
             self.frames = np.empty((n_workers, parallel.FRAME_WORDS), np.int64)
-            for frame, job in zip(self.frames, self.jobs, strict=True):
-                parallel.bind(frame, address, job)
+            for worker, job in enumerate(self.jobs):
+                parallel.bind(self.frames[worker], address, job)
 
     def run(self, start: int, stop: int, grain: int = 1) -> None:
         """Do items `start` to `stop`. A free thread takes the next `grain` of them."""
@@ -80,35 +76,57 @@ class Team:
             self.task(self.jobs[0], start, stop)
             return
         cursor = np.array([start], np.int64)
-        failures = np.empty(len(self.frames), np.int64)
-        if _prange_is_safe():
-            parallel.spread(self.frames, cursor, stop, grain, failures)
-        else:
-            with ThreadPoolExecutor(len(self.frames)) as pool:
-                failures[:] = list(pool.map(lambda f: parallel.work(f, cursor, stop, grain), self.frames))
-        if (failed := int(failures.max())) != parallel.NO_FAILURE:
+        with threads.share_of_threads(len(self.jobs)) as n_threads:
+            frames = self.frames[:n_threads]
+            if n_threads > 1 and threads.prange_is_safe():
+                failures = np.empty(n_threads, np.int64)
+                parallel.spread(frames, cursor, stop, grain, failures)
+                failed = max(failures.tolist())
+            else:
+                failed = max(
+                    threads.together([partial(parallel.work, f, cursor, stop, grain) for f in frames])
+                )
+        if failed != parallel.NO_FAILURE:
             # An exception cannot leave a parallel loop, so raise it again from this thread.
             self.task(self.jobs[0], failed, min(failed + grain, stop))
-            raise RuntimeError(f"item {failed} failed on a worker thread, but not when it was repeated")
+            raise MemoryError(f"item {failed} failed beside other threads, but not alone: lower n_jobs")
+
+
+class Progress:
+    """A progress bar that appears when it is wanted."""
+
+    def __init__(self, total: int, progress: bool | None, unit: str) -> None:
+        self.total, self.progress, self.unit = total, progress, unit
+        self.due = time.monotonic() + (0.0 if progress else SECONDS_BEFORE_PROGRESS)
+        self.n_done = 0
+        self.bar: Any = None
+        if progress:
+            self.advance(0)
+
+    def advance(self, n_items: int) -> None:
+        self.n_done += n_items
+        if self.bar is not None:
+            self.bar.update(n_items)
+        elif self.n_done < self.total and time.monotonic() >= self.due and _wants_bar(self.progress):
+            from tqdm import tqdm  # Takes longer to import than most calls take to run.
+
+            self.bar = tqdm(total=self.total, initial=self.n_done, unit=self.unit, leave=bool(self.progress))
+
+    def close(self) -> None:
+        if self.bar is not None:
+            self.bar.close()
 
 
 def rounds(start: int, stop: int, step: int, progress: bool | None, unit: str) -> Iterator[tuple[int, int]]:
     """Ranges of `step` items from `start` to `stop`, counted on a progress bar."""
-    delay = 0.0 if progress else SECONDS_BEFORE_PROGRESS
-    began, bar = time.monotonic(), None
+    bar = Progress(stop - start, progress, unit)
     try:
         for first in range(start, stop, step):
-            if bar is None and time.monotonic() - began >= delay and _wants_bar(progress):
-                from tqdm import tqdm  # Takes longer to import than most calls take to run.
-
-                bar = tqdm(total=stop - start, initial=first - start, unit=unit, leave=bool(progress))
             last = min(first + step, stop)
             yield first, last
-            if bar is not None:
-                bar.update(last - first)
+            bar.advance(last - first)
     finally:
-        if bar is not None:
-            bar.close()
+        bar.close()
 
 
 def _wants_bar(progress: bool | None) -> bool:
@@ -142,4 +160,4 @@ def launch(
     n_grains = 1 if is_asked and n_workers == 1 else max(int(ROUND // (grain * item_ns)), 1)
     team = Team(task, make_job, n_workers)
     for start, stop in rounds(0, n_items, n_workers * grain * n_grains, progress, unit):
-        team.run(start, stop, grain)
+        interruptibly(partial(team.run, start, stop, grain), grain * item_ns)

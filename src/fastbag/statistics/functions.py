@@ -1,6 +1,7 @@
 """Users' own statistics: compiled functions of counts, and Python functions of resampled arrays."""
 
 import math
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -31,11 +32,13 @@ class CompiledFunction(Term):
         sample = self.sample
         is_whole = sample.weight is None and sample.units.shares is None and not sample.design.is_fractional
         self.dtype = np.int64 if is_whole else np.float64
+        self._call(sample.population)  # Compiles it.
+        began = time.perf_counter_ns()
         self._estimate = self._call(sample.population)
+        self.item_ns = float(time.perf_counter_ns() - began)  # Only a call can tell.
         if self._estimate.ndim > 1:
             raise ValueError(f"statistic must return a number or a vector, got shape {self._estimate.shape}")
         self.shape, self.width = self._estimate.shape, self._estimate.size
-        self.item_ns = 2.0 * sum(column.size for column in self.columns)
         self.is_serial = bool(function.targetoptions.get("parallel"))  # Parallel loops cannot nest.
 
     def _call(self, counts: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """A term is one statistic bound to its data. Threads run terms as stages over tiles of counts."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from fastbag_kernels.sampling.blocks import BlocksSampler
 from fastbag_kernels.statistics.block_sums import accumulate, tabulate_blocks
 from fastbag_kernels.statistics.sums import LANES
 
-from ..launch import GRAIN, ROUND, Task, Team, count_workers, rounds
+from ..launch import GRAIN, ROUND, Task, Team, count_workers, interruptibly, rounds
 from ..sampling.design import Design
 from .samples import Sample
 
@@ -19,7 +20,7 @@ Designs = Mapping[Sample, Design]
 
 TILE_BYTES = 2**17
 RAW_BYTES = 2**20
-STAGE_BINDING_NS = 150_000
+STAGE_BINDING_NS = 20_000
 
 
 def pad(n: int) -> int:
@@ -178,7 +179,7 @@ def run_terms(
     runner = _Crew(workers, grain) if n_workers > 1 and workers[0].stages else workers[0]
 
     for first, last in rounds(0, n_items, pad(step), progress, "resample"):
-        runner.run(first, last)
+        interruptibly(partial(runner.run, first, last), item_ns * (last - first) / n_workers)
         batch = [raw[:, : last - first] for raw in raws]
         for term, raw in zip(terms, batch, strict=True):
             term.fill_in_python(raw, designs, start + first, n_jobs)

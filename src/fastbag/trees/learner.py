@@ -1,6 +1,7 @@
 """Fits trees to one data set, a batch of counts at a time."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from fastbag_kernels.trees.search.choice import Search
 from ..inputs.class_weights import balance, balances_bags, weigh_rows
 from ..inputs.features import column_of, table_of
 from ..inputs.training import Training
-from ..launch import ROUND, Team, count_workers
+from ..launch import ROUND, Team, count_workers, interruptibly
 from .coding import code_columns, code_declared_split, code_sparse_columns
 from .grove import FittedTree, Grove
 from .objective import Objective, tamed
@@ -43,6 +44,8 @@ class TreeLearner:
         )
         n_rows = self.table.n_rows
         tree_ns = 1000 + 2 * n_rows * (rules.max_features + 4) * min(rules.max_depth, n_rows.bit_length())
+        # A tree can be as deep as it is long, with a pass over its rows at each level.
+        self.worst_ns = max(tree_ns, n_rows * min(rules.max_depth, n_rows) // 8)
         self.n_workers = count_workers(n_jobs, n_members, tree_ns)
         per_worker = max(min(2 * ROUND // tree_ns, BATCH_BYTES // (4 * n_rows), 256), 1)
         self.batch_size = min(n_members, self.n_workers * per_worker)
@@ -102,6 +105,9 @@ class TreeLearner:
         Counts are C-contiguous int32, or floats, which act as weights on single copies. Each row of
         `features` lists the `plan.rules.n_features` that one tree may use; a declared feature overrides it.
         """
+        return interruptibly(partial(self._fit, start, counts, features), self.worst_ns)
+
+    def _fit(self, start: int, counts: Array, features: Array | None) -> Grove:
         n_trees, inputs = len(counts), self.batch.inputs[: len(counts)]
         weights = None
         if balances_bags(self.plan.class_weight):
