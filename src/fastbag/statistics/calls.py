@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from fastbag_kernels.compiler.dtypes import Floats
+
 from ..inputs.parameters import RandomState, check_choice, check_flag, check_integer, resolve_seed
 from ..inputs.rows import as_floats
 from ..sampling.schemes import Scheme
@@ -87,16 +89,16 @@ def bootstrap(
     108 ± 38
     """
     venue = claim_venue()
-    statistics = _look_up(statistic, vectorized, batch)
+    statistics = look_up_all(statistic, vectorized, batch)
     columns = read_columns("data", data, axis, statistics[0].n_columns)
     paired = check_flag("paired", paired) or any(each.is_paired for each in statistics)
-    seed = _resolve_seed(random_state, rng)
+    seed = seed_from(random_state, rng)
     if isinstance(bootstrap_result, BootstrapResult):
         seed = bootstrap_result.seed
     by_row = _by_row(groups, strata, draw_weight, sample_weight, counts)
     samples = make_samples([columns] if paired else [[c] for c in columns], by_row, scheme, seed, nan_policy)
     arms = [[(sample, column) for sample in samples for column in sample.columns]]
-    plan, shape, names = _make_plan(statistic, statistics, samples, arms, None)
+    plan, shape, names = make_plan(statistic, statistics, samples, arms, None)
     interval = confidence_level, method, alternative
     return _run(plan, shape, names, interval, n_resamples, bootstrap_result, n_jobs, progress, venue)
 
@@ -140,16 +142,16 @@ def compare(
     """
     venue = claim_venue()
     check_choice("contrast", contrast, _CONTRASTS)
-    statistics = _look_up(statistic, vectorized, batch)
+    statistics = look_up_all(statistic, vectorized, batch)
     of_a, of_b = (
         read_columns(name, arm, axis, statistics[0].n_columns) for name, arm in (("a", a), ("b", b))
     )
     parts = [of_a + of_b] if check_flag("paired", paired) else [of_a, of_b]
     by_row = _by_row(groups, strata, draw_weight, sample_weight, counts)
-    samples = make_samples(parts, by_row, scheme, _resolve_seed(random_state, rng), nan_policy)
+    samples = make_samples(parts, by_row, scheme, seed_from(random_state, rng), nan_policy)
     arguments = [(sample, column) for sample in samples for column in sample.columns]
     arms = [arguments[: len(of_a)], arguments[len(of_a) :]]
-    plan, shape, names = _make_plan(statistic, statistics, samples, arms, contrast)
+    plan, shape, names = make_plan(statistic, statistics, samples, arms, contrast)
     interval = confidence_level, method, alternative
     return _run(plan, shape, names, interval, n_resamples, None, n_jobs, progress, venue)
 
@@ -160,27 +162,27 @@ def _by_row(*values: Any) -> dict[str, Any]:
     return {name: value for name, value in zip(names, values, strict=True) if value is not None}
 
 
-def _check_count(name: str, value: Any, low: int) -> int:
+def check_count(name: str, value: Any, low: int) -> int:
     """SciPy takes 1e4 for a count."""
     is_whole = isinstance(value, float) and value.is_integer()
     return check_integer(name, int(value) if is_whole else value, low=low)
 
 
-def _look_up(statistic: Any, vectorized: bool | None, batch: int | None) -> list[Statistic]:
+def look_up_all(statistic: Any, vectorized: bool | None, batch: int | None) -> list[Statistic]:
     vectorized = None if vectorized is None else check_flag("vectorized", vectorized)
-    batch = None if batch is None else _check_count("batch", batch, 1)
+    batch = None if batch is None else check_count("batch", batch, 1)
     listed = statistic if isinstance(statistic, (list, tuple)) and statistic else [statistic]
     return [look_up(each, vectorized, batch) for each in listed]
 
 
-def _resolve_seed(random_state: RandomState, rng: RandomState) -> int:
+def seed_from(random_state: RandomState, rng: RandomState) -> int:
     if random_state is not None and rng is not None:
         raise TypeError("random_state and rng are two names for one argument: pass only one")
     return resolve_seed(rng if random_state is None else random_state)
 
 
 @np.errstate(all="ignore")
-def _make_plan(
+def make_plan(
     asked: Any,
     statistics: list[Statistic],
     samples: list[Sample],
@@ -200,15 +202,25 @@ def _make_plan(
         entries += zip(*terms_by_arm, strict=True)
         names += (title.format(statistic.name),)
     plan = Plan(samples, entries, combine)
-    if np.count_nonzero(defined := np.isfinite(plan.estimate)) < len(defined):
+    shape = shapes.pop()
+    return plan, (len(names), *shape) if isinstance(asked, (list, tuple)) else shape, names
+
+
+def require_defined(estimate: Floats, names: tuple[str, ...]) -> None:
+    if np.count_nonzero(defined := np.isfinite(estimate)) < len(defined):
         k, position = divmod(int(defined.argmin()), len(defined) // len(names))
         raise ValueError(
-            f"{names[k]} is undefined on the data itself: it is {plan.estimate[defined.argmin()]}"
+            f"{names[k]} is undefined on the data itself: it is {estimate[defined.argmin()]}"
             + f" in output {position}" * (len(defined) > len(names))
             + ". Look for a constant column, a single class or a zero denominator"
         )
-    shape = shapes.pop()
-    return plan, (len(names), *shape) if isinstance(asked, (list, tuple)) else shape, names
+
+
+def allocate_values(plan: Plan, n_resamples: int) -> Floats:
+    n_outputs = len(plan.estimate)
+    return np.empty(
+        (n_outputs, check_integer("n_resamples", n_resamples, low=1, high=MAX_STORED // n_outputs))
+    )
 
 
 def _run(
@@ -222,8 +234,9 @@ def _run(
     progress: bool | None,
     venue: Venue,
 ) -> BootstrapResult:
+    require_defined(plan.estimate, names)
     request, design, n_outputs = check_request(plan, *interval), plan.samples[0].design, len(plan.estimate)
-    n_resamples, n_earlier = _check_count("n_resamples", n_resamples, int(earlier is None)), 0
+    n_resamples, n_earlier = check_count("n_resamples", n_resamples, int(earlier is None)), 0
     if earlier is not None:
         if design.given is not None:
             raise ValueError("bootstrap_result cannot be continued with counts: pass all the counts at once")
@@ -234,7 +247,7 @@ def _run(
             )
         n_earlier = earlier.shape[-1]
     total = n_earlier + n_resamples if design.given is None else len(design.given)
-    values = np.empty((n_outputs, check_integer("n_resamples", total, low=1, high=MAX_STORED // n_outputs)))
+    values = allocate_values(plan, total)
     if n_earlier:
         values[:, :n_earlier] = earlier.reshape(n_outputs, -1)
     evidence = Evidence(plan, values, n_jobs, progress)

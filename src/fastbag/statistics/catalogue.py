@@ -29,6 +29,7 @@ class Statistic:
     name: str
     n_columns: int | None = None  # Where known.
     is_paired = False
+    is_built_in = False
 
     def bind(self, arguments: Arguments) -> Bound:
         raise NotImplementedError
@@ -43,6 +44,8 @@ class _BuiltIn(Statistic):
     make_term: Callable[..., Term] = field(compare=False)
     n_columns: int = 1
     n_labels: int = 0  # Leading columns that hold labels, not numbers.
+
+    is_built_in = True
 
     @property
     def is_paired(self) -> bool:  # type: ignore[override]

@@ -1,0 +1,144 @@
+"""The bootstrap of Dask arrays, whose rows never meet: chunks give sums, and the sums are added."""
+
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+from distributed import Client
+
+from fastbag_kernels.compiler.dtypes import Floats
+
+from ..inputs.parameters import RandomState, check_choice
+from ..launch import count_workers, rounds
+from ..statistics import calls
+from ..statistics.plan import Plan
+from ..statistics.result import BootstrapResult, Evidence, check_request, conclude
+from .chunks import NOT_SUMS, Study, merge_surveys, outputs_from, read_rows, sums_of, survey
+
+FAN_IN = 8
+PASS_SUMS = 2**20  # What a chunk gives in one pass over the data: 8 MiB.
+
+
+def is_collection(data: Any) -> bool:
+    parts = data if isinstance(data, list | tuple) else [data]
+    return any(map(dask.is_dask_collection, parts[:8]))
+
+
+class _ChunkedEvidence(Evidence):
+    def _require_terms(self, method: str) -> Plan:
+        raise ValueError(f'method "{method}" is not available when data is a Dask array. Use "BCa"')
+
+
+def _lazily(function: Callable[..., Any], *arguments: Any) -> Any:
+    return dask.delayed(function, pure=False)(*arguments)
+
+
+def _merged(client: Client, merge: Callable[..., Any], parts: Sequence[Any]) -> Any:
+    """By a fixed tree, so that the bits do not depend on the workers."""
+    while len(parts) > 1:
+        parts = [_lazily(merge, *parts[first : first + FAN_IN]) for first in range(0, len(parts), FAN_IN)]
+    return client.compute(parts[0], sync=True)
+
+
+def _add(*parts: Floats) -> Floats:
+    return reduce(operator.add, parts)
+
+
+def _read_chunks(columns: dict[str, Any], sample_weight: Any, nan_policy: str) -> list[Any]:
+    """Each chunk's rows, lazily. All arrays are cut as the first Dask array is."""
+    given = columns if sample_weight is None else {**columns, "sample_weight": sample_weight}
+    for name, values in given.items():
+        if dask.is_dask_collection(values) and not isinstance(values, da.Array):
+            raise TypeError(f"{name} must be a Dask array: use its to_dask_array(lengths=True)")
+    leader = next(name for name in columns if isinstance(given[name], da.Array))
+    arrays = {name: da.asanyarray(values) for name, values in given.items()}
+    for name, array in arrays.items():
+        if array.ndim == 0 or (name == "sample_weight" and array.ndim > 1):
+            raise ValueError(f"{name} must have one entry a row, got shape {array.shape}")
+        if np.isnan(array.shape).any():
+            raise ValueError(f"{name} has chunks of unknown size: call its compute_chunk_sizes() first")
+        if len(array) != len(arrays[leader]):
+            raise ValueError(f"{name} has {len(array)} rows, but {leader} has {len(arrays[leader])}")
+    cuts = arrays[leader].chunks[0]
+    arrays.setdefault("sample_weight", da.ones(sum(cuts), chunks=(cuts,)))
+    blocks = [a.rechunk((cuts, *a.shape[1:])).to_delayed().ravel() for a in arrays.values()]
+    return [_lazily(partial(read_rows, list(arrays), nan_policy), *own) for own in zip(*blocks, strict=True)]
+
+
+def bootstrap(
+    client: Client,
+    data: Any,
+    statistic: calls.Statistics,
+    *,
+    n_resamples: int = 9999,
+    confidence_level: float = 0.95,
+    method: str | None = None,
+    alternative: str = "two-sided",
+    paired: bool = False,
+    sample_weight: Any = None,
+    nan_policy: str = "raise",
+    random_state: RandomState = None,
+    rng: RandomState = None,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    **others: Any,
+) -> BootstrapResult:
+    """Reads the chunks four times: for reference rows, totals, replicates and the jackknife."""
+    if refused := [
+        name for name, value in others.items() if value is not None and (name, value) != ("axis", 0)
+    ]:
+        raise TypeError(f"{', '.join(refused)} cannot be used when data is a Dask array")
+    statistics, seed = calls.look_up_all(statistic, None, None), calls.seed_from(random_state, rng)
+    if not all(each.is_built_in for each in statistics):
+        raise ValueError(NOT_SUMS)
+    n_resamples = calls.check_count("n_resamples", n_resamples, 1)
+    count_workers(n_jobs, 0, 0)  # Checks it. A task has one thread.
+    parts = data if isinstance(data, list | tuple) else [data]
+    columns = {f"data[{k}]" if len(parts) > 1 else "data": part for k, part in enumerate(parts)}
+    chunks = _read_chunks(columns, sample_weight, check_choice("nan_policy", nan_policy, ("raise", "omit")))
+
+    sizes, reference = _merged(client, merge_surveys, [_lazily(survey, rows) for rows in chunks])
+    if (n_rows := int(sizes.sum())) < 2 or not len(reference[-1]):
+        raise ValueError(f"data must have at least 2 rows, and some with a positive weight; it has {n_rows}")
+    study = Study(statistics, list(columns), sample_weight is not None, sizes, reference, seed)
+    plan, shape, names = study.plan()
+    width, request = (
+        sum(t.width for t in sums_of(plan)),
+        check_request(plan, confidence_level, method, alternative),
+    )
+    evidence = _ChunkedEvidence(plan.without_terms(), calls.allocate_values(plan, n_resamples), None, False)
+    if request.method == "studentized":
+        evidence._require_terms(request.method)
+    shared = dask.delayed(study, traverse=False, pure=False)
+
+    def add_up(work: Callable[..., Floats], *arguments: Any) -> Floats:
+        return _merged(
+            client, _add, [_lazily(work, shared, rows, k, *arguments) for k, rows in enumerate(chunks)]
+        )
+
+    totals = add_up(Study.totals)
+    estimate = evidence.plan.estimate = outputs_from(plan, totals[:, None], n_rows)[:, 0]
+    calls.require_defined(estimate, names)
+    for start, stop in rounds(0, n_resamples, max(PASS_SUMS // width, 1024), progress, "resample"):
+        sums = add_up(Study.resampled_sums, start, stop)
+        if (sums[-1] != n_rows).any():
+            raise RuntimeError("the workers split the draws differently: give them one version of NumPy")
+        evidence.values[:, start:stop] = outputs_from(plan, sums[:-1], n_rows)
+    unit = np.array(
+        [output.standard_error if output.standard_error > 0 else 1 for output in evidence.summarise()]
+    )
+    evidence.acceleration = _accelerations(*add_up(Study.influences, totals, unit))
+    return conclude(
+        evidence, request, shape if isinstance(statistic, list | tuple) else shape[1:], names, seed
+    )
+
+
+@np.errstate(all="ignore")
+def _accelerations(count: Floats, first: Floats, second: Floats, third: Floats) -> list[float]:
+    mean = first / count
+    squares, cubes = second - mean * first, third - 3 * mean * second + 2 * mean**2 * first
+    return np.where(squares > 0, cubes / squares**1.5 / 6, 0).tolist()

@@ -1,0 +1,166 @@
+"""What a worker does with one chunk of rows.
+
+Every chunk is read behind the same few reference rows, which are never drawn. They hold each column's extremes,
+so all chunks agree on origins, units and classes, and their features' sums can be added.
+"""
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
+from fastbag_kernels.sampling.chunks import ChunkSampler
+from fastbag_kernels.sampling.sampler import Sampler
+
+from ..inputs.rows import as_floats
+from ..sampling.design import Design
+from ..statistics.calls import make_plan
+from ..statistics.catalogue import Statistic
+from ..statistics.moments import Moments
+from ..statistics.plan import Plan
+from ..statistics.samples import Column, Sample
+from ..statistics.terms import run_terms
+
+N_REFERENCE = 1024
+Rows = list[Array]  # The columns and then the weights, each with its rows along the last axis.
+
+
+def read_rows(names: Sequence[str], nan_policy: str, *arrays: Array) -> Rows:
+    """`arrays` have their rows first. The last is the weights."""
+    rows = [np.moveaxis(as_floats(name, array), 0, -1) for name, array in zip(names, arrays, strict=True)]
+    if not (np.isfinite(rows[-1]) & (rows[-1] >= 0)).all():
+        raise ValueError("sample_weight must be finite and at least 0")
+    is_kept = np.ones(len(rows[-1]), bool)
+    for name, values in zip(names, rows, strict=True):
+        is_kept &= ~np.isnan(values).any(axis=tuple(range(values.ndim - 1)))
+        if nan_policy == "raise" and not is_kept.all():
+            raise ValueError(
+                f'{name} contains a missing value (NaN). Pass nan_policy="omit" to drop such rows'
+            )
+        if np.isinf(values).any():
+            raise ValueError(f"{name} contains infinity")
+    return rows if is_kept.all() else [values[..., is_kept] for values in rows]
+
+
+def join_rows(parts: Sequence[Rows]) -> Rows:
+    return [np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)]
+
+
+class Survey(NamedTuple):
+    sizes: Ints  # Of each chunk.
+    reference: Rows
+
+
+def survey(rows: Rows) -> Survey:
+    counted = np.flatnonzero(rows[-1] > 0)
+    chosen = [counted[:: len(counted) // N_REFERENCE + 1]]
+    if len(counted):
+        for values in rows[:-1]:
+            series = values[..., counted].reshape(-1, len(counted))
+            chosen += [counted[series.argmin(axis=1)], counted[series.argmax(axis=1)]]
+    kept = np.unique(np.concatenate(chosen))
+    return Survey(np.array([len(rows[-1])]), [values[..., kept] for values in rows])
+
+
+def merge_surveys(*parts: Survey) -> Survey:
+    reference = survey(join_rows([part.reference for part in parts])).reference
+    return Survey(np.concatenate([part.sizes for part in parts]), reference)
+
+
+def share_of_draws(chunk: int, sizes: Ints, seed: int, start: int, stop: int) -> Ints:
+    """The chunk's entry of one Multinomial(n, sizes / n) vector for each replicate.
+
+    The chunks are halved until one is left, and each halving splits the draws binomially. Its generator is
+    keyed by the range that it splits, so chunks agree on their shares without talking to each other.
+    """
+    low, high, draws = 0, len(sizes), np.full(stop - start, sizes.sum())
+    while high - low > 1:
+        middle = (low + high) // 2
+        generator = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(low, high, start)))
+        left = generator.binomial(draws, sizes[low:middle].sum() / max(sizes[low:high].sum(), 1))
+        low, high, draws = (low, middle, left) if chunk < middle else (middle, high, draws - left)
+    return draws
+
+
+class _ChunkDesign(Design):
+    def __init__(self, n_rows: int, sampler: ChunkSampler) -> None:
+        super().__init__(n_rows, random_state=0)
+        self.chunk_sampler = sampler
+
+    @functools.cached_property
+    def sampler(self) -> Sampler:
+        return self.chunk_sampler
+
+
+class Study(NamedTuple):
+    """What all chunks share. Its methods give arrays that add up over the chunks."""
+
+    statistics: list[Statistic]
+    names: Sequence[str]
+    is_weighted: bool
+    sizes: Ints
+    reference: Rows
+    seed: int
+
+    def plan(self, rows: Rows | None = None) -> tuple[Plan, tuple[int, ...], tuple[str, ...]]:
+        """For the reference rows, followed by `rows`. The shape has an axis for the statistics."""
+        *arrays, weight = self.reference if rows is None else join_rows([self.reference, rows])
+        columns = list(map(Column, self.names, arrays))
+        sample = Sample(Design(len(weight), random_state=0), columns, weight if self.is_weighted else None)
+        sample.reference = slice(len(self.reference[-1]))
+        return make_plan(self.statistics, self.statistics, [sample], [[(sample, c) for c in columns]], None)
+
+    def _features(self, plan: Plan) -> list[Floats]:
+        own = slice(len(self.reference[-1]), plan.samples[0].units.n_units)
+        return [term.features[:, own] for term in sums_of(plan)]
+
+    def totals(self, rows: Rows, chunk: int) -> Floats:
+        return np.concatenate([features.sum(axis=1) for features in self._features(self.plan(rows)[0])])
+
+    def resampled_sums(self, rows: Rows, chunk: int, start: int, stop: int) -> Floats:
+        """A row for each feature, and a last one for the number of draws."""
+        plan, draws = self.plan(rows)[0], share_of_draws(chunk, self.sizes, self.seed, start, stop)
+        sums = np.zeros((sum(term.width for term in plan.terms) + 1, stop - start))
+        sums[-1] = draws
+        if self.sizes[chunk]:
+            key = np.random.SeedSequence(self.seed, spawn_key=(chunk, start)).generate_state(1, np.uint64)
+            sample, sampler = plan.samples[0], ChunkSampler(int(key[0]) >> 1, len(self.reference[-1]), draws)
+            designs = {sample: _ChunkDesign(sample.units.n_rows, sampler)}
+            for place, raws in run_terms(plan.terms, designs, 0, stop - start, 1, False):
+                sums[:-1, place] = np.concatenate(raws)
+        return sums
+
+    def influences(self, rows: Rows, chunk: int, totals: Floats, unit: Floats) -> Floats:
+        """For each output, the sums of the powers 0 to 3 of its jackknife influences, measured in `unit`."""
+        plan, n_rows = self.plan(rows)[0], int(self.sizes.sum())
+        # Close to the mean of the jackknife values, so that little cancels when the powers are centred.
+        origin = outputs_from(plan, (totals - totals / n_rows)[:, None], n_rows - 1)
+        others = totals[:, None] - np.concatenate(self._features(plan))
+        with np.errstate(all="ignore"):
+            z = (origin - outputs_from(plan, others, n_rows - 1)) / unit[:, None]
+        is_defined = np.isfinite(z)
+        z[~is_defined] = 0
+        return np.array([powers.sum(axis=1) for powers in (is_defined, z, z * z, z * z * z)])
+
+
+def sums_of(plan: Plan) -> list[Moments]:
+    terms = [term for term in plan.terms if isinstance(term, Moments)]
+    if len(terms) < len(plan.terms):
+        raise ValueError(NOT_SUMS)
+    return terms
+
+
+NOT_SUMS = (
+    'statistic must be made of sums when data is a Dask array: "mean", "sum", "var", "std", "ratio", "pearson", '
+    '"ols", "accuracy", "f1", "mse", "mae", "r2", "brier" or "log_loss". For others, pass data.compute()'
+)
+
+
+@np.errstate(all="ignore")
+def outputs_from(plan: Plan, sums: Floats, n_rows: int) -> Floats:
+    """From columns of all the terms' sums over `n_rows` draws."""
+    terms = sums_of(plan)
+    parts = np.split(sums, np.cumsum([term.width for term in terms])[:-1])
+    return plan.assemble([term.apply(part, float(n_rows)) for term, part in zip(terms, parts, strict=True)])

@@ -1,0 +1,96 @@
+"""The bootstrap of Dask arrays agrees with the local one, exactly where it can and else in distribution."""
+
+import itertools
+import pickle
+
+import dask.array as da
+import numpy as np
+import pytest
+from scipy import stats
+
+import fastbag as fb
+import fastbag.dask
+from fastbag.dask import chunks
+
+RNG = np.random.default_rng(0)
+N, CUTS = 3000, (1, 1400, 0, 99, 1500)
+X = np.sort(RNG.exponential(size=N))  # So that no chunk is like another, and some have one class.
+Y = X + RNG.normal(size=N)
+LABELS, CHANCES = X > 1, 1 / (1 + np.exp(1 - Y))
+WEIGHTS = np.where(np.arange(N) < 1401, 0, RNG.uniform(size=N))
+
+
+def cut(array):
+    return da.from_array(array, chunks=(CUTS, *[1] * (array.ndim - 1)))
+
+
+@pytest.mark.parametrize(
+    ("data", "statistic", "weights"),
+    [
+        ((1e6 + X,), ["mean", "sum", "std"], None),
+        ((np.column_stack([X, 1e-100 * Y]),), "var", WEIGHTS),
+        ((X, Y), ["ratio", "pearson", "r2", "mse", "mae"], None),
+        ((np.column_stack([X, X > 6]), Y), "ols", None),
+        ((LABELS, Y > 1), ["accuracy", "f1"], None),
+        ((LABELS + 1, CHANCES), ["brier", "log_loss"], WEIGHTS),
+    ],
+)
+def test_agrees_with_the_local_bootstrap(client, data, statistic, weights):
+    keywords = {"n_resamples": 2000, "random_state": 1, "sample_weight": weights}
+    local = fb.bootstrap(data, statistic, **keywords)
+    remote = fastbag.dask.bootstrap(client, tuple(map(cut, data)), statistic, **keywords)
+    np.testing.assert_allclose(remote.estimate, local.estimate, rtol=1e-11)
+    np.testing.assert_allclose(remote.acceleration, local.acceleration, atol=1e-6)
+    assert remote.bootstrap_distribution.shape == local.bootstrap_distribution.shape
+    test = stats.ks_2samp(
+        remote.bootstrap_distribution, local.bootstrap_distribution, axis=-1, nan_policy="omit"
+    )
+    assert np.min(test.pvalue) > 1e-3
+
+
+def test_counts_are_exactly_multinomial(client, monkeypatch):
+    """A resample's sum spells out its counts in base 5."""
+    monkeypatch.setattr("fastbag.dask.chunked.PASS_SUMS", 7000)
+    data = da.from_array(5.0 ** np.arange(4), chunks=((1, 2, 1),))
+    result = fastbag.dask.bootstrap(client, data, "sum", n_resamples=20_000, random_state=2)
+    outcomes = np.array([c for c in itertools.product(range(5), repeat=4) if sum(c) == 4])
+    seen = (result.bootstrap_distribution == (outcomes @ 5 ** np.arange(4))[:, None]).sum(axis=1)
+    assert seen.sum() == 20_000
+    assert stats.chisquare(seen, 20_000 * stats.multinomial.pmf(outcomes, 4, [0.25] * 4)).pvalue > 1e-3
+    assert (result.bootstrap_distribution[:7000] != result.bootstrap_distribution[7000:14_000]).mean() > 0.9
+
+
+def test_shares_of_more_rows_than_one_machine_takes():
+    sizes = RNG.integers(10**9, size=37)
+    shares = np.array([chunks.share_of_draws(k, sizes, 3, 0, 2000) for k in range(37)])
+    assert (shares.sum(axis=0) == sizes.sum()).all()
+    z = (shares - sizes[:, None]) / np.sqrt(sizes * (1 - sizes / sizes.sum()))[:, None]
+    assert stats.kstest(z.ravel(), "norm").pvalue > 1e-3
+
+
+def test_the_seed_repeats_it_and_missing_rows_can_be_dropped(client):
+    data = da.from_array(np.array([np.nan, 0, 0, np.nan, 3]), chunks=1)
+    first = fastbag.dask.bootstrap(client, data, np.mean, nan_policy="omit")
+    again = fastbag.dask.bootstrap(client, data, np.mean, nan_policy="omit", random_state=first.seed)
+    np.testing.assert_array_equal(first.bootstrap_distribution, again.bootstrap_distribution)
+    assert (first.estimate, first.acceleration) == pytest.approx((1, 0.068041), abs=1e-6)
+    assert pickle.loads(pickle.dumps(first)).interval(0.9) == first.interval(0.9)
+
+
+@pytest.mark.parametrize(
+    ("data", "statistic", "keywords", "message"),
+    [
+        (cut(X), "median", {}, "made of sums"),
+        (cut(X), np.ptp, {}, "made of sums"),
+        (cut(X), "mean", {"groups": np.arange(N)}, "groups cannot be used"),
+        (cut(X), "mean", {"method": "studentized"}, "not available"),
+        (cut(X), "mean", {"sample_weight": -X}, "sample_weight must be"),
+        (cut(np.where(X > 5, np.nan, X)), "mean", {}, "missing value"),
+        ((cut(X), X[1:]), "ratio", {}, "has 2999 rows"),
+        ((cut(X), cut(0 * X)), "ratio", {}, "undefined on the data"),
+        (cut(X)[cut(X) > 1], "mean", {}, "unknown size"),
+    ],
+)
+def test_refusals(client, data, statistic, keywords, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        fastbag.dask.bootstrap(client, data, statistic, **keywords)

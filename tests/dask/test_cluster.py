@@ -1,0 +1,163 @@
+"""Results from a cluster equal local ones bit for bit."""
+
+import dataclasses
+import os
+import signal
+import sys
+
+import cloudpickle
+import dask.array as da
+import numpy as np
+import pytest
+from sklearn.linear_model import Ridge
+
+import fastbag as fb
+import fastbag.dask
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(300, 4))
+Y = X[:, 0] * X[:, 1] + RNG.normal(size=300)
+GROUPS = np.arange(300) // 3
+
+MODELS = {
+    "forest": lambda: fb.RandomForestRegressor(40, max_features=2),
+    "auto": lambda: fb.RandomForestRegressor("auto", max_depth=2),
+    "features": lambda: fb.BaggingRegressor(n_estimators=30, max_features=2),
+    "foreign": lambda: fb.BaggingRegressor(Ridge(), 20),
+}
+
+
+def assert_same_fit(remote, local):
+    assert remote.record_ == local.record_
+    np.testing.assert_array_equal(remote.predict_members(X), local.predict_members(X))
+    np.testing.assert_array_equal(remote.oob_prediction_, local.oob_prediction_)
+    np.testing.assert_array_equal(remote.oob_curve_, local.oob_curve_)
+
+
+def assert_same_fields(remote, local):
+    for field in dataclasses.fields(local):
+        if not field.name.startswith("_"):
+            np.testing.assert_equal(getattr(remote, field.name), getattr(local, field.name), field.name)
+
+
+def parcels(client):
+    names = client.run(lambda dask_worker: [name for name in dask_worker.plugins if "fastbag" in name])
+    return [name for own in names.values() for name in own]
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_fit(client, name):
+    remote, local = (MODELS[name]().set_params(oob_score=True, random_state=1) for _ in range(2))
+    assert fastbag.dask.fit(client, remote, X, Y, groups=GROUPS) is remote
+    assert_same_fit(remote, local.fit(X, Y, groups=GROUPS))
+    assert not parcels(client)
+
+
+def test_warm_start(client):
+    remote = fb.RandomForestRegressor(20, oob_score=True, warm_start=True, random_state=2).fit(X, Y)
+    fastbag.dask.fit(client, remote.set_params(n_estimators=45), X, Y)
+    assert_same_fit(remote, fb.RandomForestRegressor(**remote.get_params()).fit(X, Y))
+
+
+@pytest.mark.parametrize(
+    ("statistic", "keywords"),
+    [
+        (["mean", "var"], {"groups": GROUPS}),
+        ("std", {"method": "studentized"}),
+        (lambda x, axis: np.ptp(x, axis=axis), {"method": "basic"}),
+    ],
+)
+def test_bootstrap(client, statistic, keywords):
+    keywords = {"n_resamples": 501, "random_state": 3, **keywords}
+    local = fb.bootstrap(Y, statistic, **keywords)
+    assert_same_fields(fastbag.dask.bootstrap(client, Y, statistic, **keywords), local)
+    keywords["bootstrap_result"] = local
+    more = fastbag.dask.bootstrap(client, Y, statistic, **keywords)
+    assert_same_fields(more, fb.bootstrap(Y, statistic, **keywords))
+
+
+def test_compare(client):
+    arguments = Y[:100], Y[100:], "mean"
+    remote = fastbag.dask.compare(client, *arguments, random_state=4)
+    assert_same_fields(remote, fb.compare(*arguments, random_state=4))
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [fb.DecisionTreeRegressor(max_depth=3), fb.RandomForestRegressor(3, random_state=0)],
+    ids=repr,
+)
+def test_prediction_error(client, estimator):
+    remote = fastbag.dask.prediction_error(client, estimator, X, Y, n_resamples=30, random_state=5)
+    assert_same_fields(remote, fb.prediction_error(estimator, X, Y, n_resamples=30, random_state=5))
+
+
+class Witness:
+    """Predicts the mean. Notes where its data arrives, and may kill the first worker that fits a late member."""
+
+    def __init__(self, folder, is_fatal=False):
+        self.folder, self.is_fatal = folder, is_fatal
+
+    def __deepcopy__(self, memo):
+        return Witness(self.folder, self.is_fatal)
+
+    def __setstate__(self, state):
+        vars(self).update(state)
+        if "mean" not in state:
+            (self.folder / f"arrival-{os.getpid()}-{os.urandom(4).hex()}").touch()
+
+    def fit(self, X, y):
+        self.mean = y.mean()
+        (self.folder / f"fit-{os.getpid()}-{os.urandom(4).hex()}").touch()
+        if self.is_fatal and len(list(self.folder.glob("fit-*"))) > 20:
+            try:
+                (self.folder / "killed").touch(exist_ok=False)
+            except FileExistsError:
+                return self
+            os.kill(os.getpid(), signal.SIGKILL)
+        return self
+
+    def predict(self, X):
+        return np.full(len(X), self.mean)
+
+
+@pytest.fixture
+def witness(tmp_path):
+
+    cloudpickle.register_pickle_by_value(sys.modules[__name__])
+    yield Witness(tmp_path)
+    cloudpickle.unregister_pickle_by_value(sys.modules[__name__])
+
+
+def test_workers_do_the_work_on_data_sent_once(client, witness):
+    fastbag.dask.fit(client, fb.BaggingRegressor(witness, 100), X, Y)
+    arrivals, fits = ([int(p.name.split("-")[1]) for p in witness.folder.glob(k)] for k in ("arr*", "fit*"))
+    assert sorted(arrivals) == sorted(set(fits)) == sorted(client.run(os.getpid).values())
+    assert len(fits) == 100
+
+
+def test_a_worker_is_killed(client, witness):
+    witness.is_fatal = True
+    remote = fb.BaggingRegressor(witness, 100, oob_score=True, random_state=6)
+    fastbag.dask.fit(client, remote, X, Y)
+    assert (witness.folder / "killed").exists()
+    assert_same_fit(remote, fb.BaggingRegressor(witness, 100, oob_score=True, random_state=6).fit(X, Y))
+    client.wait_for_workers(2, timeout=300)
+
+
+def test_an_error_on_a_worker_leaves_nothing_behind(client):
+    model = fb.RandomForestRegressor(max_depth=-1)
+    with pytest.raises(ValueError, match="max_depth"):
+        fastbag.dask.fit(client, model, X, Y)
+    assert not hasattr(model, "seed_")
+    assert not parcels(client)
+
+
+def test_bad_arguments(client):
+
+    with pytest.raises(TypeError, match="client must be"):
+        fastbag.dask.fit(None, fb.RandomForestRegressor(), X, Y)
+    with pytest.raises(TypeError, match="model must be"):
+        fastbag.dask.fit(client, Ridge(), X, Y)
+    with pytest.raises(TypeError, match="X is a Dask collection"):
+        fastbag.dask.fit(client, fb.RandomForestRegressor(), da.from_array(X), Y)
