@@ -1,0 +1,74 @@
+"""`python -m fastbag` describes the installation, and `python -m fastbag warmup` compiles the kernels."""
+
+import argparse
+import platform
+import sys
+import time
+from importlib import metadata
+
+import llvmlite.binding
+import numba
+
+from fastbag_kernels.compiler.cache import cache_folders
+
+from . import threads
+from .version import __version__
+from .warmup import PARTS, warm_up
+
+PACKAGES = "numba", "llvmlite", "numpy", "narwhals", "scikit-learn", "scipy", "joblib", "dask", "matplotlib"
+VECTOR_FEATURES = "sse4", "avx", "fma", "bmi", "neon", "sve"
+
+
+def _version(package: str) -> str:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return "not installed"
+
+
+def _count_cached() -> dict[str, int]:
+    return {str(folder): len(list(folder.glob("*-*"))) for folder in cache_folders()}
+
+
+def describe() -> None:
+    features = numba.config.CPU_FEATURES
+    features = llvmlite.binding.get_host_cpu_features().flatten() if features is None else features
+    present = [name[1:] for name in features.split(",") if name.startswith("+")]
+    rows = [
+        ("fastbag", __version__),
+        ("Python", f"{platform.python_version()} on {platform.platform()}"),
+        *((package, _version(package)) for package in PACKAGES),
+        ("CPU", numba.config.CPU_NAME or llvmlite.binding.get_host_cpu_name()),
+        ("CPU features", " ".join(name for name in present if name.startswith(VECTOR_FEATURES)) or "none"),
+        ("threading layer", threads.threading_layer()),
+        ("threads", threads.count_threads()),
+        *(("cache", f"{folder} ({count} kernels)") for folder, count in _count_cached().items()),
+    ]
+    for name, value in rows:
+        print(f"{name:<17}{value}")
+
+
+def compile_parts(names: list[str]) -> None:
+    for name in names:
+        began = time.perf_counter()
+        warm_up(name)
+        print(f"{name:<17}{time.perf_counter() - began:.1f} s", flush=True)
+    if not any(_count_cached().values()):
+        sys.exit("Nothing could be saved: set NUMBA_CACHE_DIR to a folder that can be written to")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        "python -m fastbag", description="Describe this installation of fastbag."
+    )
+    warmup = parser.add_subparsers(dest="command").add_parser("warmup", help="compile and save the kernels")
+    warmup.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS), help="the parts to compile")
+    options = parser.parse_args()
+    if options.command:
+        compile_parts(options.only)
+    else:
+        describe()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,103 @@
+"""Small calls that between them compile every kernel, for each type of input that has code of its own."""
+
+import itertools
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numba
+import numpy as np
+
+import fastbag as fb
+from fastbag_kernels.compiler.cache import KERNELS
+from fastbag_kernels.compiler.dtypes import Array
+from fastbag_kernels.drivers import parallel, stages
+
+from . import threads
+
+N_ROWS = 64
+MANY_VALUES = 2**16 + 1  # Needs wide rank codes.
+
+_ROWS = np.arange(N_ROWS)
+_X = np.column_stack([np.sin(_ROWS), _ROWS % 3])
+_Y = np.cos(_ROWS) + 1
+
+
+def _designs() -> Iterator[dict[str, Any]]:
+    for scheme in fb.Multinomial(), fb.Subsample(0.5), fb.Poisson(), fb.Bayesian(), fb.Blocks(4):
+        yield {"scheme": scheme}
+    yield {"scheme": fb.Blocks(4, "stationary")}
+    yield {"draw_weight": _Y}
+    yield {"draw_weight": _Y, "scheme": fb.Subsample(0.5)}
+
+
+def _sampling() -> None:
+    for design in _designs():
+        counts = fb.counts(N_ROWS, 2, **design)
+        fb.jit.draw_counts(counts[0], fb.jit.sampler(N_ROWS, **design), 0)
+        if counts.dtype.kind == "i":
+            fb.indices(N_ROWS, 2, **design)
+    fb.jit.fill_counts(np.empty(N_ROWS, np.int32), 0, 0)
+
+
+def _statistics() -> None:
+    skewed = np.where(_ROWS, 1, 1000)  # Its counts may not fit a byte.
+    for design in *_designs(), {"counts": fb.counts(N_ROWS, 16)}, {"draw_weight": skewed.repeat(8)}:
+        if len(design) > 1:  # Successive sampling gives no interval.
+            continue
+        y = np.resize(_Y, len(design.get("draw_weight", _Y)))
+        fb.bootstrap(y, ["mean", "median"], n_resamples=16, **design)
+        fb.bootstrap((y > 1, y[::-1]), "auc", n_resamples=16, **design)
+        if design.get("scheme", fb.Multinomial()) == fb.Multinomial():
+            fb.bootstrap(y, ["mean", "median"], n_resamples=16, method="studentized", **design)
+
+
+def _tasks(rows: Array) -> Iterator[tuple[Any, dict[str, Any], Array]]:
+    """One for each criterion."""
+    yield fb.RandomForestRegressor, {}, np.cos(rows)
+    yield fb.RandomForestRegressor, {"criterion": "poisson"}, rows % 3
+    yield fb.RandomForestClassifier, {}, rows % 3
+    yield fb.RandomForestClassifier, {"criterion": "entropy"}, rows % 3
+
+
+def _forests() -> None:
+    for rows in _ROWS, np.arange(MANY_VALUES):
+        X = np.column_stack([rows, rows % 3])
+        for (forest, settings, y), dtype in itertools.product(_tasks(rows), (np.float64, np.float32)):
+            model = forest(2, max_leaf_nodes=4, oob_score=True, **settings).fit(X.astype(dtype), y)
+            for method in model.predict, model.predict_members, model.apply:
+                method(X[:N_ROWS].astype(dtype))
+
+
+class _Mean:
+    def fit(self, X: Array, y: Array) -> None:
+        self.mean = y.mean()
+
+    def predict(self, X: Array) -> Array:
+        return np.full(len(X), self.mean)
+
+
+def _errors() -> None:
+    fb.BaggingRegressor(_Mean(), 2, oob_score=True).fit(_X, _Y)
+    fb.prediction_error(_Mean(), _X, _Y, n_resamples=4)
+
+
+def _threads() -> None:
+    frames, cursor = np.empty((0, parallel.FRAME_WORDS), np.int64), np.zeros(1, np.int64)
+    stages.run_chain(stages.ChainJob(frames, 1, cursor), 0, 0)
+    parallel.work(cursor, cursor, 0, 1)
+    threads.threading_layer()
+    parallel.spread(frames, cursor, 0, 1, cursor)
+
+
+PARTS = {part.__name__[1:]: part for part in (_sampling, _statistics, _forests, _errors, _threads)}
+
+
+def warm_up(name: str) -> None:
+    """Compile one part, and what threads need to run its tasks, whatever the cores of this machine."""
+    with warnings.catch_warnings(action="ignore"):
+        PARTS[name]()
+    for kernel in KERNELS:
+        for job, *others in kernel.signatures:
+            if isinstance(job, numba.types.BaseNamedTuple) and others == [numba.int64] * 2:
+                parallel.bind.compile((numba.int64[::1], numba.int64, job))  # type: ignore[attr-defined]
