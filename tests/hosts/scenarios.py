@@ -263,10 +263,10 @@ def leaks():
             forest().fit(X[:100], Y[:100]).predict(X[:100])
             fb.bootstrap(Y, "mean", n_resamples=400)
         gc.collect()
-        return psutil.Process().memory_info().rss, len(gc.get_objects()), psutil.Process().num_fds()
+        return psutil.Process().memory_info().rss, sys.getallocatedblocks(), psutil.Process().num_fds()
 
     grown = np.subtract(*[use(100), use(1000)][::-1])
-    assert (grown <= [2**21, 100, 0]).all(), grown
+    assert (grown <= [5 * 2**20, 900, 0]).all(), grown  # The heap grows by huge pages of 2 MiB.
 
 
 def mapped_inputs():
