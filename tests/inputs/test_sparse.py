@@ -20,10 +20,10 @@ def make_matrix(seed, n_rows=300, n_features=25):
 
 
 TASKS = {
-    "values": (fb.RandomForestRegressor, {}, lambda y: y),
-    "two classes": (fb.RandomForestClassifier, {}, lambda y: y > 1),
-    "four classes": (fb.RandomForestClassifier, {}, lambda y: np.digitize(y, [-1, 1, 3])),
-    "two outputs": (fb.RandomForestRegressor, {}, lambda y: np.column_stack([y, y > 0])),
+    "values": (fb.RandomForestRegressor, lambda y: y),
+    "two classes": (fb.RandomForestClassifier, lambda y: y > 1),
+    "four classes": (fb.RandomForestClassifier, lambda y: np.digitize(y, [-1, 1, 3])),
+    "two outputs": (fb.RandomForestRegressor, lambda y: np.column_stack([y, y > 0])),
 }
 
 
@@ -40,10 +40,10 @@ TASKS = {
     ids=repr,
 )
 def test_the_same_trees_as_dense(task, is_weighted, settings):
-    kind, options, targets = TASKS[task]
+    kind, targets = TASKS[task]
     (X, y, weights), new = make_matrix(0), make_matrix(1)[0]
     own, dense = (
-        kind(25, oob_score=True, random_state=0, **options, **settings).fit(
+        kind(25, oob_score=True, random_state=0, **settings).fit(
             form(X), targets(y), weights if is_weighted else None
         )
         for form in (sparse.csr_array, np.asarray)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from ..compiler import kernel, simd, subroutine
 from ..compiler.dtypes import Array, Floats, Ints, uint64
 from ..compiler.machine import local, prefetch, trailing_zeros
+from ..sparse.traversal import descend_in_bands
 from ..trees.nodes import Trees
 from ..trees.table import Table
 from ..trees.traversal import ABREAST, descend
@@ -54,6 +55,8 @@ class OutOfBagJob(NamedTuple):
 @subroutine
 def _walk(trees: Trees, member: int, table: Table, rows: Ints, n_rows: int, leaves: Ints) -> None:
     """Find the leaves of the first `n_rows` of `rows` in one tree."""
+    if descend_in_bands(table.marks, trees.get(member), table, rows, n_rows, leaves):
+        return
     members = local(ABREAST)
     for i in range(ABREAST):
         members[i], rows[n_rows + i] = member, 0

@@ -15,7 +15,7 @@ from .cells import LABELS, NUMBERS, read_array
 from .columns import Column
 from .parameters import check_integer, is_integer
 from .rows import read_only, refuse_infinity
-from .sources import MAX_FEATURES, Source, SparseSource, open_source
+from .sources import MAX_FEATURES, FrameSource, Source, SparseSource, open_source
 from .sparse import rows_of
 
 CategoricalFeatures = str | Iterable[bool] | Iterable[int] | Iterable[str] | None
@@ -72,6 +72,8 @@ class Schema:
                 column = self.columns.get(feature, NUMERIC)
                 with _blame(source, feature):
                     matrix[:, feature] = column.encode(source.cells(feature, column.categories is not None))
+        if isinstance(source, FrameSource) or self.columns:  # Walking down trees is faster along rows.
+            matrix = np.ascontiguousarray(matrix)
         return table_of(matrix, self.n_categories)
 
     def require_match(self, names: tuple[str, ...] | None, n_features: int, model: str) -> None:

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from fastbag_kernels.compiler.dtypes import Array, Ints
-from fastbag_kernels.sparse.table import SparseTable
+from fastbag_kernels.compiler.dtypes import Ints
+from fastbag_kernels.sparse.table import BAND, SparseTable, set_marks
 
 from .rows import as_floats, read_only, refuse_infinity
 
@@ -32,19 +32,14 @@ def sparse_table_of(X: Any) -> SparseTable:
     if (is_infinite := np.isinf(values)).any():
         first = is_infinite.argmax()
         refuse_infinity(rows_of(starts)[first], features[first])
-    marks = _mark(features, starts, n_features)
-    arrays = read_only(values), read_only(features), read_only(starts), read_only(marks)
-    return SparseTable(*arrays, n_rows, n_features, bool(np.isnan(values).any()))
+    width = 2 ** (max(min(MARKS_AN_ENTRY * len(values) // n_rows, n_features), 1) - 1).bit_length()
+    marks = np.zeros((-(-n_rows // BAND), width), np.int64)
+    arrays = read_only(values), read_only(features), read_only(starts), marks
+    table = SparseTable(*arrays, n_rows, n_features, bool(np.isnan(values).any()))
+    set_marks(table)
+    return table
 
 
 def rows_of(starts: Ints) -> Ints:
     """The row of each entry."""
     return np.arange(len(starts) - 1).repeat(np.diff(starts))
-
-
-def _mark(features: Array, starts: Ints, n_features: int) -> Array:
-    n_rows = len(starts) - 1
-    width = 2 ** (max(min(MARKS_AN_ENTRY * len(features) // n_rows, n_features), 8) - 1).bit_length()
-    marks = np.zeros(n_rows * width, bool)
-    marks[np.arange(0, len(marks), width).repeat(np.diff(starts)) + (features & width - 1)] = True
-    return np.packbits(marks, bitorder="little").reshape(n_rows, -1)
