@@ -93,6 +93,10 @@ def test_verbose_shows_progress(capsys, settings, is_shown):
     assert ("7/7" in capsys.readouterr().err) == is_shown
 
 
+def test_max_features_as_a_count():
+    assert fb.DecisionTreeClassifier(max_features="sqrt").fit(X, Y).max_features_ == 2
+
+
 def test_grid_search_over_a_pipeline():
     pipeline = make_pipeline(
         StandardScaler(), fb.BaggingClassifier(fb.DecisionTreeClassifier(), random_state=0)

@@ -1,6 +1,7 @@
 """A sparse matrix gives the trees of its dense equivalent, and is never made dense."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
@@ -70,6 +71,15 @@ def test_repeated_unsorted_and_zero_entries_are_read_but_not_changed():
     assert_array_equal(model.predict([[0, 0], [0.9, 2.4], [1.1, 2.6]]), [2, 2, 7])
     assert matrix.indices.tolist() == [1, 0, 1, 1, 0, 0]
     assert_array_equal(model.fit(sparse.csr_array((3, 2)), [1, 3, 8]).predict(sparse.csr_array((1, 2))), [4])
+
+
+def test_a_sparse_frame_stays_sparse():
+    frame = pd.get_dummies(pd.Series(["a", "b", "c", "a"]), sparse=True)
+    frame["size"] = pd.arrays.SparseArray([0, 0, 0, 2.5], fill_value=0)
+    model = fb.DecisionTreeRegressor().fit(frame, range(4))
+    assert model._read(frame).values.tolist() == [1, 1, 1, 1, 2.5]
+    assert_array_equal(model.predict(frame.sparse.to_dense()), range(4))
+    assert_array_equal(model.feature_names_in_, frame.columns)
 
 
 def test_a_matrix_too_large_to_be_dense():

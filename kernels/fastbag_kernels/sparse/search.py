@@ -62,10 +62,9 @@ class SparseSearch(NamedTuple):
         self.entries.enter(columns, bag.rows[uint64(node.start) :], n_rows, rules.max_features)
 
         best, n_drawn, n_columns, lane, any_varies = Split(NO_GAIN, 0, 0), 0, 0, 0, False
-        while n_drawn < len(sample.features) and not any_varies:
-            while n_drawn < n_wanted:
-                key, n_columns = draw.next(columns, sample.features, key, start, n_drawn, n_columns)
-                n_drawn += 1
+        while n_drawn < (rules.max_features if any_varies else len(sample.features)) and best.gain < enough:
+            key, n_columns = draw.next(columns, sample.features, key, start, n_drawn, n_columns)
+            n_drawn += 1
             while lane < n_columns and not best.gain >= enough:
                 n_found = self.entries.find(columns, draw.column(lane))
                 if n_found == 0 or (n_found == n_rows and words[0] ^ words[uint64(n_found - 1)] <= LOW_HALF):
@@ -76,7 +75,6 @@ class SparseSearch(NamedTuple):
                         criterion, node, bag, sample, limits, columns.zero, n_found, lane, best
                     )
                 lane += 1
-            n_wanted += 1
         draw.undo(n_drawn)
         return best
 

@@ -56,8 +56,8 @@ class FrameSource(Source):
 
 
 class SparseSource(Source):
-    def __init__(self, matrix: Any) -> None:
-        self.matrix, self.shape = matrix, matrix.shape
+    def __init__(self, matrix: Any, names: tuple[str, ...] | None = None) -> None:
+        self.matrix, self.shape, self.names = matrix, matrix.shape, names
 
     def table(self) -> Any:
         """A `SparseTable`, which can stand wherever a `Table` is asked for."""
@@ -65,11 +65,7 @@ class SparseSource(Source):
 
 
 def open_source(X: Any) -> Source:
-    source: Source
-    if is_sparse(X):
-        source = SparseSource(X)
-    else:
-        source = ArraySource(X) if (frame := as_frame("X", X)) is None else FrameSource(frame)
+    source = _choose_source(X)
     if len(shape := source.shape) != 2:
         raise ValueError(
             f"X must be 2-d, rows by features, got shape {shape}. Reshape your data with "
@@ -81,6 +77,17 @@ def open_source(X: Any) -> Source:
         if size > limit:
             raise ValueError(f"X has {size:,} {what}s, and the limit is {limit:,}")
     return source
+
+
+def _choose_source(X: Any) -> Source:
+    if is_sparse(X):
+        return SparseSource(X)
+    if (frame := as_frame("X", X)) is None:
+        return ArraySource(X)
+    # pandas' own sparse frames, such as `get_dummies` can give.
+    if frame.implementation.is_pandas() and {getattr(each, "fill_value", None) for each in X.dtypes} == {0}:
+        return SparseSource(X.astype("Sparse[float64, 0.0]").sparse.to_coo(), names_of(frame))
+    return FrameSource(frame)
 
 
 def as_frame(name: str, data: Any) -> Any:

@@ -17,7 +17,7 @@ from ..inputs.rows import as_array, check_counts, check_length
 from ..inputs.training import Training
 from .grove import Grove
 from .learner import TreeLearner
-from .settings import Plan, TreeParameters, check_criterion
+from .settings import Plan, TreeParameters, check_criterion, count_of_features
 
 
 class SingleTree(Estimator):
@@ -80,6 +80,12 @@ class DecisionTree(TreeParameters, SingleTree):
         if not (isinstance(self.splitter, str) and self.splitter == "best"):
             raise ValueError(f"splitter={self.splitter!r} is not supported: every split is the 'best' one")
         return replace(super()._plan(training, n_features), class_weight=self._class_weight())
+
+    @property
+    def max_features_(self) -> int:
+        """`max_features` as a count."""
+        self._require_fit()
+        return count_of_features(self.max_features, self.n_features_in_)
 
 
 @parameters

@@ -54,7 +54,7 @@ class TreeParameters:
         leaf = _count_of_rows("min_samples_leaf", self.min_samples_leaf, n_rows, 1)
         split = _count_of_rows("min_samples_split", self.min_samples_split, n_rows, 2)
         depth = MAX_DRAWS if self.max_depth is None else check_integer("max_depth", self.max_depth)
-        n_tried = _count_of_features(self.max_features, n_features)
+        n_tried = count_of_features(self.max_features, n_features)
         leaves = (
             0 if self.max_leaf_nodes is None else check_integer("max_leaf_nodes", self.max_leaf_nodes, low=2)
         )
@@ -89,7 +89,7 @@ def _count_of_rows(name: str, value: Any, n_rows: int, fewest: int) -> int:
     return max(math.ceil(check_fraction(name, value) * n_rows), fewest)
 
 
-def _count_of_features(value: Any, n_features: int) -> int:
+def count_of_features(value: Any, n_features: int) -> int:
     if value is None:
         return n_features
     if isinstance(value, str):
