@@ -7,6 +7,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 import fastbag as fb
+from fastbag.inputs.sparse import slice_rows
 
 
 def make_matrix(seed, n_rows=300, n_features=25):
@@ -80,6 +81,13 @@ def test_a_sparse_frame_stays_sparse():
     assert model._read(frame).values.tolist() == [1, 1, 1, 1, 2.5]
     assert_array_equal(model.predict(frame.sparse.to_dense()), range(4))
     assert_array_equal(model.feature_names_in_, frame.columns)
+
+
+def test_a_slice_of_rows():
+    X, y, _ = make_matrix(5)
+    model = fb.DecisionTreeRegressor().fit(X, y)
+    part = slice_rows(model._read(sparse.csr_array(X)), 37, 200)
+    assert_array_equal(model._grove_.leaves(part, 1)[0], model.apply(X[37:200]))
 
 
 def test_a_matrix_too_large_to_be_dense():

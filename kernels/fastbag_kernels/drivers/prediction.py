@@ -55,7 +55,7 @@ class OutOfBagJob(NamedTuple):
 @subroutine
 def _walk(trees: Trees, member: int, table: Table, rows: Ints, n_rows: int, leaves: Ints) -> None:
     """Find the leaves of the first `n_rows` of `rows` in one tree."""
-    if descend_in_bands(table.marks, trees.get(member), table, rows, n_rows, leaves):
+    if descend_in_bands(table.bands, trees.get(member), table, rows, n_rows, leaves):
         return
     members = local(ABREAST)
     for i in range(ABREAST):

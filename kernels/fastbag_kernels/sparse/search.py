@@ -57,7 +57,7 @@ class SparseSearch(NamedTuple):
         min_weight, fewest = min_weight or -np.inf, rules.min_copies_in_leaf
         most = bag.count_copies(sample, node.start, node.stop) - fewest if fewest > 1 else 0
         limits = Limits(min_weight, node.weight - min_weight, fewest, most)
-        start, n_wanted = node.start - bag.half_of(node.start), rules.max_features
+        start = node.start - bag.half_of(node.start)
         enough = criterion.ceiling(node) - node.tolerance / 2
         self.entries.enter(columns, bag.rows[uint64(node.start) :], n_rows, rules.max_features)
 

@@ -16,8 +16,8 @@ class SparseTable(NamedTuple):
     values: Floats
     features: Int32s
     starts: Ints  # Of each row's entries, and then the end.
-    # By band, and by feature modulo a power of two: a bit for each row that has an entry there.
-    marks: Ints
+    # By band, and by feature modulo a power of two: a mark for each row that has an entry there.
+    bands: Ints
     n_rows: int
     n_features: int
     has_missing: bool
@@ -26,7 +26,7 @@ class SparseTable(NamedTuple):
     @subroutine
     def marked(self, band: int, feature: int) -> int:
         """The rows of a band that may have an entry for a feature."""
-        return self.marks[uint64(band), uint64(feature & self.marks.shape[1] - 1)]
+        return self.bands[uint64(band), uint64(feature & self.bands.shape[1] - 1)]
 
     @subroutine
     def at(self, row: int, feature: int) -> float:
@@ -59,6 +59,6 @@ class SparseTable(NamedTuple):
 @kernel
 def set_marks(table: SparseTable) -> None:
     for row in range(table.n_rows):
-        marks = table.marks[uint64(row >> BAND_BITS)]
+        marks = table.bands[uint64(row >> BAND_BITS)]
         for i in range(table.starts[row], table.starts[row + 1]):
             marks[uint64(table.features[uint64(i)] & len(marks) - 1)] |= 1 << (row & BAND - 1)

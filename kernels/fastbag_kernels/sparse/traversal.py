@@ -15,10 +15,10 @@ from .table import BAND, BAND_BITS, SparseTable
 
 @subroutine
 def descend_in_bands(
-    marks: Array | None, tree: Tree, table: Any, rows: Ints, n_rows: int, leaves: Ints
+    bands: Array | None, tree: Tree, table: Any, rows: Ints, n_rows: int, leaves: Ints
 ) -> bool:
-    """Find the leaves of the first `n_rows` of `rows`, which rise, if the table has `marks`. Says if it has."""
-    if marks is None:
+    """Find the leaves of the first `n_rows` of `rows`, which rise, if the table has `bands`. Says if it has."""
+    if bands is None:
         return False
     places, i = local(BAND), 0
     while i < n_rows:

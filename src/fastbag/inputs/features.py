@@ -41,9 +41,7 @@ class Schema:
         n_features, columns = source.shape[1], {}
         if isinstance(source, SparseSource):
             if chosen:
-                raise ValueError(
-                    "categorical_features needs a dense X or a data frame, and not a sparse matrix"
-                )
+                raise ValueError("categorical_features needs a dense X, and this one is sparse")
             return cls(n_features, source.names), source.table()
         if (matrix := source.numbers()) is None or chosen:
             matrix, features = _room_for(source, matrix, chosen or ())

@@ -86,7 +86,8 @@ def _choose_source(X: Any) -> Source:
         return ArraySource(X)
     # pandas' own sparse frames, such as `get_dummies` can give.
     if frame.implementation.is_pandas() and {getattr(each, "fill_value", None) for each in X.dtypes} == {0}:
-        return SparseSource(X.astype("Sparse[float64, 0.0]").sparse.to_coo(), names_of(frame))
+        dtype = frame.implementation.to_native_namespace().SparseDtype(float, 0.0)
+        return SparseSource(X.astype(dtype).sparse.to_coo(), names_of(frame))
     return FrameSource(frame)
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fastbag_kernels.compiler.dtypes import Ints
+from fastbag_kernels.compiler.dtypes import Floats, Int32s, Ints
 from fastbag_kernels.sparse.table import BAND, SparseTable, set_marks
 
 from .rows import as_floats, read_only, refuse_infinity
@@ -27,14 +27,26 @@ def sparse_table_of(X: Any) -> SparseTable:
         raise ValueError(f"X is not a valid sparse matrix: {error}") from None
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
-    values, (n_rows, n_features) = as_floats("X", matrix.data), map(int, matrix.shape)
+    values = as_floats("X", matrix.data)
     features, starts = np.asarray(matrix.indices, np.int32), np.asarray(matrix.indptr, np.int64)
     if (is_infinite := np.isinf(values)).any():
         first = is_infinite.argmax()
         refuse_infinity(rows_of(starts)[first], features[first])
+    return _marked(values, features, starts, int(matrix.shape[1]))
+
+
+def slice_rows(table: SparseTable, start: int, stop: int) -> SparseTable:
+    """Bands are counted from the first row, so a slice needs its own."""
+    first, end = table.starts[start], table.starts[stop]
+    starts = table.starts[start : stop + 1] - first
+    return _marked(table.values[first:end], table.features[first:end], starts, table.n_features)
+
+
+def _marked(values: Floats, features: Int32s, starts: Ints, n_features: int) -> SparseTable:
+    n_rows = len(starts) - 1
     width = 2 ** (max(min(MARKS_AN_ENTRY * len(values) // n_rows, n_features), 1) - 1).bit_length()
-    marks = np.zeros((-(-n_rows // BAND), width), np.int64)
-    arrays = read_only(values), read_only(features), read_only(starts), marks
+    bands = np.zeros((-(-n_rows // BAND), width), np.int64)
+    arrays = read_only(values), read_only(features), read_only(starts), bands
     table = SparseTable(*arrays, n_rows, n_features, bool(np.isnan(values).any()))
     set_marks(table)
     return table
