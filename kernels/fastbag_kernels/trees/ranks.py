@@ -13,6 +13,7 @@ from .sorting import LOW_HALF, Sorter
 from .table import Table
 
 _MAGNITUDE = 2**63 - 1
+_INFINITY = 2047 << 52
 _KEY_BITS = 31
 
 
@@ -31,12 +32,12 @@ class Ranker(NamedTuple):
     def rank(self, table: Table, feature: int, ranks: Array) -> tuple[int, bool]:
         """Write the ranks. Returns the highest, and whether it stands for missing values."""
         keys, words = self.keys, self.words
+        for row in range(table.n_rows):  # Nothing else in this loop, so that many cache misses overlap.
+            pattern = np.float64(table.at(row, feature)).view(np.int64)
+            keys[row] = (pattern & _MAGNITUDE ^ pattern >> 63) - (pattern >> 63)  # Ordered as the floats are.
         n_present, n_missing = 0, 0
         for row in range(table.n_rows):
-            value = table.at(row, feature)
-            if value == value:
-                pattern = np.float64(value).view(np.int64)
-                keys[row] = -(pattern & _MAGNITUDE) if pattern < 0 else pattern  # Ordered as the floats are.
+            if abs(keys[row]) < _INFINITY:
                 words[uint64(n_present)] = row
                 n_present += 1
             else:
@@ -46,6 +47,10 @@ class Ranker(NamedTuple):
         # Sort on the leading bits alone, then again within each run of rows that those leave tied.
         start, rank = 0, -1
         while start < n_present:
+            if start + 1 < n_present and words[uint64(start)] ^ words[uint64(start + 1)] > LOW_HALF:
+                start, rank = start + 1, rank + 1
+                ranks[uint64(words[uint64(start - 1)] & LOW_HALF)] = rank
+                continue
             stop = start + 1
             while stop < n_present and (words[uint64(stop)] ^ words[uint64(start)]) <= LOW_HALF:
                 stop += 1
