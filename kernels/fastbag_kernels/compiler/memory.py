@@ -8,9 +8,9 @@ from .dtypes import Array
 CACHE_LINE = 64
 
 
-def scratch(size: int, dtype: DTypeLike = np.float64) -> Array:
-    """Zeros in cache lines of their own, so that no vector straddles two and no two threads share one."""
+def scratch(size: int, dtype: DTypeLike = np.float64, *, zeros: bool = True) -> Array:
+    """An array in cache lines of its own, so that no vector straddles two and no two threads share one."""
     itemsize = np.dtype(dtype).itemsize
-    block = np.zeros(size + 2 * CACHE_LINE // itemsize, dtype)
+    block = (np.zeros if zeros else np.empty)(size + 2 * CACHE_LINE // itemsize, dtype)
     first = -block.ctypes.data % CACHE_LINE // itemsize
     return block[first : first + size]

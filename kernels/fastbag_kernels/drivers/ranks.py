@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ..compiler import kernel
 from ..compiler.dtypes import Array, Int32s, Ints
-from ..trees.ranks import Ranker
+from ..trees.ranks import READ_TOGETHER, Ranker
 from ..trees.table import Table
 
 
@@ -19,8 +19,11 @@ class RanksJob(NamedTuple):
 
 @kernel
 def rank_features(job: RanksJob, start: int, stop: int) -> None:
-    for feature in range(start, stop):
-        job.highest[feature], job.has_missing[feature] = job.ranker.rank(
-            job.table, feature, job.ranks[feature]
-        )
-        job.modes[feature] = job.ranker.find_mode(job.ranks[feature], job.highest[feature])
+    ranker = job.ranker
+    for first in range(start, stop, READ_TOGETHER):
+        last = min(first + READ_TOGETHER, stop)
+        ranker.read(job.table, first, last)
+        for feature in range(first, last):
+            ranks = job.ranks[feature]
+            job.highest[feature], job.has_missing[feature] = ranker.rank(ranker.keys[feature - first], ranks)
+            job.modes[feature] = ranker.find_mode(ranks, job.highest[feature])

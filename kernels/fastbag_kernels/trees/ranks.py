@@ -12,37 +12,45 @@ from .lanes import MOST_BUCKETS
 from .sorting import LOW_HALF, Sorter
 from .table import Table
 
+READ_TOGETHER = 4
+
 _MAGNITUDE = 2**63 - 1
 _INFINITY = 2047 << 52
 _KEY_BITS = 31
 
 
 class Ranker(NamedTuple):
-    """Scratch for ranking one column."""
+    """Scratch for ranking a few columns."""
 
-    keys: Ints
+    keys: Ints  # One row a column.
     words: Ints
     sorter: Sorter
 
     @classmethod
     def allocate(cls, n_rows: int) -> "Ranker":
-        return cls(np.empty(n_rows, np.int64), np.empty(n_rows, np.int64), Sorter.allocate(n_rows))
+        keys = np.empty((READ_TOGETHER, n_rows), np.int64)
+        return cls(keys, np.empty(n_rows, np.int64), Sorter.allocate(n_rows))
 
     @subroutine
-    def rank(self, table: Table, feature: int, ranks: Array) -> tuple[int, bool]:
-        """Write the ranks. Returns the highest, and whether it stands for missing values."""
-        keys, words = self.keys, self.words
-        for row in range(table.n_rows):  # Nothing else in this loop, so that many cache misses overlap.
-            pattern = np.float64(table.at(row, feature)).view(np.int64)
-            keys[row] = (pattern & _MAGNITUDE ^ pattern >> 63) - (pattern >> 63)  # Ordered as the floats are.
-        n_present, n_missing = 0, 0
+    def read(self, table: Table, first: int, last: int) -> None:
+        """Turn these features' values into integers in the same order. In C order, they share cache lines."""
         for row in range(table.n_rows):
+            for i in range(READ_TOGETHER):
+                pattern = np.float64(table.at(row, min(first + i, last - 1))).view(np.int64)
+                self.keys[i, row] = (pattern & _MAGNITUDE ^ pattern >> 63) - (pattern >> 63)
+
+    @subroutine
+    def rank(self, keys: Ints, ranks: Array) -> tuple[int, bool]:
+        """Write the ranks of one row of `keys`. Returns the highest, and whether it stands for missing values."""
+        words = self.words
+        n_present, n_missing = 0, 0
+        for row in range(len(keys)):
             if abs(keys[row]) < _INFINITY:
                 words[uint64(n_present)] = row
                 n_present += 1
             else:
                 n_missing += 1
-                words[table.n_rows - n_missing] = row
+                words[len(keys) - n_missing] = row
 
         # Sort on the leading bits alone, then again within each run of rows that those leave tied.
         start, rank = 0, -1
@@ -54,7 +62,7 @@ class Ranker(NamedTuple):
             stop = start + 1
             while stop < n_present and (words[uint64(stop)] ^ words[uint64(start)]) <= LOW_HALF:
                 stop += 1
-            if stop - start > 1 and not self._sort_run(words[start:stop]):
+            if stop - start > 1 and not self._sort_run(keys, words[start:stop]):
                 continue
             previous = -1
             for i in range(start, stop):
@@ -62,7 +70,7 @@ class Ranker(NamedTuple):
                 previous = words[uint64(i)] >> 32
                 ranks[words[uint64(i)] & LOW_HALF] = rank
             start = stop
-        for i in range(n_present, table.n_rows):
+        for i in range(n_present, len(keys)):
             ranks[words[i]] = rank + 1
         return rank + (n_missing > 0), n_missing > 0
 
@@ -78,12 +86,12 @@ class Ranker(NamedTuple):
         )
 
     @subroutine
-    def _sort_run(self, words: Ints) -> bool:
+    def _sort_run(self, keys: Ints, words: Ints) -> bool:
         """Sort rows on the leading bits in which their keys differ. Returns whether that was all such bits."""
-        first = self.keys[words[0] & LOW_HALF]
+        first = keys[words[0] & LOW_HALF]
         lowest, highest, differing = first, first, 0
         for i in range(len(words)):
-            key = self.keys[words[i] & LOW_HALF]
+            key = keys[words[i] & LOW_HALF]
             lowest, highest, differing = min(lowest, key), max(highest, key), differing | (key ^ first)
         if differing == 0:
             return True
@@ -91,7 +99,7 @@ class Ranker(NamedTuple):
         shift = max(n_bits - _KEY_BITS, n_constant)
         for i in range(len(words)):
             row = words[i] & LOW_HALF
-            words[i] = int64(uint64(self.keys[row] - lowest) >> uint64(shift)) << 32 | row
+            words[i] = int64(uint64(keys[row] - lowest) >> uint64(shift)) << 32 | row
         self.sorter.sort(words, n_bits - shift)
         if shift == n_constant:
             return True

@@ -21,7 +21,7 @@ class Sorter(NamedTuple):
 
     @classmethod
     def allocate(cls, capacity: int) -> "Sorter":
-        return cls(scratch(capacity + 8, np.int64), scratch(2**WIDEST_DIGIT, np.int32))
+        return cls(scratch(capacity + 8, np.int64, zeros=False), scratch(2**WIDEST_DIGIT, np.int32))
 
     @subroutine
     def sort(self, words: Ints, n_key_bits: int) -> None:

@@ -8,7 +8,7 @@ from fastbag_kernels.drivers.ranks import RanksJob, rank_features
 from fastbag_kernels.sparse.entries import Lists, SparseColumns
 from fastbag_kernels.sparse.table import SparseTable
 from fastbag_kernels.trees.codes import NO_MODE, NO_TWIN, Codes, Columns
-from fastbag_kernels.trees.ranks import Ranker
+from fastbag_kernels.trees.ranks import READ_TOGETHER, Ranker
 from fastbag_kernels.trees.table import Table
 
 from ..inputs.features import column_of
@@ -30,6 +30,7 @@ def code_columns(table: Table, n_jobs: int | None) -> Columns:
         n_features,
         RANK_NS * n_rows,
         n_jobs=n_jobs,
+        grain=READ_TOGETHER,
     )
     if table.n_categories is not None:  # A category is its own code, whichever others there are.
         for feature in np.flatnonzero(table.n_categories).tolist():

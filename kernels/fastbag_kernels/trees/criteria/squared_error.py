@@ -65,7 +65,9 @@ class SquaredError(NamedTuple):
     @classmethod
     def allocate(cls, capacity: int, unit: float) -> "SquaredError":
         n_slots = LANES * MOST_BUCKETS
-        return cls(scratch(4 * (capacity + PADDING)), scratch(4 * n_slots), scratch(2 * n_slots), unit)
+        return cls(
+            scratch(4 * (capacity + PADDING), zeros=False), scratch(4 * n_slots), scratch(2 * n_slots), unit
+        )
 
     @subroutine
     def summarise(self, bag: Bag, start: int, stop: int) -> Node:

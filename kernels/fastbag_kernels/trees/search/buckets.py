@@ -40,8 +40,8 @@ class Buckets(NamedTuple):
 
     @classmethod
     def allocate(cls, capacity: int) -> "Buckets":
-        slots = scratch(LANES * (capacity + PADDING), np.uint16)
-        words = scratch(capacity + 1, np.int64)
+        slots = scratch(LANES * (capacity + PADDING), np.uint16, zeros=False)
+        words = scratch(capacity + 1, np.int64, zeros=False)
         return cls(slots, scratch(LANES * MOST_BUCKETS), words, Sorter.allocate(capacity))
 
     @subroutine

@@ -17,7 +17,7 @@ class Tile(NamedTuple):
 
     @classmethod
     def allocate(cls, capacity: int) -> "Tile":
-        return cls(scratch(LANES * (capacity + PADDING), np.int32))
+        return cls(scratch(LANES * (capacity + PADDING), np.int32, zeros=False))
 
     @subroutine
     def row(self, row: int) -> Vector:
