@@ -9,7 +9,7 @@ import fastbag as fb
 from ..contest import Contest
 from ..workloads import friedman
 
-N_ROWS, N_TREES = 100_000, 100
+N_ROWS, N_TREES = 100_000, 30
 
 
 @functools.lru_cache(maxsize=1)
@@ -28,10 +28,9 @@ def table(is_mixed):
     return frame, X, y, [4, 5, 6]
 
 
-@functools.lru_cache(maxsize=1)
-def fitted(is_mixed):
-    frame, _, y, _ = table(is_mixed)
-    return fb.RandomForestClassifier(N_TREES, random_state=0, progress=False).fit(frame, y)
+@functools.lru_cache(maxsize=2)
+def fitted(is_mixed, is_frame):
+    return fitting(is_mixed, "pandas" if is_frame else None, None)()
 
 
 def as_library(frame, library):
@@ -55,7 +54,7 @@ def fitting(is_mixed, library, threads):
 
 def predicting(is_mixed, library, threads):
     frame, X, _, _ = table(is_mixed)
-    forest = fitted(is_mixed) if library else fitting(is_mixed, None, threads)()
+    forest = fitted(is_mixed, library is not None)
     return functools.partial(
         forest.set_params(n_jobs=threads).predict, as_library(frame, library) if library else X
     )
@@ -116,7 +115,7 @@ CONTESTS = [
     *(
         Contest(
             f"{verb}, from a data frame",
-            f"{library}, 100k x 20, {'mixed types' if is_mixed else 'floats'}",
+            f"{library}, 100k x 20, {N_TREES} trees, {'mixed types' if is_mixed else 'floats'}",
             {
                 "fastbag": functools.partial(call, is_mixed, library),
                 "from an array": functools.partial(call, is_mixed, None),

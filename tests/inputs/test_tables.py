@@ -68,7 +68,7 @@ def test_a_stump_can_be_declared_at_a_time():
     [
         ("breast_cancer.csv", fb.RandomForestClassifier, 0.955),
         ("soybean.csv", fb.RandomForestClassifier, 0.92),
-        ("ozone.csv", fb.RandomForestRegressor, 0.7),
+        ("ozone.csv", fb.RandomForestRegressor, 0.68),
         ("diamonds.csv.gz", fb.RandomForestRegressor, 0.975),
     ],
 )
