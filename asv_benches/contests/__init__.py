@@ -1,6 +1,6 @@
 """The table of contests. Importing it makes no data and imports no peer."""
 
-from . import counts, errors, forests, latency, statistics, tables
+from . import counts, errors, forests, latency, models, statistics, tables
 
 CONTESTS = [
     *counts.CONTESTS,
@@ -9,4 +9,5 @@ CONTESTS = [
     *statistics.CONTESTS,
     *errors.CONTESTS,
     *tables.CONTESTS,
+    *models.CONTESTS,
 ]

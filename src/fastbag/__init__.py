@@ -15,12 +15,18 @@ from .evaluation.formulas import point632, point632plus
 from .evaluation.report import PredictionError
 from .evaluation.resampling import prediction_error
 from .foreign.committee import MemberError
+from .inspection.permutation import PermutationImportance
+from .inspection.structure import TreeStructure
+from .inspection.text import export_text
 from .sampling.draws import counts, indices, iter_counts, oob_probability
 from .sampling.schemes import Bayesian, Blocks, Multinomial, Poisson, Subsample
 from .statistics.calls import bootstrap, compare
 from .statistics.catalogue import quantile, trimmed_mean, weighted
 from .statistics.result import BootstrapResult, ConfidenceInterval, UndefinedReplicatesWarning
+from .storage.file import ModelFileError
+from .storage.models import load
 from .trees.estimators import DecisionTreeClassifier, DecisionTreeRegressor, StumpClassifier, StumpRegressor
+from .uncertainty.jackknife import FewMembersWarning
 from .version import __version__
 
 __all__ = [
@@ -37,9 +43,12 @@ __all__ = [
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "Distillation",
+    "FewMembersWarning",
     "MemberError",
+    "ModelFileError",
     "Multinomial",
     "NotFittedError",
+    "PermutationImportance",
     "Poisson",
     "PredictionError",
     "RandomForestClassifier",
@@ -48,6 +57,7 @@ __all__ = [
     "StumpClassifier",
     "StumpRegressor",
     "Subsample",
+    "TreeStructure",
     "Tuning",
     "UndefinedReplicatesWarning",
     "__version__",
@@ -57,9 +67,11 @@ __all__ = [
     "compare_baselines",
     "counts",
     "cross_validate_error",
+    "export_text",
     "indices",
     "iter_counts",
     "jit",
+    "load",
     "oob_probability",
     "plot",
     "point632",

@@ -25,6 +25,7 @@ from .inputs.targets import (
 )
 from .inputs.training import Training, require_one_target
 from .routing import Routing
+from .storage.models import Storable
 
 Class = TypeVar("Class", bound=type)
 
@@ -52,7 +53,7 @@ def _also(other: type) -> type:
     return type("NotFittedError", (NotFittedError, other), {})
 
 
-class Estimator(Routing):
+class Estimator(Routing, Storable):
     """Subclasses give `_outputs`. What a fit learns is in attributes that end with an underscore."""
 
     _classifies: ClassVar[bool]

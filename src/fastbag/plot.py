@@ -13,6 +13,8 @@ from .diagnostics.tuning import Tuning
 from .diagnostics.variance import BiasVariance, variance_of_average
 from .evaluation.folds import CrossValidation
 from .evaluation.report import FEWEST_VOTES, TITLES, PredictionError
+from .inputs.parameters import check_integer
+from .inspection.permutation import PermutationImportance
 from .statistics.result import BootstrapResult
 
 __all__ = [
@@ -20,6 +22,7 @@ __all__ = [
     "bootstrap_distribution",
     "error_estimates",
     "oob_curve",
+    "permutation_importance",
     "seed_stability",
     "tuning",
     "variance_law",
@@ -202,6 +205,19 @@ def tuning(result: Tuning, *, ax: Any = None) -> Any:
     shown, ax = list(result.ranking[:MOST_CANDIDATES]), _axes(ax)
     _dots(ax, [result.describe(k) for k in shown], result.errors[shown], None, [k == shown[0] for k in shown])
     ax.set_xlabel(_literal(f"{result.loss}, out of bag"))
+    return ax
+
+
+def permutation_importance(
+    result: PermutationImportance, max_features: int = MOST_CANDIDATES, *, ax: Any = None
+) -> Any:
+    """The most important features, in order. Those that are two standard errors above zero stand out."""
+    _expect(result, PermutationImportance, "oob_permutation_importance")
+    shown, ax = result.ranking[: check_integer("max_features", max_features, low=1)], _axes(ax)
+    means, reaches = result.importances_mean[shown], 2 * result.standard_error[shown]
+    _dots(ax, [result.feature_names[k] for k in shown], means, reaches, (means > reaches).tolist())
+    ax.axvline(0, color="black", linewidth=1)
+    ax.set_xlabel(f"rise in out-of-bag {result.loss} (bars: two standard errors)")
     return ax
 
 

@@ -16,7 +16,7 @@ Stream = tuple[Any, Any, Any, Any]
 Word = Any
 
 # Purposes. Each has streams of its own, so that one use of a replicate never disturbs another.
-COUNTS, ORDER, FEATURES = 0, 1, 2
+COUNTS, ORDER, FEATURES, PERMUTATION = 0, 1, 2, 3
 NESTED = 16
 
 GOLDEN = uint64(0x9E3779B97F4A7C15)

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 from dataclasses import KW_ONLY
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,8 +11,7 @@ from numpy.typing import ArrayLike
 from fastbag_kernels.compiler.dtypes import Ints
 
 from ..estimator import parameters
-from ..foreign.committee import Committee
-from ..foreign.conventions import check_learner, classifies
+from ..foreign.conventions import check_learner, classifies, clone
 from ..foreign.learner import ForeignLearner
 from ..foreign.table import ForeignSchema
 from ..inputs.parameters import check_flag, check_fraction, check_integer, is_integer
@@ -102,10 +101,10 @@ class Bagging(Ensemble):
         scheme = Multinomial(size) if replace else Subsample(size)
         return Design(n_features, scheme=scheme, random_state=np.random.SeedSequence(seed))
 
-    def _publish(self, training: Training, **learned: Any) -> Self:
-        if isinstance(members := learned["_members_"], Committee):
-            learned["estimators_"] = [member.model for member in members.members]
-        return super()._publish(training, **learned)
+    def _member(self) -> Any:
+        if isinstance(estimator := self._estimator(), SingleTree):
+            return clone(estimator).set_params(random_state=None, n_jobs=self.n_jobs)
+        return estimator
 
     @property
     def estimators_features_(self) -> Ints:

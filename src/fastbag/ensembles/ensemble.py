@@ -9,14 +9,16 @@ from numpy.typing import ArrayLike
 
 from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 
-from ..estimator import Classifier, Estimator, Regressor, parameters
+from ..estimator import Classifier, Regressor, parameters
 from ..inputs.parameters import RandomState, check_choice, check_flag, check_integer
 from ..inputs.training import Training, require_one_target
 from ..sampling.design import Design
 from ..sampling.schemes import Multinomial, Scheme, Subsample
+from ..uncertainty.quantiles import Quantiles
 from ..venue import claim_venue
 from .assembly import CHECKPOINTS, Assembly
 from .distillation import Distillation, distill
+from .insight import Insight
 from .members import Bagger, Learner, Members, draw_counts
 from .out_of_bag import Metric, OutOfBag
 from .record import Record, describe_fit, require_same_fit
@@ -43,8 +45,8 @@ class EnsembleParameters:
     verbose: int = 0
 
 
-class Ensemble(EnsembleParameters, Estimator):
-    """Subclasses give `_learner`."""
+class Ensemble(EnsembleParameters, Insight):
+    """Subclasses give `_learner` and `_member`."""
 
     n_estimators: int | str
     n_estimators_: int
@@ -66,9 +68,6 @@ class Ensemble(EnsembleParameters, Estimator):
     def _columns(self, training: Training, seed: int) -> Design | None:
         """How each member's features are drawn, if it does not get them all."""
         return None
-
-    def _votes_hard(self) -> bool:
-        return False
 
     def fit(
         self,
@@ -101,7 +100,7 @@ class Ensemble(EnsembleParameters, Estimator):
         )
         n_members, record = self._count_members(design), describe_fit(self, training, design)
         if is_warm:
-            self._require_continuation(record, design, n_members)
+            self._require_continuation(training, record, design, n_members)
         assembly = self._assembly(training, design, n_members, is_warm)
 
         n_wanted = (n_members or CHECKPOINTS[-1]) - assembly.size
@@ -162,13 +161,19 @@ class Ensemble(EnsembleParameters, Estimator):
             n_members = check_integer("n_estimators", self.n_estimators, low=1, high=MAX_MEMBERS)
         return n_members if design.given is None else len(design.given)
 
-    def _require_continuation(self, record: Record, design: Design, n_members: int | None) -> None:
+    def _require_continuation(
+        self, training: Training, record: Record, design: Design, n_members: int | None
+    ) -> None:
         if n_members is not None and n_members < self.n_estimators_:
             raise ValueError(
                 f"n_estimators={n_members} must be at least the {self.n_estimators_} already fitted, "
                 "since warm_start=True only adds members"
             )
         require_same_fit(self.record_, record, design)
+        if training.schema != self._schema_ or training.n_outputs != self._members_.n_outputs:
+            raise ValueError(
+                "warm_start adds members to the same fit, but the categories or classes have changed"
+            )
 
     def _assembly(self, training: Training, design: Design, n_members: int | None, is_warm: bool) -> Assembly:
         hard, keeps_members = self._votes_hard(), check_flag("keep_members", self.keep_members)
@@ -255,7 +260,7 @@ class Ensemble(EnsembleParameters, Estimator):
         return draw_counts(self._design_, 0, self.n_estimators_, self.n_jobs)
 
 
-class EnsembleRegressor(Regressor, Ensemble):
+class EnsembleRegressor(Regressor, Quantiles, Ensemble):
     oob_prediction_: Floats
 
 

@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY
 from ..estimator import parameters
 from ..inputs.class_weights import ClassWeight
 from ..inputs.training import Training
+from ..trees.estimators import DecisionTreeClassifier, DecisionTreeRegressor
 from ..trees.learner import TreeLearner
 from ..trees.settings import TreeParameters
 from .ensemble import Ensemble, EnsembleClassifier, EnsembleRegressor
@@ -13,6 +14,11 @@ from .ensemble import Ensemble, EnsembleClassifier, EnsembleRegressor
 @parameters
 class Forest(Ensemble, TreeParameters):
     n_estimators: int | str = 100
+
+    def _member(self) -> DecisionTreeClassifier | DecisionTreeRegressor:
+        tree = DecisionTreeClassifier() if self._classifies else DecisionTreeRegressor()
+        shared = {name: value for name, value in self.get_params().items() if name in vars(tree)}
+        return tree.set_params(**{**shared, "random_state": None})
 
     def _learner(self, training: Training, seed: int, n_members: int) -> TreeLearner:
         return TreeLearner(self._plan(training), training, seed, n_members, self.n_jobs)
@@ -40,6 +46,8 @@ class RandomForestRegressor(EnsembleRegressor, Forest):
         If False, each tree is dropped once it has voted: there are out-of-bag results, but no predictions.
     warm_start : bool
         Whether `fit` adds trees to those already fitted, which equals one larger fit.
+    quantiles : bool
+        Whether to keep each leaf's rows, for `predict_quantiles`.
     notes : optional
         Anything to keep in `record_`, such as `{"cutoff": date(2024, 6, 30)}`.
     progress : bool, optional

@@ -1,5 +1,6 @@
 """Single trees and stumps."""
 
+import functools
 from dataclasses import KW_ONLY, replace
 from typing import Any, Self
 
@@ -9,18 +10,20 @@ from numpy.typing import ArrayLike
 from fastbag_kernels.compiler.dtypes import Floats, Ints
 from fastbag_kernels.trees.rules import Rules
 
-from ..estimator import Classifier, Estimator, Regressor, parameters
+from ..estimator import Classifier, Regressor, parameters
 from ..inputs.class_weights import EACH_BAG, ClassWeight
 from ..inputs.features import CategoricalFeatures
 from ..inputs.parameters import RandomState, check_integer, check_real, resolve_seed
 from ..inputs.rows import as_array, check_counts, check_length
 from ..inputs.training import Training
+from ..inspection.methods import Inspectable
+from ..inspection.structure import TreeStructure, indicate_paths
 from .grove import Grove
 from .learner import TreeLearner
 from .settings import Plan, TreeParameters, check_criterion, count_of_features
 
 
-class SingleTree(Estimator):
+class SingleTree(Inspectable):
     random_state: RandomState
     n_jobs: int | None
     seed_: int
@@ -47,7 +50,22 @@ class SingleTree(Estimator):
             check_length("counts", counts, n_rows)
             bags = check_counts(counts[None], n_rows)
         grove = TreeLearner(self._plan(training), training, seed, 1, self.n_jobs).fit(0, bags)
-        return self._publish(training, _grove_=grove, seed_=seed)
+        is_weighted = training.weights is not None or self._class_weight() is not None
+        return self._publish(training, _grove_=grove, _is_weighted_=is_weighted, seed_=seed)
+
+    def _trees(self, call: str) -> Grove:
+        self._require_fit()
+        return self._grove_
+
+    @functools.cached_property
+    def tree_(self) -> TreeStructure:
+        """The nodes as arrays, under scikit-learn's names. `fastbag.export_text` prints them as rules."""
+        return next(self._structures("tree_"))
+
+    def decision_path(self, X: Any) -> Any:
+        """A SciPy matrix with a row for each of X, and ones at the nodes that it passes."""
+        leaves = self.apply(X)[None]
+        return indicate_paths(self._grove_, leaves)
 
     def _outputs(self, X: Any) -> Floats:
         table = self._read(X)

@@ -1,0 +1,144 @@
+"""What is done with a fitted forest: permutation importance, quantiles, standard errors and loading."""
+
+import functools
+import pickle
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+import fastbag as fb
+
+from ..contest import Contest
+from ..forest_peers import like_scikit_learn
+from ..workloads import Workload, classes, friedman
+
+FRIEDMAN = Workload("friedman 10k x 20", friedman, 12_500, 20, 1 / 3)
+BINARY = Workload("binary 10k x 20", classes(20), 12_500, 20, "sqrt")
+MANY_CLASSES = Workload("20 classes, 10k x 20", classes(20, 20), 12_500, 20, "sqrt")
+QUANTILES = [
+    replace(
+        FRIEDMAN, name=f"{FRIEDMAN.name}, leaves of {size}", n_trees=50, settings={"min_samples_leaf": size}
+    )
+    for size in (1, 10)
+]
+LEVELS = [0.05, 0.5, 0.95]
+OUT_OF_BAG = 0.368
+
+
+def scikit_learns(workload, threads):
+    from sklearn import ensemble
+
+    return like_scikit_learn(ensemble, workload, threads)
+
+
+def own_importance(workload, threads):
+    model = like_scikit_learn(fb, workload, threads, progress=False)
+    return functools.partial(model.oob_permutation_importance, *workload.split()[:2])
+
+
+def their_importance(workload, threads):
+    """On as many rows as a tree leaves out, so that each tree predicts as many."""
+    from sklearn.inspection import permutation_importance
+
+    X, y = (part[: round(OUT_OF_BAG * len(part))] for part in workload.split()[:2])
+    return functools.partial(permutation_importance, scikit_learns(workload, threads), X, y, n_repeats=1)
+
+
+def importance_contest(workload):
+    entrants = {"fastbag": own_importance, "scikit-learn": their_importance}
+    n_predictions = OUT_OF_BAG * workload.n_rows * 0.8 * workload.n_trees * 21
+    return contest("permutation importance", workload, entrants, "ns a row and tree", n_predictions)
+
+
+def own_quantiles(workload, threads):
+    model = like_scikit_learn(fb, workload, threads, progress=False, quantiles=True)
+    return lambda: model.predict_quantiles(workload.split()[2], LEVELS)
+
+
+def their_quantiles(workload, threads):
+    """With all of each leaf's rows, as the method is defined. By default it keeps one."""
+    from quantile_forest import RandomForestQuantileRegressor
+
+    settings = {"max_features": workload.n_tried, "n_jobs": threads, "random_state": 0, **workload.settings}
+    model = RandomForestQuantileRegressor(workload.n_trees, max_samples_leaf=None, **settings)
+    model.fit(*workload.split()[:2])
+    return lambda: model.predict(workload.split()[2], LEVELS, weighted_leaves=True)
+
+
+def pinball_loss(workload, quantiles):
+    residuals = workload.split()[3][:, None] - quantiles
+    return float(np.mean(residuals * (LEVELS - 1.0 * (residuals < 0))))
+
+
+def quantile_contests(workload):
+    entrants = {"fastbag": own_quantiles, "quantile-forest": their_quantiles}
+    with_fits = {
+        name: lambda workload, threads, fit=fit: lambda: fit(workload, threads)()
+        for name, fit in entrants.items()
+    }
+    error, n_visits = functools.partial(pinball_loss, workload), workload.n_trees * workload.n_rows // 5
+    yield contest("predict quantiles", workload, entrants, "ns a row and tree", n_visits, error)
+    yield contest("fit and predict quantiles", workload, with_fits, "ms a tree", workload.n_trees, error)
+
+
+def standard_errors(workload, threads):
+    return functools.partial(
+        like_scikit_learn(fb, workload, threads, progress=False).predict_std, workload.split()[2]
+    )
+
+
+def plain_predictions(workload, threads):
+    return functools.partial(
+        like_scikit_learn(fb, workload, threads, progress=False).predict, workload.split()[2]
+    )
+
+
+def loading(fit, save, load, workload, threads):
+    folder, model = tempfile.TemporaryDirectory(), fit(workload, threads)
+    save(model, Path(folder.name, "model"))
+    size = Path(folder.name, "model").stat().st_size / sum(
+        each.tree_.node_count for each in model.estimators_
+    )
+    return lambda: (load(Path(folder.name, "model")), size)
+
+
+def dump(model, path):
+    path.write_bytes(pickle.dumps(model, protocol=5))
+
+
+def unpickle(path):
+    with path.open("rb") as file:
+        return pickle.load(file)
+
+
+def loading_contest(workload):
+    """In place of an error, it reports the file's bytes a node."""
+    fit = functools.partial(like_scikit_learn, fb, progress=False)
+    entrants = {
+        "fastbag": functools.partial(loading, fit, lambda model, path: model.save(path), fb.load),
+        "scikit-learn": functools.partial(loading, scikit_learns, dump, unpickle),
+    }
+    return contest(
+        "load, and bytes a node", workload, entrants, "µs a tree", workload.n_trees, lambda result: result[1]
+    )
+
+
+def contest(family, workload, entrants, *measures):
+    bound = {name: functools.partial(entrant, workload) for name, entrant in entrants.items()}
+    return Contest(family, workload.name, bound, *measures)
+
+
+CONTESTS = [
+    *map(importance_contest, (FRIEDMAN, BINARY)),
+    *(each for workload in QUANTILES for each in quantile_contests(workload)),
+    contest(
+        "standard errors",
+        replace(FRIEDMAN, name=f"{FRIEDMAN.name}, 400 trees", n_trees=400),
+        {"fastbag": standard_errors, "predict alone": plain_predictions},
+        "ns a row and tree",
+        400 * FRIEDMAN.n_rows // 5,
+    ),
+    *(loading_contest(replace(workload, n_trees=100)) for workload in (FRIEDMAN, BINARY, MANY_CLASSES)),
+]

@@ -1,0 +1,1 @@
+"""Looking inside fitted trees and ensembles."""

@@ -1,0 +1,177 @@
+"""Breiman's permutation importance: how each member's out-of-bag loss rises when a feature is shuffled."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastbag_kernels.compiler import scratch
+from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
+from fastbag_kernels.drivers.permutation import PermutationJob, Truth, form_ring, permute_features
+from fastbag_kernels.inspection.detours import BLOCK, Detours
+
+from ..ensembles.members import Members, draw_counts
+from ..foreign.committee import Committee
+from ..foreign.crew import Crew
+from ..foreign.table import ForeignTable
+from ..inputs.targets import likeliest, list_classes
+from ..inputs.training import Training
+from ..launch import ROUND, count_workers, launch, rounds
+from ..sampling.design import Design
+from ..tables import format_table
+from ..trees.grove import Grove
+
+BATCH_CELLS = 2**21
+MOST_SHOWN = 20
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PermutationImportance:
+    """The rise in a member's out-of-bag `loss` when one feature is shuffled among its out-of-bag rows.
+
+    Attributes
+    ----------
+    importances : with shape (features, members), over the members that left out two rows or more
+    importances_mean, importances_std : over those members
+    standard_error : of each mean. It measures how the mean varies with the seed, and not with the data.
+    feature_names : the columns' names, or x0, x1, ...
+    """
+
+    importances: Floats
+    importances_mean: Floats
+    importances_std: Floats
+    standard_error: Floats
+    feature_names: tuple[str, ...]
+    loss: str
+
+    @property
+    def ranking(self) -> Ints:
+        """The features, from the most important."""
+        return np.argsort(-self.importances_mean, kind="stable")
+
+    def __repr__(self) -> str:
+        shown, n_hidden = self.ranking[:MOST_SHOWN], len(self.feature_names) - MOST_SHOWN
+        rows = [(self.feature_names[k], self.importances_mean[k], self.standard_error[k]) for k in shown]
+        return (
+            f"PermutationImportance: rise in out-of-bag {self.loss}, over {self.importances.shape[1]} members\n"
+            + format_table([("feature", "mean", "standard error"), *rows])
+            + f"\n  and {n_hidden:,} more" * (n_hidden > 0)
+        )
+
+
+def permutation_importance(
+    members: Members, design: Design, training: Training, seed: int, n_jobs: int | None, progress: bool | None
+) -> PermutationImportance:
+    n_rows, n_features = training.table.n_rows, training.table.n_features
+    weights = np.ones(n_rows) if training.weights is None else training.weights / training.weights.max()
+    shuffler: _TreeShuffler | _ForeignShuffler
+    if isinstance(members, Grove):
+        shuffler = _TreeShuffler(members, training, weights, seed, n_jobs)
+    else:
+        shuffler = _ForeignShuffler(members, training, weights, seed, n_jobs)
+    parts = []
+    for start, stop in rounds(0, len(members), shuffler.step, progress, "member"):
+        out_of_bag = design.out_of_bag(draw_counts(design, start, stop, n_jobs)) & (weights > 0)
+        sizes = np.count_nonzero(out_of_bag, axis=1)
+        totals = sizes if training.weights is None else (out_of_bag * weights).cumsum(axis=1)[:, -1]
+        parts.append(shuffler.rises(start, out_of_bag.view(np.uint8))[sizes > 1] / totals[sizes > 1, None])
+    rises = np.concatenate(parts)
+    if len(rises) < 2:
+        raise ValueError(
+            "oob_permutation_importance needs two members that each leave out two rows or more. "
+            "Raise n_estimators, or lower max_samples"
+        )
+    unit = np.abs(rises).max() or 1.0  # Keeps squares in range.
+    spread = unit * (rises / unit).std(axis=0, ddof=1)
+    return PermutationImportance(
+        importances=rises.T,
+        importances_mean=rises.mean(axis=0),
+        importances_std=spread,
+        standard_error=spread / math.sqrt(len(rises)),
+        feature_names=training.schema.names or tuple(f"x{k}" for k in range(n_features)),
+        loss="mean squared error" if training.classes is None else "error rate",
+    )
+
+
+class _TreeShuffler:
+    def __init__(
+        self, grove: Grove, training: Training, weights: Floats, seed: int, n_jobs: int | None
+    ) -> None:
+        self.grove, self.table, self.weights, self.seed = grove, training.table, weights, seed
+        self.targets = training.targets.reshape(self.table.n_rows, -1).copy()
+        sizes = [] if training.classes is None else [0, *map(len, list_classes(training.classes))]
+        self.bounds = np.cumsum(sizes, dtype=np.int64)
+        n_rows, n_features, depth = self.table.n_rows, self.table.n_features, grove.trees[0].depth + 1
+        tree_ns = n_rows * depth * (4 + min(depth, n_features)) // 5 + 1000
+        self.tree_ns, self.n_jobs = tree_ns, n_jobs
+        self.step = count_workers(n_jobs, len(grove), tree_ns) * max(
+            min(2 * ROUND // tree_ns, BATCH_CELLS // n_rows), 1
+        )
+
+    def rises(self, start: int, out_of_bag: Array) -> Floats:
+        """The total weighted rise in loss, by member and feature."""
+        grove, table = self.grove[start : start + len(out_of_bag)], self.table
+        rises, depth = np.zeros((len(grove), table.n_features)), max(tree.depth for tree in grove.trees)
+
+        def make_job() -> PermutationJob:
+            truth = Truth(self.targets, self.weights, self.bounds, scratch(grove.n_outputs)[None])
+            room = (
+                np.zeros(table.n_rows + 1, np.int64),
+                Detours.allocate(table.n_features, depth),
+                scratch(BLOCK),
+            )
+            return PermutationJob(grove._compiled, table, truth, self.seed, start, out_of_bag, rises, *room)
+
+        launch(permute_features, make_job, len(grove), self.tree_ns, n_jobs=self.n_jobs)
+        return rises
+
+
+class _ForeignShuffler:
+    """The same rings as for trees, with every row predicted again."""
+
+    def __init__(
+        self, members: Any, training: Training, weights: Floats, seed: int, n_jobs: int | None
+    ) -> None:
+        self.members, self.arguments, self.n_jobs = members, (training, weights, seed), n_jobs
+        self.step = min(max(BATCH_CELLS // training.table.n_rows, 1), 64)
+
+    def rises(self, start: int, out_of_bag: Array) -> Floats:
+        calls = (
+            (self.members[b : b + 1], b, flags, *self.arguments) for b, flags in enumerate(out_of_bag, start)
+        )
+        return np.array(list(Crew(self.n_jobs, len(out_of_bag), self.step).map(_foreign_rises, calls)))
+
+
+def _foreign_rises(
+    member: Committee, replicate: int, out_of_bag: Array, training: Training, weights: Floats, seed: int
+) -> Floats:
+    table: Any = training.table
+    rises, ring = np.zeros(table.n_features), np.zeros(table.n_rows + 1, np.int64)
+    rows = ring[: form_ring(ring, out_of_bag, seed, replicate)]
+    if len(rows) < 2:
+        return rises
+    own, targets = ForeignTable(table.take(rows)), training.targets[rows].reshape(len(rows), -1)
+
+    def losses(shown: ForeignTable) -> Floats:
+        outputs = member.member_outputs(shown, 1)[0]
+        if training.classes is None:
+            return ((outputs - targets) ** 2).mean(axis=1)
+        return 1.0 * (likeliest(training.classes, outputs) != targets[:, 0])
+
+    before, features = losses(own), member.members[0].features
+    for feature in range(table.n_features) if features is None else np.unique(features).tolist():
+        rises[feature] = math.fsum(weights[rows] * (losses(_shifted(own, feature)) - before))
+    return rises
+
+
+def _shifted(table: ForeignTable, feature: int) -> ForeignTable:
+    """The table in which each row has the next one's value of a feature."""
+    donors = np.roll(np.arange(table.n_rows), -1)
+    if len(table.shape) < 2:
+        return ForeignTable(table.take(donors))
+    if table.is_frame:
+        return ForeignTable(table.data.with_columns(table.data[:, feature][donors]).to_native())
+    data = table.data.tolil() if table.is_sparse else table.data.copy()
+    data[:, [feature]] = table.data[:, [feature]][donors]
+    return ForeignTable(data)

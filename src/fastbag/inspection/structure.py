@@ -1,0 +1,178 @@
+"""A tree as arrays with one entry a node, and what follows from them."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
+from fastbag_kernels.inspection.measures import Measures, add_subtrees, measure
+from fastbag_kernels.inspection.paths import trace_paths
+from fastbag_kernels.trees.nodes import SET_BITS
+
+from ..inputs.features import Schema
+from ..inputs.targets import Classes, list_classes, split_shares
+from ..trees.grove import FittedTree, Grove
+
+NO_CHILD, UNDEFINED = -1, -2  # As in scikit-learn.
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class TreeStructure:
+    """A fitted tree under scikit-learn's names. Nodes are numbered as `apply` numbers them.
+
+    Attributes
+    ----------
+    children_left, children_right : -1 in a leaf
+    feature, threshold : rows with `x[feature] <= threshold` go left. Both are -2 in a leaf.
+    left_categories : for each node that splits by category, the positions in the model's `categories_` of
+        those that go left. Its threshold is NaN.
+    missing_go_to_left : the side for missing values and unseen categories
+    value : with shape (nodes, outputs, classes): each class's share, or the mean target
+    impurity, weighted_n_node_samples : leaves keep theirs in single precision
+    """
+
+    children_left: Ints
+    children_right: Ints
+    feature: Ints
+    threshold: Floats
+    left_categories: dict[int, Ints]
+    missing_go_to_left: Array
+    value: Floats
+    impurity: Floats
+    weighted_n_node_samples: Floats
+    max_depth: int
+    n_features: int
+    n_classes: Ints
+    is_weighted: bool
+
+    @property
+    def node_count(self) -> int:
+        return len(self.feature)
+
+    @property
+    def n_leaves(self) -> int:
+        return self.node_count // 2 + 1
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.n_classes)
+
+    @property
+    def max_n_classes(self) -> int:
+        return int(self.n_classes.max())
+
+    @property
+    def n_node_samples(self) -> Ints:
+        """The copies of rows in each node."""
+        if self.is_weighted:
+            raise AttributeError("A tree fitted with weights keeps only weighted_n_node_samples")
+        return self.weighted_n_node_samples.astype(np.int64)
+
+    def __post_init__(self) -> None:
+        for array in vars(self).values():
+            if isinstance(array, np.ndarray):
+                array.flags.writeable = False  # They are copies, so writing would not change the model.
+
+    def __repr__(self) -> str:
+        return f"TreeStructure: {self.node_count:,} nodes, {self.n_leaves:,} leaves, depth {self.max_depth}"
+
+
+def _is_deviance(grove: Grove) -> bool:
+    return grove.criterion in ("entropy", "poisson")
+
+
+def _measure(grove: Grove, member: int, with_outputs: bool) -> tuple[Measures, float]:
+    n_nodes, n_levels = len(grove.trees[member].nodes), grove.trees[member].depth + 1
+    out = Measures(np.empty(n_nodes), np.empty(n_nodes), np.empty((n_nodes * with_outputs, grove.n_outputs)))
+    path, stack = np.empty(n_levels, np.int64), np.empty((n_levels, grove.n_outputs))
+    return out, measure(grove._compiled, member, _is_deviance(grove), path, stack, out)
+
+
+def describe_tree(
+    grove: Grove, member: int, schema: Schema, classes: Classes | None, is_weighted: bool
+) -> TreeStructure:
+    tree, ((weights, gains, outputs), unit) = grove.trees[member], _measure(grove, member, True)
+    child = tree.nodes["child"].astype(np.int64)
+    is_split = child >= 0
+    lefts = np.where(is_split, child | 1, NO_CHILD)
+
+    if classes is None:
+        sizes, value = np.ones(grove.n_outputs, np.int64), outputs[:, :, None]
+    else:
+        sizes = np.array([len(labels) for labels in list_classes(classes)])
+        value = np.zeros((len(child), len(sizes), sizes.max()))
+        for target, shares in enumerate(split_shares(classes, outputs)):
+            value[:, target, : sizes[target]] = shares
+
+    # A node's weight times its impurity is the sum of its leaves', and of the gains of the splits between.
+    scale = 1 / math.log(2) if grove.criterion == "entropy" else 1.0 if _is_deviance(grove) else unit
+    with np.errstate(over="ignore"):
+        amounts = gains * unit * (scale / len(sizes))
+    amounts[~is_split] = weights[~is_split] * tree.impurities
+    add_subtrees(lefts, amounts)
+
+    left_categories = _left_categories(tree, schema)
+    threshold = np.where(is_split, tree.nodes["value"], UNDEFINED)
+    threshold[list(left_categories)] = np.nan
+    return TreeStructure(
+        children_left=lefts,
+        children_right=lefts + is_split,
+        feature=np.where(is_split, tree.nodes["feature"].astype(np.int64), UNDEFINED),
+        threshold=threshold,
+        left_categories=left_categories,
+        missing_go_to_left=(child & is_split).astype(np.uint8),
+        value=value,
+        impurity=np.divide(amounts, weights, out=np.zeros(len(child)), where=weights > 0),
+        weighted_n_node_samples=weights,
+        max_depth=tree.depth,
+        n_features=schema.n_features,
+        n_classes=sizes,
+        is_weighted=is_weighted,
+    )
+
+
+def _left_categories(tree: FittedTree, schema: Schema) -> dict[int, Ints]:
+    if (n_categories := schema.n_categories) is None:
+        return {}
+    sets, sizes = {}, n_categories[tree.nodes["feature"]] * (tree.nodes["child"] >= 0)
+    bits, children = tree.nodes["value"].copy(), tree.nodes["child"]
+    for node in np.flatnonzero(sizes).tolist():
+        size, words = int(sizes[node]), bits[node : node + 1]
+        if size > SET_BITS:
+            items = tree.items[-1 - int(words[0]) :]
+            items, words = items[: items["n_more"][0] + 1], np.zeros(-(-size // SET_BITS))
+            words[items["index"]] = items["value"]
+        is_apart = np.unpackbits(words.view(np.uint8), count=size, bitorder="little")
+        sets[node] = (is_apart != children[node] & 1).nonzero()[0]
+    return sets
+
+
+def impurity_importances(grove: Grove, n_features: int) -> Floats:
+    """Each tree's gains by feature, as shares of its total, averaged over the trees that gain anything."""
+    totals = np.zeros(n_features)
+    for member, tree in enumerate(grove.trees):
+        gains = np.bincount(tree.nodes["feature"], _measure(grove, member, False)[0].gains)
+        totals[: len(gains)] += gains / (gains.cumsum()[-1] or 1)
+    return totals / (totals.cumsum()[-1] or 1)
+
+
+def number_nodes(grove: Grove) -> Ints:
+    """The number of each tree's root, counting nodes through all the trees, and then their total."""
+    return np.cumsum([0, *(len(tree.nodes) for tree in grove.trees)])
+
+
+def indicate_paths(grove: Grove, leaves: Ints) -> Any:
+    """A sparse matrix with a row for each column of `leaves`, and ones at the nodes on the way to them."""
+    try:
+        from scipy.sparse import csr_matrix
+    except ImportError as error:
+        raise ImportError("decision_path returns a SciPy matrix: pip install 'fastbag[sparse]'") from error
+    roots, n_rows = number_nodes(grove), leaves.shape[1]
+    parents, places = np.empty(np.diff(roots).max() // 2 + 1, np.int32), np.zeros(n_rows + 1, np.int64)
+    trace_paths(grove._compiled, leaves, parents, places[1:], np.empty(0, np.int64))
+    bounds = -places.cumsum()
+    paths = np.empty(bounds[-1], np.int64)
+    trace_paths(grove._compiled, leaves, parents, bounds[1:].copy(), paths)
+    return csr_matrix((np.ones(len(paths), np.int64), paths, bounds), shape=(n_rows, roots[-1]))

@@ -1,0 +1,137 @@
+"""A tree as indented rules."""
+
+import datetime
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..inputs.cells import DATES, DURATIONS, INSTANTS, NUMBERS, TIMES
+from ..inputs.columns import Column
+from ..inputs.features import NUMERIC
+from ..inputs.parameters import check_integer
+from ..inputs.targets import list_classes
+from ..trees.estimators import SingleTree
+from .structure import TreeStructure
+
+
+def export_text(
+    decision_tree: SingleTree,
+    *,
+    feature_names: Sequence[str] | None = None,
+    class_names: Sequence[str] | None = None,
+    max_depth: int | None = 10,
+    decimals: int | None = None,
+    show_weights: bool = False,
+) -> str:
+    """The rules of a fitted tree or stump, such as one of an ensemble's `estimators_`.
+
+    Parameters
+    ----------
+    feature_names, class_names : sequences of str, optional
+        By default, the columns' own names and the classes themselves.
+    max_depth : int or None
+        Splits deeper than this are summed up in a line.
+    decimals : int, optional
+        Places after the point. By default, numbers have 6 digits, and thresholds 12.
+    show_weights : bool
+        Whether each leaf shows its weight, or that of each class.
+
+    >>> from fastbag import StumpRegressor
+    >>> print(export_text(StumpRegressor().fit([[0], [1], [2]], [1, 1, 8])))
+    |--- feature_0 <= 1.5 or missing
+    |   |--- value: [1]
+    |--- feature_0 >  1.5
+    |   |--- value: [8]
+    """
+    if not isinstance(decision_tree, SingleTree):
+        raise TypeError(f"export_text takes one tree, such as model.estimators_[0], got {decision_tree!r}")
+    tree, schema = decision_tree.tree_, decision_tree._schema_
+    deepest = tree.max_depth if max_depth is None else check_integer("max_depth", max_depth)
+    places = None if decimals is None else f".{check_integer('decimals', decimals, high=400)}f"
+    names = _chosen("feature_names", feature_names, schema.n_features) or schema.names
+    classes: list[Any] = list_classes(getattr(decision_tree, "classes_", []))
+    if class_names is not None:
+        if len(classes) != 1:
+            raise ValueError("class_names needs a classifier with one output")
+        classes = [_chosen("class_names", class_names, len(classes[0]))]
+
+    lines, pending = [], [(0, 0, "")]
+    while pending:
+        node, depth, rule = pending.pop()
+        if rule:
+            lines.append("|   " * (depth - 1) + f"|--- {rule}")
+        feature = int(tree.feature[node])
+        if feature < 0:
+            lines.append(
+                "|   " * depth + f"|--- {_outcome(tree, node, classes, places or '.6g', show_weights)}"
+            )
+        elif depth > deepest:
+            lines.append("|   " * depth + "|--- truncated branch")
+        else:
+            name = f"feature_{feature}" if names is None else _printable(names[feature])
+            left, right = _rules(tree, node, schema.columns.get(feature, NUMERIC), places or ".12g")
+            pending.append((tree.children_right[node], depth + 1, f"{name} {right}"))
+            pending.append((tree.children_left[node], depth + 1, f"{name} {left}"))
+    return "\n".join(lines)
+
+
+def _chosen(argument: str, names: Sequence[str] | None, size: int) -> list[str] | None:
+    if names is not None and (isinstance(names, str) or len(names) != size):
+        raise ValueError(f"{argument} must list {size} names, got {names!r}")
+    return None if names is None else list(names)
+
+
+def _printable(name: object) -> str:
+    """Users' text, which must not start a line of its own or steer the terminal."""
+    return str(name) if str(name).isprintable() else repr(str(name))
+
+
+def _outcome(tree: TreeStructure, node: int, classes: list[Any], style: str, show_weights: bool) -> str:
+    def listed(numbers: Any) -> str:
+        return f"[{', '.join(format(number, style) for number in numbers)}]"
+
+    value, weight = tree.value[node], tree.weighted_n_node_samples[node]
+    if not classes:
+        return f"weight: {weight:{style}} " * show_weights + f"value: {listed(value[:, 0])}"
+    return ", ".join(
+        f"weights: {listed(weight * shares[: len(labels)])} " * show_weights
+        + f"class: {_printable(labels[shares.argmax()])}"
+        for labels, shares in zip(classes, value, strict=True)
+    )
+
+
+def _rules(tree: TreeStructure, node: int, column: Column, style: str) -> list[str]:
+    """The conditions for going left and right. An empty one is for a side that has only missing values."""
+    threshold = float(tree.threshold[node])
+    if column.categories:
+        lefts = tree.left_categories[node]
+        sides = lefts, np.setdiff1d(np.arange(len(column.categories)), lefts)
+        texts = [", ".join(_category(column.categories[k], column) for k in side) for side in sides]
+        rules = [text and f"in {{{text}}}" for text in texts]
+    elif np.isinf(threshold):
+        rules = ["is present", ""] if threshold > 0 else ["", "is present"]
+    else:
+        text = format(threshold, style) if column.kind == NUMBERS else _time(threshold, column)
+        rules = [f"<= {text}", f">  {text}"]
+    side = 0 if tree.missing_go_to_left[node] else 1
+    rules[side] = f"{rules[side]} or missing" if rules[side] else "is missing"
+    return rules
+
+
+def _category(category: Any, column: Column) -> str:
+    if isinstance(category, tuple):
+        return _printable(category[0])
+    return _time(category, column) if column.kind in (DATES, INSTANTS, DURATIONS, TIMES) else repr(category)
+
+
+def _time(seconds: float, column: Column) -> str:
+    try:
+        span = datetime.timedelta(seconds=column.origin) + datetime.timedelta(seconds=seconds)
+        if column.kind in (DURATIONS, TIMES):
+            return str(span)
+        return str(
+            datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC if column.kind == INSTANTS else None) + span
+        )
+    except OverflowError:
+        return f"{column.origin + seconds:.12g} s"

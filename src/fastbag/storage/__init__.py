@@ -1,0 +1,1 @@
+"""Keeping a model: as versioned plain data, in a file or a pickle."""

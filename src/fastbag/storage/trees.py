@@ -1,0 +1,77 @@
+"""A grove as a few long arrays, and the check that kernels may follow its indices."""
+
+from typing import Any
+
+import numpy as np
+
+from fastbag_kernels.compiler.dtypes import Array
+from fastbag_kernels.storage import audit
+from fastbag_kernels.trees.nodes import ITEM, N_NODES, NODE, OUTPUTS
+
+from ..inputs.features import Schema
+from ..inputs.parameters import MAX_DRAWS, check_choice, check_integer
+from ..trees.grove import FittedTree, Grove
+
+FAULTS = {
+    audit.BAD_LINK: "nodes that do not form a tree",
+    audit.BAD_FEATURE: "a split on a feature that there is not",
+    audit.BAD_DEPTH: "the wrong depth",
+    audit.BAD_VALUE: "a threshold or a leaf that is out of range",
+    audit.BAD_LIST: "a list of classes or categories that is out of range",
+}
+
+
+def require_array(name: str, array: Any, dtype: Any, *shape: int | None) -> Array:
+    """A length of None may be any."""
+    if not (
+        isinstance(array, np.ndarray)
+        and array.dtype == dtype
+        and array.ndim == len(shape)
+        and all(wanted in (None, length) for wanted, length in zip(shape, array.shape, strict=True))
+    ):
+        raise ValueError(f"{name} has the wrong type or shape")
+    return array
+
+
+def _joined(arrays: list[Array], dtype: Any) -> Array:
+    # As bytes, since NumPy copies records field by field.
+    return np.concatenate([np.empty(0, np.uint8), *(array.view(np.uint8) for array in arrays)]).view(dtype)
+
+
+def grove_to_state(grove: Grove) -> dict[str, Any]:
+    trees = grove.trees
+    return {
+        "leaf_kind": grove.leaf_kind,
+        "n_outputs": grove.n_outputs,
+        "criterion": grove.criterion,
+        "sizes": np.array([(len(t.nodes), len(t.items), t.depth) for t in trees], np.int64).reshape(-1, 3),
+        "nodes": _joined([tree.nodes for tree in trees], NODE),
+        "items": _joined([tree.items for tree in trees], ITEM),
+        "impurities": _joined([tree.impurities for tree in trees], np.float32),
+    }
+
+
+def grove_from_state(state: dict[str, Any]) -> Grove:
+    """The trees are views of the state's arrays. They are unsafe until `check_grove` has passed them."""
+    sizes = require_array("the table of trees", state["sizes"], np.int64, None, 3)
+    if not ((sizes >= [1, 0, 0]) & (sizes <= MAX_DRAWS)).all():
+        raise ValueError("a tree has a size that is out of range")
+    lengths = {"nodes": sizes[:, 0], "items": sizes[:, 1], "impurities": sizes[:, 0] // 2 + 1}
+    parts = []
+    for (name, length), dtype in zip(lengths.items(), (NODE, ITEM, np.float32), strict=True):
+        array, ends = require_array(name, state[name], dtype, int(length.sum())), length.cumsum().tolist()
+        parts.append([array[start:end] for start, end in zip([0, *ends], ends, strict=False)])
+    return Grove(
+        tuple(map(FittedTree, *parts, sizes[:, 2].tolist())),
+        check_integer("leaf_kind", state["leaf_kind"], high=OUTPUTS),
+        check_integer("n_outputs", state["n_outputs"], low=1, high=MAX_DRAWS),
+        check_choice("criterion", state["criterion"], ("squared_error", "poisson", "gini", "entropy")),
+    )
+
+
+def check_grove(grove: Grove, schema: Schema) -> None:
+    sizes = np.empty(0, np.int32) if schema.n_categories is None else schema.n_categories
+    levels = np.empty(grove._compiled.entries[:, N_NODES].max(initial=0) // 2 + 2, np.int32)
+    fault, member = audit.audit(grove._compiled, schema.n_features, grove.n_outputs, sizes, levels)
+    if fault != audit.SOUND:
+        raise ValueError(f"tree {member} has {FAULTS[fault]}")

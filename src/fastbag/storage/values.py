@@ -1,0 +1,136 @@
+"""Python values as JSON and plain arrays, and back.
+
+JSON's own values and lists stand for themselves. Any other is `{kind: contents}`, with a kind from this module,
+so a file can name nothing else to call.
+"""
+
+import dataclasses
+import datetime
+import decimal
+import math
+import uuid
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastbag_kernels.compiler.dtypes import Array
+
+from ..inputs.features import Schema
+from ..inputs.parameters import check_integer
+from ..routing import Requests
+from ..sampling.design import Design
+from ..sampling.schemes import Bayesian, Blocks, Multinomial, Poisson, Subsample
+from ..trees.grove import Grove
+from .file import RECORDS
+from .trees import grove_from_state, grove_to_state
+
+DEEPEST = 50
+
+
+class Kind(NamedTuple):
+    type: type
+    take_apart: Callable[[Any], Any]  # Into simpler values.
+    put_together: Callable[[Any], Any]
+
+
+def _design_to_state(design: Design) -> dict[str, Any]:
+    state = {name: getattr(design, name) for name in ("n_rows", "scheme", "groups", "strata", "draw_weight")}
+    return state | {"counts": design.given, "random_state": design.seed}
+
+
+def _by_fields(kind: type) -> Kind:
+    return Kind(kind, dataclasses.asdict, lambda fields: kind(**fields))
+
+
+def _by_iso_format(kind: Any) -> Kind:
+    return Kind(kind, kind.isoformat, kind.fromisoformat)
+
+
+KINDS = {
+    "float": Kind(float, repr, float),
+    "bytes": Kind(bytes, bytes.hex, bytes.fromhex),
+    "tuple": Kind(tuple, list, tuple),
+    "set": Kind(set, list, set),
+    "frozenset": Kind(frozenset, list, frozenset),
+    "range": Kind(range, lambda value: [value.start, value.stop, value.step], lambda parts: range(*parts)),
+    "decimal": Kind(decimal.Decimal, str, decimal.Decimal),
+    "uuid": Kind(uuid.UUID, str, uuid.UUID),
+    "date": _by_iso_format(datetime.date),
+    "time": _by_iso_format(datetime.time),
+    "datetime": _by_iso_format(datetime.datetime),
+    "timedelta": Kind(
+        datetime.timedelta,
+        lambda span: [span.days, span.seconds, span.microseconds],
+        lambda parts: datetime.timedelta(*parts),
+    ),
+    "requests": Kind(Requests, dict, Requests),
+    "schema": Kind(Schema, Schema.to_state, Schema.from_state),
+    "design": Kind(Design, _design_to_state, lambda state: Design(**state)),
+    "grove": Kind(Grove, grove_to_state, grove_from_state),
+    **{kind.__name__: _by_fields(kind) for kind in (Multinomial, Subsample, Poisson, Bayesian, Blocks)},
+}
+NAMES = {kind.type: name for name, kind in KINDS.items()}
+ZONED = datetime.time, datetime.datetime
+
+
+class Encoder:
+    """Gathers the arrays. `other` gives the form of a value that has no kind here, or raises."""
+
+    def __init__(self, other: Callable[["Encoder", Any], Any], *, is_exact: bool) -> None:
+        self.other, self.is_exact = other, is_exact
+        self.arrays: list[Array] = []
+
+    def encode(self, value: Any, depth: int = 0) -> Any:
+        kind = type(value)
+        if value is None or kind in (bool, int, str) or (kind is float and math.isfinite(value)):
+            return value
+        if depth > DEEPEST or (self.is_exact and kind in ZONED):  # ISO text keeps only a zone's offset.
+            return self.other(self, value)
+        if kind is list:
+            return [self.encode(item, depth + 1) for item in value]
+        if kind is dict:
+            if all(type(key) is str for key in value):
+                return {"dict": {key: self.encode(item, depth + 1) for key, item in value.items()}}
+            return {"pairs": self.encode([list(pair) for pair in value.items()], depth)}
+        if kind in (np.ndarray, np.memmap) or isinstance(value, np.generic):
+            return self._encode_array(value, depth)
+        if kind in NAMES:
+            return {NAMES[kind]: self.encode(KINDS[NAMES[kind]].take_apart(value), depth + 1)}
+        return self.other(self, value)
+
+    def _encode_array(self, value: Any, depth: int) -> Any:
+        if value.dtype.kind == "O" and value.ndim == 1:
+            return {"objects": self.encode(value.tolist(), depth)}
+        if value.dtype.kind == "T" and value.ndim == 1 and not self.is_exact:
+            return {"strings": self.encode(value.tolist(), depth)}
+        if value.dtype.kind not in "biufcSUMm" and value.dtype not in RECORDS.values():
+            return self.other(self, value)
+        self.arrays.append(np.asarray(value))
+        return {"scalar" if isinstance(value, np.generic) else "array": len(self.arrays) - 1}
+
+
+def decode(form: Any, arrays: list[Array], other: Callable[[str, Any], Any]) -> Any:
+    """`other` gives the value of a kind that is not one of this module's, or raises."""
+    if type(form) is list:
+        return [decode(item, arrays, other) for item in form]
+    if type(form) is not dict:
+        return form
+    ((name, contents),) = form.items()
+    if name in ("array", "scalar"):
+        array = arrays[check_integer("an array's number", contents, high=len(arrays) - 1)]
+        return array[()] if name == "scalar" else np.require(np.asarray(array), requirements=["C", "A"])
+    if name == "dict":
+        return {key: decode(item, arrays, other) for key, item in contents.items()}
+    if name in _CONTAINERS:
+        return _CONTAINERS[name](decode(contents, arrays, other))
+    if name in KINDS:
+        return KINDS[name].put_together(decode(contents, arrays, other))
+    return other(name, contents)
+
+
+_CONTAINERS: dict[str, Callable[[Any], Any]] = {
+    "pairs": dict,
+    "objects": lambda items: np.fromiter(items, object, len(items)),
+    "strings": lambda items: np.array(items, np.dtypes.StringDType()),
+}

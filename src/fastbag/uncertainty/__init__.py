@@ -1,0 +1,1 @@
+"""How sure an ensemble is: the sampling error of its predictions, and quantiles of the response."""

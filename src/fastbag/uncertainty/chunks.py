@@ -1,0 +1,28 @@
+"""Rows a few at a time, for calls that hold a result for each row and member."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from fastbag_kernels.sparse.table import SparseTable
+
+from ..foreign.table import ForeignTable
+from ..inputs.sparse import slice_rows
+
+CHUNK_CELLS = 2**22
+
+
+def chunks(table: Any, cells_a_row: int) -> Iterator[tuple[slice, Any]]:
+    part: Any
+    step = max(CHUNK_CELLS // cells_a_row, 1)
+    for start in range(0, table.n_rows, step):
+        stop = min(start + step, table.n_rows)
+        if isinstance(table, ForeignTable):
+            part = ForeignTable(table.take(np.arange(start, stop)))
+        elif isinstance(table, SparseTable):
+            part = slice_rows(table, start, stop)
+        else:
+            end = None if table.row_step == 1 else stop * table.row_step
+            part = table._replace(values=table.values[start * table.row_step : end], n_rows=stop - start)
+        yield slice(start, stop), part

@@ -1,0 +1,202 @@
+"""The loader, on files that are damaged, and on wrong ones whose checksums are right."""
+
+import contextlib
+import copy
+import json
+import struct
+import warnings
+
+import numpy as np
+import pytest
+
+import fastbag as fb
+from fastbag.storage import file
+from tests import specimens
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.fastbag"
+
+
+def sealed(body):
+    """With the checksum that the documentation gives."""
+    x = np.frombuffer(body, "<u8") + np.arange(1, len(body) // 8 + 1, dtype="u8") * 0x9E3779B97F4A7C15
+    x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9
+    x = (x ^ x >> 27) * 0x94D049BB133111EB
+    return body + struct.pack("<Q", (x ^ x >> 31).sum())
+
+
+def parts_of(name, path):
+    specimens.fitted(name).save(path)
+    with path.open("rb") as opened:
+        return file.read(opened)
+
+
+def load_parts(document, arrays, path):
+    path.write_bytes(sealed(b"".join(piece.tobytes() for piece in file._pieces(document, arrays))))
+    return fb.load(path)
+
+
+def test_the_file_is_as_documented(path, monkeypatch):
+    specimens.fitted("forest_quantiles").save(path)
+    data = path.read_bytes()
+    magic, number, n_text, size = struct.unpack_from("<8s3Q", data)
+    assert (magic, number, size, data) == (b"\x89FASTBAG", 1, len(data), sealed(data[:-8]))
+    assert json.loads(data[32 : 32 + n_text])["model"]["parameters"]["max_depth"] == 4
+    monkeypatch.setattr(file, "PIECE", 1000)
+    assert fb.load(path).max_depth == 4
+
+
+def test_any_change_to_the_bytes_is_noticed(path):
+    specimens.fitted("forest_categories").save(path)
+    data, rng = path.read_bytes(), np.random.default_rng(0)
+    for place in [*range(40), *range(len(data) - 9, len(data)), *rng.integers(len(data), size=150).tolist()]:
+        flipped = bytes([data[place] ^ 1 << int(rng.integers(8))])
+        for damaged in data[:place], data[:place] + flipped + data[place + 1 :], data + data[place:]:
+            path.write_bytes(damaged)
+            with pytest.raises(fb.ModelFileError, match=r"Cannot load .*model\.fastbag"):
+                fb.load(path)
+
+
+def test_errors_say_what_is_wrong(path):
+    specimens.fitted("stump").save(path)
+    data = path.read_bytes()
+    for contents, message in [
+        (b"", "not a file that"),
+        (b"\x80\x04cos\nsystem\n", "not a file that"),
+        (data[:-100], "truncated"),
+        (data[:8] + b"\2" + data[9:], "format 2, and this release reads up to 1: upgrade"),
+        (data[:-1] + bytes([data[-1] ^ 1]), "checksum"),
+        (sealed(data[:-8].replace(b"StumpRegressor", b"NotFittedError")), "no model called"),
+        (sealed(data[:-8].replace(b'"threshold"', b'"thresh_v2"')), "no parameter 'thresh_v2'"),
+        (sealed(data[:-8].replace(b'"n_outputs_"', b'"get_params"')), "would hide"),
+        (sealed(data[:-8].replace(b'"grove"', b'"spawn"')), "kind 'spawn'"),
+        (sealed(data[:-8].replace(b'"<i8"', b'"|O8"')), "the type '.O8'"),
+    ]:
+        path.write_bytes(contents)
+        with pytest.raises(fb.ModelFileError, match=message):
+            fb.load(path)
+
+
+def test_pickles_are_versioned_and_checked():
+    state = specimens.fitted("tree").__getstate__()
+    with pytest.raises(fb.ModelFileError, match="format 2"):
+        fb.DecisionTreeRegressor().__setstate__(state | {"format": 2})
+    next(array for array in state["arrays"] if array.dtype == file.NODE)["feature"][0] = 4
+    with pytest.raises(fb.ModelFileError, match="tree 0 has a split on a feature"):
+        fb.DecisionTreeRegressor().__setstate__(state)
+
+
+def require_sound(model):
+    """Follow every index in Python, which checks them."""
+    grove = model._trees("test")
+    sizes = [len(each or ()) for each in model.categories_]
+    for nodes, items, _, depth in grove.trees:
+        nodes, items, depths = nodes.tolist(), items.tolist(), {0: 0}
+        for position, (value, feature, child) in enumerate(nodes):
+            size, level = sizes[feature], depths[position]
+            if child >= 0:
+                assert depths.keys().isdisjoint([child | 1])
+                depths[child | 1] = depths[(child | 1) + 1] = level + 1
+            limit = -(-size // 64) if child >= 0 else grove.n_outputs
+            if size > 64 if child >= 0 else grove.leaf_kind == 2 and value < 0:
+                first = -1 - int(value)
+                assert min(first, items[first][2]) >= 0
+                assert all(items[first + k][1] < limit for k in range(items[first][2] + 1))
+            elif child < 0 and grove.leaf_kind == 2:
+                assert int(value) < limit
+        assert (len(depths), max(depths.values())) == (len(nodes), depth)
+
+
+def exercise(model, name):
+    """A wrong file may make a call raise, but no kernel may read or write where it should not."""
+    _, arguments, keywords = specimens.RECIPES[name]
+    calls = [
+        lambda: specimens.outputs(model, arguments[0]),
+        lambda: model.feature_importances_,
+        lambda: model.decision_path(arguments[0]),
+        lambda: model.predict_quantiles(arguments[0], 0.5),
+        lambda: model.oob_permutation_importance(*arguments[:2]),
+        lambda: model.set_params(warm_start=True, n_estimators=13).fit(*arguments, **keywords),
+    ]
+    for call in calls:
+        with (
+            warnings.catch_warnings(action="ignore"),
+            contextlib.suppress(AttributeError, KeyError, TypeError, ValueError),
+        ):
+            call()
+
+
+@pytest.mark.parametrize("name", specimens.RECIPES)
+def test_wrong_numbers_in_arrays_are_refused_or_harmless(name, path):
+    (document, arrays), rng, n_refused = parts_of(name, path), np.random.default_rng(0), 0
+    fields = [(k, field) for k, array in enumerate(arrays) for field in array.dtype.names or [...]]
+    fields = [(k, field) for k, field in fields if arrays[k].size and arrays[k][field].dtype.kind in "iuf"]
+    for trial in range(120):
+        (k, field), changed = fields[trial % len(fields)], [array.copy() for array in arrays]
+        values = changed[k][field].reshape(-1)
+        place = rng.integers(len(values))
+        near = [rng.choice(values), float(values[place]) + rng.integers(-2, 3), len(values), -len(values) - 1]
+        with np.errstate(all="ignore"):
+            values[place] = np.array(rng.choice([*near, -1, 0, 4, 2**31 - 1, 2**62, np.nan])).astype(
+                values.dtype
+            )
+        try:
+            model = load_parts(document, changed, path)
+        except fb.ModelFileError:
+            n_refused += 1
+            continue
+        require_sound(model)
+        if trial % 4 == 0:
+            exercise(model, name)
+    assert 0 < n_refused < 120
+
+
+def places(node):
+    for key in range(len(node)) if isinstance(node, list) else node if isinstance(node, dict) else ():
+        yield node, key
+        yield from places(node[key])
+
+
+@pytest.mark.parametrize("name", specimens.RECIPES)
+def test_wrong_json_is_refused_or_harmless(name, path):
+    (document, arrays), rng, n_refused = parts_of(name, path), np.random.default_rng(0), 0
+    for _ in range(80):
+        changed = copy.deepcopy(document)
+        options = list(places(changed["model"]))
+        (node, key), (other, other_key) = (options[k] for k in rng.integers(len(options), size=2))
+        values = [
+            None,
+            -1,
+            0,
+            1,
+            2,
+            3,
+            10**30,
+            0.5,
+            "",
+            [],
+            {},
+            {"array": 0},
+            copy.deepcopy(other[other_key]),
+        ]
+        node[key] = values[rng.integers(len(values))]
+        if rng.random() < 0.2:
+            del node[key]
+        try:
+            model = load_parts(changed, arrays, path)
+        except fb.ModelFileError:
+            n_refused += 1
+            continue
+        if model.__sklearn_is_fitted__():
+            require_sound(model)
+        exercise(model, name)
+    assert 0 < n_refused < 80
+
+
+def test_a_warm_start_cannot_carry_trees_over_to_other_columns(path):
+    document, arrays = parts_of("forest_categories", path)
+    document["model"]["attributes"]["_schema_"]["schema"]["dict"]["columns"][0]["dict"]["categories"].pop()
+    with pytest.raises(ValueError, match="categories or classes have changed"):
+        load_parts(document, arrays, path).set_params(warm_start=True).fit(specimens.FRAME, specimens.SALES)

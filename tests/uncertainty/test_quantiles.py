@@ -1,0 +1,79 @@
+"""`predict_quantiles`."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.linear_model import Ridge
+
+import fastbag as fb
+from fastbag.uncertainty import chunks, quantiles
+from tests.specimens import FRAME, GAPS, SALES, WEIGHTS, X, Y
+
+LEVELS = [0.9137, 0, 0.0511, 1, 0.5003, 0.5003]
+
+
+def forest_weights(model, training, rows, weights):
+    """Meinshausen's weight of each training row, for each of `rows`."""
+    is_neighbour = model.apply(rows).T[:, :, None] == model.apply(training).T[:, None, :]
+    masses = is_neighbour * (model.inbag_counts() * weights)[:, None, :]
+    return (masses / masses.sum(axis=2, keepdims=True)).mean(axis=0)
+
+
+@pytest.mark.parametrize(
+    ("model", "training", "y", "weights"),
+    [
+        (fb.RandomForestRegressor(20), X, Y, np.ones(len(X))),
+        (fb.RandomForestRegressor(20, min_samples_leaf=9), GAPS, Y.round(), WEIGHTS - 0.25),
+        (fb.RandomForestRegressor(20, max_depth=4, scheme=fb.Bayesian()), FRAME, SALES, WEIGHTS),
+        (fb.BaggingRegressor(fb.StumpRegressor(0, 1.9), 20, max_samples=20), X, Y, WEIGHTS),
+        (fb.RandomForestRegressor(20, min_samples_leaf=3), X, np.c_[Y, X[:, 3]], WEIGHTS),
+    ],
+)
+def test_they_are_quantiles_of_the_forests_weights(model, training, y, weights, monkeypatch):
+    monkeypatch.setattr(quantiles, "BATCH_CELLS", 7 * len(X))
+    monkeypatch.setattr(chunks, "CHUNK_CELLS", 300)
+    model.set_params(quantiles=True, random_state=0).fit(training, y, weights)
+    masses = forest_weights(model, training, training[:40], weights)
+    assert_allclose(masses @ y, model.predict(training[:40]), atol=1e-12)
+    expected = [
+        np.quantile(y[row > 0], LEVELS, 0, method="inverted_cdf", weights=row[row > 0]).T for row in masses
+    ]
+    assert_array_equal(model.predict_quantiles(training[:40], LEVELS), expected)
+    assert_array_equal(model.predict_quantiles(training[:40], LEVELS[0]), np.array(expected)[..., 0])
+
+
+def test_a_level_that_is_met_exactly_is_not_lost_to_rounding():
+    y = np.arange(10_000.0)
+    model = fb.RandomForestRegressor(7, max_depth=0, bootstrap=False, quantiles=True).fit(y[:, None], y)
+    assert_array_equal(model.predict_quantiles([[0]], np.arange(1, 11) / 10)[0], y[999::1000])
+
+
+def test_intervals_follow_the_noise_and_cover_new_responses():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0.2, 2, (8000, 1))
+    y = rng.normal(x[:, 0], x[:, 0])
+    model = fb.RandomForestRegressor(50, min_samples_leaf=100, quantiles=True, random_state=0)
+    low, high = model.fit(x[:5000], y[:5000]).predict_quantiles(x[5000:], [0.1, 0.9]).T
+    assert np.mean((low <= y[5000:]) & (y[5000:] <= high)) == pytest.approx(0.8, abs=0.03)
+    assert np.median((high - low) / x[5000:, 0]) == pytest.approx(2.563, rel=0.06)
+
+
+def test_warm_starts_threads_and_refits_give_the_same_quantiles():
+    whole = fb.RandomForestRegressor(60, quantiles=True, random_state=0, n_jobs=1).fit(X, Y)
+    model = fb.RandomForestRegressor(25, quantiles=True, random_state=0).fit(X, -Y)
+    model.predict_quantiles(X, 0.5)
+    model.fit(X, Y).set_params(n_estimators=60, warm_start=True).fit(X, Y)
+    assert_array_equal(model.predict_quantiles(X, LEVELS), whole.predict_quantiles(X, LEVELS))
+
+
+def test_what_cannot_give_quantiles_is_refused():
+    model = fb.RandomForestRegressor(3, quantiles=True).fit(X, Y)
+    for q in -0.1, 50, np.nan, [], [[0.5]], "median":
+        with pytest.raises(ValueError, match="q must"):
+            model.predict_quantiles(X, q)
+    with pytest.raises(ValueError, match="fitted with quantiles=True"):
+        model.set_params(quantiles=False).fit(X, Y).predict_quantiles(X, 0.5)
+    with pytest.raises(ValueError, match="own trees"):
+        fb.BaggingRegressor(Ridge(), quantiles=True).fit(X, Y)
+    with pytest.raises(ValueError, match="keep_members=True"):
+        fb.RandomForestRegressor(quantiles=True, keep_members=False).fit(X, Y)
