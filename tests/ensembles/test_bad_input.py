@@ -69,6 +69,7 @@ def test_a_failed_fit_names_the_cause_and_changes_nothing(kind, arguments, setti
     ("call", "message"),
     [
         (lambda: fb.RandomForestClassifier().fit(X, Y / 2), "y is continuous"),
+        (lambda: fb.RandomForestRegressor().fit(X, Y * 3e307), "y must be at most 1e.300"),
         (lambda: fb.RandomForestClassifier(voting="loud").fit(X, Y), "voting"),
         (lambda: fb.BaggingRegressor(fb.StumpClassifier()).fit(X, Y), "estimator"),
         (lambda: fb.StumpRegressor(2).fit(X, Y), "feature must be at most 1"),

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 
 from fastbag.inputs.labels import encode_labels
@@ -47,6 +48,7 @@ def test_labels_that_numpy_would_merge_or_split(values):
         pd.Series([1, None], dtype="Int64"),
         pd.Series(["a", None], dtype="string"),
         pl.Series(["a", None]),
+        pa.chunked_array([pa.array(["a", None]).dictionary_encode()]),
         np.array(["2020", "NaT"], "M8[D]"),
         np.ma.array([1, 2], mask=[0, 1]),
     ],

@@ -24,6 +24,7 @@ from .out_of_bag import Metric, OutOfBag
 from .record import Record, describe_fit, require_same_fit
 
 MAX_MEMBERS = 10**8
+LARGEST_TARGET = 1e300
 BATCH_OUTPUTS = 2**22
 
 
@@ -87,6 +88,10 @@ class Ensemble(EnsembleParameters, Insight):
         """
         venue = claim_venue()
         training = self._training(X, y, sample_weight)
+        if np.abs(training.targets).max() > LARGEST_TARGET:
+            raise ValueError(
+                f"y must be at most {LARGEST_TARGET:g} in size, or the members' sum could overflow"
+            )
         is_warm = check_flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__()
         is_seed_drawn = isinstance(self.random_state, np.random.Generator | np.random.RandomState | None)
         design = Design(

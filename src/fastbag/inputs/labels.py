@@ -7,12 +7,12 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Int32s
 
-from .rows import check_length, is_missing
+from .rows import as_array, check_length, is_missing
 
 
 def encode_labels(name: str, values: Any, n_rows: int) -> tuple[Array, Int32s]:
     """The distinct labels, sorted if they can be, and each row's position among them."""
-    array = as_labels(values)
+    array = as_labels(name, values)
     check_length(name, array, n_rows)
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         raise _missing(name, np.ma.getmaskarray(values))
@@ -27,9 +27,9 @@ def encode_labels(name: str, values: Any, n_rows: int) -> tuple[Array, Int32s]:
     return labels, np.searchsorted(labels, array).astype(np.int32)
 
 
-def as_labels(values: Any) -> Array:
+def as_labels(name: str, values: Any) -> Array:
     if not isinstance(values, list | tuple):
-        return np.asarray(values)
+        return as_array(name, values)
     # NumPy would read tuples as rows, and turn [1, "1"] into two equal strings.
     kinds = set(map(type, values))
     for plain in str, bytes, np.datetime64:

@@ -160,7 +160,7 @@ def _complete_rows(columns: list[Column], nan_policy: str) -> Array | None:
 def _keep(name: str, value: Any, kept: Array) -> Array:
     if name == "counts":
         return check_counts(value, len(kept))[:, kept]
-    array = value if isinstance(value, np.ndarray) else as_labels(value)
+    array = value if isinstance(value, np.ndarray) else as_labels(name, value)
     check_length(name, array, len(kept))
     return array[kept]
 
