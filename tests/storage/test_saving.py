@@ -197,3 +197,22 @@ def test_a_node_takes_under_20_bytes(n_classes, path):
     n_nodes = sum(tree.tree_.node_count for tree in model.estimators_)
     assert max(path.stat().st_size, len(pickle.dumps(model))) < 19 * n_nodes
     assert json.dumps(fb.load(path).record_) == json.dumps(model.record_)
+
+
+@pytest.mark.parametrize("name", [name for name in specimens.RECIPES if name.startswith("forest")])
+def test_the_checks_pass_whatever_a_fit_can_give(name):
+    (model, (rows, y, *_), _), rng = specimens.RECIPES[name], np.random.default_rng(0)
+    for seed in range(40):
+        limits = [{"max_depth": seed % 4}, {"max_depth": None}, {"max_leaf_nodes": 9}, {"ccp_alpha": 0.01}]
+        model = sklearn.clone(model).set_params(oob_score=False, random_state=seed, **limits[seed % 7 % 4])
+        weights = 10 ** rng.uniform(-seed, seed, len(X)) * (rng.random(len(X)) < 0.9)
+        model.fit(rows, y, weights)
+        assert_array_equal(specimens.outputs(copy.copy(model), rows), specimens.outputs(model, rows))
+
+
+def test_the_checks_pass_shares_that_rounding_has_moved():
+    rng = np.random.default_rng(0)
+    for seed in range(200):
+        model = fb.RandomForestClassifier(10, max_depth=seed % 3, random_state=seed)
+        model.fit(X, Y > 0, 10 ** rng.uniform(-40, 40, len(X)))
+        assert_array_equal(copy.copy(model).predict_proba(X), model.predict_proba(X))

@@ -91,8 +91,7 @@ def permute_features(job: PermutationJob, start: int, stop: int) -> None:
         size = _form_ring(job.ring, job.out_of_bag[member], job.seed, job.first_replicate + member)
         for first in range(0, size, BLOCK):
             rows, n_rows = job.ring[first:], min(BLOCK, size - first)
-            n_detours = detours.find(tree, job.table, rows, n_rows, leaves)
-            detours.follow(tree, job.table, rows, n_detours)
+            n_detours = detours.take(tree, job.table, rows, n_rows, leaves)
             for i in range(n_rows):
                 job.losses[i] = job.truth.loss(tree, leaves[i], leaf_kind, rows[i])
             for k in range(n_detours):
