@@ -22,9 +22,11 @@ def cast(tree: Tree, leaf: int, leaf_kind: int, hard: bool, totals: Any, row: in
     if leaf_kind == MEAN:
         totals.add(row, 0, value)
     elif leaf_kind == SECOND_CLASS:
-        share = 1.0 * (value > 0.5) if hard else value
-        totals.add(row, 0, 1.0 - share)
-        totals.add(row, 1, share)
+        if hard or value * (1.0 - value) == 0:
+            totals.add(row, int64(value > 0.5), 1.0)
+        else:
+            totals.add(row, 0, 1.0 - value)
+            totals.add(row, 1, value)
     elif value >= 0:
         totals.add(row, int64(value), 1.0)
     else:

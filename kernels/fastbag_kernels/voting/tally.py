@@ -20,12 +20,14 @@ class Tally(NamedTuple):
     @subroutine
     def add(self, row: int, output: int, amount: float) -> None:
         """Count part of a member's vote."""
-        sums = self.sums[uint64(row)]
-        sums[uint64(output)] += amount
-        if len(self.leaders):
-            leader = self.leaders[uint64(row)]
-            lead = sums[uint64(output)] - sums[uint64(leader)]
-            self.leaders[uint64(row)] += (output - leader) * ((lead > 0) | ((lead == 0) & (output < leader)))
+        i = uint64(row)
+        self.sums[i, uint64(output)] += amount
+        if (
+            len(self.leaders) and output != self.leaders[i]
+        ):  # Most votes go to the leader, and change no loss.
+            lead = self.sums[i, uint64(output)] - self.sums[i, uint64(self.leaders[i])]
+            if lead > 0 or (lead == 0 and output < self.leaders[i]):
+                self.leaders[i], self.losses[i] = output, self.weights[i] * (output != self.targets[i, 0])
 
     @subroutine
     def close_vote(self, row: int) -> float:
@@ -33,6 +35,8 @@ class Tally(NamedTuple):
         i = uint64(row)
         self.votes[i] += 1
         if len(self.leaders):
+            if self.votes[i] > 1:
+                return 0.0
             loss = 1.0 * (self.leaders[i] != self.targets[i, 0])
         elif len(self.bounds):
             loss = 1.0 * self._has_wrong_class(i)
