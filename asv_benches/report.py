@@ -22,7 +22,16 @@ PACKAGES = [
     *re.findall(r"^[\w-]+", (RESULTS.parent / "peers.txt").read_text(), re.M),
 ]
 # Entrants that are a baseline or another setting of fastbag's, and no rival.
-NOT_PEERS = {"without OOB", "BCa", "groups", "strata", "draw_weight", "the learner alone"}
+NOT_PEERS = {
+    "without OOB",
+    "BCa",
+    "groups",
+    "strata",
+    "draw_weight",
+    "the learner alone",
+    "from an array",
+    "predict alone",
+}
 HEADLINES = "fit", "fit, other kinds of data", "predict", "counts", "bootstrap", ".632+ of a tree"
 
 

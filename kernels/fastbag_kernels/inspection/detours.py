@@ -11,22 +11,12 @@ import numpy as np
 
 from ..compiler import scratch, subroutine
 from ..compiler.dtypes import Int32s, Ints, int64, uint64
-from ..compiler.machine import choose, local, trailing_zeros
+from ..compiler.machine import local, trailing_zeros
 from ..trees.nodes import Tree
 from ..trees.table import Table
-from ..trees.traversal import _by_category
+from ..trees.traversal import next_node
 
 BLOCK = 64  # The bits of a word.
-
-
-@subroutine
-def _next_node(tree: Tree, table: Table, position: int, row: int, is_plain: bool) -> int:
-    """The child to which a row goes. A leaf leads to itself."""
-    node = tree.nodes[uint64(position)]
-    child, x = int64(node["child"]), table.read(row, int64(node["feature"]), is_plain)
-    goes_right = (x > node["value"]) | ((not is_plain) & (x != x) & (child & 1 == 0))
-    goes_right = _by_category(table.n_categories, tree, position, x, goes_right)
-    return choose(child < 0, position, (child | 1) + goes_right)
 
 
 @subroutine
@@ -63,8 +53,8 @@ class Detours(NamedTuple):
             while waiting:
                 i, waiting = trailing_zeros(waiting), waiting & waiting - 1
                 position = leaves[uint64(i)]
-                own = _next_node(tree, table, position, rows[uint64(i)], is_plain)
-                turning |= int64(own != _next_node(tree, table, position, rows[uint64(i + 1)], is_plain)) << i
+                own = next_node(tree, table, position, rows[uint64(i)], is_plain)
+                turning |= int64(own != next_node(tree, table, position, rows[uint64(i + 1)], is_plain)) << i
                 splits[uint64(i)], leaves[uint64(i)] = position, own
                 walking ^= int64(own == position) << i
             while turning:
@@ -72,11 +62,8 @@ class Detours(NamedTuple):
                 feature, own = tree.nodes[uint64(splits[uint64(i)])]["feature"], leaves[uint64(i)]
                 n_detours += ~self.turned[feature] >> i & 1
                 self.turned[feature] |= int64(1) << i
-                self.places[k], self.features[k], self.positions[k] = (
-                    i,
-                    feature,
-                    (own - 1 ^ 1) + 1,
-                )  # Its sibling.
+                sibling = (own - 1 ^ 1) + 1
+                self.places[k], self.features[k], self.positions[k] = i, feature, sibling
         return n_detours
 
     @subroutine
@@ -94,6 +81,6 @@ class Detours(NamedTuple):
                     position = int64(self.positions[k])
                     is_replaced = tree.nodes[uint64(position)]["feature"] == self.features[k]
                     row = rows[uint64(self.places[k] + is_replaced)]
-                    self.positions[k] = reached = _next_node(tree, table, position, row, is_plain)
+                    self.positions[k] = reached = next_node(tree, table, position, row, is_plain)
                     walking ^= int64(tree.nodes[uint64(reached)]["child"] < 0) << i
         return n_detours

@@ -77,9 +77,7 @@ class Columns(NamedTuple):
     codes: Codes
     twins: Int32s  # For each feature, its twin column or NO_TWIN.
     features: Int32s  # For each column, its feature.
-    modes: (
-        Int32s  # For each column, a code that so many rows share that it is best left unsorted, or NO_MODE.
-    )
+    modes: Int32s  # For each column, a code too common to be worth sorting, or NO_MODE.
     missing: Array  # For each twin, whether each row's value is missing.
 
     @subroutine

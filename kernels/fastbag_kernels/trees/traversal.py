@@ -30,19 +30,25 @@ def _descend(trees: Trees, members: Ints, table: Table, rows: Ints, leaves: Ints
     for _ in range(depth):
         all_children = -1
         for i in range(ABREAST):
-            node = trees.get(members[i]).nodes[uint64(positions[i])]
-            feature, child = int64(node["feature"]), int64(node["child"])
-            x = table.read(rows[i], feature, is_plain)
-            goes_right = not x <= node["value"]
-            if not is_plain:
-                goes_right &= (x == x) | (child & 1 == 0)
-            goes_right = _by_category(table.n_categories, trees.get(members[i]), positions[i], x, goes_right)
-            positions[i] = choose(child < 0, positions[i], (child | 1) + goes_right)
-            all_children &= child
+            tree = trees.get(members[i])
+            all_children &= tree.nodes[uint64(positions[i])]["child"]
+            positions[i] = next_node(tree, table, positions[i], rows[i], is_plain)
         if all_children < 0:  # Only leaves have a negative child.
             break
     for i in range(ABREAST):
         leaves[i] = positions[i]
+
+
+@subroutine
+def next_node(tree: Tree, table: Table, position: int, row: int, is_plain: bool) -> int:
+    """The child to which a row goes. A leaf leads to itself."""
+    node = tree.nodes[uint64(position)]
+    child, x = int64(node["child"]), table.read(row, int64(node["feature"]), is_plain)
+    goes_right = not x <= node["value"]
+    if not is_plain:
+        goes_right &= (x == x) | (child & 1 == 0)
+    goes_right = _by_category(table.n_categories, tree, position, x, goes_right)
+    return choose(child < 0, position, (child | 1) + goes_right)
 
 
 @subroutine

@@ -226,9 +226,8 @@ class Outputs(NamedTuple):
 
     @subroutine
     def begin(self, node: Node) -> Any:
-        return self.resume(
-            node, Scan(0, zeros()), 0, 0
-        )  # With no stride, all is read from the bucket of zeros.
+        # With no stride, all is read from the bucket of zeros.
+        return self.resume(node, Scan(0, zeros()), 0, 0)
 
     @subroutine
     def resume(self, node: Node, state: Scan, lane: int, bucket: int) -> float:

@@ -25,9 +25,8 @@ def search_directly(
 ) -> Split:
     """Improve on `best`, four cuts in each lane at a time."""
     n_rows, n_cuts = node.stop - node.start, count_cuts(node, quad)
-    simd.store(
-        tile.codes, LANES * n_rows, repeated(quad.highest)
-    )  # Cuts that are not allowed fill the last block.
+    # Cuts that are not allowed fill the last block.
+    simd.store(tile.codes, LANES * n_rows, repeated(quad.highest))
     steps = simd.shuffle(numbered(), numbered(), (0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3))
     values = repeated(quad.lowest) + simd.convert(steps, np.int32)
     highest = repeated(simd.convert(quad.highest, np.float64))
