@@ -1,8 +1,9 @@
 """Small calls that between them compile every kernel, for each type of input that has code of its own."""
 
+import importlib.util
 import itertools
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numba
@@ -53,20 +54,37 @@ def _statistics() -> None:
 
 
 def _tasks(rows: Array) -> Iterator[tuple[Any, dict[str, Any], Array]]:
-    """One for each criterion."""
+    """One for each criterion, the commonest first."""
     yield fb.RandomForestRegressor, {}, np.cos(rows)
-    yield fb.RandomForestRegressor, {"criterion": "poisson"}, rows % 3
     yield fb.RandomForestClassifier, {}, rows % 3
     yield fb.RandomForestClassifier, {"criterion": "entropy"}, rows % 3
+    yield fb.RandomForestRegressor, {"criterion": "poisson"}, rows % 3
+    yield fb.RandomForestRegressor, {}, np.column_stack([rows, -rows])
+
+
+def _grow(n_rows: int, form: Callable[[Array], Any] = np.asarray, **options: Any) -> None:
+    rows = np.arange(n_rows)
+    for (forest, settings, y), dtype in itertools.product(_tasks(rows), (np.float64, np.float32)):
+        X = form(np.column_stack([rows, rows % 3]).astype(dtype))
+        model = forest(2, max_leaf_nodes=4, oob_score=True, **settings, **options).fit(X, y)
+        for method in model.predict, model.predict_members, model.apply:
+            method(X[:1])
+            method(X)
 
 
 def _forests() -> None:
-    for rows in _ROWS, np.arange(MANY_VALUES):
-        X = np.column_stack([rows, rows % 3])
-        for (forest, settings, y), dtype in itertools.product(_tasks(rows), (np.float64, np.float32)):
-            model = forest(2, max_leaf_nodes=4, oob_score=True, **settings).fit(X.astype(dtype), y)
-            for method in model.predict, model.predict_members, model.apply:
-                method(X[:N_ROWS].astype(dtype))
+    for n_rows in N_ROWS, MANY_VALUES:
+        _grow(n_rows)
+
+
+def _categories() -> None:
+    for n_rows in N_ROWS, MANY_VALUES:
+        _grow(n_rows, categorical_features=[1])
+
+
+def _sparse() -> None:
+    if importlib.util.find_spec("scipy"):  # Without it, there are no sparse matrices to be given.
+        _grow(N_ROWS, importlib.import_module("scipy.sparse").csr_array)
 
 
 class _Mean:
@@ -90,7 +108,10 @@ def _threads() -> None:
     parallel.spread(frames, cursor, 0, 1, cursor)
 
 
-PARTS = {part.__name__[1:]: part for part in (_sampling, _statistics, _forests, _errors, _threads)}
+PARTS = {
+    part.__name__[1:]: part
+    for part in (_sampling, _statistics, _forests, _categories, _sparse, _errors, _threads)
+}
 
 
 def warm_up(name: str) -> None:

@@ -5,6 +5,7 @@ import sys
 import time
 
 import numpy as np
+from scipy import sparse
 
 import fastbag as fb
 
@@ -24,6 +25,7 @@ CALLS = [
     (ROWS, lambda: fb.compare(Y, LONG, "median")),
     (ROWS, lambda: TREE.fit(TALL, LONG)),
     (ROWS, lambda: TREE.fit(WIDE, Y)),
+    (ROWS, lambda: TREE.fit(sparse.csr_array((10, 2**30 + 1)), Y)),
     (ROWS, lambda: FOREST.predict(TALL)),
     (ROWS, lambda: fb.prediction_error(TREE, TALL, LONG)),
     (ROWS, lambda: fb.cross_validate_error(TREE, TALL, LONG)),
