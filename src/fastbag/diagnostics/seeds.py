@@ -14,7 +14,7 @@ from ..evaluation.losses import LossArgument
 from ..evaluation.trials import read_problem
 from ..evaluation.truth import Truth
 from ..foreign.table import ForeignTable
-from ..inputs.parameters import check_integer, is_integer
+from ..inputs.parameters import check_integer
 from ..launch import rounds
 from ..tables import format_table
 from .fits import error_out_of_bag, fit_whole, outputs_of, outputs_out_of_bag, seeded
@@ -81,7 +81,7 @@ def seed_stability(
 
     Without test rows it must be a fastbag ensemble, which is judged out of bag.
     """
-    listed: Any = range(check_integer("seeds", seeds)) if is_integer(seeds) else seeds
+    listed: Any = seeds if np.iterable(seeds) else range(check_integer("seeds", seeds))
     seeds = tuple(check_integer("each of seeds", seed, high=2**63 - 1) for seed in listed)
     if len(set(seeds)) < max(len(seeds), 2):
         raise ValueError(f"seeds must hold at least 2 seeds, all different, got {list(seeds)}")

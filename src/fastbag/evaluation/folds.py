@@ -54,7 +54,7 @@ def deal_folds(folds: Any, design: Design, shuffle: bool) -> Int32s:
     if isinstance(folds, str):
         check_choice("folds", folds, ("loo",))
         of_rows = units.numbers if design.groups is not None else np.arange(design.n_rows)
-    elif np.ndim(folds):
+    elif isinstance(folds, list | tuple) or np.ndim(folds):
         of_rows = encode_labels("folds", folds, design.n_rows)[1]
         units.of_units("folds", of_rows, "a group is held out whole")
     else:

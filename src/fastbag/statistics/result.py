@@ -50,8 +50,8 @@ def check_request(plan: Plan, confidence_level: float, method: str | None, alter
             method = "percentile"
         else:
             method = "BCa" if plan.is_full_size else "basic"
-    elif (method := METHODS.get(str(method).lower(), method)) not in METHODS.values():
-        check_choice("method", method, METHODS.values())
+    else:
+        method = METHODS.get(str(method).lower()) or check_choice("method", method, METHODS.values())
     if method == "BCa" and isinstance(scheme, Blocks):
         raise ValueError(
             'method "BCa" is not valid with Blocks: its jackknife treats the rows as independent. '
