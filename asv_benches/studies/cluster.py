@@ -77,8 +77,8 @@ def costs():
         print(f"data: {large[0].nbytes / 1e6 / timed(stump_of, *large):.0f} MB/s to both workers")
         cluster.TASK_SECONDS = 0
         print(f"task: {timed(bootstrap, client, 500) / 500 * 1000:.1f} ms")
-    for name, keywords in ("fit", {}), ("fit and vote", {"oob_score": True}):
-        model = fb.RandomForestRegressor(40, min_samples_leaf=5, n_jobs=1, **keywords)
+    for name, keywords in ("fit", {}), ("fit and vote", {"oob_score": True}), ("two threads", {"n_jobs": 2}):
+        model = fb.RandomForestRegressor(40, min_samples_leaf=5, n_jobs=1).set_params(**keywords)
         print(f"{name}, locally: {min(timed(model.fit, X, Y) for _ in range(3)) / 40 * 1000:.1f} ms a tree")
 
 

@@ -78,7 +78,7 @@ class Team:
         cursor = np.array([start], np.int64)
         with threads.share_of_threads(len(self.jobs)) as n_threads:
             frames = self.frames[:n_threads]
-            if n_threads > 1 and threads.prange_is_safe():
+            if n_threads > 1 and threads.may_spin.get() and threads.prange_is_safe():
                 failures = np.empty(n_threads, np.int64)
                 parallel.spread(frames, cursor, stop, grain, failures)
                 failed = max(failures.tolist())

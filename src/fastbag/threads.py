@@ -1,6 +1,7 @@
 """Threads that are safe in any host: Numba's where they cannot kill it, and Python's elsewhere."""
 
 import contextlib
+import contextvars
 import multiprocessing
 import os
 import threading
@@ -15,6 +16,8 @@ Result = TypeVar("Result")
 
 # GNU OpenMP kills a process that inherited its threads. Threads older than this import may be inherited.
 _owner_of_threads = None if numba_threads._is_initialized else os.getpid()
+# OpenMP's threads spin after each loop, which takes cores from any other process that works for this one.
+may_spin = contextvars.ContextVar("may_spin", default=True)
 _at_work: dict[object, int] = {}  # The threads of each launch in progress.
 if os.name == "posix":
     os.register_at_fork(after_in_child=_at_work.clear)

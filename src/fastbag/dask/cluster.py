@@ -20,10 +20,12 @@ from ..launch import Progress, count_workers
 from ..statistics.plan import Plan
 from ..statistics.result import Evidence
 from ..statistics.studentized import studentize
+from ..threads import may_spin
 from ..venue import Part, Source, Venue, offered
 from ..version import __version__
 
-TASK_SECONDS = 0.25  # The scheduler's few milliseconds vanish beside it, and so does the wait for the last.
+TASK_SECONDS = 1.0  # A task costs the scheduler several milliseconds.
+SHORTEST_TASK = 1 / 16  # Of the usual size.
 TASK_BYTES = 2**24
 TASKS_AHEAD = 3  # For each task that can run: results are taken in order, and no worker should wait for that.
 
@@ -128,7 +130,7 @@ class Cluster(Venue):
                 n_lanes, least = (len(threads), max(threads)) if self.grows_trees else (sum(threads), 1)
                 while start < stop and len(self.pending) < TASKS_AHEAD * n_lanes:
                     # Tasks shrink toward the end, so that workers finish together.
-                    size = min(self.size, (stop - start) / (2 * n_lanes))
+                    size = min(self.size, max((stop - start) / (2 * n_lanes), SHORTEST_TASK * self.size))
                     last = min(start + least * max(int(size // least), 1), stop)
                     future = self.client.submit(_run_range, self.name, start, last, pure=False)
                     self.pending.append(_Task(last - start, future))
@@ -160,4 +162,5 @@ def on_cluster(client: Client, *, grows_trees: bool) -> Iterator[None]:
     """Offer the cluster to the public call that is made within."""
     with contextlib.ExitStack() as cleanup:
         cleanup.callback(offered.reset, offered.set(Cluster(check_client(client), grows_trees, cleanup)))
+        cleanup.callback(may_spin.reset, may_spin.set(False))
         yield
