@@ -161,7 +161,7 @@ def run_terms(
         item_ns, width = item_ns + term.item_ns, width + term.width
         largest_batch, is_serial = min(largest_batch, term.largest_batch), is_serial or term.is_serial
     worth_ns = max(item_ns - STAGE_BINDING_NS * (len(terms) + 2) / max(n_items, 1), 0)
-    n_workers = count_workers(n_jobs, 1 if is_serial else -(-n_items // LANES), worth_ns)
+    n_workers = count_workers(n_jobs, 1 if is_serial else -(-n_items // LANES), LANES * worth_ns)
 
     most_raw = RAW_BYTES * min(len(terms), 32) // (8 * width)  # Each term costs Python time in each batch.
     # Eight replicates make a pass over the features cheap, where there are enough for all threads.
