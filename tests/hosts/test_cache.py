@@ -46,7 +46,9 @@ def call(python, package, tmp_path):
 
 def test_an_upgrade_over_a_warm_cache(call, package):
     upgrade = f"open({str(package / 'callee.py')!r}, 'w').write({CALLEE.format(2)!r})\n"
+    assert call("uint8") == "41 compiled"
     assert call(after_import=upgrade) == "41 compiled"  # By a process that was already running.
+    assert len(list(package.rglob("first-*"))) == 1
     assert call() == "42 compiled"
     assert len(list(package.rglob("first-*"))) == 1
 

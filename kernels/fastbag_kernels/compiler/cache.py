@@ -43,8 +43,14 @@ def _digest(content: bytes) -> str:
 
 
 _PACKAGE = Path(__file__).resolve().parents[1]
+
+
+def _digest_of_sources() -> str:
+    return _digest(b"".join(source.read_bytes() for source in sorted(_PACKAGE.rglob("*.py"))))
+
+
 # Taken now: after an upgrade, this process's old code must not be filed under the new sources.
-_RELEASE = _digest(b"".join(source.read_bytes() for source in sorted(_PACKAGE.rglob("*.py"))))
+_RELEASE = _digest_of_sources()
 
 
 @functools.cache
@@ -61,6 +67,8 @@ def cache_folders() -> list[Path]:
 
 def _write(path: Path, content: bytes) -> None:
     """Readers see all of the file or none. Those of other releases, whose files go, just compile again."""
+    if _digest_of_sources() != _RELEASE:  # This process is the stale one.
+        return
     folder = path.parent
     folder.mkdir(parents=True, exist_ok=True)
     for stale in set(folder.parent.iterdir()) - {folder}:
