@@ -2,8 +2,10 @@
 
 import importlib.util
 import itertools
+import tempfile
 import warnings
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -19,6 +21,7 @@ from . import threads
 N_ROWS = 64
 MANY_VALUES = 2**16 + 1  # Needs wide rank codes.
 
+_HAS_SCIPY = importlib.util.find_spec("scipy") is not None
 _ROWS = np.arange(N_ROWS)
 _X = np.column_stack([np.sin(_ROWS), _ROWS % 3])
 _Y = np.cos(_ROWS) + 1
@@ -70,6 +73,22 @@ def _grow(n_rows: int, form: Callable[[Array], Any] = np.asarray, **options: Any
         for method in model.predict, model.predict_members, model.apply:
             method(X[:1])
             method(X)
+    for dtype in np.float64, np.float32:
+        _inspect(form(np.column_stack([rows, rows % 3]).astype(dtype)), np.cos(rows), options)
+
+
+def _inspect(X: Any, y: Array, options: dict[str, Any]) -> None:
+    model = fb.RandomForestRegressor(20, max_depth=2, quantiles=True, **options).fit(X, y)
+    model.oob_permutation_importance(X, y)
+    model.predict_std(X[:2])
+    model.predict_quantiles(X[:2], 0.5)
+    tree = fb.DecisionTreeRegressor(max_depth=2, **options).fit(X, y)
+    fb.export_text(tree)
+    if _HAS_SCIPY:
+        tree.decision_path(X[:2])
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(path := Path(folder, "model"))
+        _ = fb.load(path).feature_importances_
 
 
 def _forests() -> None:
@@ -83,7 +102,7 @@ def _categories() -> None:
 
 
 def _sparse() -> None:
-    if importlib.util.find_spec("scipy"):  # Without it, there are no sparse matrices to be given.
+    if _HAS_SCIPY:  # Without it, there are no sparse matrices to be given.
         _grow(N_ROWS, importlib.import_module("scipy.sparse").csr_array)
 
 
