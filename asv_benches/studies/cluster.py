@@ -7,6 +7,7 @@ import sys
 import time
 import tracemalloc
 
+import dask
 import numpy as np
 from distributed import Client, LocalCluster
 
@@ -84,13 +85,16 @@ def costs():
 
 def _client_alone(address):
     cluster.TASK_SECONDS = 0
-    with Client(address) as client:
+    # Dask keeps its last thousand batches of messages, which would look like growth at these sizes.
+    with dask.config.set({"distributed.admin.low-level-log-length": 0}), Client(address) as client:
         bootstrap(client, 100)
-        for n_tasks in 300, 3000:
+        for n_tasks in 300, 2000, 3000:
             gc.collect()
             tracemalloc.start()
             bootstrap(client, n_tasks)
-            print(f"{n_tasks:,} tasks: {tracemalloc.get_traced_memory()[1] / 1e6:.2f} MB")
+            gc.collect()
+            kept, peak = tracemalloc.get_traced_memory()
+            print(f"{n_tasks:,} tasks: peak {peak / 1e6:.2f} MB, kept {kept / 1e6:.2f} MB")
             tracemalloc.stop()
 
 
