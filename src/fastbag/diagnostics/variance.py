@@ -172,10 +172,8 @@ def bias_variance(
     n_resamples = check_integer(
         "n_resamples", n_resamples if outer.given is None else len(outer.given), low=2
     )
-    stride, hard = (
-        n_members + 1,
-        model._votes_hard(),
-    )  # The last replicate of each stride is the learner alone.
+    stride = n_members + 1  # The last replicate of each stride is the learner alone.
+    hard = model._votes_hard()
     learner = model._learner(training, outer.seed, n_resamples * stride)
     columns = model._columns(training, outer.seed)
 
