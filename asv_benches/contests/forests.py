@@ -37,6 +37,7 @@ def predict_contest(workload):
 
 
 AGAINST_SCIKIT_LEARN = {name: LIBRARIES[name] for name in ("fastbag", "scikit-learn")}
+AGAINST_APPROXIMATE = AGAINST_SCIKIT_LEARN | {name: LIBRARIES[name] for name in ("~oneDAL", "~fastforest")}
 WITH_AND_WITHOUT = {"fastbag": functools.partial(fastbag, oob_score=True), "without OOB": fastbag}
 
 CONTESTS = [
@@ -48,5 +49,7 @@ CONTESTS = [
         fit_contest("fit with OOB", workload, WITH_AND_WITHOUT),
     )
 ]
-CONTESTS += [fit_contest("fit, other kinds of data", workload) for workload in OTHER_KINDS]
+CONTESTS += [
+    fit_contest("fit, other kinds of data", workload, AGAINST_APPROXIMATE) for workload in OTHER_KINDS
+]
 CONTESTS += [fit_contest("fit with options", workload, AGAINST_SCIKIT_LEARN) for workload in OPTIONS]
