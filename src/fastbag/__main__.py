@@ -11,7 +11,6 @@ import numba
 
 from fastbag_kernels.compiler.cache import cache_folders
 
-from . import threads
 from .version import __version__
 from .warmup import PARTS, warm_up
 
@@ -40,8 +39,8 @@ def describe() -> None:
         *((package, _version(package)) for package in PACKAGES),
         ("CPU", numba.config.CPU_NAME or llvmlite.binding.get_host_cpu_name()),
         ("CPU features", " ".join(name for name in present if name.startswith(VECTOR_FEATURES)) or "none"),
-        ("threading layer", threads.threading_layer()),
-        ("threads", threads.count_threads()),
+        ("threads", numba.get_num_threads()),  # Starts them, without which Numba names no layer.
+        ("threading layer", numba.threading_layer()),
         *(("cache", f"{folder} ({count} kernels)") for folder, count in _count_cached().items()),
     ]
     for name, value in rows:

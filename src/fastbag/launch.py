@@ -70,22 +70,15 @@ class Team:
             for worker, job in enumerate(self.jobs):
                 parallel.bind(self.frames[worker], address, job)
 
-    def run(self, start: int, stop: int, grain: int = 1) -> None:
-        """Do items `start` to `stop`. A free thread takes the next `grain` of them."""
-        if len(self.jobs) == 1 or stop - start <= grain:
-            self.task(self.jobs[0], start, stop)
+    def run(self, start: int, stop: int, grain: int | None = None) -> None:
+        """Do items `start` to `stop`. A free thread takes the next `grain`: by default one, or all if it is alone."""
+        is_alone = len(self.jobs) == 1
+        grain = grain or (max(stop - start, 1) if is_alone else 1)
+        if is_alone or stop - start <= grain:
+            for first in range(start, stop, grain):
+                self.task(self.jobs[0], first, min(first + grain, stop))
             return
-        cursor = np.array([start], np.int64)
-        with threads.share_of_threads(len(self.jobs)) as n_threads:
-            frames = self.frames[:n_threads]
-            if n_threads > 1 and threads.may_spin.get() and threads.prange_is_safe():
-                failures = np.empty(n_threads, np.int64)
-                parallel.spread(frames, cursor, stop, grain, failures)
-                failed = max(failures.tolist())
-            else:
-                failed = max(
-                    threads.together([partial(parallel.work, f, cursor, stop, grain) for f in frames])
-                )
+        failed = threads.spread(self.frames, start, stop, grain)
         if failed != parallel.NO_FAILURE:
             # An exception cannot leave a parallel loop, so raise it again from this thread.
             self.task(self.jobs[0], failed, min(failed + grain, stop))
@@ -144,7 +137,7 @@ def launch(
     n_jobs: int | None,
     progress: bool | None = False,
     unit: str = "resample",
-    grain: int = 1,
+    grain: int | None = None,
 ) -> None:
     """Do items 0 to `n_items`, each of which takes about `item_ns`, and which run best `grain` together."""
     item_ns = max(item_ns, 1.0)
@@ -152,12 +145,12 @@ def launch(
     if n_workers == 1 and n_items * item_ns < GRAIN and not progress:
         task(make_job(), 0, n_items)
         return
-    is_asked = grain > 1
+    if grain is None:
+        grain = int(ROUND // item_ns) if n_workers == 1 else 1
     grain = max(int(min(grain, 4 * ROUND // item_ns)), int(GRAIN // item_ns), 1)
     n_turns = max(-(-n_items // (n_workers * grain)), 1)
     grain = max(-(-n_items // (n_workers * n_turns)), 1)  # Equal shares.
-    # A lone worker is handed a whole round at once, so there a grain that the task asked for ends the round.
-    n_grains = 1 if is_asked and n_workers == 1 else max(int(ROUND // (grain * item_ns)), 1)
+    n_grains = max(int(ROUND // (grain * item_ns)), 1)
     team = Team(task, make_job, n_workers)
     for start, stop in rounds(0, n_items, n_workers * grain * n_grains, progress, unit):
         interruptibly(partial(team.run, start, stop, grain), grain * item_ns)

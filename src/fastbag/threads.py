@@ -1,26 +1,58 @@
-"""Threads that are safe in any host: Numba's where they cannot kill it, and Python's elsewhere."""
+"""Threads that are safe in any host: Numba's if the host runs them anyway, and otherwise a pool of our own.
 
+fastbag never starts Numba's threads. Under GNU OpenMP, that alone ends any forked child that enters a `prange`.
+"""
+
+import _thread
 import contextlib
-import contextvars
 import multiprocessing
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future, wait
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numba
+import numpy as np
 from numba.np.ufunc import parallel as numba_threads
+
+from fastbag_kernels.compiler.dtypes import Ints
+from fastbag_kernels.drivers import parallel, relay
 
 Result = TypeVar("Result")
 
-# GNU OpenMP kills a process that inherited its threads. Threads older than this import may be inherited.
-_owner_of_threads = None if numba_threads._is_initialized else os.getpid()
-# OpenMP's threads spin after each loop, which takes cores from any other process that works for this one.
-may_spin = contextvars.ContextVar("may_spin", default=True)
+
+class _Helper:
+    """A thread of the pool. It sleeps until its bell rings, and then serves its desk."""
+
+    def __init__(self) -> None:
+        self.desk, self.bell = np.zeros(relay.DESK_WORDS, np.int64), threading.Lock()
+        self.address, self.is_started = self.desk.ctypes.data, False
+        # Compile now: the thread could not report an error, and would fall asleep while its leader compiled.
+        relay.serve(self.desk, 0)
+        relay.lead(self.desk[:0], self.desk[None], self.desk, 0, 0)
+
+    def ring(self) -> None:
+        if not self.is_started:
+            # `threading` does not list this thread, so a host that joins all threads does not wait for it.
+            with contextlib.suppress(RuntimeError):  # The process is out of threads, or is shutting down.
+                _thread.start_new_thread(self._serve, ())
+                self.is_started = True
+        if self.bell.locked():
+            self.bell.release()
+
+    def _serve(self) -> None:
+        while self.bell.acquire():
+            relay.serve(self.desk, relay.PATIENCE)
+
+
+_idle: list[_Helper] = []
 _at_work: dict[object, int] = {}  # The threads of each launch in progress.
 if os.name == "posix":
+    os.register_at_fork(after_in_child=_idle.clear)
     os.register_at_fork(after_in_child=_at_work.clear)
+# Numba's threads may have been inherited through a fork, if they are older than this import.
+_owner_of_threads = None if numba_threads._is_initialized else os.getpid()
 
 
 def count_threads() -> int:
@@ -28,77 +60,49 @@ def count_threads() -> int:
     return numba.get_num_threads() if numba_threads._is_initialized else numba.config.NUMBA_NUM_THREADS
 
 
-def threading_layer() -> str:
-    """The name of Numba's threading layer. The first look starts its threads."""
-    if not numba_threads._is_initialized:
-        is_unset = multiprocessing.get_start_method(allow_none=True) is None
-        numba.get_num_threads()
-        if is_unset:  # Numba has just fixed the start method, which is the host's to choose.
-            multiprocessing.set_start_method(None, force=True)
-    return numba.threading_layer()
-
-
-def is_main_thread() -> bool:
+def _is_main_thread() -> bool:
     return threading.get_ident() == threading.main_thread().ident
 
 
-def prange_is_safe() -> bool:
+def _may_use_prange() -> bool:
+    """The host's threads spin after each of its loops, so ours would have to fight them for the cores."""
     return (
-        _owner_of_threads == os.getpid()
+        numba_threads._is_initialized
+        and _owner_of_threads == os.getpid()
         and multiprocessing.parent_process() is None
-        and is_main_thread()
+        and _is_main_thread()
         # The workqueue layer aborts if two threads launch at once.
-        and (threading_layer() != "workqueue" or threading.active_count() == 1)
+        and (numba.threading_layer() != "workqueue" or threading.active_count() == 1)
     )
 
 
-@contextlib.contextmanager
-def share_of_threads(n_wanted: int) -> Iterator[int]:
-    """As many as other launches leave free, and at least the caller's own."""
-    launch = object()
+def _hire() -> _Helper:
     try:
-        _at_work[launch] = n_wanted  # Before counting, so that two launches cannot take the same threads.
-        n_taken = sum(list(_at_work.values())) - n_wanted
-        _at_work[launch] = max(min(n_wanted, numba.config.NUMBA_NUM_THREADS - n_taken), 1)
-        yield _at_work[launch]
+        return _idle.pop()
+    except IndexError:
+        return _Helper()
+
+
+def spread(frames: Ints, start: int, stop: int, grain: int) -> int:
+    """`parallel.work` on a range, with a thread for each frame as far as other launches leave any free."""
+    cursor, launch = np.array([start], np.int64), object()
+    helpers: list[_Helper] = []
+    try:
+        _at_work[launch] = len(frames)  # Before counting, so that two launches cannot take the same threads.
+        n_free = numba.config.NUMBA_NUM_THREADS + len(frames) - sum(list(_at_work.values()))
+        _at_work[launch] = n_threads = max(min(len(frames), n_free), 1)
+        if n_threads > 1 and _may_use_prange():
+            failures = np.empty(n_threads, np.int64)
+            parallel.spread(frames[:n_threads], cursor, stop, grain, failures)
+            return max(failures.tolist())
+        helpers = [_hire() for _ in range(n_threads - 1)]
+        desks_at = np.array([helper.address for helper in helpers], np.int64)
+        for helper in helpers:
+            helper.ring()
+        return relay.lead(desks_at, frames, cursor, stop, grain)
     finally:
+        _idle.extend(helpers)
         _at_work.pop(launch, None)
-
-
-def _settle(future: Future[Result], call: Callable[[], Result]) -> None:
-    if future.set_running_or_notify_cancel():
-        try:
-            future.set_result(call())
-        except BaseException as error:
-            future.set_exception(error)
-
-
-def _start(future: Future[Result], call: Callable[[], Result]) -> bool:
-    try:
-        threading.Thread(target=_settle, args=(future, call), name="fastbag", daemon=True).start()
-    except RuntimeError:  # The process is at its limit of threads or memory, or is shutting down.
-        return False
-    return True
-
-
-def _outlast(futures: Sequence[Future[Any]]) -> None:
-    try:
-        wait([future for future in futures if not future.cancel()])
-    except BaseException:  # Ctrl-C must not free memory that a thread still writes to.
-        _outlast(futures)
-        raise
-
-
-def together(calls: Sequence[Callable[[], Result]]) -> list[Result]:
-    """Make the first call here and the others on threads. Any not begun when the first returns is dropped."""
-    futures: list[Future[Result]] = [Future() for _ in calls[1:]]
-    try:
-        for future, call in zip(futures, calls[1:], strict=True):
-            _start(future, call)
-        own = calls[0]()
-    finally:
-        _outlast(futures)
-    return [own, *(future.result() for future in futures if not future.cancelled())]
 
 
 def aside(call: Callable[[], Result]) -> Result:
@@ -107,7 +111,18 @@ def aside(call: Callable[[], Result]) -> Result:
     The call then runs to its end, and keeps alive all that it refers to. It must change nothing that outlives it.
     """
     future: Future[Result] = Future()
-    if not (is_main_thread() and _start(future, call)):
+
+    def settle() -> None:
+        try:
+            future.set_result(call())
+        except BaseException as error:
+            future.set_exception(error)
+
+    if not _is_main_thread():
+        return call()
+    try:
+        threading.Thread(target=settle, name="fastbag", daemon=True).start()
+    except RuntimeError:  # The process is out of threads, or is shutting down.
         return call()
     while not wait([future], timeout=0.1).done:  # The signal may be delivered to another thread.
         pass

@@ -14,9 +14,7 @@ import numpy as np
 import fastbag as fb
 from fastbag_kernels.compiler.cache import KERNELS
 from fastbag_kernels.compiler.dtypes import Array
-from fastbag_kernels.drivers import parallel, stages
-
-from . import threads
+from fastbag_kernels.drivers import parallel, relay, stages
 
 N_ROWS = 64
 MANY_VALUES = 2**16 + 1  # Needs wide rank codes.
@@ -122,8 +120,8 @@ def _errors() -> None:
 def _threads() -> None:
     frames, cursor = np.empty((0, parallel.FRAME_WORDS), np.int64), np.zeros(1, np.int64)
     stages.run_chain(stages.ChainJob(frames, 1, cursor), 0, 0)
-    parallel.work(cursor, cursor, 0, 1)
-    threads.threading_layer()
+    relay.serve(cursor, 0)
+    relay.lead(cursor[:0], cursor[None], cursor, 0, 0)
     parallel.spread(frames, cursor, 0, 1, cursor)
 
 

@@ -1,4 +1,4 @@
-"""Programs that host fastbag. `python scenarios.py NAME` runs one, and exits with 0 if it went well."""
+"""Programs that host fastbag. `python scenarios.py NAME ...` runs them, and exits with 0 if all went well."""
 
 import atexit
 import gc
@@ -38,9 +38,23 @@ def check(expected):
     assert work() == expected
 
 
+def use_numba():
+    """From now on, fastbag's calls from the main thread run on the host's threads."""
+    from fastbag_kernels.drivers import parallel
+
+    assert _total(np.ones(100)) == 100
+    assert numba.threading_layer() == os.environ["NUMBA_THREADING_LAYER"]
+    work()
+    assert parallel.spread.signatures
+
+
+@numba.njit(parallel=True)
+def _total(values):
+    return values.sum()
+
+
 def threads():
     expected, model = work(1), forest().fit(X, Y)
-    assert numba.threading_layer() == os.environ["NUMBA_THREADING_LAYER"]
     rows = np.tile(X, (10, 1))
     predicted = model.predict(rows)
 
@@ -68,13 +82,26 @@ def _in_a_fork(call):
 
 
 def processes():
-    expected = work()
+    start_method, expected = multiprocessing.get_start_method(allow_none=True), work()
     _in_a_fork(lambda: check(expected))
-    assert multiprocessing.get_start_method(allow_none=True) is None
+    assert multiprocessing.get_start_method(allow_none=True) == start_method
     for method in "fork", "spawn":
         with multiprocessing.get_context(method).Pool(1) as pool:
             assert pool.apply_async(work).get(600) == expected
     check(expected)
+
+
+def prange_in_a_fork():
+    """GNU OpenMP would end the child, had the parent's fit started Numba's threads."""
+    work()
+    _in_a_fork(lambda: _total(Y))
+
+
+def join_all_threads():
+    work()
+    for thread in set(threading.enumerate()) - {threading.current_thread()}:
+        thread.join(60)
+        assert not thread.is_alive()
 
 
 def fork_while_compiling():
@@ -96,20 +123,19 @@ def _threads_at_work(n_callers):
     """The result of `work` from joblib's threads, and the most threads that fastbag ever added to them."""
     import joblib
 
-    from fastbag_kernels.drivers import parallel
+    from fastbag_kernels.drivers import relay
 
-    claim, helpers, seen = parallel.work, set(), [0]
+    lead, helpers, seen = relay.lead, {}, [0]
 
-    def watched(*arguments):
-        if threading.current_thread().name == "fastbag":
-            helpers.add(threading.get_ident())
-            seen.append(len(helpers))
+    def watched(desks, *arguments):
+        helpers[threading.get_ident()] = len(desks)
+        seen.append(sum(list(helpers.values())))
         try:
-            return claim(*arguments)
+            return lead(desks, *arguments)
         finally:
-            helpers.discard(threading.get_ident())
+            del helpers[threading.get_ident()]
 
-    parallel.work = watched
+    relay.lead = watched
     results = joblib.Parallel(n_callers, prefer="threads")(
         joblib.delayed(work)() for _ in range(2 * n_callers)
     )
@@ -168,7 +194,6 @@ def at_exit():
     def late():
         os._exit(0 if work() == expected else 1)
 
-    threading.Thread(target=time.sleep, args=(600,), daemon=True).start()  # Rules out workqueue's prange.
     atexit.register(os._exit, 1)
     atexit.register(late)
 
@@ -187,7 +212,7 @@ def _cpu_seconds_after_ctrl_c(call, delay):
     try:
         call()
     except KeyboardInterrupt:
-        return (time.process_time() - sent[0]) / numba.get_num_threads()
+        return (time.process_time() - sent[0]) / numba.config.NUMBA_NUM_THREADS
     raise AssertionError("the call ended before Ctrl-C")
 
 
@@ -298,4 +323,5 @@ def mapped_inputs():
 
 
 if __name__ == "__main__":
-    globals()[sys.argv[1]]()
+    for name in sys.argv[1:]:
+        globals()[name]()

@@ -8,28 +8,37 @@ import pytest
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the scenarios fork, and read /proc")
 
 SCENARIOS = Path(__file__).with_name("scenarios.py")
-
-
-@pytest.mark.parametrize("layer", ["omp", "workqueue"])
-@pytest.mark.parametrize(
-    "name", ["threads", "processes", "joblib_workers", "inside_prange", "settings", "at_exit", "ctrl_c"]
-)
-def test_on_each_threading_layer(python, name, layer):
-    python(SCENARIOS, name, NUMBA_THREADING_LAYER=layer)
-
-
-@pytest.mark.parametrize("layer", ["omp", "workqueue"])
-def test_out_of_memory(python, layer):
-    # Without these, the allocator keeps address space in hand and the cap does not bite.
-    tight = {"MALLOC_ARENA_MAX": 1, "MALLOC_MMAP_THRESHOLD_": 2**16}
-    python(SCENARIOS, "out_of_memory", NUMBA_THREADING_LAYER=layer, **tight)
+# Without these, the allocator keeps address space in hand and a cap on memory does not bite.
+TIGHT = {"MALLOC_ARENA_MAX": 1, "MALLOC_MMAP_THRESHOLD_": 2**16}
+ON_ANY_THREADS = "threads", "processes", "at_exit", "ctrl_c", "out_of_memory"
 
 
 @pytest.mark.parametrize(
-    "name", ["fork_while_compiling", "ctrl_c_in_one_long_tree", "leaks", "mapped_inputs"]
+    "name",
+    [
+        *ON_ANY_THREADS,
+        "joblib_workers",
+        "join_all_threads",
+        "fork_while_compiling",
+        "ctrl_c_in_one_long_tree",
+        "leaks",
+        "mapped_inputs",
+    ],
 )
-def test_on_the_default_layer(python, name):
-    python(SCENARIOS, name)
+def test_in_a_host_that_leaves_numba_alone(python, name):
+    python(SCENARIOS, name, **(TIGHT if name == "out_of_memory" else {}))
+
+
+@pytest.mark.parametrize("layer", ["omp", "workqueue"])
+@pytest.mark.parametrize("name", [*ON_ANY_THREADS, "inside_prange", "settings"])
+def test_in_a_host_with_parallel_loops(python, name, layer):
+    tight = TIGHT if name == "out_of_memory" else {}
+    python(SCENARIOS, "use_numba", name, NUMBA_THREADING_LAYER=layer, **tight)
+
+
+@pytest.mark.parametrize("layer", ["omp", "workqueue"])
+def test_a_forked_child_may_start_parallel_loops(python, layer):
+    python(SCENARIOS, "prange_in_a_fork", NUMBA_THREADING_LAYER=layer)
 
 
 def test_importing_compiles_nothing_and_imports_nothing_optional(python):

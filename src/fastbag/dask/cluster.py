@@ -20,7 +20,6 @@ from ..launch import Progress, count_workers
 from ..statistics.plan import Plan
 from ..statistics.result import Evidence
 from ..statistics.studentized import studentize
-from ..threads import may_spin
 from ..venue import Part, Source, Venue, offered
 from ..version import __version__
 
@@ -162,5 +161,4 @@ def on_cluster(client: Client, *, grows_trees: bool) -> Iterator[None]:
     """Offer the cluster to the public call that is made within."""
     with contextlib.ExitStack() as cleanup:
         cleanup.callback(offered.reset, offered.set(Cluster(check_client(client), grows_trees, cleanup)))
-        cleanup.callback(may_spin.reset, may_spin.set(False))
         yield
