@@ -13,7 +13,7 @@ from fastbag_kernels.trees.table import Table
 
 from .inputs.features import CategoricalFeatures, Schema
 from .inputs.labels import encode_labels
-from .inputs.rows import check_weights
+from .inputs.rows import check_sample_weight
 from .inputs.targets import (
     Classes,
     labels_at,
@@ -162,7 +162,7 @@ class Regressor(Estimator):
         predicted = self.predict(X)
         actual = read_values(y, len(predicted))
         self._require_targets(actual[0].size)
-        return r_squared(actual, predicted, _weights(sample_weight, len(predicted)))
+        return r_squared(actual, predicted, check_sample_weight(sample_weight, len(predicted)))
 
 
 class Classifier(Estimator):
@@ -198,11 +198,7 @@ class Classifier(Estimator):
         for column, own in zip(columns, predicted.reshape(n_rows, -1).T, strict=True):
             labels, codes = encode_labels("y", column, n_rows)
             is_right &= labels[codes] == own
-        return float(np.average(is_right, weights=_weights(sample_weight, n_rows)))
-
-
-def _weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats | None:
-    return None if sample_weight is None else check_weights("sample_weight", sample_weight, n_rows)
+        return float(np.average(is_right, weights=check_sample_weight(sample_weight, n_rows)))
 
 
 def r_squared(actual: Floats, predicted: Floats, weights: Floats | None) -> float:

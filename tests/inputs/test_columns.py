@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from numpy import nan
 from numpy.testing import assert_array_equal
 
+from fastbag.inputs.cells import FEW_ROWS
 from fastbag.inputs.features import Schema, column_of
 
 TOKYO = ZoneInfo("Asia/Tokyo")
@@ -61,6 +62,8 @@ def test_every_form_gives_the_same_numbers(form):
     assert schema.n_categories.tolist() == [2] + [0] * 10
     for other in FORMS.values():
         assert_array_equal(values_of(schema.read(other(DATA), "it")), expected)
+        many = other({name: cells * FEW_ROWS for name, cells in DATA.items()})
+        assert_array_equal(values_of(schema.read(many, "it")), np.tile(expected, FEW_ROWS))
         gaps = other({name: cells[1:2] for name, cells in DATA.items()})
         assert_array_equal(values_of(schema.read(gaps, "it")), np.array(expected)[:, 1:2])
 
@@ -92,11 +95,21 @@ CATEGORICAL = [
 ]
 
 
+@pytest.mark.parametrize("copies", [1, FEW_ROWS])
 @pytest.mark.parametrize("fitted", CATEGORICAL)
-def test_categories_are_matched_by_value(fitted):
+def test_categories_are_matched_by_value(fitted, copies):
     for new in CATEGORICAL:
-        codes = read_as(fitted(["c", "a", None, "b"]), new(["b", "z", None, "c", "unused", "a"]))
-        assert_array_equal(codes, [1, nan, nan, 2, nan, 0])
+        old, cells = ["c", "a", None, "b"] * copies, ["b", "z", None, "c", "unused", "a"] * copies
+        assert_array_equal(read_as(fitted(old), new(cells)), [1, nan, nan, 2, nan, 0] * copies)
+
+
+@pytest.mark.parametrize("dtypes", [("f4", "i8"), ("f8", "?"), ("Float32", "boolean"), ("Int8", "Sparse")])
+def test_a_numeric_frame_of_several_types(dtypes):
+    frame = pd.DataFrame({"a": [0, 3], "b": [1, 0]}).astype(dict(zip("ab", dtypes, strict=True)))
+    expected = np.array([[0.0, 3], [1, 0]])
+    if dtypes[1] == "boolean":
+        frame.iloc[0], expected[:, 0] = pd.NA, nan
+    assert_array_equal(values_of(Schema.learn(frame)[1]), expected)
 
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=60)
@@ -178,7 +191,7 @@ def test_ways_to_name_categorical_features(choice):
         (pd.DataFrame({"a": [[1, 2]]}), "from_dtype", "Column 'a' .* unhashable"),
         (pd.DataFrame({"a": [1j]}), "from_dtype", "Complex data"),
         (pd.DataFrame({"a": ["x"], "b": [np.inf]}), "from_dtype", "infinity, first in row 0, column 1"),
-        (pd.DataFrame([[1, 2]], columns=["a", "a"]), None, "X: Expected unique column names"),
+        (pd.DataFrame([[1, 2]], columns=["a", "a"]), None, "X has several columns named 'a'"),
         (pl.LazyFrame({"a": [1]}), None, "collect it first"),
         (pl.Series([1]), None, "X must be 2-d"),
     ],

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array
 
-from .rows import is_missing
+from .rows import PLAIN, is_missing
 
 # What a column can hold, in the words that errors and saved models use.
 NUMBERS = "numbers"
@@ -19,6 +19,9 @@ INSTANTS = "datetimes with a time zone"
 DURATIONS = "durations"
 TIMES = "times of day"
 KINDS = NUMBERS, LABELS, DATES, INSTANTS, DURATIONS, TIMES
+
+NUMBER_TYPES = numbers.Real, decimal.Decimal, np.bool_
+FEW_ROWS = 32  # Python goes through this many cells before another library has got ready to.
 
 _ARRAY_KINDS = {"M": DATES, "m": DURATIONS} | dict.fromkeys("biuf", NUMBERS)
 
@@ -34,15 +37,16 @@ class Cells(NamedTuple):
 
     def spread(self, per_value: Array) -> Array:
         """One number a row, from one for each of `values`."""
-        return per_value if self.codes is None else np.append(per_value, np.nan)[self.codes]
+        return per_value if self.codes is None else np.concatenate([per_value, [np.nan]])[self.codes]
 
 
-def read_series(series: Any, is_categorical: bool) -> Cells:
-    """A narwhals series. Integers that name categories stay exact, even beside a gap."""
+def read_series(native: Any) -> Cells:
+    """A column of a frame. Integers that name categories stay exact, even beside a gap."""
     import narwhals.stable.v2 as nw
 
+    series = nw.from_native(native, series_only=True)
     dtype = series.dtype
-    if dtype.is_float() or (dtype.is_integer() and not is_categorical):
+    if dtype.is_float():
         return Cells(NUMBERS, series.to_numpy())
     if dtype == nw.Boolean and not series.null_count():
         return Cells(NUMBERS, series.to_numpy().astype(bool, copy=False))
@@ -68,6 +72,8 @@ def _factorise(series: Any) -> tuple[list[Any], Array]:
     if series.implementation.is_pandas_like():
         codes, distinct = native.factorize()
         return distinct.tolist(), codes
+    if len(series) <= FEW_ROWS or series.dtype == nw.Object:
+        return _factorise_objects(series.to_list())
     if series.null_count() == len(series):
         return [], np.full(len(series), -1)
     if series.implementation.is_pyarrow():
@@ -76,17 +82,17 @@ def _factorise(series: Any) -> tuple[list[Any], Array]:
         distinct = encoded.dictionary.to_pylist()
         used = np.flatnonzero(np.bincount(codes + 1, minlength=len(distinct) + 1)[1:])
         return _select(distinct, codes, used.tolist())
-    if series.dtype == nw.Object:
-        return _factorise_objects(series.to_list())
     present = native.unique().drop_nulls()
     codes = native.replace_strict(present, np.arange(len(present)), default=-1)
     return present.to_list(), codes.to_numpy()
 
 
-def read_array(array: Array) -> Cells:
+def read_array(array: Array, is_categorical: bool = False) -> Cells:
     """A column of an array. It has no type of its own, so text is categorical only if it spells no numbers."""
     if (kind := _ARRAY_KINDS.get(array.dtype.kind)) and not np.ma.is_masked(array):
         return Cells(kind, np.asarray(array))
+    if not is_categorical and (floats := plain_numbers(array)) is not None:
+        return Cells(NUMBERS, floats)
     cells = _classify(*_factorise_objects(array.tolist()))
     try:
         if cells.kind == LABELS:
@@ -94,6 +100,13 @@ def read_array(array: Array) -> Cells:
     except (TypeError, ValueError):
         return cells._replace(is_categorical=True)
     return cells
+
+
+def plain_numbers(objects: Any) -> Array | None:
+    """The doubles that a column of objects plainly holds, if it does, which saves classifying each of them."""
+    values = objects.tolist()
+    is_plain = PLAIN.issuperset(map(type, values)) and not all(map(is_missing, values))
+    return np.array(values, np.float64) if is_plain else None
 
 
 def _factorise_objects(values: list[Any]) -> tuple[list[Any], Array]:
@@ -129,7 +142,7 @@ def _classify(distinct: list[Any], codes: Array) -> Cells:
 def _kind_of(value: Any) -> str:
     if isinstance(value, datetime.timedelta | np.timedelta64):  # NumPy counts the second as a number.
         return DURATIONS
-    if isinstance(value, numbers.Real | decimal.Decimal | np.bool_):
+    if isinstance(value, NUMBER_TYPES):
         return NUMBERS
     if isinstance(value, numbers.Complex):
         raise ValueError("Complex data not supported")

@@ -35,9 +35,7 @@ def weigh_rows(class_weight: ClassWeight, training: Training) -> Floats | None:
             f"got {class_weight!r}"
         )
     if len(mappings) != len(classes):
-        raise ValueError(
-            f"class_weight must have a dict for each of {len(classes)} outputs, got {len(mappings)}"
-        )
+        raise ValueError(f"class_weight needs a dict for each of {len(classes)} outputs, got {len(mappings)}")
     for mapping, labels, codes in zip(mappings, classes, _codes(training), strict=True):
         weights = weights * _look_up(mapping, labels)[codes]
     if not 0 < weights.max() < np.inf:
@@ -64,7 +62,6 @@ def _look_up(mapping: Any, labels: Array) -> Floats:
     known = dict.fromkeys(labels if labels.dtype.kind in "mM" else labels.tolist())
     unlisted = [label for label in known if label not in mapping]
     if unlisted and (unknown := [label for label in mapping if label not in known]):
-        raise ValueError(
-            f"class_weight has {unknown[0]!r}, which is no class of y, and lacks {unlisted[0]!r}"
-        )
+        stray, absent = unknown[0], unlisted[0]
+        raise ValueError(f"class_weight has {stray!r}, which is no class of y, and lacks {absent!r}")
     return np.array([check_real(f"class_weight[{label!r}]", mapping.get(label, 1), low=0) for label in known])

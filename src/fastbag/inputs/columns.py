@@ -1,9 +1,7 @@
 """How a column's cells become the numbers that trees split on, the same way in `fit` and afterwards."""
 
-import decimal
 import functools
 import math
-import numbers
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +9,7 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
-from .cells import KINDS, LABELS, NUMBERS, Cells
+from .cells import KINDS, LABELS, NUMBER_TYPES, NUMBERS, Cells
 
 # A category as JSON can hold it. What is neither text nor a finite number is its `repr`, in a tuple.
 Category = str | int | float | tuple[str]
@@ -75,11 +73,8 @@ class Column:
 
     def to_state(self) -> dict[str, Any]:
         listed = [list(each) if isinstance(each, tuple) else each for each in self.categories or ()]
-        return {
-            "kind": self.kind,
-            "origin": self.origin,
-            "categories": None if self.categories is None else listed,
-        }
+        categories = None if self.categories is None else listed
+        return {"kind": self.kind, "origin": self.origin, "categories": categories}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Column":
@@ -118,8 +113,8 @@ def _categories_in(cells: Cells, origin: int) -> tuple[list[Category], Array]:
 def _as_category(value: Any) -> Category:
     if isinstance(value, str):
         return str.__str__(value)  # Plain text, even for a member of an enumeration.
-    if isinstance(value, numbers.Real | decimal.Decimal | np.bool_) and abs(value) < math.inf:  # type: ignore[operator]
-        number: Any = value
+    number: Any = value
+    if isinstance(value, NUMBER_TYPES) and abs(number) < math.inf:
         return int(number) if int(number) == number else float(number)
     return (repr(value),)
 

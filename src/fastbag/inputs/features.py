@@ -1,7 +1,7 @@
 """The matrix X: checked, turned into numbers, and matched against the one that a model was fitted on."""
 
-import contextlib
-from collections.abc import Iterable, Iterator, Mapping
+import functools
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -14,7 +14,7 @@ from fastbag_kernels.trees.table import Table
 from .cells import LABELS, NUMBERS, read_array
 from .columns import Column
 from .parameters import check_integer, is_integer
-from .rows import read_only, refuse_infinity
+from .rows import refuse_infinity
 from .sources import MAX_FEATURES, FrameSource, Source, SparseSource, open_source
 from .sparse import rows_of
 
@@ -22,6 +22,7 @@ CategoricalFeatures = str | Iterable[bool] | Iterable[int] | Iterable[str] | Non
 
 NUMERIC = Column()
 MOST_NAMED = 10  # Columns in one error.
+PIECE = 2**16  # Values that are checked at once, in cache.
 
 
 @dataclass(frozen=True)
@@ -36,49 +37,48 @@ class Schema:
     def learn(
         cls, X: Any, categorical_features: CategoricalFeatures = "from_dtype"
     ) -> tuple["Schema", Table]:
-        source = open_source(X)
+        source = open_source(X, is_fitting=True)
         chosen = _chosen_features(categorical_features, source)
         n_features, columns = source.shape[1], {}
         if isinstance(source, SparseSource):
             if chosen:
                 raise ValueError("categorical_features needs a dense X, and this one is sparse")
             return cls(n_features, source.names), source.table()
-        if (matrix := source.numbers()) is None or chosen:
-            matrix, features = _room_for(source, matrix, chosen or ())
-            for feature in features:
-                with _blame(source, feature):
-                    cells = source.cells(feature, feature in (chosen or ()))
-                    column = Column.learn(
-                        cells, cells.is_categorical if chosen is None else feature in chosen
-                    )
-                    matrix[:, feature] = column.encode(cells)
-                if column != NUMERIC:
-                    columns[feature] = column
+        matrix, features = _start_matrix(source, chosen or ())
+        for feature in features:
+            try:
+                cells = source.cells(feature, feature in (chosen or ()))
+                column = Column.learn(cells, cells.is_categorical if chosen is None else feature in chosen)
+                matrix[:, feature] = column.encode(cells)
+            except (TypeError, ValueError) as error:
+                raise _blamed(error, source, feature) from None
+            if column != NUMERIC:
+                columns[feature] = column
         schema = cls(n_features, source.names, columns)
         return schema, table_of(matrix, schema.n_categories)
 
     def read(self, X: Any, model: str) -> Table:
-        source = open_source(X)
+        source = open_source(X, is_fitting=False)
         self.require_match(source.names, source.shape[1], model)
         if isinstance(source, SparseSource):
             if self.columns:
                 raise ValueError(f"X cannot be sparse, since {model} was fitted on categories or times")
             return source.table()
-        if (matrix := source.numbers()) is None or self.columns:
-            matrix, features = _room_for(source, matrix, self.columns)
-            for feature in features:
-                column = self.columns.get(feature, NUMERIC)
-                with _blame(source, feature):
-                    matrix[:, feature] = column.encode(source.cells(feature, column.categories is not None))
+        matrix, features = _start_matrix(source, self.columns)
+        for feature in features:
+            column = self.columns.get(feature, NUMERIC)
+            try:
+                matrix[:, feature] = column.encode(source.cells(feature, column.categories is not None))
+            except (TypeError, ValueError) as error:
+                raise _blamed(error, source, feature) from None
         if isinstance(source, FrameSource) or self.columns:  # Walking down trees is faster along rows.
             matrix = np.ascontiguousarray(matrix)
         return table_of(matrix, self.n_categories)
 
     def require_match(self, names: tuple[str, ...] | None, n_features: int, model: str) -> None:
         if names is not None and self.names is not None and names != self.names:
-            raise ValueError(
-                f"X must have the columns that {model} was fitted on: {_contrast(names, self.names)}"
-            )
+            contrast = _contrast(names, self.names)
+            raise ValueError(f"X must have the columns that {model} was fitted on: {contrast}")
         if n_features != self.n_features:
             raise ValueError(
                 f"X has {n_features} features, but {model} is expecting {self.n_features} features as input"
@@ -99,7 +99,7 @@ class Schema:
         """The features that are split by category."""
         return sorted(feature for feature, column in self.columns.items() if column.categories is not None)
 
-    @property
+    @functools.cached_property
     def n_categories(self) -> Int32s | None:
         """For each feature, with 0 for a numeric one. None if all are numeric."""
         if not any(column.categories for column in self.columns.values()):
@@ -110,21 +110,15 @@ class Schema:
 
     def to_state(self) -> dict[str, Any]:
         """All of the schema, as strict JSON can hold it."""
-        return {
-            "n_features": self.n_features,
-            "names": None if self.names is None else list(self.names),
-            "columns": [
-                {"feature": feature, **column.to_state()} for feature, column in self.columns.items()
-            ],
-        }
+        names = None if self.names is None else list(self.names)
+        columns = [{"feature": feature, **column.to_state()} for feature, column in self.columns.items()]
+        return {"n_features": self.n_features, "names": names, "columns": columns}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         """Raises KeyError, TypeError or ValueError for what `to_state` cannot have given."""
-        n_features, names = (
-            check_integer("n_features", state["n_features"], low=1, high=MAX_FEATURES),
-            state["names"],
-        )
+        n_features = check_integer("n_features", state["n_features"], low=1, high=MAX_FEATURES)
+        names = state["names"]
         if names is not None and (type(names) is not list or list(map(type, names)) != [str] * n_features):
             raise ValueError("there must be one name for each feature")
         columns = {
@@ -147,9 +141,7 @@ def _chosen_features(choice: CategoricalFeatures, source: Source) -> set[int] | 
         return {check_integer("a position in categorical_features", i, high=n_features - 1) for i in items}
     if all(isinstance(item, bool | np.bool_) for item in items):
         if len(items) != n_features:
-            raise ValueError(
-                f"categorical_features as a mask must have {n_features} entries, got {len(items)}"
-            )
+            raise ValueError(f"categorical_features' mask must have {n_features} entries, got {len(items)}")
         return {feature for feature, item in enumerate(items) if item}
     if not all(isinstance(item, str) for item in items):
         raise TypeError(f"{allowed}, got {choice!r}")
@@ -159,21 +151,17 @@ def _chosen_features(choice: CategoricalFeatures, source: Source) -> set[int] | 
     return {positions[item] for item in items}
 
 
-def _room_for(source: Source, numbers: Array | None, special: Iterable[int]) -> tuple[Array, Iterable[int]]:
-    """A matrix to write into, and the features that it still lacks."""
-    if numbers is None:
+def _start_matrix(source: Source, special: Collection[int]) -> tuple[Array, Iterable[int]]:
+    """A matrix for X, and the features that are still to be written into it. With none, it may be X itself."""
+    if (numbers := source.numbers()) is None:
         return np.empty(source.shape, order="F"), range(source.shape[1])
-    return np.array(numbers, np.float64), sorted(special)
+    return (np.array(numbers, np.float64), sorted(special)) if special else (numbers, ())
 
 
-@contextlib.contextmanager
-def _blame(source: Source, feature: int) -> Iterator[None]:
-    try:
-        yield
-    except (TypeError, ValueError) as error:
-        name = feature if source.names is None else source.names[feature]
-        kind = TypeError if isinstance(error, TypeError) else ValueError
-        raise kind(f"Column {name!r} of X: {error}") from None
+def _blamed(error: Exception, source: Source, feature: int) -> Exception:
+    name = feature if source.names is None else source.names[feature]
+    kind = TypeError if isinstance(error, TypeError) else ValueError
+    return kind(f"Column {name!r} of X: {error}")
 
 
 def _contrast(given: tuple[str, ...], fitted: tuple[str, ...]) -> str:
@@ -190,22 +178,23 @@ def _contrast(given: tuple[str, ...], fitted: tuple[str, ...]) -> str:
 
 def _listed(names: Iterable[str]) -> str:
     names = [repr(str(name)) for name in names]
-    return ", ".join(names[:MOST_NAMED]) + (
-        f" and {len(names) - MOST_NAMED} more" if names[MOST_NAMED:] else ""
-    )
+    n_more = len(names) - MOST_NAMED
+    return ", ".join(names[:MOST_NAMED]) + f" and {n_more} more" * (n_more > 0)
 
 
 def table_of(matrix: Array, n_categories: Int32s | None = None) -> Table:
     """A contiguous matrix of floats, once it is known to hold no infinity."""
-    values = matrix.ravel("K")
-    low, high = values.min(), values.max()
-    if has_missing := bool(low != low):
-        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-    if low == -np.inf or high == np.inf:
-        refuse_infinity(*np.argwhere(np.isinf(matrix))[0])
+    values, has_missing = matrix.ravel("K"), False
+    for start in range(0, len(values), PIECE):
+        piece = values[start : start + PIECE]
+        if np.count_nonzero(np.isfinite(piece)) < len(piece):
+            has_missing = True
+            if np.isinf(piece).any():
+                refuse_infinity(*np.argwhere(np.isinf(matrix))[0])
     n_rows, n_features = matrix.shape
     row_step, feature_step = (n_features, 1) if matrix.flags.c_contiguous else (1, n_rows)
-    return Table(read_only(values), n_rows, n_features, row_step, feature_step, has_missing, n_categories)
+    values.setflags(write=False)  # It is a view. Kernels then need no second form for read-only input.
+    return Table(values, n_rows, n_features, row_step, feature_step, has_missing, n_categories)
 
 
 def column_of(table: Table | SparseTable, feature: int) -> Array:

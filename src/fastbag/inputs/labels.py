@@ -23,8 +23,8 @@ def encode_labels(name: str, values: Any, n_rows: int) -> tuple[Array, Int32s]:
         return _encode_dense_integers(array)
     if kind in "OUST":
         return _encode_by_hashing(name, array)
-    labels = np.unique(array)
-    return labels, np.searchsorted(labels, array).astype(np.int32)
+    labels, codes = np.unique(array, return_inverse=True)
+    return labels, codes.astype(np.int32)
 
 
 def as_labels(name: str, values: Any) -> Array:
@@ -62,12 +62,11 @@ def _encode_by_hashing(name: str, array: Array) -> tuple[Array, Int32s]:
     except TypeError as error:
         raise TypeError(f"{name} must hold one hashable label a row: {error}") from error
     if any(map(is_missing, distinct)):
-        raise _missing(name, np.array([is_missing(value) for value in values]))
+        raise _missing(name, np.fromiter(map(is_missing, values), bool))
     with contextlib.suppress(TypeError):  # Labels of mixed types stay in order of appearance.
         distinct = sorted(distinct)
     code_of = {label: code for code, label in enumerate(distinct)}
     codes = np.fromiter(map(code_of.__getitem__, values), np.int32, len(values))
-    is_object = array.dtype.kind == "O"
-    return np.fromiter(distinct, object, len(distinct)) if is_object else np.array(
-        distinct, array.dtype
-    ), codes
+    if array.dtype.kind == "O":  # np.array would read tuples as rows.
+        return np.fromiter(distinct, object, len(distinct)), codes
+    return np.array(distinct, array.dtype), codes

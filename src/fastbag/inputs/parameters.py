@@ -19,7 +19,7 @@ MAX_REPLICATES = 2**62
 
 
 def is_integer(value: object) -> bool:
-    return isinstance(value, int | np.integer) and not isinstance(value, bool)
+    return isinstance(value, (int, np.integer)) and not isinstance(value, bool)
 
 
 def check_integer(name: str, value: Any, *, low: int = 0, high: int = MAX_REPLICATES) -> int:
@@ -33,7 +33,7 @@ def check_integer(name: str, value: Any, *, low: int = 0, high: int = MAX_REPLIC
 
 
 def check_real(name: str, value: Any, *, low: float = -math.inf, high: float = math.inf) -> float:
-    if not isinstance(value, numbers.Real) or isinstance(value, bool):
+    if not isinstance(value, (float, numbers.Real)) or isinstance(value, bool):
         raise TypeError(f"{name} must be a number, got {value!r}")
     if not (math.isfinite(value) and low <= float(value) <= high):
         raise ValueError(f"{name} must be finite and between {low:g} and {high:g}, got {value}")
@@ -41,7 +41,7 @@ def check_real(name: str, value: Any, *, low: float = -math.inf, high: float = m
 
 
 def check_flag(name: str, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
+    if not isinstance(value, (bool, np.bool_)):
         raise TypeError(f"{name} must be True or False, got {value!r}")
     return bool(value)
 
@@ -65,7 +65,7 @@ def resolve_seed(random_state: RandomState) -> int:
     """A seed below 2**63. An integer in that range is its own seed; a generator is advanced."""
     if random_state is None:
         return secrets.randbits(63)
-    if isinstance(random_state, np.random.Generator | np.random.RandomState):
+    if isinstance(random_state, (np.random.Generator, np.random.RandomState)):
         return int.from_bytes(random_state.bytes(8), "little") >> 1
     if isinstance(random_state, np.random.SeedSequence):
         return int(random_state.generate_state(1, np.uint64)[0]) >> 1

@@ -1,5 +1,6 @@
 """Checks on arguments that have one entry a row."""
 
+from decimal import Decimal
 from typing import Any, NoReturn
 
 import numpy as np
@@ -8,6 +9,9 @@ from numpy.typing import ArrayLike
 from fastbag_kernels.compiler.dtypes import Array, Floats, Int32s
 
 from .parameters import MAX_DRAWS
+
+# The usual types of an object that is a number or a gap.
+PLAIN = {bool, int, float, Decimal, type(None), np.bool_, np.int32, np.int64, np.float32, np.float64}
 
 
 def as_array(name: str, values: Any) -> Array:
@@ -22,7 +26,16 @@ def as_array(name: str, values: Any) -> Array:
 def is_missing(value: Any) -> bool:
     """Whether `value` is None or does not equal itself, as NaN, NaT and pandas' NA do not."""
     equal = value == value
-    return value is None or not (isinstance(equal, bool | np.bool_) and equal)
+    return value is None or not (isinstance(equal, (bool, np.bool_)) and equal)
+
+
+def find_missing(array: Array) -> Array:
+    if array.dtype.kind != "O":
+        return array != array
+    values = array.ravel().tolist()
+    if set(map(type, values)) <= {str, *PLAIN}:  # Comparing others may give no truth value.
+        return (array != array) | np.equal(array, np.array(None))
+    return np.fromiter(map(is_missing, values), bool).reshape(array.shape)
 
 
 def as_floats(name: str, values: Any) -> Floats:
@@ -31,20 +44,22 @@ def as_floats(name: str, values: Any) -> Floats:
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: {name} must hold real numbers")
     if array.dtype.kind == "O":
-        array = np.where(np.vectorize(is_missing, otypes=[bool])(array), np.nan, array)
+        array = np.where(find_missing(array), np.nan, array)
     elif array.dtype.kind not in "biuf":
         raise ValueError(f"{name} must hold numbers, got dtype {array.dtype}")
     try:
-        array = np.require(array, np.float64, ["C", "A"])
+        array = np.asarray(array, np.float64, order="C")
     except (TypeError, ValueError) as error:
         raise type(error)(f"{name} must hold numbers: {error}") from error
+    if not array.flags.aligned:
+        array = array.copy()
     return np.where(values.mask, np.nan, array) if isinstance(values, np.ma.MaskedArray) else array
 
 
 def read_only(array: Array) -> Array:
     """A view that cannot be written to, so that a kernel is compiled once for writable input and not."""
     view = array.view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 
@@ -54,7 +69,7 @@ def check_length(name: str, array: Array, n_rows: int) -> None:
 
 
 def check_finite(name: str, array: Floats) -> None:
-    if not (finite := np.isfinite(array)).all():
+    if np.count_nonzero(finite := np.isfinite(array)) < array.size:
         where = np.unravel_index(finite.argmin(), array.shape)
         cause = "a missing value (NaN)" if np.isnan(array[where]) else "infinity"
         raise ValueError(f"{name} contains {cause}, first in row {where[0]}")
@@ -74,6 +89,10 @@ def check_weights(name: str, weights: ArrayLike, n_rows: int) -> Floats:
     if not array.any():
         raise ValueError(f"{name} is zero in every row: at least one weight must be positive")
     return array
+
+
+def check_sample_weight(weights: ArrayLike | None, n_rows: int) -> Floats | None:
+    return None if weights is None else check_weights("sample_weight", weights, n_rows)
 
 
 def check_counts(counts: ArrayLike, n_rows: int) -> Int32s:

@@ -1,12 +1,17 @@
-"""X in the form that it came in: an array, or a data frame of any library that narwhals knows."""
+"""X in the form that it came in: an array, a sparse matrix, or a pandas, Polars or Arrow table.
 
+narwhals takes longer over one column than a forest does over a row, so numbers are read without it.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array
 
-from .cells import Cells, read_array, read_series
+from .cells import FEW_ROWS, NUMBERS, Cells, plain_numbers, read_array, read_series
 from .parameters import MAX_ROWS
 from .rows import as_array, as_floats
 from .sparse import is_sparse, sparse_table_of
@@ -14,16 +19,61 @@ from .sparse import is_sparse, sparse_table_of
 MAX_FEATURES = 2**30
 
 
+def open_source(X: Any, *, is_fitting: bool) -> "Source":
+    source = open_frame("X", X) or (SparseSource(X) if is_sparse(X) else ArraySource(X))
+    if len(shape := source.shape) != 2:
+        raise ValueError(
+            f"X must be 2-d, rows by features, got shape {shape}. Reshape your data with "
+            "X.reshape(-1, 1) if it is one feature, or X.reshape(1, -1) if it is one row"
+        )
+    for size, what, limit in (shape[0], "row", MAX_ROWS), (shape[1], "feature", MAX_FEATURES):
+        if size == 0:
+            raise ValueError(f"X has 0 {what}(s) (shape={shape}) while a minimum of 1 is required.")
+        if size > limit:
+            raise ValueError(f"X has {size:,} {what}s, and the limit is {limit:,}")
+    return source.simplified(is_fitting) if isinstance(source, PandasSource) else source
+
+
+def open_frame(name: str, data: Any) -> "FrameSource | None":
+    """None if `data` is no frame."""
+    if isinstance(data, (np.ndarray, list, tuple)):
+        return None
+    from narwhals import dependencies  # Not at the top, since arrays never need it.
+
+    if dependencies.is_pandas_like_dataframe(data):
+        return PandasSource(name, data, data.columns.tolist())
+    if dependencies.is_polars_dataframe(data):
+        return PolarsSource(name, data, data.columns)
+    if dependencies.is_pyarrow_table(data) or type(data).__name__ == "RecordBatch":
+        return ArrowSource(name, data, data.schema.names)
+    if dependencies.is_polars_lazyframe(data) or dependencies.is_dask_dataframe(data):
+        raise TypeError(f"{name} is a lazy frame: collect it first")
+    return None
+
+
+def names_of(labels: Sequence[Any]) -> tuple[str, ...] | None:
+    """As in scikit-learn, columns have names only if all are text."""
+    is_text = labels and all(issubclass(kind, str) for kind in set(map(type, labels)))
+    return tuple(map(str, labels)) if is_text else None
+
+
 class Source:
     shape: tuple[int, ...]
     names: tuple[str, ...] | None = None
 
     def numbers(self) -> Array | None:
-        """All of X as a contiguous matrix of floats, if every column has a numeric type."""
-        raise NotImplementedError
+        """All of X as a contiguous matrix of floats, or None if it must be read a column at a time."""
+        return None
 
     def cells(self, feature: int, is_categorical: bool) -> Cells:
         raise NotImplementedError
+
+
+def _as_matrix(array: Array) -> Array:
+    """Contiguous float32 and float64 arrays are used where they lie."""
+    flags, dtype = array.flags, array.dtype
+    is_usable = type(array) is np.ndarray and flags.forc and flags.aligned and dtype.isnative
+    return array if is_usable and dtype.char in "fd" else as_floats("X", array)
 
 
 class ArraySource(Source):
@@ -37,22 +87,7 @@ class ArraySource(Source):
         return _as_matrix(self.array) if self.array.dtype.kind in "biufc" else None
 
     def cells(self, feature: int, is_categorical: bool) -> Cells:
-        return read_array(self.array[:, feature])
-
-
-class FrameSource(Source):
-    def __init__(self, frame: Any) -> None:
-        self.frame, self.shape, self.names = frame, frame.shape, names_of(frame)
-        self.labels = frame.columns
-
-    def numbers(self) -> Array | None:
-        dtypes = set(self.frame.schema.dtypes())
-        if all(dtype.is_float() or dtype.is_integer() for dtype in dtypes):
-            return _as_matrix(self.frame.to_numpy())
-        return None
-
-    def cells(self, feature: int, is_categorical: bool) -> Cells:
-        return read_series(self.frame.get_column(self.labels[feature]), is_categorical)
+        return read_array(self.array[:, feature], is_categorical)
 
 
 class SparseSource(Source):
@@ -64,57 +99,78 @@ class SparseSource(Source):
         return sparse_table_of(self.matrix)
 
 
-def open_source(X: Any) -> Source:
-    source = _choose_source(X)
-    if len(shape := source.shape) != 2:
-        raise ValueError(
-            f"X must be 2-d, rows by features, got shape {shape}. Reshape your data with "
-            "X.reshape(-1, 1) if it is one feature, or X.reshape(1, -1) if it is one row"
-        )
-    for size, what, limit in zip(shape, ("row", "feature"), (MAX_ROWS, MAX_FEATURES), strict=True):
-        if size == 0:
-            raise ValueError(f"X has 0 {what}(s) (shape={shape}) while a minimum of 1 is required.")
-        if size > limit:
-            raise ValueError(f"X has {size:,} {what}s, and the limit is {limit:,}")
-    return source
+class FrameSource(Source):
+    def __init__(self, name: str, frame: Any, labels: list[Any]) -> None:
+        if len(set(labels)) < len(labels):
+            raise ValueError(f"{name} has several columns named {Counter(labels).most_common(1)[0][0]!r}")
+        self.frame, self.labels, self.shape, self.names = frame, labels, frame.shape, names_of(labels)
+
+    def series(self, feature: int) -> Any:
+        return self.frame[self.labels[feature]]
+
+    def _numbers_in(self, series: Any) -> Array | None:
+        """Its values, with NaN for gaps, if they are plain numbers."""
+        raise NotImplementedError
+
+    def cells(self, feature: int, is_categorical: bool) -> Cells:
+        series = self.series(feature)
+        if is_categorical or (numbers := self._numbers_in(series)) is None:
+            return read_series(series)
+        return Cells(NUMBERS, numbers)
 
 
-def _choose_source(X: Any) -> Source:
-    if is_sparse(X):
-        return SparseSource(X)
-    if (frame := as_frame("X", X)) is None:
-        return ArraySource(X)
-    # pandas' own sparse frames, such as `get_dummies` can give.
-    if frame.implementation.is_pandas() and {getattr(each, "fill_value", None) for each in X.dtypes} == {0}:
-        dtype = frame.implementation.to_native_namespace().SparseDtype(float, 0.0)
-        return SparseSource(X.astype(dtype).sparse.to_coo(), names_of(frame))
-    return FrameSource(frame)
+class PandasSource(FrameSource):
+    def __init__(self, name: str, frame: Any, labels: list[Any]) -> None:
+        super().__init__(name, frame, labels)
+        self.dtypes = set(frame.dtypes.tolist())
+        self.is_numeric = all(dtype.kind in "biuf" for dtype in self.dtypes)
+
+    def simplified(self, is_fitting: bool) -> Source:
+        if {getattr(dtype, "fill_value", None) for dtype in self.dtypes} == {0}:  # As `get_dummies` can give.
+            dtype = type(next(iter(self.dtypes)))(float, 0.0)
+            return SparseSource(self.frame.astype(dtype).sparse.to_coo(), self.names)
+        if is_fitting or self.is_numeric or len(self.frame) > FEW_ROWS:
+            return self
+        # Only a fit needs the columns' types, and a few rows convert faster than pandas hands out its columns.
+        source = ArraySource(self.frame.to_numpy(object))
+        source.names = self.names
+        return source
+
+    def numbers(self) -> Array | None:
+        return _as_matrix(_floats_in(self.frame, self.dtypes)) if self.is_numeric else None
+
+    def _numbers_in(self, series: Any) -> Array | None:
+        if series.dtype == object:
+            return plain_numbers(series)
+        return _floats_in(series, {series.dtype}) if series.dtype.kind in "biuf" else None
 
 
-def as_frame(name: str, data: Any) -> Any:
-    """A narwhals frame, or None if `data` is no frame."""
-    if isinstance(data, np.ndarray | list | tuple):
-        return None
-    import narwhals.stable.v2 as nw  # Not at the top, since arrays never need it.
-
-    if type(data).__name__ == "RecordBatch":
-        return nw.from_arrow(data, backend="pyarrow")
-    try:
-        frame = nw.from_native(data, pass_through=True)
-    except ValueError as error:
-        raise ValueError(f"{name}: {error}") from None
-    if isinstance(frame, nw.LazyFrame):
-        raise TypeError(f"{name} is a lazy frame: collect it first")
-    return frame if isinstance(frame, nw.DataFrame) else None
+def _floats_in(data: Any, dtypes: set[Any]) -> Array:
+    if not all(isinstance(dtype, np.dtype) for dtype in dtypes):
+        return data.to_numpy(np.float64, na_value=np.nan)
+    return data.to_numpy() if len(dtypes) == 1 else data.to_numpy(np.float64)
 
 
-def names_of(frame: Any) -> tuple[str, ...] | None:
-    """As in scikit-learn, columns have names only if all are text."""
-    names = tuple(frame.columns)
-    return tuple(map(str, names)) if names and all(isinstance(name, str) for name in names) else None
+class PolarsSource(FrameSource):
+    def numbers(self) -> Array | None:
+        is_numeric = all(dtype.is_float() or dtype.is_integer() for dtype in self.frame.dtypes)
+        return _as_matrix(self.frame.to_numpy()) if is_numeric else None
+
+    def series(self, feature: int) -> Any:
+        return self.frame.to_series(feature)
+
+    def _numbers_in(self, series: Any) -> Array | None:
+        return series.to_numpy() if (dtype := series.dtype).is_float() or dtype.is_integer() else None
 
 
-def _as_matrix(array: Array) -> Array:
-    """Contiguous float32 and float64 arrays are used where they lie."""
-    is_usable = type(array) is np.ndarray and array.flags.forc and array.flags.aligned
-    return array if is_usable and array.dtype in (np.float32, np.float64) else as_floats("X", array)
+class ArrowSource(FrameSource):
+    def series(self, feature: int) -> Any:
+        import pyarrow
+
+        column = self.frame.column(feature)
+        return column if isinstance(column, pyarrow.ChunkedArray) else pyarrow.chunked_array([column])
+
+    def _numbers_in(self, series: Any) -> Array | None:
+        from pyarrow import types
+
+        return series.to_numpy() if types.is_floating(series.type) or types.is_integer(series.type) else None

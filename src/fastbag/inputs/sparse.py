@@ -14,7 +14,7 @@ MARKS_AN_ENTRY = 16
 
 
 def is_sparse(data: Any) -> bool:
-    return hasattr(type(data), "tocsr")
+    return not isinstance(data, np.ndarray) and hasattr(type(data), "tocsr")
 
 
 def sparse_table_of(X: Any) -> SparseTable:

@@ -8,7 +8,7 @@ from fastbag_kernels.compiler.dtypes import Array, Floats
 
 from .labels import encode_labels
 from .rows import as_array, as_floats, check_finite, check_length
-from .sources import as_frame
+from .sources import open_frame
 from .sparse import is_sparse
 
 Classes = Array | list[Array]  # A list, with an array an output, only if there are several.
@@ -42,8 +42,8 @@ def split_outputs(y: Any, *, classify: bool) -> list[Any]:
     """The columns of y. Each of a frame keeps its own type. A tuple is one class, but a list is a row."""
     if is_sparse(y):
         raise ValueError("y must be dense, and not a sparse matrix: use y.toarray()")
-    if (frame := as_frame("y", y)) is not None:
-        columns = [column.to_native() for column in frame.iter_columns()]
+    if (frame := open_frame("y", y)) is not None:
+        columns = list(map(frame.series, range(frame.shape[1])))
     elif isinstance(y, list | tuple):
         if not y or (classify and isinstance(y[0], tuple)) or not _is_row(y[0]):
             return [y]
@@ -72,9 +72,7 @@ def _refuse_continuous(labels: Array) -> None:
         if np.isinf(labels).any():
             raise ValueError("y contains infinity")
         if (labels != np.floor(labels)).any():
-            raise ValueError(
-                "Unknown label type: y is continuous. Use a regressor, or pass the classes as text"
-            )
+            raise ValueError("Unknown label type: y is continuous. Use a regressor, or pass classes as text")
 
 
 def list_classes(classes: Classes) -> list[Array]:

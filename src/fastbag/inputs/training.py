@@ -9,7 +9,7 @@ from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.trees.table import Table
 
 from .features import CategoricalFeatures, Schema
-from .rows import check_weights
+from .rows import check_sample_weight
 from .targets import Classes, list_classes, read_classes, read_values
 
 
@@ -36,9 +36,7 @@ class Training:
             raise ValueError("fit requires y to be passed, but the target y is None")
         schema, table = reader.learn(X, categorical_features)
         classes, targets = read_classes(y, table.n_rows) if classify else (None, read_values(y, table.n_rows))
-        weights = (
-            None if sample_weight is None else check_weights("sample_weight", sample_weight, table.n_rows)
-        )
+        weights = check_sample_weight(sample_weight, table.n_rows)
         return cls(schema, table, targets, classes, weights)
 
     @property
@@ -59,6 +57,4 @@ class Training:
 
 def require_one_target(n_targets: int, call: str) -> None:
     if n_targets > 1:
-        raise ValueError(
-            f"{call} takes one output, but y has {n_targets}: fit one model for each column of y"
-        )
+        raise ValueError(f"{call} takes one output, but y has {n_targets}: fit a model for each column of y")
