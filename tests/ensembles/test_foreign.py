@@ -1,5 +1,6 @@
 """Bagging learners that are not fastbag's."""
 
+import itertools
 import pickle
 import subprocess
 import sys
@@ -12,14 +13,15 @@ import pyarrow as pa
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone, is_classifier
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, RidgeClassifier
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from sklearn.tree import ExtraTreeRegressor
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeRegressor
 
 import fastbag as fb
 from fastbag.foreign import crew
@@ -136,6 +138,42 @@ def test_members_are_seeded_and_the_learner_and_data_left_alone():
     assert_array_equal(pickle.loads(pickle.dumps(model)).predict_members(X), own)
 
 
+@pytest.mark.parametrize(
+    ("tree", "skips_copies"),
+    [
+        (DecisionTreeClassifier(max_features=2), True),
+        (ExtraTreeRegressor(max_depth=3), True),
+        (DecisionTreeRegressor(min_samples_leaf=4), False),
+        (DecisionTreeRegressor(min_samples_split=9), False),
+        (DecisionTreeClassifier(class_weight="balanced"), False),
+    ],
+)
+def test_a_scikit_learn_tree_is_the_tree_of_the_repeated_rows(tree, skips_copies):
+    kind, y = (fb.BaggingClassifier, LABELS) if is_classifier(tree) else (fb.BaggingRegressor, Y)
+    model = kind(tree, 5, random_state=0).fit(X, y)
+    for member, bag in zip(model.estimators_, model.inbag_counts(), strict=True):
+        repeated = clone(member).fit(X.repeat(bag, axis=0), y.repeat(bag))
+        assert_array_equal(member.tree_.threshold, repeated.tree_.threshold)
+        assert_allclose(member.tree_.value, repeated.tree_.value)
+        assert member.tree_.n_node_samples[0] == (np.count_nonzero(bag) if skips_copies else 120)
+
+
+@pytest.mark.parametrize("scaler", [None, FunctionTransformer(lambda rows: np.negative(rows, out=rows))])
+def test_a_learner_that_writes_to_its_rows_leaves_x_alone(scaler):
+    learner, data = Ridge(copy_X=False), X.copy()
+    model = fb.BaggingRegressor(make_pipeline(scaler, learner) if scaler else learner, 3, random_state=0)
+    expected = fb.BaggingRegressor(Ridge(), 3, random_state=0).fit(X, Y).predict(X)
+    assert_allclose(model.fit(data, Y).predict(data), expected)
+    assert_array_equal(data, X)
+
+
+def test_a_learner_keeps_the_form_of_x_that_it_was_fitted_on():
+    frame = pd.DataFrame(X).add_prefix("x")
+    for fitted, new in itertools.permutations([frame, frame.astype(object)]):
+        model = fb.BaggingRegressor(Ridge(), 2, random_state=0).fit(fitted, Y)
+        assert_allclose(model.predict(new), model.predict(fitted))  # It would warn if names came or went.
+
+
 @pytest.mark.parametrize("backend", ["threading", "loky"])
 def test_workers_change_nothing(backend):
     model = fb.BaggingRegressor(ExtraTreeRegressor(), 9, oob_score=True, random_state=0, n_jobs=1).fit(X, Y)
@@ -208,10 +246,8 @@ import fastbag as fb
 from tests.learners import Mean
 print(fb.BaggingRegressor(Mean()).fit([[0], [1]], [0, 3], counts=[[2, 1]]).predict([[5]]))
 """
-    assert (
-        subprocess.check_output([sys.executable, "-c", script], cwd=request.config.rootpath).strip()
-        == b"[1.]"
-    )
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=request.config.rootpath)
+    assert printed.strip() == b"[1.]"
 
 
 def test_a_fitted_learner_starts_afresh():

@@ -67,21 +67,17 @@ class Bagging(Ensemble):
         with contextlib.suppress(AttributeError):  # A learner need not have tags.
             inner = estimator.__sklearn_tags__()
             tags.input_tags = dataclasses.replace(inner.input_tags, pairwise=False)
-            is_own = isinstance(estimator, SingleTree)
-            tags.target_tags.multi_output = inner.target_tags.multi_output and (
-                is_own or not self._classifies
-            )
-            if self._classifies:
-                tags.classifier_tags.multi_label = is_own
+            tags.target_tags.multi_output = inner.target_tags.multi_output
+            if self._classifies and not isinstance(estimator, SingleTree):
+                tags.target_tags.multi_output = tags.classifier_tags.multi_label = False
         return tags
 
     def _training(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Training:
         return read_training(self._estimator(), X, y, sample_weight, self._classifies)
 
     def _learner(self, training: Training, seed: int, n_members: int) -> TreeLearner | ForeignLearner:
-        return make_learner(
-            self._estimator(), training, seed, n_members, self.n_jobs, self._count_features(training)
-        )
+        n_features = self._count_features(training)
+        return make_learner(self._estimator(), training, seed, n_members, self.n_jobs, n_features)
 
     def _count_features(self, training: Training) -> int:
         n_features = training.table.n_features
@@ -95,9 +91,7 @@ class Bagging(Ensemble):
         if size == n_features and not replace:
             return None
         if isinstance(self.estimator, SingleTree) and self.estimator._plan(training).feature is not None:
-            raise ValueError(
-                "max_features and bootstrap_features cannot draw for a stump whose feature is declared"
-            )
+            raise ValueError("max_features and bootstrap_features cannot draw a stump's declared feature")
         scheme = Multinomial(size) if replace else Subsample(size)
         return Design(n_features, scheme=scheme, random_state=np.random.SeedSequence(seed))
 

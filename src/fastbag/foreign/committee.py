@@ -36,10 +36,8 @@ def blame(model: Any, verb: str, replicate: int, advice: str = "") -> Iterator[N
         raise
     except Exception as error:
         where = "the whole data" if replicate == ALL_ROWS else f"replicate {replicate}"
-        message = (
-            f"{type(model).__name__} failed to {verb} on {where}{advice}: {type(error).__name__}: {error}"
-        )
-        raise MemberError(message, replicate) from error
+        failure = f"{type(model).__name__} failed to {verb} on {where}{advice}"
+        raise MemberError(f"{failure}: {type(error).__name__}: {error}", replicate) from error
 
 
 @dataclass(frozen=True)
@@ -49,30 +47,28 @@ class Member:
     features: Ints | None
     classes: Array | None  # Of all the training rows; the bag may lack some.
     n_outputs: int
+    takes_arrays: bool = False  # Whether it was fitted on `take_array`.
+
+    def shown(self, table: ForeignTable, rows: Ints | None) -> Any:
+        return (table.take_array if self.takes_arrays else table.take)(rows, self.features)
 
     def outputs(self, table: ForeignTable, rows: Ints | None, hard: bool) -> Floats:
         """For each of `rows`, or of all: the prediction, or a share for each class."""
         n_rows = table.n_rows if rows is None else len(rows)
         if n_rows == 0:
             return np.empty((0, self.n_outputs))
-        X = table.take(rows, self.features)
+        X = self.shown(table, rows)
         with blame(self.model, "predict", self.replicate):
             if self.classes is None:
                 return _checked("its prediction", self.model.predict(X), n_rows, self.n_outputs)
             outputs = np.zeros((n_rows, self.n_outputs))
-            if hard or not self.gives_probabilities:
+            if hard or not hasattr(self.model, "predict_proba"):
                 labels, codes = encode_labels("its prediction", np.ravel(self.model.predict(X)), n_rows)
                 outputs[np.arange(n_rows), self._columns(labels)[codes]] = 1
             else:
-                columns = self._columns(np.asarray(self.model.classes_))
-                outputs[:, columns] = _checked(
-                    "predict_proba", self.model.predict_proba(X), n_rows, len(columns)
-                )
+                shares, columns = self.model.predict_proba(X), self._columns(np.asarray(self.model.classes_))
+                outputs[:, columns] = _checked("predict_proba", shares, n_rows, len(columns))
             return outputs
-
-    @property
-    def gives_probabilities(self) -> bool:
-        return hasattr(self.model, "predict_proba")
 
     def _columns(self, labels: Array) -> Ints:
         assert self.classes is not None
@@ -85,9 +81,7 @@ class Member:
 def _checked(name: str, values: Any, n_rows: int, width: int) -> Floats:
     array = as_floats(name, values)
     if array.shape[:1] != (n_rows,) or array.size != n_rows * width:
-        raise ValueError(
-            f"{name} must have {width} value(s) for each of {n_rows} rows, got shape {array.shape}"
-        )
+        raise ValueError(f"{name} must have shape ({n_rows}, {width}), got {array.shape}")
     check_finite(name, array)
     return array.reshape(n_rows, width)
 
@@ -120,9 +114,10 @@ class Committee:
         return np.stack(list(self._outputs(table, [None] * len(self), True, n_jobs)))
 
     def sum_outputs(self, table: ForeignTable, hard: bool, n_jobs: int | None) -> Floats:
-        return sum(
-            self._outputs(table, [None] * len(self), hard, n_jobs), np.zeros((table.n_rows, self.n_outputs))
-        )
+        sums = np.zeros((table.n_rows, self.n_outputs))
+        for outputs in self._outputs(table, [None] * len(self), hard, n_jobs):
+            sums += outputs
+        return sums
 
     def vote_out_of_bag(
         self, table: ForeignTable, hard: bool, out_of_bag: Array, tally: Tally, n_jobs: int | None
@@ -133,4 +128,4 @@ class Committee:
         return totals[:, 0], totals[:, 1]
 
     def leaves(self, table: ForeignTable, n_jobs: int | None) -> Ints:
-        return np.stack([member.model.apply(table.take(None, member.features)) for member in self.members])
+        return np.stack([member.model.apply(member.shown(table, None)) for member in self.members])

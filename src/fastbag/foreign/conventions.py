@@ -7,6 +7,8 @@ from typing import Any
 
 from ..estimator import Estimator
 
+_TREES = "DecisionTreeClassifier", "DecisionTreeRegressor", "ExtraTreeClassifier", "ExtraTreeRegressor"
+
 
 def check_learner(estimator: Any, name: str = "estimator") -> None:
     if isinstance(estimator, type):
@@ -32,17 +34,15 @@ def clone(estimator: Any) -> Any:
     if hasattr(estimator, "__sklearn_clone__"):
         return estimator.__sklearn_clone__()
     if hasattr(estimator, "get_params") and not isinstance(estimator, type):
-        return type(estimator)(
-            **{name: clone(value) for name, value in estimator.get_params(deep=False).items()}
-        )
+        params = estimator.get_params(deep=False)
+        return type(estimator)(**{name: clone(value) for name, value in params.items()})
     return copy.deepcopy(estimator)
 
 
 def seed_parameters(estimator: Any, *, only_unset: bool = False) -> list[str]:
     """The names of its `random_state` and those of any learners inside it."""
-    params = (
-        estimator.get_params() if hasattr(estimator, "get_params") else getattr(estimator, "__dict__", {})
-    )
+    has_params = hasattr(estimator, "get_params")
+    params = estimator.get_params() if has_params else getattr(estimator, "__dict__", {})
     seeds = {name: value for name, value in params.items() if name.rpartition("__")[2] == "random_state"}
     return sorted(name for name, value in seeds.items() if value is None or not only_unset)
 
@@ -65,6 +65,24 @@ def configure(estimator: Any, settings: dict[str, Any]) -> Any:
             raise ValueError(f"{type(estimator).__name__} has no parameter {name!r}")
         setattr(estimator, name, value)
     return estimator
+
+
+def is_plain(estimator: Any) -> bool:
+    """Whether it is scikit-learn's own, with no parameter that could hold other code or name a column.
+
+    Such a learner turns a frame of numbers into an array, and copies a read-only array before it writes.
+    """
+    if not type(estimator).__module__.startswith("sklearn."):
+        return False
+    return all(isinstance(value, int | float | str | None) for value in estimator.get_params().values())
+
+
+def weights_are_copies(estimator: Any) -> bool:
+    """Whether it is a tree that grows the same on a row of weight k as on k copies, and so can skip those."""
+    if not (is_plain(estimator) and type(estimator).__name__ in _TREES):
+        return False
+    counts_rows = repr((estimator.min_samples_leaf, estimator.min_samples_split)) != "(1, 2)"  # 1.0 is all.
+    return not (counts_rows or estimator.class_weight or estimator.criterion == "absolute_error")
 
 
 def weight_keyword(estimator: Any) -> str:

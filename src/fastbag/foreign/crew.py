@@ -50,15 +50,11 @@ class Crew:
         try:
             import joblib
         except ImportError as error:
-            raise ImportError(
-                "n_jobs needs joblib for this learner: pip install 'fastbag[joblib]'"
-            ) from error
+            raise ImportError("n_jobs needs joblib here: pip install 'fastbag[joblib]'") from error
         while taken := list(itertools.islice(calls, self.n_workers * self.most_at_once)):
             size = -(-len(taken) // self.n_workers)
-            shares = (taken[first : first + size] for first in range(0, len(taken), size))
-            for results in joblib.Parallel(self.n_workers)(
-                joblib.delayed(_run)(function, each) for each in shares
-            ):
+            shares = (joblib.delayed(_run)(function, taken[k : k + size]) for k in range(0, len(taken), size))
+            for results in joblib.Parallel(self.n_workers)(shares):
                 yield from results
 
 

@@ -1,5 +1,6 @@
 """X as a foreign learner takes it: sliced, but never converted or checked for numbers."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ from fastbag_kernels.compiler.dtypes import Array
 from ..inputs.features import Schema
 from ..inputs.parameters import MAX_ROWS, check_integer
 from ..inputs.rows import as_array, read_only
-from ..inputs.sources import names_of
+from ..inputs.sources import names_of, open_frame
 
 
 class ForeignTable:
@@ -31,7 +32,7 @@ class ForeignTable:
             raise TypeError(f"X must be a table or a sequence of rows, got {type(X).__name__}")
         self.n_rows = check_integer("the number of rows of X", self.shape[0], low=1, high=MAX_ROWS)
         self.n_features = self.shape[1] if len(self.shape) > 1 else 1
-        self.names = names_of(self.data) if isinstance(self.data, nw.DataFrame) else None
+        self.names = names_of(self.data.columns) if isinstance(self.data, nw.DataFrame) else None
 
     def take(self, rows: Array | None = None, features: Array | None = None) -> Any:
         """Some rows and columns, or by default all. A learner may write to the result, so it is a copy."""
@@ -47,6 +48,23 @@ class ForeignTable:
         if rows is None:
             return data.copy()
         return data[rows] if self.is_sparse else data.take(rows, axis=0)
+
+    @functools.cached_property
+    def numbers(self) -> Array | None:
+        """X as a read-only matrix that lies row by row, if it is a dense table of numbers."""
+        if self.is_sparse or len(self.shape) != 2:
+            return None
+        source = open_frame("X", self.data.to_native()) if self.is_frame else None
+        matrix = self.data if source is None else source.numbers()
+        is_numeric = type(matrix) is np.ndarray and matrix.dtype.kind in "biuf"
+        return read_only(np.ascontiguousarray(matrix)) if is_numeric else None
+
+    def take_array(self, rows: Array | None, features: Array | None) -> Any:
+        """As `take`, for a learner that wants no frame and never writes to a read-only array."""
+        if (matrix := self.numbers) is None:
+            return (ForeignTable(self.data.to_numpy()) if self.is_frame else self).take(rows, features)
+        matrix = matrix if rows is None else matrix.take(rows, axis=0)
+        return matrix if features is None else matrix.take(features, axis=1)
 
     def parts(self) -> list[Array]:
         """Arrays that between them hold all the values."""
