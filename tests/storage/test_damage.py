@@ -13,6 +13,9 @@ import fastbag as fb
 from fastbag.storage import file
 from tests import specimens
 
+ODD_NUMBERS = -1, 0, 4, 2**31 - 1, 2**62, np.nan
+ODD_VALUES = None, -1, 0, 1, 2, 3, 10**30, 0.5, "", [], {}, {"array": 0}
+
 
 @pytest.fixture
 def path(tmp_path):
@@ -66,7 +69,7 @@ def test_errors_say_what_is_wrong(path):
         (b"", "not a file that"),
         (b"\x80\x04cos\nsystem\n", "not a file that"),
         (data[:-100], "truncated"),
-        (data[:8] + b"\2" + data[9:], "format 2, and this release reads up to 1: upgrade"),
+        (data[:8] + b"\2" + data[9:], "format 2, and this release stops at 1: upgrade"),
         (data[:-1] + bytes([data[-1] ^ 1]), "checksum"),
         (sealed(data[:-8].replace(b"StumpRegressor", b"NotFittedError")), "no model called"),
         (sealed(data[:-8].replace(b'"threshold"', b'"thresh_v2"')), "no parameter 'thresh_v2'"),
@@ -139,9 +142,7 @@ def test_wrong_numbers_in_arrays_are_refused_or_harmless(name, path):
         place = rng.integers(len(values))
         near = [rng.choice(values), float(values[place]) + rng.integers(-2, 3), len(values), -len(values) - 1]
         with np.errstate(all="ignore"):
-            values[place] = np.array(rng.choice([*near, -1, 0, 4, 2**31 - 1, 2**62, np.nan])).astype(
-                values.dtype
-            )
+            values[place] = np.array(rng.choice([*near, *ODD_NUMBERS])).astype(values.dtype)
         try:
             model = load_parts(document, changed, path)
         except fb.ModelFileError:
@@ -166,21 +167,7 @@ def test_wrong_json_is_refused_or_harmless(name, path):
         changed = copy.deepcopy(document)
         options = list(places(changed["model"]))
         (node, key), (other, other_key) = (options[k] for k in rng.integers(len(options), size=2))
-        values = [
-            None,
-            -1,
-            0,
-            1,
-            2,
-            3,
-            10**30,
-            0.5,
-            "",
-            [],
-            {},
-            {"array": 0},
-            copy.deepcopy(other[other_key]),
-        ]
+        values = [*ODD_VALUES, copy.deepcopy(other[other_key])]
         node[key] = values[rng.integers(len(values))]
         if rng.random() < 0.2:
             del node[key]
@@ -193,6 +180,28 @@ def test_wrong_json_is_refused_or_harmless(name, path):
             require_sound(model)
         exercise(model, name)
     assert 0 < n_refused < 80
+
+
+def test_a_warm_start_goes_on_from_a_file_that_predates_some_parameters(path):
+    stump, scheme = fb.StumpRegressor(), fb.Blocks(4)
+    model = fb.BaggingRegressor(stump, 3, scheme=scheme, warm_start=True, random_state=0)
+    model.fit(specimens.X, specimens.Y).save(path)
+    with path.open("rb") as opened:
+        document, arrays = file.read(opened)
+    for node, key in list(places(document["model"])):
+        if key in ("bootstrap_features", "threshold", "kind"):  # Of the model, its learner and its scheme.
+            del node[key]
+
+    loaded = load_parts(document, arrays, path).set_params(n_estimators=6).fit(specimens.X, specimens.Y)
+    whole = model.set_params(n_estimators=6, warm_start=False).fit(specimens.X, specimens.Y)
+    assert (loaded.predict(specimens.X) == whole.predict(specimens.X)).all()
+    for change in (
+        {"bootstrap_features": True},
+        {"estimator__threshold": 0},
+        {"scheme": fb.Blocks(4, "moving")},
+    ):
+        with pytest.raises(ValueError, match=f"have changed: {min(change).partition('__')[0]}"):
+            load_parts(document, arrays, path).set_params(**change).fit(specimens.X, specimens.Y)
 
 
 def test_a_warm_start_cannot_carry_trees_over_to_other_columns(path):

@@ -15,28 +15,38 @@ _LAST_LEAF = int(np.float32(-np.inf).view(np.int32))  # A larger negative `child
 
 
 @subroutine
-def _check_links(tree: Tree, n_features: int, levels: Int32s) -> int:
-    """Each node but the root must have one parent, which comes before it. `levels` has one for two siblings."""
-    n_nodes = len(tree.nodes)
-    spare = n_nodes // 2 + 1  # Where leaves write, since a branch on them cannot be predicted.
-    for pair in range(spare):
-        levels[pair] = -1
-    levels[0], n_splits, deepest, is_broken, last_feature = 0, 0, 0, n_nodes & 1 == 0, 0
-    for position in range(n_nodes):
-        child, feature = int64(tree.nodes[position]["child"]), int64(tree.nodes[position]["feature"])
-        level, is_leaf = int64(levels[(position + 1) >> 1]), child < 0
-        is_broken |= (level < 0) | (is_leaf & ((child > _LAST_LEAF) | (feature != 0)))
-        is_broken |= (not is_leaf) & ((child | 1 <= position) | ((child | 1) + 1 >= n_nodes))
-        levels[uint64(choose(is_leaf, spare, min((child >> 1) + 1, spare)))] = level + 1
-        n_splits, deepest, last_feature = (
-            n_splits + (not is_leaf),
-            max(deepest, level),
-            max(last_feature, feature),
-        )
-    # Every pair has a parent. With only as many splits as pairs, none has two.
-    if is_broken or n_splits != n_nodes // 2:
-        return BAD_LINK
-    return BAD_FEATURE if last_feature >= n_features else BAD_DEPTH if deepest != tree.depth else SOUND
+def _check_indices(nodes: Array, n_features: int) -> int:
+    """Children must follow their parent, and there must be a split for each two siblings. Runs in vectors."""
+    is_broken, is_stray, n_splits = len(nodes) & 1 == 0, False, 0
+    for position in range(len(nodes)):
+        child, feature = nodes[position]["child"], nodes[position]["feature"]
+        is_broken |= (child < 0) & ((child > _LAST_LEAF) | (feature != 0))
+        is_broken |= (child >= 0) & ((child | 1 <= position) | ((child | 1) + 1 >= len(nodes)))
+        is_stray |= feature >= n_features
+        n_splits += child >= 0
+    return BAD_LINK if is_broken or n_splits != len(nodes) // 2 else BAD_FEATURE if is_stray else SOUND
+
+
+@subroutine
+def _check_shape(tree: Tree, levels: Int32s) -> int:
+    """Each two siblings must have a parent. With only as many splits as pairs, none then has two."""
+    nodes, n_pairs = tree.nodes, len(tree.nodes) // 2
+    for pair in range(n_pairs + 1):
+        levels[pair] = 0
+    levels[_pair_below(nodes[0]["child"])] = 1
+    shallowest, deepest = 1, 0
+    for pair in range(1, n_pairs + 1):
+        left, right = _pair_below(nodes[uint64(2 * pair - 1)]["child"]), _pair_below(nodes[2 * pair]["child"])
+        level = levels[pair]
+        levels[left] = levels[right] = level + 1
+        shallowest, deepest = min(shallowest, level), max(deepest, level)
+    return BAD_LINK if shallowest == 0 else BAD_DEPTH if deepest != tree.depth else SOUND
+
+
+@subroutine
+def _pair_below(child: int) -> int:
+    """Pair k is the nodes 2k - 1 and 2k. A leaf gives 0, since a branch on it could not be predicted."""
+    return uint64(choose(child < 0, 0, (int64(child) >> 1) + 1))
 
 
 @subroutine
@@ -56,23 +66,25 @@ def _is_list(items: Array, value: float, n_indices: int, is_set: bool) -> bool:
 
 
 @subroutine
-def _check_values(tree: Tree, leaf_kind: int, n_outputs: int, n_categories: Int32s) -> int:
+def _check_values(tree: Tree, leaf_kind: int, n_outputs: int, n_categories: Int32s, has_lists: bool) -> int:
     low, high = (-np.finfo(np.float64).max, np.finfo(np.float64).max) if leaf_kind == MEAN else (0.0, 1.0)
     if leaf_kind == OUTPUTS:
         high = n_outputs - 1.0
+    is_broken = False
     for position in range(len(tree.nodes)):
         node = tree.nodes[position]
         value, is_leaf = node["value"], node["child"] < 0
-        size = int64(n_categories[node["feature"]]) if len(n_categories) else 0
+        size = int64(n_categories[node["feature"]]) if has_lists and len(n_categories) else 0
         if (size > SET_BITS) & (not is_leaf):
             if not _is_list(tree.items, value, -(-size // SET_BITS), True):
                 return BAD_LIST
-        elif (leaf_kind == OUTPUTS) & is_leaf & (value < 0):
+        elif has_lists & (leaf_kind == OUTPUTS) & is_leaf & (value < 0):
             if not _is_list(tree.items, value, n_outputs, False):
                 return BAD_LIST
-        elif choose(is_leaf, not ((low <= value) & (value <= high)), (size == 0) & (value != value)):
-            return BAD_VALUE
-    return SOUND
+        else:
+            is_broken |= is_leaf & ((value < low) | (value > high))
+            is_broken |= (is_leaf | (size == 0)) & (value != value)
+    return BAD_VALUE if is_broken else SOUND
 
 
 @kernel
@@ -81,9 +93,14 @@ def audit(
 ) -> tuple[int, int]:
     """The first fault and the tree that has it. `n_categories` is empty if all features are numeric."""
     for member in range(len(trees.entries)):
-        fault = _check_links(trees.get(member), n_features, levels)
+        tree, kind = trees.get(member), trees.leaf_kind
+        fault = _check_indices(tree.nodes, n_features)
         if fault == SOUND:
-            fault = _check_values(trees.get(member), trees.leaf_kind, n_outputs, n_categories)
+            fault = _check_shape(tree, levels)
+        if fault == SOUND and (kind == OUTPUTS or len(n_categories)):
+            fault = _check_values(tree, kind, n_outputs, n_categories, True)
+        elif fault == SOUND:  # Compiled apart, this case runs in vectors.
+            fault = _check_values(tree, kind, n_outputs, n_categories, False)
         if fault != SOUND:
             return fault, member
     return SOUND, 0

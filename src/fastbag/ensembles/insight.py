@@ -20,18 +20,11 @@ from ..trees.estimators import SingleTree
 from ..trees.grove import Grove
 from ..uncertainty.jackknife import standard_errors, summarise_bags
 from .members import Members, draw_counts
-from .record import Record, describe_fit
+from .record import Record, complete_record, describe_fit
 
 # What an ensemble learned that is as true of each of its trees.
-SHARED = {
-    "_schema_",
-    "_is_weighted_",
-    "n_features_in_",
-    "feature_names_in_",
-    "n_outputs_",
-    "classes_",
-    "n_classes_",
-}
+SHARED = {"_schema_", "_is_weighted_", "seed_", "n_features_in_", "feature_names_in_", "n_outputs_"}
+SHARED |= {"classes_", "n_classes_"}
 
 
 class Insight(Inspectable):
@@ -62,12 +55,14 @@ class Insight(Inspectable):
             training, estimator_=member, _sample_weight_=weights, _is_weighted_=is_weighted, **learned
         )
 
+    def _catch_up(self) -> None:
+        if self.__sklearn_is_fitted__():
+            self.record_ = complete_record(self.record_, self, self._design_)
+
     def _trees(self, call: str) -> Grove:
         self._require_fit()
         if not isinstance(self._members_, Grove):
-            raise NoTreesError(
-                f"{call} needs fastbag's own trees or stumps, but the members are {self.estimator_!r}"
-            )
+            raise NoTreesError(f"{call} needs fastbag's own trees or stumps, and not {self.estimator_!r}")
         if not len(self._members_):
             raise NoTreesError(f"{call} needs the trees, but this model was fitted with keep_members=False")
         return self._members_
@@ -81,9 +76,7 @@ class Insight(Inspectable):
         shared = {name: value for name, value in vars(self).items() if name in SHARED}
         trees: list[SingleTree] = [object.__new__(type(self.estimator_)) for _ in range(len(self._members_))]
         for b, tree in enumerate(trees):
-            vars(tree).update(
-                vars(self.estimator_), **shared, seed_=self.seed_, _grove_=self._members_[b : b + 1]
-            )
+            vars(tree).update(vars(self.estimator_), **shared, _grove_=self._members_[b : b + 1])
         return trees
 
     @property

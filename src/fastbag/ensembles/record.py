@@ -3,6 +3,7 @@
 import dataclasses
 import datetime
 import hashlib
+import json
 import math
 import platform
 import re
@@ -22,6 +23,7 @@ from ..foreign.table import ForeignTable
 from ..inputs.targets import list_classes
 from ..inputs.training import Training
 from ..sampling.design import Design
+from ..sampling.schemes import Scheme
 from ..version import __version__
 
 Record = dict[str, Any]
@@ -37,9 +39,7 @@ def describe_fit(model: Estimator, training: Training, design: Design) -> Record
     library = type(settings.get("estimator")).__module__.partition(".")[0]
     if version := getattr(sys.modules.get(library), "__version__", None):
         versions[library] = str(version)
-    labels = (
-        [] if training.classes is None else [each.astype(object) for each in list_classes(training.classes)]
-    )
+    classes = [] if training.classes is None else list_classes(training.classes)
     return {
         "model": type(model).__name__,
         "seed": design.seed,
@@ -58,7 +58,7 @@ def describe_fit(model: Estimator, training: Training, design: Design) -> Record
             "features": None if names is None else list(names),
             "categorical": training.schema.categorical,
             "X": _fingerprint_table(table),
-            "y": _fingerprint(training.targets, *labels),
+            "y": _fingerprint(training.targets, *(labels.astype(object) for labels in classes)),
             "sample_weight": _fingerprint(training.weights),
         },
         "settings": plain(settings),
@@ -97,10 +97,10 @@ def plain(value: Any) -> Any:
         return plain(value.tolist())
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | set | frozenset):
-        return [
-            plain(item) for item in (value if isinstance(value, list | tuple) else sorted(value, key=repr))
-        ]
+    if isinstance(value, list | tuple):
+        return list(map(plain, value))
+    if isinstance(value, set | frozenset):
+        return plain(sorted(value, key=repr))
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()
     if hasattr(value, "__qualname__"):
@@ -108,9 +108,31 @@ def plain(value: Any) -> Any:
     if hasattr(value, "get_params"):
         return {"class": type(value).__name__, **plain(value.get_params(deep=False))}
     if dataclasses.is_dataclass(value):
-        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-        return {"class": type(value).__name__, **plain(fields)}
+        return {"class": type(value).__name__, **plain(_fields(value))}
     return re.sub(r" at 0x\w+", "", repr(value))
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+
+
+def complete_record(record: Record, model: Estimator, design: Design) -> Record:
+    """A loaded model's record, with the parameters that are newer than it. The model has those at their defaults."""
+    settings = _completed(record["settings"], model)
+    del settings["notes"]  # They have a place of their own.
+    scheme = _completed(record["design"]["scheme"], design.scheme)
+    return {**record, "settings": settings, "design": {**record["design"], "scheme": scheme}}
+
+
+def _completed(recorded: Any, value: Any) -> Any:
+    if not (isinstance(value, Estimator | Scheme) and type(recorded) is dict):
+        return recorded
+    if "class" in recorded and recorded["class"] != type(value).__name__:  # It was replaced after the fit.
+        return recorded
+    return recorded | {
+        key: _completed(recorded[key], item) if key in recorded else plain(item)
+        for key, item in _fields(value).items()
+    }
 
 
 def require_same_fit(old: Record, new: Record, design: Design) -> None:
@@ -118,9 +140,10 @@ def require_same_fit(old: Record, new: Record, design: Design) -> None:
     earlier_counts = None if design.given is None else design.given[: old["n_estimators"]]
     new = {**new, "design": {**new["design"], "counts": _fingerprint(earlier_counts)}}
     changed = ["random_state"] if old["seed"] != new["seed"] else []
+    text = json.JSONEncoder(sort_keys=True).encode  # As a setting, 1 is not 1.0.
     for part in "data", "design", "settings":
         keys = [key for key in new[part] if key not in FREE_SETTINGS]
-        changed += [key for key in keys if repr(old[part].get(key)) != repr(new[part][key])]  # 1 is not 1.0.
+        changed += [key for key in keys if text(old[part].get(key)) != text(new[part][key])]
     if changed:
         raise ValueError(
             f"warm_start adds members to the same fit, but these have changed: {', '.join(dict.fromkeys(changed))}. "

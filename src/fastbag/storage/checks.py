@@ -47,9 +47,8 @@ def _check_outputs(learned: dict[str, Any], grove: Grove, classifies: bool) -> N
         _require(grove.leaf_kind == (MEAN if n_targets == 1 else OUTPUTS), "leaves")
         return
     classes = list_classes(learned["classes_"])
-    _require(
-        all(isinstance(each, np.ndarray) and each.ndim == 1 and len(each) for each in classes), "classes"
-    )
+    for labels in classes:
+        _require(isinstance(labels, np.ndarray) and labels.ndim == 1 and len(labels), "classes")
     _require(len(classes) == n_targets and sum(map(len, classes)) == grove.n_outputs, "classes")
     _require(grove.leaf_kind == OUTPUTS or (grove.leaf_kind, grove.n_outputs) == (SECOND_CLASS, 2), "leaves")
 
@@ -59,12 +58,10 @@ def _check_ensemble(learned: dict[str, Any], grove: Grove, classifies: bool) -> 
     n_members = check_integer("n_estimators_", learned["n_estimators_"], low=1)
     _require(len(grove) in (0, n_members) and learned["record_"]["n_estimators"] == n_members, "members")
     _require(type(design) is Design and design.n_rows == learned["record_"]["data"]["n_rows"], "draws")
-    _require(
-        design.seed == learned["seed_"] and (design.given is None or len(design.given) == n_members), "draws"
-    )
-    _require(
-        columns is None or (type(columns) is Design and columns.n_rows == learned["n_features_in_"]), "draws"
-    )
+    _require(design.seed == learned["seed_"], "draws")
+    _require(design.given is None or len(design.given) == n_members, "draws")
+    if columns is not None:
+        _require(type(columns) is Design and columns.n_rows == learned["n_features_in_"], "draws")
     member = learned["estimator_"]
     _require(hasattr(type(member), "tree_") and member._classifies == classifies, "members")
     _require(not member.__sklearn_is_fitted__(), "members")

@@ -37,9 +37,7 @@ class ModelFileError(ValueError):
 
 def require_format(number: Any) -> None:
     if check_integer("its format", number, low=1, high=2**64) > FORMAT:
-        raise ModelFileError(
-            f"it has format {number}, and this release reads up to {FORMAT}: upgrade fastbag"
-        )
+        raise ModelFileError(f"it has format {number}, and this release stops at {FORMAT}: upgrade fastbag")
 
 
 def write(path: str | os.PathLike[str], document: dict[str, Any], arrays: list[Array]) -> None:
@@ -48,9 +46,7 @@ def write(path: str | os.PathLike[str], document: dict[str, Any], arrays: list[A
     if target.exists() and not target.is_file():
         raise ValueError(f"path must be that of a regular file, got {os.fspath(path)!r}")
     if not target.parent.is_dir():
-        raise FileNotFoundError(
-            f"cannot save to {os.fspath(path)!r}: there is no folder {str(target.parent)!r}"
-        )
+        raise FileNotFoundError(f"cannot save {target.name!r}: there is no folder {str(target.parent)!r}")
     temporary = target.with_name(f".fastbag-{secrets.token_hex(8)}")
     try:
         with open(temporary, "xb") as file:
@@ -69,7 +65,8 @@ def write(path: str | os.PathLike[str], document: dict[str, Any], arrays: list[A
 
 
 def _sum(piece: Array, n_words_before: int) -> int:
-    return int(sum_words(read_only(np.require(piece.view(np.uint64), requirements="A")), n_words_before))
+    words = piece.view(np.uint64)
+    return int(sum_words(read_only(words if words.flags.aligned else words.copy()), n_words_before))
 
 
 def _padded(size: int) -> int:

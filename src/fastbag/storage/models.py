@@ -38,6 +38,9 @@ class Storable:
         encoder = Encoder(_nested_model, is_exact=False)
         file.write(path, {"fastbag": __version__, "model": _saved(encoder, self)}, encoder.arrays)
 
+    def _catch_up(self) -> None:
+        """Once loaded, supply what an earlier release did not save."""
+
     def __getstate__(self) -> dict[str, Any]:
         encoder = Encoder(lambda _, value: {"object": value}, is_exact=True)
         model = _take_apart(encoder, self, {})
@@ -86,16 +89,15 @@ def _take_apart(encoder: Encoder, model: Any, replacements: dict[str, Any]) -> d
     parts: dict[str, Any] = {"class": type(model).__name__, "parameters": {}, "attributes": {}}
     parameters = _parameters(model)
     for name, value in (vars(model) | replacements).items():
-        if not isinstance(getattr(type(model), name, None), functools.cached_property):
-            try:
-                parts["parameters" if name in parameters else "attributes"][name] = encoder.encode(value)
-            except _NotPlain as refusal:
-                remedy = "Pickle the model instead"
-                if name == "oob_score":
-                    remedy += ", or call set_params(oob_score=True), which keeps the results"
-                raise TypeError(
-                    f"save writes only plain data, but {name} holds {refusal}. {remedy}"
-                ) from None
+        if isinstance(getattr(type(model), name, None), functools.cached_property):
+            continue
+        try:
+            parts["parameters" if name in parameters else "attributes"][name] = encoder.encode(value)
+        except _NotPlain as refusal:
+            remedy = "Pickle the model instead"
+            if name == "oob_score":
+                remedy += ", or call set_params(oob_score=True), which keeps the results"
+            raise TypeError(f"save writes only plain data, but {name} holds {refusal}. {remedy}") from None
     return parts
 
 
@@ -109,10 +111,9 @@ def _saved(encoder: Encoder, model: Any) -> dict[str, Any]:
     replacements = {}
     if isinstance(model.random_state, GENERATORS) and hasattr(model, "seed_"):
         replacements["random_state"] = model.seed_
-    if hasattr(
-        columns := getattr(model, "categorical_features", None), "to_list"
-    ):  # Such as `frame.columns`.
-        replacements["categorical_features"] = list(columns)  # type: ignore[arg-type]
+    columns: Any = getattr(model, "categorical_features", None)
+    if hasattr(columns, "to_list"):  # Such as `frame.columns`.
+        replacements["categorical_features"] = list(columns)
     return _take_apart(encoder, model, replacements)
 
 
@@ -137,12 +138,11 @@ def _put_together(model: Any, parts: dict[str, Any], arrays: list[Array], *, is_
         return contents if is_pickle else _new_model(contents, arrays)
 
     if unknown := parts["parameters"].keys() - _parameters(model):
-        raise ModelFileError(
-            f"{parts['class']} has no parameter {min(unknown)!r} in this release: upgrade fastbag"
-        )
+        raise ModelFileError(f"{parts['class']} has no parameter {min(unknown)!r} yet: upgrade fastbag")
     if not is_pickle and (hidden := [name for name in parts["attributes"] if hasattr(type(model), name)]):
         raise ValueError(f"its attribute {hidden[0]!r} would hide one of the class")
     # A parameter that is newer than the state keeps the default, which is an attribute of the class.
     forms = parts["parameters"] | parts["attributes"]
     vars(model).update({name: decode(form, arrays, other) for name, form in forms.items()})
     check_model(model, may_be_foreign=is_pickle)
+    model._catch_up()
