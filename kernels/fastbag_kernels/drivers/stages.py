@@ -52,9 +52,8 @@ class DrawJob(NamedTuple):
 @kernel
 def draw_tile(job: DrawJob, start: int, stop: int) -> None:
     for item in range(start, stop):
-        job.sampler.fill_counts(
-            job.tile[item - start][: job.n_units], job.scratch, job.first_replicate + item
-        )
+        counts = job.tile[item - start][: job.n_units]
+        job.sampler.fill_counts(counts, job.scratch, job.first_replicate + item)
 
 
 class SumsJob(NamedTuple):
@@ -173,7 +172,7 @@ class FunctionJob(NamedTuple):
     tile: Array
     function: Callable[..., Any]
     columns: tuple[Array, ...]
-    unit_of_row: Int32s
+    unit_of_row: Int32s  # Empty if the units are the rows, in order.
     sample_weight: Array  # Of the type of `row_counts`, or empty.
     row_counts: Array  # Scratch.
     raw: Floats
@@ -181,7 +180,11 @@ class FunctionJob(NamedTuple):
 
 @subroutine
 def _weigh_rows(job: FunctionJob, counts: Array) -> None:
-    spread_to_rows(job.row_counts, counts, job.unit_of_row)
+    if len(job.unit_of_row):
+        spread_to_rows(job.row_counts, counts, job.unit_of_row)
+    else:
+        for row in range(len(job.row_counts)):
+            job.row_counts[row] = counts[row]
     for row in range(len(job.sample_weight)):
         job.row_counts[uint64(row)] *= job.sample_weight[row]
 

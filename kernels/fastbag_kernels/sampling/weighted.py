@@ -13,7 +13,7 @@ import numpy as np
 
 from ..compiler import kernel, simd, subroutine
 from ..compiler.dtypes import Array, Floats, Int32s, Ints, int64, uint64
-from ..compiler.machine import trailing_zeros
+from ..compiler.machine import choose, local, prefetch, trailing_zeros
 from .elementary import LARGEST_RATE, exp_of_minus
 from .sampler import clear
 from .streams import COUNTS, Stream, next_word, open_stream, take, uniform, widen
@@ -22,6 +22,7 @@ LANES = 16
 N_LEVELS = 10
 ANY_SIZE = -1
 _UNITS_BEFORE_OVERFLOW = 128 * LANES
+_DRAWS_AT_ONCE = 64
 _VALUES = 2**16  # Of a lane.
 _NEGLIGIBLE = 2.0**-50
 
@@ -51,19 +52,28 @@ class WeightedSampler(NamedTuple):
                         break
             else:
                 clear(counts[first:last])
-            for _ in range(size - n_drawn):
+            stream = self._add_draws(counts, first, last, size - n_drawn, stream)
+
+    @subroutine
+    def _add_draws(self, counts: Array, first: int, last: int, n_draws: int, stream: Stream) -> Stream:
+        """Several units are looked up before any is counted, so that their waits for memory overlap."""
+        drawn = local(_DRAWS_AT_ONCE)
+        for n_left in range(n_draws, 0, -_DRAWS_AT_ONCE):
+            for i in range(min(n_left, _DRAWS_AT_ONCE)):
                 word, stream = next_word(stream)
                 slot, word = take(word, last - first)
-                own = uint64(first + slot)
-                other = uint64(self.alias[own])
-                counts[own if int64(word >> uint64(2)) < self.kept[own] else other] += 1
+                is_kept = int64(word >> uint64(2)) < self.kept[uint64(first + slot)]
+                drawn[i] = choose(is_kept, first + slot, int64(self.alias[uint64(first + slot)]))
+            for i in range(min(n_left, _DRAWS_AT_ONCE)):
+                counts[uint64(drawn[i])] += 1
+        return stream
 
     @subroutine
     def _fill_poisson(self, counts: Array, first: int, last: int, stream: Stream) -> tuple[int, Stream]:
         wide, stream = widen(stream)
-        total, stride = 0, self.levels.shape[1]
+        total, stride, waiting = 0, self.levels.shape[1], local(_UNITS_BEFORE_OVERFLOW)
         for block in range(first, last, _UNITS_BEFORE_OVERFLOW):
-            totals = simd.splat(np.int16(0), LANES)
+            totals, n_waiting = simd.splat(np.int16(0), LANES), 0
             for unit in range(block, min(block + _UNITS_BEFORE_OVERFLOW, last), LANES):
                 words, wide = next_word(wide)
                 values = simd.reinterpret(words, np.int16)
@@ -81,12 +91,14 @@ class WeightedSampler(NamedTuple):
                         counts[unit + lane] = small[lane]
                         total += small[lane]
                 while unsettled:
-                    lane = trailing_zeros(unsettled)
-                    unsettled &= unsettled - 1
-                    count, stream = self._settle(unit + lane, stream)
-                    counts[unit + lane] = count
-                    total += count - N_LEVELS
+                    waiting[n_waiting] = unit + trailing_zeros(unsettled)
+                    prefetch(self.laws, 2 * waiting[n_waiting])
+                    unsettled, n_waiting = unsettled & unsettled - 1, n_waiting + 1
             total += simd.total(totals)
+            for i in range(n_waiting):
+                count, stream = self._settle(waiting[i], stream)
+                counts[waiting[i]] = count
+                total += count - N_LEVELS
         return total, stream
 
     @subroutine

@@ -33,15 +33,8 @@ def summarise(values: Floats, centre: float) -> tuple[int, float, float, float, 
             second, third, fourth = second + z * z, third + z * z * z, fourth + (z * z) * (z * z)
     deviation = math.sqrt(second / max(n - 1, 1)) / scale
     skewness, kurtosis = third / second * math.sqrt(n / second), n * fourth / (second * second)
-    return (
-        n,
-        shift,
-        deviation,
-        skewness,
-        kurtosis,
-        n_halves / (2 * n),
-        high - low <= TIE_IN_ULPS * abs(centre),
-    )
+    is_constant = high - low <= TIE_IN_ULPS * abs(centre)
+    return n, shift, deviation, skewness, kurtosis, n_halves / (2 * n), is_constant
 
 
 @kernel

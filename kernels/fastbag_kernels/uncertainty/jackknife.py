@@ -61,9 +61,8 @@ def _squared_length(bags: Bags, tile: Floats) -> Vector:
             upper += t * bags.matrix[k, b]
             lower += t * bags.matrix[k + 1, b]
         if bags.is_triangle:
-            pairs = upper * simd.load(tile, k * WIDTH, WIDTH) + lower * simd.load(
-                tile, (k + 1) * WIDTH, WIDTH
-            )
+            pairs = upper * simd.load(tile, k * WIDTH, WIDTH)
+            pairs += lower * simd.load(tile, (k + 1) * WIDTH, WIDTH)
             total += pairs + pairs
         else:
             total += upper * upper + lower * lower

@@ -1,6 +1,7 @@
 """The resampling keywords, checked and resolved in one place for every call that takes them."""
 
 import functools
+import itertools
 import math
 
 import numpy as np
@@ -17,7 +18,6 @@ from ..launch import launch
 from .schemes import Bayesian, Blocks, Multinomial, Poisson, Scheme, Subsample
 from .units import Labels, Units
 
-_ROWS_ARE_UNITS = np.empty(0, np.int32)
 _ORDINARY = Multinomial()
 
 
@@ -100,19 +100,18 @@ class Design:
         if self.given is not None:
             out[:] = self.given[start : start + len(out)]
         else:
-            self._write(out, self.units.of_row, start, n_jobs, progress)
+            self._write(out, self.units.mapping, start, n_jobs, progress)
 
     def _write(
-        self, out: Array, unit_of_row: Int32s | None, start: int, n_jobs: int | None, progress: bool | None
+        self, out: Array, mapping: Int32s, start: int, n_jobs: int | None, progress: bool | None
     ) -> None:
         def make_job() -> drivers.CountsJob:
-            unit_counts = np.empty(0 if unit_of_row is None else self.units.n_units, out.dtype)
-            mapping = _ROWS_ARE_UNITS if unit_of_row is None else unit_of_row
+            unit_counts = np.empty(self.units.n_units if len(mapping) else 0, out.dtype)
             return drivers.CountsJob(self.sampler, self.new_scratch(), start, out, mapping, unit_counts)
 
         launch(drivers.write_counts, make_job, len(out), self.replicate_ns, n_jobs=n_jobs, progress=progress)
 
-    @property
+    @functools.cached_property
     def n_rows_drawn(self) -> int | None:
         """The rows in every resample, or None if that varies."""
         if not self.keeps_size:
@@ -125,30 +124,34 @@ class Design:
 
     def list_rows(self, start: int, stop: int, n_jobs: int | None) -> Ints | list[Ints]:
         """Replicates as row numbers: one array if they have one length, or else a list of them."""
-        units, sampler, n_items = self.units, self.sampler, stop - start
-        cost = 4 * self.replicate_ns
-        if isinstance(sampler, BlocksSampler):
-            draws, sizes = np.empty((n_items, self.size), np.int64), np.full(n_items, self.size)
-            launch(
-                drivers.write_runs,
-                lambda: drivers.RunsJob(sampler, self.new_scratch(), start, draws),
-                n_items,
-                cost,
-                n_jobs=n_jobs,
-            )
-        else:
-            counts = np.empty((n_items, units.n_units), np.int32)
-            self._write(counts, None, start, n_jobs, False)
-            sizes = np.full(n_items, self.size) if self.keeps_size else counts.sum(axis=1)
-            draws = np.empty((n_items, sizes.max()), np.int64)
-            job = drivers.ShuffleJob(self.seed, units.bounds, start, counts, draws)
-            launch(drivers.write_shuffled, lambda: job, n_items, cost, n_jobs=n_jobs)
+        units, (draws, sizes) = self.units, self._list_units(start, stop - start, n_jobs)
         if self.n_rows_drawn is None:
-            return [units.list_rows(drawn[:size]) for drawn, size in zip(draws, sizes, strict=True)]
-        rows = units.list_rows(draws)
+            drawn = draws[np.arange(draws.shape[1]) < sizes[:, None]]
+            rows, ends = units.list_rows(drawn), np.append(0, units.n_members[drawn].cumsum())[sizes.cumsum()]
+            return [rows[first:end] for first, end in itertools.pairwise([0, *ends.tolist()])]
+        rows = units.list_rows(draws.ravel()).reshape(len(draws), -1)
         if self.strata is not None and units.of_row is not None and self.is_full_size:
             rows[:, units.members] = rows.copy()  # Each stratum's draws take the places of its rows.
         return rows
+
+    def _list_units(self, start: int, n_items: int, n_jobs: int | None) -> tuple[Ints, Ints]:
+        """Each replicate's units in the order drawn, at the start of a row, and how many they are."""
+        sampler, sizes, cost = self.sampler, np.full(n_items, self.size), 4 * self.replicate_ns
+        if isinstance(sampler, BlocksSampler):
+            draws = np.empty((n_items, self.size), np.int64)
+
+            def make_job() -> drivers.RunsJob:
+                return drivers.RunsJob(sampler, self.new_scratch(), start, draws)
+
+            launch(drivers.write_runs, make_job, n_items, cost, n_jobs=n_jobs)
+            return draws, sizes
+        counts = np.empty((n_items, self.units.n_units), np.int32)
+        self._write(counts, np.empty(0, np.int32), start, n_jobs, False)
+        sizes = sizes if self.keeps_size else counts.sum(axis=1)
+        draws = np.empty((n_items, sizes.max()), np.int64)
+        job = drivers.ShuffleJob(self.seed, self.units.bounds, start, counts, draws)
+        launch(drivers.write_shuffled, lambda: job, n_items, cost, n_jobs=n_jobs)
+        return draws, sizes
 
     def out_of_bag(self, counts: Array) -> Array:
         """Which rows each bag of `counts` leaves out. A row is out only when its whole group is."""

@@ -16,6 +16,8 @@ from .schemes import Scheme
 from .units import Labels
 
 BATCH_BYTES = 2**23
+LISTED_AT_ONCE = 2**18  # Row numbers, which stay in cache until they are copied out.
+_LARGEST_WHOLE = {"f": 2**24, "d": 2**53}
 
 
 def counts(
@@ -127,7 +129,7 @@ def indices(
         raise ValueError("Bayesian() gives weights, which have no row numbers: use fastbag.counts")
     length = design.n_rows_drawn
     out: Any = [None] * n_resamples if length is None else np.empty((n_resamples, length), np.int64)
-    step = max(BATCH_BYTES // (8 * max(design.n_rows, design.size)), 8)
+    step = max(LISTED_AT_ONCE // max(design.n_rows, design.size), 8)
     for first, last in rounds(0, n_resamples, step, progress, "resample"):
         out[first:last] = design.list_rows(start + first, start + last, n_jobs)
     return out
@@ -148,7 +150,7 @@ def _check_dtype(name: str, dtype: DTypeLike | None, design: Design) -> np.dtype
     dtype = design.dtype if dtype is None else np.dtype(dtype)
     if not (dtype.isnative and (dtype.kind in "iu" or dtype.char in "fd")):
         raise TypeError(f"{name} must be an integer type, float32 or float64, got {dtype}")
-    largest = np.iinfo(dtype.name).max if dtype.kind in "iu" else 2 ** (np.finfo(dtype.name).nmant + 1)
+    largest = _LARGEST_WHOLE.get(dtype.char) or 2 ** (8 * dtype.itemsize - (dtype.kind == "i")) - 1
     if design.is_fractional and dtype != np.float64:
         raise TypeError(f"{name} must be float64 for Bayesian weights, got {dtype}")
     if not design.fits(largest):

@@ -238,7 +238,7 @@ def _weighted_sampler(
     seed: int, bounds: Ints, sizes: Ints, is_dense: Array, rates: Floats, shares: Floats
 ) -> Sampler:
     n = len(shares)
-    levels = np.zeros((weighted.N_LEVELS, n + weighted.LANES), np.int16)
+    levels = np.empty((weighted.N_LEVELS, n + weighted.LANES), np.int16)
     tables = np.column_stack([rates, rates]), levels, np.empty(n, np.int64), np.empty(n, np.int32)
     sampler = weighted.WeightedSampler(seed, bounds, sizes, is_dense, *tables)
     weighted.tabulate(sampler, shares.copy(), np.empty(n, np.int32))

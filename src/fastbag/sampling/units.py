@@ -89,6 +89,11 @@ class Units:
         """Each row's unit, as an array in every case."""
         return np.arange(self.n_rows, dtype=np.int32) if self.of_row is None else self.of_row
 
+    @property
+    def mapping(self) -> Int32s:
+        """`of_row` as kernels take it: empty in place of None."""
+        return np.empty(0, np.int32) if self.of_row is None else self.of_row
+
     @functools.cached_property
     def n_members(self) -> Ints:
         return np.bincount(self.numbers)
@@ -99,13 +104,12 @@ class Units:
         return _stable_order(self.numbers)
 
     def list_rows(self, drawn: Ints) -> Ints:
-        """The rows of the units in `drawn`. Along its last axis, they must add up to one length."""
+        """The rows of the units in `drawn`, end to end."""
         if self.groups is None:
             return drawn if self.of_row is None else self.members[drawn]
-        lengths = self.n_members[drawn].ravel()
-        shifts = self.n_members.cumsum()[drawn].ravel() - lengths.cumsum()
-        rows = self.members[np.repeat(shifts, lengths) + np.arange(lengths.sum())]
-        return rows.reshape(len(drawn), -1) if drawn.ndim == 2 else rows
+        lengths = self.n_members[drawn]
+        shifts = self.n_members.cumsum()[drawn] - lengths.cumsum()
+        return self.members[np.repeat(shifts, lengths) + np.arange(lengths.sum())]
 
 
 def _number_by_appearance(name: str, values: Labels, n_rows: int) -> tuple[Int32s, Ints]:

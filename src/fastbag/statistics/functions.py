@@ -1,6 +1,5 @@
 """Users' own statistics: compiled functions of counts, and Python functions of resampled arrays."""
 
-import math
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.drivers import stages
+from fastbag_kernels.statistics.sums import LANES
 
 from ..inputs.rows import as_floats, read_only
 from .samples import Column, Sample
@@ -57,7 +57,7 @@ class CompiledFunction(Term):
         weight = np.empty(0, self.dtype) if sample.weight is None else sample.weight
         scratch = np.empty(sample.units.n_rows, self.dtype)
         job = stages.FunctionJob(
-            worker.tile(sample), self.function, self.columns, sample.units.numbers, weight, scratch, raw
+            worker.tile(sample), self.function, self.columns, sample.units.mapping, weight, scratch, raw
         )
         worker.add(stages.write_function_vectors if self.shape else stages.write_function_values, job)
 
@@ -100,54 +100,74 @@ class PythonFunction(Term):
         if is_vectorised or self.takes_slices:
             outer = broadcast_series([column for _, column in arguments])
             self.arrays = [np.broadcast_to(array, (*outer, array.shape[-1])) for array in self.arrays]
-        self._estimate = self._call([np.arange(sample.units.n_rows) for sample in self.samples])
+        all_rows = [np.arange(sample.units.n_rows) for sample in self.samples]
+        self._estimate = _as_outputs(self._call(*self._take(all_rows))).copy()
         self.shape, self.width = self._estimate.shape, self._estimate.size
         n_values = sum(a.size * max(s.fraction, 1) for s, a in zip(self.owners, self.arrays, strict=True))
         self.batch = batch or max(int(BATCH_BYTES // (8 * n_values)), 1)
-        self.largest_batch = max(self.batch, 16)
+        self.largest_batch = LANES * self.batch  # Whole tiles, and whole batches.
 
-    def _call(self, rows: Sequence[Array]) -> Floats:
-        """The function of each sample's `rows`, which may have a leading axis if it is vectorised."""
+    def _take(self, rows: Sequence[Array]) -> list[Array]:
+        """The arguments on each sample's `rows`, whose axes become their last ones."""
         rows_of = dict(zip(self.samples, rows, strict=True))
-        drawn = [array.take(rows_of[s], axis=-1) for s, array in zip(self.owners, self.arrays, strict=True)]
+        return [array.take(rows_of[s], axis=-1) for s, array in zip(self.owners, self.arrays, strict=True)]
+
+    def _call(self, *drawn: Array) -> Any:
         if self.is_vectorised:
-            return _as_outputs(self.function(*drawn, axis=-1))
+            return self.function(*drawn, axis=-1)
         outer = drawn[0].shape[:-1]
         if self.takes_slices and outer:
             values = _as_outputs([self.function(*(a[index] for a in drawn)) for index in np.ndindex(outer)])
             return np.moveaxis(values, 0, -1).reshape(values.shape[1:] + outer)
-        return _as_outputs(self.function(*(a if a.ndim == 1 else np.moveaxis(a, -1, 0) for a in drawn)))
+        return self.function(*(a if a.ndim == 1 else np.moveaxis(a, -1, 0) for a in drawn))
 
-    def _call_for(self, shape: tuple[int, ...], rows: Sequence[Array]) -> Floats:
+    def _require_shape(self, found: tuple[int, ...], wanted: tuple[int, ...]) -> None:
+        if found != wanted:
+            advice = ". If it ignores axis, pass vectorized=False" * self.is_vectorised
+            raise ValueError(
+                f"statistic must return the same shape for every resample: expected {wanted}, got {found}{advice}"
+            )
+
+    def _on_one(self, rows: Sequence[Array]) -> Floats:
         if any(drawn.size == 0 for drawn in rows):
             return np.full(self.width, np.nan)
-        values = self._call(rows)
-        if values.shape != shape:
-            raise ValueError(
-                f"statistic must return the same shape for every resample: expected {shape}, got "
-                f"{values.shape}" + ". If it ignores axis, pass vectorized=False" * self.is_vectorised
-            )
+        values = _as_outputs(self._call(*self._take(rows)))
+        self._require_shape(values.shape, self.shape)
         return values.ravel()
+
+    def _on_batch(self, rows: Sequence[Array]) -> Floats:
+        """The outputs in columns, from each sample's resamples in rows."""
+        drawn, size = self._take(rows), len(rows[0])
+        if self.is_vectorised:
+            values = _as_outputs(self._call(*drawn))
+            self._require_shape(values.shape, (*self.shape, size))
+            return values.reshape(-1, size)
+        call = self.function if all(array.ndim == 1 for array in self.arrays) else self._call
+        # Copied at once, in case the function returns one buffer each time.
+        results = list(map(np.array, map(call, *(np.moveaxis(array, -2, 0) for array in drawn))))
+        for shape in {result.shape for result in results}:
+            self._require_shape(shape, self.shape)
+        return _as_outputs(results).reshape(size, -1).T
 
     def estimate(self) -> Floats:
         return self._estimate.ravel()
 
     def at(self, counts: list[Floats]) -> Floats:
-        rows = [np.flatnonzero(s.units.of_rows(c)) for s, c in zip(self.samples, counts, strict=True)]
-        return self._call_for(self.shape, rows)
+        return self._on_one(
+            [s.units.of_rows(c).nonzero()[0] for s, c in zip(self.samples, counts, strict=True)]
+        )
 
     def fill_in_python(self, raw: Floats, designs: Designs, start: int, n_jobs: int | None) -> None:
         for first in range(0, raw.shape[1], self.batch):
             last = min(first + self.batch, raw.shape[1])
-            batches: list[Any] = [
+            rows: list[Any] = [
                 designs[s].list_rows(start + first, start + last, n_jobs) for s in self.samples
             ]
-            if self.is_vectorised and not any(isinstance(batch, list) for batch in batches):
-                values = self._call_for((*self.shape, last - first), batches)
-                raw[:, first:last] = values.reshape(math.prod(self.shape), -1)
+            if any(isinstance(each, list) for each in rows):  # They differ in length.
+                for item, own in enumerate(zip(*rows, strict=True), first):
+                    raw[:, item] = self._on_one(own)
             else:
-                for item, rows in enumerate(zip(*batches, strict=True), first):
-                    raw[:, item] = self._call_for(self.shape, rows)
+                raw[:, first:last] = self._on_batch(rows)
 
 
 def broadcast_series(columns: Sequence[Column]) -> tuple[int, ...]:

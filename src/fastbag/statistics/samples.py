@@ -9,7 +9,7 @@ from fastbag_kernels.compiler.dtypes import Array, Floats
 
 from ..inputs.labels import as_labels
 from ..inputs.parameters import MAX_ROWS, check_choice, check_integer
-from ..inputs.rows import as_array, as_floats, check_counts, check_length, check_weights, is_missing
+from ..inputs.rows import as_array, as_floats, check_counts, check_length, check_weights, find_missing
 from ..sampling.design import Design
 from ..sampling.schemes import Scheme, Subsample
 
@@ -142,12 +142,8 @@ def _complete_rows(columns: list[Column], nan_policy: str) -> Array | None:
     """Which rows have no missing value, or None if all do."""
     kept = None
     for column in columns:
-        values = column.values
-        missing = (
-            np.vectorize(is_missing, otypes=[bool])(values) if values.dtype == object else values != values
-        )
-        if np.count_nonzero(missing):
-            missing = missing.reshape(-1, values.shape[-1]).any(axis=0)
+        if np.count_nonzero(missing := find_missing(column.values)):
+            missing = np.asarray(missing.reshape(-1, missing.shape[-1]).any(axis=0))
             if nan_policy == "raise":
                 raise ValueError(
                     f"{column.name} contains a missing value (NaN), first in row {missing.argmax()}. "
