@@ -3,7 +3,9 @@
 import dataclasses
 import os
 import signal
+import subprocess
 import sys
+import time
 
 import cloudpickle
 import dask.array as da
@@ -13,6 +15,7 @@ from sklearn.linear_model import Ridge
 
 import fastbag as fb
 import fastbag.dask
+from fastbag.dask.parcel import Courier, Parcel
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(300, 4))
@@ -41,8 +44,19 @@ def assert_same_fields(remote, local):
 
 
 def parcels(client):
-    names = client.run(lambda dask_worker: [name for name in dask_worker.plugins if "fastbag" in name])
-    return [name for own in names.values() for name in own]
+    """Whatever calls have left on the workers and the scheduler."""
+    on_workers = client.run(lambda dask_worker: list(dask_worker.plugins)).values()
+    scheduler = client.cluster.scheduler
+    places = *on_workers, list(scheduler.plugins), list(scheduler.worker_plugins)
+    return [name for own in places for name in own if "fastbag" in name]
+
+
+def assert_soon_no_parcels(client):
+    for _ in range(600):
+        if not parcels(client):
+            return
+        time.sleep(0.1)
+    assert not parcels(client)
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -123,7 +137,6 @@ class Witness:
 
 @pytest.fixture
 def witness(tmp_path):
-
     cloudpickle.register_pickle_by_value(sys.modules[__name__])
     yield Witness(tmp_path)
     cloudpickle.unregister_pickle_by_value(sys.modules[__name__])
@@ -145,6 +158,34 @@ def test_a_worker_is_killed(client, witness):
     client.wait_for_workers(2, timeout=300)
 
 
+KILLED_CLIENT = """
+import os, signal, sys, time, distributed, fastbag as fb, fastbag.dask
+class Killer:
+    def __init__(self):
+        self.client = os.getpid()
+    def __setstate__(self, state):
+        vars(self).update(state)
+        if os.getpid() != self.client and not os.path.exists(sys.argv[2]):
+            open(sys.argv[2], "w").close()
+            os.kill(self.client, signal.SIGKILL)
+    def fit(self, X, y): pass
+    def predict(self, X): pass
+fastbag.dask.fit(distributed.Client(sys.argv[1], timeout=300), fb.BaggingRegressor(Killer()), [[0], [1]], [0, 1])
+"""
+
+
+def test_a_killed_client_leaves_nothing_behind(client, tmp_path):
+    """A worker kills it on opening the parcel."""
+    command = [sys.executable, "-c", KILLED_CLIENT, client.scheduler.address, tmp_path / "killed"]
+    assert subprocess.run(command, timeout=600, check=False).returncode == -signal.SIGKILL
+    assert_soon_no_parcels(client)
+
+
+def test_a_parcel_whose_client_went_during_delivery_is_taken_back(client):
+    client.register_plugin(Courier("fastbag-late", Parcel(print, False, 1), "gone"), name="fastbag-late")
+    assert_soon_no_parcels(client)
+
+
 def test_an_error_on_a_worker_leaves_nothing_behind(client):
     model = fb.RandomForestRegressor(max_depth=-1)
     with pytest.raises(ValueError, match="max_depth"):
@@ -154,7 +195,6 @@ def test_an_error_on_a_worker_leaves_nothing_behind(client):
 
 
 def test_bad_arguments(client):
-
     with pytest.raises(TypeError, match="client must be"):
         fastbag.dask.fit(None, fb.RandomForestRegressor(), X, Y)
     with pytest.raises(TypeError, match="model must be"):

@@ -1,18 +1,15 @@
-"""Sends a call's data to each worker once, has them run ranges of replicates, and hands those back in order."""
+"""Has the workers run ranges of replicates, and hands those back in order."""
 
 import contextlib
 import pickle
-import threading
-import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-import cloudpickle
 import numpy as np
-from distributed import Client, Future, WorkerPlugin, get_worker
+from distributed import Client, Future
 
 from fastbag_kernels.compiler.dtypes import Floats
 
@@ -21,7 +18,7 @@ from ..statistics.plan import Plan
 from ..statistics.result import Evidence
 from ..statistics.studentized import studentize
 from ..venue import Part, Source, Venue, offered
-from ..version import __version__
+from .parcel import Courier, Parcel, run_range
 
 TASK_SECONDS = 1.0  # A task costs the scheduler several milliseconds.
 SHORTEST_TASK = 1 / 16  # Of the usual size.
@@ -33,46 +30,6 @@ def check_client(client: Any) -> Client:
     if not isinstance(client, Client) or client.asynchronous:
         raise TypeError(f"client must be a synchronous dask.distributed.Client, got {client!r}")
     return client
-
-
-def _pack(value: Any) -> bytes:
-    """Unlike Dask's own serialisers, this gives back arrays that are aligned, and as writable as they were."""
-    return cloudpickle.dumps(value, protocol=5)
-
-
-class Parcel(WorkerPlugin):
-    """A call's data. Unlike scattered data, a plugin reaches workers that join or restart, and is never evicted."""
-
-    def __init__(self, make: Callable[[int], Source[Any]], grows_trees: bool, n_jobs: int | None) -> None:
-        self.packed, self.grows_trees, self.n_jobs = _pack(make), grows_trees, n_jobs
-        self.version, self.source = __version__, None
-
-    def setup(self, worker: Any) -> None:
-        self.lock, self.n_threads = threading.Lock(), worker.state.nthreads
-
-    def _open(self) -> Source[Any]:
-        if self.source is None:
-            if self.version != __version__:
-                raise RuntimeError(f"a worker has fastbag {__version__}, but the client has {self.version}")
-            n_jobs = min(self.n_threads, self.n_jobs or self.n_threads) if self.grows_trees else 1
-            self.source, self.packed = pickle.loads(self.packed)(n_jobs), b""
-        return self.source
-
-    def run(self, start: int, stop: int) -> tuple[list[Any], float]:
-        """Trees take turns with all the worker's threads, and so share one copy of the rank codes."""
-        with self.lock:
-            source = self._open()
-        with self.lock if self.grows_trees else contextlib.nullcontext():
-            began = time.perf_counter()
-            return list(source.batches(start, stop)), time.perf_counter() - began
-
-
-def _run_range(name: str, start: int, stop: int) -> tuple[bytes, float]:
-    parcel = get_worker().plugins.get(name)
-    if not isinstance(parcel, Parcel):
-        raise RuntimeError("this worker no longer has the data: the call was abandoned")
-    parts, seconds = parcel.run(start, stop)
-    return _pack(parts), seconds
 
 
 class _Task(NamedTuple):
@@ -109,10 +66,7 @@ class Cluster(Venue):
         count_workers(n_jobs, 0, 0)  # Checks it.
         parcel = Parcel(make, self.grows_trees, n_jobs if n_jobs and n_jobs > 0 else None)
         self.cleanup.callback(self._close)
-        try:
-            self.client.register_plugin(parcel, name=self.name)
-        except OSError:  # A worker died meanwhile, and the scheduler has dropped it by now.
-            self.client.register_plugin(parcel, name=self.name)
+        self.client.register_plugin(Courier(self.name, parcel, self.client.id), name=self.name)
         return partial(self._batches, progress=progress, unit=unit)
 
     def _close(self) -> None:
@@ -120,6 +74,8 @@ class Cluster(Venue):
             self.client.cancel([task.future for task in self.pending])
             with contextlib.suppress(OSError, ValueError):  # A worker died, or nothing was registered.
                 self.client.unregister_worker_plugin(self.name)
+            with contextlib.suppress(ValueError):
+                self.client.unregister_scheduler_plugin(self.name)
 
     def _batches(self, start: int, stop: int, progress: bool | None, unit: str) -> Iterator[Any]:
         """Only a few tasks exist at a time, so the client's memory does not grow with their number."""
@@ -131,7 +87,7 @@ class Cluster(Venue):
                     # Tasks shrink toward the end, so that workers finish together.
                     size = min(self.size, max((stop - start) / (2 * n_lanes), SHORTEST_TASK * self.size))
                     last = min(start + least * max(int(size // least), 1), stop)
-                    future = self.client.submit(_run_range, self.name, start, last, pure=False)
+                    future = self.client.submit(run_range, self.name, start, last, pure=False)
                     self.pending.append(_Task(last - start, future))
                     start = last
                 for _ in range(min(n_lanes, len(self.pending))):
