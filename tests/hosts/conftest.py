@@ -9,9 +9,9 @@ import pytest
 def python(tmp_path):
     """Runs Python with arguments and extra environment in an empty folder, and returns what it printed."""
 
-    def run(*arguments, timeout=900, **environment):
+    def run(*arguments, launcher=(), timeout=900, **environment):
         done = subprocess.run(
-            [sys.executable, "-X", "faulthandler", *map(str, arguments)],
+            [*launcher, sys.executable, "-X", "faulthandler", *map(str, arguments)],
             env={name: str(value) for name, value in (os.environ | environment).items() if value is not None},
             cwd=tmp_path,
             capture_output=True,

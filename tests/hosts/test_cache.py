@@ -1,5 +1,7 @@
 """The cache of compiled kernels, on a copy of the package with two tiny kernels added."""
 
+import contextlib
+import os
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -13,14 +15,8 @@ CALLEE = "from .compiler import subroutine\n\n@subroutine\ndef step(x):\n    ret
 CALLER = "from .compiler import kernel\nfrom .callee import step\n\n@kernel\ndef first(x):\n    return step(x[0])\n"
 LOAD = "import numpy as np\nfrom fastbag_kernels.caller import first\n"
 CALL = "print(first(np.full(2, 40, {!r})), 'loaded' if first.stats.cache_hits else 'compiled')\n"
-# Permissions do not bind the superuser, so writes are refused here instead.
-READ_ONLY = """
-import errno, os, sys
-def refuse(event, arguments):
-    if event in ("os.mkdir", "os.rename", "os.remove") or (event == "open" and arguments[2] & os.O_CREAT):
-        raise OSError(errno.EROFS, "Read-only file system")
-sys.addaudithook(refuse)
-"""
+# Permissions bind the superuser only once it has given up its right to override them.
+BOUND = ["setpriv", "--bounding-set=-dac_override"] if os.name == "posix" and os.geteuid() == 0 else []
 
 
 @pytest.fixture
@@ -36,10 +32,10 @@ def package(tmp_path):
 
 @pytest.fixture
 def call(python, package, tmp_path):
-    def run(dtype="int64", before="", after_import=""):
-        program = before + LOAD + after_import + CALL.format(dtype)
+    def run(dtype="int64", after_import="", launcher=()):
+        program = LOAD + after_import + CALL.format(dtype)
         home = {"HOME": tmp_path / "home", "XDG_CACHE_HOME": None, "NUMBA_CACHE_DIR": None}
-        return python("-B", "-c", program, **home).strip()
+        return python("-B", "-c", program, launcher=launcher, **home).strip()
 
     return run
 
@@ -53,11 +49,24 @@ def test_an_upgrade_over_a_warm_cache(call, package):
     assert len(list(package.rglob("first-*"))) == 1
 
 
-def test_read_only(call, package):
-    assert call(before=READ_ONLY) == "41 compiled"
-    assert not list(package.rglob("first-*"))
+@contextlib.contextmanager
+def read_only(folder):
+    modes = {path: path.stat().st_mode for path in [folder, *folder.rglob("*")]}
+    for path, mode in modes.items():
+        path.chmod(mode & ~0o222)
+    yield
+    for path, mode in modes.items():
+        path.chmod(mode)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's permissions")
+def test_a_read_only_install_and_home(call, tmp_path):
+    with read_only(tmp_path):
+        assert call(launcher=BOUND) == "41 compiled"
+    assert not list(tmp_path.rglob("first-*"))
     assert call() == "41 compiled"
-    assert call(before=READ_ONLY) == "41 loaded"
+    with read_only(tmp_path):
+        assert call(launcher=BOUND) == "41 loaded"
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems keep caches elsewhere")
@@ -80,6 +89,6 @@ while sum(name.startswith("ready") for name in os.listdir()) < 4:
     time.sleep(0.005)
 """
     with ThreadPoolExecutor(4) as pool:
-        assert {float(line.split()[0]) for line in pool.map(lambda d: call(d, "", lined_up), dtypes)} == {41}
+        assert {float(line.split()[0]) for line in pool.map(lambda d: call(d, lined_up), dtypes)} == {41}
     others = "assert [first(np.full(2, 7, d)) for d in ('float64', 'uint8')] == [8, 8]\n"
     assert call(after_import=others + "assert not first.stats.cache_misses\n") == "41 loaded"
