@@ -16,6 +16,8 @@ from fastbag_kernels.compiler.cache import KERNELS
 from fastbag_kernels.compiler.dtypes import Array
 from fastbag_kernels.drivers import parallel, relay, stages
 
+from .statistics.calls import look_up_all
+
 N_ROWS = 64
 MANY_VALUES = 2**16 + 1  # Needs wide rank codes.
 
@@ -113,8 +115,19 @@ class _Mean:
 
 
 def _errors() -> None:
-    fb.BaggingRegressor(_Mean(), 2, oob_score=True).fit(_X, _Y)
+    fb.BaggingRegressor(_Mean(), 2, oob_score=True).fit(_X, _Y).oob_permutation_importance(_X, _Y)
     fb.prediction_error(_Mean(), _X, _Y, n_resamples=4)
+
+
+def _dask() -> None:
+    """What a worker does with a chunk of a Dask array. The other calls use the local kernels."""
+    if importlib.util.find_spec("distributed"):
+        from .dask.chunks import Study, survey
+
+        rows = [_Y, np.ones(N_ROWS)]
+        Study(look_up_all("mean", None, None), ["data"], False, *survey(rows), 0).resampled_sums(
+            rows, 0, 0, 1
+        )
 
 
 def _threads() -> None:
@@ -127,7 +140,7 @@ def _threads() -> None:
 
 PARTS = {
     part.__name__[1:]: part
-    for part in (_sampling, _statistics, _forests, _categories, _sparse, _errors, _threads)
+    for part in (_sampling, _statistics, _forests, _categories, _sparse, _errors, _dask, _threads)
 }
 
 
