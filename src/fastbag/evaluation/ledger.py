@@ -12,6 +12,7 @@ from ..sampling.design import Design
 from ..sampling.schemes import Blocks, Poisson, Subsample
 
 MOMENT_NS = 2
+UNITS_IN_CACHE = 2**13
 
 
 def add_in_order(total: float, values: Floats) -> float:
@@ -88,7 +89,7 @@ class Ledger:
         (2 + 1/(n-1)) (E_i - Err1) / n + sum_b (N_ib - mean N_i) q_b / votes_i.
         """
         design, B = self.design, self.n_resamples
-        votes, n, nn, loss, out_q, nq, nnq, loss_q, out_qq, nqq, nnqq, loss_loss = self.moments.T
+        votes, n, nq = (self.moments[:, k].copy() for k in (0, 1, 5))
         mean_n, mean_q, divisor = n / B, self.sum_q / B, np.maximum(votes, 1)
         drawn, sizes = _stratum_means(mean_n, design), design.units.of_strata(design.units.stratum_sizes)
         # Counts vary less without replacement, and so does anything that they bring about.
@@ -103,7 +104,17 @@ class Ledger:
         influences = (
             residuals - _stratum_means(residuals, design) + gain * (displaced + covariance / divisor / total)
         )
+        blocks = (slice(first, first + UNITS_IN_CACHE) for first in range(0, len(n), UNITS_IN_CACHE))
+        spreads = np.concatenate([self._spreads(self.moments[k], gain[k], room[k]) for k in blocks])
+        variances = (B - 1) / B * spreads[votes > 0] / total**2
+        return influences * (votes > 0), max(float(variances.sum()), 0.0)
 
+    def _spreads(self, moments: Floats, gain: Floats, room: Floats) -> Floats:
+        """For some units, the sum of squares of their influence about its mean, as each resample is left out."""
+        votes, n, nn, loss, out_q, nq, nnq, loss_q, out_qq, nqq, nnqq, loss_loss = moments.T.copy()
+        B, divisor = self.n_resamples, np.maximum(votes, 1)
+        mean_n, mean_q = n / B, self.sum_q / B
+        covariance = nq - n * mean_q
         # Resample b adds t_b = a loss_b + c (N_b - mean N) (q_b - mean q) to a sum that is divided by the votes.
         a, c = 1 + gain * room, gain * B / (B - 1)
 
@@ -124,5 +135,4 @@ class Ledger:
         ratio, fewer = (a * loss + gain * covariance) / divisor, np.maximum(votes - 1, 1)
         shifts = (votes * ratio - sum_out) / fewer - sum_in / divisor
         spread = (votes * ratio**2 - 2 * ratio * sum_out + squares_out) / fewer**2 + squares_in / divisor**2
-        variances = (B - 1) / B * (spread - shifts**2 / B) / total**2
-        return influences * (votes > 0), max(float(variances[votes > 0].sum()), 0.0)
+        return spread - shifts**2 / B
