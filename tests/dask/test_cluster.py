@@ -159,14 +159,14 @@ def test_a_worker_is_killed(client, witness):
 
 
 KILLED_CLIENT = """
-import os, signal, sys, time, distributed, fastbag as fb, fastbag.dask
+import os, signal, sys, distributed, fastbag as fb, fastbag.dask
 class Killer:
     def __init__(self):
-        self.client = os.getpid()
+        self.client, self.note = os.getpid(), sys.argv[2]
     def __setstate__(self, state):
         vars(self).update(state)
-        if os.getpid() != self.client and not os.path.exists(sys.argv[2]):
-            open(sys.argv[2], "w").close()
+        if os.getpid() != self.client and not os.path.exists(self.note):
+            open(self.note, "w").close()
             os.kill(self.client, signal.SIGKILL)
     def fit(self, X, y): pass
     def predict(self, X): pass
