@@ -1,7 +1,6 @@
-"""Runs a compiled task over a range of items: on which threads, in what pieces, with what progress bar."""
+"""Runs a compiled task over a range of items: on how many threads, and in what pieces."""
 
 import sys
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, TypeVar
@@ -14,6 +13,7 @@ from fastbag_kernels.drivers import parallel
 
 from . import threads
 from .inputs.parameters import check_integer
+from .progress import Progress
 
 Task = Callable[[Any, int, int], None]
 Result = TypeVar("Result")
@@ -23,16 +23,21 @@ WORTH_A_THREAD = 200_000
 GRAIN = 50_000
 ROUND = 100_000_000  # Python hears Ctrl-C between rounds.
 LONGEST_WAIT = 2 * ROUND
-SECONDS_BEFORE_PROGRESS = 2.0
 
 _addresses: dict[tuple[Any, Any], int] = {}
 
 
-def count_workers(n_jobs: int | None, n_items: int, item_ns: float) -> int:
-    """The threads to use: what `n_jobs` allows, if the work is worth them. -2 is all but one, and so on."""
+def check_jobs(n_jobs: int | None) -> int:
+    """-1 and None are all threads, -2 is all but one, and so on."""
     n_jobs = -1 if n_jobs is None else check_integer("n_jobs", n_jobs, low=-sys.maxsize)
     if n_jobs == 0:
         raise ValueError("n_jobs must not be 0: use 1 for one thread, or None for all")
+    return n_jobs
+
+
+def count_workers(n_jobs: int | None, n_items: int, item_ns: float) -> int:
+    """The threads to use: what `n_jobs` allows, if the work is worth them."""
+    n_jobs = check_jobs(n_jobs)
     useful = min(n_items, int(n_items * item_ns // WORTH_A_THREAD))
     if useful <= 1 or n_jobs == 1:
         return 1
@@ -85,31 +90,6 @@ class Team:
             raise MemoryError(f"item {failed} failed beside other threads, but not alone: lower n_jobs")
 
 
-class Progress:
-    """A progress bar that appears when it is wanted."""
-
-    def __init__(self, total: int, progress: bool | None, unit: str) -> None:
-        self.total, self.progress, self.unit = total, progress, unit
-        self.due = time.monotonic() + (0.0 if progress else SECONDS_BEFORE_PROGRESS)
-        self.n_done = 0
-        self.bar: Any = None
-        if progress:
-            self.advance(0)
-
-    def advance(self, n_items: int) -> None:
-        self.n_done += n_items
-        if self.bar is not None:
-            self.bar.update(n_items)
-        elif self.n_done < self.total and time.monotonic() >= self.due and _wants_bar(self.progress):
-            from tqdm import tqdm  # Takes longer to import than most calls take to run.
-
-            self.bar = tqdm(total=self.total, initial=self.n_done, unit=self.unit, leave=bool(self.progress))
-
-    def close(self) -> None:
-        if self.bar is not None:
-            self.bar.close()
-
-
 def rounds(start: int, stop: int, step: int, progress: bool | None, unit: str) -> Iterator[tuple[int, int]]:
     """Ranges of `step` items from `start` to `stop`, counted on a progress bar."""
     bar = Progress(stop - start, progress, unit)
@@ -120,12 +100,6 @@ def rounds(start: int, stop: int, step: int, progress: bool | None, unit: str) -
             bar.advance(last - first)
     finally:
         bar.close()
-
-
-def _wants_bar(progress: bool | None) -> bool:
-    if progress is None:
-        return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    return progress
 
 
 def launch(

@@ -13,7 +13,7 @@ from distributed import Client
 from fastbag_kernels.compiler.dtypes import Floats
 
 from ..inputs.parameters import RandomState, check_choice
-from ..launch import count_workers, rounds
+from ..launch import check_jobs, rounds
 from ..statistics import calls
 from ..statistics.plan import Plan
 from ..statistics.result import BootstrapResult, Evidence, check_request, conclude
@@ -96,7 +96,7 @@ def bootstrap(
     if not all(each.is_built_in for each in statistics):
         raise ValueError(NOT_SUMS)
     n_resamples = calls.check_count("n_resamples", n_resamples, 1)
-    count_workers(n_jobs, 0, 0)  # Checks it. A task has one thread.
+    check_jobs(n_jobs)  # Otherwise unused: a task has one thread.
     parts = data if isinstance(data, list | tuple) else [data]
     columns = {f"data[{k}]" if len(parts) > 1 else "data": part for k, part in enumerate(parts)}
     chunks = _read_chunks(columns, sample_weight, check_choice("nan_policy", nan_policy, ("raise", "omit")))

@@ -13,7 +13,8 @@ from distributed import Client, Future
 
 from fastbag_kernels.compiler.dtypes import Floats
 
-from ..launch import Progress, count_workers
+from ..launch import check_jobs
+from ..progress import Progress
 from ..statistics.plan import Plan
 from ..statistics.result import Evidence
 from ..statistics.studentized import studentize
@@ -63,8 +64,7 @@ class Cluster(Venue):
     def open(
         self, make: Callable[[int | None], Source[Part]], n_jobs: int | None, progress: bool | None, unit: str
     ) -> Callable[[int, int], Iterator[Part]]:
-        count_workers(n_jobs, 0, 0)  # Checks it.
-        parcel = Parcel(make, self.grows_trees, n_jobs if n_jobs and n_jobs > 0 else None)
+        parcel = Parcel(make, self.grows_trees, n_jobs if check_jobs(n_jobs) > 0 else None)
         self.cleanup.callback(self._close)
         self.client.register_plugin(Courier(self.name, parcel, self.client.id), name=self.name)
         return partial(self._batches, progress=progress, unit=unit)
