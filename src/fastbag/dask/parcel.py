@@ -62,7 +62,8 @@ class Courier(SchedulerPlugin):
         self.name, self.parcel, self.client_id = name, parcel, client_id
 
     async def start(self, scheduler: Any) -> None:
-        packed = _pack(vars(self).pop("parcel"))
+        packed = _pack(self.parcel)
+        del self.parcel  # The scheduler keeps the packed copy.
         deliver = partial(scheduler.register_worker_plugin, None, packed, self.name, idempotent=False)
         try:
             await deliver()
