@@ -1,6 +1,6 @@
 """The table of contests. Importing it makes no data and imports no peer."""
 
-from . import counts, errors, forests, latency, models, statistics, tables
+from . import cluster, counts, errors, forests, latency, models, statistics, tables
 
 CONTESTS = [
     *counts.CONTESTS,
@@ -10,4 +10,5 @@ CONTESTS = [
     *errors.CONTESTS,
     *tables.CONTESTS,
     *models.CONTESTS,
+    *cluster.CONTESTS,
 ]

@@ -1,4 +1,6 @@
-"""Drawing multinomial counts."""
+"""Drawing resamples: as counts, in a user's own Numba loop, and as row numbers."""
+
+from functools import partial
 
 import numba
 import numpy as np
@@ -17,6 +19,38 @@ def plain_loop(out):
         counts[:] = 0
         for _ in range(len(counts)):
             counts[np.random.randint(0, len(counts))] += 1  # noqa: NPY002
+
+
+@numba.njit(parallel=True)
+def filling_loop(out):
+    for replicate in numba.prange(len(out)):
+        fb.jit.fill_counts(out[replicate], 0, replicate)
+
+
+@numba.njit(parallel=True)
+def sampler_loop(out, sampler):
+    for replicate in numba.prange(len(out)):
+        fb.jit.draw_counts(out[replicate], sampler, replicate)
+
+
+def jit_contest(n, takes_sampler):
+    def calling(loop):
+        return lambda threads: partial(loop, np.ones((N_DRAWS // n, n), np.int32))
+
+    def with_sampler(threads):
+        return partial(calling(sampler_loop)(threads), fb.jit.sampler(n, random_state=0))
+
+    name, own = ("draw_counts", with_sampler) if takes_sampler else ("fill_counts", calling(filling_loop))
+    entrants = {"fastbag": own, "Numba loop": calling(plain_loop)}
+    return Contest("counts in your own loop", f"{name}, n = {n:,}", entrants, "ns a draw", N_DRAWS // n * n)
+
+
+def indices_contest(n):
+    entrants = {
+        "fastbag": lambda threads: partial(fb.indices, n, N_DRAWS // n, random_state=0, n_jobs=threads),
+        "NumPy": lambda threads: partial(np.random.default_rng(0).integers, n, size=(N_DRAWS // n, n)),
+    }
+    return Contest("row numbers", f"n = {n:,}", entrants, "ns a draw", N_DRAWS)
 
 
 def contest(n, reuse_bytes):
@@ -47,4 +81,6 @@ def contest(n, reuse_bytes):
 CONTESTS = [
     *(contest(n, False) for n in (10, 30, 100, 1000, 10_000, 1_000_000)),
     *(contest(n, True) for n in (10_000, 1_000_000)),
+    *(jit_contest(n, takes_sampler) for takes_sampler in (False, True) for n in (50, 10_000)),
+    indices_contest(10_000),
 ]

@@ -47,9 +47,8 @@ def point632plus_contest(data, n_resamples):
         return lambda: 1 - bootstrap_point632_score(tree_for(tree, y), X, y, **options).mean()
 
     entrants = {"fastbag": fastbag, "mlxtend": mlxtend}
-    return Contest(
-        ".632+ of a tree", f"{data}, {n_resamples} resamples", entrants, "ms a resample", n_resamples, float
-    )
+    name = f"{data}, {n_resamples} resamples"
+    return Contest(".632+ of a tree", name, entrants, "ms a resample", n_resamples, float)
 
 
 def folds_contest(data):
@@ -62,28 +61,23 @@ def folds_contest(data):
 
         X, y = DATA[data]()
         folds, classifies = model_selection.KFold(10, shuffle=True, random_state=0), y.dtype.kind == "i"
-        options = {
-            "cv": folds,
-            "n_jobs": threads,
-            "scoring": "accuracy" if classifies else "neg_mean_squared_error",
-        }
+        scoring = "accuracy" if classifies else "neg_mean_squared_error"
+        options = {"cv": folds, "n_jobs": threads, "scoring": scoring}
         scores = functools.partial(model_selection.cross_val_score, tree_for(tree, y), X, y, **options)
         return on_workers(threads, lambda: classifies - scores().mean())
 
-    return Contest(
-        "10 folds of a tree", data, {"fastbag": fastbag, "scikit-learn": scikit_learn}, "ms a fold", 10, float
-    )
+    entrants = {"fastbag": fastbag, "scikit-learn": scikit_learn}
+    return Contest("10 folds of a tree", data, entrants, "ms a fold", 10, float)
 
 
 def foreign(name):
     from sklearn import discriminant_analysis, linear_model, neighbors, pipeline, preprocessing, tree
 
+    scaler = preprocessing.StandardScaler()
     return {
         "neighbours": neighbors.KNeighborsClassifier(),
         "LDA": discriminant_analysis.LinearDiscriminantAnalysis(),
-        "scaled logistic": pipeline.make_pipeline(
-            preprocessing.StandardScaler(), linear_model.LogisticRegression()
-        ),
+        "scaled logistic": pipeline.make_pipeline(scaler, linear_model.LogisticRegression()),
         "ridge": linear_model.Ridge(),
         "scikit-learn's tree": tree.DecisionTreeClassifier(),
     }[name]
@@ -125,10 +119,8 @@ def on_workers(threads, call):
 def learner_alone(name, data, method, threads):
     """The learner's own share of the job: fitting and predicting on one thread, with each bag ready made."""
     X, y = DATA[data]()
-    bags = [
-        (foreign(name), X.repeat(bag, 0), y.repeat(bag))
-        for bag in fb.counts(len(y), N_MEMBERS, random_state=0)
-    ]
+    counts = fb.counts(len(y), N_MEMBERS, random_state=0)
+    bags = [(foreign(name), X.repeat(bag, 0), y.repeat(bag)) for bag in counts]
     method = method if y.dtype.kind == "i" else "predict"
     return lambda: [getattr(model.fit(*bag), method)(X) for model, *bag in bags]
 

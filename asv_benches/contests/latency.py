@@ -58,7 +58,10 @@ print(megabytes("VmHWM") - before)
 def in_new_process(script, module="fastbag", is_cold=False):
     def run(threads):
         with tempfile.TemporaryDirectory() as empty:
-            environment = {**os.environ, "NUMBA_CACHE_DIR": empty} if is_cold else None
+            # An installed package has its bytecode, so a checkout must be free to keep its own.
+            environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
+            if is_cold:
+                environment["NUMBA_CACHE_DIR"] = empty
             command = [sys.executable, "-c", script.format(module=module, threads=threads)]
             return float(subprocess.check_output(command, env=environment) or 0)
 

@@ -4,6 +4,7 @@ import functools
 import pickle
 import tempfile
 from dataclasses import replace
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -18,13 +19,14 @@ FRIEDMAN = Workload("friedman 10k x 20", friedman, 12_500, 20, 1 / 3)
 BINARY = Workload("binary 10k x 20", classes(20), 12_500, 20, "sqrt")
 MANY_CLASSES = Workload("20 classes, 10k x 20", classes(20, 20), 12_500, 20, "sqrt")
 QUANTILES = [
-    replace(
-        FRIEDMAN, name=f"{FRIEDMAN.name}, leaves of {size}", n_trees=50, settings={"min_samples_leaf": size}
-    )
-    for size in (1, 10)
+    replace(FRIEDMAN, name=f"{FRIEDMAN.name}, leaves of {k}", n_trees=50, settings={"min_samples_leaf": k})
+    for k in (1, 10)
 ]
 LEVELS = [0.05, 0.5, 0.95]
 OUT_OF_BAG = 0.368
+
+
+own_forest = functools.partial(like_scikit_learn, fb, progress=False)
 
 
 def scikit_learns(workload, threads):
@@ -34,7 +36,7 @@ def scikit_learns(workload, threads):
 
 
 def own_importance(workload, threads):
-    model = like_scikit_learn(fb, workload, threads, progress=False)
+    model = own_forest(workload, threads)
     return functools.partial(model.oob_permutation_importance, *workload.split()[:2])
 
 
@@ -53,7 +55,7 @@ def importance_contest(workload):
 
 
 def own_quantiles(workload, threads):
-    model = like_scikit_learn(fb, workload, threads, progress=False, quantiles=True)
+    model = own_forest(workload, threads, quantiles=True)
     return lambda: model.predict_quantiles(workload.split()[2], LEVELS)
 
 
@@ -84,23 +86,18 @@ def quantile_contests(workload):
 
 
 def standard_errors(workload, threads):
-    return functools.partial(
-        like_scikit_learn(fb, workload, threads, progress=False).predict_std, workload.split()[2]
-    )
+    return functools.partial(own_forest(workload, threads).predict_std, workload.split()[2])
 
 
 def plain_predictions(workload, threads):
-    return functools.partial(
-        like_scikit_learn(fb, workload, threads, progress=False).predict, workload.split()[2]
-    )
+    return functools.partial(own_forest(workload, threads).predict, workload.split()[2])
 
 
 def loading(fit, save, load, workload, threads):
     folder, model = tempfile.TemporaryDirectory(), fit(workload, threads)
     save(model, Path(folder.name, "model"))
-    size = Path(folder.name, "model").stat().st_size / sum(
-        each.tree_.node_count for each in model.estimators_
-    )
+    n_nodes = sum(each.tree_.node_count for each in model.estimators_)
+    size = Path(folder.name, "model").stat().st_size / n_nodes
     return lambda: (load(Path(folder.name, "model")), size)
 
 
@@ -115,14 +112,11 @@ def unpickle(path):
 
 def loading_contest(workload):
     """In place of an error, it reports the file's bytes a node."""
-    fit = functools.partial(like_scikit_learn, fb, progress=False)
     entrants = {
-        "fastbag": functools.partial(loading, fit, lambda model, path: model.save(path), fb.load),
+        "fastbag": functools.partial(loading, own_forest, lambda model, path: model.save(path), fb.load),
         "scikit-learn": functools.partial(loading, scikit_learns, dump, unpickle),
     }
-    return contest(
-        "load, and bytes a node", workload, entrants, "µs a tree", workload.n_trees, lambda result: result[1]
-    )
+    return contest("load, and bytes a node", workload, entrants, "µs a tree", workload.n_trees, itemgetter(1))
 
 
 def contest(family, workload, entrants, *measures):

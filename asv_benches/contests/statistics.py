@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numba
 import numpy as np
 
 import fastbag as fb
@@ -10,6 +11,8 @@ from ..contest import Contest
 
 RESAMPLES = {50: 9999, 10_000: 2000, 1_000_000: 100}
 BLOCK = 10
+N_COLUMNS = 100
+MANY_MEANS = f"mean of {N_COLUMNS} columns"
 
 
 def make_data(job, n):
@@ -20,25 +23,26 @@ def make_data(job, n):
     if job == "AUC":
         y = np.arange(n) % 3 == 0
         return y, y + rng.normal(size=n)
-    return (x,)
+    return (rng.lognormal(size=(n, N_COLUMNS)) if job == MANY_MEANS else x,)
 
 
 def fastbag(job, data, n_resamples, threads, method="percentile", **keywords):
-    statistic = {"correlation": "pearson", "AUC": "auc", "block mean": "mean"}.get(job, job)
     if job == "block mean":
         keywords["scheme"] = fb.Blocks(BLOCK, "moving")
-    return lambda: fb.bootstrap(
-        data, statistic, n_resamples=n_resamples, method=method, random_state=0, n_jobs=threads, **keywords
-    )
+    keywords.update(n_resamples=n_resamples, method=method, random_state=0, n_jobs=threads)
+    return partial(fb.bootstrap, data, STATISTICS[job], **keywords)
 
 
 def scipy(job, data, n_resamples, threads, method="percentile"):
     from scipy import stats
 
-    batch = max(2**20 // len(data[0]), 1)
-    return lambda: stats.bootstrap(
-        data, getattr(np, job), n_resamples=n_resamples, batch=batch, method=method, rng=0
-    )
+    keywords = {
+        "n_resamples": n_resamples,
+        "batch": max(2**20 // data[0].size, 1),
+        "method": method,
+        "rng": 0,
+    }
+    return partial(stats.bootstrap, data, STATISTICS[job], **keywords)
 
 
 def foostrap(job, data, n_resamples, threads):
@@ -90,7 +94,7 @@ def contest(family, job, n, n_resamples, ways, unit="ns a draw"):
         return way(job, make_data(job, n), n_resamples, threads)
 
     entrants = {name: partial(enter, way) for name, way in ways.items()}
-    n_units = n * n_resamples if unit == "ns a draw" else 1
+    n_units = n * n_resamples * (N_COLUMNS if job == MANY_MEANS else 1) if unit == "ns a draw" else 1
     return Contest(family, f"{job}, n = {n:,}, {n_resamples:,} resamples", entrants, unit, n_units)
 
 
@@ -104,6 +108,42 @@ def with_design(keyword, job, data, n_resamples, threads):
     return fastbag(job, data, n_resamples, threads, **{keyword: values[keyword]})
 
 
+@numba.njit
+def mean_of_counts(counts, x):
+    total = 0.0
+    for row in range(len(x)):
+        total += counts[row] * x[row]
+    return total / len(x)
+
+
+@numba.njit(parallel=True)
+def means_in_a_loop(x, means):
+    for replicate in numba.prange(len(means)):
+        total = 0.0
+        for _ in range(len(x)):
+            total += x[np.random.randint(0, len(x))]  # noqa: NPY002
+        means[replicate] = total / len(x)
+    return means
+
+
+def numba_loop(job, data, n_resamples, threads):
+    return lambda: np.quantile(means_in_a_loop(data[0], np.empty(n_resamples)), [0.025, 0.975])
+
+
+STATISTICS = {
+    **dict.fromkeys(["mean", "block mean", MANY_MEANS], np.mean),
+    "median": np.median,
+    "correlation": "pearson",
+    "AUC": "auc",
+    "Numba function": fb.weighted(mean_of_counts),
+    "Python function": lambda x: x.mean(),
+    "Python function with axis": lambda x, axis: x.mean(axis),
+}
+FUNCTIONS = {
+    "Numba function": {"Numba loop": numba_loop},
+    "Python function": {"SciPy": scipy},
+    "Python function with axis": {"SciPy": scipy},
+}
 # Beside fastbag's plain call, these are its own other settings, so a ratio is what the setting costs.
 BCA = {"fastbag": fastbag, "BCa": partial(fastbag, method="BCa")}
 DESIGNS = {"fastbag": fastbag, **{k: partial(with_design, k) for k in ("groups", "strata", "draw_weight")}}
@@ -115,6 +155,12 @@ CONTESTS = [
         for job, peers in PEERS.items()
         for n, n_resamples in RESAMPLES.items()
     ),
+    *(
+        contest("bootstrap of your own function", job, n, RESAMPLES[n], {"fastbag": fastbag, **peers})
+        for job, peers in FUNCTIONS.items()
+        for n in (50, 10_000)
+    ),
+    contest("bootstrap of many columns", MANY_MEANS, 50, 9999, {"fastbag": fastbag, "SciPy": scipy}),
     contest("small BCa call", "mean", 30, 1000, SMALL_CALL, "µs a call"),
     contest("many replicates", "mean", 100, 10_000_000, {"fastbag": partial(fastbag, method="BCa")}),
     *(contest("cost of BCa", job, n, 2000, BCA) for job in ("mean", "median", "AUC") for n in RESAMPLES),

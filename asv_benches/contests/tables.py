@@ -1,4 +1,4 @@
-"""What data frames cost beside arrays, and forests on sparse matrices."""
+"""What each form of X costs beside a plain array: other types and orders, data frames and sparse matrices."""
 
 import functools
 
@@ -9,7 +9,15 @@ import fastbag as fb
 from ..contest import Contest
 from ..workloads import friedman
 
-N_ROWS, N_TREES = 100_000, 30
+N_ROWS, N_TREES, N_SINGLE_ROWS = 100_000, 30, 50
+FORMS = {
+    "float32": lambda X: X.astype(np.float32),
+    "Fortran order": np.asfortranarray,
+    "every other column": lambda X: X.repeat(2, axis=1)[:, ::2],
+    "int16": lambda X: X.astype(np.int16),
+    "objects": lambda X: X.astype(object),
+    "lists": np.ndarray.tolist,
+}
 
 
 @functools.lru_cache(maxsize=1)
@@ -34,30 +42,62 @@ def fitted(is_mixed, is_frame):
 
 
 def as_library(frame, library):
+    import pandas as pd
     import polars as pl
     import pyarrow as pa
 
-    return {"pandas": frame.copy, "Polars": lambda: pl.from_pandas(frame), "Arrow": lambda: pa.table(frame)}[
-        library
-    ]()
+    return {"pandas": pd.DataFrame.copy, "Polars": pl.from_pandas, "Arrow": pa.table}[library](frame)
 
 
 def fitting(is_mixed, library, threads):
     frame, X, y, categorical = table(is_mixed)
-    forest = fb.RandomForestClassifier(
-        N_TREES, categorical_features=categorical, n_jobs=threads, progress=False
-    )
-    return functools.partial(
-        forest.set_params(random_state=0).fit, as_library(frame, library) if library else X, y
-    )
+    settings = {"categorical_features": categorical, "random_state": 0, "n_jobs": threads, "progress": False}
+    forest = fb.RandomForestClassifier(N_TREES, **settings)
+    return functools.partial(forest.fit, as_library(frame, library) if library else X, y)
 
 
 def predicting(is_mixed, library, threads):
     frame, X, _, _ = table(is_mixed)
-    forest = fitted(is_mixed, library is not None)
-    return functools.partial(
-        forest.set_params(n_jobs=threads).predict, as_library(frame, library) if library else X
+    forest = fitted(is_mixed, library is not None).set_params(n_jobs=threads)
+    return functools.partial(forest.predict, as_library(frame, library) if library else X)
+
+
+def row_by_row(is_mixed, library, threads):
+    call = predicting(is_mixed, library, threads)
+    rows = [call.args[0][row : row + 1] for row in range(N_SINGLE_ROWS)]
+    return lambda: list(map(call.func, rows))
+
+
+def frame_contest(family, call, is_mixed, library, *measure):
+    name = f"{library}, 100k x 20, {N_TREES} trees, {'mixed types' if is_mixed else 'floats'}"
+    forms = {"fastbag": library, "from an array": None}
+    return Contest(
+        family, name, {k: functools.partial(call, is_mixed, v) for k, v in forms.items()}, *measure
     )
+
+
+def form_contest(name):
+    """The values are whole, so that every form holds the same."""
+
+    def fit_and_predict(is_own, form, threads):
+        X, y = friedman(10_000)
+        rows, forest = form(np.floor(1000 * X)), forest_for(is_own, y, 10, threads, max_features=1 / 3)
+        return lambda: forest.fit(rows, y).predict(rows)
+
+    entrants = {
+        "fastbag": functools.partial(fit_and_predict, True, FORMS[name]),
+        "from an array": functools.partial(fit_and_predict, True, np.asarray),
+        "scikit-learn": functools.partial(fit_and_predict, False, FORMS[name]),
+    }
+    return Contest("fit and predict, other forms of X", f"{name}, 10k x 20, 10 trees", entrants, "ms", 1)
+
+
+def forest_for(is_own, y, n_trees, threads, **settings):
+    from sklearn import ensemble
+
+    library, quiet = (fb, {"progress": False}) if is_own else (ensemble, {})
+    kind = library.RandomForestClassifier if y.dtype.kind == "i" else library.RandomForestRegressor
+    return kind(n_trees, n_jobs=threads, random_state=0, **settings, **quiet)
 
 
 def documents(n_rows, n_words):
@@ -86,13 +126,8 @@ def sparse_contests(name, make, n_rows, n_features, n_trees, **settings):
     data = functools.cache(lambda: make(n_rows, n_features))
 
     def fitting(is_own, threads):
-        from sklearn import ensemble
-
-        (X, y), library = data(), fb if is_own else ensemble
-        kind = library.RandomForestClassifier if y.dtype.kind == "i" else library.RandomForestRegressor
-        forest = kind(
-            n_trees, n_jobs=threads, random_state=0, **settings, **({"progress": False} if is_own else {})
-        )
+        X, y = data()
+        forest = forest_for(is_own, y, n_trees, threads, **settings)
         return functools.partial(forest.fit, X[:split], y[:split])
 
     def predicting(is_own, threads):
@@ -106,25 +141,22 @@ def sparse_contests(name, make, n_rows, n_features, n_trees, **settings):
         return {"fastbag": functools.partial(call, True), "scikit-learn": functools.partial(call, False)}
 
     yield Contest("fit, sparse", name, entrants(fitting), "ms a tree", n_trees, error)
-    yield Contest(
-        "predict, sparse", name, entrants(predicting), "ns a row and tree", n_trees * (n_rows - split)
-    )
+    n_visits = n_trees * (n_rows - split)
+    yield Contest("predict, sparse", name, entrants(predicting), "ns a row and tree", n_visits)
 
+
+FRAME_JOBS = [
+    ("fit, from a data frame", fitting, "ms", 1),
+    ("predict, from a data frame", predicting, "ms", 1),
+    ("predict one row, from a data frame", row_by_row, "µs a row", N_SINGLE_ROWS),
+]
 
 CONTESTS = [
+    *map(form_contest, FORMS),
     *(
-        Contest(
-            f"{verb}, from a data frame",
-            f"{library}, 100k x 20, {N_TREES} trees, {'mixed types' if is_mixed else 'floats'}",
-            {
-                "fastbag": functools.partial(call, is_mixed, library),
-                "from an array": functools.partial(call, is_mixed, None),
-            },
-            "ms",
-            1,
-        )
+        frame_contest(family, call, is_mixed, library, *measure)
         for is_mixed in (False, True)
-        for verb, call in (("fit", fitting), ("predict", predicting))
+        for family, call, *measure in FRAME_JOBS
         for library in ("pandas", "Polars", "Arrow")
     ),
     *sparse_contests("words 12k x 30k", documents, 12_500, 30_000, 20),
