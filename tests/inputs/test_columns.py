@@ -121,18 +121,18 @@ def test_equal_labels_and_no_others_share_a_code(old, new):
     schema, table = Schema.learn(np.array(old, object)[:, None])
     schema = Schema.from_state(json.loads(json.dumps(schema.to_state(), allow_nan=False)))
     codes = column_of(schema.read(np.array(new, object)[:, None], "it"), 0)
-    assert_array_equal(
-        codes[:, None] == column_of(table, 0), [[a is not None and a == b for b in old] for a in new]
-    )
+    are_equal = [[a is not None and a == b for b in old] for a in new]
+    assert_array_equal(codes[:, None] == column_of(table, 0), are_equal)
     assert np.nanmax(codes) < schema.n_categories[0]
 
 
 def test_numbers_as_categories():
-    assert_array_equal(
-        read_as([[-1], [7]], [[7.0], [nan], [3], [-1]], categorical_features=[0]), [1, nan, nan, 0]
-    )
+    for copies in 1, FEW_ROWS:
+        codes = read_as([[-1], [7]], [[7.0], [nan], [3], [-1], [7]] * copies, categorical_features=[0])
+        assert_array_equal(codes, [1, nan, nan, 0, 1] * copies)
     ids = [2**60, None, 2**60 + 1]
-    for frame in pl.DataFrame({"x": ids}), pa.table({"x": ids}), pd.DataFrame({"x": ids}, dtype="Int64"):
+    nullable = [pd.DataFrame({"x": ids}, dtype=dtype) for dtype in ("Int64", "int64[pyarrow]")]
+    for frame in pl.DataFrame({"x": ids}), pa.table({"x": ids}), *nullable, nullable[0].astype("category"):
         assert_array_equal(read_as(frame, frame, categorical_features=["x"]), [0, nan, 1])
     levels = pd.DataFrame({"x": pd.Categorical([30, 10])})
     assert_array_equal(read_as(levels, levels), [1, 0])

@@ -44,10 +44,9 @@ TASKS = {
 def test_the_same_trees_as_dense(task, is_weighted, settings):
     kind, targets = TASKS[task]
     (X, y, weights), new = make_matrix(0), make_matrix(1)[0]
+    weights = weights if is_weighted else None
     own, dense = (
-        kind(25, oob_score=True, random_state=0, **settings).fit(
-            form(X), targets(y), weights if is_weighted else None
-        )
+        kind(25, oob_score=True, random_state=0, **settings).fit(form(X), targets(y), weights)
         for form in (sparse.csr_array, np.asarray)
     )
     for a, b in zip(own._members_.trees, dense._members_.trees, strict=True):
@@ -93,9 +92,8 @@ def test_a_slice_of_rows():
 def test_a_matrix_too_large_to_be_dense():
     n_rows, n_features = 100_000, 2_000_000
     y = np.arange(n_rows) % 2
-    matrix = sparse.csr_array(
-        (np.ones(n_rows), (np.arange(n_rows), np.where(y, n_features - 1, np.arange(n_rows))))
-    )
+    features = np.where(y, n_features - 1, np.arange(n_rows))
+    matrix = sparse.csr_array((np.ones(n_rows), (np.arange(n_rows), features)))
     assert fb.DecisionTreeClassifier().fit(matrix, y).score(matrix, y) == 1
 
 

@@ -48,17 +48,15 @@ def test_a_column_of_identifiers_leaks_nothing_out_of_bag():
     frame = pl.DataFrame(
         {"id": np.arange(1500).astype(str), "shop": rng.integers(300, size=1500).astype(str)}
     )
-    forest = fb.RandomForestClassifier(40, oob_score=True, random_state=0).fit(
-        frame, rng.integers(2, size=1500)
-    )
+    forest = fb.RandomForestClassifier(40, oob_score=True, random_state=0)
+    forest.fit(frame, rng.integers(2, size=1500))
     assert forest.oob_score_ == pytest.approx(0.5, abs=0.05)
 
 
 def test_a_stump_can_be_declared_at_a_time():
     days = pl.DataFrame({"day": [dt.date(2024, 1, day) for day in (1, 2, 3)]})
-    assert_array_equal(
-        fb.StumpRegressor("day", dt.date(2024, 1, 3)).fit(days, [0, 2, 9]).predict(days), [1, 1, 9]
-    )
+    stump = fb.StumpRegressor("day", dt.date(2024, 1, 3)).fit(days, [0, 2, 9])
+    assert_array_equal(stump.predict(days), [1, 1, 9])
     with pytest.raises(TypeError, match="threshold must be like its column"):
         fb.StumpRegressor("day", dt.time(3)).fit(days, [0, 2, 9])
 
@@ -78,9 +76,7 @@ def test_real_files_as_each_library_reads_them(data_folder, name, kind, least_sc
     *features, target = frame.columns
     assert forest.fit(frame[features], frame[target]).oob_score_ > least_score
     expected = forest.predict(frame[features])
-    polars, arrow = (
-        pl.read_csv(data_folder / name, infer_schema_length=None),
-        pyarrow.csv.read_csv(data_folder / name),
-    )
+    polars = pl.read_csv(data_folder / name, infer_schema_length=None)
+    arrow = pyarrow.csv.read_csv(data_folder / name)
     assert_array_equal(forest.predict(polars.select(features)), expected)
     assert_array_equal(forest.fit(arrow.select(features), arrow[target]).predict(frame[features]), expected)

@@ -18,6 +18,7 @@ RNG = np.random.default_rng(0)
 X = RNG.normal(size=(300, 4)).astype(np.float32).astype(float)
 VALUES = X[:, :3] * [1, 2, 3] + RNG.normal(size=(300, 3))
 CLASSES = np.column_stack([VALUES[:, 0] > 1, np.digitize(VALUES[:, 1], [-2, 0.5])]) + 5
+ARROW_GAP = pa.chunked_array([pa.array(["a", None]).dictionary_encode()])
 WEIGHTS = RNG.uniform(0.5, 2, 300)
 
 
@@ -48,9 +49,8 @@ def test_several_values_out_of_bag(model):
 def test_several_classes_out_of_bag():
     forest = fb.RandomForestClassifier(30, oob_score=True, random_state=0).fit(X, CLASSES, WEIGHTS)
     unseen = (forest.inbag_counts() == 0)[..., None]
-    votes = np.stack(
-        [((forest.predict_members(X) == label) & unseen).sum(axis=0) for label in (5, 6, 7)], axis=1
-    )
+    own = forest.predict_members(X)
+    votes = np.stack([((own == label) & unseen).sum(axis=0) for label in (5, 6, 7)], axis=1)
     assert_allclose(forest.oob_decision_function_, votes / forest.oob_votes_[:, None, None])
     predicted = votes.argmax(axis=1) + 5
     assert_allclose(forest.oob_score_, np.average((predicted == CLASSES).all(axis=1), weights=WEIGHTS))
@@ -94,9 +94,8 @@ def test_a_column_is_one_output(kind, form):
 )
 def test_labels_of_any_type(labels):
     model = fb.DecisionTreeClassifier().fit(X[:2], labels)
-    assert model.predict(X[:2]).tolist() == (
-        labels.to_pylist() if hasattr(labels, "to_pylist") else list(labels)
-    )
+    expected = labels.to_pylist() if hasattr(labels, "to_pylist") else list(labels)
+    assert model.predict(X[:2]).tolist() == expected
     assert model.score(X[:2], labels) == 1
 
 
@@ -114,12 +113,7 @@ def test_labels_of_any_type(labels):
         (lambda: fb.StumpRegressor().fit(X[:2], [[1, 2], [3]]), "y must be rectangular"),
         (lambda: fb.StumpRegressor().fit(X[:2], [[1, 2], [3, None]]), "missing value .* row 1"),
         (lambda: fb.StumpClassifier().fit(X, VALUES[:, 0].astype(object)), "y is continuous"),
-        (
-            lambda: fb.StumpClassifier().fit(
-                X[:2], pa.chunked_array([pa.array(["a", None]).dictionary_encode()])
-            ),
-            "missing label .* row 1",
-        ),
+        (lambda: fb.StumpClassifier().fit(X[:2], ARROW_GAP), "missing label .* row 1"),
     ],
 )
 def test_refusals(call, message):
@@ -153,18 +147,15 @@ def test_what_balanced_balances():
     assert_allclose(shares(forest, counts=[CLASSES[:, 1] > 5]), [0, 0.5, 0.5])
     assert_allclose(shares(forest.set_params(scheme=fb.Bayesian())), 1 / 3)
     assert_allclose(shares(fb.BaggingClassifier(root)), 1 / 3)
-    assert_allclose(
-        shares(forest.set_params(class_weight="balanced"), WEIGHTS, counts=np.ones((1, 300))), 1 / 3
-    )
+    forest.set_params(class_weight="balanced")
+    assert_allclose(shares(forest, WEIGHTS, counts=np.ones((1, 300))), 1 / 3)
 
 
 @pytest.mark.parametrize("class_weight", ["balanced", "balanced_subsample"])
 def test_class_weights_change_no_draw_and_no_score(class_weight):
     noise, y = np.random.default_rng(1).normal(size=(4000, 3)), np.arange(4000) % 10 == 0
-    forest = fb.RandomForestClassifier(
-        class_weight=class_weight, min_samples_leaf=5, oob_score=True, random_state=0
-    )
-    shares = forest.fit(noise, y).oob_decision_function_
+    forest = fb.RandomForestClassifier(class_weight=class_weight, min_samples_leaf=5, random_state=0)
+    shares = forest.set_params(oob_score=True).fit(noise, y).oob_decision_function_
     assert metrics.roc_auc_score(y, shares[:, 1]) == pytest.approx(0.5, abs=0.05)
     assert forest.oob_score_ == pytest.approx((shares.argmax(axis=1) == y).mean())
 

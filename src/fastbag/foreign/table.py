@@ -9,9 +9,10 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array
 
 from ..inputs.features import Schema
+from ..inputs.frames import names_of, open_frame
 from ..inputs.parameters import MAX_ROWS, check_integer
 from ..inputs.rows import as_array, read_only
-from ..inputs.sources import names_of, open_frame
+from ..inputs.sparse import is_sparse
 
 
 class ForeignTable:
@@ -20,7 +21,7 @@ class ForeignTable:
     def __init__(self, X: Any) -> None:
         import narwhals.stable.v2 as nw  # Not at the top, since arrays for the kernels never need it.
 
-        self.is_sparse = hasattr(X, "tocsr")
+        self.is_sparse = is_sparse(X)
         self.data: Any = nw.from_native(X, eager_only=True, allow_series=True, pass_through=True)
         self.is_frame = isinstance(self.data, nw.DataFrame | nw.Series)
         if self.is_sparse:

@@ -40,11 +40,10 @@ class Cells(NamedTuple):
         return per_value if self.codes is None else np.concatenate([per_value, [np.nan]])[self.codes]
 
 
-def read_series(native: Any) -> Cells:
-    """A column of a frame. Integers that name categories stay exact, even beside a gap."""
+def read_series(series: Any) -> Cells:
+    """A narwhals series. Integers that name categories stay exact, even beside a gap."""
     import narwhals.stable.v2 as nw
 
-    series = nw.from_native(native, series_only=True)
     dtype = series.dtype
     if dtype.is_float():
         return Cells(NUMBERS, series.to_numpy())

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
-from .cells import KINDS, LABELS, NUMBER_TYPES, NUMBERS, Cells
+from .cells import FEW_ROWS, KINDS, LABELS, NUMBER_TYPES, NUMBERS, Cells
 
 # A category as JSON can hold it. What is neither text nor a finite number is its `repr`, in a tuple.
 Category = str | int | float | tuple[str]
@@ -105,7 +105,7 @@ def _categories_in(cells: Cells, origin: int) -> tuple[list[Category], Array]:
     if values.dtype.kind == "O":
         return list(map(_as_category, values.tolist())), np.arange(len(values))
     values = _as_numbers(values, origin)
-    distinct = np.unique(values)
+    distinct = np.unique(values) if len(values) > FEW_ROWS else np.sort(values)  # Repeats do no harm.
     distinct = distinct[distinct == distinct]
     return list(map(_as_category, distinct.tolist())), distinct.searchsorted(values)
 

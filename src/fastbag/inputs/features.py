@@ -13,13 +13,15 @@ from fastbag_kernels.trees.table import Table
 
 from .cells import LABELS, NUMBERS, read_array
 from .columns import Column
-from .parameters import check_integer, is_integer
+from .frames import FrameSource, PandasSource, open_frame
+from .parameters import MAX_ROWS, check_integer, is_integer
 from .rows import refuse_infinity
-from .sources import MAX_FEATURES, FrameSource, Source, SparseSource, open_source
-from .sparse import rows_of
+from .sources import ArraySource, Source, SparseSource
+from .sparse import is_sparse, rows_of
 
 CategoricalFeatures = str | Iterable[bool] | Iterable[int] | Iterable[str] | None
 
+MAX_FEATURES = 2**30
 NUMERIC = Column()
 MOST_NAMED = 10  # Columns in one error.
 PIECE = 2**16  # Values that are checked at once, in cache.
@@ -37,7 +39,7 @@ class Schema:
     def learn(
         cls, X: Any, categorical_features: CategoricalFeatures = "from_dtype"
     ) -> tuple["Schema", Table]:
-        source = open_source(X, is_fitting=True)
+        source = _open_source(X, is_fitting=True)
         chosen = _chosen_features(categorical_features, source)
         n_features, columns = source.shape[1], {}
         if isinstance(source, SparseSource):
@@ -58,7 +60,7 @@ class Schema:
         return schema, table_of(matrix, schema.n_categories)
 
     def read(self, X: Any, model: str) -> Table:
-        source = open_source(X, is_fitting=False)
+        source = _open_source(X, is_fitting=False)
         self.require_match(source.names, source.shape[1], model)
         if isinstance(source, SparseSource):
             if self.columns:
@@ -126,6 +128,21 @@ class Schema:
             for each in state["columns"]
         }
         return cls(n_features, None if names is None else tuple(names), columns)
+
+
+def _open_source(X: Any, *, is_fitting: bool) -> Source:
+    source = open_frame("X", X) or (SparseSource(X) if is_sparse(X) else ArraySource(X))
+    if len(shape := source.shape) != 2:
+        raise ValueError(
+            f"X must be 2-d, rows by features, got shape {shape}. Reshape your data with "
+            "X.reshape(-1, 1) if it is one feature, or X.reshape(1, -1) if it is one row"
+        )
+    for size, what, limit in (shape[0], "row", MAX_ROWS), (shape[1], "feature", MAX_FEATURES):
+        if size == 0:
+            raise ValueError(f"X has 0 {what}(s) (shape={shape}) while a minimum of 1 is required.")
+        if size > limit:
+            raise ValueError(f"X has {size:,} {what}s, and the limit is {limit:,}")
+    return source.simplified(is_fitting) if isinstance(source, PandasSource) else source
 
 
 def _chosen_features(choice: CategoricalFeatures, source: Source) -> set[int] | None:

@@ -23,7 +23,7 @@ def is_integer(value: object) -> bool:
 
 
 def check_integer(name: str, value: Any, *, low: int = 0, high: int = MAX_REPLICATES) -> int:
-    if not is_integer(value):
+    if type(value) is not int and not is_integer(value):
         raise TypeError(f"{name} must be an integer, got {value!r}")
     if value < low:
         raise ValueError(f"{name} must be at least {low}, got {value}")
@@ -47,9 +47,10 @@ def check_flag(name: str, value: Any) -> bool:
 
 
 def check_choice(name: str, value: Choice, choices: Collection[Choice]) -> Choice:
-    if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
-    return value
+    for choice in choices:
+        if isinstance(value, type(choice)) and value == choice:
+            return value
+    raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
 
 
 def check_fraction(name: str, value: Any, *, high: float = 1.0) -> float:
@@ -63,6 +64,8 @@ def check_fraction(name: str, value: Any, *, high: float = 1.0) -> float:
 
 def resolve_seed(random_state: RandomState) -> int:
     """A seed below 2**63. An integer in that range is its own seed; a generator is advanced."""
+    if type(random_state) is int and 0 <= random_state < 2**63:
+        return random_state
     if random_state is None:
         return secrets.randbits(63)
     if isinstance(random_state, (np.random.Generator, np.random.RandomState)):

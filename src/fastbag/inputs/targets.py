@@ -6,9 +6,9 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
+from .frames import open_frame
 from .labels import encode_labels
 from .rows import as_array, as_floats, check_finite, check_length
-from .sources import open_frame
 from .sparse import is_sparse
 
 Classes = Array | list[Array]  # A list, with an array an output, only if there are several.
