@@ -98,9 +98,8 @@ def test_max_features_as_a_count():
 
 
 def test_grid_search_over_a_pipeline():
-    pipeline = make_pipeline(
-        StandardScaler(), fb.BaggingClassifier(fb.DecisionTreeClassifier(), random_state=0)
-    )
+    bagging = fb.BaggingClassifier(fb.DecisionTreeClassifier(), random_state=0)
+    pipeline = make_pipeline(StandardScaler(), bagging)
     search = GridSearchCV(pipeline, {"baggingclassifier__estimator__max_depth": [0, 6]}, scoring="roc_auc")
     assert search.fit(X, Y).cv_results_["mean_test_score"].tolist() == [0.5, pytest.approx(0.9, abs=0.1)]
     assert search.best_estimator_[-1].estimator.max_depth == 6

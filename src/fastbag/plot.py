@@ -13,7 +13,7 @@ from .diagnostics.tuning import Tuning
 from .diagnostics.variance import BiasVariance, variance_of_average
 from .evaluation.folds import CrossValidation
 from .evaluation.report import FEWEST_VOTES, TITLES, PredictionError
-from .inputs.parameters import check_integer
+from .inputs.parameters import check_integer, check_real
 from .inspection.permutation import PermutationImportance
 from .statistics.result import BootstrapResult
 
@@ -112,7 +112,8 @@ def variance_law(
     """The variance of an average of 1 to `n_estimators` members, and its floor. Takes `bias_variance`'s result too."""
     if isinstance(rho, BiasVariance):
         variance, rho = rho.member_variance, rho.rho
-    variance_of_average(rho, variance, n_estimators)
+    rho, variance = check_real("rho", rho), check_real("variance", variance)
+    variance_of_average(rho, variance, check_real("n_estimators", n_estimators))  # Checks their ranges.
     sizes, ax = np.geomspace(1, n_estimators, 200), _axes(ax)
     (line,) = ax.plot(sizes, variance_of_average(rho, variance, sizes), label=f"ρ = {rho:.2g}")
     ax.axhline(rho * variance, color=line.get_color(), linestyle=":", label=f"floor {rho * variance:.4g}")
@@ -148,8 +149,10 @@ def error_estimates(
         if name != "no_information" and not math.isnan(getattr(result, name))
     ]
     for title, other in (others or {}).items():
-        is_folds = isinstance(other, CrossValidation)
-        rows.append((title, other.error, other.standard_error) if is_folds else (title, other, math.nan))  # type: ignore[union-attr]
+        if isinstance(other, CrossValidation):
+            rows.append((title, other.error, other.standard_error))
+        else:
+            rows.append((title, other, math.nan))
     labels, values, errors = zip(*rows, strict=True)
     ax = _axes(ax)
     _dots(ax, labels, values, errors, [label == TITLES[result.recommended] for label in labels])
@@ -160,22 +163,20 @@ def error_estimates(
 def bootstrap_distribution(result: BootstrapResult, index: Any = (), *, ax: Any = None) -> Any:
     """The replicates, the estimate and the interval. Where there are several outputs, `index` chooses one."""
     _expect(result, BootstrapResult, "bootstrap or compare")
+    shape, index = result.bootstrap_distribution.shape[:-1], tuple(np.ravel(index).tolist())
+    if len(index) != len(shape):
+        raise ValueError(f"index must choose one output, of shape {shape}")
+    for position, size in zip(index, shape, strict=True):
+        check_integer("index", position, low=-size, high=size - 1)
     values = result.bootstrap_distribution[index]
-    if values.ndim != 1:
-        raise ValueError(f"index must choose one output, of shape {result.bootstrap_distribution.shape[:-1]}")
     values, ax = values[np.isfinite(values)], _axes(ax)
     estimate, low, high = (np.asarray(each)[index] for each in (result.estimate, *result.confidence_interval))
     ax.hist(values, _edges(values))
     ends = values.min() if low == -np.inf else low, values.max() if high == np.inf else high
-    ax.axvspan(
-        *ends,
-        color="C1",
-        alpha=0.2,
-        zorder=0,
-        label=f"{100 * result.confidence_level:g}% {result.method} interval",
-    )
+    label = f"{100 * result.confidence_level:g}% {result.method} interval"
+    ax.axvspan(*ends, color="C1", alpha=0.2, zorder=0, label=label)
     ax.axvline(estimate, color="black", label=f"estimate {estimate:.4g}")
-    name = result.names[np.ravel(index)[0] if len(result.names) > 1 else 0]
+    name = result.names[index[0] if len(result.names) > 1 else 0]
     ax.set(xlabel=_literal(name), ylabel="resamples")
     ax.legend()
     return ax
@@ -187,13 +188,8 @@ def baselines(result: BaselineComparison, *, ax: Any = None) -> Any:
     rows, ax = result.contrasts, _axes(ax)
     labels = [f"{'all' if row.slice is None else row.slice}: {row.baseline}" for row in rows]
     reaches = np.maximum([(row.difference - row.low, row.high - row.difference) for row in rows], 0).T
-    _dots(
-        ax,
-        labels,
-        [row.difference for row in rows],
-        reaches,
-        [row.verdict in ("better", "worse") for row in rows],
-    )
+    is_clear = [row.verdict in ("better", "worse") for row in rows]
+    _dots(ax, labels, [row.difference for row in rows], reaches, is_clear)
     ax.axvline(0, color="black", linewidth=1)
     ax.set_xlabel(_literal(f"{result.loss} loss, model less baseline"))
     return ax

@@ -52,14 +52,10 @@ class Routing:
                 raise TypeError(f"{method} has no argument {argument!r}; it has {', '.join(requests)}")
             if request == UNCHANGED:
                 continue
-            if not (
-                isinstance(request, bool | None) or (isinstance(request, str) and request.isidentifier())
-            ):
-                raise ValueError(
-                    f"the request for {argument} must be True, False, None or a name, got {request!r}"
-                )
+            is_name = isinstance(request, str) and request.isidentifier()
+            if not (is_name or isinstance(request, bool | None)):
+                raise ValueError(f"{argument}'s request must be True, False, None or a name, got {request!r}")
             requests[argument] = request
-        self._metadata_request: Requests = Requests(
-            getattr(self, "_metadata_request", {}), **{method: requests}
-        )
+        earlier = getattr(self, "_metadata_request", {})
+        self._metadata_request: Requests = Requests(earlier, **{method: requests})
         return self

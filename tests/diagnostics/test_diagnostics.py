@@ -18,7 +18,7 @@ MEAN = fb.DecisionTreeRegressor(max_depth=0)
 def test_variance_of_average():
     assert fb.variance_of_average(0.45, 1, 400) == pytest.approx(0.451375)
     assert_allclose(fb.variance_of_average(0.25, 4, [1, 2, np.inf]), [4, 2.5, 1])
-    for bad in (1.1, 1, 2), (-0.6, 1, 3), (0, -1, 2), (0, 1, 0), (np.nan, 1, 2):
+    for bad in (1.1, 1, 2), (-0.6, 1, 3), (0, -1, 2), (0, 1, 0), (np.nan, 1, 2), ([0, 0], 1, [1] * 3):
         with pytest.raises(ValueError, match="must"):
             fb.variance_of_average(*bad)
 
@@ -27,13 +27,8 @@ def test_variance_of_average():
 def test_bias_and_variance_of_a_mean_are_known(copies):
     """Each level of resampling adds σ²/n, so members of one training set share half their variance."""
     groups = np.arange(200).repeat(copies)
-    options = {
-        "groups": groups if copies > 1 else None,
-        "n_resamples": 600,
-        "n_members": 5,
-        "random_state": 0,
-    }
-    r = fb.bias_variance(MEAN, X[groups], Y[groups], X_TEST, Y_TEST, **options)
+    options = {"groups": groups if copies > 1 else None, "n_resamples": 600, "n_members": 5}
+    r = fb.bias_variance(MEAN, X[groups], Y[groups], X_TEST, Y_TEST, random_state=0, **options)
     assert (r.variance, r.floor, r.member_variance / 2) == pytest.approx([Y.var() / 200] * 3, rel=0.16)
     assert r.rho == pytest.approx(0.5, abs=0.06)
     assert r.bias_squared == pytest.approx(np.mean((Y_TEST - Y.mean()) ** 2), rel=0.01)
@@ -42,9 +37,8 @@ def test_bias_and_variance_of_a_mean_are_known(copies):
 @pytest.mark.parametrize("classify", [False, True])
 def test_bias_and_variance_against_a_plain_loop(classify):
     counts = fb.counts(200, 5, random_state=0)
-    stump, y, y_test = (
-        (fb.StumpClassifier(0), Y > 0, Y_TEST > 0) if classify else (fb.StumpRegressor(0), Y, Y_TEST)
-    )
+    stump = fb.StumpClassifier(0) if classify else fb.StumpRegressor(0)
+    y, y_test = (Y > 0, Y_TEST > 0) if classify else (Y, Y_TEST)
     predicted = np.array([stump.fit(X, y, counts=bag)._outputs(X_TEST)[:, -1] for bag in counts])
     r, foreign = (
         fb.bias_variance(each, X, y, X_TEST, y_test, counts=counts, n_members=3, random_state=0)
@@ -57,13 +51,9 @@ def test_bias_and_variance_against_a_plain_loop(classify):
 
 
 def test_an_ensemble_obeys_the_variance_law_and_forests_are_less_correlated():
+    models = fb.DecisionTreeRegressor(), fb.BaggingRegressor(), fb.RandomForestRegressor(10, max_features=1)
     tree, bagged, forest = (
-        fb.bias_variance(model, X, Y, X_TEST, Y_TEST, n_resamples=30, random_state=0)
-        for model in (
-            fb.DecisionTreeRegressor(),
-            fb.BaggingRegressor(),
-            fb.RandomForestRegressor(10, max_features=1),
-        )
+        fb.bias_variance(model, X, Y, X_TEST, Y_TEST, n_resamples=30, random_state=0) for model in models
     )
     assert bagged.variance == pytest.approx(fb.variance_of_average(bagged.rho, bagged.member_variance, 10))
     assert bagged.variance < tree.variance / 2
@@ -88,26 +78,23 @@ def test_tune_maximises_a_score_and_reaches_inner_parameters():
     model = fb.BaggingClassifier(fb.DecisionTreeClassifier(), 30)
     r = fb.tune(model, {"estimator__max_depth": [0, 4]}, X, Y > 0, loss="auc", random_state=0)
     assert r.best_params == {"estimator__max_depth": 4}
-    assert r.best_error == pytest.approx(
-        metrics.roc_auc_score(Y > 0, r.best_estimator.oob_decision_function_[:, 1])
-    )
+    shares = r.best_estimator.oob_decision_function_[:, 1]
+    assert r.best_error == pytest.approx(metrics.roc_auc_score(Y > 0, shares))
     assert model.estimator.max_depth is None
 
 
 def test_tune_a_plain_learner():
     r = fb.tune(Ridge(), {"alpha": [1e6, 1]}, X, X[:, 0], n_resamples=5, random_state=0)
-    assert (
-        r.best_error == fb.prediction_error(Ridge(), X, X[:, 0], n_resamples=5, random_state=0).loo_bootstrap
-    )
+    alone = fb.prediction_error(Ridge(), X, X[:, 0], n_resamples=5, random_state=0)
+    assert r.best_error == alone.loo_bootstrap
     assert_allclose(r.best_estimator.coef_, Ridge().fit(X, X[:, 0]).coef_)
 
 
 def test_baselines_are_trained_on_the_past_alone_and_paired():
     forest, y_future = fb.RandomForestRegressor(30, random_state=1), Y_TEST + 0.2
     slices, groups = ["lone", *(["a", "b"] * 100)[1:]], np.arange(200) // 4
-    r = fb.compare_baselines(
-        forest, X, Y, X_TEST, y_future, slices=slices, future_groups=groups, random_state=2
-    )
+    options = {"slices": slices, "future_groups": groups, "random_state": 2}
+    r = fb.compare_baselines(forest, X, Y, X_TEST, y_future, **options)
     own = abs(forest.fit(X, Y).predict(X_TEST) - y_future)
     tree = fb.DecisionTreeRegressor(max_depth=3, min_samples_leaf=5).fit(X, Y)
     median, small = abs(np.median(Y) - y_future), abs(tree.predict(X_TEST) - y_future)
@@ -121,10 +108,8 @@ def test_baselines_are_trained_on_the_past_alone_and_paired():
 
 def test_baselines_with_weights_and_a_class_never_seen():
     y, future = np.where(Y > 1, "high", "low"), np.where(Y_TEST > 2, "extreme", "high")
-    weights = np.where(y == "high", 100, 1)
-    r = fb.compare_baselines(
-        fb.BaggingClassifier(), X, y, X_TEST, future, sample_weight=weights, n_resamples=99
-    )
+    model, weights = fb.BaggingClassifier(), np.where(y == "high", 100, 1)
+    r = fb.compare_baselines(model, X, y, X_TEST, future, sample_weight=weights, n_resamples=99)
     assert r.errors["majority"] == np.mean(future == "extreme")
 
 
@@ -138,9 +123,8 @@ def test_seed_stability_out_of_bag():
 
 def test_seed_stability_on_test_rows():
     r = fb.seed_stability(ExtraTreeClassifier(), X, Y > 0, 3, X_test=X_TEST, y_test=Y_TEST > 0)
-    predicted = np.array(
-        [ExtraTreeClassifier(random_state=seed).fit(X, Y > 0).predict(X_TEST) for seed in range(3)]
-    )
+    trees = [ExtraTreeClassifier(random_state=seed).fit(X, Y > 0) for seed in range(3)]
+    predicted = np.array([tree.predict(X_TEST) for tree in trees])
     assert_allclose(r.errors, (predicted != (Y_TEST > 0)).mean(axis=1))
     assert r.disagreement == (predicted != predicted[0]).any(axis=0).mean()
 
@@ -170,6 +154,11 @@ FOREST = fb.RandomForestRegressor(3)
         (lambda: fb.tune(FOREST, {"depth": [1]}, X, Y), "no parameter 'depth'"),
         (lambda: fb.tune(FOREST, {"random_state": [1]}, X, Y), "share their bags"),
         (lambda: fb.seed_stability(FOREST, X, Y, [1, 1]), "all different"),
+        (lambda: fb.tune(FOREST, {"n_estimators": [20]}, X, Y).describe(1), "candidate must be at most 0"),
+        (
+            lambda: fb.seed_stability(fb.RandomForestRegressor(20), X, 0 * Y, loss="r2"),
+            "undefined under seed",
+        ),
         (lambda: fb.seed_stability(LinearRegression(), X, Y), "X_test"),
         (lambda: fb.bias_variance(FOREST, X, Y, X_TEST[:, 1:], Y_TEST), "3 features"),
         (lambda: fb.bias_variance(FOREST, X, Y, X_TEST, Y_TEST[1:]), "y_test must have"),

@@ -226,6 +226,7 @@ class Says(Mean):
         (lambda: fb.BaggingRegressor(Ridge()).fit(X[:0], Y[:0]), "rows of X"),
         (lambda: fb.BaggingRegressor(Ridge()).fit(None, Y), "X must be"),
         (lambda: fb.BaggingRegressor(Ridge()).fit(X, Y).predict(X[:, 1:]), "X has 4 features"),
+        (lambda: fb.BaggingRegressor(Ridge()).fit(X, Y).apply(X), "Ridge has none"),
         (lambda: fb.BaggingRegressor(max_features=6).fit(X, Y), "max_features must be at most 5"),
         (lambda: fb.BaggingRegressor(fb.StumpRegressor(1), max_features=2).fit(X, Y), "declared"),
         (lambda: fb.BaggingRegressor(Says(lambda n: np.ones(n + 1)), oob_score=True).fit(X, Y), "shape"),

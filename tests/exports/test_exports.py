@@ -49,9 +49,8 @@ def test_shap_values_are_the_shapley_values_of_predict():
     model, row, background = specimens.fitted("forest_quantiles"), X[0], X[1:21] + 0.001
     expected = np.zeros(4)
     for order in itertools.permutations(range(4)):
-        means = [
-            model.predict(np.where(np.isin(range(4), order[:k]), row, background)).mean() for k in range(5)
-        ]
+        mixtures = [np.where(np.isin(range(4), order[:k]), row, background) for k in range(5)]
+        means = [model.predict(rows).mean() for rows in mixtures]
         expected[list(order)] += np.diff(means) / math.factorial(4)
     assert_allclose(shap.TreeExplainer(model.to_shap(), background).shap_values(row), expected, atol=1e-6)
 

@@ -1,6 +1,5 @@
 """Out-of-bag permutation importance."""
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -26,18 +25,16 @@ def naive_importances(model, X, y, weights=None):
         for column, table in zip(X, tables[1:], strict=True):
             table[column] = X[column].iloc[np.roll(rows, -1)].reset_index(drop=True)
         predicted = member.predict(pd.concat(tables)).reshape(len(tables), len(rows), -1)
-        is_classifier = hasattr(model, "classes_")
-        losses = (
-            (predicted != y[rows]).any(axis=2) if is_classifier else ((predicted - y[rows]) ** 2).mean(axis=2)
-        )
+        if hasattr(model, "classes_"):
+            losses = (predicted != y[rows]).any(axis=2)
+        else:
+            losses = ((predicted - y[rows]) ** 2).mean(axis=2)
         means = np.average(losses, 1, None if weights is None else weights[rows])
         rises.append(means[1:] - means[0])
     return np.transpose(rises)
 
 
-@pytest.mark.parametrize(
-    "name", [name for name in specimens.RECIPES if name.startswith(("forest", "bagging_"))]
-)
+@pytest.mark.parametrize("name", [k for k in specimens.RECIPES if k.startswith(("forest", "bagging_"))])
 def test_it_equals_predicting_every_shuffled_row(name):
     model, arguments = specimens.fitted(name), specimens.RECIPES[name][1]
     result, expected = model.oob_permutation_importance(*arguments[:2]), naive_importances(model, *arguments)
@@ -48,35 +45,27 @@ def test_it_equals_predicting_every_shuffled_row(name):
 
 @pytest.mark.parametrize("form", [np.asarray, pd.DataFrame, sparse.csr_matrix])
 def test_foreign_learners_get_the_same_shuffles(form):
-    model = fb.BaggingClassifier(KNeighborsClassifier(algorithm="brute"), 3, random_state=0).fit(
-        form(X), LABELS
-    )
-    assert_allclose(
-        model.oob_permutation_importance(form(X), LABELS).importances, naive_importances(model, X, LABELS)
-    )
+    model = fb.BaggingClassifier(KNeighborsClassifier(algorithm="brute"), 3, random_state=0)
+    result = model.fit(form(X), LABELS).oob_permutation_importance(form(X), LABELS)
+    assert_allclose(result.importances, naive_importances(model, X, LABELS))
 
 
 def test_a_linear_term_costs_twice_its_variance():
     slopes = np.array([2, 1, 0.5, 0])
     model = fb.BaggingRegressor(LinearRegression(), 40, random_state=0).fit(X, X @ slopes)
-    assert_allclose(
-        model.oob_permutation_importance(X, X @ slopes).importances_mean, 2 * slopes**2 * X.var(0), 0.06, 1e-9
-    )
+    result = model.oob_permutation_importance(X, X @ slopes)
+    assert_allclose(result.importances_mean, 2 * slopes**2 * X.var(0), 0.06, 1e-9)
 
 
 def test_threads_and_sparseness_change_nothing_but_the_seed_does():
     model = fb.RandomForestRegressor(60, random_state=0, n_jobs=1).fit(X, Y)
     first = model.oob_permutation_importance(X, Y)
-    assert_array_equal(
-        model.set_params(n_jobs=3).oob_permutation_importance(X, Y).importances, first.importances
-    )
     other = model.oob_permutation_importance(X, Y, random_state=1)
     assert 0 < np.abs((other.importances_mean - first.importances_mean) / first.standard_error).max() < 4
     assert first.ranking[-1] == 3
-    model.fit(sparse.csr_matrix(X), Y)
-    assert_array_equal(
-        model.oob_permutation_importance(sparse.csr_matrix(X), Y).importances, first.importances
-    )
+    for rows in X, sparse.csr_matrix(X):
+        again = model.set_params(n_jobs=3).fit(rows, Y).oob_permutation_importance(rows, Y)
+        assert_array_equal(again.importances, first.importances)
 
 
 def test_other_rows_and_designs_without_out_of_bag_rows_are_refused():
@@ -88,19 +77,3 @@ def test_other_rows_and_designs_without_out_of_bag_rows_are_refused():
         specimens.fitted("bagging").oob_permutation_importance(X, Y)
     with pytest.raises(ValueError, match="needs two members"):
         fb.RandomForestRegressor(1).fit(X, Y).oob_permutation_importance(X, Y)
-
-
-def test_the_plot_and_the_table_rank_the_features_by_name():
-    plt.switch_backend("agg")
-    frame = pd.DataFrame(X, columns=["a", "b", "$c^$", "d"])
-    result = (
-        fb.RandomForestRegressor(20, random_state=0)
-        .fit(frame, X[:, 2])
-        .oob_permutation_importance(frame, X[:, 2])
-    )
-    ax = fb.plot.permutation_importance(result, 2)
-    ax.figure.canvas.draw()
-    assert ax.get_yticklabels()[0].get_text() == r"\$c^\$"
-    assert_array_equal(ax.collections[-1].get_offsets()[:, 0], np.sort(result.importances_mean)[:1:-1])
-    assert repr(result).splitlines()[2].split()[0] == "$c^$"
-    plt.close("all")

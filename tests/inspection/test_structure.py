@@ -20,6 +20,7 @@ TASKS = {
     "entropy": ("DecisionTreeClassifier", "entropy", LABELS),
     "two sets of classes": ("DecisionTreeClassifier", "gini", np.c_[np.digitize(Y, [-1, 1]), X[:, 3] > 0]),
 }
+SIZES = "node_count", "max_depth", "n_leaves", "n_features", "n_outputs", "n_classes", "max_n_classes"
 
 
 def depth_first(tree, node=0):
@@ -37,18 +38,9 @@ def test_a_tree_has_the_arrays_of_scikit_learns_on_repeated_rows(task):
     theirs = getattr(sklearn_tree, name)(criterion=criterion, **settings).fit(X[rows], y[rows], weights[rows])
     order = depth_first(own.tree_)
     for array in "feature", "threshold", "value", "impurity", "weighted_n_node_samples":
-        assert_allclose(
-            getattr(own.tree_, array)[order], getattr(theirs.tree_, array), 1e-6, 1e-12, err_msg=array
-        )
-    for size in (
-        "node_count",
-        "max_depth",
-        "n_leaves",
-        "n_features",
-        "n_outputs",
-        "n_classes",
-        "max_n_classes",
-    ):
+        found, expected = getattr(own.tree_, array), getattr(theirs.tree_, array)
+        assert_allclose(found[order], expected, 1e-6, 1e-12, err_msg=array)
+    for size in SIZES:
         assert_array_equal(getattr(own.tree_, size), getattr(theirs.tree_, size), size)
     assert_allclose(own.feature_importances_, theirs.feature_importances_, atol=1e-7)
     assert_array_equal(own.decision_path(X).toarray()[:, order], theirs.decision_path(X).toarray())
@@ -59,9 +51,8 @@ def walk(tree, row):
     path = [0]
     while tree.children_left[node := path[-1]] >= 0:
         x = row[tree.feature[node]]
-        is_left = (
-            x in tree.left_categories[node] if node in tree.left_categories else x <= tree.threshold[node]
-        )
+        categories = tree.left_categories.get(node)
+        is_left = x <= tree.threshold[node] if categories is None else x in categories
         is_left = tree.missing_go_to_left[node] if np.isnan(x) else is_left
         path.append((tree.children_left if is_left else tree.children_right)[node])
     return path
@@ -73,21 +64,17 @@ def test_members_arrays_and_paths_describe_the_ensemble(name):
     members, (paths, roots) = model.estimators_, model.decision_path(rows)
     assert_array_equal([member.predict(rows) for member in members], model.predict_members(rows))
     for row, encoded in enumerate(model.encode(rows)):
-        expected = [
-            root + np.array(walk(each.tree_, encoded)) for root, each in zip(roots, members, strict=False)
-        ]
-        assert_array_equal(paths[row].indices, np.concatenate(expected))
-    assert_allclose(
-        model.feature_importances_, np.mean([each.feature_importances_ for each in members], axis=0)
-    )
+        walks = [root + np.array(walk(b.tree_, encoded)) for root, b in zip(roots[:-1], members, strict=True)]
+        assert_array_equal(paths[row].indices, np.concatenate(walks))
+    importances = [member.feature_importances_ for member in members]
+    assert_allclose(model.feature_importances_, np.mean(importances, axis=0))
     assert members[1]._grove_.trees[0] is model._members_.trees[1]
 
 
 def test_members_have_the_forests_settings_and_its_bags():
     forest = fb.RandomForestRegressor(3, min_samples_leaf=20, random_state=0).fit(X, Y)
-    for member, rows, counts in zip(
-        forest.estimators_, forest.estimators_samples_, forest.inbag_counts(), strict=True
-    ):
+    bags = zip(forest.estimators_, forest.estimators_samples_, forest.inbag_counts(), strict=True)
+    for member, rows, counts in bags:
         assert_array_equal(np.bincount(rows, minlength=len(X)), counts)
         assert_array_equal(member.tree_.n_node_samples, member.decision_path(X[rows]).sum(axis=0).A1)
         again = fb.DecisionTreeRegressor(**member.get_params()).fit(X[rows], Y[rows])
@@ -132,15 +119,14 @@ def test_what_needs_trees_is_absent_without_them():
 
 
 def test_the_printed_form_is_scikit_learns_with_the_side_for_missing_values():
-    own, theirs = (
-        library.DecisionTreeClassifier(max_depth=2).fit(X, LABELS) for library in (fb, sklearn_tree)
-    )
+    own, theirs = (each.DecisionTreeClassifier(max_depth=2).fit(X, LABELS) for each in (fb, sklearn_tree))
     settings = {"feature_names": list("abcd"), "decimals": 3, "show_weights": True}
     expected = sklearn_tree.export_text(theirs, **settings).rstrip()
     assert fb.export_text(own, **settings).replace(" or missing", "") == expected
     assert fb.export_text(own, max_depth=0).count("truncated") == 2
-    with pytest.raises(ValueError, match="feature_names must list 4"):
-        fb.export_text(own, feature_names=["a"])
+    for argument, value in ("feature_names", ["a"]), ("class_names", 3), ("show_weights", "no"):
+        with pytest.raises((TypeError, ValueError), match=f"{argument} must"):
+            fb.export_text(own, **{argument: value})
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 import fastbag as fb
+from tests.frequencies import assert_frequencies
 
 
 @pytest.mark.parametrize(("n", "size"), [(2, 2), (3, 3), (5, 5), (6, 3), (2, 70), (3, 31)])
@@ -17,14 +18,7 @@ def test_whole_vectors_are_multinomial(n, size):
     digits = (size + 1) ** np.arange(n)
     seen = np.bincount(drawn @ digits, minlength=(size + 1) ** n)[vectors @ digits]
     assert seen.sum() == len(drawn)
-    assert fit(seen, expected) > 1e-3
-
-
-def fit(seen, expected):
-    """The p-value of a chi-squared test, with rare cells merged."""
-    cells = np.where(expected >= 10, np.arange(len(expected)), expected.argmax())
-    seen, expected = np.bincount(cells, seen), np.bincount(cells, expected)
-    return stats.chisquare(seen[expected > 0], expected[expected > 0]).pvalue
+    assert_frequencies(seen, expected)
 
 
 @pytest.mark.parametrize(("n", "size"), [(191, 191), (192, 192), (207, 207), (300, 450), (70_001, 70_001)])
@@ -33,7 +27,7 @@ def test_marginals_are_binomial_into_the_tail(n, size):
     assert (drawn.sum(axis=1) == size).all()
     seen = np.bincount(drawn.ravel(), minlength=30)
     expected = drawn.size * stats.binom.pmf(np.arange(30), size, 1 / n)
-    assert fit(seen, expected) > 1e-3
+    assert_frequencies(seen, expected)
     assert abs(seen[8:].sum() - expected[8:].sum()) < 4 * math.sqrt(expected[8:].sum())
 
 

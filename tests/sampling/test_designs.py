@@ -10,6 +10,7 @@ from scipy import stats
 
 import fastbag as fb
 from fastbag.sampling.design import Design
+from tests.frequencies import assert_frequencies
 
 STRATA = np.arange(12) % 3 == 0
 GROUPS = np.array([0, 1, 1, 0, 2, 3, 4, 2, 5, 4, 5, 5])
@@ -35,12 +36,6 @@ def assert_distribution(drawn, chances):
     assert_frequencies([seen[vector] for vector in chances], len(drawn) * np.array(list(chances.values())))
 
 
-def assert_frequencies(seen, expected):
-    cells = np.where(expected >= 10, np.arange(len(expected)), expected.argmax())
-    seen, expected = np.bincount(cells, seen), np.bincount(cells, expected)
-    assert stats.chisquare(seen[expected > 0], expected[expected > 0]).pvalue > 1e-3
-
-
 @pytest.mark.parametrize("keywords", DESIGNS.values(), ids=DESIGNS)
 def test_every_way_to_draw_agrees(keywords):
     keywords = {**keywords, "random_state": 3}
@@ -50,9 +45,8 @@ def test_every_way_to_draw_agrees(keywords):
     rebuilt = Design(12, random_state=design.seed, **{name: getattr(design, name) for name in names})
     pickle.loads(pickle.dumps(rebuilt)).fill(filled := np.empty_like(whole), 0, n_jobs=2)
     np.testing.assert_array_equal(filled, whole)
-    np.testing.assert_array_equal(
-        np.vstack(list(fb.iter_counts(12, 50, batch_size=7, **keywords))), whole[:50]
-    )
+    batches = list(fb.iter_counts(12, 50, batch_size=7, **keywords))
+    np.testing.assert_array_equal(np.vstack(batches), whole[:50])
     listed = [np.bincount(rows, minlength=12) for rows in fb.indices(12, 50, start=9, **keywords)]
     np.testing.assert_array_equal(listed, whole[9:59])
     assert design.inclusion_probability() == pytest.approx((whole > 0).mean(), abs=0.004)

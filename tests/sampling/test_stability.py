@@ -35,6 +35,14 @@ def test_known_answers(keywords, expected):
     assert digest(fb.counts(500, 40, start=5, random_state=2027, **keywords)) == expected
 
 
+@pytest.mark.parametrize(
+    ("keywords", "expected"),
+    [({"strata": ROWS % 3}, "d2e6b235f6f95907"), ({"scheme": fb.Multinomial(6.0)}, "d9f73362fcb914f7")],
+)
+def test_known_orders(keywords, expected):
+    assert digest(fb.indices(500, 40, random_state=2027, **keywords)) == expected
+
+
 def float_results():
     x = np.sqrt(ROWS % 97 + 0.1)
     result = fb.bootstrap(x, ["mean", "std"], scheme=fb.Bayesian(), n_resamples=50, random_state=0)

@@ -117,9 +117,18 @@ def test_a_python_function_gets_bounded_batches_and_blocks_in_order():
 
     draw(np.arange(30), first, batch=20, scheme=fb.Blocks(5))
     assert [x.shape for x in seen] == [(30,), (20, 30), (20, 30), (10, 30)]
-    np.testing.assert_array_equal(
-        np.vstack(seen[1:]), fb.indices(30, 50, scheme=fb.Blocks(5), random_state=0)
-    )
+    expected = fb.indices(30, 50, scheme=fb.Blocks(5), random_state=0)
+    np.testing.assert_array_equal(np.vstack(seen[1:]), expected)
+
+
+def test_a_python_function_may_return_one_buffer_each_time():
+    buffer = np.empty(2)
+
+    def extremes(x):
+        buffer[:] = x.min(), x.max()
+        return buffer
+
+    assert_same(draw(X, extremes), draw(X, [fb.quantile(0), fb.quantile(1)]))
 
 
 def test_a_python_function_of_a_matrix_and_a_vector():
@@ -182,12 +191,8 @@ def test_omitting_rows_drops_them_from_every_array():
 @pytest.mark.parametrize(("contrast", "combine"), [("difference", np.subtract), ("ratio", np.divide)])
 @pytest.mark.parametrize("paired", [False, True])
 def test_compare_is_the_bootstrap_of_the_contrast(contrast, combine, paired):
-    keywords = {
-        "paired": paired,
-        "groups": (GROUPS, GROUPS if paired else None),
-        "n_resamples": 200,
-        "rng": 0,
-    }
+    groups = GROUPS, GROUPS if paired else None
+    keywords = {"paired": paired, "groups": groups, "n_resamples": 200, "rng": 0}
     expected = fb.bootstrap((X, Y), lambda a, b: combine(a.mean(), b.mean()), **keywords)
     for statistic in "mean", lambda x: x.mean():
         assert_same(fb.compare(X, Y, statistic, contrast=contrast, **keywords), expected)
@@ -241,6 +246,7 @@ def test_two_models_on_one_test_set():
         (X, "mean", {"confidence_level": 95}, "confidence_level"),
         (X, "mean", {"method": "abc"}, "method must be one of"),
         (X, "mean", {"alternative": "both"}, "alternative"),
+        (X, "mean", {"nan_policy": np.zeros(2)}, "nan_policy must be one of"),
         (X, "mean", {"rng": 1}, "two names"),
         (X, "mean", {"method": "BCa", "scheme": fb.Blocks(3)}, "jackknife"),
         (X, "mean", {"method": "studentized", "scheme": fb.Blocks(3)}, "independent draws"),

@@ -203,9 +203,8 @@ def test_quantiles_of_many_values_without_a_full_sort(arrange, monkeypatch):
     monkeypatch.setattr(intervals, "MOST_TO_SORT", 500)
     values = arrange(np.random.default_rng(0).normal(size=10_000))
     levels = [0, 1e-4, 0.025, 0.5, 0.975, 1]
-    np.testing.assert_allclose(
-        [intervals.Quantiles(values).at(q)[0] for q in levels], np.quantile(values, levels)
-    )
+    found = [intervals.Quantiles(values).at(level)[0] for level in levels]
+    np.testing.assert_allclose(found, np.quantile(values, levels))
 
 
 @pytest.mark.parametrize(
@@ -224,13 +223,11 @@ def test_the_default_method_suits_the_design(scheme, method):
 
 def test_later_intervals_survive_changes_to_the_data_and_pickling():
     x = SKEWED.copy()
-    early, late = (
-        fb.bootstrap(x, ["std", "median"], n_resamples=99, method=m, rng=0) for m in ("BCa", "basic")
-    )
+    early = fb.bootstrap(x, ["std", "median"], n_resamples=99, method="BCa", rng=0)
+    late = fb.bootstrap(x, ["std", "median"], n_resamples=99, method="basic", rng=0)
     x[:] = 0
-    np.testing.assert_array_equal(
-        pickle.loads(pickle.dumps(late)).interval(method="BCa"), early.confidence_interval
-    )
+    late = pickle.loads(pickle.dumps(late))
+    np.testing.assert_array_equal(late.interval(method="BCa"), early.confidence_interval)
 
     result = pickle.loads(pickle.dumps(fb.bootstrap(SKEWED, lambda x: x.std(), n_resamples=99, rng=0)))
     np.testing.assert_allclose(result.interval(0.5), np.array(early.interval(0.5))[:, 0])

@@ -149,9 +149,8 @@ def test_many_rows_on_any_number_of_threads(statistic):
     one, three = (fb.bootstrap(data, statistic, n_resamples=3001, random_state=2, n_jobs=k) for k in (1, 3))
     np.testing.assert_array_equal(one.bootstrap_distribution, three.bootstrap_distribution)
     counts = fb.counts(2503, 3, start=2998, random_state=2)
-    assert_close(
-        three.bootstrap_distribution[-3:], [repeated(ORACLES[statistic][1], data, c) for c in counts]
-    )
+    expected = [repeated(ORACLES[statistic][1], data, each) for each in counts]
+    assert_close(three.bootstrap_distribution[-3:], expected)
 
 
 def test_given_counts_of_any_size():
@@ -163,12 +162,8 @@ def test_given_counts_of_any_size():
 @pytest.mark.parametrize("statistic", ["std", "var", "pearson", "r2", "ols"])
 def test_the_origin_does_not_matter(statistic):
     data = [np.round(column * 2**16) / 2**16 for column in ORACLES[statistic][0]]
-    near, far = (
-        np.array(
-            fb.bootstrap([column + shift for column in data], statistic, random_state=0).confidence_interval
-        )
-        for shift in (0, 1e9)
-    )
+    results = (fb.bootstrap([each + shift for each in data], statistic, random_state=0) for shift in (0, 1e9))
+    near, far = (np.array(result.confidence_interval) for result in results)
     slopes = np.s_[:, 1:] if statistic == "ols" else ()
     np.testing.assert_allclose(far[slopes], near[slopes], rtol=1e-9)
 

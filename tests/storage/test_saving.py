@@ -97,22 +97,11 @@ def test_given_counts_dropped_members_single_members_and_unfitted_models(path):
 
 VALUES = [
     *(None, True, 2**80, -0.0, float("inf"), float("nan"), "\ud800 é", b"\0", (1, [2]), {3}, range(1, 9, 2)),
-    *(
-        {"array": 0},
-        {1: "a", (2,): "b"},
-        decimal.Decimal("1.10"),
-        uuid.UUID(int=7),
-        datetime.timedelta(-1, 2, 3),
-    ),
+    *({"array": 0}, {1: "a", (2,): "b"}, decimal.Decimal("1.10"), uuid.UUID(int=7)),
+    datetime.timedelta(-1, 2, 3),
     *(datetime.date(2024, 6, 30), datetime.datetime(2024, 6, 30, 1, tzinfo=datetime.UTC), datetime.time(1)),
-    *(
-        np.float32(0.1),
-        np.str_("a"),
-        np.datetime64("2024-06"),
-        np.bool_(True),
-        np.eye(3)[:, ::2].T,
-        np.empty((0, 2)),
-    ),
+    *(np.float32(0.1), np.str_("a"), np.datetime64("2024-06"), np.bool_(True)),
+    *(np.eye(3)[:, ::2].T, np.empty((0, 2))),
     *(np.array(["a", "bc"]), np.array([b"a"]), np.array([1, "1"], object), np.array(["a"], "T"), np.array(5)),
 ]
 
@@ -128,10 +117,8 @@ def test_a_new_attribute_of_any_plain_kind_is_kept(route, path):
     "labels", [[(1, "a"), (2, "b")], [datetime.date(2020, 1, 1), datetime.date.max], [1, "1"]]
 )
 def test_labels_of_any_plain_type(labels, path):
-    assert (
-        through_file(fb.StumpClassifier().fit([[0], [1]], labels), path).predict([[0], [1]]).tolist()
-        == labels
-    )
+    loaded = through_file(fb.StumpClassifier().fit([[0], [1]], labels), path)
+    assert loaded.predict([[0], [1]]).tolist() == labels
 
 
 def test_generators_column_indexes_and_routing_requests(path):

@@ -55,9 +55,7 @@ def test_the_mean_has_its_usual_standard_error_under_every_scheme(scheme):
 def test_groups_strata_and_chances_change_the_error_of_the_mean():
     model, y = fb.RandomForestRegressor(2000, max_depth=0, random_state=0), Y[GROUPS]
     assert_allclose(model.fit(X, y, groups=GROUPS).predict_std(X[:1]), y.std() / 80**0.5, 0.05)
-    within = np.sqrt(
-        sum(Y[label == LABELS].var() * np.mean(label == LABELS) for label in set(LABELS)) / len(Y)
-    )
+    within = np.sqrt(np.mean([Y[label == LABELS].var() for label in LABELS]) / len(Y))
     assert_allclose(model.fit(X, Y, strata=LABELS).predict_std(X[:1]), within, 0.05)
     weighted = np.linalg.norm(WEIGHTS * (Y - np.average(Y, weights=WEIGHTS))) / WEIGHTS.sum()
     assert_allclose(model.fit(X, Y, draw_weight=WEIGHTS).predict_std(X[:1]), weighted, 0.05)

@@ -56,9 +56,7 @@ class BaselineComparison:
     def errors(self) -> dict[str, float]:
         """On all the rows: the model's error and each baseline's."""
         overall = [contrast for contrast in self.contrasts if contrast.slice is None]
-        return {"model": overall[0].error} | {
-            contrast.baseline: contrast.baseline_error for contrast in overall
-        }
+        return {"model": overall[0].error} | {each.baseline: each.baseline_error for each in overall}
 
     def __repr__(self) -> str:
         header = "slice", "rows", "baseline", "model's", "baseline's", "difference", "low", "high", ""
@@ -164,7 +162,6 @@ def compare_baselines(
                     n_jobs=n_jobs,
                 ).confidence_interval
             errors = part.mean(own[rows]), part.mean(theirs[rows])
-            contrasts.append(
-                Contrast(label, len(rows), name, *errors, errors[0] - errors[1], *map(float, interval))
-            )
+            difference = errors[0] - errors[1]
+            contrasts.append(Contrast(label, len(rows), name, *errors, difference, *map(float, interval)))
     return BaselineComparison(measure.name, tuple(contrasts), confidence_level, seed)

@@ -32,9 +32,8 @@ def fit_whole(model: Any, X: Any, truth: Truth, **design: Any) -> Any:
 
 
 def outputs_of(model: Any, X: ForeignTable, classes: Array | None, hard: bool) -> Floats:
-    return Member(model, ALL_ROWS, None, classes, 1 if classes is None else len(classes)).outputs(
-        X, None, hard
-    )
+    member = Member(model, ALL_ROWS, None, classes, 1 if classes is None else len(classes))
+    return member.outputs(X, None, hard)
 
 
 def outputs_out_of_bag(model: Any) -> Floats:

@@ -95,9 +95,8 @@ def seed_stability(
     for k, _ in rounds(0, len(seeds), 1, progress, "seed"):
         model = seeded(estimator, seeds[k])
         if isinstance(model, Ensemble):
-            model.set_params(
-                oob_score=table is None, progress=False, n_jobs=model.n_jobs if n_jobs is None else n_jobs
-            )
+            model.set_params(oob_score=table is None, progress=False)
+            model.n_jobs = model.n_jobs if n_jobs is None else n_jobs
         fit_whole(model, X, truth, groups=groups, strata=strata, draw_weight=draw_weight)
         if table is None:
             outputs.append(outputs_out_of_bag(model))
@@ -105,6 +104,9 @@ def seed_stability(
         else:
             outputs.append(outputs_of(model, table, truth.classes, False))
             errors[k] = measure.overall(judged, outputs[-1])
+        if np.isnan(errors[k]):
+            cause = "Look for a constant y, a single class, or no row out of bag"
+            raise ValueError(f"loss {measure.name!r} is undefined under seed {seeds[k]}. {cause}")
 
     stack, disagreement = np.ma.masked_invalid(outputs), None
     if truth.classes is not None:

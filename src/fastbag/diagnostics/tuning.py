@@ -15,7 +15,7 @@ from ..evaluation.losses import Loss, LossArgument
 from ..evaluation.resampling import prediction_error
 from ..evaluation.trials import read_problem
 from ..foreign.conventions import clone, configure
-from ..inputs.parameters import RandomState, resolve_seed
+from ..inputs.parameters import RandomState, check_integer, resolve_seed
 from ..launch import rounds
 from ..sampling.schemes import Scheme
 from ..tables import format_table
@@ -46,7 +46,9 @@ class Tuning:
         return float(self.errors[self.ranking[0]])
 
     def describe(self, candidate: int) -> str:
-        return ", ".join(f"{name}={value!r}" for name, value in self.candidates[candidate].items())
+        """The settings at this position in `candidates`, as text."""
+        settings = self.candidates[check_integer("candidate", candidate, high=len(self.candidates) - 1)]
+        return ", ".join(f"{name}={value!r}" for name, value in settings.items())
 
     def __repr__(self) -> str:
         rows = [(self.errors[k], self.describe(k)) for k in self.ranking[:MOST_SHOWN]]
@@ -63,9 +65,7 @@ def _list_candidates(grid: Grid) -> list[dict[str, Any]]:
             if isinstance(values, str) or not isinstance(values, Iterable):
                 raise TypeError(f"grid[{name!r}] must be a list of values, got {values!r}")
         if "random_state" in part:
-            raise ValueError(
-                "grid cannot vary random_state, since candidates share their bags: see seed_stability"
-            )
+            raise ValueError("grid cannot vary random_state: candidates share their bags. See seed_stability")
         candidates += (dict(zip(part, values, strict=True)) for values in itertools.product(*part.values()))
     if not candidates:
         raise ValueError("grid holds no candidate")
@@ -102,18 +102,11 @@ def tune(
     _, truth, measure = read_problem(estimator, X, y, sample_weight, loss, response)
     is_ensemble = isinstance(estimator, Ensemble)
     if not (is_ensemble or isinstance(measure, Loss)):
-        raise ValueError(
-            f"loss {measure.name!r} scores a whole sample, which only an ensemble can be tuned by"
-        )
-    seed = resolve_seed(
-        clone(estimator).random_state if is_ensemble and random_state is None else random_state
-    )
-    design: dict[str, Any] = {
-        "groups": groups,
-        "strata": strata,
-        "draw_weight": draw_weight,
-        "counts": counts,
-    }
+        raise ValueError(f"loss {measure.name!r} scores a whole sample, so it can tune only an ensemble")
+    if is_ensemble and random_state is None:
+        random_state = clone(estimator).random_state  # A generator is copied, and so not advanced.
+    seed = resolve_seed(random_state)
+    design = {"groups": groups, "strata": strata, "draw_weight": draw_weight, "counts": counts}
     shared: dict[str, Any] = {"scheme": scheme, "n_jobs": n_jobs, "random_state": seed, "progress": False}
     if is_ensemble:
         given = {name: value for name, value in shared.items() if value is not None}
@@ -131,8 +124,6 @@ def tune(
         ranking = np.argsort(sign * errors, kind="stable")
         best = model if ranking[0] == k else best
     if np.isnan(errors).all():
-        raise ValueError(
-            f"loss {measure.name!r} is undefined out of bag for every candidate: raise n_estimators"
-        )
+        raise ValueError(f"loss {measure.name!r} is undefined for every candidate: raise n_estimators")
     best = best if is_ensemble else fit_whole(seeded(best, seed, overrides=False), X, truth)
     return Tuning(measure.name, tuple(candidates), errors, tuple(ranking.tolist()), best, seed)

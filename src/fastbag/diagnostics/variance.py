@@ -14,7 +14,7 @@ from ..ensembles.ensemble import MAX_MEMBERS, Ensemble
 from ..ensembles.members import draw_counts, draw_features
 from ..evaluation.trials import outputs_on_all_rows
 from ..evaluation.truth import Truth
-from ..foreign.conventions import check_learner, classifies
+from ..foreign.conventions import check_learner, classifies, clone
 from ..inputs.parameters import RandomState, check_integer
 from ..inputs.rows import as_floats
 from ..launch import rounds
@@ -35,6 +35,11 @@ def variance_of_average(rho: ArrayLike, variance: ArrayLike, n_estimators: Array
     """
     rho, variance = as_floats("rho", rho), as_floats("variance", variance)
     size = as_floats("n_estimators", n_estimators)
+    try:
+        np.broadcast(rho, variance, size)
+    except ValueError:
+        shapes = rho.shape, variance.shape, size.shape
+        raise ValueError(f"rho, variance and n_estimators must broadcast, got shapes {shapes}") from None
     if not (size >= 1).all():
         raise ValueError(f"n_estimators must be at least 1, got {size.min():g}")
     if not ((variance >= 0) & np.isfinite(variance)).all():
@@ -146,15 +151,10 @@ def bias_variance(
     check_learner(estimator)
     is_ensemble = isinstance(estimator, Ensemble)
     kind = BaggingClassifier if classifies(estimator) else BaggingRegressor
-    model: Any = (
-        type(estimator)(**estimator.get_params(deep=False))
-        if is_ensemble
-        else kind(estimator, DEFAULT_MEMBERS)
-    )
-    model.set_params(n_jobs=n_jobs)
-    n_members = check_integer(
-        "n_members", model.n_estimators if n_members is None else n_members, low=2, high=MAX_MEMBERS
-    )
+    model: Any = clone(estimator) if is_ensemble else kind(estimator, DEFAULT_MEMBERS)
+    model.n_jobs = n_jobs = model.n_jobs if n_jobs is None else n_jobs
+    n_members = model.n_estimators if n_members is None else n_members
+    n_members = check_integer("n_members", n_members, low=2, high=MAX_MEMBERS)
     training = model._training(X, y, sample_weight)
     table = training.schema.read(X_test, type(estimator).__name__)
     truth = Truth.read("y_test", y_test, table.n_rows, Truth.of(training).classes)
@@ -169,9 +169,8 @@ def bias_variance(
     )
     if outer.is_fractional:
         raise ValueError("bias_variance resamples each resample, so its scheme cannot be Bayesian()")
-    n_resamples = check_integer(
-        "n_resamples", n_resamples if outer.given is None else len(outer.given), low=2
-    )
+    n_resamples = n_resamples if outer.given is None else len(outer.given)
+    n_resamples = check_integer("n_resamples", n_resamples, low=2)
     stride = n_members + 1  # The last replicate of each stride is the learner alone.
     hard = model._votes_hard()
     learner = model._learner(training, outer.seed, n_resamples * stride)
@@ -180,9 +179,8 @@ def bias_variance(
     def outputs(start: int, bags: Array) -> Any:
         features = None if columns is None else draw_features(columns, start, start + len(bags))
         for run in outputs_on_all_rows(learner, start, bags, table, hard, n_jobs, features):
-            yield from truth.widen(
-                1.0 * (run.argmax(2)[..., None] == np.arange(run.shape[2])) if hard else run
-            )
+            votes = 1.0 * (run.argmax(2)[..., None] == np.arange(run.shape[2])) if hard else run
+            yield from truth.widen(votes)
 
     between, alone, within = Spread(), Spread(), 0.0
     for resample, _ in rounds(0, n_resamples, 1, progress, "training set"):
@@ -201,9 +199,8 @@ def bias_variance(
     error = _per_row((whole.mean - truth.as_outputs()) ** 2) + variance * (1 - 1 / n_resamples)
     variance, floor = min(variance, error), max(_per_row(between.variance) - within / n_members, 0.0)
     rho = floor / (floor + within) if floor + within else 1.0
-    return BiasVariance(
-        error, error - variance, variance, floor + within, rho, floor, n_resamples, n_members, outer.seed
-    )
+    parts = error, error - variance, variance, floor + within, rho, floor
+    return BiasVariance(*parts, n_resamples, n_members, outer.seed)
 
 
 def _per_row(squares: Floats) -> float:

@@ -71,6 +71,5 @@ def distill(
     tree.fit(table.take(np.flatnonzero(~is_held)), predicted[~is_held])
     fidelity = tree.score(table.take(np.flatnonzero(is_held)), predicted[is_held])
     n_leaves = sum(len(each.nodes) // 2 + 1 for each in members.trees) if isinstance(members, Grove) else None
-    return Distillation(
-        tree, fidelity, int(is_held.sum()), tree.get_n_leaves(), tree.get_depth(), n_leaves, design.seed
-    )
+    size = tree.get_n_leaves(), tree.get_depth()
+    return Distillation(tree, fidelity, int(is_held.sum()), *size, n_leaves, design.seed)

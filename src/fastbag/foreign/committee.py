@@ -13,6 +13,7 @@ from fastbag_kernels.voting.tally import Tally
 
 from ..inputs.labels import encode_labels
 from ..inputs.rows import as_floats, check_finite, read_only
+from ..inspection.methods import NoTreesError
 from .crew import Crew
 from .table import ForeignTable
 
@@ -128,4 +129,6 @@ class Committee:
         return totals[:, 0], totals[:, 1]
 
     def leaves(self, table: ForeignTable, n_jobs: int | None) -> Ints:
+        if not hasattr(model := self.members[0].model, "apply"):
+            raise NoTreesError(f"apply needs members that have leaves, and {type(model).__name__} has none")
         return np.stack([member.model.apply(member.shown(table, None)) for member in self.members])

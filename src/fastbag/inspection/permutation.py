@@ -104,10 +104,9 @@ class _TreeShuffler:
         self.bounds = np.cumsum(sizes, dtype=np.int64)
         n_rows, n_features, depth = self.table.n_rows, self.table.n_features, grove.trees[0].depth + 1
         tree_ns = n_rows * depth * (4 + min(depth, n_features)) // 5 + 1000
+        per_worker = max(min(2 * ROUND // tree_ns, BATCH_CELLS // n_rows), 1)
         self.tree_ns, self.n_jobs = tree_ns, n_jobs
-        self.step = count_workers(n_jobs, len(grove), tree_ns) * max(
-            min(2 * ROUND // tree_ns, BATCH_CELLS // n_rows), 1
-        )
+        self.step = count_workers(n_jobs, len(grove), tree_ns) * per_worker
 
     def rises(self, start: int, out_of_bag: Array) -> Floats:
         """The total weighted rise in loss, by member and feature."""
@@ -116,11 +115,8 @@ class _TreeShuffler:
 
         def make_job() -> PermutationJob:
             truth = Truth(self.targets, self.weights, self.bounds, scratch(grove.n_outputs)[None])
-            room = (
-                np.zeros(table.n_rows + 1, np.int64),
-                Detours.allocate(table.n_features, depth),
-                scratch(BLOCK),
-            )
+            ring = np.zeros(table.n_rows + 1, np.int64)
+            room = ring, Detours.allocate(table.n_features, depth), scratch(BLOCK)
             return PermutationJob(grove._compiled, table, truth, self.seed, start, out_of_bag, rises, *room)
 
         launch(permute_features, make_job, len(grove), self.tree_ns, n_jobs=self.n_jobs)
@@ -138,7 +134,7 @@ class _ForeignShuffler:
 
     def rises(self, start: int, out_of_bag: Array) -> Floats:
         calls = (
-            (self.members[b : b + 1], b, flags, *self.arguments) for b, flags in enumerate(out_of_bag, start)
+            (self.members[b : b + 1], b, own, *self.arguments) for b, own in enumerate(out_of_bag, start)
         )
         return np.array(list(Crew(self.n_jobs, len(out_of_bag), self.step).map(_foreign_rises, calls)))
 

@@ -9,7 +9,7 @@ import numpy as np
 from ..inputs.cells import DATES, DURATIONS, INSTANTS, NUMBERS, TIMES
 from ..inputs.columns import Column
 from ..inputs.features import NUMERIC
-from ..inputs.parameters import check_integer
+from ..inputs.parameters import check_flag, check_integer
 from ..inputs.targets import list_classes
 from ..trees.estimators import SingleTree
 from .structure import TreeStructure
@@ -49,6 +49,7 @@ def export_text(
     tree, schema = decision_tree.tree_, decision_tree._schema_
     deepest = tree.max_depth if max_depth is None else check_integer("max_depth", max_depth)
     places = None if decimals is None else f".{check_integer('decimals', decimals, high=400)}f"
+    show_weights = check_flag("show_weights", show_weights)
     names = _chosen("feature_names", feature_names, schema.n_features) or schema.names
     classes: list[Any] = list_classes(getattr(decision_tree, "classes_", []))
     if class_names is not None:
@@ -63,9 +64,8 @@ def export_text(
             lines.append("|   " * (depth - 1) + f"|--- {rule}")
         feature = int(tree.feature[node])
         if feature < 0:
-            lines.append(
-                "|   " * depth + f"|--- {_outcome(tree, node, classes, places or '.6g', show_weights)}"
-            )
+            outcome = _outcome(tree, node, classes, places or ".6g", show_weights)
+            lines.append("|   " * depth + f"|--- {outcome}")
         elif depth > deepest:
             lines.append("|   " * depth + "|--- truncated branch")
         else:
@@ -77,9 +77,11 @@ def export_text(
 
 
 def _chosen(argument: str, names: Sequence[str] | None, size: int) -> list[str] | None:
-    if names is not None and (isinstance(names, str) or len(names) != size):
+    if names is None:
+        return None
+    if isinstance(names, str) or not np.iterable(names) or len(listed := list(names)) != size:
         raise ValueError(f"{argument} must list {size} names, got {names!r}")
-    return None if names is None else list(names)
+    return listed
 
 
 def _printable(name: object) -> str:
@@ -130,8 +132,7 @@ def _time(seconds: float, column: Column) -> str:
         span = datetime.timedelta(seconds=column.origin) + datetime.timedelta(seconds=seconds)
         if column.kind in (DURATIONS, TIMES):
             return str(span)
-        return str(
-            datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC if column.kind == INSTANTS else None) + span
-        )
+        zone = datetime.UTC if column.kind == INSTANTS else None
+        return str(datetime.datetime(1970, 1, 1, tzinfo=zone) + span)
     except OverflowError:
         return f"{column.origin + seconds:.12g} s"

@@ -182,10 +182,8 @@ class Blocks(Scheme):
                 "no chance of its own. Use sample_weight"
             )
         if self.length > (shortest := units.stratum_sizes.min()):
-            series = "the series" if units.strata is None else "the shortest stratum"
-            raise ValueError(
-                f"Blocks' length must be at most that of {series}, {shortest}, got {self.length}"
-            )
+            series = "the data" if units.strata is None else "the shortest stratum"
+            raise ValueError(f"Blocks' length must be at most {series}'s {shortest}, got {self.length}")
         return units.stratum_sizes
 
     def _sampler(self, seed: int, units: Units, sizes: Ints) -> Sampler:

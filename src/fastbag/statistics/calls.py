@@ -143,9 +143,8 @@ def compare(
     venue = claim_venue()
     check_choice("contrast", contrast, _CONTRASTS)
     statistics = look_up_all(statistic, vectorized, batch)
-    of_a, of_b = (
-        read_columns(name, arm, axis, statistics[0].n_columns) for name, arm in (("a", a), ("b", b))
-    )
+    of_a = read_columns("a", a, axis, statistics[0].n_columns)
+    of_b = read_columns("b", b, axis, statistics[0].n_columns)
     parts = [of_a + of_b] if check_flag("paired", paired) else [of_a, of_b]
     by_row = _by_row(groups, strata, draw_weight, sample_weight, counts)
     samples = make_samples(parts, by_row, scheme, seed_from(random_state, rng), nan_policy)
@@ -218,9 +217,8 @@ def require_defined(estimate: Floats, names: tuple[str, ...]) -> None:
 
 def allocate_values(plan: Plan, n_resamples: int) -> Floats:
     n_outputs = len(plan.estimate)
-    return np.empty(
-        (n_outputs, check_integer("n_resamples", n_resamples, low=1, high=MAX_STORED // n_outputs))
-    )
+    check_integer("n_resamples", n_resamples, low=1, high=MAX_STORED // n_outputs)
+    return np.empty((n_outputs, n_resamples))
 
 
 def _run(
@@ -242,9 +240,7 @@ def _run(
             raise ValueError("bootstrap_result cannot be continued with counts: pass all the counts at once")
         earlier = as_floats("bootstrap_result", getattr(earlier, "bootstrap_distribution", None))
         if earlier.ndim == 0 or earlier.shape[:-1] != shape:
-            raise ValueError(
-                f"bootstrap_result must have a bootstrap_distribution of outputs of shape {shape}"
-            )
+            raise ValueError(f"bootstrap_result must have a bootstrap_distribution with outputs {shape}")
         n_earlier = earlier.shape[-1]
     total = n_earlier + n_resamples if design.given is None else len(design.given)
     values = allocate_values(plan, total)

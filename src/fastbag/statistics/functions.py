@@ -14,7 +14,7 @@ from ..inputs.rows import as_floats, read_only
 from .samples import Column, Sample
 from .terms import Designs, Term, Worker
 
-BATCH_BYTES = 2**19  # Larger batches leave the cache, and cost fresh pages each time.
+BATCH_BYTES = 2**20  # Larger batches leave the cache, and cost fresh pages each time.
 
 # Columns, each with the sample that it is drawn with.
 Arguments = Sequence[tuple[Sample, Column]]
@@ -56,9 +56,8 @@ class CompiledFunction(Term):
         sample = self.sample
         weight = np.empty(0, self.dtype) if sample.weight is None else sample.weight
         scratch = np.empty(sample.units.n_rows, self.dtype)
-        job = stages.FunctionJob(
-            worker.tile(sample), self.function, self.columns, sample.units.mapping, weight, scratch, raw
-        )
+        tile, mapping = worker.tile(sample), sample.units.mapping
+        job = stages.FunctionJob(tile, self.function, self.columns, mapping, weight, scratch, raw)
         worker.add(stages.write_function_vectors if self.shape else stages.write_function_values, job)
 
 
@@ -160,9 +159,7 @@ class PythonFunction(Term):
     def fill_in_python(self, raw: Floats, designs: Designs, start: int, n_jobs: int | None) -> None:
         for first in range(0, raw.shape[1], self.batch):
             last = min(first + self.batch, raw.shape[1])
-            rows: list[Any] = [
-                designs[s].list_rows(start + first, start + last, n_jobs) for s in self.samples
-            ]
+            rows: Any = [designs[s].list_rows(start + first, start + last, n_jobs) for s in self.samples]
             if any(isinstance(each, list) for each in rows):  # They differ in length.
                 for item, own in enumerate(zip(*rows, strict=True), first):
                     raw[:, item] = self._on_one(own)

@@ -26,8 +26,6 @@ class Quantiles:
 
     def _sort_ranks(self, first: int, last: int) -> tuple[int, Floats]:
         """Sorted values that include those ranks, and the rank of the first. Never copies all of many."""
-        if self.stride == 1:
-            return 0, self.sorted
         margin = 4 * math.isqrt(len(self.sorted))
         while True:
             below, above = first // self.stride - margin, last // self.stride + margin
@@ -45,15 +43,15 @@ class Quantiles:
         """NumPy's quantile, and its error. `variance` is the level's, for one value: by default binomial."""
         reach = 2 * math.sqrt((level * (1 - level) if variance is None else variance) / self.n)
         top = self.n - 1
-        low, high = max(level - reach, 0.0) * top, min(level + reach, 1.0) * top
-        first, last = int(low), min(int(high) + 1, top)
-        offset, ranked = self._sort_ranks(first, last)
-        rank, part = divmod(level * top, 1)
-        value = ranked.item(int(rank) - offset)
+        first = int((level - reach) * top) if level > reach else 0
+        last = min(int((level + reach) * top) + 1, top)
+        offset, ranked = (0, self.sorted) if self.stride == 1 else self._sort_ranks(first, last)
+        rank = int(level * top)
+        value, part = ranked.item(rank - offset), level * top - rank
         if part and math.isfinite(value):
-            value += part * (ranked.item(int(rank) + 1 - offset) - value)
+            value += part * (ranked.item(rank + 1 - offset) - value)
         rise = ranked.item(last - offset) - ranked.item(first - offset)
-        return value, rise / max(last - first, 1) * top * reach / 2 if math.isfinite(value) else 0.0
+        return value, rise / (last - first or 1) * top * reach / 2 if math.isfinite(value) else 0.0
 
 
 class Replicates:

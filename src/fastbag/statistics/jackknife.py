@@ -43,23 +43,21 @@ def _add_independent(one: Moments, other: Moments) -> Moments:
 def _moments(plan: Plan, entry: Sequence[Term], sample: Sample, n_folds: int) -> list[Moments]:
     """The standard deviation and skewness that `sample` gives to each of the entry's outputs."""
     masses, bounds = sample.population, sample.units.bounds
-    values = [
-        term.leave_units_out() if sample in term.samples else plan.estimates[term][:, None] for term in entry
-    ]
+    values = [t.leave_units_out() if sample in t.samples else plan.estimates[t][:, None] for t in entry]
     if any(value is None for value in values):
         folds = np.arange(len(masses))
         if len(masses) > n_folds:
-            folds, bounds = _deal(sample, n_folds), np.array([0, n_folds])
+            folds, bounds = _deal_folds(sample, n_folds), np.array([0, n_folds])
         masses = np.asarray(np.bincount(folds, masses), float)
-        values = [
-            _leave_folds_out(t, sample, folds) if v is None else v for t, v in zip(entry, values, strict=True)
-        ]
+        for k, term in enumerate(entry):
+            if values[k] is None:
+                values[k] = _leave_folds_out(term, sample, folds)
     left_out = plan.combine(values)  # type: ignore[arg-type]
     estimates = plan.combine([plan.estimates[term] for term in entry]).tolist()
     return [influence_moments(left_out[k], estimate, masses, bounds) for k, estimate in enumerate(estimates)]
 
 
-def _deal(sample: Sample, n_folds: int) -> Ints:
+def _deal_folds(sample: Sample, n_folds: int) -> Ints:
     """Each unit's fold: at random, with every stratum dealt out evenly."""
     units = sample.units
     strata = units.of_strata(np.arange(len(units.stratum_sizes)))

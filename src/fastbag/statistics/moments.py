@@ -66,10 +66,8 @@ class Moments(Term):
         return self.apply(raw / self.sample.fraction, self.sample.units.n_units)
 
     def estimate(self) -> Floats:
-        sums, total = (
-            sum_population(self.sample, self.features, self.sample.population),
-            self.sample.units.n_units,
-        )
+        sums = sum_population(self.sample, self.features, self.sample.population)
+        total = float(self.sample.units.n_units)
         if self.shape:
             return self.apply(sums, total)[:, 0]
         return self.apply(sums[:, 0], total)  # Scalars are several times faster than arrays of one.

@@ -68,9 +68,8 @@ class Window(Term):
 
     def add_stages(self, worker: Worker, raw: Floats) -> None:
         worker.add_sums(self.sample, self.features, raw)
-        worker.add(
-            write_windows, self._job(worker.tile(self.sample), self.sample.fixed_total or 0.0, False, raw)
-        )
+        job = self._job(worker.tile(self.sample), self.sample.fixed_total or 0.0, False, raw)
+        worker.add(write_windows, job)
 
     def finish(self, raw: Array) -> Array:
         return raw[-1:] + self.centre

@@ -66,10 +66,8 @@ class Plan:
         designs: Designs | None = None,
     ) -> None:
         """Write the outputs of replicate `start + b` into column b of `out`."""
-        batches = run_terms(
-            self.terms, designs or self.designs, start, start + out.shape[1], n_jobs, progress
-        )
-        for place, raws in batches:
+        stop = start + out.shape[1]
+        for place, raws in run_terms(self.terms, designs or self.designs, start, stop, n_jobs, progress):
             out[:, place] = self.assemble([t.finish(raw) for t, raw in zip(self.terms, raws, strict=True)])
 
 

@@ -69,9 +69,8 @@ class Auc(_RankingScore):
             keys = negatives.units * np.int64(n_negatives + 1) + np.arange(n_negatives)
             order, starts = keys.argsort(), positives.units * np.int64(n_negatives + 1)
             first, *ends = (keys[order].searchsorted(starts + offsets) for offsets in (0, above, through))
-            within = _mean_weight_before(false[order], *ends) - _mean_weight_before(
-                false[order], first, first
-            )
+            before_group = _mean_weight_before(false[order], first, first)
+            within = _mean_weight_before(false[order], *ends) - before_group
             wrong += by_unit(positives, true * within)
         n_true, n_false = by_unit(positives, true), by_unit(negatives, false)
         return 1 - wrong[None] / ((n_true.sum() - n_true) * (n_false.sum() - n_false))

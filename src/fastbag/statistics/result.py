@@ -1,5 +1,6 @@
 """What a bootstrap returns, and the choice of its interval."""
 
+import itertools
 import math
 import warnings
 from collections.abc import Callable
@@ -13,6 +14,7 @@ from fastbag_kernels.compiler.dtypes import Floats
 
 from ..inputs.parameters import check_choice, check_real
 from ..sampling.schemes import Bayesian, Blocks, Multinomial
+from ..tables import format_table
 from .intervals import End, Replicates
 from .jackknife import accelerations
 from .plan import Plan
@@ -20,6 +22,7 @@ from .studentized import studentize
 
 METHODS = {name.lower(): name for name in ("percentile", "basic", "normal", "BC", "BCa", "studentized")}
 ALTERNATIVES = "two-sided", "less", "greater"
+MOST_SHOWN = 20
 _REMEDY = "If a rare class or value is missing from them, pass it as strata= so that every resample keeps it"
 
 
@@ -42,8 +45,7 @@ def check_request(plan: Plan, confidence_level: float, method: str | None, alter
     """The interval asked for, with the method that suits the design if none is named."""
     if check_real("confidence_level", confidence_level, low=0, high=1) in (0, 1):
         raise ValueError(f"confidence_level must be above 0 and below 1, got {confidence_level}")
-    if (alternative := str(alternative).lower()) not in ALTERNATIVES:
-        check_choice("alternative", alternative, ALTERNATIVES)
+    alternative = check_choice("alternative", str(alternative).lower(), ALTERNATIVES)
     scheme = plan.samples[0].design.scheme
     if method is None:
         if isinstance(scheme, (Blocks, Bayesian)) or not plan.has_estimate:
@@ -63,9 +65,7 @@ def check_request(plan: Plan, confidence_level: float, method: str | None, alter
             "of independent draws with replacement. Use Multinomial()"
         )
     if method in ("BC", "BCa", "studentized") and not plan.is_centred:
-        cause = (
-            "strata are drawn in unequal shares" if plan.has_estimate else "a function cannot see draw_weight"
-        )
+        cause = "strata get unequal shares" if plan.has_estimate else "a function cannot see draw_weight"
         raise ValueError(
             f'method "{method}" needs the statistic of the population that is drawn from, but {cause}. '
             'Use "percentile", "basic" or "normal"'
@@ -89,8 +89,8 @@ class Evidence:
     def summarise(self) -> list[Replicates]:
         plan = self.plan
         outputs = [
-            Replicates(values, estimate, plan.shrinkage, plan.is_centred)
-            for values, estimate in zip(self.values, plan.estimate.tolist(), strict=True)
+            Replicates(self.values[k], estimate, plan.shrinkage, plan.is_centred)
+            for k, estimate in enumerate(plan.estimate.tolist())
         ]
         if not plan.has_estimate:
             for output in outputs:
@@ -99,9 +99,7 @@ class Evidence:
 
     def _require_terms(self, method: str) -> Plan:
         if not self.plan.terms:
-            raise ValueError(
-                f'method "{method}" must call the statistic again, but a pickled result drops it'
-            )
+            raise ValueError(f'method "{method}" must call the statistic, but a pickled result drops it')
         return self.plan
 
     def _rule(self, method: str, k: int, output: Replicates) -> Callable[[float], End]:
@@ -181,7 +179,9 @@ class BootstrapResult:
         """Another interval from the same replicates. What is not given stays as it was."""
         evidence = self._evidence
         level = self.confidence_level if confidence_level is None else confidence_level
-        request = check_request(evidence.plan, level, method or self.method, alternative or self.alternative)
+        method = self.method if method is None else method
+        alternative = self.alternative if alternative is None else alternative
+        request = check_request(evidence.plan, level, method, alternative)
         low, _, high, _ = zip(*evidence.find_ends(evidence.summarise(), request), strict=True)
         shape = self.bootstrap_distribution.shape[:-1]
         return ConfidenceInterval(_shaped(low, shape), _shaped(high, shape))
@@ -189,20 +189,19 @@ class BootstrapResult:
     def __repr__(self) -> str:
         shape = self.bootstrap_distribution.shape[:-1]
         columns = self.estimate, self.standard_error, self.bias, *self.confidence_interval
-        rows = [["", "estimate", "std. error", "bias", "low", "high", ""]]
-        for index in list(np.ndindex(shape))[:20]:
+        rows: list[list[Any]] = [["", "estimate", "std. error", "bias", "low", "high", ""]]
+        for index in itertools.islice(np.ndindex(shape), MOST_SHOWN):
             name, rest = (self.names[index[0]], index[1:]) if len(self.names) > 1 else (self.names[0], index)
-            numbers = [f"{np.asarray(column)[index]:.6g}" for column in columns]
+            numbers = [np.asarray(column)[index] for column in columns]
             flag = "degenerate" * bool(np.asarray(self.degenerate)[index])
             rows.append([name + (str(list(rest)) if rest else ""), *numbers, flag])
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = [
             f"BootstrapResult: {100 * self.confidence_level:g}% {self.method} interval, "
             f"{self.n_resamples:,} resamples, seed {self.seed}",
-            *("  ".join(map(str.rjust, row, widths)).rstrip() for row in rows),
+            format_table(rows, digits=6),
         ]
-        if math.prod(shape) > 20:
-            lines.append(f"... and {math.prod(shape) - 20:,} more")
+        if math.prod(shape) > MOST_SHOWN:
+            lines.append(f"  and {math.prod(shape) - MOST_SHOWN:,} more")
         if n_undefined := int(np.max(self.n_undefined)):
             lines.append(_describe_undefined(n_undefined, self.n_resamples))
         return "\n".join(lines)

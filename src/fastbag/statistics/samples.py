@@ -8,7 +8,7 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
 from ..inputs.labels import as_labels
-from ..inputs.parameters import MAX_ROWS, check_choice, check_integer
+from ..inputs.parameters import MAX_ROWS, RandomState, check_choice, check_integer
 from ..inputs.rows import as_array, as_floats, check_counts, check_length, check_weights, find_missing
 from ..sampling.design import Design
 from ..sampling.schemes import Scheme, Subsample
@@ -55,8 +55,11 @@ def read_columns(name: str, data: Any, axis: int, n_wanted: int | None) -> list[
             data = list(data.T)
         else:
             return [_as_column(name, data, axis)]
-    names = [name] if len(data) == 1 else [f"{name}[{k}]" for k in range(len(data))]
-    return [_as_column(name, _as_values(name, part), axis) for name, part in zip(names, data, strict=True)]
+    columns = []
+    for k, part in enumerate(data):
+        own = name if len(data) == 1 else f"{name}[{k}]"
+        columns.append(_as_column(own, _as_values(own, part), axis))
+    return columns
 
 
 def _check_rows(name: str, n_rows: int) -> None:
@@ -86,14 +89,13 @@ def make_samples(
     parts: Sequence[list[Column]], by_row: dict[str, Any], scheme: Scheme | None, seed: int, nan_policy: str
 ) -> list[Sample]:
     """One sample for each list of paired columns. `by_row` holds the keywords with one entry a row."""
-    if nan_policy not in NAN_POLICIES:
-        check_choice("nan_policy", nan_policy, NAN_POLICIES)
+    check_choice("nan_policy", nan_policy, NAN_POLICIES)
     given = {name: _share(name, value, parts) for name, value in by_row.items()}
     samples = []
     for k, columns in enumerate(parts):
         keywords = {name: values[k] for name, values in given.items() if values[k] is not None}
         own_seed = np.random.SeedSequence([seed, k]) if k else seed
-        samples.append(_make_sample(columns, keywords, nan_policy, scheme=scheme, random_state=own_seed))
+        samples.append(_make_sample(columns, keywords, nan_policy, scheme, own_seed))
     if "counts" in given and len({None if c is None else len(c) for c in given["counts"]}) > 1:
         raise ValueError("counts must hold the same number of resamples for every sample")
     return samples
@@ -117,12 +119,14 @@ def _share(name: str, value: Any, parts: Sequence[list[Column]]) -> Sequence[Any
     return [value]
 
 
-def _make_sample(columns: list[Column], by_row: dict[str, Any], nan_policy: str, **keywords: Any) -> Sample:
-    lengths = [column.values.shape[-1] for column in columns]
-    n_rows, name = lengths[0], columns[0].name
-    if len(set(lengths)) > 1:
-        listed = ", ".join(f"{column.name} has {n}" for column, n in zip(columns, lengths, strict=True))
-        raise ValueError(f"paired samples must have the same length, but {listed} rows")
+def _make_sample(
+    columns: list[Column], by_row: dict[str, Any], nan_policy: str, scheme: Scheme | None, seed: RandomState
+) -> Sample:
+    name, n_rows = columns[0].name, columns[0].values.shape[-1]
+    for column in columns[1:]:
+        if (length := column.values.shape[-1]) != n_rows:
+            found = f"{name} has {n_rows}, {column.name} has {length} rows"
+            raise ValueError(f"paired samples must have the same length, but {found}")
     _check_rows(name, n_rows)
     if nan_policy != "propagate" and (kept := _complete_rows(columns, nan_policy)) is not None:
         columns = [Column(column.name, column.values[..., kept]) for column in columns]
@@ -133,7 +137,7 @@ def _make_sample(columns: list[Column], by_row: dict[str, Any], nan_policy: str,
     weight = by_row.pop("sample_weight", None)
     if weight is not None:
         weight = check_weights("sample_weight", weight, n_rows).copy()
-    design = Design(n_rows, **by_row, **keywords)
+    design = Design(n_rows, scheme=scheme, random_state=seed, **by_row)
     _check_design(design)
     return Sample(design, columns, weight)
 
@@ -142,8 +146,8 @@ def _complete_rows(columns: list[Column], nan_policy: str) -> Array | None:
     """Which rows have no missing value, or None if all do."""
     kept = None
     for column in columns:
-        if np.count_nonzero(missing := find_missing(column.values)):
-            missing = np.asarray(missing.reshape(-1, missing.shape[-1]).any(axis=0))
+        if np.count_nonzero(cells := find_missing(column.values)):
+            missing = np.asarray(cells.reshape(-1, cells.shape[-1]).any(axis=0))
             if nan_policy == "raise":
                 raise ValueError(
                     f"{column.name} contains a missing value (NaN), first in row {missing.argmax()}. "

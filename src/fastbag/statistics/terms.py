@@ -1,12 +1,13 @@
 """A term is one statistic bound to its data. Threads run terms as stages over tiles of counts."""
 
+import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fastbag_kernels.compiler.dtypes import Array, Floats
+from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 from fastbag_kernels.drivers import stages
 from fastbag_kernels.sampling.blocks import BlocksSampler
 from fastbag_kernels.statistics.block_sums import accumulate, tabulate_blocks
@@ -74,10 +75,10 @@ class Worker:
         self, designs: Designs, first_replicate: int, tile_height: int, tables: dict[int, Floats]
     ) -> None:
         self.tables = tables  # Sums over blocks, which all workers share, by the identity of the features.
-        self.scratch = {design: design.new_scratch() for design in designs.values()}
         self.designs, self.first_replicate, self.tile_height = designs, first_replicate, tile_height
         self.stages: list[tuple[Task, Any]] = []
         self.tiles: dict[Sample, Array] = {}
+        self.scratch: dict[Design, Ints] = {}
 
     def add(self, task: Task, job: Any) -> None:
         self.stages.append((task, job))
@@ -88,7 +89,7 @@ class Worker:
             design, n_units = self.designs[sample], sample.units.n_units
             is_small = not design.is_fractional and design.fits(255)
             tile = np.zeros((self.tile_height, pad(n_units)), np.uint8 if is_small else np.float64)
-            job = stages.DrawJob(design.sampler, self.scratch[design], self.first_replicate, n_units, tile)
+            job = stages.DrawJob(design.sampler, design.new_scratch(), self.first_replicate, n_units, tile)
             self.add(stages.draw_tile, job)
             self.tiles[sample] = tile
         return self.tiles[sample]
@@ -99,6 +100,8 @@ class Worker:
         if isinstance(sampler := design.sampler, BlocksSampler):
             if id(features) not in self.tables:
                 self.tables[id(features)] = _tabulate(features, sampler)
+            if design not in self.scratch:
+                self.scratch[design] = design.new_scratch()
             tables = self.tables[id(features)]
             job = stages.BlockSumsJob(sampler, self.scratch[design], self.first_replicate, tables, raw)
             self.add(stages.write_run_sums if sampler.is_geometric else stages.write_block_sums, job)
@@ -121,7 +124,7 @@ def _tabulate(features: Floats, sampler: BlocksSampler) -> Floats:
     return tables
 
 
-class _Crew:
+class _Chains:
     """Workers with the same stages, each on a thread."""
 
     def __init__(self, workers: list[Worker], grain: int) -> None:
@@ -136,12 +139,8 @@ class _Crew:
         self.team = Team(stages.run_chain, chains.__next__, len(workers))
 
     def run(self, start: int, stop: int) -> None:
-        try:
-            self.team.run(start, stop, self.grain)
-        except stages.StageError:
-            pass
-        else:
-            return
+        with contextlib.suppress(stages.StageError):
+            return self.team.run(start, stop, self.grain)
         # Only a direct call lets the stage's own exception out.
         self.workers[0].run(int(self.team.jobs[0].failed[0]), stop)
 
@@ -176,7 +175,7 @@ def run_terms(
         for term, raw in zip(terms, raws, strict=True):
             term.add_stages(worker, raw)
     grain = height * max(int(GRAIN // (height * item_ns)), 1)
-    runner = _Crew(workers, grain) if n_workers > 1 and workers[0].stages else workers[0]
+    runner = _Chains(workers, grain) if n_workers > 1 and workers[0].stages else workers[0]
 
     for first, last in rounds(0, n_items, pad(step), progress, "resample"):
         interruptibly(partial(runner.run, first, last), item_ns * (last - first) / n_workers)

@@ -34,9 +34,7 @@ def summarise_bags(design: Design, n_members: int, n_jobs: int | None) -> Bags:
     units = design.units
     n_units, n_free = units.n_units, units.n_units - len(units.stratum_sizes)
     if isinstance(design.scheme, Blocks):
-        raise ValueError(
-            "predict_std cannot use Blocks, whose rows are not drawn one by one: pass blocks as groups"
-        )
+        raise ValueError("predict_std cannot use Blocks, which draws no row alone: pass blocks as groups")
     if n_members < FEWEST_MEMBERS:
         raise ValueError(f"predict_std needs at least {FEWEST_MEMBERS} members, got {n_members}")
     if n_members * min(n_members, n_units) > MOST_CELLS:
@@ -55,9 +53,7 @@ def summarise_bags(design: Design, n_members: int, n_jobs: int | None) -> Bags:
         lengths = (matrix * matrix).sum(axis=0)
     total = math.fsum(lengths)
     if total <= 0 or n_free == 0:
-        raise ValueError(
-            "predict_std needs members that were fitted on different resamples, but all are the same"
-        )
+        raise ValueError("predict_std needs members fitted on different resamples, but all are the same")
 
     # Drawing without replacement damps each covariance by the share that is left out.
     is_damped = isinstance(design.scheme, Subsample) and design.size < n_units

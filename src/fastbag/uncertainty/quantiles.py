@@ -55,9 +55,8 @@ class Quantiles(QuantileParameters, Insight):
         if self.quantiles:
             grove, earlier = learned["_members_"], getattr(self, "_residents_", None)
             is_warm = earlier is not None and self._trees("quantiles").trees[0] is grove.trees[0]
-            learned["_residents_"] = _settle(
-                grove, learned["_design_"], training, earlier if is_warm else None, self.n_jobs
-            )
+            earlier = earlier if is_warm else None
+            learned["_residents_"] = _settle(grove, learned["_design_"], training, earlier, self.n_jobs)
         return super()._publish(training, **learned)
 
     @functools.cached_property
@@ -95,17 +94,11 @@ def _settle(
 ) -> dict[str, Array]:
     """List each leaf's rows. `earlier` has done so for the first trees."""
     n_rows, roots = design.n_rows, number_nodes(grove)
-    kept = earlier or {
-        "roots": roots[:1],
-        "starts": roots[:1],
-        "rows": np.empty(0, np.int32),
-        "shares": np.empty(0),
-    }
+    empty = Residents(roots[:1], roots[:1], np.empty(0, np.int32), np.empty(0))
+    kept = earlier or empty._asdict()
     starts, rows, shares = [kept["starts"]], [kept["rows"]], [kept["shares"]]
-    factors, step = (
-        1.0 if training.weights is None else tamed(training.weights),
-        max(BATCH_CELLS // n_rows, 1),
-    )
+    factors = 1.0 if training.weights is None else tamed(training.weights)
+    step = max(BATCH_CELLS // n_rows, 1)
     for first in range(len(kept["roots"]) - 1, len(grove), step):
         part = grove[first : first + step]
         weights = draw_counts(design, first, first + len(part), n_jobs) * factors
@@ -119,9 +112,8 @@ def _settle(
 
 def _settle_batch(roots: Ints, leaves: Ints, weights: Floats, n_jobs: int | None) -> Residents:
     firsts = np.cumsum([0, *np.count_nonzero(weights, axis=1)])
-    batch = Residents(
-        roots, np.zeros(roots[-1] + 1, np.int64), np.empty(firsts[-1], np.int32), np.empty(firsts[-1])
-    )
+    starts = np.zeros(roots[-1] + 1, np.int64)
+    batch = Residents(roots, starts, np.empty(firsts[-1], np.int32), np.empty(firsts[-1]))
     job = kernels.SettlingJob(batch, firsts, leaves, weights)
     launch(kernels.settle_rows, lambda: job, len(leaves), ENTRY_NS * leaves.shape[1], n_jobs=n_jobs)
     return batch
