@@ -76,6 +76,8 @@ class SparseSearch(NamedTuple):
                     )
                 lane += 1
         draw.undo(n_drawn)
+        if best.gain > NO_GAIN:
+            self._read(columns, node, bag, draw.column(best.lane))
         return best
 
     @subroutine
@@ -118,7 +120,7 @@ class SparseSearch(NamedTuple):
         return best
 
     @subroutine
-    def read(self, columns: SparseColumns, node: Summary, bag: Bag, column: int) -> None:
+    def _read(self, columns: SparseColumns, node: Summary, bag: Bag, column: int) -> None:
         for position in range(node.stop - node.start):
             bag.codes[position] = columns.zero
         for i in range(self.entries.find(columns, column)):

@@ -1,4 +1,4 @@
-"""Rank codes as the search reads them: for a list of rows, in one column or in four."""
+"""Rank codes as the search reads them: for a list of rows, in four columns at once."""
 
 from typing import NamedTuple
 
@@ -36,18 +36,8 @@ class Codes(NamedTuple):
         return 0, self.n_columns, 1
 
     @subroutine
-    def read(self, rows: Array, n_rows: int, column: int, out: Int32s) -> None:
-        """One column's codes for the first `n_rows` of `rows`. Both arrays have room for whole vectors."""
-        first, step, column_step = self._layout(n_rows)
-        for i in range(0, n_rows, 4):
-            a, b, c, d = (
-                int64(rows[uint64(i)]),
-                int64(rows[uint64(i + 1)]),
-                int64(rows[uint64(i + 2)]),
-                int64(rows[uint64(i + 3)]),
-            )
-            places = a * step, b * step, c * step, d * step
-            simd.store(out, i, _four(self.values, places, first + column * column_step))
+    def at(self, row: int, column: int) -> int:
+        return int64(self.values[uint64(row * self.n_columns + column)])
 
     @subroutine
     def gather(self, rows: Array, n_rows: int, columns: Array, out: Int32s) -> tuple[Vector, Vector]:

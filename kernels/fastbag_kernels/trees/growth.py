@@ -117,9 +117,8 @@ class Grower(NamedTuple):
         """
         bag, column = self.bag, self.search.draw.column(split.lane)
         feature = columns.features[uint64(column)]
-        self.search.read(columns, node, bag, column)
         is_categorical, value, missing_go_left, n_items = split_categories(
-            self.search.categories, self.criterion, node, bag, column, split.cut, tree.items, n_items
+            self.search.categories, columns, node, bag, column, split.cut, tree.items, n_items
         )
         is_decided = is_categorical
         if columns.twins[uint64(feature)] != NO_TWIN:

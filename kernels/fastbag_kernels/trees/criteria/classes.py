@@ -175,19 +175,28 @@ class Classes(NamedTuple):
 
     @subroutine
     def pass_bucket(self, node: Node, last: Scan, bucket: int) -> tuple[Scan, Vector, Vector, Vector]:
-        weight = left_terms = right_terms = zeros()
+        weight = left_terms = right_terms = squares = zeros()
         for run in range(node.n_runs):
             place = run * last.stride + LANES * bucket
-            left = simd.load(self.cells, place, LANES) + simd.load(self.cells, place + LANES, LANES)
+            weight += simd.load(self.cells, place, LANES) + simd.load(self.cells, place + LANES, LANES)
+        for run in range(node.n_runs):
+            place, share = run * last.stride + LANES * bucket, self.totals[run] * (1.0 / node.weight)
+            before, inside = simd.load(self.cells, place, LANES), simd.load(self.cells, place + LANES, LANES)
+            left = before + inside
             simd.store(self.cells, place + LANES, left)
-            weight += left
             left_terms += self.impurity.term(left)
             right_terms += self.impurity.term(self.totals[run] - left)
+            # A class gets furthest from its share of the left if its rows in the bucket come first, or last.
+            furthest = simd.maximum(left - share * (last.weight + inside), share * (weight - inside) - before)
+            squares += furthest * furthest * self.impurity.curvature(share)
         left_score, right_score = self._scores(node, weight, left_terms, right_terms)
+
         # No split inside the bucket beats a leaf for each of its rows and one for each side of it.
-        bound = last.left_score + (weight - last.weight) * self.impurity.pure_score + right_score
-        gain = left_score + right_score
-        return Scan(last.stride, weight, left_score), weight, gain - node.score, bound - node.score
+        by_leaves = last.left_score + (weight - last.weight) * self.impurity.pure_score + right_score
+        # Nor does one beat Σ S² T / (W (T - W)), with each excess S at its furthest. W (T - W) is least at an end.
+        balance = simd.minimum(weight * (node.weight - weight), last.weight * (node.weight - last.weight))
+        bound = simd.minimum(squares * node.weight / simd.maximum(balance, 0.0), by_leaves - node.score)
+        return Scan(last.stride, weight, left_score), weight, left_score + right_score - node.score, bound
 
     @subroutine
     def _both_terms(self, run: int) -> Vector:

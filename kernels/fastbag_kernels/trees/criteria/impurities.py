@@ -50,6 +50,11 @@ class Gini(NamedTuple):
         return terms / weight
 
     @subroutine
+    def curvature(self, share: float) -> float:
+        """A side of weight W with S too much of a class of this share gains at most this times S² / W."""
+        return 1.0
+
+    @subroutine
     def tolerance(self, weight: float) -> float:
         return 2.0**-49 * weight
 
@@ -86,6 +91,11 @@ class Entropy(NamedTuple):
     @subroutine
     def score(self, terms: Vector, weight: Vector) -> Vector:
         return terms - self.term(weight)
+
+    @subroutine
+    def curvature(self, share: float) -> float:
+        """Since log x is at most x - 1."""
+        return 1.0 / share
 
     @subroutine
     def tolerance(self, weight: float) -> float:

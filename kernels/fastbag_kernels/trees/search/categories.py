@@ -13,6 +13,7 @@ from ...compiler import scratch, simd, subroutine
 from ...compiler.dtypes import Array, Floats, Int32s, Ints, uint64
 from ...compiler.simd import Vector
 from ..bag import Bag
+from ..codes import Codes, Columns
 from ..criteria import Criterion, Summary
 from ..lanes import LANES, numbered
 from ..nodes import SET_BITS, close_list
@@ -159,15 +160,18 @@ class Categories(NamedTuple):
 
     @subroutine
     def describe(
-        self, node: Summary, column: int, cut: int, n_present: int, items: Array, n_items: int
+        self, codes: Codes, node: Summary, bag: Bag, column: int, cut: int, items: Array, n_items: int
     ) -> tuple[float, bool, int]:
-        """A split of ranked categories: its value, whether missing values go left, and the items in use."""
-        size, left_weight = self.sizes[uint64(column)], 0.0
-        for rank in range(cut + 1):
-            left_weight += self.weights[uint64(self.present[rank])]
-        missing_go_left = self.ranks[size] <= cut if self.weights[size] else 2 * left_weight > node.weight
-        for rank in range(cut + 1, n_present) if missing_go_left else range(cut + 1):
-            self.blocks[self.present[rank] // SET_BITS] |= 1 << self.present[rank] % SET_BITS
+        """The split of `bag.codes` at `cut`: its value, whether missing values go left, and the items in use."""
+        size, left_weight, missing_at = self.sizes[uint64(column)], 0.0, -1
+        for i in range(node.stop - node.start):
+            left_weight += bag.weights[uint64(node.start + i)] * (bag.codes[i] <= cut)
+            missing_at = i if codes.at(bag.row(node.start + i), column) == size else missing_at
+        missing_go_left = bag.codes[missing_at] <= cut if missing_at >= 0 else 2 * left_weight > node.weight
+        for i in range(node.stop - node.start):
+            category = codes.at(bag.row(node.start + i), column)
+            is_apart = (bag.codes[i] <= cut) != missing_go_left
+            self.blocks[uint64(category // SET_BITS)] |= is_apart << category % SET_BITS
         if size <= SET_BITS:
             value, self.blocks[0] = np.int64(self.blocks[0]).view(np.float64), 0
             return value, missing_go_left, n_items
@@ -210,7 +214,7 @@ def rank_lanes(
 @subroutine
 def split_categories(
     categories: Categories | None,
-    criterion: Criterion,
+    columns: Columns,
     node: Summary,
     bag: Bag,
     column: int,
@@ -218,13 +222,9 @@ def split_categories(
     items: Array,
     n_items: int,
 ) -> tuple[bool, float, bool, int]:
-    """Whether `column` is categorical, and then `describe`'s results, with `bag.codes` turned into ranks."""
+    """Whether `column` is categorical, and then `describe`'s results."""
     if categories is not None:  # noqa: SIM102 - Numba drops this branch only if it stands alone.
         if categories.sizes[uint64(column)]:
-            n_present = categories.rank(criterion, node, bag, bag.codes, 1)
-            value, missing_go_left, n_items = categories.describe(
-                node, column, cut, n_present, items, n_items
-            )
-            categories.clear(n_present)
-            return True, value, missing_go_left, n_items
+            described = categories.describe(columns.codes, node, bag, column, cut, items, n_items)
+            return True, described[0], described[1], described[2]
     return False, 0.0, False, n_items

@@ -30,6 +30,7 @@ class Search(NamedTuple):
 
     draw: Draw
     tile: Tile
+    unmerged: Tile  # What `keep_copies` reads.
     candidates: Candidates
     buckets: Buckets
     categories: Categories | None
@@ -39,6 +40,7 @@ class Search(NamedTuple):
         candidates = Candidates(scratch(LANES * MOST_BUCKETS), scratch(LANES * MOST_BUCKETS))
         return cls(
             Draw.allocate(n_features),
+            Tile.allocate(capacity),
             Tile.allocate(capacity),
             candidates,
             Buckets.allocate(capacity),
@@ -57,9 +59,13 @@ class Search(NamedTuple):
         min_weight: float,
         key: Word,
     ) -> Split:
-        """The best split among `max_features` features, and more while all are constant. May have NO_GAIN."""
-        draw, tile = self.draw, self.tile
+        """The best split among `max_features` features, and more while all are constant.
+
+        Unless it has NO_GAIN, `bag.codes` then holds the codes that it cuts.
+        """
         is_weighted, n_copies = len(sample.weights) > 0, rules.min_copies_in_leaf
+        counts_copies = is_weighted and n_copies > 1
+        draw, tile = self.draw, Tile(self.unmerged.codes if counts_copies else self.tile.codes)
         if not is_weighted:
             min_weight = max(min_weight, n_copies)
         elif min_weight == 0:
@@ -90,19 +96,18 @@ class Search(NamedTuple):
                 lowest, highest = rank_lanes(
                     self.categories, criterion, node, bag, tile, drawn, n_lanes, lowest, highest
                 )
-                if is_weighted and n_copies > 1:
-                    lowest, highest = tile.keep_copies(node, bag, sample.counts, n_copies, lowest, highest)
+                if counts_copies:
+                    lowest, highest = tile.keep_copies(
+                        node, bag, sample.counts, n_copies, lowest, highest, self.tile
+                    )
                 quad = Quad(first_lane, lowest, highest, min_weight)
                 wanted = varying & (1 << min(n_lanes, LANES)) - 1  # Spare lanes repeat the first.
                 best = self._search_quad(criterion, node, bag, quad, wanted, columns.modes, best)
+                if best.lane >= first_lane:
+                    tile.copy_lane(n_rows, best.lane - first_lane, bag.codes)
             first_lane = min(first_lane + LANES, n_columns)
         draw.undo(n_drawn)
         return best
-
-    @subroutine
-    def read(self, columns: Columns, node: Summary, bag: Bag, column: int) -> None:
-        """Put one column's codes for the node just searched in `bag.codes`."""
-        columns.codes.read(bag.rows[uint64(node.start) :], node.stop - node.start, column, bag.codes)
 
     @subroutine
     def _search_quad(

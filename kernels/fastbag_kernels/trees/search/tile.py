@@ -9,7 +9,7 @@ from ...compiler.dtypes import Int32s, uint64
 from ...compiler.simd import Vector
 from ..bag import PADDING, Bag
 from ..criteria import Summary
-from ..lanes import LANES
+from ..lanes import LANES, WIDE
 
 
 class Tile(NamedTuple):
@@ -24,10 +24,23 @@ class Tile(NamedTuple):
         return simd.load(self.codes, LANES * row, LANES)
 
     @subroutine
+    def copy_lane(self, n_rows: int, lane: int, out: Int32s) -> None:
+        for row in range(0, n_rows, 4):
+            codes = simd.load(self.codes, LANES * row + lane, WIDE)
+            simd.store(out, row, simd.shuffle(codes, codes, (0, 4, 8, 12)))
+
+    @subroutine
     def keep_copies(
-        self, node: Summary, bag: Bag, counts: Int32s, n_copies: int, lowest: Vector, highest: Vector
+        self,
+        node: Summary,
+        bag: Bag,
+        counts: Int32s,
+        n_copies: int,
+        lowest: Vector,
+        highest: Vector,
+        out: "Tile",
     ) -> tuple[Vector, Vector]:
-        """Merge codes at each end until no cut leaves a side under `n_copies`. Returns the new range.
+        """Copy to `out`, merging codes at each end until no cut leaves under `n_copies`. Returns the range.
 
         Only for weighted rows. Without weights, a side's weight is its number of copies.
         """
@@ -48,5 +61,5 @@ class Tile(NamedTuple):
             step //= 2
         lowest, highest = lowest + low, simd.maximum(highest - high, lowest + low)
         for i in range(n_rows):
-            simd.store(self.codes, LANES * i, simd.minimum(simd.maximum(self.row(i), lowest), highest))
+            simd.store(out.codes, LANES * i, simd.minimum(simd.maximum(self.row(i), lowest), highest))
         return lowest, highest
