@@ -58,7 +58,7 @@ class SparseSearch(NamedTuple):
         most = bag.count_copies(sample, node.start, node.stop) - fewest if fewest > 1 else 0
         limits = Limits(min_weight, node.weight - min_weight, fewest, most)
         start = node.start - bag.half_of(node.start)
-        enough = criterion.ceiling(node) - node.tolerance / 2
+        enough = criterion.ceiling(node, bag) - node.tolerance / 2
         self.entries.enter(columns, bag.rows[uint64(node.start) :], n_rows, rules.max_features)
 
         best, n_drawn, n_columns, lane, any_varies = Split(NO_GAIN, 0, 0), 0, 0, 0, False

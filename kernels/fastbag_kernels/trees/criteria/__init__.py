@@ -39,7 +39,7 @@ class Criterion(Protocol):
     def leaf_value(self, node: Any, items: Array, n_items: int) -> tuple[float, int]:
         """The value of the node as a leaf, and the number of items in use after it."""
 
-    def ceiling(self, node: Any) -> float:
+    def ceiling(self, node: Any, bag: Bag) -> float:
         """A gain that no split exceeds. The search stops on reaching it."""
 
     def gains_at(self, node: Any, bag: Bag, codes: Array, cuts: Vector) -> tuple[Vector, Vector]:

@@ -119,7 +119,7 @@ class Classes(NamedTuple):
         return self.impurity.score(left_terms, weight), self.impurity.score(right_terms, right)
 
     @subroutine
-    def ceiling(self, node: Node) -> float:
+    def ceiling(self, node: Node, bag: Bag) -> float:
         return node.impurity
 
     @subroutine

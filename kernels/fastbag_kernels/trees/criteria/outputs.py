@@ -170,7 +170,7 @@ class Outputs(NamedTuple):
         return left
 
     @subroutine
-    def ceiling(self, node: Node) -> float:
+    def ceiling(self, node: Node, bag: Bag) -> float:
         return node.impurity
 
     @subroutine

@@ -106,21 +106,17 @@ class SquaredError(NamedTuple):
         return node.mean * self.unit, n_items
 
     @subroutine
-    def ceiling(self, node: Node) -> float:
-        if node.stop - node.start > 4:
+    def ceiling(self, node: Node, bag: Bag) -> float:
+        if node.stop - node.start > 8:
             return node.impurity
-        # Every way to split four rows leaves one alone, or pairs one with the first.
-        sums = self.moments
-        weight = simd.lanes((sums[0], sums[4], sums[8], sums[12]))
-        residual = simd.lanes((sums[1], sums[5], sums[9], sums[13]))
-        paired = numbered() > 0
-        alone = _gain(node, weight, residual)
-        in_pairs = _gain(
-            node,
-            weight + simd.where(paired, sums[0], zeros()),
-            residual + simd.where(paired, sums[1], zeros()),
-        )
-        return simd.largest(simd.maximum(alone, in_pairs))
+        # No column orders a few rows better than their own targets do, and often some column does as well.
+        cuts = simd.load(bag.targets, node.start, 8)
+        weight = residual = simd.splat(0.0, 8)
+        for row in range(node.stop - node.start):
+            left = simd.where(cuts >= bag.targets[uint64(node.start + row)], 1.0, 0.0)
+            weight = simd.exact_multiply_add(left, self.moments[4 * row], weight)
+            residual = simd.exact_multiply_add(left, self.moments[4 * row + 1], residual)
+        return simd.largest(simd.where(weight > 0.0, _gain(node, weight, residual), 0.0))
 
     @subroutine
     def gains_at(self, node: Node, bag: Bag, codes: Array, cuts: Vector) -> tuple[Vector, Vector]:

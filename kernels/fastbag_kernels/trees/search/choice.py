@@ -72,7 +72,7 @@ class Search(NamedTuple):
             min_weight = -np.inf  # Rounding can take a light child's weight below zero.
         best, n_rows = Split(NO_GAIN, 0, 0), node.stop - node.start
         start, rows = node.start - bag.half_of(node.start), bag.rows[uint64(node.start) :]
-        n_wanted, enough = rules.max_features, criterion.ceiling(node) - node.tolerance / 2
+        n_wanted, enough = rules.max_features, criterion.ceiling(node, bag) - node.tolerance / 2
         n_drawn, n_columns, first_lane, any_varies = 0, 0, 0, False
         while not best.gain >= enough:
             while n_drawn < n_wanted and n_columns < first_lane + LANES:
