@@ -18,6 +18,7 @@ __all__ = [
     "ones_in",
     "prefetch",
     "trailing_zeros",
+    "unlikely",
 ]
 
 
@@ -105,3 +106,15 @@ def choose(typing: Any, condition: Any, yes: Any, no: Any) -> Any:
         return choice
 
     return types.int64(types.boolean, types.int64, types.int64), emit
+
+
+@intrinsic
+def unlikely(typing: Any, condition: Any) -> Any:
+    """`condition`, with the code that it guards kept out of the way."""
+
+    def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        kind = ir.FunctionType(cgutils.bool_t, 2 * [cgutils.bool_t])
+        expect = cgutils.get_or_insert_function(builder.module, kind, "llvm.expect.i1")
+        return builder.call(expect, [operands[0], cgutils.false_bit])
+
+    return types.boolean(types.boolean), emit

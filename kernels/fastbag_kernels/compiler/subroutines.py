@@ -9,11 +9,24 @@ from numba.core import compiler, cpu_options, types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.registry import cpu_target
 from numba.core.typing import templates
-from numba.extending import lower_builtin
+from numba.extending import intrinsic, lower_builtin
 
 from .cache import Function
 
+# Most loops here are short. Unrolling adds a second loop for the remainder, and so a mispredicted exit.
+_KEEP_ROLLED = "llvm.loop.unroll.runtime.disable"
+
 _typings: dict[Callable[..., Any], Any] = {}
+
+
+@intrinsic
+def unroll(typing: Any) -> Any:
+    """As the last statement of a subroutine's loop of constant length, has it unrolled whatever its size."""
+
+    def emit(context: Any, builder: Any, signature: Any, operands: Any) -> None:
+        builder.block.loop_wish = "llvm.loop.unroll.full"
+
+    return types.none(), emit
 
 
 class _LinkOnlyLibrary(JITCodeLibrary):
@@ -23,15 +36,14 @@ class _LinkOnlyLibrary(JITCodeLibrary):
     """
 
     def add_ir_module(self, module: Any) -> None:
-        # Most loops here are short. Unrolling adds a second loop for the remainder, and so a mispredicted exit.
-        keep_rolled = module.add_metadata([ir.MetaDataString(module, "llvm.loop.unroll.runtime.disable")])
         for function in module.functions:
             earlier = set()
             for block in function.blocks:
                 earlier.add(block)
                 if earlier.intersection(o for o in block.terminator.operands if isinstance(o, ir.Block)):
+                    wish = getattr(block, "loop_wish", _KEEP_ROLLED)
                     loop = ir.MDValue(module, [], name=str(len(module.metadata)))
-                    loop.operands = loop, keep_rolled
+                    loop.operands = loop, module.add_metadata([ir.MetaDataString(module, wish)])
                     block.terminator.set_metadata("llvm.loop", loop)
         super().add_ir_module(module)
 

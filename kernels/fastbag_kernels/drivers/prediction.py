@@ -7,44 +7,50 @@ from typing import Any, NamedTuple
 
 from ..compiler import kernel, simd, subroutine
 from ..compiler.dtypes import Array, Floats, Ints, uint64
-from ..compiler.machine import local, prefetch, trailing_zeros
-from ..sparse.traversal import descend_in_bands
-from ..trees.nodes import Trees
-from ..trees.table import Table
-from ..trees.traversal import ABREAST, descend
+from ..compiler.machine import local, trailing_zeros
+from ..trees.nodes import MEAN, Trees
+from ..trees.traversal import ABREAST, BLOCK, Walker, descend
 from ..voting.ballots import Totals, cast
 from ..voting.tally import Tally
 
-BLOCK = 256
 _ROOM_FOR_BLOCK = BLOCK + ABREAST
 
 
 class LeavesJob(NamedTuple):
     trees: Trees
-    table: Table
+    walker: Walker
+    n_blocks: int  # That the walker takes at once.
     leaves: Ints  # One row a tree.
 
     @subroutine
-    def arrive(self, member: int, row: int, leaf: int) -> None:
-        self.leaves[uint64(member), uint64(row)] = leaf
+    def arrive(self, member: int, first: int, n_rows: int, leaves: Ints) -> None:
+        for i in range(n_rows):
+            self.leaves[uint64(member), uint64(first + i)] = leaves[i]
 
 
 class VotesJob(NamedTuple):
     trees: Trees
-    table: Table
+    walker: Walker
+    n_blocks: int  # That the walker takes at once.
     hard: bool
     totals: Totals
     member_step: int  # Rows of totals from one tree's to the next: 0 adds all trees together.
 
     @subroutine
-    def arrive(self, member: int, row: int, leaf: int) -> None:
-        place = member * self.member_step + row
-        cast(self.trees.get(member), leaf, self.trees.leaf_kind, self.hard, self.totals, place)
+    def arrive(self, member: int, first: int, n_rows: int, leaves: Ints) -> None:
+        tree, place = self.trees.get(member), member * self.member_step + first
+        if self.trees.leaf_kind == MEAN:  # A loop of its own, for shallow trees.
+            for i in range(n_rows):
+                cast(tree, leaves[i], MEAN, False, self.totals, place + i)
+        else:
+            for i in range(n_rows):
+                cast(tree, leaves[i], self.trees.leaf_kind, self.hard, self.totals, place + i)
 
 
 class OutOfBagJob(NamedTuple):
     trees: Trees
-    table: Table
+    walker: Walker
+    n_blocks: int  # That the walker takes at once.
     hard: bool
     out_of_bag: Array  # One row of bytes a tree.
     tally: Tally
@@ -53,73 +59,75 @@ class OutOfBagJob(NamedTuple):
 
 
 @subroutine
-def _walk(trees: Trees, member: int, table: Table, rows: Ints, n_rows: int, leaves: Ints) -> None:
-    """Find the leaves of the first `n_rows` of `rows` in one tree."""
-    if descend_in_bands(table.bands, trees.get(member), table, rows, n_rows, leaves):
-        return
-    members = local(ABREAST)
-    for i in range(ABREAST):
-        members[i], rows[n_rows + i] = member, 0
-    for first in range(0, n_rows, ABREAST):
-        descend(trees, members, table, rows[first:], leaves[first:])
+def _enter_blocks(job: Any, first_block: int, stop: int) -> int:
+    """Give the walker its next range of rows. Returns where that ends."""
+    end = min(min(first_block + job.n_blocks, stop) * BLOCK, job.walker.table.n_rows)
+    job.walker.enter_rows(first_block * BLOCK, end)
+    return end
 
 
 @kernel
-def visit_leaves(job: Any, start: int, stop: int) -> None:
-    """Tell a `LeavesJob` or `VotesJob` where each row arrives, tree by tree."""
-    rows, leaves = local(_ROOM_FOR_BLOCK), local(_ROOM_FOR_BLOCK)
-    n_members, end = len(job.trees.entries), min(stop * BLOCK, job.table.n_rows)
-    if job.table.n_rows < ABREAST:  # Too few rows, so trees go abreast instead.
-        members = local(ABREAST)
-        for row in range(start * BLOCK, end):
-            for first in range(0, n_members, ABREAST):
-                for i in range(ABREAST):
-                    members[i], rows[i] = min(first + i, n_members - 1), row
-                descend(job.trees, members, job.table, rows, leaves)
-                for i in range(min(ABREAST, n_members - first)):
-                    job.arrive(first + i, row, leaves[i])
-        return
-    for member in range(n_members):
-        nodes = job.trees.get(member).nodes
-        if len(nodes) < 16 * (end - start * BLOCK):  # The rows will reach most lines, so stream them in.
-            for position in range(0, len(nodes), 4):
-                prefetch(nodes, position)
-        for first in range(start * BLOCK, end, BLOCK):
-            n_rows = min(BLOCK, end - first)
-            for i in range(n_rows):
-                rows[i] = first + i
-            _walk(job.trees, member, job.table, rows, n_rows, leaves)
-            for i in range(n_rows):
-                job.arrive(member, first + i, leaves[i])
+def visit_by_tree(job: Any, start: int, stop: int) -> None:
+    """Tell a `LeavesJob` or `VotesJob` where each row arrives."""
+    leaves = local(BLOCK)
+    for first_block in range(start, stop, job.n_blocks):
+        end = _enter_blocks(job, first_block, stop)
+        for member in range(len(job.trees.entries)):
+            tree = job.trees.get(member)
+            job.walker.enter_tree(tree)
+            for first in range(first_block * BLOCK, end, BLOCK):
+                n_rows = min(BLOCK, end - first)
+                job.walker.find(tree, first, None, n_rows, leaves)
+                job.arrive(member, first, n_rows, leaves)
+
+
+@kernel
+def visit_by_row(job: Any, start: int, stop: int) -> None:
+    """The same for rows too few to go abreast, so that trees do."""
+    members, rows, leaves = local(ABREAST), local(ABREAST), local(ABREAST)
+    n_members = len(job.trees.entries)
+    for row in range(start * BLOCK, min(stop * BLOCK, job.walker.table.n_rows)):
+        for first in range(0, n_members, ABREAST):
+            for i in range(ABREAST):
+                members[i], rows[i] = min(first + i, n_members - 1), row
+            descend(job.trees, members, job.walker.table, rows, leaves)
+            for i in range(min(ABREAST, n_members - first)):
+                job.arrive(first + i, row, 1, leaves[i:])
 
 
 @subroutine
-def _list_rows(flags: Array, first: int, last: int, rows: Ints) -> int:
-    """List the rows from `first` to `last` whose flag is set."""
+def _list_rows(flags: Array, rows: Ints) -> int:
+    """List the rows whose flag is set, and pad the list with zeros."""
     n_rows = 0
-    while first + 64 <= last:
+    for first in range(0, len(flags) - 63, 64):
         marked = simd.bits(simd.load(flags, first, 64) != 0)
         while marked:
             rows[uint64(n_rows)] = first + trailing_zeros(marked)
             n_rows, marked = n_rows + 1, marked & marked - 1
-        first += 64
-    for row in range(first, last):
+    for row in range(len(flags) & -64, len(flags)):
         rows[uint64(n_rows)] = row
         n_rows += flags[uint64(row)] != 0
+    simd.store(rows, n_rows, simd.splat(0, ABREAST))
     return n_rows
+
+
+@subroutine
+def _vote_on_block(job: OutOfBagJob, member: int, first: int, last: int) -> None:
+    tree, rows, leaves = job.trees.get(member), local(_ROOM_FOR_BLOCK), local(BLOCK)
+    n_rows, newly_covered = _list_rows(job.out_of_bag[member][first:last], rows), 0.0
+    job.walker.find(tree, first, rows, n_rows, leaves)
+    for i in range(n_rows):
+        cast(tree, leaves[i], job.trees.leaf_kind, job.hard, job.tally, first + rows[i])
+        newly_covered += job.tally.close_vote(first + rows[i])
+    job.losses[member, first // BLOCK] = job.tally.total_loss(first, last)
+    job.newly_covered[member, first // BLOCK] = newly_covered
 
 
 @kernel
 def add_votes_out_of_bag(job: OutOfBagJob, start: int, stop: int) -> None:
-    rows, leaves = local(_ROOM_FOR_BLOCK), local(_ROOM_FOR_BLOCK)
-    for member in range(len(job.trees.entries)):
-        tree = job.trees.get(member)
-        for block in range(start, stop):
-            first, last = block * BLOCK, min((block + 1) * BLOCK, job.table.n_rows)
-            n_rows, newly_covered = _list_rows(job.out_of_bag[member], first, last, rows), 0.0
-            _walk(job.trees, member, job.table, rows, n_rows, leaves)
-            for i in range(n_rows):
-                cast(tree, leaves[i], job.trees.leaf_kind, job.hard, job.tally, rows[i])
-                newly_covered += job.tally.close_vote(rows[i])
-            job.losses[member, block] = job.tally.total_loss(first, last)
-            job.newly_covered[member, block] = newly_covered
+    for first_block in range(start, stop, job.n_blocks):
+        end = _enter_blocks(job, first_block, stop)
+        for member in range(len(job.trees.entries)):
+            job.walker.enter_tree(job.trees.get(member))
+            for first in range(first_block * BLOCK, end, BLOCK):
+                _vote_on_block(job, member, first, min(first + BLOCK, end))

@@ -4,30 +4,38 @@ Sparse data makes long chains of splits, at each of which nearly all rows hold z
 the rows of a band travel as one set of bits, and only those that are marked for a feature are looked at.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 from ..compiler import subroutine
 from ..compiler.dtypes import Array, Ints, int64, uint64
 from ..compiler.machine import local, trailing_zeros
 from ..trees.nodes import Tree
+from ..trees.traversal import nth_row
 from .table import BAND, BAND_BITS, SparseTable
 
 
-@subroutine
-def descend_in_bands(
-    bands: Array | None, tree: Tree, table: Any, rows: Ints, n_rows: int, leaves: Ints
-) -> bool:
-    """Find the leaves of the first `n_rows` of `rows`, which rise, if the table has `bands`. Says if it has."""
-    if bands is None:
-        return False
-    places, i = local(BAND), 0
-    while i < n_rows:
-        band, together = rows[i] >> BAND_BITS, 0
-        while i < n_rows and rows[uint64(i)] >> BAND_BITS == band:
-            bit = rows[uint64(i)] & BAND - 1
-            places[uint64(bit)], together, i = i, together | 1 << bit, i + 1
-        _descend_band(tree.nodes, table, band, together, places, leaves)
-    return True
+class Bands(NamedTuple):
+    """A `Walker`."""
+
+    table: SparseTable
+
+    @subroutine
+    def enter_rows(self, first: int, last: int) -> None:
+        pass
+
+    @subroutine
+    def enter_tree(self, tree: Tree) -> None:
+        pass
+
+    @subroutine
+    def find(self, tree: Tree, first: int, rows: Ints | None, n_rows: int, leaves: Ints) -> None:
+        places, i = local(BAND), 0
+        while i < n_rows:
+            band, together = nth_row(rows, i) >> BAND_BITS, 0
+            while i < n_rows and nth_row(rows, i) >> BAND_BITS == band:
+                bit = nth_row(rows, i) & BAND - 1
+                places[uint64(bit)], together, i = i, together | 1 << bit, i + 1
+            _descend_band(tree.nodes, self.table, (first >> BAND_BITS) + band, together, places, leaves)
 
 
 @subroutine

@@ -38,6 +38,11 @@ class Tree(NamedTuple):
     items: Array
     depth: int
 
+    @subroutine
+    def get(self, member: int) -> "Tree":
+        """So that one tree can stand for `Trees` that are all the same."""
+        return self
+
 
 class Trees(NamedTuple):
     """A list of trees that each have arrays of their own, so that a forest is never copied."""

@@ -19,7 +19,6 @@ class Table(NamedTuple):
     has_missing: bool
     # For each feature, k if its values are the categories 0 to k - 1, or 0 if it is numeric. None if all are.
     n_categories: Int32s | None
-    bands: None = None  # Only its sparse twin has any.
 
     @subroutine
     def at(self, row: int, feature: int) -> float:

@@ -4,6 +4,8 @@ They step abreast, in registers and without a branch, so the processor overlaps 
 Stepping on until the deepest has arrived costs less than dropping those that have.
 """
 
+from typing import Any, NamedTuple, Protocol
+
 from ..compiler import subroutine
 from ..compiler.dtypes import Int32s, Ints, int64, uint64
 from ..compiler.machine import choose, local
@@ -11,11 +13,53 @@ from .nodes import Tree, Trees, is_in_set
 from .table import Table
 
 ABREAST = 8
+BLOCK = 256
+
+
+class Walker(Protocol):
+    """One thread's way of sending a range of a table's rows down one tree after another."""
+
+    @property
+    def table(self) -> Any: ...
+    def enter_rows(self, first: int, last: int) -> None: ...
+    def enter_tree(self, tree: Tree) -> None: ...
+    def find(self, tree: Tree, first: int, rows: Ints | None, n_rows: int, leaves: Ints) -> None:
+        """Find the leaves of `n_rows` rows in the block that starts at `first`. See `nth_row`."""
 
 
 @subroutine
-def descend(trees: Trees, members: Ints, table: Table, rows: Ints, leaves: Ints) -> None:
-    """Find the leaf of `rows[i]` in tree `members[i]`, for i below ABREAST."""
+def nth_row(rows: Ints | None, i: int) -> int:
+    """Counted from the start of a block: among all its rows, or in a rising list that ends in ABREAST zeros."""
+    if rows is None:
+        return i
+    return rows[uint64(i)]
+
+
+class InPlace(NamedTuple):
+    """A `Walker` that prepares nothing, for rows too few to repay it."""
+
+    table: Table
+
+    @subroutine
+    def enter_rows(self, first: int, last: int) -> None:
+        pass
+
+    @subroutine
+    def enter_tree(self, tree: Tree) -> None:
+        pass
+
+    @subroutine
+    def find(self, tree: Tree, first: int, rows: Ints | None, n_rows: int, leaves: Ints) -> None:
+        abreast = local(ABREAST)
+        for group in range(0, n_rows, ABREAST):
+            for i in range(ABREAST):
+                abreast[i] = first + nth_row(rows, min(group + i, n_rows - 1))
+            descend(tree, abreast, self.table, abreast, leaves[uint64(group) :])
+
+
+@subroutine
+def descend(trees: Trees | Tree, members: Ints, table: Table, rows: Ints, leaves: Ints) -> None:
+    """Find the leaf of `rows[i]` in `trees.get(members[i])`, for i below ABREAST."""
     if not table.is_plain():
         _descend(trees, members, table, rows, leaves, False)
     else:
@@ -23,7 +67,9 @@ def descend(trees: Trees, members: Ints, table: Table, rows: Ints, leaves: Ints)
 
 
 @subroutine
-def _descend(trees: Trees, members: Ints, table: Table, rows: Ints, leaves: Ints, is_plain: bool) -> None:
+def _descend(
+    trees: Trees | Tree, members: Ints, table: Table, rows: Ints, leaves: Ints, is_plain: bool
+) -> None:
     positions, depth = local(ABREAST), 0
     for i in range(ABREAST):
         positions[i], depth = 0, max(depth, trees.get(members[i]).depth)

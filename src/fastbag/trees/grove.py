@@ -9,15 +9,14 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 from fastbag_kernels.drivers import prediction
-from fastbag_kernels.drivers.prediction import BLOCK
 from fastbag_kernels.trees.nodes import Trees
 from fastbag_kernels.trees.table import Table
+from fastbag_kernels.trees.traversal import ABREAST, BLOCK
 from fastbag_kernels.voting.ballots import Totals
 from fastbag_kernels.voting.tally import Tally
 
 from ..launch import launch
-
-CACHE_BYTES = 2**18  # Of rows, kept in cache while small trees pass over them.
+from .walkers import Sizes, choose_walker
 
 
 class FittedTree(NamedTuple):
@@ -56,27 +55,27 @@ class Grove:
         return Trees(np.array(entries, np.int64).reshape(-1, 5), self.leaf_kind)
 
     @functools.cached_property
-    def _sizes(self) -> tuple[int, int]:
-        """The most steps that a row takes through all the trees, and the most nodes in one."""
-        return sum(1 + tree.depth for tree in self.trees), max(len(tree.nodes) for tree in self.trees)
+    def _sizes(self) -> Sizes:
+        n_nodes = [len(tree.nodes) for tree in self.trees]
+        return Sizes(sum(1 + tree.depth for tree in self.trees), sum(n_nodes), max(n_nodes))
 
     def leaves(self, table: Table, n_jobs: int | None) -> Ints:
         """The node at which each row ends, with one row a tree."""
         leaves = np.empty((len(self), table.n_rows), np.int64)
-        self._walk(prediction.visit_leaves, prediction.LeavesJob, table, n_jobs, leaves)
+        self._walk(_visit(table), prediction.LeavesJob, table, n_jobs, leaves)
         return leaves
 
     def sum_outputs(self, table: Table, hard: bool, n_jobs: int | None) -> Floats:
         """Each row's outputs, added over the trees in order."""
         sums = np.zeros((table.n_rows, self.n_outputs))
-        self._walk(prediction.visit_leaves, prediction.VotesJob, table, n_jobs, hard, Totals(sums), 0)
+        self._walk(_visit(table), prediction.VotesJob, table, n_jobs, hard, Totals(sums), 0)
         return sums
 
     def member_outputs(self, table: Table, n_jobs: int | None) -> Floats:
         """Each tree's own outputs, with shape (trees, rows, outputs)."""
         outputs = np.zeros((len(self), table.n_rows, self.n_outputs))
         totals = Totals(outputs.reshape(-1, self.n_outputs))
-        self._walk(prediction.visit_leaves, prediction.VotesJob, table, n_jobs, False, totals, table.n_rows)
+        self._walk(_visit(table), prediction.VotesJob, table, n_jobs, False, totals, table.n_rows)
         return outputs
 
     def vote_out_of_bag(
@@ -90,9 +89,18 @@ class Grove:
 
     def _walk(self, task: Any, job: Callable[..., Any], table: Table, n_jobs: int | None, *rest: Any) -> None:
         """Run a task over all blocks of rows, in ranges long enough to repay loading each tree."""
-        trees, (n_steps, n_nodes) = self._compiled, self._sizes
-        n_rows = max(CACHE_BYTES * table.n_rows // max(table.values.nbytes, 1), n_nodes)
-        n_blocks, block_ns = -(-table.n_rows // BLOCK), min(table.n_rows, BLOCK) * n_steps
+        trees, sizes = self._compiled, self._sizes
+        make_walker, grain = choose_walker(table, sizes)
+        n_blocks, block_ns = -(-table.n_rows // BLOCK), min(table.n_rows, BLOCK) * sizes.n_steps
         launch(
-            task, lambda: job(trees, table, *rest), n_blocks, block_ns, n_jobs=n_jobs, grain=n_rows // BLOCK
+            task,
+            lambda: job(trees, make_walker(), grain, *rest),
+            n_blocks,
+            block_ns,
+            n_jobs=n_jobs,
+            grain=grain,
         )
+
+
+def _visit(table: Table) -> Any:
+    return prediction.visit_by_row if table.n_rows < ABREAST else prediction.visit_by_tree

@@ -1,0 +1,39 @@
+"""Chooses how rows go down trees, and how many of them together."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from fastbag_kernels.sparse.table import SparseTable
+from fastbag_kernels.sparse.traversal import Bands
+from fastbag_kernels.trees.sketch import Sketch, count_columns, count_place_bits
+from fastbag_kernels.trees.table import Table
+from fastbag_kernels.trees.traversal import BLOCK, InPlace, Walker
+
+CACHE_BYTES = 2**15  # Of rows, kept in cache while small trees pass over them.
+SHORT_ROW = 256  # Bytes. Longer rows are read at random, and so must stay in cache too.
+MOST_SKETCHED_BYTES = 2**25  # Of rows, for each thread.
+
+
+class Sizes(NamedTuple):
+    """Of a list of trees."""
+
+    n_steps: int  # The most that a row takes through them all.
+    n_nodes: int
+    most_nodes: int  # In one tree.
+
+
+def choose_walker(table: Table, sizes: Sizes) -> tuple[Callable[[], Walker], int]:
+    """What makes a thread's walker, and the blocks of rows in a range long enough to repay loading each tree."""
+    if isinstance(table, SparseTable):
+        return partial(Bands, table), sizes.most_nodes // BLOCK + 1
+    row_bytes = 4 * count_columns(table)
+    n_blocks = max(CACHE_BYTES, sizes.most_nodes * min(row_bytes, SHORT_ROW)) // (BLOCK * row_bytes) + 1
+    n_sketched = min(n_blocks, MOST_SKETCHED_BYTES // (BLOCK * row_bytes))
+    n_rows = min(n_sketched * BLOCK, table.n_rows)
+    # Sketching a value or a node costs about what one step on the sketch saves.
+    if n_rows * (sizes.n_steps - count_columns(table)) > sizes.n_nodes and (
+        sizes.most_nodes << count_place_bits(table) <= 2**32
+    ):
+        return partial(Sketch.allocate, table, n_rows, sizes.most_nodes), n_sketched
+    return partial(InPlace, table), n_blocks

@@ -1,0 +1,68 @@
+"""Every way down a tree ends at the leaf that plain Python reaches."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import fastbag as fb
+from fastbag.trees import grove
+from fastbag_kernels.trees.sketch import Sketch
+from fastbag_kernels.trees.traversal import BLOCK, InPlace
+
+WALKERS = {
+    "in place": lambda table, sizes: (partial(InPlace, table), 2),
+    "sketch": lambda table, sizes: (partial(Sketch.allocate, table, 2 * BLOCK, sizes.most_nodes), 2),
+}
+
+
+def awkward(rng, n_rows):
+    """Columns that float32 blurs, flushes to zero, overflows or holds exactly."""
+    steps = rng.integers(-9, 9, (5, n_rows))
+    columns = [1.7e9 + steps[0], 1e-60 * steps[1], 1e60 * steps[2], steps[3] / 10, -1.0 * steps[4]]
+    return np.column_stack([*columns, rng.normal(size=n_rows)])
+
+
+def leaf_of(nodes, row):
+    position = 0
+    while nodes[position][2] >= 0:
+        value, feature, child = nodes[position]
+        position = (child | 1) + (child % 2 == 0 if np.isnan(row[feature]) else row[feature] > value)
+    return position
+
+
+@pytest.mark.parametrize("walker", WALKERS)
+@pytest.mark.parametrize("max_depth", [1, 3, None])
+@pytest.mark.parametrize("share_missing", [0, 0.2])
+def test_numbers(monkeypatch, walker, max_depth, share_missing):
+    monkeypatch.setattr(grove, "choose_walker", WALKERS[walker])
+    rng = np.random.default_rng(0)
+    X, fresh = awkward(rng, 100), awkward(rng, 2 * BLOCK + 43)
+    X[rng.random(X.shape) < 0.1], fresh[rng.random(fresh.shape) < share_missing] = np.nan, np.nan
+    forest = fb.RandomForestRegressor(20, max_depth=max_depth, max_features=1, random_state=0)
+    trees = [tree.nodes.tolist() for tree in forest.fit(X, rng.random(100))._members_.trees]
+    expected = [[leaf_of(nodes, row) for nodes in trees] for row in fresh.tolist()]
+    assert_array_equal(forest.apply(fresh), expected)
+    assert_array_equal(forest.apply(np.asfortranarray(fresh)), expected)
+    assert_array_equal(forest.apply(fresh[:3]), expected[:3])
+
+
+@pytest.mark.parametrize("max_depth", [2, None])
+def test_categories_and_out_of_bag_rows(monkeypatch, max_depth):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.integers([2, 30, 31, 32, 70], size=(700, 5)), awkward(rng, 700)])
+    X[rng.random(X.shape) < 0.1] = np.nan
+    y, results = rng.random(700), []
+    for choose in WALKERS.values():
+        monkeypatch.setattr(grove, "choose_walker", choose)
+        forest = fb.RandomForestRegressor(
+            40,
+            max_depth=max_depth,
+            max_features=1,
+            categorical_features=range(5),
+            oob_score=True,
+            random_state=0,
+        )
+        results.append(np.column_stack([forest.fit(X, y).apply(X[::-1] + 1), forest.oob_prediction_]))
+    assert_array_equal(*results)
