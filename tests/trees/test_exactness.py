@@ -99,3 +99,13 @@ def test_a_constant_feature_uses_up_a_try_but_never_the_last():
         roots = np.array([tree.nodes["feature"][0] for tree in forest.fit(X, [0, 0, 1, 1])._members_.trees])
         assert (roots > 0).all()
         assert np.mean(roots == 1) == pytest.approx(share_of_best, abs=0.035)
+
+
+@pytest.mark.parametrize("n_outputs", [1, 2])
+def test_a_light_row_does_not_break_a_tie(n_outputs):
+    X = [[0, 1, 1, 0], [1, 0, 0, 1]]
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        y, weights = rng.normal(size=(2, n_outputs)).squeeze(), 10 ** rng.uniform(-5, 0, 2)
+        weighted, plain = (fb.DecisionTreeRegressor(random_state=seed).fit(X, y, w) for w in (weights, None))
+        assert weighted.tree_.feature[0] == plain.tree_.feature[0]

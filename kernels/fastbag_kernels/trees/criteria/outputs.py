@@ -23,7 +23,7 @@ from ..lanes import (
 )
 from ..nodes import close_list
 from .impurities import logarithm
-from .squared_error import ROWS_A_BUCKET, TOLERANCE
+from .squared_error import ROWS_A_BUCKET, tolerance
 
 # A row's channels are its weight, what a leaf of its own would gain, two unused, and then one an output.
 HEADER = 4
@@ -43,8 +43,9 @@ class Squares(NamedTuple):
         return amount * amount * per_weight
 
     @subroutine
-    def tolerance(self, impurity: float, total: float) -> float:
-        return TOLERANCE * impurity
+    def cancellation(self, total: float) -> float:
+        """The rounding in a gain that does not shrink with the impurity."""
+        return 0.0
 
 
 class Deviance(NamedTuple):
@@ -61,8 +62,8 @@ class Deviance(NamedTuple):
         return simd.maximum(amount, 0.0) * logarithm(simd.maximum(amount * per_weight * per_mean, 2.0**-1000))
 
     @subroutine
-    def tolerance(self, impurity: float, total: float) -> float:
-        return TOLERANCE * abs(impurity) + 2.0**-48 * total
+    def cancellation(self, total: float) -> float:
+        return 2.0**-48 * total
 
 
 class Node(NamedTuple):
@@ -107,7 +108,7 @@ class Outputs(NamedTuple):
         for row in range(stop - start):
             weight += bag.weights[uint64(start + row)]
             simd.store(self.channels[row], 0, simd.lanes((bag.weights[uint64(start + row)], 0.0, 0.0, 0.0)))
-        impurity, total = 0.0, 0.0
+        impurity, total, largest = 0.0, 0.0, 0.0
         for first in range(0, width, 4):
             origin, sums = simd.load(self.targets, bag.row(start) * width + first, 4), zeros()
             for position in range(start, stop):
@@ -122,7 +123,8 @@ class Outputs(NamedTuple):
             for row in range(stop - start):
                 target = simd.load(self.targets, bag.row(start + row) * width + first, 4)
                 amount = self.loss.amount(target, target - origin - shift)
-                alone = simd.total(self.loss.gain(amount, 1.0, per_means)) * self.channels[row, 0]
+                alone = simd.total(self.loss.gain(amount, 1.0, per_means))
+                alone, largest = alone * self.channels[row, 0], max(largest, alone)
                 simd.store(self.channels[row], HEADER + first, amount * self.channels[row, 0])
                 self.channels[row, 1] += alone
                 sums, impurity = sums + amount * self.channels[row, 0], impurity + alone
@@ -131,7 +133,8 @@ class Outputs(NamedTuple):
             simd.store(self.totals, first, sums)
             total += simd.total(sums)
         impurity = max(impurity, 0.0) if differing else 0.0
-        return Node(start, stop, weight, not differing, impurity, self.loss.tolerance(impurity, total))
+        rounding = tolerance(impurity, weight, largest) + self.loss.cancellation(total)
+        return Node(start, stop, weight, not differing, impurity, rounding)
 
     @subroutine
     def leaf_value(self, node: Node, items: Array, n_items: int) -> tuple[float, int]:

@@ -25,7 +25,6 @@ from ..lanes import (
     zeros,
 )
 
-TOLERANCE = 2.0**-42  # Of the node's sum of squares.
 ROWS_A_BUCKET = 2
 
 
@@ -52,6 +51,12 @@ class Scan(NamedTuple):
 def _gain(node: Node, weight: Vector, residual: Vector) -> Vector:
     right = simd.maximum(node.weight - weight, node.weight * SMALLEST_SHARE)
     return residual * residual * node.weight / (weight * right)
+
+
+@subroutine
+def tolerance(squares: float, weight: float, largest_square: float) -> float:
+    """The second term is for a light row alone on the right, whose weight is the node's less all the others'."""
+    return 2.0**-42 * squares + min(2.0**-49 * weight * largest_square, 2.0**-30 * squares)
 
 
 class SquaredError(NamedTuple):
@@ -87,19 +92,22 @@ class SquaredError(NamedTuple):
         if not differing:
             return Node(start, stop, total, True, 0.0, 0.0, origin)
 
-        mean, squares = simd.total(sums) / total, zeros()
+        mean, squares, largest = simd.total(sums) / total, zeros(), zeros()
         for first in range(start, stop, LANES):
-            weight = simd.where(numbered() < stop - first, simd.load(bag.weights, first, LANES), 0.0)
-            residual = simd.load(bag.targets, first, LANES) - origin - mean
+            weight, offset = (
+                simd.load(bag.weights, first, LANES),
+                simd.load(bag.targets, first, LANES) - origin,
+            )
+            residual = simd.where(numbered() < stop - first, offset - mean, 0.0)
             weighted = weight * residual
             square = weighted * residual
-            squares += square
+            squares, largest = squares + square, simd.maximum(residual * residual, largest)
             rows = transposed(weight, weighted, simd.absolute(weighted), square)
             for row in range(LANES):
                 simd.store(self.moments, 4 * (first - start + row), rows[row])
-        return Node(
-            start, stop, total, False, simd.total(squares), TOLERANCE * simd.total(squares), origin + mean
-        )
+        impurity = simd.total(squares)
+        rounding = tolerance(impurity, total, simd.largest(largest))
+        return Node(start, stop, total, False, impurity, rounding, origin + mean)
 
     @subroutine
     def leaf_value(self, node: Node, items: Array, n_items: int) -> tuple[float, int]:
