@@ -10,21 +10,22 @@ from ..compiler.machine import array_at
 from ..sampling.streams import FEATURES, next_word, open_stream
 from ..trees.bag import Sample
 from ..trees.codes import Columns
-from ..trees.growth import Grower, finish
+from ..trees.grafting import graft
+from ..trees.growth import Grower, Part, finish
 from ..trees.lanes import LANES
-from ..trees.nodes import DEPTH, N_ITEMS, N_NODES, Trees
+from ..trees.nodes import DEPTH, ITEM, ITEMS_AT, N_ITEMS, N_NODES, NODE, NODES_AT, Tree, Trees
 from ..trees.pruning import NOTE, prune
 from ..trees.rules import Rules
 from ..trees.table import Table
 
 # The columns of `Batch.inputs`. Weights and notes may be at 0, for none.
-REPLICATE, COUNTS_AT, WEIGHTS_AT, FEATURES_AT, NOTES_AT, IMPURITIES_AT = range(6)
+REPLICATE, COUNTS_AT, WEIGHTS_AT, FEATURES_AT, NOTES_AT, IMPURITIES_AT, PART, N_PARTS = range(8)
 
 _COUNT, _WEIGHT, _FEATURE, _IMPURITY = map(np.dtype, (np.int32, np.float64, np.uint32, np.float32))
 
 
 class Batch(NamedTuple):
-    """One row a tree. Python refills these between launches."""
+    """One row a tree, and after them any rows for the trees' later parts. Python refills these between launches."""
 
     inputs: Ints
     trees: Trees  # The room for each, and then the size that it came to.
@@ -63,8 +64,27 @@ def grow_trees(job: GrowthJob, start: int, stop: int) -> None:
         notes = array_at(inputs[NOTES_AT], entry[N_NODES] if inputs[NOTES_AT] else 0, NOTE)
         sample = Sample(job.order, job.targets, counts, weights, features)
         key, _ = next_word(open_stream(job.seed, inputs[REPLICATE], FEATURES))
-        sizes = job.grower.grow(job.columns, sample, job.rules, key, trees.get(member), notes)
+        sizes = job.grower.grow(
+            job.columns, sample, job.rules, key, Part(inputs[PART], inputs[N_PARTS]), trees.get(member), notes
+        )
         entry[N_NODES], entry[N_ITEMS], entry[DEPTH] = sizes
+
+
+@kernel
+def graft_parts(batch: Batch, n_trees: int, room: tuple[int, int], n_categories: Int32s) -> None:
+    """Join each tree's parts in the room of its first."""
+    entries, inputs = batch.trees.entries, batch.inputs
+    for row in range(n_trees, n_trees * inputs[0, N_PARTS]):
+        entry, n_notes = entries[row % n_trees], room[0] * (inputs[row, NOTES_AT] != 0)
+        stock = Tree(array_at(entry[NODES_AT], room[0], NODE), array_at(entry[ITEMS_AT], room[1], ITEM), 0)
+        notes = (
+            array_at(inputs[row % n_trees, NOTES_AT], n_notes, NOTE),
+            array_at(inputs[row, NOTES_AT], n_notes, NOTE),
+        )
+        sizes = entry[N_NODES], entry[N_ITEMS]
+        part = batch.trees.get(row)
+        entry[N_NODES], entry[N_ITEMS] = graft(stock, part, notes, sizes, batch.trees.leaf_kind, n_categories)
+        entry[DEPTH] = max(entry[DEPTH], part.depth)
 
 
 @kernel

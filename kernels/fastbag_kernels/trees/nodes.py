@@ -12,17 +12,18 @@ float32. What `value` means depends on the kind of leaf.
 A list is a run of the tree's items, and the `value` that points to it is -1 minus its first position.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..compiler import subroutine
-from ..compiler.dtypes import Array, Ints, int64, uint64
+from ..compiler.dtypes import Array, Int32s, Ints, int64, uint64
 from ..compiler.machine import array_at
 
 NODE = np.dtype([("value", "<f8"), ("feature", "<u4"), ("child", "<i4")], align=True)
 ITEM = np.dtype([("value", "<f8"), ("index", "<u4"), ("n_more", "<i4")], align=True)
 SET_BITS = 64
+HOLE = 0  # The `child` of a node that another thread is growing. Only a root could have it otherwise.
 
 # Kinds of leaf.
 MEAN = 0  # The mean target.
@@ -60,6 +61,13 @@ class Trees(NamedTuple):
 @subroutine
 def first_item(value: float) -> int:
     return -1 - int64(value)
+
+
+@subroutine
+def has_list(node: Any, leaf_kind: int, n_categories: Int32s) -> bool:
+    if node["child"] >= 0:
+        return n_categories[node["feature"]] > SET_BITS
+    return leaf_kind == OUTPUTS and node["value"] < 0
 
 
 @subroutine

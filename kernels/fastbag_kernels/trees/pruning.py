@@ -7,7 +7,7 @@ import numpy as np
 
 from ..compiler import subroutine
 from ..compiler.dtypes import Array, Int32s
-from .nodes import OUTPUTS, SET_BITS, Tree, close_list, first_item
+from .nodes import Tree, close_list, first_item, has_list
 from .rules import Rules
 
 # What growth notes at each split: the node as a leaf, and its gain. The other fields are scratch.
@@ -86,22 +86,20 @@ def prune(
         node, note = nodes[position], notes[position]
         if note["place"] < 0:
             continue
-        value, feature, child = node["value"], node["feature"], node["child"]
+        kept = pruned.nodes[note["place"]]
+        if note["is_split"] or node["child"] < 0:
+            kept["value"], kept["feature"], kept["child"] = node["value"], node["feature"], node["child"]
+        else:
+            kept["value"], kept["feature"], kept["child"] = note["value"], note["feature"], note["child"]
         if note["is_split"]:
             for side in range(2):
-                below = notes[(child | 1) + side]
+                below = notes[(node["child"] | 1) + side]
                 below["place"], below["depth"] = n_nodes + side, note["depth"] + 1
-            child, n_nodes = n_nodes - 1 + (child & 1), n_nodes + 2
-            has_list = n_categories[feature] > SET_BITS
-        else:
-            if child >= 0:
-                value, feature, child = note["value"], note["feature"], note["child"]
-            has_list, deepest = leaf_kind == OUTPUTS and value < 0, max(deepest, note["depth"])
-        if has_list:
-            first, start = first_item(value), n_items
+            kept["child"], n_nodes = n_nodes - 1 + (node["child"] & 1), n_nodes + 2
+        if has_list(kept, leaf_kind, n_categories):
+            first, start = first_item(kept["value"]), n_items
             for item in grown.items[first : first + 1 + grown.items[first]["n_more"]]:
                 pruned.items[n_items], n_items = item, n_items + 1
-            value = close_list(pruned.items, start, n_items)
-        kept = pruned.nodes[note["place"]]
-        kept["value"], kept["feature"], kept["child"] = value, feature, child
+            kept["value"] = close_list(pruned.items, start, n_items)
+        deepest = max(deepest, note["depth"])
     return n_nodes, n_items, deepest

@@ -12,7 +12,7 @@ from fastbag_kernels.sparse.search import SparseSearch
 from fastbag_kernels.sparse.table import SparseTable
 from fastbag_kernels.trees import nodes
 from fastbag_kernels.trees.bag import Bag
-from fastbag_kernels.trees.growth import EMPTY_BAG, OUT_OF_ITEMS, Grower
+from fastbag_kernels.trees.growth import CANCELLED, EMPTY_BAG, OUT_OF_ITEMS, Grower
 from fastbag_kernels.trees.nodes import Trees
 from fastbag_kernels.trees.pruning import NOTE
 from fastbag_kernels.trees.search.categories import Categories
@@ -28,6 +28,8 @@ from .objective import Objective, tamed
 from .settings import Plan
 
 BATCH_BYTES = 2**23  # Of counts, for each thread.
+# Threads that share a tree all grow its top, so it must be deep and large enough.
+DEPTH_FOR_PARTS, PART_NS, MOST_PARTS = 8, 1_000_000, 16
 
 
 class TreeLearner:
@@ -46,7 +48,9 @@ class TreeLearner:
         tree_ns = 1000 + 2 * n_rows * (rules.max_features + 4) * min(rules.max_depth, n_rows.bit_length())
         # A tree can be as deep as it is long, with a pass over its rows at each level.
         self.worst_ns = max(tree_ns, n_rows * min(rules.max_depth, n_rows) // 8)
-        self.n_workers = count_workers(n_jobs, n_members, tree_ns)
+        most_parts = 1 if rules.max_depth < DEPTH_FOR_PARTS else min(max(tree_ns // PART_NS, 1), MOST_PARTS)
+        self.n_workers = count_workers(n_jobs, n_members * most_parts, tree_ns / most_parts)
+        self.most_parts = most_parts
         per_worker = max(min(2 * ROUND // tree_ns, BATCH_BYTES // (4 * n_rows), 256), 1)
         self.batch_size = min(n_members, self.n_workers * per_worker)
 
@@ -71,8 +75,10 @@ class TreeLearner:
         self.items_a_node += -(-largest // nodes.SET_BITS) * (largest > nodes.SET_BITS)
         self.max_items = min(self.max_nodes * self.items_a_node, 4 * n_rows) + self.items_a_node
 
-        trees = Trees(np.zeros((self.batch_size, 5), np.int64), objective.leaf_kind)
-        self.batch = growth.Batch(np.zeros((self.batch_size, 6), np.int64), trees)
+        n_entries = max(self.batch_size, self.n_workers)
+        trees = Trees(np.zeros((n_entries, 5), np.int64), objective.leaf_kind)
+        self.batch = growth.Batch(np.zeros((n_entries, 8), np.int64), trees)
+        self.is_cancelled = np.zeros(1, bool)
         self.growers = Team(growth.grow_trees, self._growth_job, self.n_workers)
         self.finishers = Team(
             growth.finish_trees, lambda: growth.FinishingJob(self.batch, self.table), self.n_workers
@@ -94,6 +100,7 @@ class TreeLearner:
             np.empty((n_rows, 5), np.int64),
             math.prod(objective.impurity_factors),
             self.items_a_node,
+            self.is_cancelled,
         )
         return growth.GrowthJob(
             self.batch, self.columns, objective.order, objective.targets, self.rules, self.seed, grower
@@ -105,7 +112,11 @@ class TreeLearner:
         Counts are C-contiguous int32, or floats, which act as weights on single copies. Each row of
         `features` lists the `plan.rules.n_features` that one tree may use; a declared feature overrides it.
         """
-        return interruptibly(partial(self._fit, start, counts, features), self.worst_ns)
+        self.is_cancelled[0] = False
+        try:
+            return interruptibly(partial(self._fit, start, counts, features), self.worst_ns)
+        finally:
+            self.is_cancelled[0] = True  # Ctrl-C leaves the trees growing on another thread.
 
     def _fit(self, start: int, counts: Array, features: Array | None) -> Grove:
         n_trees, inputs = len(counts), self.batch.inputs[: len(counts)]
@@ -129,10 +140,16 @@ class TreeLearner:
         inputs[:, growth.REPLICATE] = np.arange(start, start + n_trees)
         inputs[:, growth.COUNTS_AT] = _addresses_of_rows(counts)
 
+        # Threads that have no tree of their own each grow a part of one.
+        n_parts = min(max(self.n_workers // n_trees, 1), self.most_parts)
+        parts = self.batch.inputs[: n_parts * n_trees]
+        parts.reshape(n_parts, n_trees, -1)[1:] = inputs
+        parts[:, growth.PART], parts[:, growth.N_PARTS] = np.arange(len(parts)) // n_trees, n_parts
+
         is_pruned = self.rules.max_leaves or self.rules.cost_of_split
-        notes = np.empty((n_trees, self.max_nodes if is_pruned else 0), NOTE)
-        inputs[:, growth.NOTES_AT] = _addresses_of_rows(notes) if is_pruned else 0
-        rooms = self._grow(start, n_trees)
+        notes = np.empty((len(parts), self.max_nodes if is_pruned else 0), NOTE)
+        parts[:, growth.NOTES_AT] = _addresses_of_rows(notes) if is_pruned else 0
+        rooms = self._grow(start, n_trees, n_parts)
         return self._finish(self._prune(rooms) if is_pruned else rooms)
 
     def _make_rooms(self, trees: Trees, n_trees: int) -> list[tuple[Array, Array]]:
@@ -146,17 +163,24 @@ class TreeLearner:
         ]
         return rooms
 
-    def _grow(self, start: int, n_trees: int) -> list[tuple[Array, Array]]:
+    def _grow(self, start: int, n_trees: int, n_parts: int) -> list[tuple[Array, Array]]:
+        entries = self.batch.trees.entries[: n_parts * n_trees]
         while True:
-            rooms = self._make_rooms(self.batch.trees, n_trees)
-            self.growers.run(0, n_trees)
-            sizes = self.batch.trees.entries[:n_trees, nodes.N_NODES].tolist()
+            rooms = self._make_rooms(self.batch.trees, len(entries))
+            self.growers.run(0, len(entries))
+            sizes = entries[:, nodes.N_NODES].tolist()
+            if CANCELLED in sizes:
+                raise KeyboardInterrupt
             if EMPTY_BAG in sizes:
                 bag = start + sizes.index(EMPTY_BAG)
                 raise ValueError(f"bag {bag} has no rows with a positive count and sample_weight")
-            if OUT_OF_ITEMS not in sizes:
-                return rooms
+            n_items = entries[:, nodes.N_ITEMS].reshape(n_parts, n_trees).sum(axis=0)
+            if OUT_OF_ITEMS not in sizes and n_items.max() <= self.max_items:
+                break
             self.max_items *= 4
+        if n_parts > 1:
+            growth.graft_parts(self.batch, n_trees, (self.max_nodes, self.max_items), self.n_categories)
+        return rooms[:n_trees]
 
     def _prune(self, grown: list[tuple[Array, Array]]) -> list[tuple[Array, Array]]:
         pruned = self.batch.trees._replace(entries=self.batch.trees.entries.copy())
