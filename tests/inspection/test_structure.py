@@ -94,6 +94,12 @@ def test_importances_do_not_depend_on_the_unit_of_y(unit):
     assert_allclose(scaled.tree_.value / unit, plain.tree_.value)
 
 
+def test_a_leaf_whose_weight_vanishes_adds_no_impurity():
+    tree = fb.DecisionTreeRegressor(min_samples_leaf=2)
+    tree.fit(np.arange(4)[:, None], [0, 1, 1e100, 0], [1e150, 1e-170, 5e-324, 1])
+    assert not np.isnan(tree.tree_.impurity).any()
+
+
 def test_a_tree_without_splits_has_no_importances():
     tree = fb.DecisionTreeRegressor().fit(X, np.ones(len(X)))
     assert_array_equal(tree.feature_importances_, 0)

@@ -117,6 +117,7 @@ def test_oob_probability():
         (lambda: fb.counts(5, 1, n_jobs=0), ValueError, "n_jobs"),
         (lambda: fb.counts(5, 1, scheme="poisson"), TypeError, "scheme"),
         (lambda: fb.counts(5, 1, dtype=bool), TypeError, "dtype"),
+        (lambda: fb.counts(5, 1, dtype=-1), TypeError, "dtype must"),
         (lambda: fb.counts(5, 2, out=np.empty((2, 4))), ValueError, "out"),
         (lambda: fb.counts(5, 2, out=np.empty((2, 5), order="F")), ValueError, "out"),
         (lambda: fb.counts(5, 1, scheme=fb.Multinomial(1000), dtype=np.uint8), ValueError, "too narrow"),

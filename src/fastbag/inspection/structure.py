@@ -110,7 +110,7 @@ def describe_tree(
     scale = 1 / math.log(2) if grove.criterion == "entropy" else 1.0 if _is_deviance(grove) else unit
     with np.errstate(over="ignore"):
         amounts = gains * unit * (scale / len(sizes))
-    amounts[~is_split] = weights[~is_split] * tree.impurities
+    amounts[~is_split] = weights[~is_split] * np.where(weights[~is_split] > 0, tree.impurities, 0)
     add_subtrees(lefts, amounts)
 
     left_categories = _left_categories(tree, schema)

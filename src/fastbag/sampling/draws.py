@@ -147,7 +147,10 @@ def oob_probability(n: int) -> float:
 
 def _check_dtype(name: str, dtype: DTypeLike | None, design: Design) -> np.dtype[np.generic]:
     """A numeric type that every count fits, but for a chance below 1e-40 a row."""
-    dtype = design.dtype if dtype is None else np.dtype(dtype)
+    try:
+        dtype = design.dtype if dtype is None else np.dtype(dtype)
+    except (TypeError, ValueError):
+        raise TypeError(f"{name} must be a NumPy type, got {dtype!r}") from None
     if not (dtype.isnative and (dtype.kind in "iu" or dtype.char in "fd")):
         raise TypeError(f"{name} must be an integer type, float32 or float64, got {dtype}")
     largest = _LARGEST_WHOLE.get(dtype.char) or 2 ** (8 * dtype.itemsize - (dtype.kind == "i")) - 1
