@@ -31,14 +31,9 @@ def scatter(counts: Array, n_draws: int, stream: Stream) -> Stream:
     per_word, bound = digits_per_word(n_rows)
     while n_draws > 0:
         word, stream = fair_word(stream, bound)
-        n_digits = min(per_word, n_draws)
-        for _ in range(n_digits >> 1):
-            row, rest = take(word, n_rows)
+        for _ in range(min(per_word, n_draws)):
+            row, word = take(word, n_rows)
             counts[uint64(row)] += 1
-            counts[uint64(take(rest, n_rows)[0])] += 1
-            word *= uint64(n_rows * n_rows)  # What two takes leave, without waiting for either.
-        if n_digits & 1:
-            counts[uint64(take(word, n_rows)[0])] += 1
         n_draws -= per_word
     return stream
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..compiler import kernel, simd, subroutine
 from ..compiler.dtypes import Array, Floats, Int32s, Ints, int64, uint64
-from ..compiler.machine import choose, local, prefetch, trailing_zeros
+from ..compiler.machine import local, prefetch, trailing_zeros
 from .elementary import LARGEST_RATE, exp_of_minus
 from .sampler import clear
 from .streams import COUNTS, Stream, next_word, open_stream, take, uniform, widen
@@ -22,7 +22,6 @@ LANES = 16
 N_LEVELS = 10
 ANY_SIZE = -1
 _UNITS_BEFORE_OVERFLOW = 128 * LANES
-_DRAWS_AT_ONCE = 64
 _VALUES = 2**16  # Of a lane.
 _NEGLIGIBLE = 2.0**-50
 
@@ -52,21 +51,12 @@ class WeightedSampler(NamedTuple):
                         break
             else:
                 clear(counts[first:last])
-            stream = self._add_draws(counts, first, last, size - n_drawn, stream)
-
-    @subroutine
-    def _add_draws(self, counts: Array, first: int, last: int, n_draws: int, stream: Stream) -> Stream:
-        """Several units are looked up before any is counted, so that their waits for memory overlap."""
-        drawn = local(_DRAWS_AT_ONCE)
-        for n_left in range(n_draws, 0, -_DRAWS_AT_ONCE):
-            for i in range(min(n_left, _DRAWS_AT_ONCE)):
+            for _ in range(size - n_drawn):
                 word, stream = next_word(stream)
                 slot, word = take(word, last - first)
-                is_kept = int64(word >> uint64(2)) < self.kept[uint64(first + slot)]
-                drawn[i] = choose(is_kept, first + slot, int64(self.alias[uint64(first + slot)]))
-            for i in range(min(n_left, _DRAWS_AT_ONCE)):
-                counts[uint64(drawn[i])] += 1
-        return stream
+                own = uint64(first + slot)
+                other = uint64(self.alias[own])
+                counts[own if int64(word >> uint64(2)) < self.kept[own] else other] += 1
 
     @subroutine
     def _fill_poisson(self, counts: Array, first: int, last: int, stream: Stream) -> tuple[int, Stream]:
@@ -90,7 +80,7 @@ class WeightedSampler(NamedTuple):
                     for lane in range(last - unit):
                         counts[unit + lane] = small[lane]
                         total += small[lane]
-                while unsettled:
+                while unsettled:  # Settled after the block, by when their laws have arrived from memory.
                     waiting[n_waiting] = unit + trailing_zeros(unsettled)
                     prefetch(self.laws, 2 * waiting[n_waiting])
                     unsettled, n_waiting = unsettled & unsettled - 1, n_waiting + 1
