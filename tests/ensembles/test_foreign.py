@@ -174,6 +174,11 @@ def test_a_learner_keeps_the_form_of_x_that_it_was_fitted_on():
         assert_allclose(model.predict(new), model.predict(fitted))  # It would warn if names came or went.
 
 
+def test_a_sparse_frame_is_not_made_dense():
+    frame = pd.get_dummies(pd.Series(LABELS), sparse=True, dtype=float)
+    assert fb.BaggingRegressor(Ridge(), 1).fit(frame, Y).estimators_[0].solver_ == "sparse_cg"
+
+
 @pytest.mark.parametrize("backend", ["threading", "loky"])
 def test_workers_change_nothing(backend):
     model = fb.BaggingRegressor(ExtraTreeRegressor(), 9, oob_score=True, random_state=0, n_jobs=1).fit(X, Y)

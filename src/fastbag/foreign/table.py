@@ -1,4 +1,4 @@
-"""X as a foreign learner takes it: sliced, but never converted or checked for numbers."""
+"""X as a foreign learner takes it: sliced, but not checked for numbers."""
 
 import functools
 from dataclasses import dataclass
@@ -52,19 +52,19 @@ class ForeignTable:
 
     @functools.cached_property
     def numbers(self) -> Array | None:
-        """X as a read-only matrix that lies row by row, if it is a dense table of numbers."""
+        """X as a matrix that lies row by row, if it is a dense table of numbers."""
         if self.is_sparse or len(self.shape) != 2:
             return None
         source = open_frame("X", self.data.to_native()) if self.is_frame else None
         matrix = self.data if source is None else source.numbers()
         is_numeric = type(matrix) is np.ndarray and matrix.dtype.kind in "biuf"
-        return read_only(np.ascontiguousarray(matrix)) if is_numeric else None
+        return np.ascontiguousarray(matrix) if is_numeric else None
 
     def take_array(self, rows: Array | None, features: Array | None) -> Any:
         """As `take`, for a learner that wants no frame and never writes to a read-only array."""
         if (matrix := self.numbers) is None:
             return (ForeignTable(self.data.to_numpy()) if self.is_frame else self).take(rows, features)
-        matrix = matrix if rows is None else matrix.take(rows, axis=0)
+        matrix = read_only(matrix) if rows is None else matrix.take(rows, axis=0)
         return matrix if features is None else matrix.take(features, axis=1)
 
     def parts(self) -> list[Array]:

@@ -45,10 +45,11 @@ class PandasSource(FrameSource):
     def __init__(self, name: str, frame: Any, labels: list[Any]) -> None:
         super().__init__(name, frame, labels)
         self.dtypes = set(frame.dtypes.tolist())
-        self.is_numeric = all(dtype.kind in "biuf" for dtype in self.dtypes)
+        self.is_sparse = {getattr(dtype, "fill_value", None) for dtype in self.dtypes} == {0}
+        self.is_numeric = not self.is_sparse and all(dtype.kind in "biuf" for dtype in self.dtypes)
 
     def simplified(self, is_fitting: bool) -> Source:
-        if {getattr(dtype, "fill_value", None) for dtype in self.dtypes} == {0}:  # As `get_dummies` can give.
+        if self.is_sparse:  # As `get_dummies` can give.
             dtype = type(next(iter(self.dtypes)))(float, 0.0)
             return SparseSource(self.frame.astype(dtype).sparse.to_coo(), self.names)
         if is_fitting or self.is_numeric or len(self.frame) > FEW_ROWS:
