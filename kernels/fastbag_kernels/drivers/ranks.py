@@ -25,5 +25,7 @@ def rank_features(job: RanksJob, start: int, stop: int) -> None:
         ranker.read(job.table, first, last)
         for feature in range(first, last):
             ranks = job.ranks[feature]
-            job.highest[feature], job.has_missing[feature] = ranker.rank(ranker.keys[feature - first], ranks)
+            job.highest[feature], job.has_missing[feature] = ranker.rank(
+                ranker.values[feature - first], ranks
+            )
             job.modes[feature] = ranker.find_mode(ranks, job.highest[feature])

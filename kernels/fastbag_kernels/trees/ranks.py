@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiler import subroutine
-from ..compiler.dtypes import Array, Ints, int64, uint64
-from ..compiler.machine import leading_zeros, trailing_zeros
+from ..compiler.dtypes import Array, Floats, Ints, int64, uint64
+from ..compiler.machine import leading_zeros, prefetch, trailing_zeros
 from .codes import NO_MODE
 from .lanes import MOST_BUCKETS
 from .sorting import LOW_HALF, Sorter
@@ -15,64 +15,91 @@ from .table import Table
 READ_TOGETHER = 4
 
 _MAGNITUDE = 2**63 - 1
-_INFINITY = 2047 << 52
 _KEY_BITS = 31
+_SPARE_BITS = 7  # Of a rough key, beyond those that count the rows. About one row in 40 then ties by chance.
+_N_SAMPLED = 16
+
+
+@subroutine
+def _key(value: float) -> int:
+    """An integer in the order of the floats."""
+    pattern = np.float64(value).view(np.int64)
+    return int64((pattern & _MAGNITUDE ^ pattern >> 63) - (pattern >> 63))
+
+
+@subroutine
+def _locate(values: Floats) -> tuple[float, float]:
+    """A rough centre and spread, from a few of the values."""
+    step, centre, spread = len(values) // _N_SAMPLED + 1, 0.0, 0.0
+    for row in range(0, len(values), step):
+        centre += values[row] / _N_SAMPLED if values[row] == values[row] else centre / _N_SAMPLED
+    for row in range(0, len(values), step):
+        spread += abs(values[row] - centre) / _N_SAMPLED if values[row] == values[row] else 0.0
+    return centre, spread
 
 
 class Ranker(NamedTuple):
     """Scratch for ranking a few columns."""
 
-    keys: Ints  # One row a column.
+    values: Floats  # One row a column.
     words: Ints
     sorter: Sorter
 
     @classmethod
     def allocate(cls, n_rows: int) -> "Ranker":
-        keys = np.empty((READ_TOGETHER, n_rows), np.int64)
-        return cls(keys, np.empty(n_rows, np.int64), Sorter.allocate(n_rows))
+        return cls(np.empty((READ_TOGETHER, n_rows)), np.empty(n_rows + 1, np.int64), Sorter.allocate(n_rows))
 
     @subroutine
     def read(self, table: Table, first: int, last: int) -> None:
-        """Turn these features' values into integers in the same order. In C order, they share cache lines."""
+        """Copy these features' values. In C order, they share cache lines."""
         for row in range(table.n_rows):
+            prefetch(table.values, (row + 16) * table.row_step + first * table.feature_step)
             for i in range(READ_TOGETHER):
-                pattern = np.float64(table.at(row, min(first + i, last - 1))).view(np.int64)
-                self.keys[i, row] = (pattern & _MAGNITUDE ^ pattern >> 63) - (pattern >> 63)
+                self.values[i, row] = table.at(row, min(first + i, last - 1))
 
     @subroutine
-    def rank(self, keys: Ints, ranks: Array) -> tuple[int, bool]:
-        """Write the ranks of one row of `keys`. Returns the highest, and whether it stands for missing values."""
-        words = self.words
-        n_present, n_missing = 0, 0
-        for row in range(len(keys)):
-            if abs(keys[row]) < _INFINITY:
-                words[uint64(n_present)] = row
-                n_present += 1
-            else:
-                n_missing += 1
-                words[len(keys) - n_missing] = row
-
-        # Sort on the leading bits alone, then again within each run of rows that those leave tied.
+    def rank(self, values: Floats, ranks: Array) -> tuple[int, bool]:
+        """Write the ranks of one row of `values`. Returns the highest, and whether it stands for missing ones."""
+        words, n_present = self.words, self._sort_roughly(values)
         start, rank = 0, -1
         while start < n_present:
-            if start + 1 < n_present and words[uint64(start)] ^ words[uint64(start + 1)] > LOW_HALF:
+            if words[uint64(start)] >> 32 != words[uint64(start + 1)] >> 32:
                 start, rank = start + 1, rank + 1
                 ranks[uint64(words[uint64(start - 1)] & LOW_HALF)] = rank
                 continue
-            stop = start + 1
-            while stop < n_present and (words[uint64(stop)] ^ words[uint64(start)]) <= LOW_HALF:
+            stop = start + 2
+            while words[uint64(stop)] >> 32 == words[uint64(start)] >> 32:
                 stop += 1
-            if stop - start > 1 and not self._sort_run(keys, words[start:stop]):
-                continue
-            previous = -1
-            for i in range(start, stop):
-                rank += words[uint64(i)] >> 32 != previous
-                previous = words[uint64(i)] >> 32
-                ranks[words[uint64(i)] & LOW_HALF] = rank
-            start = stop
-        for i in range(n_present, len(keys)):
-            ranks[words[i]] = rank + 1
-        return rank + (n_missing > 0), n_missing > 0
+            if self._sort_run(values, words[start:stop]):
+                previous = 2**32
+                for i in range(start, stop):
+                    rank += words[uint64(i)] >> 32 != previous
+                    previous = words[uint64(i)] >> 32
+                    ranks[uint64(words[uint64(i)] & LOW_HALF)] = rank
+                start = stop
+        for i in range(n_present, len(values)):
+            ranks[words[i] & LOW_HALF] = rank + 1
+        return rank + (n_present < len(values)), n_present < len(values)
+
+    @subroutine
+    def _sort_roughly(self, values: Floats) -> int:
+        """List the rows by a short key that never reverses their order, missing ones last. Returns the others' number.
+
+        The key is even near the centre and logarithmic for four octaves beyond, so most data spreads well over it.
+        """
+        n_rows, (centre, spread) = len(values), _locate(values)
+        n_bits = min(64 - leading_zeros(n_rows) + _SPARE_BITS, _KEY_BITS - 1)
+        half, origin, n_missing = 1 << n_bits - 1, np.float64(spread).view(np.int64), 0
+        for row in range(n_rows):
+            offset = values[row] - centre
+            distance = np.float64(abs(offset) + spread).view(np.int64) - origin
+            distance = min(int64(uint64(distance) >> uint64(55 - n_bits)), half - 2)
+            key = half - distance if offset < 0 else half + distance
+            self.words[row] = (key if values[row] == values[row] else 2 * half - 1) << 32 | row
+            n_missing += values[row] != values[row]
+        self.sorter.sort(self.words[:n_rows], n_bits)
+        self.words[n_rows] = 2**62
+        return n_rows - n_missing
 
     @subroutine
     def find_mode(self, ranks: Array, highest: int) -> int:
@@ -86,12 +113,12 @@ class Ranker(NamedTuple):
         )
 
     @subroutine
-    def _sort_run(self, keys: Ints, words: Ints) -> bool:
+    def _sort_run(self, values: Floats, words: Ints) -> bool:
         """Sort rows on the leading bits in which their keys differ. Returns whether that was all such bits."""
-        first = keys[words[0] & LOW_HALF]
+        first = _key(values[words[0] & LOW_HALF])
         lowest, highest, differing = first, first, 0
         for i in range(len(words)):
-            key = keys[words[i] & LOW_HALF]
+            key = _key(values[uint64(words[i] & LOW_HALF)])
             lowest, highest, differing = min(lowest, key), max(highest, key), differing | (key ^ first)
         if differing == 0:
             return True
@@ -99,14 +126,14 @@ class Ranker(NamedTuple):
         shift = max(n_bits - _KEY_BITS, n_constant)
         for i in range(len(words)):
             row = words[i] & LOW_HALF
-            words[i] = int64(uint64(keys[row] - lowest) >> uint64(shift)) << 32 | row
+            words[i] = int64(uint64(_key(values[uint64(row)]) - lowest) >> uint64(shift)) << 32 | row
         self.sorter.sort(words, n_bits - shift)
         if shift == n_constant:
             return True
-        # Name each run after its last row, so that none can merge with a run outside these words.
+        # Name each run after its last row, so that none can merge with another. No rough key is negative.
         end, previous = 0, -1
         for i in range(len(words) - 1, -1, -1):
             end = end if words[i] >> 32 == previous else words[i] & LOW_HALF
             previous = words[i] >> 32
-            words[i] = end << 32 | words[i] & LOW_HALF
+            words[i] = ~end << 32 | words[i] & LOW_HALF
         return False
