@@ -2,9 +2,11 @@ import numba
 import numpy as np
 import pytest
 
+import fastbag as fb
 from fastbag.inputs.features import table_of
-from fastbag.trees.coding import code_columns
+from fastbag.trees import coding
 from fastbag_kernels.compiler import simd
+from fastbag_kernels.sparse.entries import SparseColumns
 from fastbag_kernels.trees.criteria.impurities import logarithm
 
 
@@ -20,10 +22,13 @@ def test_ranks_are_numpys(n_rows, dtype):
         rng.choice([-huge, -tiny, -0.0, 0.0, tiny, huge, np.nan], n_rows),
         centres * (1 + rng.integers(2 ** rng.integers(1, 40, n_rows)) * 2.0**-52),
         np.full(n_rows, np.nan),
+        rng.standard_cauchy(n_rows),
+        rng.choice([-1, 1], n_rows) * 2.0 ** rng.uniform(-120, 120, n_rows),
+        np.where(rng.random(n_rows) < 0.9, np.nan, huge * rng.uniform(0.9, 1, n_rows)),
         np.sort(rng.exponential(size=n_rows).round(2)),
     ]
     X = np.column_stack(columns).astype(dtype)
-    codes = code_columns(table_of(X), None).codes
+    codes = coding.code_columns(table_of(X), None).codes
     codes = codes.values[: n_rows * codes.n_columns].reshape(n_rows, -1)
     for feature, x in enumerate(X.T):
         np.testing.assert_array_equal(codes[:, feature], np.unique(x, return_inverse=True)[1])
@@ -39,3 +44,16 @@ def test_logarithm():
     rng = np.random.default_rng(0)
     x = np.concatenate([np.arange(1.0, 4001), 2 ** rng.uniform(-1000, 1000, 4000), rng.uniform(0.5, 2, 4000)])
     np.testing.assert_allclose(logarithms(x.copy()), np.log(x), rtol=5e-16, atol=0)
+
+
+@pytest.mark.parametrize("form", [np.ascontiguousarray, np.asfortranarray, np.float32])
+@pytest.mark.parametrize("n_features", [1, 30])
+def test_a_mostly_zero_table_is_searched_as_sparse(monkeypatch, form, n_features):
+    rng = np.random.default_rng(0)
+    X = rng.choice([0, np.nan, -1, 2, 3], (1500, n_features), p=[0.97, 0.005, 0.005, 0.01, 0.01])
+    X, y = form(X * rng.integers(1, 9, X.shape)), rng.random(1500)
+    forest = fb.RandomForestRegressor(5, max_features=0.3, random_state=0)
+    assert isinstance(coding.code_table(table_of(X), 1), SparseColumns)
+    found = [tree.nodes.tobytes() for tree in forest.fit(X, y)._members_.trees]
+    monkeypatch.setattr(coding, "SPARSE_SHARE", 0)
+    assert found == [tree.nodes.tobytes() for tree in forest.fit(X, y)._members_.trees]

@@ -1,8 +1,4 @@
-"""Vectors with a fixed number of lanes, so that results do not depend on the processor's own width.
-
-Arithmetic, comparisons and bit operations work lane by lane, and wrap around in the lanes' own type. A
-scalar beside a vector is cast to that type. `vector[i]` reads a lane.
-"""
+"""What kernels do with the vectors of `vectors.py`, beyond arithmetic: make, move, rearrange and reduce them."""
 
 import operator
 from collections.abc import Callable
@@ -10,57 +6,12 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.core.typing import templates
-from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba.extending import intrinsic
 
-Vector = Any
-
-
-class VectorType(types.Type):
-    def __init__(self, dtype: Any, width: int) -> None:
-        self.dtype, self.width = dtype, width
-        super().__init__(f"{dtype}x{width}")
-
-
-@register_model(VectorType)
-class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: VectorType) -> None:
-        lane = manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(lane, vector.width))
-
-
-def _indices(lanes: Any) -> Any:
-    return ir.Constant(ir.VectorType(cgutils.int32_t, len(lanes)), list(lanes))
-
-
-def _cast(context: Any, builder: Any, value: Any, source: Any, target: VectorType) -> Any:
-    """`value`, a scalar or a vector of type `source`, as a vector of type `target`."""
-    result = context.get_value_type(target)
-    if not isinstance(source, VectorType):
-        lane = context.cast(builder, value, source, target.dtype)
-        first = builder.insert_element(result(None), lane, cgutils.int32_t(0))
-        return builder.shuffle_vector(first, first, _indices([0] * target.width))
-    old, new = source.dtype, target.dtype
-    if isinstance(old, types.Float):
-        if isinstance(new, types.Float):
-            return (builder.fpext if new.bitwidth > old.bitwidth else builder.fptrunc)(value, result)
-        return builder.fptosi(value, result)
-    signed = getattr(old, "signed", False)
-    if isinstance(new, types.Float):
-        return (builder.sitofp if signed else builder.uitofp)(value, result)
-    if result.element.width < value.type.element.width:
-        return builder.trunc(value, result)
-    return (builder.sext if signed else builder.zext)(value, result)
-
-
-def _first_vector(*operands: Any) -> Any:
-    return next((operand for operand in operands if isinstance(operand, VectorType)), None)
-
-
-def _alike(context: Any, builder: Any, operand_types: Any, operands: Any) -> list[Any]:
-    """The operands, each as a vector of the type of the first vector among them."""
-    vector = _first_vector(*operand_types)
-    return [_cast(context, builder, *typed, vector) for typed in zip(operands, operand_types, strict=True)]
+from .vectors import Vector as Vector
+from .vectors import VectorType, alike, cast, extreme, first_vector, indices, instruction
+from .vectors import maximum as maximum
+from .vectors import minimum as minimum
 
 
 def _call_llvm(builder: Any, name: str, result: Any, *operands: Any) -> Any:
@@ -68,84 +19,6 @@ def _call_llvm(builder: Any, name: str, result: Any, *operands: Any) -> Any:
     name = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}"
     kind = ir.FunctionType(result, [operand.type for operand in operands])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
-
-
-def _choose(dtype: Any, for_floats: Any, for_signed: Any, for_unsigned: Any) -> Any:
-    if isinstance(dtype, types.Float):
-        return for_floats
-    return for_signed if getattr(dtype, "signed", False) else for_unsigned
-
-
-def _define(function: Any, emit: Callable[..., Any], *, compares: bool = False) -> None:
-    """Give a binary `function` its meaning on vectors: `emit(builder, dtype, a, b)`."""
-
-    @templates.infer_global(function)
-    class Typing(templates.AbstractTemplate):
-        def generic(self, operands: Any, keywords: Any) -> Any:
-            vector = _first_vector(*operands)
-            if vector is None or len(operands) != 2:
-                return None
-            return (VectorType(types.boolean, vector.width) if compares else vector)(*operands)
-
-    @lower_builtin(function, VectorType, VectorType)
-    @lower_builtin(function, VectorType, types.Number)
-    @lower_builtin(function, types.Number, VectorType)
-    def lower(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-        dtype = _first_vector(*signature.args).dtype
-        return emit(builder, dtype, *_alike(context, builder, signature.args, operands))
-
-
-def _instruction(*names: str) -> Callable[..., Any]:
-    return lambda builder, dtype, a, b: getattr(builder, _choose(dtype, *names))(a, b)
-
-
-def _comparison(symbol: str) -> Callable[..., Any]:
-    names = "fcmp_ordered", "icmp_signed", "icmp_unsigned"
-    return lambda builder, dtype, a, b: getattr(builder, _choose(dtype, *names))(symbol, a, b)
-
-
-def _extreme(symbol: str) -> Callable[..., Any]:
-    return lambda builder, dtype, a, b: builder.select(_comparison(symbol)(builder, dtype, a, b), a, b)
-
-
-for _name, _instructions in {
-    "add": ("fadd", "add", "add"),
-    "sub": ("fsub", "sub", "sub"),
-    "mul": ("fmul", "mul", "mul"),
-    "truediv": ("fdiv", "", ""),
-    "and": ("", "and_", "and_"),
-    "or": ("", "or_", "or_"),
-    "xor": ("", "xor", "xor"),
-    "lshift": ("", "shl", "shl"),
-    "rshift": ("", "ashr", "lshr"),
-}.items():
-    _define(getattr(operator, f"__{_name}__"), _instruction(*_instructions))
-    _define(getattr(operator, f"__i{_name}__"), _instruction(*_instructions))
-for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}.items():
-    _define(getattr(operator, _name), _comparison(_symbol), compares=True)
-
-
-def minimum(a: Vector, b: Vector) -> Vector:
-    """The smaller in each lane; `b` where either is NaN."""
-
-
-def maximum(a: Vector, b: Vector) -> Vector:
-    """The larger in each lane; `b` where either is NaN."""
-
-
-_define(minimum, _extreme("<"))
-_define(maximum, _extreme(">"))
-
-
-@templates.infer_global(operator.getitem)
-class _Lane(templates.AbstractTemplate):
-    def generic(self, operands: Any, keywords: Any) -> Any:
-        return operands[0].dtype(*operands) if isinstance(operands[0], VectorType) else None
-
-
-@lower_builtin(operator.getitem, VectorType, types.Integer)
-def _lane(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-    return builder.extract_element(*operands)
 
 
 def _pointer(context: Any, builder: Any, signature: Any, operands: Any, vector: VectorType) -> Any:
@@ -193,7 +66,7 @@ def store(typing: Any, array: Any, first: Any, vector: Any) -> Any:
     stored = VectorType(array.dtype, vector.width)
 
     def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-        value = _cast(context, builder, operands[2], vector, stored)
+        value = cast(context, builder, operands[2], vector, stored)
         if array.is_contig:
             builder.store(value, _pointer(context, builder, signature, operands, stored), align=1)
             return
@@ -210,7 +83,7 @@ def splat(typing: Any, scalar: Any, width: Any) -> Any:
     vector = VectorType(types.unliteral(scalar), width.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-        return _cast(context, builder, operands[0], scalar, vector)
+        return cast(context, builder, operands[0], scalar, vector)
 
     return vector(scalar, width), emit
 
@@ -235,7 +108,7 @@ def convert(typing: Any, vector: Any, dtype: Any) -> Any:
     result = VectorType(dtype.instance_type, vector.width)
 
     def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-        return _cast(context, builder, operands[0], vector, result)
+        return cast(context, builder, operands[0], vector, result)
 
     return result(vector, dtype), emit
 
@@ -255,11 +128,11 @@ def reinterpret(typing: Any, vector: Any, dtype: Any) -> Any:
 @intrinsic
 def where(typing: Any, mask: Any, yes: Any, no: Any) -> Any:
     """`yes` in the lanes where `mask` holds, `no` in the others."""
-    result = _first_vector(yes, no) or VectorType(types.unliteral(yes), mask.width)
+    result = first_vector(yes, no) or VectorType(types.unliteral(yes), mask.width)
 
     def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
         choices = zip(operands[1:], (yes, no), strict=True)
-        return builder.select(operands[0], *(_cast(context, builder, *typed, result) for typed in choices))
+        return builder.select(operands[0], *(cast(context, builder, *typed, result) for typed in choices))
 
     return result(mask, yes, no), emit
 
@@ -279,10 +152,10 @@ def exact_multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
     """`a * b + c`, fused where the processor can. The product must be exact, or the bits would vary."""
 
     def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-        vectors = _alike(context, builder, signature.args, operands)
+        vectors = alike(context, builder, signature.args, operands)
         return _call_llvm(builder, "fmuladd", vectors[0].type, *vectors)
 
-    return _first_vector(a, b, c)(a, b, c), emit
+    return first_vector(a, b, c)(a, b, c), emit
 
 
 @intrinsic
@@ -301,7 +174,7 @@ def shuffle(typing: Any, a: Any, b: Any, picks: Any) -> Any:
     chosen = [pick.literal_value for pick in picks]
 
     def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-        return builder.shuffle_vector(operands[0], operands[1], _indices(chosen))
+        return builder.shuffle_vector(operands[0], operands[1], indices(chosen))
 
     return VectorType(a.dtype, len(chosen))(a, b, picks), emit
 
@@ -332,7 +205,7 @@ def _reduction(combine: Callable[..., Any]) -> Any:
             value = operands[0]
             while (half := value.type.count // 2) > 0:
                 low, high = (
-                    builder.shuffle_vector(value, value, _indices(range(i, i + half))) for i in (0, half)
+                    builder.shuffle_vector(value, value, indices(range(i, i + half))) for i in (0, half)
                 )
                 value = combine(builder, vector.dtype, low, high)
             return builder.extract_element(value, cgutils.int32_t(0))
@@ -343,6 +216,6 @@ def _reduction(combine: Callable[..., Any]) -> Any:
 
 
 # Over all lanes, by repeated halving: a fixed order.
-total = _reduction(_instruction("fadd", "add", "add"))
-smallest = _reduction(_extreme("<"))
-largest = _reduction(_extreme(">"))
+total = _reduction(instruction("fadd", "add", "add"))
+smallest = _reduction(extreme("<"))
+largest = _reduction(extreme(">"))

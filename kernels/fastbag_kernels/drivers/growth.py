@@ -1,6 +1,6 @@
 """Tasks that grow a batch of trees, one for each row of counts, then prune and finish them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,7 +9,6 @@ from ..compiler.dtypes import Array, Floats, Int32s, Ints
 from ..compiler.machine import array_at
 from ..sampling.streams import FEATURES, next_word, open_stream
 from ..trees.bag import Sample
-from ..trees.codes import Columns
 from ..trees.grafting import graft
 from ..trees.growth import Grower, Part, finish
 from ..trees.lanes import LANES
@@ -33,7 +32,7 @@ class Batch(NamedTuple):
 
 class GrowthJob(NamedTuple):
     batch: Batch
-    columns: Columns
+    columns: Any  # `Columns`, or the sparse twin that goes with the grower's search.
     order: Array
     targets: Floats
     rules: Rules

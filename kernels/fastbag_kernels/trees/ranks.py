@@ -92,7 +92,7 @@ class Ranker(NamedTuple):
         half, origin, n_missing = 1 << n_bits - 1, np.float64(spread).view(np.int64), 0
         for row in range(n_rows):
             offset = values[row] - centre
-            distance = np.float64(abs(offset) + spread).view(np.int64) - origin
+            distance = int64(np.float64(abs(offset) + spread).view(np.int64) - origin)
             distance = min(int64(uint64(distance) >> uint64(55 - n_bits)), half - 2)
             key = half - distance if offset < 0 else half + distance
             self.words[row] = (key if values[row] == values[row] else 2 * half - 1) << 32 | row

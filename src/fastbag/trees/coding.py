@@ -12,10 +12,33 @@ from fastbag_kernels.trees.ranks import READ_TOGETHER, Ranker
 from fastbag_kernels.trees.table import Table
 
 from ..inputs.features import column_of
-from ..inputs.sparse import rows_of
+from ..inputs.sparse import MAX_ENTRIES, rows_of
 from ..launch import launch
 
-RANK_NS = 15
+RANK_NS = 10
+# A dense table this empty is searched faster as a sparse one, if it is large enough to repay the conversion.
+SPARSE_SHARE, FEWEST_ROWS_FOR_SPARSE = 0.08, 1000
+
+
+def code_table(table: Table, n_jobs: int | None) -> Columns | SparseColumns:
+    if isinstance(table, SparseTable):
+        return code_entries(table, rows_of(table.starts), table.features, table.values)
+    if (
+        table.n_rows < FEWEST_ROWS_FOR_SPARSE
+        or table.n_categories is not None
+        or not _is_mostly_zero(table.values)
+    ):
+        return code_columns(table, n_jobs)
+    places = np.flatnonzero(table.values != 0)
+    rows, features = places // table.row_step % table.n_rows, places // table.feature_step % table.n_features
+    return code_entries(table, rows, features, table.values[places])
+
+
+def _is_mostly_zero(values: Array) -> bool:
+    sample = values[::97]
+    if np.count_nonzero(sample) > 3 * SPARSE_SHARE * len(sample):
+        return False
+    return bool(np.count_nonzero(values != 0) <= min(SPARSE_SHARE * len(values), MAX_ENTRIES))
 
 
 def code_columns(table: Table, n_jobs: int | None) -> Columns:
@@ -74,27 +97,27 @@ def _columns(
     return Columns(codes, *_pair_twins(n_features, gapped), modes, missing)
 
 
-def code_sparse_columns(table: SparseTable) -> SparseColumns:
-    """One scale of codes serves all columns, so that zero has the same code in each."""
-    is_missing, n_features = np.isnan(table.values), table.n_features
-    distinct, codes = np.unique(np.append(np.where(is_missing, 0.0, table.values), 0.0), return_inverse=True)
+def code_entries(table: Table, rows: Ints, features: Array, values: Array) -> SparseColumns:
+    """From the cells that are not zero. One scale of codes serves all columns, so zero has one code."""
+    is_missing, n_features = np.isnan(values), table.n_features
+    distinct, codes = np.unique(np.append(np.where(is_missing, 0.0, values), 0.0), return_inverse=True)
     zero, last = int(codes[-1]) + 1, len(distinct) + 1
     codes = np.where(is_missing, last, codes[:-1] + 1)
-    gapped = np.unique(table.features[is_missing])
-    twins, features = _pair_twins(n_features, gapped)
+    gapped = np.unique(features[is_missing])
+    twins, owners = _pair_twins(n_features, gapped)
 
-    rows, twinned = rows_of(table.starts), np.flatnonzero(twins[table.features] != NO_TWIN)
-    columns = np.concatenate([table.features, twins[table.features[twinned]]], dtype=np.int64)
+    twinned = np.flatnonzero(twins[features] != NO_TWIN)
+    columns = np.concatenate([features, twins[features[twinned]]], dtype=np.int64)
     rows, codes = np.append(rows, rows[twinned]), np.append(codes, codes[twinned] % last)
 
     def group(words: Ints, lists: Ints, order: Ints, n_lists: int) -> Lists:
         return Lists(words[order], np.append(0, np.bincount(lists, minlength=n_lists).cumsum()))
 
     by_column = group(
-        codes << 32 | rows, columns, (columns << 32 | codes).argsort(kind="stable"), len(features)
+        codes << 32 | rows, columns, (columns << 32 | codes).argsort(kind="stable"), len(owners)
     )
     by_row = group(codes << 32 | columns, rows, rows.argsort(kind="stable"), table.n_rows)
-    return SparseColumns(by_column, by_row, zero, last, twins, features)
+    return SparseColumns(by_column, by_row, zero, last, twins, owners)
 
 
 def _pair_twins(n_features: int, gapped: Array) -> tuple[Int32s, Int32s]:

@@ -1,0 +1,116 @@
+"""The room in which a batch of trees is grown, joined, pruned and finished."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from fastbag_kernels.compiler.dtypes import Array, Int32s
+from fastbag_kernels.drivers import growth
+from fastbag_kernels.trees import nodes
+from fastbag_kernels.trees.growth import CANCELLED, EMPTY_BAG, OUT_OF_ITEMS
+from fastbag_kernels.trees.nodes import Trees
+from fastbag_kernels.trees.pruning import NOTE
+from fastbag_kernels.trees.rules import Rules
+from fastbag_kernels.trees.table import Table
+
+from ..launch import Team
+from .grove import FittedTree
+from .objective import Objective
+
+Room = tuple[Array, Array]  # For a tree's nodes and items.
+
+
+def addresses_of_rows(matrix: Array) -> Array:
+    return matrix.ctypes.data + matrix.strides[0] * np.arange(len(matrix))
+
+
+class Nursery:
+    """`n_categories` has an entry for each column of codes."""
+
+    def __init__(
+        self,
+        table: Table,
+        objective: Objective,
+        rules: Rules,
+        n_categories: Int32s,
+        n_trees: int,
+        n_workers: int,
+    ) -> None:
+        self.rules, self.n_categories, self.n_workers = rules, n_categories, n_workers
+        self.max_nodes = 2 * min(table.n_rows, 2 ** min(rules.max_depth, 31))
+        largest = int(n_categories.max())
+        self.items_a_node = objective.n_outputs * (objective.leaf_kind == nodes.OUTPUTS)
+        self.items_a_node += -(-largest // nodes.SET_BITS) * (largest > nodes.SET_BITS)
+        self.max_items = min(self.max_nodes * self.items_a_node, 4 * table.n_rows) + self.items_a_node
+
+        n_entries = max(n_trees, n_workers)
+        trees = Trees(np.zeros((n_entries, 5), np.int64), objective.leaf_kind)
+        self.batch = batch = growth.Batch(np.zeros((n_entries, 8), np.int64), trees)
+        self.finishers = Team(
+            growth.finish_trees, lambda: growth.FinishingJob(batch, table), min(n_trees, n_workers)
+        )
+
+    def rear(self, grow: Callable[[int, int], None], n_trees: int, n_parts: int) -> list[FittedTree]:
+        """The trees whose inputs are first in the batch, each grown in `n_parts`."""
+        inputs = self.batch.inputs[: n_parts * n_trees]
+        inputs.reshape(n_parts, n_trees, -1)[1:] = inputs[:n_trees]
+        inputs[:, growth.PART], inputs[:, growth.N_PARTS] = np.arange(len(inputs)) // n_trees, n_parts
+        is_pruned = self.rules.max_leaves or self.rules.cost_of_split
+        notes = np.empty((len(inputs), self.max_nodes if is_pruned else 0), NOTE)
+        inputs[:, growth.NOTES_AT] = addresses_of_rows(notes) if is_pruned else 0
+        rooms = self._grow(grow, n_trees, n_parts)
+        return self._finish(self._prune(rooms) if is_pruned else rooms)
+
+    def _make_rooms(self, trees: Trees, n_trees: int) -> list[Room]:
+        """Pages that a tree does not reach are never touched, and shrinking an array does not copy it."""
+        entries = trees.entries[:n_trees]
+        entries[:, nodes.N_NODES], entries[:, nodes.N_ITEMS] = self.max_nodes, self.max_items
+        all_nodes = [np.empty(self.max_nodes, nodes.NODE) for _ in range(n_trees)]
+        entries[:, nodes.NODES_AT] = [room.ctypes.data for room in all_nodes]
+        all_items = [np.empty(self.max_items, nodes.ITEM) for _ in range(n_trees)]
+        if self.max_items:
+            entries[:, nodes.ITEMS_AT] = [room.ctypes.data for room in all_items]
+        return list(zip(all_nodes, all_items, strict=True))
+
+    def _grow(self, grow: Callable[[int, int], None], n_trees: int, n_parts: int) -> list[Room]:
+        entries = self.batch.trees.entries[: n_parts * n_trees]
+        while True:
+            rooms = self._make_rooms(self.batch.trees, len(entries))
+            grow(0, len(entries))
+            sizes = entries[:, nodes.N_NODES].tolist()
+            if CANCELLED in sizes:
+                raise KeyboardInterrupt
+            if EMPTY_BAG in sizes:
+                bag = self.batch.inputs[sizes.index(EMPTY_BAG), growth.REPLICATE]
+                raise ValueError(f"bag {bag} has no rows with a positive count and sample_weight")
+            n_items = entries[:, nodes.N_ITEMS].reshape(n_parts, n_trees).sum(axis=0)
+            if OUT_OF_ITEMS not in sizes and n_items.max() <= self.max_items:
+                break
+            self.max_items *= 4
+        if n_parts > 1:
+            growth.graft_parts(self.batch, n_trees, (self.max_nodes, self.max_items), self.n_categories)
+        return rooms[:n_trees]
+
+    def _prune(self, grown: list[Room]) -> list[Room]:
+        pruned = self.batch.trees._replace(entries=self.batch.trees.entries.copy())
+        rooms = self._make_rooms(pruned, len(grown))
+        job = growth.PruningJob(self.batch, self.rules, self.n_categories, pruned)
+        Team(growth.prune_trees, lambda: job, min(len(grown), self.n_workers)).run(0, len(grown))
+        self.batch.trees.entries[:] = pruned.entries
+        return rooms
+
+    def _finish(self, rooms: list[Room]) -> list[FittedTree]:
+        entries = self.batch.trees.entries[: len(rooms)]
+        bounds = np.concatenate([[0], np.cumsum(entries[:, nodes.N_NODES] // 2 + 1)])
+        impurities = np.empty(bounds[-1], np.float32)
+        self.batch.inputs[: len(rooms), growth.IMPURITIES_AT] = impurities.ctypes.data + 4 * bounds[:-1]
+        self.finishers.run(0, len(rooms))
+
+        trees = []
+        for (room, items), (_, n_nodes, _, n_items, depth), first in zip(
+            rooms, entries.tolist(), bounds.tolist(), strict=False
+        ):
+            room.resize(n_nodes, refcheck=False)
+            items.resize(n_items, refcheck=False)
+            trees.append(FittedTree(room, items, impurities[first : first + n_nodes // 2 + 1], depth))
+        return trees
