@@ -16,7 +16,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_classifier
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, RidgeClassifier
+from sklearn.linear_model import (
+    LassoCV,
+    LassoLarsIC,
+    LinearRegression,
+    LogisticRegression,
+    Ridge,
+    RidgeClassifier,
+)
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
@@ -172,6 +179,15 @@ def test_a_learner_keeps_the_form_of_x_that_it_was_fitted_on():
     for fitted, new in itertools.permutations([frame, frame.astype(object)]):
         model = fb.BaggingRegressor(Ridge(), 2, random_state=0).fit(fitted, Y)
         assert_allclose(model.predict(new), model.predict(fitted))  # It would warn if names came or went.
+
+
+@pytest.mark.parametrize("learner", [Ridge(), LinearRegression(), LassoCV(), LassoLarsIC()])
+def test_a_linear_model_is_the_one_that_it_would_be_alone(learner):
+    model = fb.BaggingRegressor(learner, 1, random_state=0).fit(X + 5, Y)
+    (member,), (bag,) = model.estimators_, model.inbag_counts()
+    alone = clone(learner).fit((X + 5).repeat(bag, axis=0), Y.repeat(bag))
+    assert_allclose(member.predict(X), alone.predict(X))
+    assert member.copy_X
 
 
 def test_a_sparse_frame_is_not_made_dense():

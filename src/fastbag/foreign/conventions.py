@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import inspect
+from collections.abc import Iterator
 from typing import Any
 
 from ..estimator import Estimator
@@ -83,6 +84,15 @@ def weights_are_copies(estimator: Any) -> bool:
         return False
     counts_rows = repr((estimator.min_samples_leaf, estimator.min_samples_split)) != "(1, 2)"  # 1.0 is all.
     return not (counts_rows or estimator.class_weight or estimator.criterion == "absolute_error")
+
+
+@contextlib.contextmanager
+def in_place(estimator: Any) -> Iterator[None]:
+    """Meanwhile a plain linear model centres X where it lies, for an X that is a copy already."""
+    settings = {"copy_X": True} if getattr(estimator, "copy_X", False) is True else {}
+    vars(estimator).update(dict.fromkeys(settings, False))
+    yield
+    vars(estimator).update(settings)
 
 
 def weight_keyword(estimator: Any) -> str:

@@ -1,5 +1,6 @@
 """Fits copies of a foreign learner to one data set, a batch of counts at a time."""
 
+import contextlib
 import copy
 from collections.abc import Iterator, Sequence
 from typing import Any, cast
@@ -44,7 +45,8 @@ class Fitter:
             y = self.classes[y]
         keywords = {} if weights is None else {conventions.weight_keyword(model): weights[rows]}
         with blame(model, "fit", replicate, advice):
-            model.fit(X, y, **keywords)
+            with conventions.in_place(model) if self.takes_arrays else contextlib.nullcontext():
+                model.fit(X, y, **keywords)
             has_shares = self.classes is not None and hasattr(model, "predict_proba")
             if has_shares and not hasattr(model, "classes_"):
                 model.classes_ = np.unique(y)  # The usual order of the columns.
