@@ -16,7 +16,7 @@ from numpy import nan
 from numpy.testing import assert_array_equal
 
 from fastbag.inputs.cells import FEW_ROWS
-from fastbag.inputs.features import Schema, column_of
+from fastbag.inputs.features import PIECE, Schema, column_of
 
 TOKYO = ZoneInfo("Asia/Tokyo")
 COLUMNS = {
@@ -246,3 +246,14 @@ def test_a_damaged_state_is_refused(damage):
     state["columns"][0] |= damage
     with pytest.raises(ValueError, match=r"feature|column"):
         Schema.from_state(state)
+
+
+def test_the_last_piece_of_a_large_matrix_is_checked():
+    X = np.zeros((PIECE + 1, 3))
+    schema, table = Schema.learn(X)
+    X[-1, -1] = nan
+    assert (table.has_missing, schema.read(X, "it").has_missing) == (False, True)
+    assert X.flags.writeable
+    X[0, 0], X[-1, -1] = nan, -np.inf
+    with pytest.raises(ValueError, match=f"infinity, first in row {PIECE}, column 2"):
+        schema.read(X, "it")

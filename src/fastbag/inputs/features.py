@@ -16,7 +16,7 @@ from .columns import Column
 from .frames import FrameSource, PandasSource, open_frame
 from .parameters import MAX_ROWS, check_integer, is_integer
 from .rows import refuse_infinity
-from .sources import ArraySource, Source, SparseSource
+from .sources import ArraySource, Source, SparseSource, is_matrix
 from .sparse import is_sparse, rows_of
 
 CategoricalFeatures = str | Iterable[bool] | Iterable[int] | Iterable[str] | None
@@ -60,6 +60,8 @@ class Schema:
         return schema, table_of(matrix, schema.n_categories)
 
     def read(self, X: Any, model: str) -> Table:
+        if is_matrix(X) and X.shape[1:] == (self.n_features,) and 0 < len(X) <= MAX_ROWS and not self.columns:
+            return table_of(X)  # As below, but the way there would be a tenth of predicting one row.
         source = _open_source(X, is_fitting=False)
         self.require_match(source.names, source.shape[1], model)
         if isinstance(source, SparseSource):
@@ -202,15 +204,14 @@ def _listed(names: Iterable[str]) -> str:
 def table_of(matrix: Array, n_categories: Int32s | None = None) -> Table:
     """A contiguous matrix of floats, once it is known to hold no infinity."""
     values, has_missing = matrix.ravel("K"), False
-    for start in range(0, len(values), PIECE):
-        piece = values[start : start + PIECE]
+    for piece in (values,) if len(values) <= PIECE else np.array_split(values, len(values) // PIECE):
         if np.count_nonzero(np.isfinite(piece)) < len(piece):
             has_missing = True
             if np.isinf(piece).any():
                 refuse_infinity(*np.argwhere(np.isinf(matrix))[0])
     n_rows, n_features = matrix.shape
     row_step, feature_step = (n_features, 1) if matrix.flags.c_contiguous else (1, n_rows)
-    values.setflags(write=False)  # It is a view. Kernels then need no second form for read-only input.
+    values.setflags(write=False)  # As some input is, so that each kernel is compiled once.
     return Table(values, n_rows, n_features, row_step, feature_step, has_missing, n_categories)
 
 

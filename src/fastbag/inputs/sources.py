@@ -10,6 +10,8 @@ from .cells import Cells, read_array
 from .rows import as_array, as_floats
 from .sparse import sparse_table_of
 
+_FLOATS = np.dtype(np.float64), np.dtype(np.float32)
+
 
 class Source:
     shape: tuple[int, ...]
@@ -23,11 +25,13 @@ class Source:
         raise NotImplementedError
 
 
+def is_matrix(X: Any) -> bool:
+    """Whether kernels can read X where it lies: as contiguous float32 or float64."""
+    return type(X) is np.ndarray and X.dtype in _FLOATS and (flags := X.flags).forc and flags.aligned
+
+
 def as_matrix(array: Array) -> Array:
-    """Contiguous float32 and float64 arrays are used where they lie."""
-    flags, dtype = array.flags, array.dtype
-    is_usable = type(array) is np.ndarray and flags.forc and flags.aligned and dtype.isnative
-    return array if is_usable and dtype.char in "fd" else as_floats("X", array)
+    return array if is_matrix(array) else as_floats("X", array)
 
 
 class ArraySource(Source):
