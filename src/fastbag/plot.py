@@ -11,6 +11,7 @@ from .diagnostics.curves import error_curves
 from .diagnostics.seeds import SeedStability
 from .diagnostics.tuning import Tuning
 from .diagnostics.variance import BiasVariance, variance_of_average
+from .ensembles.ensemble import Ensemble
 from .evaluation.folds import CrossValidation
 from .evaluation.report import FEWEST_VOTES, TITLES, PredictionError
 from .inputs.parameters import check_integer, check_real
@@ -92,6 +93,7 @@ def oob_curve(
     if X_test is None or hasattr(model, "oob_curve_"):
         curves["out of bag"] = _out_of_bag(model, "oob_curve_")
     if X_test is not None:
+        _expect(model, Ensemble, "fitting a forest or bagging")
         curves["test"], level = error_curves(model, X_test, y_test, single)
     ax = _axes(ax)
     for label, curve in curves.items():
@@ -143,6 +145,8 @@ def error_estimates(
 ) -> Any:
     """The figures of `prediction_error`, then any `others`, with standard errors. The one to use stands out."""
     _expect(result, PredictionError, "prediction_error")
+    if not isinstance(others, Mapping | None):
+        raise TypeError(f"others must be a dict of figures by title, got {others!r}")
     rows = [
         (title, getattr(result, name), result.standard_error if name == "loo_bootstrap" else math.nan)
         for name, title in TITLES.items()
@@ -152,7 +156,7 @@ def error_estimates(
         if isinstance(other, CrossValidation):
             rows.append((title, other.error, other.standard_error))
         else:
-            rows.append((title, other, math.nan))
+            rows.append((title, check_real(f"others[{title!r}]", other), math.nan))
     labels, values, errors = zip(*rows, strict=True)
     ax = _axes(ax)
     _dots(ax, labels, values, errors, [label == TITLES[result.recommended] for label in labels])

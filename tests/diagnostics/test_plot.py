@@ -36,6 +36,8 @@ def test_oob_curve(ax):
     assert_allclose(level, ((tree.predict(-X) + Y) ** 2).mean())
     with pytest.raises(ValueError, match="oob_score=True"):
         fb.plot.oob_curve(tree, ax=ax)
+    with pytest.raises(TypeError, match="forest or bagging"):
+        fb.plot.oob_curve(tree, X, Y, ax=ax)
 
 
 def test_variance_law(ax):
@@ -55,6 +57,9 @@ def test_error_estimates(ax):
     fb.plot.error_estimates(e, {NOT_MATHS: cv, "truth": 1.5}, ax=ax)
     expected = e.apparent, e.optimism_corrected, e.point632, e.point632plus, e.loo_bootstrap, cv.error, 1.5
     assert_allclose(dots(ax), expected)
+    for others in -1, {"truth": "high"}:
+        with pytest.raises(TypeError, match="others"):
+            fb.plot.error_estimates(e, others, ax=ax)
 
 
 @pytest.mark.parametrize("data", [Y, np.full(9, 1e20)])
