@@ -73,3 +73,11 @@ def test_the_seed_decides_the_folds():
 def test_bad_input(options, message):
     with pytest.raises(ValueError, match=message):
         fb.cross_validate_error(STUMP, X, Y, **options)
+
+
+def test_a_score_from_one_fold_has_no_standard_error():
+    stump, X, y = fb.StumpRegressor(), np.arange(4.0)[:, None], [1, 1, 0, 2]
+    with pytest.warns(fb.UndefinedReplicatesWarning, match="only one fold"):
+        result = fb.cross_validate_error(stump, X, y, folds=[0, 0, 1, 1], loss="r2")
+    assert result.error == 0
+    assert np.isnan(result.standard_error)

@@ -1,6 +1,7 @@
 """`cross_validate_error`. A fold is a bag whose counts are 0 and 1."""
 
 import math
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,7 @@ from ..inputs.parameters import RandomState, check_choice, check_flag, check_int
 from ..launch import rounds
 from ..sampling.design import Design
 from ..sampling.schemes import Subsample
+from ..statistics.result import UndefinedReplicatesWarning
 from .ledger import error_of_mean
 from .losses import Loss, LossArgument
 from .trials import outputs_on_rows, read_problem
@@ -146,6 +148,10 @@ def cross_validate_error(
         error = float((shares * means).sum())
         standard_error = error_of_mean(design.units.total(shares * (means - error)), design)
     else:
-        error = float(defined.mean())
-        standard_error = float(defined.std() / math.sqrt(len(defined) - 1)) if len(defined) > 1 else math.nan
+        error, standard_error = float(defined.mean()), math.nan
+        if len(defined) > 1:
+            standard_error = float(defined.std() / math.sqrt(len(defined) - 1))
+        else:
+            cause = f"loss {measure.name!r} is defined in only one fold, so standard_error is NaN"
+            warnings.warn(f"{cause}. Use larger folds, or strata=y", UndefinedReplicatesWarning, stacklevel=2)
     return CrossValidation(measure.name, error, standard_error, fold_errors, of_rows, design.seed)
