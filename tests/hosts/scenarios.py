@@ -244,8 +244,11 @@ def ctrl_c_in_one_long_tree():
     fb.StumpRegressor().fit(rows[:, None], rows % 2)  # Compiles.
     assert _cpu_seconds_after_ctrl_c(lambda: model.fit(rows[:, None], rows % 2), 1) < 1
     assert not hasattr(model, "n_features_in_")
-    gc.collect()
-    check(expected)  # The tree is still growing, and must not keep the process from ending.
+    for thread in threading.enumerate():
+        if thread.name == "fastbag":
+            thread.join(120)  # The whole tree would take hours.
+            assert not thread.is_alive()
+    check(expected)
 
 
 def _virtual_bytes():

@@ -1,8 +1,34 @@
+"""Every public call survives odd and bad input, and finds its kernels compiled by `warmup`."""
+
+import importlib
 import os
+import pkgutil
 from pathlib import Path
 
-SCOPE = (3000, "wide") if os.environ.get("FASTBAG_LONG") else (100, "narrow")
+import pytest
+
+import fastbag_kernels
+from fastbag_kernels.compiler.cache import KERNELS
+
+FUZZ = Path(__file__).with_name("fuzz")
+CHECKED = {"NUMBA_BOUNDSCHECK": 1, "TQDM_DISABLE": 1, "timeout": 7200}
+AROUND_USERS_CODE = {"write_function_values", "write_function_vectors"}
 
 
 def test_no_call_crashes_hangs_or_reads_out_of_bounds(python):
-    print(python(Path(__file__).with_name("fuzz.py"), *SCOPE, NUMBA_BOUNDSCHECK=1, timeout=7200))
+    python(FUZZ, 60, "narrow", **CHECKED)
+
+
+@pytest.mark.skipif(not os.environ.get("FASTBAG_LONG"), reason="takes half an hour: set FASTBAG_LONG=1")
+def test_at_length_on_the_kernels_that_warmup_compiles(python, tmp_path):
+    python("-m", "fastbag", "warmup", NUMBA_CACHE_DIR=tmp_path, **CHECKED)
+    for module in pkgutil.walk_packages(fastbag_kernels.__path__, "fastbag_kernels."):
+        importlib.import_module(module.name)
+    saved = {path.name.partition("-")[0] for path in tmp_path.glob("fastbag-*/*/*")}
+    assert {kernel.__name__ for kernel in KERNELS} - saved == AROUND_USERS_CODE
+
+    report = python(FUZZ, 3000, "wide", NUMBA_CACHE_DIR=tmp_path, **CHECKED)
+    print(report)
+    late = [line for line in report.splitlines() if line.startswith("COMPILED")]
+    # A user's own function, and counts in a type of the user's choice.
+    assert not [line for line in late if "CPUDispatcher" not in line and "CountsJob" not in line]

@@ -1,0 +1,347 @@
+"""Each driver makes one family of calls.
+
+Hypothesis's first example takes the first of all options. Those are valid, and between them reach every call.
+"""
+
+import functools
+import inspect
+import pickle
+
+import dask.array as da
+import numba
+import numpy as np
+import pandas as pd
+import sklearn
+from distributed import Client
+from judge import attempt, call, public_names, read
+from matplotlib.figure import Figure
+
+import fastbag as fb
+import fastbag.dask
+
+DRIVERS = {}
+sklearn.set_config(enable_metadata_routing=True)
+
+
+def driver(share, *variants):
+    """Slow drivers get a smaller share of examples. One with variants is run on each estimator that they name."""
+
+    def register(function):
+        for name in variants:
+            DRIVERS[name] = functools.partial(function, kind=getattr(fb, name)), share
+        if not variants:
+            DRIVERS[function.__name__] = function, share
+
+    return register
+
+
+def both(*families):
+    return [family + task for family in families for task in ("Regressor", "Classifier")]
+
+
+def plot(draw, function, **arguments):
+    """Figures are slow, so only some results get one."""
+    if draw.one(1, 0, 0, 0, 0, 0):
+        call(draw, function, ax=Figure().subplots(), **arguments)
+
+
+@driver(1)
+def sampling(draw):
+    design = {"n": draw.n, "scheme": draw.scheme(), "random_state": 0, **draw.design()}
+    replicates = {"n_resamples": draw.one(3, 0, 40), "start": draw.one(0, 2**61)}
+    into = draw.some(dtype=draw.wide("u1", "f8"), out=[np.zeros((3, draw.n), np.int32)])
+    counts = call(draw, fb.counts, **design, **replicates, **into)
+    assert counts is None or (counts >= 0).all()
+    call(draw, fb.iter_counts, **design, **replicates, batch_size=2)
+    call(draw, fb.indices, **design, **replicates)
+    call(draw, fb.oob_probability, n=draw.n)
+    # Numba checks the types of compiled functions' arguments, so these are not spoiled.
+    out, replicate = np.empty(draw.n, np.int32), draw.one(0, 2**62, -1)
+    attempt(
+        f"{fb.jit.fill_counts.__module__}.fill_counts", lambda: fb.jit.fill_counts(out[1:], -1, replicate)
+    )
+    sampler = call(draw, fb.jit.sampler, **design)
+    if sampler and counts is not None and counts.shape[1] == draw.n and design["scheme"] != fb.Bayesian():
+        draw_counts = fb.jit.draw_counts
+        attempt(f"{draw_counts.__module__}.draw_counts", lambda: _draw_or_refuse(out, sampler, replicate))
+
+
+def _draw_or_refuse(out, sampler, replicate):
+    try:
+        fb.jit.draw_counts(out, sampler, replicate)
+    except ValueError as error:
+        if "one entry for each" not in str(error):
+            raise
+
+
+@driver(0.3)
+def formulas(draw):
+    a, b, c = (draw.one(0.25, 0, 1, 1e300, 1e-300) for _ in range(3))
+    call(draw, fb.point632, apparent=a, loo_bootstrap=b)
+    call(draw, fb.point632plus, apparent=a, loo_bootstrap=b, no_information=c)
+    call(draw, fb.variance_of_average, rho=min(a, 1), variance=b, n_estimators=5)
+    plot(draw, fb.plot.variance_law, rho=min(a, 1), variance=b)
+    for scheme in fb.Multinomial, fb.Subsample, fb.Blocks, fb.Poisson, fb.Bayesian:
+        call(draw, scheme, **dict.fromkeys(list(inspect.signature(scheme).parameters)[:1], 3))
+
+
+@numba.njit
+def _total(counts, x):
+    total = 0.0
+    for row in range(len(x)):
+        total += counts[row] * x[row]
+    return total
+
+
+def _statistic(draw):
+    x, y, labels = draw.values(), draw.values(), draw.labels(2, 1, 3)
+    chances = draw.rng.random(draw.n).round(draw.one(0, 1, 9))
+    quantile = call(draw, fb.quantile, q=draw.one(0.3, 0, 1))
+    trimmed = call(draw, fb.trimmed_mean, proportion=draw.one(0.2, 0, 0.499))
+    of_one = "mean", "sum", "var", "std", "median", quantile, trimmed, np.max, ["mean", "median"]
+    return draw.one(
+        (draw.one(x, draw.values(2), pd.Series(x), pd.DataFrame(draw.values(2))), draw.one(*of_one)),
+        ((x, y), draw.one("ratio", "pearson", "mse", "mae", "r2")),
+        ((draw.values(2), y), "ols"),
+        ((labels, chances), draw.one("auc", "average_precision", "brier", "log_loss")),
+        ((labels, chances.round()), draw.one("accuracy", "f1")),
+        (x * 1.0, draw.one("mean", *draw.wide(call(draw, fb.weighted, function=_total)))),
+    )
+
+
+def _interval(draw):
+    return draw.some(
+        method=["percentile", "basic", "normal", "BC", "BCa", *draw.wide("studentized")],
+        alternative=["less", "greater"],
+        confidence_level=[0.5, 1e-9, 1 - 1e-12],
+    )
+
+
+@driver(1.5)
+def statistics(draw):
+    data, statistic = _statistic(draw)
+    keywords = draw.design() | _interval(draw) | {"statistic": statistic, "random_state": 0}
+    keywords |= {"scheme": draw.scheme(), "n_resamples": draw.one(50, 2, 9)}
+    keywords |= draw.some(
+        sample_weight=[draw.weights()], counts=draw.wide(draw.counts() % 100), nan_policy=["omit"]
+    )
+    result = call(draw, fb.bootstrap, data=data, **keywords)
+    if draw.one(0, 0, 0, 1):
+        result = call(draw, fb.bootstrap, data=data, bootstrap_result=result, **keywords)
+    if draw.one(1, 0, 0):
+        other = draw.one(data, tuple(part[::-1] for part in data) if isinstance(data, tuple) else data[::-1])
+        keywords |= {"paired": draw.one(True, False), "contrast": draw.one("difference", "ratio")}
+        result = call(draw, fb.compare, a=data, b=other, **keywords)
+    if result and not np.any(result.n_undefined):
+        call(draw, result.interval, **_interval(draw))
+    plot(draw, fb.plot.bootstrap_distribution, result=result, **draw.some(index=[0]))
+
+
+class Problem:
+    """A task, its data, and settings for its trees."""
+
+    def __init__(self, draw, kind=None, n_outputs=1):
+        self.classifies = hasattr(kind, "predict_proba") if kind else draw.one(False, True)
+        width = draw.one(2, 1, 5, 17, 40)
+        self.make_table = draw.table_maker(width)
+        y = draw.labels(2, 1, 3, *draw.wide(20, 300)) if self.classifies else draw.values()
+        y = draw.one(y, y.astype(str)) if self.classifies else y
+        self.data = {"X": self.make_table(), "y": y if n_outputs == 1 else np.column_stack([y, y[::-1]])}
+        self.tree = draw.some(
+            criterion=draw.wide("entropy" if self.classifies else "poisson"),
+            class_weight=["balanced"] * self.classifies,
+            max_depth=[0, 1, 3],
+            min_samples_split=[3, 0.5],
+            min_samples_leaf=[2, 0.3, 1000],
+            min_weight_fraction_leaf=[0.1, 0.5],
+            max_features=[1, "sqrt", 0.5],
+            min_impurity_decrease=[0.01],
+            max_leaf_nodes=draw.wide(2, 7),
+            ccp_alpha=draw.wide(0.01),
+            categorical_features=["from_dtype", *draw.wide([0], range(min(width, 6)))],
+        )
+
+    def kind(self, name):
+        return getattr(fb, name + ("Classifier" if self.classifies else "Regressor"))
+
+    def learner(self):
+        return self.kind("DecisionTree")(**self.tree, random_state=0)
+
+
+class Foreign:
+    """A learner that is not fastbag's."""
+
+    def __init__(self, classifies):
+        self._estimator_type = "classifier" if classifies else "regressor"
+
+    def fit(self, X, y, sample_weight=None):
+        self.first = np.asarray(y)[:1]
+
+    def predict(self, X):
+        return self.first.repeat(X.shape[0] if hasattr(X, "shape") else len(X), axis=0)
+
+
+def use(draw, model, problem):
+    """Every method and attribute of a model, fitted or not."""
+    if not hasattr(model, "seed_") and draw.one(1, 1, 1, 1, 0):
+        return
+    new = problem.make_table()
+    given = {"X": new, "y": problem.data["y"], "q": draw.one(0.5, [0, 0.3, 1]), "path": "model"}
+    for name in sorted(set(public_names(model)) - {"fit", "set_params"}):
+        if not inspect.isfunction(getattr(type(model), name, None)):
+            if name.endswith("_"):
+                read(model, name)
+            continue
+        method = getattr(model, name)
+        arguments = {key: given[key] for key in inspect.signature(method).parameters if key in given}
+        result = call(draw, method, **(problem.data if name == "oob_permutation_importance" else arguments))
+        if name == "oob_permutation_importance":
+            plot(draw, fb.plot.permutation_importance, result=result)
+        elif name == "distill" and result:
+            call(draw, result.predict, X=new)
+    for copy in call(draw, fb.load, path="model"), pickle.loads(pickle.dumps(model)):
+        if type(copy) is type(model):
+            call(draw, copy.predict, X=new)
+    call(
+        draw,
+        fb.export_text,
+        decision_tree=model,
+        **draw.some(show_weights=[True], decimals=[0], max_depth=[1]),
+    )
+    repr(model)
+
+
+@driver(0.25, *both("DecisionTree", "Stump"))
+def trees(draw, kind):
+    problem = Problem(draw, kind, draw.one(1, 1, 1, *draw.wide(2)))
+    if kind is problem.kind("DecisionTree"):
+        model = call(draw, kind, **problem.tree, random_state=0)
+    else:
+        declared = {"feature": draw.one(0, None, 1), "threshold": draw.one(None, 0.5)}
+        model = call(draw, kind, **declared, random_state=0)
+    call(draw, model.set_params, n_jobs=draw.one(None, 1))
+    call(
+        draw,
+        model.fit,
+        **problem.data,
+        **draw.some(sample_weight=[draw.weights()], counts=[draw.counts()[0]]),
+    )
+    use(draw, model, problem)
+
+
+@driver(0.25, *both("RandomForest", "Bagging"))
+def ensembles(draw, kind):
+    problem = Problem(draw, kind, draw.one(1, 1, 1, *draw.wide(2)))
+    keywords = {"n_estimators": draw.one(12, 1, 40), "scheme": draw.scheme(), "random_state": 0}
+    keywords |= {"oob_score": draw.one(True, False)} | (
+        {} if problem.classifies else {"quantiles": draw.one(True, False)}
+    )
+    keywords |= draw.some(voting=["hard"] * problem.classifies, n_jobs=[1, 2], warm_start=[True])
+    keywords |= draw.one(
+        {}, {}, {}, {}, {"keep_members": False}, {"bootstrap": False}, {"n_estimators": "auto"}
+    )
+    if kind is problem.kind("RandomForest"):
+        model = call(draw, kind, **keywords, **problem.tree)
+    else:
+        keywords |= draw.some(max_features=[1, 0.5], bootstrap_features=[True])
+        member = draw.one(problem.learner(), problem.kind("Stump")(), Foreign(problem.classifies))
+        model = call(draw, kind, estimator=member, **keywords)
+    keywords = problem.data | draw.design() | draw.some(sample_weight=[draw.weights()])
+    call(draw, model.fit, **draw.one(keywords, keywords, keywords, problem.data | {"counts": draw.counts()}))
+    if draw.one(1, 0, 0):
+        call(draw, model.set_params, n_estimators=45)
+        call(draw, model.fit, **keywords)
+    use(draw, model, problem)
+    plot(draw, fb.plot.votes, result=model)
+    plot(
+        draw,
+        fb.plot.oob_curve,
+        model=model,
+        **draw.one({}, {"X_test": problem.make_table(), "y_test": problem.data["y"]}),
+    )
+
+
+@driver(0.03)
+def long_tables(draw):
+    """Rank codes wider than 16 bits, nodes past the small strategies, and threads that share a tree."""
+    draw.n = draw.one(10_000, *draw.wide(70_000))
+    problem = Problem(draw, None, draw.one(1, 1, *draw.wide(2)))
+    model = problem.kind("RandomForest")(
+        draw.one(1, 2), **problem.tree | {"max_depth": 12}, oob_score=True, random_state=0
+    )
+    call(draw, model.fit, **problem.data, **draw.some(sample_weight=[draw.weights()]))
+    call(draw, model.predict, X=problem.make_table())
+    call(draw, fb.bootstrap, data=draw.values(), statistic=["var", "median"], n_resamples=9, random_state=0)
+
+
+def _loss(draw, problem):
+    for_classes = "zero_one", "log", "brier", "auc", "average_precision", "accuracy", "f1", np.not_equal
+    return draw.one(*for_classes if problem.classifies else ("squared", "absolute", "r2", np.not_equal))
+
+
+@driver(1)
+def errors(draw):
+    problem = Problem(draw)
+    keywords = {"estimator": draw.one(problem.learner(), problem.learner(), Foreign(problem.classifies))}
+    keywords |= problem.data | {"loss": _loss(draw, problem), "random_state": 0}
+    keywords |= draw.some(sample_weight=[draw.weights()], counts=[draw.counts()], groups=[draw.labels(9)])
+    folds = call(draw, fb.cross_validate_error, **keywords, folds=draw.one(2, 5, "loo", draw.labels(3)))
+    keywords |= draw.design() | {"scheme": draw.scheme(), "n_resamples": draw.one(10, 1)}
+    result = call(draw, fb.prediction_error, **keywords)
+    plot(draw, fb.plot.error_estimates, result=result, others={"folds": folds} if folds else None)
+
+
+@driver(0.5)
+def diagnostics(draw):
+    problem = Problem(draw)
+    model = draw.one(problem.kind("RandomForest")(12, random_state=0, **problem.tree), problem.learner())
+    shared = {
+        "estimator": model,
+        **problem.data,
+        **draw.design(),
+        **draw.some(sample_weight=[draw.weights()]),
+    }
+    X, y, loss = problem.make_table(), problem.data["y"], draw.some(loss=[_loss(draw, problem)])
+    result = call(draw, fb.bias_variance, **shared, X_test=X, y_test=y, n_resamples=3, random_state=0)
+    plot(draw, fb.plot.variance_law, rho=result)
+    future = {
+        "X_future": X,
+        "y_future": y,
+        **draw.some(slices=[draw.labels(3)], future_weight=[draw.weights()]),
+    }
+    result = call(draw, fb.compare_baselines, **shared, **future, **loss, n_resamples=50, random_state=0)
+    plot(draw, fb.plot.baselines, result=result)
+    result = call(
+        draw, fb.seed_stability, **shared, **loss, seeds=2, **draw.one({}, {"X_test": X, "y_test": y})
+    )
+    plot(draw, fb.plot.seed_stability, result=result)
+    result = call(draw, fb.tune, **shared, **loss, grid={"max_depth": [1, 2]}, n_resamples=12, random_state=0)
+    plot(draw, fb.plot.tuning, result=result)
+    if result:
+        call(draw, result.describe, candidate=1)
+
+
+@functools.cache
+def _client():
+    """Its worker is a thread of this process, and so checks bounds."""
+    options = {"protocol": "tcp://", "host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    http = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    return Client(processes=False, n_workers=1, threads_per_worker=1, scheduler_kwargs=http, **options)
+
+
+@driver(0.05)
+def cluster(draw):
+    problem, (data, statistic) = Problem(draw), _statistic(draw)
+    shared = {"client": _client(), **draw.some(sample_weight=[draw.weights()])}
+    model = problem.kind("RandomForest")(5, oob_score=True, random_state=0, **problem.tree)
+    call(draw, fb.dask.fit, model=model, **problem.data, **shared)
+    shared |= {"n_resamples": 9, "random_state": 0}
+    call(draw, fb.dask.prediction_error, estimator=problem.learner(), **problem.data, **shared)
+    call(draw, fb.dask.compare, a=data, b=data, statistic=statistic, paired=True, **shared)
+    size = max(draw.n // draw.one(2, 1, 5), 1)
+    chunked = [
+        da.from_array(np.asarray(part), size) for part in (data if isinstance(data, tuple) else [data])
+    ]
+    chunked = tuple(chunked) if isinstance(data, tuple) else chunked[0]
+    for each in data, chunked:
+        call(draw, fb.dask.bootstrap, data=each, statistic=statistic, **shared, **_interval(draw))
