@@ -108,7 +108,7 @@ def spread(frames: Ints, start: int, stop: int, grain: int) -> int:
 def aside(call: Callable[[], Result]) -> Result:
     """Make a long call on another thread, so that this one can hear Ctrl-C and walk away from it.
 
-    The call then runs to its end, and keeps alive all that it refers to. It must change nothing that outlives it.
+    The call goes on until told to stop, and keeps alive what it refers to. It must change nothing that outlives it.
     """
     future: Future[Result] = Future()
 

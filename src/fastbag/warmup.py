@@ -1,7 +1,6 @@
 """Small calls that between them compile every kernel, for each type of input that has code of its own."""
 
 import importlib.util
-import itertools
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
@@ -14,9 +13,12 @@ import numpy as np
 import fastbag as fb
 from fastbag_kernels.compiler.cache import KERNELS
 from fastbag_kernels.compiler.dtypes import Array
-from fastbag_kernels.drivers import parallel, relay, stages
+from fastbag_kernels.drivers import growth, parallel, relay, stages
+from fastbag_kernels.trees.nodes import MEAN, Trees
+from fastbag_kernels.trees.traversal import ABREAST
 
 from .statistics.calls import look_up_all
+from .trees.coding import FEWEST_ROWS_FOR_SPARSE
 
 N_ROWS = 64
 MANY_VALUES = 2**16 + 1  # Needs wide rank codes.
@@ -45,8 +47,13 @@ def _sampling() -> None:
 
 
 def _statistics() -> None:
-    skewed = np.where(_ROWS, 1, 1000)  # Its counts may not fit a byte.
-    for design in *_designs(), {"counts": fb.counts(N_ROWS, 16)}, {"draw_weight": skewed.repeat(8)}:
+    counts = fb.counts(N_ROWS, 16)
+    past_a_byte: list[dict[str, Any]] = [
+        {"counts": 256 * counts},
+        {"scheme": fb.Multinomial(256 * N_ROWS)},
+        {"draw_weight": np.where(np.arange(8 * N_ROWS), 1, 1000)},
+    ]
+    for design in *_designs(), {"counts": counts}, *past_a_byte:
         if len(design) > 1:  # Successive sampling gives no interval.
             continue
         y = np.resize(_Y, len(design.get("draw_weight", _Y)))
@@ -67,14 +74,21 @@ def _tasks(rows: Array) -> Iterator[tuple[Any, dict[str, Any], Array]]:
 
 def _grow(n_rows: int, form: Callable[[Array], Any] = np.asarray, **options: Any) -> None:
     rows = np.arange(n_rows)
-    for (forest, settings, y), dtype in itertools.product(_tasks(rows), (np.float64, np.float32)):
-        X = form(np.column_stack([rows, rows % 3]).astype(dtype))
-        model = forest(2, max_leaf_nodes=4, oob_score=True, **settings, **options).fit(X, y)
-        for method in model.predict, model.predict_members, model.apply:
-            method(X[:1])
-            method(X)
     for dtype in np.float64, np.float32:
-        _inspect(form(np.column_stack([rows, rows % 3]).astype(dtype)), np.cos(rows), options)
+        X = form(np.column_stack([rows, rows % 3]).astype(dtype))
+        for forest, settings, y in _tasks(rows):
+            forest(2, max_leaf_nodes=4, oob_score=True, **settings, **options).fit(X, y)
+        _walk(X, np.cos(rows), options)
+        _inspect(X, np.cos(rows), options)
+
+
+def _walk(X: Any, y: Array, options: dict[str, Any]) -> None:
+    """A lone leaf is walked in place, and a forest on sketches. Few rows have a loop of their own."""
+    for n_trees, depth in (1, 0), (20, 2):
+        model = fb.RandomForestRegressor(n_trees, max_depth=depth, oob_score=True, **options).fit(X, y)
+        for rows in X[: ABREAST - 1], X:
+            model.predict(rows)
+            model.apply(rows)
 
 
 def _inspect(X: Any, y: Array, options: dict[str, Any]) -> None:
@@ -102,6 +116,7 @@ def _categories() -> None:
 
 
 def _sparse() -> None:
+    _grow(FEWEST_ROWS_FOR_SPARSE, lambda X: X * (X[:, :1] < 8))  # Mostly zero, and so searched as sparse.
     if _HAS_SCIPY:  # Without it, there are no sparse matrices to be given.
         _grow(N_ROWS, importlib.import_module("scipy.sparse").csr_array)
 
@@ -131,6 +146,9 @@ def _dask() -> None:
 
 
 def _threads() -> None:
+    """Called directly, with nothing to do: a machine with one core would never come to them."""
+    blank = np.zeros((1, 8), np.int64)
+    growth.graft_parts(growth.Batch(blank, Trees(blank, MEAN)), 0, (0, 0), np.zeros(1, np.int32))
     frames, cursor = np.empty((0, parallel.FRAME_WORDS), np.int64), np.zeros(1, np.int64)
     stages.run_chain(stages.ChainJob(frames, 1, cursor), 0, 0)
     relay.serve(cursor, 0)
