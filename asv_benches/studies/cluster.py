@@ -1,13 +1,10 @@
 """What a Dask cluster gains and costs: `python -m asv_benches.studies.cluster [speed | costs | memory]`."""
 
 import contextlib
-import gc
 import multiprocessing
 import sys
 import time
-import tracemalloc
 
-import dask
 import numpy as np
 from distributed import Client, LocalCluster
 
@@ -15,10 +12,12 @@ import fastbag as fb
 import fastbag.dask
 from fastbag.dask import cluster
 
+from .scale import reset_peak, resident
+
 RNG = np.random.default_rng(0)
 X = RNG.uniform(size=(20_000, 20))
 Y = np.sin(3 * X[:, 0] * X[:, 1]) + X[:, 2] + RNG.normal(0, 0.1, len(X))
-SECONDS = 20
+SECONDS = 25
 
 
 def fit(client, size):
@@ -56,7 +55,7 @@ def speed(name="fit"):
     job, size = JOBS[name]
     with workers(1) as client:
         job(client, size)
-        size = round(size * SECONDS / timed(job, client, size))
+        size = round(8 * size * SECONDS / timed(job, client, 8 * size))
         one = timed(job, client, size)
     with workers(2) as client:
         job(client, JOBS[name][1])
@@ -85,22 +84,17 @@ def costs():
 
 def _client_alone(address):
     cluster.TASK_SECONDS = 0
-    # Dask keeps its last thousand batches of messages, which would look like growth at these sizes.
-    with dask.config.set({"distributed.admin.low-level-log-length": 0}), Client(address) as client:
-        bootstrap(client, 100)
-        for n_tasks in 300, 2000, 3000:
-            gc.collect()
-            tracemalloc.start()
+    with Client(address) as client:
+        bootstrap(client, 1000)  # Fills Dask's log of its last thousand messages.
+        for n_tasks in 300, 3000, 6000:
+            reset_peak()
             bootstrap(client, n_tasks)
-            gc.collect()
-            kept, peak = tracemalloc.get_traced_memory()
-            print(f"{n_tasks:,} tasks: peak {peak / 1e6:.2f} MB, kept {kept / 1e6:.2f} MB")
-            tracemalloc.stop()
+            print(f"{n_tasks:,} tasks: peak {resident('VmHWM:'):.1f} MB", flush=True)
 
 
 def memory():
-    """The client's peak allocation, with one replicate a task, in a process apart from the scheduler's."""
-    with workers(2) as client:
+    """The client's peak resident memory, with one replicate a task, in a process apart from the scheduler's."""
+    with workers(1) as client:
         process = multiprocessing.get_context("spawn").Process(
             target=_client_alone, args=[client.scheduler.address]
         )

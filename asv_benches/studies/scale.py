@@ -1,9 +1,10 @@
-"""Time and memory at the usual size and at ten times it: `python -m asv_benches.studies.scale [JOB ...]`."""
+"""Time and memory at the usual size and at ten times it: `python -m asv_benches.studies.scale [JOB [SIZE ...]]`."""
 
 import multiprocessing
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -48,10 +49,14 @@ def resident(field):
     return int(Path("/proc/self/status").read_text().split(field)[1].split()[0]) / 1000
 
 
+def reset_peak():
+    Path("/proc/self/clear_refs").write_text("5")
+
+
 def measure(job, size):
     job(70_000)()  # Loads the kernels.
     call = job(size)
-    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
+    reset_peak()
     before, began = resident("VmRSS:"), time.process_time()
     call()
     return f"{size:,}: {time.process_time() - began:.2f} s, {resident('VmHWM:') - before:.0f} MB"
@@ -59,6 +64,7 @@ def measure(job, size):
 
 if __name__ == "__main__":
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
-        for job, size in SIZES.items():
-            if job.__name__ in sys.argv or len(sys.argv) == 1:
-                print(job.__name__, *pool.map(measure, [job, job], [size, 10 * size]), sep="; ", flush=True)
+        for job, usual in SIZES.items():
+            if sys.argv[1:2] in ([], [job.__name__]):
+                sizes = list(map(int, sys.argv[2:])) or [usual, 10 * usual]
+                print(job.__name__, *pool.map(partial(measure, job), sizes), sep="; ", flush=True)
