@@ -60,6 +60,15 @@ def test_counts_are_exactly_multinomial(client, monkeypatch):
     assert (result.bootstrap_distribution[:7000] != result.bootstrap_distribution[7000:14_000]).mean() > 0.9
 
 
+def test_influences_far_smaller_than_the_standard_error(client):
+    """A resample of the first row alone has a ratio of 1e150, which no jackknife sample comes near."""
+    data = np.array([1.0, 2.0, 7.0]), np.array([1e-150, 1.0, 1.0])
+    keywords = {"n_resamples": 500, "random_state": 0}
+    remote = fastbag.dask.bootstrap(client, tuple(map(da.from_array, data)), "ratio", **keywords)
+    assert remote.standard_error > 1e140
+    assert remote.acceleration == pytest.approx(fb.bootstrap(data, "ratio", **keywords).acceleration)
+
+
 def test_shares_of_more_rows_than_one_machine_takes():
     sizes = RNG.integers(10**9, size=37)
     shares = np.array([chunks.share_of_draws(k, sizes, 3, 0, 2000) for k in range(37)])

@@ -131,7 +131,10 @@ def bootstrap(
     unit = np.array(
         [output.standard_error if output.standard_error > 0 else 1 for output in evidence.summarise()]
     )
-    evidence.acceleration = _accelerations(*add_up(Study.influences, totals, unit))
+    *powers, size = add_up(Study.influences, totals, unit)
+    if ((size > 1e50) | ((size > 0) & (size < 1e-50))).any():  # Their cubes may be out of range.
+        *powers, _ = add_up(Study.influences, totals, np.where(size > 0, unit * size, unit))
+    evidence.acceleration = _accelerations(*powers)
     return conclude(
         evidence, request, shape if isinstance(statistic, list | tuple) else shape[1:], names, seed
     )

@@ -133,7 +133,7 @@ class Study(NamedTuple):
         return sums
 
     def influences(self, rows: Rows, chunk: int, totals: Floats, unit: Floats) -> Floats:
-        """For each output, the sums of the powers 0 to 3 of its jackknife influences, measured in `unit`."""
+        """For each output, sums of the powers 0 to 3 of its jackknife influences in `unit`, and of their size."""
         plan, n_rows = self.plan(rows)[0], int(self.sizes.sum())
         # Close to the mean of the jackknife values, so that little cancels when the powers are centred.
         origin = outputs_from(plan, (totals - totals / n_rows)[:, None], n_rows - 1)
@@ -142,7 +142,8 @@ class Study(NamedTuple):
             z = (origin - outputs_from(plan, others, n_rows - 1)) / unit[:, None]
         is_defined = np.isfinite(z)
         z[~is_defined] = 0
-        return np.array([powers.sum(axis=1) for powers in (is_defined, z, z * z, z * z * z)])
+        with np.errstate(all="ignore"):
+            return np.array([each.sum(axis=1) for each in (is_defined, z, z * z, z * z * z, abs(z))])
 
 
 def sums_of(plan: Plan) -> list[Moments]:
