@@ -67,9 +67,7 @@ class SparseSearch(NamedTuple):
             n_drawn += 1
             while lane < n_columns and not best.gain >= enough:
                 n_found = self.entries.find(columns, draw.column(lane))
-                if n_found == 0 or (n_found == n_rows and words[0] ^ words[uint64(n_found - 1)] <= LOW_HALF):
-                    draw.mark_constant(columns, lane, 1, start + n_rows)
-                else:
+                if n_found > 0 and (n_found < n_rows or words[0] ^ words[uint64(n_found - 1)] > LOW_HALF):
                     any_varies = True
                     best = self._sweep(
                         criterion, node, bag, sample, limits, columns.zero, n_found, lane, best

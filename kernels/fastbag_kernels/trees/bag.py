@@ -8,7 +8,7 @@ from ..compiler import scratch, simd, subroutine
 from ..compiler.dtypes import Array, Floats, Int32s, int64, uint64
 from ..compiler.machine import ones_in
 from ..compiler.simd import Vector
-from .lanes import LANES, sifted, zeros
+from .lanes import LANES, numbered, sifted
 from .sorting import LOW_HALF
 
 PADDING = 16  # Vectors read past the end of a node.
@@ -43,27 +43,15 @@ class Bag(NamedTuple):
     @subroutine
     def fill(self, sample: Sample) -> tuple[int, int]:
         """Returns the range of the root."""
-        n_rows = len(sample.counts)
-        for i in range(n_rows):
-            self.codes[i] = sample.counts[sample.order[i]]
-        if len(sample.weights):
-            for i in range(n_rows):
-                self.weights[i] = self.codes[i] * sample.weights[sample.order[i]]
-        else:
-            for i in range(n_rows):
-                self.weights[i] = self.codes[i]
-        simd.store(self.weights, n_rows, zeros())
-        n_kept = 0
+        n_rows, n_kept = len(sample.counts), 0
         for i in range(0, n_rows, LANES):
-            weights = simd.load(self.weights, i, LANES)
-            kept = simd.bits(weights > 0.0)
-            self._put(
-                len(self.codes) + n_kept,
-                simd.convert(simd.load(sample.order, i, LANES), np.int64),
-                simd.load(sample.targets, i, LANES),
-                weights,
-                kept,
-            )
+            rows = simd.load(sample.order, i, LANES)
+            weights = simd.convert(simd.gather(sample.counts, rows), np.float64)
+            if len(sample.weights):
+                weights *= simd.gather(sample.weights, rows)
+            kept = simd.bits((weights > 0.0) & (numbered() < n_rows - i))
+            targets = simd.load(sample.targets, i, LANES)
+            self._put(len(self.codes) + n_kept, simd.convert(rows, np.uint64), targets, weights, kept)
             n_kept += ones_in(kept)
         return len(self.codes), len(self.codes) + n_kept
 
