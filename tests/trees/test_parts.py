@@ -29,6 +29,6 @@ def test_any_number_of_parts(monkeypatch, kind, settings, form, n_rows):
     forest, y = kind(2, max_features=2, random_state=0, n_jobs=1, **settings), rng.integers(5, size=n_rows)
     expected = contents(forest.fit(form(X), y))
     monkeypatch.setattr(learner, "PART_NS", 1)
-    for n_workers in 4, 6, 14, 32:
+    for n_workers in 4, 6, 10, 16:
         monkeypatch.setattr(learner, "count_workers", lambda *job, n=n_workers: n)
         assert contents(forest.fit(form(X), y)) == expected

@@ -1,4 +1,4 @@
-"""Tasks that grow a batch of trees, one for each row of counts, then prune and finish them."""
+"""Tasks that grow a batch of trees, one for each row of counts, then join, prune and finish them."""
 
 from typing import Any, NamedTuple
 
@@ -24,7 +24,7 @@ _COUNT, _WEIGHT, _FEATURE, _IMPURITY = map(np.dtype, (np.int32, np.float64, np.u
 
 
 class Batch(NamedTuple):
-    """One row a tree, and after them any rows for the trees' later parts. Python refills these between launches."""
+    """One row a tree, and then any for the trees' later parts. Python refills these between launches."""
 
     inputs: Ints
     trees: Trees  # The room for each, and then the size that it came to.
@@ -63,9 +63,8 @@ def grow_trees(job: GrowthJob, start: int, stop: int) -> None:
         notes = array_at(inputs[NOTES_AT], entry[N_NODES] if inputs[NOTES_AT] else 0, NOTE)
         sample = Sample(job.order, job.targets, counts, weights, features)
         key, _ = next_word(open_stream(job.seed, inputs[REPLICATE], FEATURES))
-        sizes = job.grower.grow(
-            job.columns, sample, job.rules, key, Part(inputs[PART], inputs[N_PARTS]), trees.get(member), notes
-        )
+        part = Part(inputs[PART], inputs[N_PARTS])
+        sizes = job.grower.grow(job.columns, sample, job.rules, key, part, trees.get(member), notes)
         entry[N_NODES], entry[N_ITEMS], entry[DEPTH] = sizes
 
 

@@ -26,7 +26,8 @@ from .settings import Plan
 
 BATCH_BYTES = 2**23  # Of counts, for each thread.
 # Threads that share a tree all grow its top, so it must be deep and large enough.
-DEPTH_FOR_PARTS, PART_NS, MOST_PARTS = 8, 1_000_000, 16
+DEPTH_FOR_PARTS, PART_NS, MOST_PARTS = 8, 1_000_000, 8
+ROWS_IN_PARTS = 2**24  # Each has scratch for all rows, so more than two parts stay within this many.
 
 
 class TreeLearner:
@@ -64,9 +65,8 @@ class TreeLearner:
         tree_ns = 1000 + 2 * n_rows * (rules.max_features + 4) * min(rules.max_depth, n_rows.bit_length())
         # A tree can be as deep as it is long, with a pass over its rows at each level.
         self.worst_ns = max(tree_ns, n_rows * min(rules.max_depth, n_rows) // 8)
-        self.most_parts = (
-            max(min(tree_ns // PART_NS, MOST_PARTS), 1) if rules.max_depth >= DEPTH_FOR_PARTS else 1
-        )
+        most_parts = min(tree_ns // PART_NS, MOST_PARTS, max(ROWS_IN_PARTS // n_rows, 2))
+        self.most_parts = max(most_parts, 1) if rules.max_depth >= DEPTH_FOR_PARTS else 1
         self.n_workers = count_workers(n_jobs, n_members * self.most_parts, tree_ns / self.most_parts)
         per_worker = max(min(2 * ROUND // tree_ns, BATCH_BYTES // (4 * n_rows), 256), 1)
         self.batch_size = min(n_members, self.n_workers * per_worker)

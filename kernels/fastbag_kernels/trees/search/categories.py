@@ -50,44 +50,36 @@ class Categories(NamedTuple):
         return cls(sizes, *by_category, *cells, scratch(size // SET_BITS + 1, np.int64))
 
     @subroutine
-    def rank(self, criterion: Criterion, node: Summary, bag: Bag, codes: Int32s, step: int) -> int:
-        """Replace every `step`-th of `codes` by its category's rank. Returns how many are present.
-
-        They keep their `weights` until `clear`.
-        """
+    def rank(self, criterion: Criterion, node: Summary, bag: Bag, codes: Int32s) -> int:
+        """Replace each code in a tile's lane by its category's rank. Returns how many are present."""
         n_rows, n_present = node.stop - node.start, 0
         for row in range(n_rows):
-            category = uint64(codes[uint64(row * step)])
+            category = uint64(codes[uint64(LANES * row)])
             if self.weights[category] == 0:
                 self.present[uint64(n_present)], self.scores[category] = category, 0.0
                 n_present += 1
             self.weights[category] += bag.weights[uint64(node.start + row)]
         if n_present > 2:
-            self._score(criterion, node, bag, codes, step, n_present)
+            self._score(criterion, node, bag, codes, n_present)
         self._sort(n_present)
         for rank in range(n_present):
             self.ranks[uint64(self.present[rank])] = rank
         for row in range(n_rows):
-            codes[uint64(row * step)] = self.ranks[uint64(codes[uint64(row * step)])]
+            codes[uint64(LANES * row)] = self.ranks[uint64(codes[uint64(LANES * row)])]
+        for i in range(n_present):
+            self.weights[uint64(self.present[i])] = 0.0
         return n_present
 
     @subroutine
-    def clear(self, n_present: int) -> None:
-        for i in range(n_present):
-            self.weights[uint64(self.present[i])] = 0.0
-
-    @subroutine
-    def _score(
-        self, criterion: Criterion, node: Summary, bag: Bag, codes: Int32s, step: int, n_present: int
-    ) -> None:
+    def _score(self, criterion: Criterion, node: Summary, bag: Bag, codes: Int32s, n_present: int) -> None:
         n_channels, n_cells = criterion.count_channels(node), 0
         for channel in range(n_channels):
             first, last = criterion.rows_of(node, channel)
             for row in range(first, last):
-                self.scores[uint64(codes[uint64(row * step)])] += criterion.amount(node, bag, channel, row)
+                self.scores[uint64(codes[uint64(LANES * row)])] += criterion.amount(node, bag, channel, row)
             if n_channels > 1:
                 for row in range(first, last):
-                    category = uint64(codes[uint64(row * step)])
+                    category = uint64(codes[uint64(LANES * row)])
                     if self.scores[category] != 0:
                         self.cell_categories[n_cells], self.cell_sums[n_cells] = (
                             category,
@@ -201,8 +193,7 @@ def rank_lanes(
             if categories.sizes[columns[lane]] and lowest[lane] < highest[lane]:
                 n_present = 1
                 if lane < n_lanes:
-                    n_present = categories.rank(criterion, node, bag, tile.codes[lane:], LANES)
-                    categories.clear(n_present)
+                    n_present = categories.rank(criterion, node, bag, tile.codes[lane:])
                 else:
                     for row in range(node.stop - node.start):
                         tile.codes[LANES * row + lane] = 0
@@ -225,6 +216,8 @@ def split_categories(
     """Whether `column` is categorical, and then `describe`'s results."""
     if categories is not None:  # noqa: SIM102 - Numba drops this branch only if it stands alone.
         if categories.sizes[uint64(column)]:
-            described = categories.describe(columns.codes, node, bag, column, cut, items, n_items)
-            return True, described[0], described[1], described[2]
+            value, missing_go_left, n_items = categories.describe(
+                columns.codes, node, bag, column, cut, items, n_items
+            )
+            return True, value, missing_go_left, n_items
     return False, 0.0, False, n_items
