@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ..compiler import kernel
 from ..compiler.dtypes import Array, Int32s, Ints
-from ..trees.ranks import READ_TOGETHER, Ranker
+from ..trees.ranks import READ_TOGETHER, Ranker, find_mode
 from ..trees.table import Table
 
 
@@ -28,4 +28,4 @@ def rank_features(job: RanksJob, start: int, stop: int) -> None:
             job.highest[feature], job.has_missing[feature] = ranker.rank(
                 ranker.values[feature - first], ranks
             )
-            job.modes[feature] = ranker.find_mode(ranks, job.highest[feature])
+            job.modes[feature] = find_mode(ranks, job.highest[feature])

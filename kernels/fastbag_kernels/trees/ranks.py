@@ -18,6 +18,7 @@ _MAGNITUDE = 2**63 - 1
 _KEY_BITS = 31
 _SPARE_BITS = 7  # Of a rough key, beyond those that count the rows. About one row in 40 then ties by chance.
 _N_SAMPLED = 16
+_N_POLLED = 101
 
 
 @subroutine
@@ -60,6 +61,9 @@ class Ranker(NamedTuple):
     @subroutine
     def rank(self, values: Floats, ranks: Array) -> tuple[int, bool]:
         """Write the ranks of one row of `values`. Returns the highest, and whether it stands for missing ones."""
+        highest = self._rank_integers(values, ranks)
+        if highest >= 0:
+            return highest, False
         words, n_present = self.words, self._sort_roughly(values)
         start, rank = 0, -1
         while start < n_present:
@@ -82,6 +86,30 @@ class Ranker(NamedTuple):
         return rank + (n_present < len(values)), n_present < len(values)
 
     @subroutine
+    def _rank_integers(self, values: Floats, ranks: Array) -> int:
+        """Rank whole numbers near the first through a table, with no sort. Returns the highest rank, or -1."""
+        size, table = len(values), self.words
+        origin, lowest, highest = values[0] - size // 2, size, 0
+        if not abs(origin) < 2.0**52:
+            return -1
+        for row in range(size):
+            offset = values[row] - origin
+            place = int64(offset if 0 <= offset <= size else 0.0)
+            if origin + place != values[row]:
+                return -1
+            ranks[row], lowest, highest = place, min(lowest, place), max(highest, place)
+        for place in range(lowest, highest + 1):
+            table[place] = 0
+        for row in range(size):
+            table[ranks[row]] = 1
+        rank = -1
+        for place in range(lowest, highest + 1):
+            table[place] = rank = rank + table[place]
+        for row in range(size):
+            ranks[row] = table[ranks[row]]
+        return rank
+
+    @subroutine
     def _sort_roughly(self, values: Floats) -> int:
         """List the rows by a short key that never reverses their order, missing ones last. Returns the others' number.
 
@@ -100,17 +128,6 @@ class Ranker(NamedTuple):
         self.sorter.sort(self.words[:n_rows], n_bits)
         self.words[n_rows] = 2**62
         return n_rows - n_missing
-
-    @subroutine
-    def find_mode(self, ranks: Array, highest: int) -> int:
-        """After `rank`: a rank that so many rows share that the search should skip them, or NO_MODE."""
-        median, n_shared = ranks[self.words[len(ranks) // 2] & LOW_HALF], 0
-        for row in range(len(ranks)):
-            n_shared += ranks[row] == median
-        # Buckets are exact on few values, so there the mode must spare more rows to be worth a sort.
-        return (
-            int64(median) if n_shared >= len(ranks) * (0.6 if highest >= MOST_BUCKETS else 0.9) else NO_MODE
-        )
 
     @subroutine
     def _sort_run(self, values: Floats, words: Ints) -> bool:
@@ -137,3 +154,18 @@ class Ranker(NamedTuple):
             previous = words[i] >> 32
             words[i] = ~end << 32 | words[i] & LOW_HALF
         return False
+
+
+@subroutine
+def find_mode(ranks: Array, highest: int) -> int:
+    """A rank that so many rows share that the search should skip them, or NO_MODE."""
+    leader, lead, n_shared = ranks[0], 0, 0
+    for row in range(
+        0, len(ranks), len(ranks) // _N_POLLED + 1
+    ):  # Boyer and Moore's vote finds any majority.
+        leader = leader if lead else ranks[row]
+        lead += 1 if ranks[row] == leader else -1
+    for row in range(len(ranks)):
+        n_shared += ranks[row] == leader
+    # Buckets are exact on few values, so there the mode must spare more rows to be worth a sort.
+    return int64(leader) if n_shared >= len(ranks) * (0.6 if highest >= MOST_BUCKETS else 0.9) else NO_MODE
