@@ -275,3 +275,20 @@ print(fb.BaggingRegressor(Mean()).fit([[0], [1]], [0, 3], counts=[[2, 1]]).predi
 def test_a_fitted_learner_starts_afresh():
     learner = LinearRegression().fit(X[:, :2], Y)
     assert fb.BaggingRegressor(learner, 2).fit(X, Y).estimators_[0].n_features_in_ == 5
+
+
+class MeanOfNumbers:
+    def fit(self, X, y):
+        columns = X.iter_columns() if isinstance(X, pl.DataFrame) else X.T
+        self.mean = np.mean([column[0] for column in columns if isinstance(column[0], float)] or 0)
+
+    def predict(self, X):
+        return np.full(len(X), self.mean)
+
+
+def test_a_column_drawn_twice_beside_one_of_another_kind():
+    columns = {"wait": np.arange(9).astype("m8[us]"), "a": np.full(9, 2.0), "b": np.full(9, 2.0)}
+    model = fb.BaggingRegressor(MeanOfNumbers(), 5, bootstrap_features=True, random_state=0)
+    X = pl.DataFrame(columns)
+    members = model.fit(X, np.arange(9.0)).predict_members(X)
+    assert_array_equal(members[:, 0], [2 * any(features > 0) for features in model.estimators_features_])

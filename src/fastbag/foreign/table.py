@@ -42,13 +42,22 @@ class ForeignTable:
             if len(self.shape) < 2:
                 raise ValueError("max_features and bootstrap_features need an X with columns")
             if self.is_frame and (features[1:] == features[:-1]).any():  # Frames cannot repeat a name.
-                return ForeignTable(data.to_numpy()).take(rows, features)
+                return self._without_names.take(rows, features)
             data = data[:, features.tolist()]
         if self.is_frame:
             return data[np.arange(self.n_rows) if rows is None else rows].to_native()
         if rows is None:
             return data.copy()
         return data[rows] if self.is_sparse else data.take(rows, axis=0)
+
+    @functools.cached_property
+    def _without_names(self) -> "ForeignTable":
+        """A frame as an array, of objects if its columns have no type in common."""
+        try:
+            return ForeignTable(self.data.to_numpy())
+        except np.exceptions.DTypePromotionError:
+            columns = [np.fromiter(column.to_list(), object) for column in self.data.iter_columns()]
+            return ForeignTable(np.column_stack(columns))
 
     @functools.cached_property
     def numbers(self) -> Array | None:
@@ -63,7 +72,7 @@ class ForeignTable:
     def take_array(self, rows: Array | None, features: Array | None) -> Any:
         """As `take`, for a learner that wants no frame and never writes to a read-only array."""
         if (matrix := self.numbers) is None:
-            return (ForeignTable(self.data.to_numpy()) if self.is_frame else self).take(rows, features)
+            return (self._without_names if self.is_frame else self).take(rows, features)
         matrix = read_only(matrix) if rows is None else matrix.take(rows, axis=0)
         return matrix if features is None else matrix.take(features, axis=1)
 
