@@ -1,5 +1,6 @@
 """Bagging learners that are not fastbag's."""
 
+import datetime
 import itertools
 import pickle
 import subprocess
@@ -277,18 +278,17 @@ def test_a_fitted_learner_starts_afresh():
     assert fb.BaggingRegressor(learner, 2).fit(X, Y).estimators_[0].n_features_in_ == 5
 
 
-class MeanOfNumbers:
+class CountOfDurations:
     def fit(self, X, y):
-        columns = X.iter_columns() if isinstance(X, pl.DataFrame) else X.T
-        self.mean = np.mean([column[0] for column in columns if isinstance(column[0], float)] or 0)
+        cells = X.to_pandas().to_numpy(object)[0] if isinstance(X, pa.Table) else X[0]
+        self.count = sum(isinstance(cell, datetime.timedelta | np.timedelta64) for cell in cells)
 
     def predict(self, X):
-        return np.full(len(X), self.mean)
+        return np.full(len(X), self.count)
 
 
 def test_a_column_drawn_twice_beside_one_of_another_kind():
-    columns = {"wait": np.arange(9).astype("m8[us]"), "a": np.full(9, 2.0), "b": np.full(9, 2.0)}
-    model = fb.BaggingRegressor(MeanOfNumbers(), 5, bootstrap_features=True, random_state=0)
-    X = pl.DataFrame(columns)
-    members = model.fit(X, np.arange(9.0)).predict_members(X)
-    assert_array_equal(members[:, 0], [2 * any(features > 0) for features in model.estimators_features_])
+    X = pa.table({"wait": np.arange(9).astype("m8[us]"), "a": np.ones(9), "b": np.ones(9)})
+    model = fb.BaggingRegressor(CountOfDurations(), 12, bootstrap_features=True, random_state=0)
+    counts = model.fit(X, np.arange(9.0)).predict_members(X)[:, 0]
+    assert_array_equal(counts, [sum(features == 0) for features in model.estimators_features_])

@@ -22,6 +22,7 @@ from numba.core import serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
 from numba.misc.appdirs import user_cache_dir
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -100,7 +101,9 @@ class _Cache(NullCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         _require_memory(BYTES_TO_LOAD)
-        context.refresh()
+        rtsys.initialize(
+            context
+        )  # All that loaded code needs. `refresh` would also import the whole compiler.
         for path in self._paths(signature, context.codegen()):
             try:
                 check, _, content = path.read_bytes().partition(b"\n")

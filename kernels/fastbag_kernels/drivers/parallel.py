@@ -47,7 +47,7 @@ def _write_frame(typing: Any, frame: Any, address: Any, job: Any) -> Any:
 
 
 @intrinsic
-def _task_raises(typing: Any, frame: Any, start: Any, stop: Any) -> Any:
+def task_raises(typing: Any, frame: Any, start: Any, stop: Any) -> Any:
     """Run the task in `frame` on a range, and say whether it raised."""
 
     def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
@@ -71,7 +71,7 @@ def work(frame: Ints, cursor: Ints, stop: int, grain: int) -> int:
         start = fetch_and_add(cursor, grain)
         if start >= stop:
             return NO_FAILURE
-        if _task_raises(frame, start, min(start + grain, stop)):
+        if task_raises(frame, start, min(start + grain, stop)):
             return start
 
 

@@ -19,7 +19,7 @@ from ..statistics.block_sums import sum_chosen, sum_runs
 from ..statistics.order import NO_UNIT, SortedRows, copies_to_cut
 from ..statistics.ranking import Ranking
 from ..statistics.sums import spread_of_influence, sum_tile
-from .parallel import _task_raises
+from .parallel import task_raises
 
 
 class StageError(Exception):
@@ -36,7 +36,7 @@ class ChainJob(NamedTuple):
 def run_chain(job: ChainJob, start: int, stop: int) -> None:
     for first in range(start, stop, job.tile_height):
         for stage in range(len(job.frames)):
-            if _task_raises(job.frames[stage], first, min(first + job.tile_height, stop)):
+            if task_raises(job.frames[stage], first, min(first + job.tile_height, stop)):
                 job.failed[0] = first
                 raise StageError
 
