@@ -10,7 +10,7 @@ from fastbag_kernels.sparse.table import BAND, SparseTable, set_marks
 from .rows import as_floats, read_only, refuse_infinity
 
 MAX_ENTRIES = 2**30 - 2  # So that their codes fit.
-MARKS_AN_ENTRY = 16
+MARKS_AN_ENTRY = 64  # So that few rows are marked for a feature that they lack.
 
 
 def is_sparse(data: Any) -> bool:
