@@ -81,3 +81,11 @@ def test_a_score_from_one_fold_has_no_standard_error():
         result = fb.cross_validate_error(stump, X, y, folds=[0, 0, 1, 1], loss="r2")
     assert result.error == 0
     assert np.isnan(result.standard_error)
+
+
+@pytest.mark.parametrize(("large", "expected"), [(1e100, 2e200), (1e160, np.inf)])
+def test_the_standard_error_of_enormous_scores(large, expected):
+    """One fold's R² is about -4 large², and the other's is small."""
+    X, y = np.zeros((4, 1)), [0, 1e-10, 0, 2e-10 * large]
+    result = fb.cross_validate_error(fb.StumpRegressor(), X, y, folds=[0, 0, 1, 1], loss="r2")
+    assert result.standard_error == pytest.approx(expected)

@@ -172,3 +172,18 @@ def test_class_weights_change_no_draw_and_no_score(class_weight):
 def test_bad_class_weights(class_weight):
     with pytest.raises((TypeError, ValueError), match="class_weight"):
         fb.RandomForestClassifier(class_weight=class_weight).fit(X, CLASSES[:, 0])
+
+
+def test_classes_are_balanced_across_any_range_of_weights():
+    X, y, weights = np.zeros((4, 1)), [0, 0, 1, 1], [1e150, 1e150, 1e-170, 1e-170]
+    forest = fb.RandomForestClassifier(class_weight="balanced").fit(X, y, weights, counts=np.ones((1, 4)))
+    assert_allclose(forest.predict_proba(X), 0.5)
+
+
+@pytest.mark.parametrize("class_weight", ["balanced", "balanced_subsample"])
+def test_balancing_weights_that_overflow_are_refused(class_weight):
+    y = np.tile(np.arange(100)[:, None] == 0, 200)
+    with pytest.raises(ValueError, match="class_weight times sample_weight must be finite"):
+        fb.RandomForestClassifier(class_weight=class_weight).fit(
+            np.zeros((100, 1)), y, counts=np.ones((1, 100))
+        )

@@ -64,9 +64,8 @@ def deal_folds(folds: Any, design: Design, shuffle: bool) -> Int32s:
         strata = units.of_strata(np.arange(len(units.stratum_sizes)))
         dealt = np.arange(units.n_units) % n_folds
         if shuffle:
-            order = Design(units.n_units, scheme=Subsample(1.0), random_state=design.seed).list_rows(0, 1, 1)[
-                0
-            ]
+            shuffling = Design(units.n_units, scheme=Subsample(1.0), random_state=design.seed)
+            order = shuffling.list_rows(0, 1, 1)[0]
             dealt[order[strata[order].argsort(kind="stable")]] = dealt.copy()
         else:
             dealt = dealt[np.lexsort([dealt, strata])]
@@ -150,7 +149,8 @@ def cross_validate_error(
     else:
         error, standard_error = float(defined.mean()), math.nan
         if len(defined) > 1:
-            standard_error = float(defined.std() / math.sqrt(len(defined) - 1))
+            spread = math.inf if math.isinf(error) else math.hypot(*(defined - error).tolist())
+            standard_error = spread / math.sqrt(len(defined) * (len(defined) - 1))
         else:
             cause = f"loss {measure.name!r} is defined in only one fold, so standard_error is NaN"
             warnings.warn(f"{cause}. Use larger folds, or strata=y", UndefinedReplicatesWarning, stacklevel=2)

@@ -14,19 +14,24 @@ from .training import Training
 ClassWeight = str | Mapping[Any, float] | list[Mapping[Any, float]] | None
 
 EACH_BAG = "balanced_subsample"
+SMALLEST_WEIGHT = (
+    2.0**-200
+)  # A positive one is raised to this share of the largest, so that ratios stay in range.
 
 
 def balances_bags(class_weight: ClassWeight) -> bool:
     return isinstance(class_weight, str) and class_weight == EACH_BAG
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def weigh_rows(class_weight: ClassWeight, training: Training) -> Floats | None:
     """`sample_weight` times the weight of each row's class. Several outputs' weights are multiplied."""
     if class_weight is None or training.classes is None or balances_bags(class_weight):
         return training.weights
     weights = np.ones(len(training.targets)) if training.weights is None else training.weights
     if isinstance(class_weight, str) and class_weight == "balanced":
-        return weights * balance(training, weights / weights.max())
+        weights = np.where(weights > 0, np.maximum(weights, SMALLEST_WEIGHT * weights.max()), 0.0)
+        return _checked(weights * balance(training, weights / weights.max()))
     classes = list_classes(training.classes)
     mappings = class_weight if isinstance(class_weight, list) else [class_weight]
     if not all(isinstance(mapping, Mapping) for mapping in mappings):
@@ -38,11 +43,16 @@ def weigh_rows(class_weight: ClassWeight, training: Training) -> Floats | None:
         raise ValueError(f"class_weight needs a dict for each of {len(classes)} outputs, got {len(mappings)}")
     for mapping, labels, codes in zip(mappings, classes, _codes(training), strict=True):
         weights = weights * _look_up(mapping, labels)[codes]
+    return _checked(weights)
+
+
+def _checked(weights: Floats) -> Floats:
     if not 0 < weights.max() < np.inf:
         raise ValueError("class_weight times sample_weight must be finite, and positive in some row")
     return weights
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def balance(training: Training, amounts: Array) -> Floats:
     """The factor for each row that gives every class which has any an equal part of `amounts`."""
     factors = np.ones(len(amounts))
@@ -50,7 +60,7 @@ def balance(training: Training, amounts: Array) -> Floats:
         totals = np.bincount(codes, amounts)
         even = totals.sum() / max(np.count_nonzero(totals), 1)
         factors *= np.divide(even, totals, out=np.zeros(len(totals)), where=totals > 0)[codes]
-    return factors
+    return _checked(factors)
 
 
 def _codes(training: Training) -> Array:

@@ -13,11 +13,11 @@ from fastbag_kernels.trees.criteria.outputs import Deviance, Outputs, Squares
 from fastbag_kernels.trees.criteria.squared_error import SquaredError
 from fastbag_kernels.trees.lanes import LANES, SMALLEST_SHARE
 
+from ..inputs.class_weights import SMALLEST_WEIGHT
 from ..inputs.training import Training
 
 # Targets and weights are rescaled by exact powers of two, so that no gain overflows or vanishes.
 TARGET_EXPONENT = 380
-SMALLEST_WEIGHT = 2.0**-200
 
 
 class Objective:
