@@ -123,7 +123,7 @@ class Estimator(Routing, Storable):
         return self
 
     def _require_fit(self) -> None:
-        if "_schema_" not in self.__dict__:
+        if not self.__sklearn_is_fitted__():
             raise _not_fitted(f"This {type(self).__name__} is not fitted yet: call fit first")
 
     def _require_one_target(self, call: str) -> None:
@@ -171,9 +171,7 @@ class Classifier(Estimator):
     n_classes_: int | list[int]
 
     def _decide(self, outputs: Floats) -> Array:
-        if isinstance(classes := self.classes_, list):
-            return labels_at(classes, likeliest(classes, outputs))
-        return classes[outputs.argmax(-1)]
+        return labels_at(self.classes_, likeliest(self.classes_, outputs))
 
     def predict(self, X: Any) -> Array:
         """The most probable class of each row; in a tie, the first in `classes_`."""

@@ -57,13 +57,13 @@ class SparseSearch(NamedTuple):
         min_weight, fewest = min_weight or -np.inf, rules.min_copies_in_leaf
         most = bag.count_copies(sample, node.start, node.stop) - fewest if fewest > 1 else 0
         limits = Limits(min_weight, node.weight - min_weight, fewest, most)
-        start = node.start - bag.half_of(node.start)
         enough = criterion.ceiling(node, bag) - node.tolerance / 2
         self.entries.enter(columns, bag.rows[uint64(node.start) :], n_rows, rules.max_features)
 
         best, n_drawn, n_columns, lane, any_varies = Split(NO_GAIN, 0, 0), 0, 0, 0, False
         while n_drawn < (rules.max_features if any_varies else len(sample.features)) and best.gain < enough:
-            key, n_columns = draw.next(columns, sample.features, key, start, n_drawn, n_columns)
+            # No column is marked as constant here, so the node's place does not matter.
+            key, n_columns = draw.next(columns, sample.features, key, 0, n_drawn, n_columns)
             n_drawn += 1
             while lane < n_columns and not best.gain >= enough:
                 n_found = self.entries.find(columns, draw.column(lane))

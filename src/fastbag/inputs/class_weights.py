@@ -14,9 +14,12 @@ from .training import Training
 ClassWeight = str | Mapping[Any, float] | list[Mapping[Any, float]] | None
 
 EACH_BAG = "balanced_subsample"
-SMALLEST_WEIGHT = (
-    2.0**-200
-)  # A positive one is raised to this share of the largest, so that ratios stay in range.
+SMALLEST_WEIGHT = 2.0**-200  # On a scale where the largest is about 1.
+
+
+def raise_smallest(weights: Floats, unit: float) -> Floats:
+    """A copy in which no positive weight is so far below `unit` that a ratio could overflow."""
+    return np.where(weights > 0, np.maximum(weights, SMALLEST_WEIGHT * unit), 0.0)
 
 
 def balances_bags(class_weight: ClassWeight) -> bool:
@@ -30,7 +33,7 @@ def weigh_rows(class_weight: ClassWeight, training: Training) -> Floats | None:
         return training.weights
     weights = np.ones(len(training.targets)) if training.weights is None else training.weights
     if isinstance(class_weight, str) and class_weight == "balanced":
-        weights = np.where(weights > 0, np.maximum(weights, SMALLEST_WEIGHT * weights.max()), 0.0)
+        weights = raise_smallest(weights, weights.max())
         return _checked(weights * balance(training, weights / weights.max()))
     classes = list_classes(training.classes)
     mappings = class_weight if isinstance(class_weight, list) else [class_weight]

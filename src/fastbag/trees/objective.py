@@ -13,7 +13,7 @@ from fastbag_kernels.trees.criteria.outputs import Deviance, Outputs, Squares
 from fastbag_kernels.trees.criteria.squared_error import SquaredError
 from fastbag_kernels.trees.lanes import LANES, SMALLEST_SHARE
 
-from ..inputs.class_weights import SMALLEST_WEIGHT
+from ..inputs.class_weights import raise_smallest
 from ..inputs.training import Training
 
 # Targets and weights are rescaled by exact powers of two, so that no gain overflows or vanishes.
@@ -86,4 +86,4 @@ def tamed(weights: Floats) -> Floats:
     """A copy of the weights in a range that is safe for gains. Ordinary ones keep their values."""
     largest = weights.max()
     unit = 1.0 if 2.0**-30 <= largest <= 2.0**30 else _unit(largest, 0)
-    return np.where(weights > 0, np.maximum(weights / unit, SMALLEST_WEIGHT), 0.0)
+    return raise_smallest(weights, unit) / unit
