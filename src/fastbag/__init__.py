@@ -19,7 +19,7 @@ from .inspection.permutation import PermutationImportance
 from .inspection.structure import TreeStructure
 from .inspection.text import export_text
 from .sampling.draws import counts, indices, iter_counts, oob_probability
-from .sampling.schemes import Bayesian, Blocks, Multinomial, Poisson, Subsample
+from .sampling.schemes import Balanced, Bayesian, Blocks, Multinomial, Poisson, Subsample
 from .statistics.calls import bootstrap, compare
 from .statistics.catalogue import quantile, trimmed_mean, weighted
 from .statistics.result import BootstrapResult, ConfidenceInterval, UndefinedReplicatesWarning
@@ -32,6 +32,7 @@ from .version import __version__
 __all__ = [
     "BaggingClassifier",
     "BaggingRegressor",
+    "Balanced",
     "BaselineComparison",
     "Bayesian",
     "BiasVariance",

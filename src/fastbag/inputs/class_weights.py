@@ -7,6 +7,7 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
+from .labels import list_labels
 from .parameters import check_real
 from .targets import list_classes
 from .training import Training
@@ -72,7 +73,7 @@ def _codes(training: Training) -> Array:
 
 def _look_up(mapping: Any, labels: Array) -> Floats:
     """A class that is not listed weighs 1. A fold may lack a listed class, but both at once is a misspelling."""
-    known = dict.fromkeys(labels if labels.dtype.kind in "mM" else labels.tolist())
+    known = dict.fromkeys(list_labels(labels))
     unlisted = [label for label in known if label not in mapping]
     if unlisted and (unknown := [label for label in mapping if label not in known]):
         stray, absent = unknown[0], unlisted[0]

@@ -42,6 +42,11 @@ def as_labels(name: str, values: Any) -> Array:
     return np.fromiter(values, object, len(values))
 
 
+def list_labels(labels: Array) -> list[Any]:
+    """As objects that equal the user's own. `tolist` would turn times with nanoseconds into integers."""
+    return list(labels) if labels.dtype.kind in "mM" else labels.tolist()
+
+
 def _missing(name: str, missing: Array) -> ValueError:
     return ValueError(f"{name} contains a missing label (None or NaN), first in row {missing.argmax()}")
 

@@ -45,6 +45,7 @@ class Design:
             raise TypeError(f"scheme must be a scheme such as fastbag.Multinomial(), got {scheme!r}")
         self.units = units = Units(self.n_rows, groups, strata, draw_weight)
         self.groups, self.strata, self.draw_weight = units.groups, units.strata, units.draw_weight
+        self.scheme = self.scheme._for_codes(units)
         self.sizes = self.scheme._sizes(units)
         self.size = sum(self.sizes.tolist())  # Units in a resample; the mean under Poisson.
         self.given: Int32s | None = None if counts is None else check_counts(counts, self.n_rows)
@@ -93,7 +94,9 @@ class Design:
 
     @property
     def is_full_size(self) -> bool:
-        return self.size == self.units.n_units
+        """Whether each stratum is drawn from as often as it has units."""
+        sizes = self.sizes
+        return self.size == self.units.n_units and (len(sizes) == 1 or all(sizes == self.units.stratum_sizes))
 
     def fill(self, out: Array, start: int, n_jobs: int | None, progress: bool | None = False) -> None:
         """Write the counts of replicate `start + b` into row b of `out`."""

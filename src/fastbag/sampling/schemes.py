@@ -1,7 +1,8 @@
 """Ways to draw. A scheme holds no data, so it can be an estimator's parameter."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from fastbag_kernels.sampling.multinomial import FEWEST_ROWS_FOR_POISSON, Multin
 from fastbag_kernels.sampling.sampler import Sampler
 from fastbag_kernels.sampling.subsample import SubsampleSampler, SuccessiveSampler
 
+from ..inputs.labels import list_labels
 from ..inputs.parameters import (
     MAX_DRAWS,
     MAX_ROWS,
@@ -27,6 +29,10 @@ from .units import Units
 
 class Scheme:
     """What a design asks of its scheme."""
+
+    def _for_codes(self, units: Units) -> "Scheme":
+        """The same scheme for strata that are given as `units.strata`, and not by their labels."""
+        return self
 
     def _sizes(self, units: Units) -> Ints:
         """The draws from each stratum. Refuses units that the scheme has no meaning for."""
@@ -72,6 +78,47 @@ class Multinomial(Scheme):
     def _inclusion(self, units: Units, sizes: Ints) -> Floats:
         chances = (1 if units.shares is None else units.shares) / units.of_strata(units.stratum_sizes)
         return 1 - (1 - chances) ** units.of_strata(sizes)
+
+
+@dataclass(frozen=True)
+class Balanced(Multinomial):
+    """Draw as often from each stratum, with replacement. A classifier's strata are by default its classes.
+
+    Parameters
+    ----------
+    size : int, float or mapping, optional
+        Draws from each stratum: a count, a multiple of the smallest stratum's size, or a mapping from
+        each stratum's label to its own count. By default, the smallest stratum's size. With `groups`, it
+        counts groups.
+    """
+
+    size: int | float | Mapping[Any, int] | None = None  # type: ignore[assignment]
+
+    def __post_init__(self) -> None:
+        if isinstance(self.size, Mapping):
+            for label, size in self.size.items():
+                check_integer(f"size[{label!r}]", size, low=1, high=MAX_DRAWS)
+        else:
+            super().__post_init__()
+
+    def _for_codes(self, units: Units) -> Scheme:
+        if units.stratum_labels is None:
+            raise ValueError("Balanced() draws from each stratum: pass strata=, such as the classes")
+        if not isinstance(self.size, Mapping):
+            return self
+        labels = list_labels(units.stratum_labels)
+        if unlisted := [label for label in labels if label not in self.size]:
+            raise ValueError(f"Balanced's size has no entry for the stratum {unlisted[0]!r}")
+        return Balanced({code: int(self.size[label]) for code, label in enumerate(labels)})
+
+    def _sizes(self, units: Units) -> Ints:
+        if isinstance(self.size, Mapping):
+            sizes = np.array(list(self.size.values()))
+        else:
+            smallest = units.stratum_sizes.min(keepdims=True)
+            sizes = _apportion(self.size or 1.0, smallest).repeat(len(units.stratum_sizes))
+        check_integer("the draws from all strata", int(sizes.sum()), high=MAX_DRAWS)
+        return sizes
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ class Units:
     Attributes
     ----------
     groups, strata : int32 codes, one a row, or None
+    stratum_labels : the label of each code in `strata`, or None
     draw_weight : floats, one a row, or None
     of_row : each row's unit, or None if the units are the rows in order
     bounds : stratum h is the units from `bounds[h]` to `bounds[h + 1]`
@@ -28,15 +29,15 @@ class Units:
 
     def __init__(self, n_rows: int, groups: Labels, strata: Labels, draw_weight: ArrayLike | None) -> None:
         self.n_rows = self.n_units = n_rows
-        self.groups = self.strata = self.of_row = self.draw_weight = self.shares = None
+        self.groups = self.strata = self.stratum_labels = self.of_row = self.draw_weight = self.shares = None
         self._first_rows: Ints | slice = slice(None)
         if groups is not None:
-            self.groups, self._first_rows = _number_by_appearance("groups", groups, n_rows)
+            self.groups, _, self._first_rows = _number_by_appearance("groups", groups, n_rows)
             self.of_row, self.n_units = self.groups, len(self._first_rows)
         self.bounds = np.array([0, self.n_units])
         self.stratum_sizes: Ints = self.bounds[1:]
         if strata is not None:
-            self.strata, _ = _number_by_appearance("strata", strata, n_rows)
+            self.strata, self.stratum_labels, _ = _number_by_appearance("strata", strata, n_rows)
             self._sort_by_stratum(self.of_units("strata", self.strata, "a group cannot span strata"))
         if draw_weight is not None:
             self.draw_weight = check_weights("draw_weight", draw_weight, n_rows).copy()
@@ -112,15 +113,15 @@ class Units:
         return self.members[np.repeat(shifts, lengths) + np.arange(lengths.sum())]
 
 
-def _number_by_appearance(name: str, values: Labels, n_rows: int) -> tuple[Int32s, Ints]:
-    """Codes that count labels in order of first appearance, and the row where each first appears."""
+def _number_by_appearance(name: str, values: Labels, n_rows: int) -> tuple[Int32s, Array, Ints]:
+    """Codes that count labels in order of first appearance, those labels, and the row where each first appears."""
     labels, codes = encode_labels(name, values, n_rows)
     first_rows = np.full(len(labels), n_rows)
     np.minimum.at(first_rows, codes, np.arange(n_rows))
     order = first_rows.argsort()
     numbers = np.empty(len(labels), np.int32)
     numbers[order] = np.arange(len(labels))
-    return numbers[codes], first_rows[order]
+    return numbers[codes], labels[order], first_rows[order]
 
 
 def _stable_order(codes: Int32s) -> Ints:

@@ -20,7 +20,7 @@ from ..inputs.features import Schema
 from ..inputs.parameters import check_integer
 from ..routing import Requests
 from ..sampling.design import Design
-from ..sampling.schemes import Bayesian, Blocks, Multinomial, Poisson, Subsample
+from ..sampling.schemes import Balanced, Bayesian, Blocks, Multinomial, Poisson, Subsample
 from ..trees.grove import Grove
 from .file import RECORDS
 from .trees import grove_from_state, grove_to_state
@@ -68,7 +68,10 @@ KINDS = {
     "schema": Kind(Schema, Schema.to_state, Schema.from_state),
     "design": Kind(Design, _design_to_state, lambda state: Design(**state)),
     "grove": Kind(Grove, grove_to_state, grove_from_state),
-    **{kind.__name__: _by_fields(kind) for kind in (Multinomial, Subsample, Poisson, Bayesian, Blocks)},
+    **{
+        kind.__name__: _by_fields(kind)
+        for kind in (Multinomial, Balanced, Subsample, Poisson, Bayesian, Blocks)
+    },
 }
 NAMES = {kind.type: name for name, kind in KINDS.items()}
 ZONED = datetime.time, datetime.datetime
