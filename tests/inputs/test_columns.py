@@ -79,10 +79,14 @@ def test_any_column_can_be_categorical(form):
 
 
 LEVELS = ["z", "c", "b", "unused", "a"]
-CATEGORICAL = [
-    lambda cells: pd.DataFrame({"x": pd.Categorical(cells, LEVELS)}),
+ORDERED = [
     lambda cells: pd.DataFrame({"x": pd.Categorical(cells, LEVELS, ordered=True)}),
     lambda cells: pl.DataFrame({"x": pl.Series(cells, dtype=pl.Enum(LEVELS))}),
+    lambda cells: pa.table(ORDERED[0](cells)),
+    lambda cells: ORDERED[2](cells).to_pandas(types_mapper=pd.ArrowDtype),
+]
+CATEGORICAL = [
+    lambda cells: pd.DataFrame({"x": pd.Categorical(cells, LEVELS)}),
     lambda cells: pl.DataFrame({"x": pl.Series(cells, dtype=pl.Categorical)}),
     lambda cells: pl.DataFrame({"x": pl.Series(cells, dtype=pl.Object)}),
     lambda cells: pa.table({"x": pa.array(["unused", *cells]).dictionary_encode()[1:]}),
@@ -98,9 +102,18 @@ CATEGORICAL = [
 @pytest.mark.parametrize("copies", [1, FEW_ROWS])
 @pytest.mark.parametrize("fitted", CATEGORICAL)
 def test_categories_are_matched_by_value(fitted, copies):
-    for new in CATEGORICAL:
+    for new in CATEGORICAL + ORDERED:
         old, cells = ["c", "a", None, "b"] * copies, ["b", "z", None, "c", "unused", "a"] * copies
         assert_array_equal(read_as(fitted(old), new(cells)), [1, nan, nan, 2, nan, 0] * copies)
+
+
+@pytest.mark.parametrize("fitted", ORDERED)
+def test_an_ordered_type_keeps_all_its_levels_in_order(fitted):
+    schema, _ = Schema.learn(fitted(["c", "a", None, "b"]))
+    assert schema.n_categories is None
+    for new in CATEGORICAL + ORDERED:
+        codes = column_of(schema.read(new(["b", "z", None, "c", "unused", "a"]), "it"), 0)
+        assert_array_equal(codes, [2, 0, nan, 1, 3, 4])
 
 
 @pytest.mark.parametrize("dtypes", [("f4", "i8"), ("f8", "?"), ("Float32", "boolean"), ("Int8", "Sparse")])
@@ -117,10 +130,13 @@ def test_a_numeric_frame_of_several_types(dtypes):
     *[st.lists(st.none() | st.text(max_size=2) | st.integers() | st.floats() | st.binary(), max_size=8)] * 2
 )
 def test_equal_labels_and_no_others_share_a_code(old, new):
-    old, new = ["a", 0, *old], ["a", *new]
+    old, new = ["a", "b", "c", "d", 0, *old], ["a", *new]
     schema, table = Schema.learn(np.array(old, object)[:, None])
     schema = Schema.from_state(json.loads(json.dumps(schema.to_state(), allow_nan=False)))
     codes = column_of(schema.read(np.array(new, object)[:, None], "it"), 0)
+    old, new = (
+        [(each.strip() or None) if type(each) is str else each for each in cells] for cells in (old, new)
+    )
     are_equal = [[a is not None and a == b for b in old] for a in new]
     assert_array_equal(codes[:, None] == column_of(table, 0), are_equal)
     assert np.nanmax(codes) < schema.n_categories[0]

@@ -17,7 +17,7 @@ import fastbag as fb
     ("X", "choice"),
     [
         ([["a"], ["b"], ["c"]], "from_dtype"),
-        (pd.DataFrame({"x": pd.Categorical([1, 2, 3], ordered=True)}), "from_dtype"),
+        (pd.DataFrame({"x": pd.Categorical([1, 2, 3])}), "from_dtype"),
         (np.array([[1], [2], [3]]), [0]),
     ],
 )
@@ -48,7 +48,9 @@ def test_a_column_of_identifiers_leaks_nothing_out_of_bag():
     frame = pl.DataFrame(
         {"id": np.arange(1500).astype(str), "shop": rng.integers(300, size=1500).astype(str)}
     )
-    forest = fb.RandomForestClassifier(40, oob_score=True, random_state=0)
+    forest = fb.RandomForestClassifier(
+        40, categorical_features=["id", "shop"], oob_score=True, random_state=0
+    )
     forest.fit(frame, rng.integers(2, size=1500))
     assert forest.oob_score_ == pytest.approx(0.5, abs=0.05)
 

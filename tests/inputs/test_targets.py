@@ -130,8 +130,11 @@ def test_refusals(call, message):
         ([{5: 2, 6: 1}, {7: 9}], CLASSES),
     ],
 )
-def test_class_weights_are_weights_of_rows(class_weight, y):
-    for model in fb.RandomForestClassifier(5, max_depth=3), fb.DecisionTreeClassifier(max_depth=3):
+def test_class_weights_are_weights_of_rows_outside_the_ordinary_bootstrap(class_weight, y):
+    for model in (
+        fb.RandomForestClassifier(5, max_depth=3, scheme=fb.Poisson()),
+        fb.DecisionTreeClassifier(max_depth=3),
+    ):
         model.set_params(random_state=0).fit(X, y, compute_sample_weight(class_weight, y))
         expected = model.predict_proba(X)[-1]
         assert_allclose(model.set_params(class_weight=class_weight).fit(X, y).predict_proba(X)[-1], expected)
@@ -152,7 +155,7 @@ def test_what_balanced_balances():
 
 
 @pytest.mark.parametrize("class_weight", ["balanced", "balanced_subsample"])
-def test_class_weights_change_no_draw_and_no_score(class_weight):
+def test_class_weights_change_no_score_and_leave_every_row_votes(class_weight):
     noise, y = np.random.default_rng(1).normal(size=(4000, 3)), np.arange(4000) % 10 == 0
     forest = fb.RandomForestClassifier(class_weight=class_weight, min_samples_leaf=5, random_state=0)
     shares = forest.set_params(oob_score=True).fit(noise, y).oob_decision_function_
@@ -160,8 +163,7 @@ def test_class_weights_change_no_draw_and_no_score(class_weight):
     assert forest.oob_score_ == pytest.approx((shares.argmax(axis=1) == y).mean())
 
     forest.fit(noise[:1000], np.arange(1000) < 10)
-    assert forest.oob_votes_[:10].min() > 20
-    assert_array_equal(forest.inbag_counts(), fb.counts(1000, 100, random_state=0))
+    assert forest.oob_votes_.min() > 3
 
 
 @pytest.mark.parametrize(

@@ -138,7 +138,8 @@ def test_the_printed_form_is_scikit_learns_with_the_side_for_missing_values():
 @pytest.mark.parametrize(
     ("column", "rules"),
     [
-        (["a", "b", "c\n", "a"], {"in {'a'}", "in {'b', 'c\\n'}"}),
+        (["a", "b", "c\nd", "a"], {"in {'a'}", "in {'b', 'c\\nd'}"}),
+        (pd.Categorical(list("dbad"), list("dcba"), ordered=True), {"in {'d', 'c'}", "in {'b', 'a'}"}),
         ([np.nan, 1, 2, np.nan], {"is missing", "is present"}),
         (
             pd.to_datetime(["2020-01-01", "2020-01-04", "2020-01-05", "2020-01-02"]),

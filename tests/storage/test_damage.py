@@ -45,7 +45,7 @@ def test_the_file_is_as_documented(path, monkeypatch):
     specimens.fitted("forest_quantiles").save(path)
     data = path.read_bytes()
     magic, number, n_text, size = struct.unpack_from("<8s3Q", data)
-    assert (magic, number, size, data) == (b"\x89FASTBAG", 1, len(data), sealed(data[:-8]))
+    assert (magic, number, size, data) == (b"\x89FASTBAG", 2, len(data), sealed(data[:-8]))
     assert json.loads(data[32 : 32 + n_text])["model"]["parameters"]["max_depth"] == 4
     monkeypatch.setattr(file, "PIECE", 1000)
     assert fb.load(path).max_depth == 4
@@ -69,7 +69,7 @@ def test_errors_say_what_is_wrong(path):
         (b"", "not a file that"),
         (b"\x80\x04cos\nsystem\n", "not a file that"),
         (data[:-100], "truncated"),
-        (data[:8] + b"\2" + data[9:], "format 2, and this release stops at 1: upgrade"),
+        (data[:8] + b"\3" + data[9:], "format 3, and this release stops at 2: upgrade"),
         (data[:-1] + bytes([data[-1] ^ 1]), "checksum"),
         (sealed(data[:-8].replace(b"StumpRegressor", b"NotFittedError")), "no model called"),
         (sealed(data[:-8].replace(b'"threshold"', b'"thresh_v2"')), "no parameter 'thresh_v2'"),
@@ -84,8 +84,8 @@ def test_errors_say_what_is_wrong(path):
 
 def test_pickles_are_versioned_and_checked():
     state = specimens.fitted("tree").__getstate__()
-    with pytest.raises(fb.ModelFileError, match="format 2"):
-        fb.DecisionTreeRegressor().__setstate__(state | {"format": 2})
+    with pytest.raises(fb.ModelFileError, match="format 3"):
+        fb.DecisionTreeRegressor().__setstate__(state | {"format": 3})
     next(array for array in state["arrays"] if array.dtype == file.NODE)["feature"][0] = 4
     with pytest.raises(fb.ModelFileError, match="tree 0 has a split on a feature"):
         fb.DecisionTreeRegressor().__setstate__(state)
@@ -94,8 +94,9 @@ def test_pickles_are_versioned_and_checked():
 def require_sound(model):
     """Follow every index in Python, which checks them."""
     grove = model._trees("test")
-    sizes = [len(each or ()) for each in model.categories_]
-    for nodes, items, _, depth in grove.trees:
+    sizes = model._schema_.n_categories
+    sizes = [0] * model.n_features_in_ if sizes is None else sizes.tolist()
+    for nodes, items, ranks, _, depth in grove.trees:
         nodes, items, depths = nodes.tolist(), items.tolist(), {0: 0}
         for position, (value, feature, child) in enumerate(nodes):
             size, level = sizes[feature], depths[position]
@@ -103,7 +104,10 @@ def require_sound(model):
                 assert depths.keys().isdisjoint([child | 1])
                 depths[child | 1] = depths[(child | 1) + 1] = level + 1
             limit = -(-size // 64) if child >= 0 else grove.n_outputs
-            if size > 64 if child >= 0 else grove.leaf_kind == 2 and value < 0:
+            start = struct.unpack("<2i", struct.pack("<d", value))[1]
+            if child >= 0 and size > 64 and start >= 0:
+                assert start + size <= len(ranks)
+            elif size > 64 if child >= 0 else grove.leaf_kind == 2 and value < 0:
                 first = -1 - int(value)
                 assert min(first, items[first][2]) >= 0
                 assert all(items[first + k][1] < limit for k in range(items[first][2] + 1))

@@ -1,4 +1,4 @@
-"""Tasks that grow a batch of trees, one for each row of counts, then join, prune and finish them."""
+"""Tasks on a batch of trees, one for each row of counts: order categories, grow, join, prune and finish."""
 
 from typing import Any, NamedTuple
 
@@ -9,10 +9,13 @@ from ..compiler.dtypes import Array, Floats, Int32s, Ints
 from ..compiler.machine import array_at
 from ..sampling.streams import FEATURES, next_word, open_stream
 from ..trees.bag import Sample
+from ..trees.codes import Codes
+from ..trees.finishing import finish
 from ..trees.grafting import graft
-from ..trees.growth import Grower, Part, finish
+from ..trees.growth import Grower, Part
 from ..trees.lanes import LANES
-from ..trees.nodes import DEPTH, ITEM, ITEMS_AT, N_ITEMS, N_NODES, NODE, NODES_AT, Tree, Trees
+from ..trees.nodes import DEPTH, ITEM, ITEMS_AT, N_ITEMS, N_NODES, N_RANKS, NODE, NODES_AT, Tree, Trees
+from ..trees.orders import Orderer
 from ..trees.pruning import NOTE, prune
 from ..trees.rules import Rules
 from ..trees.table import Table
@@ -20,6 +23,7 @@ from ..trees.table import Table
 # The columns of `Batch.inputs`. Weights and notes may be at 0, for none.
 REPLICATE, COUNTS_AT, WEIGHTS_AT, FEATURES_AT, NOTES_AT, IMPURITIES_AT, PART, N_PARTS = range(8)
 
+CATEGORIES = 8  # A purpose of streams.
 _COUNT, _WEIGHT, _FEATURE, _IMPURITY = map(np.dtype, (np.int32, np.float64, np.uint32, np.float32))
 
 
@@ -28,6 +32,14 @@ class Batch(NamedTuple):
 
     inputs: Ints
     trees: Trees  # The room for each, and then the size that it came to.
+
+
+class OrderingJob(NamedTuple):
+    batch: Batch
+    codes: Codes
+    spans: Ints  # For each column to order: its number, and where its ranks start and stop.
+    seed: int
+    orderer: Orderer
 
 
 class GrowthJob(NamedTuple):
@@ -50,6 +62,21 @@ class PruningJob(NamedTuple):
 class FinishingJob(NamedTuple):
     batch: Batch
     table: Table
+    starts: Int32s
+
+
+@kernel
+def order_categories(job: OrderingJob, start: int, stop: int) -> None:
+    n_rows = job.codes.n_rows
+    for member in range(start, stop):
+        inputs, ranks = job.batch.inputs[member], job.batch.trees.get(member).ranks
+        counts = array_at(inputs[COUNTS_AT], n_rows, _COUNT)
+        weights = array_at(inputs[WEIGHTS_AT], n_rows if inputs[WEIGHTS_AT] else 0, _WEIGHT)
+        n_in_bag = job.orderer.list_bag(counts, weights)
+        stream = open_stream(job.seed, inputs[REPLICATE], CATEGORIES)
+        for i in range(len(job.spans)):
+            span = job.spans[i]
+            stream = job.orderer.rank(job.codes, span[0], n_in_bag, stream, ranks[span[1] : span[2]])
 
 
 @kernel
@@ -61,7 +88,7 @@ def grow_trees(job: GrowthJob, start: int, stop: int) -> None:
         weights = array_at(inputs[WEIGHTS_AT], n_rows if inputs[WEIGHTS_AT] else 0, _WEIGHT)
         features = array_at(inputs[FEATURES_AT], job.rules.n_features, _FEATURE)
         notes = array_at(inputs[NOTES_AT], entry[N_NODES] if inputs[NOTES_AT] else 0, NOTE)
-        sample = Sample(job.order, job.targets, counts, weights, features)
+        sample = Sample(job.order, job.targets, counts, weights, features, trees.get(member).ranks)
         key, _ = next_word(open_stream(job.seed, inputs[REPLICATE], FEATURES))
         part = Part(inputs[PART], inputs[N_PARTS])
         sizes = job.grower.grow(job.columns, sample, job.rules, key, part, trees.get(member), notes)
@@ -74,13 +101,14 @@ def graft_parts(batch: Batch, n_trees: int, room: tuple[int, int], n_categories:
     entries, inputs = batch.trees.entries, batch.inputs
     for row in range(n_trees, n_trees * inputs[0, N_PARTS]):
         entry, n_notes = entries[row % n_trees], room[0] * (inputs[row, NOTES_AT] != 0)
-        stock = Tree(array_at(entry[NODES_AT], room[0], NODE), array_at(entry[ITEMS_AT], room[1], ITEM), 0)
+        nodes, items = array_at(entry[NODES_AT], room[0], NODE), array_at(entry[ITEMS_AT], room[1], ITEM)
         notes = (
             array_at(inputs[row % n_trees, NOTES_AT], n_notes, NOTE),
             array_at(inputs[row, NOTES_AT], n_notes, NOTE),
         )
         sizes = entry[N_NODES], entry[N_ITEMS]
         part = batch.trees.get(row)
+        stock = Tree(nodes, items, part.ranks, 0)
         entry[N_NODES], entry[N_ITEMS] = graft(stock, part, notes, sizes, batch.trees.leaf_kind, n_categories)
         entry[DEPTH] = max(entry[DEPTH], part.depth)
 
@@ -98,9 +126,6 @@ def prune_trees(job: PruningJob, start: int, stop: int) -> None:
 def finish_trees(job: FinishingJob, start: int, stop: int) -> None:
     """Apart from growth, so that growth is compiled once for floats of any width."""
     for member in range(start, stop):
-        nodes = job.batch.trees.get(member).nodes
-        finish(
-            nodes,
-            job.table,
-            array_at(job.batch.inputs[member, IMPURITIES_AT], len(nodes) // 2 + 1, _IMPURITY),
-        )
+        tree = job.batch.trees.get(member)
+        impurities = array_at(job.batch.inputs[member, IMPURITIES_AT], len(tree.nodes) // 2 + 1, _IMPURITY)
+        job.batch.trees.entries[member, N_RANKS] *= finish(tree, job.table, job.starts, impurities)

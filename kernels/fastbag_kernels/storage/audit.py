@@ -7,7 +7,7 @@ import numpy as np
 from ..compiler import kernel, subroutine
 from ..compiler.dtypes import Array, Int32s, int64, uint64
 from ..compiler.machine import choose
-from ..trees.nodes import MEAN, OUTPUTS, SET_BITS, Tree, Trees, first_item
+from ..trees.nodes import MEAN, OUTPUTS, SET_BITS, Tree, Trees, first_item, start_and_cut
 
 SOUND, BAD_LINK, BAD_FEATURE, BAD_DEPTH, BAD_VALUE, BAD_LIST = range(6)
 
@@ -76,7 +76,9 @@ def _check_values(tree: Tree, leaf_kind: int, n_outputs: int, n_categories: Int3
         value, is_leaf = node["value"], node["child"] < 0
         size = int64(n_categories[node["feature"]]) if has_lists and len(n_categories) else 0
         if (size > SET_BITS) & (not is_leaf):
-            if not _is_list(tree.items, value, -(-size // SET_BITS), True):
+            start, _ = start_and_cut(value)
+            is_cut = 0 <= start <= len(tree.ranks) - size
+            if not (is_cut or _is_list(tree.items, value, -(-size // SET_BITS), True)):
                 return BAD_LIST
         elif has_lists & (leaf_kind == OUTPUTS) & is_leaf & (value < 0):
             if not _is_list(tree.items, value, n_outputs, False):

@@ -22,6 +22,7 @@ class Sample(NamedTuple):
     counts: Int32s
     weights: Floats  # Empty when there are none.
     features: Array  # Those that the tree may use.
+    ranks: Int32s  # Of categories, in a member of an ensemble. See `Codes.gather`.
 
 
 class Bag(NamedTuple):

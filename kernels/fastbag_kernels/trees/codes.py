@@ -20,6 +20,21 @@ def _four(values: Array, places: tuple[int, int, int, int], offset: int) -> Vect
     return simd.convert(simd.lanes(four), np.int32)
 
 
+@subroutine
+def _starts_of(starts: Int32s | None, columns: Array) -> Vector:
+    if starts is None:
+        return simd.splat(np.int32(0), LANES)
+    return simd.gather(starts, simd.load(columns, 0, LANES))
+
+
+@subroutine
+def _ranked(starts: Int32s | None, own_starts: Vector, ranks: Int32s, codes: Vector) -> Vector:
+    if starts is None:
+        return codes
+    places = simd.where(own_starts > 0, own_starts + codes, 0)
+    return simd.where(own_starts > 0, simd.gather(ranks, simd.reinterpret(places, np.uint32)), codes)
+
+
 class Codes(NamedTuple):
     """One flat array: the codes row by row and then, unless rows are short, again column by column."""
 
@@ -40,16 +55,30 @@ class Codes(NamedTuple):
         return int64(self.values[uint64(row * self.n_columns + column)])
 
     @subroutine
-    def gather(self, rows: Array, n_rows: int, columns: Array, out: Int32s) -> tuple[Vector, Vector]:
-        """The codes of the first four `columns`, side by side. Returns each one's lowest and highest."""
+    def locate(self, column: int) -> tuple[int, int]:
+        """Where a whole column starts in `values`, and its step from row to row."""
+        first, step, across = self._layout(self.n_rows)
+        return first + column * across, step
+
+    @subroutine
+    def gather(
+        self, rows: Array, n_rows: int, columns: Array, starts: Int32s | None, ranks: Int32s, out: Int32s
+    ) -> tuple[Vector, Vector]:
+        """The codes of the first four `columns`, side by side. Returns each one's lowest and highest.
+
+        In a column whose start is above 0, `ranks[start + code]` takes the place of the code.
+        """
         first, step, across = self._layout(n_rows)
         a, b, c, d = int64(columns[0]), int64(columns[1]), int64(columns[2]), int64(columns[3])
         places = first + a * across, first + b * across, first + c * across, first + d * across
-        lowest = highest = _four(self.values, places, int64(rows[uint64(n_rows - 1)]) * step)
+        own = _starts_of(starts, columns)
+        last = _four(self.values, places, int64(rows[uint64(n_rows - 1)]) * step)
+        lowest = highest = _ranked(starts, own, ranks, last)
         simd.store(out, LANES * (n_rows - 1), lowest)
         for i in range(0, n_rows - 1, 2):
             one = _four(self.values, places, int64(rows[uint64(i)]) * step)
             other = _four(self.values, places, int64(rows[uint64(i + 1)]) * step)
+            one, other = _ranked(starts, own, ranks, one), _ranked(starts, own, ranks, other)
             simd.store(out, LANES * i, one)
             simd.store(out, LANES * (i + 1), other)
             lowest = simd.minimum(lowest, simd.minimum(one, other))

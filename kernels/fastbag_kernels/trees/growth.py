@@ -15,8 +15,6 @@ from .nodes import HOLE, Tree, write_leaf
 from .rules import Rules
 from .search.categories import split_categories
 from .search.splits import Split
-from .sorting import LOW_HALF
-from .table import Table, count_categories
 
 # In place of a number of nodes.
 EMPTY_BAG, OUT_OF_ITEMS, CANCELLED = 0, -1, -2
@@ -168,23 +166,3 @@ class Grower(NamedTuple):
         written["value"] = value if is_categorical else int64(neighbours).view(np.float64)
         written["feature"], written["child"] = feature, left - 1 + missing_go_left
         return first, middle, n_items, is_decided
-
-
-@subroutine
-def finish(nodes: Array, table: Table, impurities: Array) -> None:
-    """Turn the two rows that each numeric split holds into a threshold, and move out the leaves' impurities."""
-    n_leaves = 0
-    for position in range(len(nodes)):
-        node = nodes[position]
-        feature = int64(node["feature"])
-        if node["child"] < 0:
-            impurities[n_leaves], node["feature"] = np.uint32(feature).view(np.float32), 0
-            n_leaves += 1
-        elif not count_categories(table.n_categories, feature):
-            neighbours = int64(np.float64(node["value"]).view(np.int64))
-            left, right = table.at(neighbours >> 32, feature), table.at(neighbours & LOW_HALF, feature)
-            midpoint = left / 2 + right / 2  # Halved first, since the sum could overflow.
-            if left <= midpoint < right:
-                node["value"] = midpoint
-            else:  # Adjacent doubles, or missing against present.
-                node["value"] = -np.inf if left != left else np.inf if right != right else left

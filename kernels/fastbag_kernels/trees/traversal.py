@@ -105,5 +105,5 @@ def _by_category(n_categories: Int32s | None, tree: Tree, position: int, x: floa
     node = tree.nodes[uint64(position)]
     size = int64(n_categories[node["feature"]]) * (node["child"] >= 0)
     is_category = (size > 0) & (x == x)
-    is_apart = is_in_set(tree.items, node["value"], size, int64(x if is_category else 0.0))
+    is_apart = is_in_set(tree, position, size, int64(x if is_category else 0.0))
     return choose(is_category, is_apart == node["child"] & 1, otherwise) != 0

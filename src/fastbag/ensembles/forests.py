@@ -1,6 +1,6 @@
 """Random forests: bagged trees whose nodes each try a random few of the features."""
 
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, replace
 
 from ..estimator import parameters
 from ..inputs.class_weights import ClassWeight
@@ -17,11 +17,13 @@ class Forest(Ensemble, TreeParameters):
 
     def _member(self) -> DecisionTreeClassifier | DecisionTreeRegressor:
         tree = DecisionTreeClassifier() if self._classifies else DecisionTreeRegressor()
-        shared = {name: value for name, value in self.get_params().items() if name in vars(tree)}
+        shared = {name: value for name, value in self._settings().items() if name in vars(tree)}
         return tree.set_params(**{**shared, "random_state": None})
 
     def _learner(self, training: Training, seed: int, n_members: int) -> TreeLearner:
-        return TreeLearner(self._plan(training), training, seed, n_members, self.n_jobs)
+        return TreeLearner(
+            replace(self._plan(training), is_member=True), training, seed, n_members, self.n_jobs
+        )
 
 
 @parameters
@@ -31,8 +33,10 @@ class RandomForestRegressor(EnsembleRegressor, Forest):
     Parameters
     ----------
     n_estimators : int or "auto"
-        The number of trees. "auto" adds them until `oob_curve_` is flat, and keeps their number in
+        The number of trees. "auto" adds them until the out-of-bag `loss` is flat, and keeps their number in
         `n_estimators_`.
+    loss : str or callable, optional
+        What "auto" watches, as in `prediction_error`. By default, squared error or the Brier score.
     bootstrap : bool
         Whether rows are drawn with replacement.
     max_samples : int or float, optional
@@ -84,8 +88,10 @@ class RandomForestClassifier(EnsembleClassifier, Forest):
     voting : "soft" or "hard"
         Whether each tree gives its leaf's shares of the classes, or one vote for the largest.
     class_weight : dict, list of dicts, "balanced" or "balanced_subsample", optional
-        Weighs classes in gains and leaves, but not in draws or scores. "balanced" gives each class the same
-        weight in the whole data, and "balanced_subsample" in each bag.
+        "balanced" gives each class the same weight in the whole data, and "balanced_subsample" in each bag.
+        Under the ordinary bootstrap, a dict or "balanced" draws a row in proportion to its class's weight,
+        but at most twice a bag on average; the rest weighs it in gains and leaves. Leaf sizes then count
+        distinct rows. Scores are not weighted.
 
     Attributes
     ----------

@@ -22,6 +22,7 @@ KINDS = NUMBERS, LABELS, DATES, INSTANTS, DURATIONS, TIMES
 
 NUMBER_TYPES = numbers.Real, decimal.Decimal, np.bool_
 FEW_ROWS = 32  # Python goes through this many cells before another library has got ready to.
+FEW_CATEGORIES = 20
 
 _ARRAY_KINDS = {"M": DATES, "m": DURATIONS} | dict.fromkeys("biuf", NUMBERS)
 
@@ -30,7 +31,9 @@ class Cells(NamedTuple):
     kind: str
     values: Array  # Numbers, datetime64 in UTC, timedelta64 or objects.
     codes: Array | None = None  # Each row's position in `values`, or -1 for a gap. None: a value a row.
-    is_categorical: bool = False  # By its type.
+    is_categorical: bool = False  # Unless `categorical_features` says otherwise.
+    is_declared: bool = False  # Whether its type is a categorical one, and not just text.
+    levels: list[Any] | None = None  # Of an ordered type: all that it allows, in order.
 
     def is_empty(self) -> bool:
         return not (self.values == self.values).any()
@@ -59,8 +62,26 @@ def read_series(series: Any) -> Cells:
         return Cells(TIMES, series.cast(nw.Int64).to_numpy().astype("m8[ns]"))
     if dtype.is_nested():
         raise TypeError(f"it has type {dtype}, with several values a row")
-    cells = _classify(*_factorise(series))
-    return cells._replace(is_categorical=cells.kind == LABELS or dtype in (nw.Categorical, nw.Enum))
+    cells = classify(*_factorise(series))
+    if dtype not in (nw.Categorical, nw.Enum):
+        return cells._replace(is_categorical=cells.kind == LABELS)
+    return cells._replace(is_categorical=True, is_declared=True, levels=_ordered_levels(series))
+
+
+def _ordered_levels(series: Any) -> list[Any] | None:
+    import narwhals.stable.v2 as nw
+
+    if series.dtype == nw.Enum:
+        return list(series.dtype.categories)
+    if not _is_arrow(series):
+        return None
+    array = series.to_arrow()
+    return array.dictionary.drop_null().to_pylist() if array.type.ordered else None
+
+
+def _is_arrow(series: Any) -> bool:
+    """Whether it is Arrow's own, or pandas' around one."""
+    return series.implementation.is_pyarrow() or hasattr(series.to_native().dtype, "pyarrow_dtype")
 
 
 def _factorise(series: Any) -> tuple[list[Any], Array]:
@@ -68,6 +89,8 @@ def _factorise(series: Any) -> tuple[list[Any], Array]:
     import narwhals.stable.v2 as nw
 
     native = series.to_native()
+    if series.dtype in (nw.Decimal, nw.Unknown) and _is_arrow(series):  # Arrow cannot hash them all.
+        return _factorise_objects(series.to_arrow().to_pylist())
     if series.implementation.is_pandas_like():
         codes, distinct = native.factorize()
         return distinct.tolist(), codes
@@ -92,13 +115,18 @@ def read_array(array: Array, is_categorical: bool = False) -> Cells:
         return Cells(kind, np.asarray(array))
     if not is_categorical and (floats := plain_numbers(array)) is not None:
         return Cells(NUMBERS, floats)
-    cells = _classify(*_factorise_objects(array.tolist()))
+    cells = classify(*_factorise_objects(array.tolist()))
     try:
         if cells.kind == LABELS:
             cells.values.astype(np.float64)
     except (TypeError, ValueError):
         return cells._replace(is_categorical=True)
-    return cells
+    return cells._replace(is_categorical=any(map(has_leading_zero, cells.values.tolist())))
+
+
+def has_leading_zero(value: Any) -> bool:
+    """As codes such as "01" do, which would be lost among numbers."""
+    return isinstance(value, str) and value[:1] == "0" and value[1:2].isdigit()
 
 
 def plain_numbers(objects: Any) -> Array | None:
@@ -125,7 +153,7 @@ def _select(distinct: list[Any], codes: Array, kept: list[int]) -> tuple[list[An
     return [distinct[code] for code in kept], renumbered[codes]
 
 
-def _classify(distinct: list[Any], codes: Array) -> Cells:
+def classify(distinct: list[Any], codes: Array) -> Cells:
     """Python objects, of the kind that they all share if there is one."""
     if set(map(type, distinct)) == {str}:
         return Cells(LABELS, np.array(distinct, object), codes)

@@ -1,6 +1,7 @@
-"""`class_weight`, as weights of rows. They count in gains and leaves, but in no draw and no score."""
+"""`class_weight`, as weights of rows. They count in no score."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -48,6 +49,12 @@ def weigh_rows(class_weight: ClassWeight, training: Training) -> Floats | None:
     for mapping, labels, codes in zip(mappings, classes, _codes(training), strict=True):
         weights = weights * _look_up(mapping, labels)[codes]
     return _checked(weights)
+
+
+def favours_any(class_weight: ClassWeight, training: Training) -> bool:
+    """Whether some class weighs more than another."""
+    weights = weigh_rows(class_weight, replace(training, weights=None))
+    return balances_bags(class_weight) or (weights is not None and bool(np.ptp(weights) > 0))
 
 
 def _checked(weights: Floats) -> Floats:

@@ -2,17 +2,33 @@
 
 import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
-from .cells import FEW_ROWS, KINDS, LABELS, NUMBER_TYPES, NUMBERS, Cells
+from .cells import (
+    DATES,
+    FEW_CATEGORIES,
+    FEW_ROWS,
+    INSTANTS,
+    KINDS,
+    LABELS,
+    NUMBER_TYPES,
+    NUMBERS,
+    Cells,
+    classify,
+)
+from .text import read_dates
 
 # A category as JSON can hold it. What is neither text nor a finite number is its `repr`, in a tuple.
 Category = str | int | float | tuple[str]
+
+ROWS_FOR_COMMON = 5  # A category with this many has repeated itself.
+ROWS_FOR_MISMATCH = 10  # This many, all with the same new category, are not taken for chance.
+FLAGS = "is_ordered", "is_stripped", "is_exhaustive"
 
 
 @dataclass(frozen=True)
@@ -22,20 +38,32 @@ class Column:
     kind: str = NUMBERS
     origin: int = 0  # In seconds since 1970.
     categories: tuple[Category, ...] | None = None
+    is_ordered: bool = False  # Whether trees split the positions as numbers.
+    is_stripped: bool = field(default=False, compare=False)  # Of the blanks around its text.
+    is_exhaustive: bool = field(default=False, compare=False)  # Few and common, so that new ones are rare.
 
     @classmethod
     def learn(cls, cells: Cells, is_categorical: bool) -> "Column":
-        """Categories are those that occur, sorted, so neither the library nor its order of levels matters."""
+        """Unordered categories are those that occur, sorted, so neither the library nor its levels matter."""
         if not len(cells.values):
             return cls(LABELS, categories=())
         if not is_categorical:
             return cls() if cells.kind == LABELS else cls(cells.kind, _origin(cells.values))
-        origin = _origin(cells.values)
-        distinct = set(_categories_in(cells, origin)[0])
-        return cls(cells.kind, origin, tuple(sorted(distinct, key=lambda each: (_family(each), each))))
+        origin, is_ordered = _origin(cells.values), cells.levels is not None
+        if cells.levels is None:
+            distinct = set(_categories_in(cells, origin, True)[0]) - {""}
+            categories = sorted(distinct, key=lambda each: (_family(each), each))
+        else:
+            listed, places = _categories_in(classify(cells.levels, np.arange(0)), origin, True)
+            categories = [each for each in dict.fromkeys(listed[k] for k in places.tolist()) if each != ""]
+        n_rows = len(cells.values) if cells.codes is None else np.count_nonzero(cells.codes >= 0)
+        is_exhaustive = len(categories) <= min(FEW_CATEGORIES, int(n_rows) // ROWS_FOR_COMMON)
+        return cls(cells.kind, origin, tuple(categories), is_ordered, True, is_exhaustive)
 
     def encode(self, cells: Cells) -> Array:
         """A number for each row, or NaN for a gap or an unseen category."""
+        if cells.kind == LABELS and self.kind in (DATES, INSTANTS):
+            cells = read_dates(cells)
         if self.categories == () or (cells.kind != self.kind and cells.is_empty()):
             return cells.spread(np.full(len(cells.values), np.nan))
         if self.categories is not None:
@@ -54,11 +82,24 @@ class Column:
         # Labels may be a mixture of numbers and text, of which new rows show only one.
         if cells.kind != self.kind and {cells.kind, self.kind} != {LABELS, NUMBERS}:
             raise self._mismatch(cells)
-        distinct, codes = _categories_in(cells, self.origin)
+        distinct, codes = _categories_in(cells, self.origin, self.is_stripped)
         if distinct and self._families.isdisjoint(map(_family, distinct)):
             raise self._mismatch(cells)
         positions = np.array([self._position_of.get(each, np.nan) for each in distinct] + [np.nan])
+        if self.is_exhaustive and not any(each in self._position_of for each in distinct):
+            self._refuse_unseen(distinct, cells.spread(codes))
         return positions[codes]
+
+    def _refuse_unseen(self, distinct: list[Category], codes: Floats) -> None:
+        """One new category in a few rows is news. More, with none that is known, means another spelling."""
+        is_present = np.array([each != "" for each in distinct] + [False])
+        unseen = list(dict.fromkeys(each for each in distinct if each != ""))
+        if len(unseen) > 1 or is_present[codes[codes == codes].astype(int)].sum() >= ROWS_FOR_MISMATCH:
+            raise ValueError(
+                f"none of its values, such as {unseen[0]!r}, is among the categories of the fit: "
+                f"{', '.join(map(repr, self.categories or ()))}. Spell them as in the fit; or if they are all "
+                "new, make them missing, or leave the column out of the model"
+            )
 
     def _mismatch(self, cells: Cells) -> ValueError:
         return ValueError(f"it holds {cells.kind}, but in fit it held {self.kind}")
@@ -74,7 +115,8 @@ class Column:
     def to_state(self) -> dict[str, Any]:
         listed = [list(each) if isinstance(each, tuple) else each for each in self.categories or ()]
         categories = None if self.categories is None else listed
-        return {"kind": self.kind, "origin": self.origin, "categories": categories}
+        flags = {name: getattr(self, name) for name in FLAGS}
+        return {"kind": self.kind, "origin": self.origin, "categories": categories, **flags}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Column":
@@ -88,7 +130,9 @@ class Column:
         categories = tuple(tuple(each) if type(each) is list else each for each in categories)
         if len(set(categories)) < len(categories):
             raise ValueError("a column lists a category twice")
-        return cls(kind, origin, categories)
+        return cls(
+            kind, origin, categories, *(state.get(name) is True for name in FLAGS)
+        )  # Format 1 has none.
 
 
 def _is_saved_category(value: Any) -> bool:
@@ -99,11 +143,14 @@ def _family(category: Category) -> int:
     return 1 if isinstance(category, str) else 2 if isinstance(category, tuple) else 0
 
 
-def _categories_in(cells: Cells, origin: int) -> tuple[list[Category], Array]:
-    """The distinct categories, and for each of `cells.values` its position among them or after them all."""
+def _categories_in(cells: Cells, origin: int, is_stripped: bool) -> tuple[list[Category], Array]:
+    """The categories, with few repeats, and for each of `cells.values` its position among them or after them all."""
     values = cells.values
     if values.dtype.kind == "O":
-        return list(map(_as_category, values.tolist())), np.arange(len(values))
+        categories = list(map(_as_category, values.tolist()))
+        if is_stripped:
+            categories = [each.strip() if type(each) is str else each for each in categories]
+        return categories, np.arange(len(values))
     values = _as_numbers(values, origin)
     distinct = np.unique(values) if len(values) > FEW_ROWS else np.sort(values)  # Repeats do no harm.
     distinct = distinct[distinct == distinct]

@@ -11,13 +11,14 @@ from fastbag_kernels.compiler.dtypes import Array, Int32s
 from fastbag_kernels.sparse.table import SparseTable
 from fastbag_kernels.trees.table import Table
 
-from .cells import LABELS, NUMBERS, read_array
+from .cells import LABELS, NUMBERS, Cells, read_array
 from .columns import Column
 from .frames import FrameSource, PandasSource, open_frame
 from .parameters import MAX_ROWS, check_integer, is_integer
 from .rows import refuse_infinity
 from .sources import ArraySource, Source, SparseSource, is_matrix
 from .sparse import is_sparse, rows_of
+from .text import read_dates, read_numbers
 
 CategoricalFeatures = str | Iterable[bool] | Iterable[int] | Iterable[str] | None
 
@@ -25,6 +26,7 @@ MAX_FEATURES = 2**30
 NUMERIC = Column()
 MOST_NAMED = 10  # Columns in one error.
 PIECE = 2**16  # Values that are checked at once, in cache.
+FLAGS = "is_sparse", "is_sparse_with_gaps"
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,9 @@ class Schema:
     n_features: int
     names: tuple[str, ...] | None
     columns: Mapping[int, Column] = field(default_factory=dict)  # Those that are not plain numbers.
+    # How a sparse X was, for exports that cannot tell its absent entries from missing ones.
+    is_sparse: bool = field(default=False, compare=False)
+    is_sparse_with_gaps: bool = field(default=False, compare=False)
 
     @classmethod
     def learn(
@@ -45,11 +50,12 @@ class Schema:
         if isinstance(source, SparseSource):
             if chosen:
                 raise ValueError("categorical_features needs a dense X, and this one is sparse")
-            return cls(n_features, source.names), source.table()
+            table = source.table()
+            return cls(n_features, source.names, {}, True, table.has_missing), table
         matrix, features = _start_matrix(source, chosen or ())
         for feature in features:
             try:
-                cells = source.cells(feature, feature in (chosen or ()))
+                cells = _read_cells(source, feature, chosen)
                 column = Column.learn(cells, cells.is_categorical if chosen is None else feature in chosen)
                 matrix[:, feature] = column.encode(cells)
             except (TypeError, ValueError) as error:
@@ -79,6 +85,20 @@ class Schema:
             matrix = np.ascontiguousarray(matrix)
         return table_of(matrix, self.n_categories)
 
+    def read_encoded(self, X: Any, model: str) -> Table:
+        """Rows in which categories and times are numbers already."""
+        if is_sparse(X):
+            raise ValueError("X must be dense, as encode gives it")
+        table = Schema(self.n_features, self.names).read(X, model)
+        for feature in self.categorical:
+            codes, size = column_of(table, feature), len(self.columns[feature].categories or ())
+            if (is_stray := (codes == codes) & ~np.isin(codes, np.arange(size))).any():
+                raise ValueError(
+                    f"Column {feature} of X must hold positions among its {size} categories, as encode gives "
+                    f"them, but holds {codes[is_stray][0]:g}"
+                )
+        return table._replace(n_categories=self.n_categories)
+
     def require_match(self, names: tuple[str, ...] | None, n_features: int, model: str) -> None:
         if names is not None and self.names is not None and names != self.names:
             contrast = _contrast(names, self.names)
@@ -87,6 +107,9 @@ class Schema:
             raise ValueError(
                 f"X has {n_features} features, but {model} is expecting {self.n_features} features as input"
             )
+
+    def name_of(self, feature: int) -> str | int:
+        return feature if self.names is None else self.names[feature]
 
     def as_number(self, name: str, feature: Any, value: Any) -> Any:
         """One value of a column of times on the scale that trees see. A number is left as it is."""
@@ -100,23 +123,25 @@ class Schema:
 
     @property
     def categorical(self) -> list[int]:
-        """The features that are split by category."""
+        """The features whose values are categories, ordered or not."""
         return sorted(feature for feature, column in self.columns.items() if column.categories is not None)
 
     @functools.cached_property
     def n_categories(self) -> Int32s | None:
-        """For each feature, with 0 for a numeric one. None if all are numeric."""
-        if not any(column.categories for column in self.columns.values()):
+        """For each feature, with 0 for one that is split at thresholds. None if all are."""
+        unordered = {k: len(each.categories or ()) for k, each in self.columns.items() if not each.is_ordered}
+        if not any(unordered.values()):
             return None
         sizes = np.zeros(self.n_features, np.int32)
-        sizes[list(self.columns)] = [len(column.categories or ()) for column in self.columns.values()]
+        sizes[list(unordered)] = list(unordered.values())
         return sizes
 
     def to_state(self) -> dict[str, Any]:
         """All of the schema, as strict JSON can hold it."""
         names = None if self.names is None else list(self.names)
         columns = [{"feature": feature, **column.to_state()} for feature, column in self.columns.items()]
-        return {"n_features": self.n_features, "names": names, "columns": columns}
+        flags = {name: getattr(self, name) for name in FLAGS}
+        return {"n_features": self.n_features, "names": names, "columns": columns, **flags}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
@@ -129,7 +154,8 @@ class Schema:
             check_integer("feature", each["feature"], high=n_features - 1): Column.from_state(each)
             for each in state["columns"]
         }
-        return cls(n_features, None if names is None else tuple(names), columns)
+        flags = (state.get(name) is True for name in FLAGS)  # Format 1 has none.
+        return cls(n_features, None if names is None else tuple(names), columns, *flags)
 
 
 def _open_source(X: Any, *, is_fitting: bool) -> Source:
@@ -168,6 +194,16 @@ def _chosen_features(choice: CategoricalFeatures, source: Source) -> set[int] | 
     if unknown := [item for item in items if item not in positions]:
         raise ValueError(f"categorical_features has {_listed(unknown)}, which X has no column named")
     return {positions[item] for item in items}
+
+
+def _read_cells(source: Source, feature: int, chosen: set[int] | None) -> Cells:
+    """For a fit. Text may turn out to be dates or numbers, unless the user has called it categorical."""
+    is_chosen = feature in (chosen or ())
+    cells = source.cells(feature, is_chosen)
+    if cells.kind != LABELS or is_chosen or cells.is_declared or not len(cells.values):
+        return cells
+    cells = read_dates(cells)
+    return read_numbers(cells) if cells.is_categorical and chosen is None else cells
 
 
 def _start_matrix(source: Source, special: Collection[int]) -> tuple[Array, Iterable[int]]:

@@ -13,6 +13,7 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array
 
 from .cells import FEW_ROWS, NUMBERS, Cells, plain_numbers, read_series
+from .rows import as_native, is_too_wide
 from .sources import ArraySource, Source, SparseSource, as_matrix
 
 
@@ -54,6 +55,10 @@ class PandasSource(FrameSource):
             return SparseSource(self.frame.astype(dtype).sparse.to_coo(), self.names)
         if is_fitting or self.is_numeric or len(self.frame) > FEW_ROWS:
             return self
+        if any(
+            str(dtype).startswith("extension<") for dtype in self.dtypes
+        ):  # pandas would drop Arrow's type.
+            return self
         # Only a fit needs the columns' types, and a few rows convert faster than pandas hands out its columns.
         source = ArraySource(self.frame.to_numpy(object))
         source.names = self.names
@@ -76,14 +81,17 @@ def _floats_in(data: Any, dtypes: set[Any]) -> Array:
 
 class PolarsSource(FrameSource):
     def numbers(self) -> Array | None:
-        is_numeric = all(dtype.is_float() or dtype.is_integer() for dtype in self.frame.dtypes)
-        return as_matrix(self.frame.to_numpy()) if is_numeric else None
+        return as_matrix(self.frame.to_numpy()) if all(map(_fits_numpy, self.frame.dtypes)) else None
 
     def series(self, feature: int) -> Any:
         return self.frame.to_series(feature)
 
     def _numbers_in(self, series: Any) -> Array | None:
-        return series.to_numpy() if (dtype := series.dtype).is_float() or dtype.is_integer() else None
+        return series.to_numpy() if _fits_numpy(series.dtype) else None
+
+
+def _fits_numpy(dtype: Any) -> bool:
+    return dtype.is_float() or (dtype.is_integer() and not is_too_wide(dtype))
 
 
 class ArrowSource(FrameSource):
@@ -102,6 +110,7 @@ def open_frame(name: str, data: Any) -> FrameSource | None:
         return None
     from narwhals import dependencies  # Not at the top, since arrays never need it.
 
+    data = as_native(data)
     if dependencies.is_pandas_like_dataframe(data):
         return PandasSource(name, data, data.columns.tolist())
     if dependencies.is_polars_dataframe(data):

@@ -1,7 +1,9 @@
 """Checks on scalar arguments. Each error names the argument, what is allowed and what was given."""
 
+import functools
 import math
 import numbers
+import os
 import secrets
 from collections.abc import Collection
 from typing import Any, TypeVar
@@ -9,8 +11,16 @@ from typing import Any, TypeVar
 import numpy as np
 
 RandomState = (
-    int | np.integer[Any] | np.random.SeedSequence | np.random.Generator | np.random.RandomState | None
+    int
+    | np.integer[Any]
+    | np.random.SeedSequence
+    | np.random.BitGenerator
+    | np.random.Generator
+    | np.random.RandomState
+    | None
 )
+# A fit draws its seed from any of these, so only `seed_` repeats it.
+GENERATORS = np.random.BitGenerator, np.random.Generator, np.random.RandomState
 Choice = TypeVar("Choice")
 
 MAX_ROWS = 2**30
@@ -67,17 +77,36 @@ def resolve_seed(random_state: RandomState) -> int:
     if type(random_state) is int and 0 <= random_state < 2**63:
         return random_state
     if random_state is None:
-        return secrets.randbits(63)
+        return _draw_global_seed()
+    if isinstance(random_state, np.random.BitGenerator):
+        random_state = np.random.Generator(random_state)
     if isinstance(random_state, (np.random.Generator, np.random.RandomState)):
         return int.from_bytes(random_state.bytes(8), "little") >> 1
     if isinstance(random_state, np.random.SeedSequence):
         return int(random_state.generate_state(1, np.uint64)[0]) >> 1
     if not is_integer(random_state):
         raise TypeError(
-            "random_state must be None, an integer, or a SeedSequence, Generator or RandomState, "
+            "random_state must be None, an integer, or a SeedSequence, BitGenerator, Generator or RandomState, "
             f"got {random_state!r}"
         )
     seed = int(random_state)
     if seed < 0:
         raise ValueError(f"random_state must be at least 0, got {seed}")
     return seed if seed < 2**63 else resolve_seed(np.random.SeedSequence(seed))
+
+
+def _draw_global_seed() -> int:
+    """From NumPy's global state, so that `np.random.seed` repeats it.
+
+    Forked workers inherit that state. Unless the user has seeded it, each process adds a secret of its own.
+    """
+    seed = int(np.random.randint(2**63, dtype=np.int64))  # noqa: NPY002
+    sequence = np.random.get_bit_generator().seed_seq  # type: ignore[attr-defined]
+    entropy = getattr(sequence, "entropy", None)  # `np.random.seed` leaves no sequence.
+    is_from_system = isinstance(entropy, int) and entropy >= 2**64
+    return seed ^ _secret_of(os.getpid()) if is_from_system else seed
+
+
+@functools.cache
+def _secret_of(process: int) -> int:
+    return secrets.randbits(63)

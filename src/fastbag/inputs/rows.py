@@ -1,6 +1,7 @@
 """Checks on arguments that have one entry a row."""
 
 from decimal import Decimal
+from numbers import Real
 from typing import Any, NoReturn
 
 import numpy as np
@@ -14,7 +15,22 @@ from .parameters import MAX_DRAWS
 PLAIN = {bool, int, float, Decimal, type(None), np.bool_, np.int32, np.int64, np.float32, np.float64}
 
 
+def as_native(data: Any) -> Any:
+    """The frame or series inside one of narwhals'."""
+    return data.to_native() if type(data).__module__.startswith("narwhals.") else data
+
+
+def is_too_wide(dtype: Any) -> bool:
+    """Polars panics if asked to hand NumPy its integers of 128 bits."""
+    return type(dtype).__name__ in ("Int128", "UInt128")
+
+
 def as_array(name: str, values: Any) -> Array:
+    if type(values) is np.ndarray:
+        return values
+    values = as_native(values)
+    if is_too_wide(getattr(values, "dtype", None)):
+        values = values.to_list()
     if hasattr(values, "num_chunks"):  # From a chunked dictionary, Arrow hands NumPy a value for each gap.
         values = values.combine_chunks()
     try:
@@ -68,6 +84,22 @@ def check_length(name: str, array: Array, n_rows: int) -> None:
         raise ValueError(f"{name} must have one entry for each of {n_rows} rows, got shape {array.shape}")
 
 
+def check_alignment(X: Any, **others: Any) -> None:
+    """Rows are paired by position. So refuse pandas objects whose labels would pair them in another way."""
+    index: Any = getattr(as_native(X), "index", None)
+    if not hasattr(index, "equals"):
+        return
+    for name, values in others.items():
+        other: Any = getattr(as_native(values), "index", None)
+        if not hasattr(other, "equals") or len(other) != len(index) or other.equals(index):
+            continue
+        if other.nlevels == index.nlevels and other.isin(index).all() and index.isin(other).all():
+            raise ValueError(
+                f"{name} has the index labels of X in another order, but rows are paired by position. Pass "
+                f"{name}.loc[X.index] to pair them by label, or {name}.to_numpy() if the positions are right"
+            )
+
+
 def check_finite(name: str, array: Floats) -> None:
     if np.count_nonzero(finite := np.isfinite(array)) < array.size:
         where = np.unravel_index(finite.argmin(), array.shape)
@@ -92,7 +124,11 @@ def check_weights(name: str, weights: ArrayLike, n_rows: int) -> Floats:
 
 
 def check_sample_weight(weights: ArrayLike | None, n_rows: int) -> Floats | None:
-    return None if weights is None else check_weights("sample_weight", weights, n_rows)
+    """One number serves for all the rows."""
+    if weights is None:
+        return None
+    each = np.full(n_rows, weights) if isinstance(weights, Real) else weights
+    return check_weights("sample_weight", each, n_rows)
 
 
 def check_counts(counts: ArrayLike, n_rows: int) -> Int32s:

@@ -7,7 +7,7 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
 from .frames import open_frame
-from .labels import encode_labels
+from .labels import encode_labels, list_labels
 from .rows import as_array, as_floats, check_finite, check_length
 from .sparse import is_sparse
 
@@ -73,6 +73,16 @@ def _refuse_continuous(labels: Array) -> None:
             raise ValueError("y contains infinity")
         if (labels != np.floor(labels)).any():
             raise ValueError("Unknown label type: y is continuous. Use a regressor, or pass classes as text")
+
+
+def require_comparable(labels: Array, classes: Array) -> None:
+    """A test set may have new classes. But if it has only those, it is almost surely coded in another way."""
+    given, fitted = list_labels(labels), list_labels(classes)
+    is_same_kind = isinstance(given[0], str) == isinstance(fitted[0], str)
+    if set(given).isdisjoint(fitted) and not (is_same_kind and len(given) == 1):
+        raise ValueError(
+            f"y has labels such as {given[0]!r}, but none of the classes of the fit, such as {fitted[0]!r}"
+        )
 
 
 def list_classes(classes: Classes) -> list[Array]:

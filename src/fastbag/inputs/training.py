@@ -9,7 +9,7 @@ from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.trees.table import Table
 
 from .features import CategoricalFeatures, Schema
-from .rows import check_sample_weight
+from .rows import check_alignment, check_sample_weight
 from .targets import Classes, list_classes, read_classes, read_values
 
 
@@ -20,6 +20,7 @@ class Training:
     targets: Floats  # Values, or positions in `classes`. 2-d only for several outputs.
     classes: Classes | None
     weights: Floats | None
+    draw_rates: Floats | None = None  # Where `class_weight` has set them: the mean count of each row.
 
     @classmethod
     def read(
@@ -34,6 +35,7 @@ class Training:
     ) -> "Training":
         if y is None:
             raise ValueError("fit requires y to be passed, but the target y is None")
+        check_alignment(X, y=y, sample_weight=sample_weight)
         schema, table = reader.learn(X, categorical_features)
         classes, targets = read_classes(y, table.n_rows) if classify else (None, read_values(y, table.n_rows))
         weights = check_sample_weight(sample_weight, table.n_rows)

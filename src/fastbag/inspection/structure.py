@@ -1,6 +1,7 @@
 """A tree as arrays with one entry a node, and what follows from them."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,11 +10,11 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 from fastbag_kernels.inspection.measures import Measures, add_subtrees, measure
 from fastbag_kernels.inspection.paths import trace_paths
-from fastbag_kernels.trees.nodes import SET_BITS
 
 from ..inputs.features import Schema
 from ..inputs.targets import Classes, list_classes, split_shares
-from ..trees.grove import FittedTree, Grove
+from ..trees.grove import Grove
+from .categories import LeftCategories, Thresholds
 
 NO_CHILD, UNDEFINED = -1, -2  # As in scikit-learn.
 
@@ -37,7 +38,7 @@ class TreeStructure:
     children_right: Ints
     feature: Ints
     threshold: Floats
-    left_categories: dict[int, Ints]
+    left_categories: Mapping[int, Ints]
     missing_go_to_left: Array
     value: Floats
     impurity: Floats
@@ -113,14 +114,14 @@ def describe_tree(
     amounts[~is_split] = weights[~is_split] * np.where(weights[~is_split] > 0, tree.impurities, 0)
     add_subtrees(lefts, amounts)
 
-    left_categories = _left_categories(tree, schema)
+    left_categories = LeftCategories(grove[member : member + 1], schema.n_categories)
     threshold = np.where(is_split, tree.nodes["value"], UNDEFINED)
     threshold[list(left_categories)] = np.nan
     return TreeStructure(
         children_left=lefts,
         children_right=lefts + is_split,
         feature=np.where(is_split, tree.nodes["feature"].astype(np.int64), UNDEFINED),
-        threshold=threshold,
+        threshold=threshold.view(Thresholds) if left_categories else threshold,
         left_categories=left_categories,
         missing_go_to_left=(child & is_split).astype(np.uint8),
         value=value,
@@ -131,22 +132,6 @@ def describe_tree(
         n_classes=sizes,
         is_weighted=is_weighted,
     )
-
-
-def _left_categories(tree: FittedTree, schema: Schema) -> dict[int, Ints]:
-    if (n_categories := schema.n_categories) is None:
-        return {}
-    sets, sizes = {}, n_categories[tree.nodes["feature"]] * (tree.nodes["child"] >= 0)
-    bits, children = tree.nodes["value"].copy(), tree.nodes["child"]
-    for node in np.flatnonzero(sizes).tolist():
-        size, words = int(sizes[node]), bits[node : node + 1]
-        if size > SET_BITS:
-            items = tree.items[-1 - int(words[0]) :]
-            items, words = items[: items["n_more"][0] + 1], np.zeros(-(-size // SET_BITS))
-            words[items["index"]] = items["value"]
-        is_apart = np.unpackbits(words.view(np.uint8), count=size, bitorder="little")
-        sets[node] = (is_apart != children[node] & 1).nonzero()[0]
-    return sets
 
 
 def impurity_importances(grove: Grove, n_features: int) -> Floats:

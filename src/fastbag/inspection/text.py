@@ -107,8 +107,9 @@ def _rules(tree: TreeStructure, node: int, column: Column, style: str) -> list[s
     """The conditions for going left and right. An empty one is for a side that has only missing values."""
     threshold = float(tree.threshold[node])
     if column.categories:
-        lefts = tree.left_categories[node]
-        sides = lefts, np.setdiff1d(np.arange(len(column.categories)), lefts)
+        codes = np.arange(len(column.categories))
+        lefts = codes[codes <= threshold] if column.is_ordered else tree.left_categories[node]
+        sides = lefts, np.setdiff1d(codes, lefts)
         texts = [", ".join(_category(column.categories[k], column) for k in side) for side in sides]
         rules = [text and f"in {{{text}}}" for text in texts]
     elif np.isinf(threshold):

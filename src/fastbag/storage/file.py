@@ -21,7 +21,7 @@ from fastbag_kernels.trees.nodes import ITEM, NODE
 from ..inputs.parameters import check_integer
 from ..inputs.rows import read_only
 
-FORMAT = 1
+FORMAT = 2
 MAGIC = b"\x89FASTBAG"
 HEADER = struct.Struct("<8s3Q")  # The magic, the format, and the lengths of the JSON and of the file.
 WORD = 8

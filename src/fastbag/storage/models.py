@@ -15,6 +15,7 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array
 
+from ..inputs.parameters import GENERATORS
 from ..version import __version__
 from . import file
 from .checks import check_model
@@ -23,7 +24,6 @@ from .values import Encoder, decode
 
 # How damage shows while a model is put together.
 DAMAGE = ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError, struct.error
-GENERATORS = np.random.Generator, np.random.RandomState, np.random.SeedSequence
 
 
 class Storable:
@@ -109,7 +109,7 @@ def _saved(encoder: Encoder, model: Any) -> dict[str, Any]:
     if type(model) not in _own_classes().values():
         raise TypeError(f"save cannot write the code of {type(model).__name__}. Pickle the model instead")
     replacements = {}
-    if isinstance(model.random_state, GENERATORS) and hasattr(model, "seed_"):
+    if isinstance(model.random_state, (*GENERATORS, np.random.SeedSequence)) and hasattr(model, "seed_"):
         replacements["random_state"] = model.seed_
     columns: Any = getattr(model, "categorical_features", None)
     if hasattr(columns, "to_list"):  # Such as `frame.columns`.

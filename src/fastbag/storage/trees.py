@@ -6,7 +6,7 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array
 from fastbag_kernels.storage import audit
-from fastbag_kernels.trees.nodes import ITEM, N_NODES, NODE, OUTPUTS
+from fastbag_kernels.trees.nodes import ITEM, N_NODES, NODE, OUTPUTS, RANK
 
 from ..inputs.features import Schema
 from ..inputs.parameters import MAX_DRAWS, check_choice, check_integer
@@ -47,6 +47,8 @@ def grove_to_state(grove: Grove) -> dict[str, Any]:
         "sizes": np.array([(len(t.nodes), len(t.items), t.depth) for t in trees], np.int64).reshape(-1, 3),
         "nodes": _joined([tree.nodes for tree in trees], NODE),
         "items": _joined([tree.items for tree in trees], ITEM),
+        "n_ranks": np.array([len(tree.ranks) for tree in trees], np.int64),
+        "ranks": _joined([tree.ranks for tree in trees], RANK),
         "impurities": _joined([tree.impurities for tree in trees], np.float32),
     }
 
@@ -54,15 +56,21 @@ def grove_to_state(grove: Grove) -> dict[str, Any]:
 def grove_from_state(state: dict[str, Any]) -> Grove:
     """The trees are views of the state's arrays. They are unsafe until `check_grove` has passed them."""
     sizes = require_array("the table of trees", state["sizes"], np.int64, None, 3)
-    if not ((sizes >= [1, 0, 0]) & (sizes <= MAX_DRAWS)).all():
+    if "ranks" not in state:  # Format 1 has none.
+        state = {**state, "n_ranks": np.zeros(len(sizes), np.int64), "ranks": np.empty(0, RANK)}
+    sizes = np.column_stack(
+        [sizes, require_array("the table of trees", state["n_ranks"], np.int64, len(sizes))]
+    )
+    if not ((sizes >= [1, 0, 0, 0]) & (sizes <= MAX_DRAWS)).all():
         raise ValueError("a tree has a size that is out of range")
-    lengths = {"nodes": sizes[:, 0], "items": sizes[:, 1], "impurities": sizes[:, 0] // 2 + 1}
+    n_nodes, n_items, depths, n_ranks = sizes.T
+    lengths = {"nodes": n_nodes, "items": n_items, "ranks": n_ranks, "impurities": n_nodes // 2 + 1}
     parts = []
-    for (name, length), dtype in zip(lengths.items(), (NODE, ITEM, np.float32), strict=True):
+    for (name, length), dtype in zip(lengths.items(), (NODE, ITEM, RANK, np.float32), strict=True):
         array, ends = require_array(name, state[name], dtype, int(length.sum())), length.cumsum().tolist()
         parts.append([array[start:end] for start, end in zip([0, *ends], ends, strict=False)])
     return Grove(
-        tuple(map(FittedTree, *parts, sizes[:, 2].tolist())),
+        tuple(map(FittedTree, *parts, depths.tolist())),
         check_integer("leaf_kind", state["leaf_kind"], high=OUTPUTS),
         check_integer("n_outputs", state["n_outputs"], low=1, high=MAX_DRAWS),
         check_choice("criterion", state["criterion"], ("squared_error", "poisson", "gini", "entropy")),

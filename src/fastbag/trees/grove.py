@@ -9,7 +9,7 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 from fastbag_kernels.drivers import prediction
-from fastbag_kernels.trees.nodes import Trees
+from fastbag_kernels.trees.nodes import ENTRY_SIZE, SECOND_CLASS, Trees
 from fastbag_kernels.trees.table import Table
 from fastbag_kernels.trees.traversal import ABREAST, BLOCK
 from fastbag_kernels.voting.ballots import Totals
@@ -20,10 +20,11 @@ from .walkers import Sizes, choose_walker
 
 
 class FittedTree(NamedTuple):
-    """`fastbag_kernels.trees.nodes` describes the nodes and items."""
+    """`fastbag_kernels.trees.nodes` describes the nodes, items and ranks."""
 
     nodes: Array
     items: Array
+    ranks: Array
     impurities: Array  # Of each leaf, in the order of the nodes, as float32.
     depth: int
 
@@ -51,8 +52,11 @@ class Grove:
 
     @functools.cached_property
     def _compiled(self) -> Trees:
-        entries = [(a.ctypes.data, len(a), b.ctypes.data, len(b), depth) for a, b, _, depth in self.trees]
-        return Trees(np.array(entries, np.int64).reshape(-1, 5), self.leaf_kind)
+        entries = [
+            (a.ctypes.data, len(a), b.ctypes.data, len(b), len(c) and c.ctypes.data, len(c), depth)
+            for a, b, c, _, depth in self.trees
+        ]
+        return Trees(np.array(entries, np.int64).reshape(-1, ENTRY_SIZE), self.leaf_kind)
 
     @functools.cached_property
     def _sizes(self) -> Sizes:
@@ -77,6 +81,15 @@ class Grove:
         totals = Totals(outputs.reshape(-1, self.n_outputs))
         self._walk(_visit(table), prediction.VotesJob, table, n_jobs, False, totals, table.n_rows)
         return outputs
+
+    def majorities(self, table: Table, n_jobs: int | None) -> Ints:
+        """For one output, the class that each tree gives each row, at the same cost for any number of classes."""
+        classes = self.leaves(table, n_jobs)
+        for own, tree in zip(classes, self.trees, strict=True):
+            values = tree.nodes["value"][own]
+            own[:] = values > 0.5 if self.leaf_kind == SECOND_CLASS else values
+            own[values < 0] = tree.items["index"][-1 - own[values < 0]]
+        return classes
 
     def vote_out_of_bag(
         self, table: Table, hard: bool, out_of_bag: Array, tally: Tally, n_jobs: int | None

@@ -10,11 +10,13 @@ from fastbag_kernels.drivers import growth
 from fastbag_kernels.sparse.entries import SparseColumns
 from fastbag_kernels.sparse.search import SparseSearch
 from fastbag_kernels.trees.bag import Bag
+from fastbag_kernels.trees.codes import Columns
 from fastbag_kernels.trees.growth import Grower
+from fastbag_kernels.trees.orders import Orderer
 from fastbag_kernels.trees.search.categories import Categories
 from fastbag_kernels.trees.search.choice import Search
 
-from ..inputs.class_weights import balance, balances_bags, weigh_rows
+from ..inputs.class_weights import balance, balances_bags, favours_any, weigh_rows
 from ..inputs.features import column_of, table_of
 from ..inputs.training import Training
 from ..launch import ROUND, Team, count_workers, interruptibly
@@ -22,6 +24,7 @@ from .coding import code_declared_split, code_table
 from .grove import Grove
 from .nursery import Nursery, addresses_of_rows
 from .objective import Objective, tamed
+from .orders import lay_out_ranks, read_responses
 from .settings import Plan
 
 BATCH_BYTES = 2**23  # Of counts, for each thread.
@@ -37,7 +40,14 @@ class TreeLearner:
         self.plan, self.training, self.seed = plan, training, seed
         self.objective = objective = Objective(plan.criterion, training)
         weights = weigh_rows(plan.class_weight, training)
+        if weights is not None and (rates := training.draw_rates) is not None:
+            weights = np.divide(tamed(weights), rates, out=np.zeros(len(rates)), where=rates > 0)
         self.weights = None if weights is None else tamed(weights)
+        # Copies of a rare class would fill a leaf by themselves, and leave its weight nothing to outweigh.
+        has_least_sizes = plan.rules.min_copies_to_split > 2
+        self.counts_rows_once = (
+            plan.is_member and has_least_sizes and favours_any(plan.class_weight, training)
+        )
         self.rules = plan.rules._replace(
             min_gain=objective.in_gain_units(plan.rules.min_gain),
             cost_of_split=objective.in_gain_units(plan.rules.cost_of_split),
@@ -56,8 +66,15 @@ class TreeLearner:
         n_categories = np.zeros(len(self.columns.features), np.int32)
         n_categories[: table.n_features] = 0 if sizes is None else sizes
 
+        no_categories = np.zeros_like(n_categories)
+        by_node, by_tree = (no_categories, n_categories) if plan.is_member else (n_categories, no_categories)
+        self.layout = lay_out_ranks(table, by_tree)
+
         self.is_cancelled = np.zeros(1, bool)
-        self.nursery = Nursery(table, objective, self.rules, n_categories, self.batch_size, self.n_workers)
+        self.nursery = Nursery(
+            table, objective, self.rules, by_node, self.layout, self.batch_size, self.n_workers
+        )
+        self.order = self._orderers().run if len(self.layout.spans) else None
         self.growers = Team(growth.grow_trees, self._growth_job, self.n_workers)
 
     def _share_work(self, n_members: int, n_jobs: int | None) -> None:
@@ -70,6 +87,16 @@ class TreeLearner:
         self.n_workers = count_workers(n_jobs, n_members * self.most_parts, tree_ns / self.most_parts)
         per_worker = max(min(2 * ROUND // tree_ns, BATCH_BYTES // (4 * n_rows), 256), 1)
         self.batch_size = min(n_members, self.n_workers * per_worker)
+
+    def _orderers(self) -> Team:
+        assert isinstance(self.columns, Columns)
+        responses, spans = read_responses(self.training, self.objective.unit), self.layout.spans
+        shared, n_codes = (self.nursery.batch, self.columns.codes, spans), np.diff(spans[:, 1:]).max()
+        return Team(
+            growth.order_categories,
+            lambda: growth.OrderingJob(*shared, self.seed, Orderer.allocate(responses, int(n_codes))),
+            min(self.n_workers, self.batch_size),
+        )
 
     def _growth_job(self) -> growth.GrowthJob:
         objective, nursery = self.objective, self.nursery
@@ -94,7 +121,8 @@ class TreeLearner:
             n_cells = objective.n_outputs * (int(sizes.max()) + 1)
             n_cells = min(n_cells, objective.n_rows) if objective.matrix is None else n_cells
             categories = Categories.allocate(sizes, objective.n_outputs, n_cells)
-        return Search.allocate(objective.n_rows, len(self.all_features), categories)
+        starts = self.layout.starts if len(self.layout.spans) else None
+        return Search.allocate(objective.n_rows, len(self.all_features), categories, starts)
 
     def fit(self, start: int, counts: Array, features: Array | None = None) -> Grove:
         """One tree for each row of `counts`, at most `batch_size`, numbered from replicate `start`.
@@ -113,8 +141,8 @@ class TreeLearner:
         weights = None
         if balances_bags(plan.class_weight):
             weights = np.array([balance(self.training, bag) for bag in counts])
-        if counts.dtype.kind == "f":
-            weights, counts = counts if weights is None else counts * weights, np.ones(counts.shape, np.int32)
+        if counts.dtype.kind == "f" or self.counts_rows_once:
+            weights, counts = counts * (1.0 if weights is None else weights), np.ones(counts.shape, np.int32)
         if weights is None:
             inputs[:, growth.WEIGHTS_AT] = 0 if self.weights is None else self.weights.ctypes.data
         else:
@@ -131,7 +159,7 @@ class TreeLearner:
 
         # Threads that would have no tree of their own each grow a part of one.
         n_parts = max(min(self.n_workers // n_trees, self.most_parts), 1)
-        trees = self.nursery.rear(self.growers.run, n_trees, n_parts)
+        trees = self.nursery.rear(self.order, self.growers.run, n_trees, n_parts)
         if plan.feature is not None:
             for root in (tree.nodes[0] for tree in trees if len(tree.nodes) > 1):
                 root["feature"] = plan.feature

@@ -16,7 +16,9 @@ from fastbag_kernels.trees.table import Table
 from ..launch import Team
 from .grove import FittedTree
 from .objective import Objective
+from .orders import NO_RANKS, RankLayout
 
+Step = Callable[[int, int], None]  # Runs a task on a range of the batch.
 Room = tuple[Array, Array]  # For a tree's nodes and items.
 
 
@@ -25,7 +27,7 @@ def addresses_of_rows(matrix: Array) -> Array:
 
 
 class Nursery:
-    """`n_categories` has an entry for each column of codes."""
+    """`n_categories` has an entry for each column of codes, which is 0 unless each node orders its categories."""
 
     def __init__(
         self,
@@ -33,6 +35,7 @@ class Nursery:
         objective: Objective,
         rules: Rules,
         n_categories: Int32s,
+        layout: RankLayout,
         n_trees: int,
         n_workers: int,
     ) -> None:
@@ -44,17 +47,23 @@ class Nursery:
         self.max_items = min(self.max_nodes * self.items_a_node, 4 * table.n_rows) + self.items_a_node
 
         n_entries = max(n_trees, n_workers)
-        trees = Trees(np.zeros((n_entries, 5), np.int64), objective.leaf_kind)
+        trees = Trees(np.zeros((n_entries, nodes.ENTRY_SIZE), np.int64), objective.leaf_kind)
         self.batch = batch = growth.Batch(np.zeros((n_entries, 8), np.int64), trees)
-        self.finishers = Team(
-            growth.finish_trees, lambda: growth.FinishingJob(batch, table), min(n_trees, n_workers)
-        )
+        self.ranks, self.n_kept_ranks = np.tile(layout.blank, (n_trees, 1)), layout.n_kept
+        job = growth.FinishingJob(batch, table, layout.starts)
+        self.finishers = Team(growth.finish_trees, lambda: job, min(n_trees, n_workers))
 
-    def rear(self, grow: Callable[[int, int], None], n_trees: int, n_parts: int) -> list[FittedTree]:
+    def rear(self, order: Step | None, grow: Step, n_trees: int, n_parts: int) -> list[FittedTree]:
         """The trees whose inputs are first in the batch, each grown in `n_parts`."""
         inputs = self.batch.inputs[: n_parts * n_trees]
         inputs.reshape(n_parts, n_trees, -1)[1:] = inputs[:n_trees]
         inputs[:, growth.PART], inputs[:, growth.N_PARTS] = np.arange(len(inputs)) // n_trees, n_parts
+        if self.ranks.size:
+            entries = self.batch.trees.entries[: len(inputs)]
+            entries[:, nodes.RANKS_AT] = np.tile(addresses_of_rows(self.ranks[:n_trees]), n_parts)
+            entries[:, nodes.N_RANKS] = self.ranks.shape[1]
+        if order is not None:
+            order(0, n_trees)
         is_pruned = self.rules.max_leaves or self.rules.cost_of_split
         notes = np.empty((len(inputs), self.max_nodes if is_pruned else 0), NOTE)
         inputs[:, growth.NOTES_AT] = addresses_of_rows(notes) if is_pruned else 0
@@ -72,7 +81,7 @@ class Nursery:
             entries[:, nodes.ITEMS_AT] = [room.ctypes.data for room in all_items]
         return list(zip(all_nodes, all_items, strict=True))
 
-    def _grow(self, grow: Callable[[int, int], None], n_trees: int, n_parts: int) -> list[Room]:
+    def _grow(self, grow: Step, n_trees: int, n_parts: int) -> list[Room]:
         entries = self.batch.trees.entries[: n_parts * n_trees]
         while True:
             rooms = self._make_rooms(self.batch.trees, len(entries))
@@ -107,10 +116,11 @@ class Nursery:
         self.finishers.run(0, len(rooms))
 
         trees = []
-        for (room, items), (_, n_nodes, _, n_items, depth), first in zip(
-            rooms, entries.tolist(), bounds.tolist(), strict=False
+        for (room, items), (_, n_nodes, _, n_items, _, n_ranks, depth), ranks, first in zip(
+            rooms, entries.tolist(), self.ranks, bounds.tolist(), strict=False
         ):
             room.resize(n_nodes, refcheck=False)
             items.resize(n_items, refcheck=False)
-            trees.append(FittedTree(room, items, impurities[first : first + n_nodes // 2 + 1], depth))
+            kept = ranks[: self.n_kept_ranks].copy() if n_ranks else NO_RANKS
+            trees.append(FittedTree(room, items, kept, impurities[first : first + n_nodes // 2 + 1], depth))
         return trees

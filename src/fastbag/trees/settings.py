@@ -26,6 +26,7 @@ class Plan:
     feature: int | None = None  # The only one that may be used.
     threshold: float | None = None  # The only one that may be used.
     class_weight: ClassWeight = None
+    is_member: bool = False  # Of an ensemble, and so with one order of each column's categories.
 
 
 @parameters

@@ -1,4 +1,4 @@
-"""Categorical columns. Each node ranks their categories, and then cuts them as it cuts numbers.
+"""Categorical columns in a lone tree. Each node ranks their categories, and then cuts them as it cuts numbers.
 
 With one channel of response the order is by its mean, which puts the best subset on one side of a cut
 (Fisher 1958). With more, it is along the first principal component of the categories' means.

@@ -33,10 +33,13 @@ class Search(NamedTuple):
     unmerged: Tile  # What `keep_copies` reads.
     candidates: Candidates
     buckets: Buckets
-    categories: Categories | None
+    categories: Categories | None  # For a lone tree, which orders them in each node.
+    starts: Int32s | None  # For a member of an ensemble: where each column has its `Sample.ranks`.
 
     @classmethod
-    def allocate(cls, capacity: int, n_features: int, categories: Categories | None) -> "Search":
+    def allocate(
+        cls, capacity: int, n_features: int, categories: Categories | None, starts: Int32s | None
+    ) -> "Search":
         candidates = Candidates(scratch(LANES * MOST_BUCKETS), scratch(LANES * MOST_BUCKETS))
         return cls(
             Draw.allocate(n_features),
@@ -45,6 +48,7 @@ class Search(NamedTuple):
             candidates,
             Buckets.allocate(capacity),
             categories,
+            starts,
         )
 
     @subroutine
@@ -87,7 +91,7 @@ class Search(NamedTuple):
                 draw.columns[uint64(n_columns + spare)] = draw.columns[uint64(first_lane)]
 
             drawn, n_lanes = draw.columns[uint64(first_lane) :], n_columns - first_lane
-            lowest, highest = columns.codes.gather(rows, n_rows, drawn, tile.codes)
+            lowest, highest = columns.codes.gather(rows, n_rows, drawn, self.starts, sample.ranks, tile.codes)
             varying = simd.bits(lowest < highest)
             if n_rows > LANES:
                 draw.mark_constant(columns, first_lane, varying ^ 0b1111, start + n_rows)

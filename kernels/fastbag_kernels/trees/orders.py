@@ -1,0 +1,174 @@
+"""The order in which a member of an ensemble takes each column's categories, fixed from its bag before it grows.
+
+The tree then cuts ranks as it cuts numbers. Ordering afresh in every node, as a lone tree does, would let a
+column of rare categories fit any noise. A missing value is one more category, with the last code.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..compiler import scratch, subroutine
+from ..compiler.dtypes import Floats, Int32s, Ints, int64, uint64
+from ..sampling.streams import Stream, below
+from .codes import Codes
+from .nodes import ABSENT
+from .sorting import LOW_HALF, Sorter
+
+# A column's order is one of these four, at random: the last two are both by response.
+NATURAL, RANDOM, N_KINDS = 0, 1, 4
+FEWEST_ROWS = 3  # A category with fewer distinct rows in the bag is taken to have the overall mean.
+PRIOR_ROWS = 5  # The others' means are shrunk as if by this many more rows at the overall mean.
+MOST_CHANNELS = 64  # Any further classes or outputs share these.
+N_ITERATIONS = 12
+KEY_BITS = 30
+
+
+class Responses(NamedTuple):
+    """What categories are ordered by: a channel for each output, or for each class of each output."""
+
+    targets: Floats  # One row a row.
+    first_classes: Ints  # For each target, the channel of its first class. Empty for regression.
+    n_channels: int
+
+    @subroutine
+    def add(self, row: int, weight: float, origin: int, sums: Floats) -> None:
+        """Values are measured from those of the row `origin`, which keeps their precision."""
+        for t in range(self.targets.shape[1]):
+            target = self.targets[uint64(row), t]
+            if len(self.first_classes):
+                sums[uint64(self.first_classes[t] + int64(target) & MOST_CHANNELS - 1)] += weight
+            else:
+                sums[uint64(t & MOST_CHANNELS - 1)] += weight * (target - self.targets[uint64(origin), t])
+
+
+class Orderer(NamedTuple):
+    """One thread's scratch."""
+
+    responses: Responses
+    rows: Int32s  # Those in the bag,
+    row_weights: Floats  # with count times weight.
+    sizes: Int32s  # For each category: its distinct rows in the bag,
+    weights: Floats  # their weight,
+    means: Floats  # their mean in each channel,
+    scores: Floats  # and one number for those means.
+    axis: Floats  # For each channel.
+    present: Int32s  # The categories in the bag, in order.
+    spare: Int32s
+    words: Ints
+    sorter: Sorter
+
+    @classmethod
+    def allocate(cls, responses: Responses, n_codes: int) -> "Orderer":
+        n_rows, width = len(responses.targets), responses.n_channels
+        by_row = scratch(n_rows + 1, np.int32), scratch(n_rows + 1)
+        means = scratch(n_codes * width).reshape(n_codes, width)
+        by_category = scratch(n_codes, np.int32), scratch(n_codes), means, scratch(n_codes)
+        lists = scratch(n_codes, np.int32), scratch(n_codes, np.int32), scratch(n_codes, np.int64)
+        return cls(responses, *by_row, *by_category, scratch(width), *lists, Sorter.allocate(n_codes))
+
+    @subroutine
+    def list_bag(self, counts: Int32s, weights: Floats) -> int:
+        """Returns how many distinct rows it has. `weights` is empty when there are none."""
+        n_rows = 0
+        for row in range(len(counts)):
+            weight = counts[row] * (weights[row] if len(weights) else 1.0)
+            self.rows[uint64(n_rows)], self.row_weights[uint64(n_rows)] = row, weight
+            n_rows += weight > 0
+        return n_rows
+
+    @subroutine
+    def rank(self, codes: Codes, column: int, n_rows: int, stream: Stream, ranks: Int32s) -> Stream:
+        """Give each code of a column its rank among those in the bag, or ABSENT."""
+        kind, stream = below(stream, N_KINDS)
+        self._count(codes, column, n_rows, len(ranks), kind > RANDOM)
+        n_present, step = 0, 2**KEY_BITS // len(ranks)
+        for category in range(len(ranks)):
+            ranks[category] = ABSENT
+            if self.sizes[category]:
+                key = category * step
+                # Identifiers in their natural order may follow the target, but new rows would have new ones.
+                if kind == RANDOM or self.sizes[category] == 1:
+                    key, stream = below(stream, 2**KEY_BITS)
+                self.present[n_present], self.words[n_present] = category, key << 32 | n_present
+                n_present += 1
+        for is_by_score in range(1 + (kind > RANDOM)):
+            if is_by_score:
+                self._shrink_means(n_present)
+                self._score(n_present)
+                self._key_scores(n_present)
+            self._sort(n_present)
+        for rank in range(n_present):
+            ranks[uint64(self.present[rank])] = rank
+        return stream
+
+    @subroutine
+    def _count(self, codes: Codes, column: int, n_rows: int, n_codes: int, with_sums: bool) -> None:
+        for category in range(n_codes):
+            self.sizes[category], self.weights[category] = 0, 0.0
+            for channel in range(self.means.shape[1] * with_sums):
+                self.means[category, channel] = 0.0
+        first, step = codes.locate(column)
+        for i in range(n_rows):
+            row = int64(self.rows[i])
+            category = uint64(codes.values[uint64(first + row * step)])
+            self.sizes[category] += 1
+            if with_sums:
+                self.weights[category] += self.row_weights[i]
+                self.responses.add(row, self.row_weights[i], self.rows[0], self.means[category])
+
+    @subroutine
+    def _shrink_means(self, n_present: int) -> None:
+        """Turn the sums into means, less the overall one."""
+        for channel in range(self.means.shape[1]):
+            total, weight = 0.0, 0.0
+            for category in self.present[:n_present]:
+                total, weight = total + self.means[category, channel], weight + self.weights[category]
+            for category in self.present[:n_present]:
+                size = self.sizes[category]
+                excess = self.means[category, channel] / self.weights[category] - total / weight
+                self.means[category, channel] = excess * (size >= FEWEST_ROWS) * size / (size + PRIOR_ROWS)
+
+    @subroutine
+    def _score(self, n_present: int) -> None:
+        """Place the means along their first principal component, found by power iteration."""
+        width = self.means.shape[1]
+        for channel in range(width):
+            self.axis[channel] = 1 / math.sqrt(channel + 2)  # Unlikely to be square to it.
+        for _ in range(N_ITERATIONS if width > 1 else 1):
+            for category in self.present[:n_present]:
+                score = 0.0
+                for channel in range(width * (self.sizes[category] >= FEWEST_ROWS)):
+                    score += self.means[category, channel] * self.axis[channel]
+                self.scores[category] = score
+            for channel in range(width):
+                self.axis[channel] = 0.0
+            for category in self.present[:n_present]:
+                pull = self.scores[category] * self.weights[category]
+                for channel in range(width * (pull != 0)):
+                    self.axis[channel] += pull * self.means[category, channel]
+            largest = 0.0
+            for channel in range(width):
+                largest = max(largest, abs(self.axis[channel]))
+            for channel in range(width * (largest > 0)):
+                self.axis[channel] /= largest
+
+    @subroutine
+    def _key_scores(self, n_present: int) -> None:
+        """Rounded, so that equal means stay equal in any units."""
+        largest = 0.0
+        for category in self.present[:n_present]:
+            largest = max(largest, abs(self.scores[category]))
+        for i in range(n_present):
+            share = self.scores[self.present[i]] / largest if largest > 0 else 0.0
+            self.words[i] = int64((share + 1) * 2.0 ** (KEY_BITS - 2) + 0.5) << 32 | i
+
+    @subroutine
+    def _sort(self, n_present: int) -> None:
+        """Put `present` in the order of the keys in `words`. Ties keep their order."""
+        self.sorter.sort(self.words[:n_present], KEY_BITS)
+        for i in range(n_present):
+            self.spare[i] = self.present[uint64(self.words[i] & LOW_HALF)]
+        for i in range(n_present):
+            self.present[i] = self.spare[i]
