@@ -2,8 +2,9 @@
 
 import dataclasses
 import functools
+import inspect
 import sys
-from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+from typing import Any, ClassVar, Self, TypeVar, cast, dataclass_transform
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,21 +14,25 @@ from fastbag_kernels.trees.table import Table
 
 from .inputs.features import CategoricalFeatures, Schema
 from .inputs.labels import encode_labels
-from .inputs.rows import check_sample_weight
+from .inputs.rows import check_alignment, check_sample_weight
 from .inputs.targets import (
     Classes,
     labels_at,
     likeliest,
     list_classes,
     read_values,
+    require_comparable,
     split_outputs,
     split_shares,
 )
 from .inputs.training import Training, require_one_target
 from .routing import Routing
 from .storage.models import Storable
+from .uncertainty.chunks import chunks
 
 Class = TypeVar("Class", bound=type)
+
+FEW_CLASSES = 8  # With more, the probabilities of all rows would dwarf their labels.
 
 
 @dataclass_transform(eq_default=False)
@@ -53,6 +58,31 @@ def _also(other: type) -> type:
     return type("NotFittedError", (NotFittedError, other), {})
 
 
+@functools.cache
+def _constructor_defaults(cls: type) -> dict[str, Any]:
+    """A constructor with `**kwargs` is taken to pass them on to the next one."""
+    defaults: dict[str, Any] = {}
+    for base in cls.__mro__[:-1]:
+        if constructor := vars(base).get("__init__"):
+            arguments = list(inspect.signature(constructor).parameters.values())[1:]
+            named = (each for each in arguments if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD))
+            defaults = {each.name: each.default for each in named} | defaults
+            if not any(each.kind == each.VAR_KEYWORD for each in arguments):
+                break
+    return defaults
+
+
+@functools.cache
+def _learned_names(cls: type) -> frozenset[str]:
+    """The attributes that a fit replaces: those that fastbag's classes declare, and any that are cached."""
+    names: set[str] = set()
+    for base in cls.__mro__:
+        if base.__module__.partition(".")[0] == "fastbag":
+            names.update(inspect.get_annotations(base))
+        names.update(name for name, each in vars(base).items() if isinstance(each, functools.cached_property))
+    return frozenset(name for name in names if name.endswith("_"))
+
+
 class Estimator(Routing, Storable):
     """Subclasses give `_outputs`. What a fit learns is in attributes that end with an underscore."""
 
@@ -64,15 +94,19 @@ class Estimator(Routing, Storable):
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's parameters; if `deep`, also those of nested estimators, as `outer__inner`."""
-        params = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}  # type: ignore[arg-type]
+        params = {name: getattr(self, name) for name in _constructor_defaults(cast(type, type(self)))}
         for name, value in list(params.items()):
             if deep and hasattr(value, "get_params") and not isinstance(value, type):
                 params.update({f"{name}__{inner}": item for inner, item in value.get_params().items()})
         return params
 
+    def _settings(self) -> dict[str, Any]:
+        """fastbag's own parameters, which a subclass's constructor need not all take."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}  # type: ignore[arg-type]
+
     def set_params(self, **params: Any) -> Self:
         """Change parameters, named as `get_params` names them."""
-        known = self.get_params(deep=False)
+        known = self._settings() | self.get_params(deep=False)
         for key in params:
             if key.partition("__")[0] not in known:
                 raise ValueError(f"{type(self).__name__} has no parameter {key!r}; it has {', '.join(known)}")
@@ -87,9 +121,9 @@ class Estimator(Routing, Storable):
         return self
 
     def __repr__(self) -> str:
-        defaults = type(self)().get_params(deep=False)
+        defaults = _constructor_defaults(cast(type, type(self)))
         shown = {name: repr(value) for name, value in self.get_params(deep=False).items()}
-        changed = (f"{name}={text}" for name, text in shown.items() if text != repr(defaults[name]))
+        changed = (f"{name}={text}" for name, text in shown.items() if text != repr(defaults.get(name, ...)))
         return f"{type(self).__name__}({', '.join(changed)})"
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -106,6 +140,10 @@ class Estimator(Routing, Storable):
             input_tags=InputTags(allow_nan=True, sparse=True),
         )
 
+    def _more_tags(self) -> dict[str, Any]:
+        """The tags, as scikit-learn reads them before 1.6."""
+        return {"allow_nan": True, "multioutput": True, "multilabel": self._classifies, "requires_y": True}
+
     def _training(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Training:
         choice: CategoricalFeatures = getattr(self, "categorical_features", "from_dtype")
         return Training.read(X, y, sample_weight, classify=self._classifies, categorical_features=choice)
@@ -119,8 +157,13 @@ class Estimator(Routing, Storable):
         if training.classes is not None:
             sizes = [len(labels) for labels in list_classes(training.classes)]
             learned.update(classes_=training.classes, n_classes_=sizes if len(sizes) > 1 else sizes[0])
-        self.__dict__ = {name: value for name, value in vars(self).items() if name[-1] != "_"} | learned
+        self.__dict__ = self._unlearned() | learned
         return self
+
+    def _unlearned(self) -> dict[str, Any]:
+        """The parameters, and whatever a subclass or a user has set."""
+        learned = _learned_names(cast(type, type(self)))
+        return {name: value for name, value in vars(self).items() if name not in learned}
 
     def _require_fit(self) -> None:
         if not self.__sklearn_is_fitted__():
@@ -138,9 +181,12 @@ class Estimator(Routing, Storable):
         self._require_fit()
         return self._schema_.read(X, type(self).__name__)
 
-    def _outputs(self, X: Any) -> Floats:
-        """One row for each of X: the predictions, or each class's probability, output after output."""
+    def _outputs_of(self, table: Table) -> Floats:
+        """For each row: the predictions, or each class's probability, output after output."""
         raise NotImplementedError
+
+    def _outputs(self, X: Any) -> Floats:
+        return self._outputs_of(self._read(X))
 
     def _decide(self, outputs: Floats) -> Array:
         """Predictions from outputs, along the last axis."""
@@ -148,7 +194,7 @@ class Estimator(Routing, Storable):
 
 
 class Regressor(Estimator):
-    _classifies = False
+    _classifies, _estimator_type = False, "regressor"  # scikit-learn reads the second before 1.6.
 
     def _decide(self, outputs: Floats) -> Floats:
         return outputs[..., 0] if outputs.shape[-1] == 1 else outputs
@@ -159,6 +205,7 @@ class Regressor(Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """R² of the predictions; for several outputs, the mean of theirs."""
+        check_alignment(X, y=y, sample_weight=sample_weight)
         predicted = self.predict(X)
         actual = read_values(y, len(predicted))
         self._require_targets(actual[0].size)
@@ -166,7 +213,7 @@ class Regressor(Estimator):
 
 
 class Classifier(Estimator):
-    _classifies = True
+    _classifies, _estimator_type = True, "classifier"
     classes_: Classes
     n_classes_: int | list[int]
 
@@ -175,7 +222,11 @@ class Classifier(Estimator):
 
     def predict(self, X: Any) -> Array:
         """The most probable class of each row; in a tie, the first in `classes_`."""
-        return self._decide(self._outputs(X))
+        table = self._read(X)
+        n_outputs = sum(map(len, list_classes(self.classes_)))
+        if n_outputs <= FEW_CLASSES:
+            return self._decide(self._outputs_of(table))
+        return np.concatenate([self._decide(self._outputs_of(part)) for _, part in chunks(table, n_outputs)])
 
     def _by_output(self, outputs: Floats) -> Any:
         return split_shares(self.classes_, outputs) if isinstance(self.classes_, list) else outputs
@@ -191,12 +242,15 @@ class Classifier(Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """Accuracy of the predictions. With several outputs, a row counts only if all are right."""
+        check_alignment(X, y=y, sample_weight=sample_weight)
         predicted, columns = self.predict(X), split_outputs(y, classify=True)
         self._require_targets(len(columns))
         n_rows = len(predicted)
         is_right = np.ones(n_rows, bool)
-        for column, own in zip(columns, predicted.reshape(n_rows, -1).T, strict=True):
+        outputs = zip(columns, predicted.reshape(n_rows, -1).T, list_classes(self.classes_), strict=True)
+        for column, own, classes in outputs:
             labels, codes = encode_labels("y", column, n_rows)
+            require_comparable(labels, classes)
             is_right &= labels[codes] == own
         return float(np.average(is_right, weights=check_sample_weight(sample_weight, n_rows)))
 

@@ -26,9 +26,13 @@ def digest(n_jobs=None):
     for forest, targets in [
         (fb.RandomForestRegressor(), y),
         (fb.RandomForestClassifier(min_samples_leaf=3), (y * 3).astype(int)),
+        (
+            fb.RandomForestClassifier(categorical_features=[0, 1], class_weight="balanced"),
+            (y // 2).astype(int),
+        ),
         (fb.RandomForestClassifier(criterion="entropy", max_depth=9), (y * 3).astype(int)),
     ]:
-        forest.set_params(n_estimators=25, oob_score=True, random_state=5, n_jobs=n_jobs).fit(
+        forest.set_params(n_estimators=40, oob_score=True, random_state=5, n_jobs=n_jobs).fit(
             X, targets, weights
         )
         parts += [forest.inbag_counts(), forest.oob_curve_, forest._outputs(X), forest.apply(X)]
@@ -85,7 +89,7 @@ def frozen(array):
         lambda a: np.repeat(a, 2, axis=0)[::2],
         lambda a: a[::-1].copy()[::-1],
         *(lambda a, dtype=dtype: a.astype(dtype) for dtype in ("f2", "f4", ">f8", "u1", "i8", "O")),
-        lambda a: pd.Series(a, index=np.arange(len(a))[::-1]) if a.ndim == 1 else pd.DataFrame(a),
+        lambda a: pd.Series(a, index=-np.arange(len(a))) if a.ndim == 1 else pd.DataFrame(a),
         lambda a: (pd.Series(a) if a.ndim == 1 else pd.DataFrame(a)).astype("Int64"),
         lambda a: pl.Series(a) if a.ndim == 1 else pl.DataFrame(a),
     ],

@@ -1,6 +1,7 @@
 """Treelite and SHAP, themselves, on exported models."""
 
 import itertools
+import json
 import math
 import warnings
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from sklearn.linear_model import Ridge
 
 import fastbag as fb
@@ -63,6 +65,58 @@ def test_shap_takes_two_categories_and_refuses_more():
     assert_allclose(totals, model.predict(frame), atol=1e-9)
     with pytest.raises(ValueError, match="column 'shop' is split into sets"):
         specimens.fitted("forest_categories").to_shap()
+
+
+def test_treelite_predicts_the_same_from_a_sparse_matrix():
+    matrix = sparse.csr_matrix(X * (np.abs(X) > 1))
+    model = fb.RandomForestRegressor(10, random_state=0).fit(matrix, Y)
+    for rows in matrix, matrix.toarray():
+        predicted = treelite.gtil.predict(model.to_treelite(), rows, nthread=1)
+        assert_allclose(predicted.ravel(), model.predict(matrix), atol=1e-12)
+    predicted = treelite.gtil.predict(model.fit(X, Y).to_treelite(sparse=True), matrix, nthread=1)
+    assert_allclose(predicted.ravel(), model.predict(matrix), atol=1e-12)
+
+    with pytest.raises(ValueError, match="sparse matrix with NaN"):
+        model.fit(sparse.csr_matrix(GAPS), Y).to_treelite()
+    predicted = treelite.gtil.predict(model.to_treelite(sparse=False), GAPS, nthread=1)
+    assert_allclose(predicted.ravel(), model.predict(GAPS), atol=1e-12)
+
+
+def test_missing_against_present_goes_into_strict_json():
+    largest = np.finfo(float).max
+    rows = np.array([[np.nan], [1], [-largest], [largest]])
+    for threshold in -np.inf, np.inf:
+        model = fb.StumpRegressor().fit(rows[:2], [0, 1])
+        root = model._grove_.trees[0].nodes[0]
+        if root["value"] != threshold:  # The mirror image, which a search can find as well.
+            root["value"], root["child"] = threshold, root["child"] ^ 1
+        exported = model.to_treelite()
+        assert json.loads(exported.dump_as_json(), parse_constant=pytest.fail)["trees"][0]["num_nodes"] == 3
+        assert_allclose(treelite.gtil.predict(exported, rows, nthread=1).ravel(), model.predict(rows))
+
+
+def test_shap_values_add_up_when_background_rows_lie_on_thresholds():
+    rng = np.random.default_rng(0)
+    rows = rng.integers(60, size=(150, 3)) / 10
+    model = fb.RandomForestRegressor(10, random_state=0).fit(rows, rows.sum(axis=1) + rng.normal(size=150))
+
+    def totals(exported):
+        explainer = shap.TreeExplainer(exported, rows[:100])
+        return explainer.shap_values(rows, check_additivity=False).sum(axis=1) + explainer.expected_value
+
+    assert np.abs(totals(model.to_shap()) - model.predict(rows)).max() > 0.01
+    assert_allclose(totals(model.to_shap(rows)), model.predict(rows), atol=1e-5)
+    with pytest.raises(ValueError, match="single precision cannot tell apart"):
+        model.fit(rows + 1e9, rows[:, 0]).to_shap(rows + 1e9)
+
+
+def test_shap_values_add_up_with_categories():
+    model = specimens.fitted("forest_categories")
+    rows = model.encode(FRAME)
+    result = shap.Explainer(model.predict_encoded, rows[:20])(rows[20:30], silent=True)
+    assert_allclose(result.values.sum(axis=1) + result.base_values, model.predict(FRAME[20:30]), atol=1e-9)
+    with pytest.raises(ValueError, match="Column 1 of X must hold positions"):
+        model.predict_encoded(rows + 0.5)
 
 
 @pytest.mark.parametrize("call", ["to_shap", "to_treelite"])

@@ -1,5 +1,7 @@
 """Out-of-bag permutation importance."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,7 +16,14 @@ from tests import specimens
 from tests.specimens import LABELS, X, Y
 
 
-def naive_importances(model, X, y, weights=None):
+def soft_losses(shares, classes, y, loss):
+    shares, is_true = shares.reshape(-1, len(y), len(classes)), y[:, None] == classes
+    if loss == "log":
+        return -np.log((shares * is_true).sum(axis=2).clip(2.0**-52))
+    return ((shares - is_true) ** 2).sum(axis=2) / (2 if len(classes) == 2 else 1)
+
+
+def naive_importances(model, X, y, weights=None, *, loss=None):
     """Every out-of-bag row is predicted again for every feature."""
     X, y, rises = pd.DataFrame(X), np.asarray(y).reshape(len(X), -1), []
     for b, (member, counts) in enumerate(zip(model.estimators_, model.inbag_counts(), strict=True)):
@@ -24,11 +33,17 @@ def naive_importances(model, X, y, weights=None):
         tables = [X.iloc[rows].reset_index(drop=True) for _ in range(X.shape[1] + 1)]
         for column, table in zip(X, tables[1:], strict=True):
             table[column] = X[column].iloc[np.roll(rows, -1)].reset_index(drop=True)
-        predicted = member.predict(pd.concat(tables)).reshape(len(tables), len(rows), -1)
-        if hasattr(model, "classes_"):
+        stacked = pd.concat(tables)
+        predicted = member.predict(stacked).reshape(len(tables), len(rows), -1)
+        if not hasattr(model, "classes_"):
+            losses = (abs(predicted - y[rows]) ** (1 if loss == "absolute" else 2)).mean(axis=2)
+        elif loss == "zero_one":
             losses = (predicted != y[rows]).any(axis=2)
         else:
-            losses = ((predicted - y[rows]) ** 2).mean(axis=2)
+            shares, classes = member.predict_proba(stacked), member.classes_
+            shares, classes = (shares, classes) if isinstance(shares, list) else ([shares], [classes])
+            outputs = zip(shares, classes, y[rows].T, strict=True)
+            losses = np.mean([soft_losses(*output, loss) for output in outputs], axis=0)
         means = np.average(losses, 1, None if weights is None else weights[rows])
         rises.append(means[1:] - means[0])
     return np.transpose(rises)
@@ -41,6 +56,31 @@ def test_it_equals_predicting_every_shuffled_row(name):
     assert_allclose(result.importances, expected, atol=1e-12)
     assert_allclose(result.importances_mean, expected.mean(axis=1), atol=1e-12)
     assert_allclose(result.standard_error, pd.DataFrame(expected).sem(axis=1), atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("name", "loss"),
+    [
+        *itertools.product(
+            ["forest_classes", "forest_class_outputs", "bagging_classes"], ["zero_one", "log"]
+        ),
+        *itertools.product(["forest_quantiles", "forest_outputs"], ["absolute"]),
+    ],
+)
+def test_other_losses(name, loss):
+    model, arguments = specimens.fitted(name), specimens.RECIPES[name][1]
+    result = model.oob_permutation_importance(*arguments[:2], loss=loss)
+    assert_allclose(result.importances, naive_importances(model, *arguments, loss=loss), atol=1e-12)
+
+
+def test_scores_and_functions_as_the_loss():
+    for name in "forest_categories", "forest_outputs":
+        model, arguments = specimens.fitted(name), specimens.RECIPES[name][1]
+        own = model.oob_permutation_importance(*arguments, loss=lambda y, predicted: abs(y - predicted))
+        assert_allclose(own.importances, naive_importances(model, *arguments, loss="absolute"), atol=1e-12)
+    model = specimens.fitted("forest_classes")
+    falls = model.oob_permutation_importance(specimens.GAPS, LABELS, loss="accuracy").importances
+    assert_allclose(falls, naive_importances(model, specimens.GAPS, LABELS, loss="zero_one"), atol=1e-12)
 
 
 @pytest.mark.parametrize("form", [np.asarray, pd.DataFrame, sparse.csr_matrix])

@@ -3,6 +3,7 @@
 A tree's out-of-bag rows are put in a random ring, and each takes the feature from the next.
 """
 
+import math
 from typing import NamedTuple
 
 from ..compiler import kernel, subroutine
@@ -14,47 +15,51 @@ from ..sampling.streams import PERMUTATION, open_stream
 from ..trees.nodes import MEAN, Tree, Trees
 from ..trees.table import Table
 from ..voting.ballots import Totals, cast
-from ..voting.losses import ZERO_ONE, loss_of
+from ..voting.losses import LOG, SMALLEST_PROBABILITY, SQUARED, ZERO_ONE, loss_of
 
 
 class _Hit(NamedTuple):
-    """Keeps the vote for one class."""
+    """Keeps the vote for one class, and the sum of the squares of all the others."""
 
     label: float
-    vote: Floats
+    votes: Floats
 
     @subroutine
     def add(self, row: int, output: int, amount: float) -> None:
-        self.vote[0, 0] += amount * (output == self.label)
+        self.votes[0, 0] += amount * (output == self.label)
+        self.votes[0, 1] += amount * amount * (output != self.label)
 
 
 class Truth(NamedTuple):
-    """What a leaf is scored against: the mean squared error of its outputs, or whether any class is wrong."""
+    """What a leaf is scored against. Several targets are averaged, but a row is wrong if any class is."""
 
+    kind: int  # Of loss.
     targets: Floats  # One row a row.
     weights: Floats
-    bounds: Ints  # Target t has the outputs from `bounds[t]` to `bounds[t + 1]`. Empty for regression.
-    outputs: Floats  # One row of scratch.
+    bounds: Ints  # Target t has the outputs from `bounds[t]` to `bounds[t + 1]`.
+    outputs: Floats  # One row of scratch, two wide at least.
 
     @subroutine
     def loss(self, tree: Tree, leaf: int, leaf_kind: int, row: int) -> float:
         targets, outputs = self.targets[uint64(row)], self.outputs[0]
         if leaf_kind == MEAN:
-            return (tree.nodes[uint64(leaf)]["value"] - targets[0]) ** 2
-        if len(self.bounds) == 2:  # Costs the same for any number of classes.
-            outputs[0] = 0.0
-            cast(tree, leaf, leaf_kind, True, _Hit(targets[0], self.outputs), 0)
-            return 1 - outputs[0]
+            error = tree.nodes[uint64(leaf)]["value"] - targets[0]
+            return error**2 if self.kind == SQUARED else abs(error)
+        if len(targets) == 1:  # Costs the same for any number of classes.
+            outputs[0] = outputs[1] = 0.0
+            cast(tree, leaf, leaf_kind, self.kind == ZERO_ONE, _Hit(targets[0], self.outputs), 0)
+            if self.kind == LOG:
+                return -math.log(max(outputs[0], SMALLEST_PROBABILITY))
+            if self.kind == ZERO_ONE:
+                return 1 - outputs[0]
+            return ((1 - outputs[0]) ** 2 + outputs[1]) * (0.5 if self.bounds[1] == 2 else 1.0)
         for output in range(len(outputs)):
             outputs[output] = 0.0
         cast(tree, leaf, leaf_kind, False, Totals(self.outputs), 0)
         total = 0.0
         for t in range(len(targets)):
-            if len(self.bounds):
-                total += loss_of(ZERO_ONE, outputs[self.bounds[t] : self.bounds[t + 1]], targets[t])
-            else:
-                total += (outputs[t] - targets[t]) ** 2
-        return min(total, 1.0) if len(self.bounds) else total / len(targets)
+            total += loss_of(self.kind, outputs[self.bounds[t] : self.bounds[t + 1]], targets[t])
+        return min(total, 1.0) if self.kind == ZERO_ONE else total / len(targets)
 
 
 class PermutationJob(NamedTuple):

@@ -11,11 +11,13 @@ from numpy.typing import ArrayLike
 from fastbag_kernels.compiler.dtypes import Floats
 
 from ..ensembles.ensemble import Ensemble
+from ..evaluation.choosing import default_loss
 from ..evaluation.losses import Loss, LossArgument
 from ..evaluation.resampling import prediction_error
 from ..evaluation.trials import read_problem
-from ..foreign.conventions import clone, configure
+from ..foreign.conventions import classifies, clone, configure
 from ..inputs.parameters import RandomState, check_integer, resolve_seed
+from ..inputs.rows import check_alignment
 from ..launch import rounds
 from ..sampling.schemes import Scheme
 from ..tables import format_table
@@ -95,10 +97,14 @@ def tune(
 
     A fastbag ensemble is judged by its own out-of-bag predictions, so each candidate is fitted once; its
     `random_state`, `scheme` and `n_jobs` hold unless they are given here. Any other learner is judged by its
-    leave-one-out bootstrap error on `n_resamples`. `loss` is as in `prediction_error`. Named scores such as
-    "auc" are maximised, and all else is minimised. The first of equal candidates wins.
+    leave-one-out bootstrap error on `n_resamples`. `loss` is as in `prediction_error`, but for a classifier
+    with probabilities it is by default the Brier score. Named scores such as "auc" are maximised, and all else
+    is minimised. The first of equal candidates wins.
     """
     candidates = _list_candidates(grid)
+    if loss is None and response == "predict":
+        loss = default_loss(bool(classifies(estimator)), hasattr(estimator, "predict_proba"))
+    check_alignment(X, groups=groups, strata=strata, draw_weight=draw_weight)
     _, truth, measure = read_problem(estimator, X, y, sample_weight, loss, response)
     is_ensemble = isinstance(estimator, Ensemble)
     if not (is_ensemble or isinstance(measure, Loss)):
@@ -108,10 +114,12 @@ def tune(
     seed = resolve_seed(random_state)
     design = {"groups": groups, "strata": strata, "draw_weight": draw_weight, "counts": counts}
     shared: dict[str, Any] = {"scheme": scheme, "n_jobs": n_jobs, "random_state": seed, "progress": False}
-    if is_ensemble:
-        given = {name: value for name, value in shared.items() if value is not None}
-        estimator = configure(clone(estimator), {**given, "oob_score": True})
-    models = [configure(clone(estimator), {k: clone(v) for k, v in params.items()}) for params in candidates]
+    given = {name: value for name, value in shared.items() if value is not None}
+    common = {**given, "oob_score": True} if is_ensemble else {}
+    models = [
+        configure(clone(estimator), common | {name: clone(value) for name, value in params.items()})
+        for params in candidates
+    ]
 
     errors, best, sign = np.full(len(models), np.nan), None, -1 if measure.is_maximised else 1
     for k, _ in rounds(0, len(models), 1, progress, "candidate"):

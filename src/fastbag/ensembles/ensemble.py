@@ -8,20 +8,26 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
+from fastbag_kernels.trees.table import Table
 
 from ..estimator import Classifier, Regressor, parameters
-from ..inputs.parameters import RandomState, check_choice, check_flag, check_integer
+from ..evaluation.losses import LossArgument
+from ..inputs.parameters import GENERATORS, RandomState, check_choice, check_flag, check_integer
+from ..inputs.rows import check_alignment
 from ..inputs.training import Training, require_one_target
 from ..sampling.design import Design
 from ..sampling.schemes import Multinomial, Scheme, Subsample
+from ..trees.grove import Grove
 from ..uncertainty.quantiles import Quantiles
 from ..venue import claim_venue
-from .assembly import CHECKPOINTS, Assembly
+from .assembly import Assembly
+from .classes import choose_strata, draw_by_class_weight, refuse_idle_draw_weight
 from .distillation import Distillation, distill
 from .insight import Insight
 from .members import Bagger, Learner, Members, draw_counts
 from .out_of_bag import Metric, OutOfBag
 from .record import Record, describe_fit, require_same_fit
+from .stopping import CHECKPOINTS, Stopping
 
 MAX_MEMBERS = 10**8
 LARGEST_TARGET = 1e300
@@ -37,6 +43,7 @@ class EnsembleParameters:
     max_samples: int | float | None = None
     scheme: Scheme | None = None
     oob_score: bool | Metric = False
+    loss: LossArgument = None
     keep_members: bool = True
     warm_start: bool = False
     notes: Any = None
@@ -87,22 +94,25 @@ class Ensemble(EnsembleParameters, Insight):
         (members, rows), is used in place of drawing, and of `n_estimators`.
         """
         venue = claim_venue()
+        check_alignment(X, groups=groups, strata=strata, draw_weight=draw_weight)
         training = self._training(X, y, sample_weight)
         if np.abs(training.targets).max() > LARGEST_TARGET:
             raise ValueError(
                 f"y must be at most {LARGEST_TARGET:g} in size, or the members' sum could overflow"
             )
         is_warm = check_flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__()
-        is_seed_drawn = isinstance(self.random_state, np.random.Generator | np.random.RandomState | None)
+        is_seed_drawn = self.random_state is None or isinstance(self.random_state, GENERATORS)
         design = Design(
             training.table.n_rows,
-            scheme=self._scheme(),
+            scheme=(scheme := self._scheme()),
             groups=groups,
-            strata=strata,
+            strata=choose_strata(strata, scheme, training),
             draw_weight=draw_weight,
             counts=counts,
             random_state=self.seed_ if is_warm and is_seed_drawn else self.random_state,
         )
+        refuse_idle_draw_weight(design)
+        training, design = draw_by_class_weight(self._settings().get("class_weight"), training, design)
         n_members, record = self._count_members(design), describe_fit(self, training, design)
         if is_warm:
             self._require_continuation(training, record, design, n_members)
@@ -132,7 +142,7 @@ class Ensemble(EnsembleParameters, Insight):
 
     def _unfitted(self) -> Self:
         model = object.__new__(type(self))
-        vars(model).update((name, value) for name, value in vars(self).items() if name[-1] != "_")
+        vars(model).update(self._unlearned())
         return model
 
     def _bagger(
@@ -189,11 +199,15 @@ class Ensemble(EnsembleParameters, Insight):
             "n_estimators='auto'": n_members is None,
             "keep_members=False": not keeps_members,
         }
-        out_of_bag = None
+        out_of_bag = stopping = None
         if reason := next(filter(needs.get, needs), None):
             design.require_out_of_bag(reason)
             out_of_bag = OutOfBag(training, hard, self._tally_ if is_warm else None)
-        assembly = Assembly(out_of_bag, keeps_members, self.n_jobs)
+            if n_members is None:
+                stopping = Stopping(self.loss, out_of_bag)
+                if is_warm and keeps_members and not stopping.has_curve:  # The earlier members vote again.
+                    stopping.out_of_bag = out_of_bag = OutOfBag(training, hard)
+        assembly = Assembly(out_of_bag, stopping, keeps_members, self.n_jobs)
         if is_warm:
             assembly.resume(self._members_, self.n_estimators_, design)
         return assembly
@@ -221,17 +235,19 @@ class Ensemble(EnsembleParameters, Insight):
             )
         return self._members_
 
-    def _outputs(self, X: Any) -> Floats:
+    def _outputs_of(self, table: Table) -> Floats:
         members, hard = self._kept(), self._votes_hard()
         if hard:
             self._require_one_target("voting='hard'")
-        sums = members.sum_outputs(self._read(X), hard, self.n_jobs)
+        sums = members.sum_outputs(table, hard, self.n_jobs)
         sums /= len(members)
         return sums
 
     def predict_members(self, X: Any) -> Array:
         """Each member's own prediction, with shape (members, rows), or (members, rows, outputs)."""
         members, table = self._kept(), self._read(X)
+        if isinstance(members, Grove) and isinstance(classes := getattr(self, "classes_", None), np.ndarray):
+            return classes[members.majorities(table, self.n_jobs)]
         step = max(BATCH_OUTPUTS // (table.n_rows * members.n_outputs), 1)
         parts = (members[start : start + step] for start in range(0, len(members), step))
         return np.concatenate([self._decide(part.member_outputs(table, self.n_jobs)) for part in parts])

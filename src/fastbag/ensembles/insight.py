@@ -1,19 +1,23 @@
 """What a fitted ensemble can say about its members, its features and its own error."""
 
 import functools
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any, NoReturn, Self, cast
 
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Floats, Ints
 from fastbag_kernels.uncertainty.jackknife import Bags
 
-from ..foreign.committee import Committee
+from ..evaluation.choosing import choose_measure
+from ..evaluation.losses import LossArgument
+from ..foreign.committee import Committee, Member
+from ..foreign.table import ForeignTable
 from ..inputs.parameters import RandomState, resolve_seed
 from ..inputs.targets import read_classes, read_values, split_shares
 from ..inputs.training import Training
 from ..inspection.methods import Inspectable, NoTreesError
-from ..inspection.permutation import PermutationImportance, permutation_importance
+from ..inspection.permutation import PermutationImportance, permutation_importance, runs_in_kernels
 from ..inspection.structure import indicate_paths, number_nodes
 from ..sampling.design import Design
 from ..trees.estimators import SingleTree
@@ -25,6 +29,24 @@ from .record import Record, complete_record, describe_fit
 # What an ensemble learned that is as true of each of its trees.
 SHARED = {"_schema_", "_is_weighted_", "seed_", "n_features_in_", "feature_names_in_", "n_outputs_"}
 SHARED |= {"classes_", "n_classes_"}
+
+READ_ONLY = (
+    "estimators_ cannot be changed, since out-of-bag results and counts belong to these members. For the "
+    "first k, fit with n_estimators=k and random_state=model.seed_; for more, use warm_start=True"
+)
+
+
+class MemberList(list[Any]):
+    """A list that refuses edits, which the ensemble would not see. Its slices and copies are plain lists."""
+
+    def _refuse(self, *arguments: Any, **keywords: Any) -> NoReturn:
+        raise TypeError(READ_ONLY)
+
+    __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse
+    append = clear = extend = insert = pop = remove = reverse = sort = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
 
 
 class Insight(Inspectable):
@@ -68,16 +90,25 @@ class Insight(Inspectable):
         return self._members_
 
     @functools.cached_property
-    def estimators_(self) -> list[Any]:
-        """The fitted members. fastbag's trees share the ensemble's arrays, and take all the columns of X."""
+    def _estimators_(self) -> list[Any]:
         self._require_fit()
         if isinstance(self._members_, Committee):
-            return [member.model for member in self._members_.members]
+            return MemberList(member.model for member in self._members_.members)
         shared = {name: value for name, value in vars(self).items() if name in SHARED}
         trees: list[SingleTree] = [object.__new__(type(self.estimator_)) for _ in range(len(self._members_))]
         for b, tree in enumerate(trees):
-            vars(tree).update(vars(self.estimator_), **shared, _grove_=self._members_[b : b + 1])
-        return trees
+            vars(tree).update(vars(self.estimator_), **shared)
+            vars(tree).update(_grove_=self._members_[b : b + 1], _is_member_=True)
+        return MemberList(trees)
+
+    @property
+    def estimators_(self) -> list[Any]:
+        """The fitted members, read-only. fastbag's trees share the ensemble's arrays, and take all of X."""
+        return self._estimators_
+
+    @estimators_.setter
+    def estimators_(self, members: Any) -> None:
+        raise AttributeError(READ_ONLY)
 
     @property
     def estimators_samples_(self) -> list[Ints]:
@@ -93,10 +124,17 @@ class Insight(Inspectable):
         return indicate_paths(grove, grove.leaves(self._read(X), self.n_jobs)), number_nodes(grove)
 
     def oob_permutation_importance(
-        self, X: Any, y: Any, *, random_state: RandomState = None
+        self,
+        X: Any,
+        y: Any,
+        *,
+        loss: LossArgument = None,
+        response: str = "predict",
+        random_state: RandomState = None,
     ) -> PermutationImportance:
-        """How much each member's out-of-bag error rises when a feature is shuffled.
+        """How much each member's out-of-bag loss rises when a feature is shuffled.
 
+        `loss` and `response` are as in `prediction_error`, but a classifier's default is the Brier score.
         X and y must be those of the fit, whose `sample_weight` is used. The seed is `seed_` unless one is given.
         """
         members, table, design = self._kept(), self._read(X), self._design_
@@ -115,7 +153,13 @@ class Insight(Inspectable):
                 "training rows, in their order"
             )
         seed = self.seed_ if random_state is None else resolve_seed(random_state)
-        return permutation_importance(members, design, training, seed, self.n_jobs, self.progress)
+        measure = choose_measure(loss, response, training)
+        if isinstance(members, Grove) and not runs_in_kernels(measure):  # Each tree predicts as any learner.
+            labels, width = training.sole_classes(f"Importance with loss={loss!r}"), members.n_outputs
+            trees = (Member(tree, b, None, labels, width) for b, tree in enumerate(self.estimators_))
+            members = Committee(tuple(trees), width)
+            training = replace(training, table=cast(Any, ForeignTable(X)))
+        return permutation_importance(members, design, training, measure, seed, self.n_jobs, self.progress)
 
     @functools.cached_property
     def _bags_(self) -> Bags:

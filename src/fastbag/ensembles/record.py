@@ -29,11 +29,21 @@ from ..version import __version__
 Record = dict[str, Any]
 
 # A warm start may change these, since no member depends on them. The seed is compared in its own right.
-FREE_SETTINGS = {"n_estimators", "n_jobs", "oob_score", "progress", "random_state", "verbose", "warm_start"}
+FREE_SETTINGS = {
+    "loss",
+    "n_estimators",
+    "n_jobs",
+    "oob_score",
+    "progress",
+    "random_state",
+    "verbose",
+    "warm_start",
+}
 
 
 def describe_fit(model: Estimator, training: Training, design: Design) -> Record:
-    settings, table, names = model.get_params(deep=False), training.table, training.schema.names
+    settings = model._settings() | model.get_params(deep=False)
+    table, names = training.table, training.schema.names
     notes = settings.pop("notes")
     versions = {"fastbag": __version__, "numba": numba.__version__, "numpy": np.__version__}
     library = type(settings.get("estimator")).__module__.partition(".")[0]

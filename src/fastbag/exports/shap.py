@@ -4,15 +4,22 @@ from typing import Any
 
 import numpy as np
 
+from fastbag_kernels.compiler.dtypes import Floats
+
 from ..inputs.features import Schema
 from ..inspection.structure import TreeStructure
 from .leaves import ballots
 
 
-def to_shap(trees: list[TreeStructure], schema: Schema, classifies: bool, hard: bool) -> dict[str, Any]:
+def to_shap(
+    trees: list[TreeStructure], schema: Schema, classifies: bool, hard: bool, rows: Floats | None
+) -> dict[str, Any]:
     """Several outputs' classes lie end to end."""
+    converted = [_convert(tree, schema, hard, len(trees)) for tree in trees]
+    if rows is not None:
+        _round_thresholds(converted, rows, schema)
     return {
-        "trees": [_convert(tree, schema, hard, len(trees)) for tree in trees],
+        "trees": converted,
         "tree_output": "probability" if classifies else "raw_value",
         "objective": None if classifies else "squared_error",
         "input_dtype": np.float64,
@@ -22,15 +29,14 @@ def to_shap(trees: list[TreeStructure], schema: Schema, classifies: bool, hard: 
 
 
 def _convert(tree: TreeStructure, schema: Schema, hard: bool, n_trees: int) -> dict[str, Any]:
-    left, right, thresholds = tree.children_left.copy(), tree.children_right.copy(), tree.threshold.copy()
+    left, right, thresholds = tree.children_left.copy(), tree.children_right.copy(), np.array(tree.threshold)
     default = np.where(tree.missing_go_to_left, left, right)
     for node, categories in tree.left_categories.items():
         feature = int(tree.feature[node])
         if (size := len(schema.columns[feature].categories or ())) > 2:
-            name = feature if schema.names is None else schema.names[feature]
             raise ValueError(
-                f"SHAP's trees split only at thresholds, but column {name!r} is split into sets of its {size} "
-                "categories. Fit on ordinal or one-hot codes, or give predict to shap.PermutationExplainer"
+                f"SHAP's trees split only at thresholds, but column {schema.name_of(feature)!r} is split into sets "
+                f"of its {size} categories. Use shap.Explainer(model.predict_encoded, model.encode(background))"
             )
         thresholds[node] = len(categories) - 0.5
         if categories.tolist() == [1]:
@@ -45,3 +51,27 @@ def _convert(tree: TreeStructure, schema: Schema, hard: bool, n_trees: int) -> d
         "values": np.ascontiguousarray(ballots(tree, hard)[:, is_class] / n_trees),
         "node_sample_weight": tree.weighted_n_node_samples.copy(),
     }
+
+
+def _round_thresholds(trees: list[dict[str, Any]], rows: Floats, schema: Schema) -> None:
+    """Move each to the single on one side of it or the other, whichever leaves all of `rows` on their sides."""
+    features, exact = (np.concatenate([tree[name] for tree in trees]) for name in ("features", "thresholds"))
+    with np.errstate(over="ignore"):
+        rounded = exact.astype(np.float32)
+    others = np.nextafter(rounded, np.where(rounded > exact, -np.inf, np.inf).astype(np.float32))
+    order = features.argsort()
+    bounds = features[order].searchsorted(np.arange(schema.n_features + 1))
+    for feature, nodes in enumerate(np.split(order, bounds)[1:-1]):
+        values = np.sort(rows[:, feature])
+        n_left, by_nearest, by_other = (
+            values.searchsorted(t[nodes], "right") for t in (exact, rounded, others)
+        )
+        if ((by_nearest != n_left) & (by_other != n_left)).any():
+            raise ValueError(
+                f"Column {schema.name_of(feature)!r} has values that single precision cannot tell apart. "
+                "Use shap.Explainer(model.predict_encoded, model.encode(background))"
+            )
+        rounded[nodes] = np.where(by_nearest == n_left, rounded[nodes], others[nodes])
+    ends = np.cumsum([len(tree["features"]) for tree in trees])
+    for tree, own in zip(trees, np.split(rounded.astype(np.float64), ends[:-1]), strict=True):
+        tree["thresholds"] = own

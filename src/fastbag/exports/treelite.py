@@ -21,11 +21,12 @@ VERSION = 4, 0, 0
 FLOAT64 = 3
 REGRESSOR, CLASSIFIER = 1, 2
 LEAF, NUMERIC, CATEGORICAL = range(3)
-AT_MOST = 3
+BELOW, AT_MOST = 2, 3
+LARGEST = np.finfo(np.float64).max
 ALL = -1  # A tree's target or class, when its leaves have a value for each.
 
 
-def to_treelite(trees: list[TreeStructure], hard: bool) -> Any:
+def to_treelite(trees: list[TreeStructure], hard: bool, missing_is_zero: bool) -> Any:
     try:
         from treelite import Model
     except ImportError as error:
@@ -34,7 +35,7 @@ def to_treelite(trees: list[TreeStructure], hard: bool) -> Any:
         with (path := Path(folder, "model")).open("wb") as file:
             file.writelines(_header(trees[0], len(trees)))
             for tree in trees:
-                file.writelines(_tree(tree, hard))
+                file.writelines(_tree(tree, hard, missing_is_zero))
         return Model.deserialize(path)
 
 
@@ -65,8 +66,8 @@ def _header(first: TreeStructure, n_trees: int) -> Iterator[bytes]:
     yield struct.pack("<i", 0)  # Optional fields.
 
 
-def _tree(tree: TreeStructure, hard: bool) -> Iterator[bytes]:
-    n_nodes, is_leaf, sets = tree.node_count, tree.feature < 0, tree.left_categories
+def _tree(tree: TreeStructure, hard: bool, missing_is_zero: bool) -> Iterator[bytes]:
+    n_nodes, is_leaf, sets = tree.node_count, tree.feature < 0, dict(tree.left_categories)
     kinds, set_sizes = NUMERIC * ~is_leaf, np.zeros(n_nodes, np.int64)
     kinds[list(sets)], set_sizes[list(sets)] = CATEGORICAL, list(map(len, sets.values()))
     values = ballots(tree, hard).reshape(n_nodes, -1)
@@ -76,10 +77,11 @@ def _tree(tree: TreeStructure, hard: bool) -> Iterator[bytes]:
     yield _array(kinds, "i1")
     for links in tree.children_left, tree.children_right, tree.feature.clip(-1):
         yield _array(links, "i4")
-    yield _array(tree.missing_go_to_left, "?")
+    yield _array(tree.threshold >= 0 if missing_is_zero else tree.missing_go_to_left, "?")
     yield _array(values[:, 0] * (is_leaf & (not is_vector)), "f8")
-    yield _array(np.where(kinds == NUMERIC, tree.threshold, 0), "f8")
-    yield _array(AT_MOST * (kinds == NUMERIC), "i1")
+    # Missing against present has an infinite threshold, which JSON cannot hold.
+    yield _array(np.where(kinds == NUMERIC, tree.threshold, 0).clip(-LARGEST, LARGEST), "f8")
+    yield _array(np.where(tree.threshold == -np.inf, BELOW, AT_MOST) * (kinds == NUMERIC), "i1")
     yield _array(np.zeros(n_nodes, bool), "?")  # Whether the listed categories go right.
     yield from _lists(values[is_leaf & is_vector], "f8", values.shape[1] * (is_leaf & is_vector))
     yield from _lists(np.concatenate([[], *sets.values()]), "u4", set_sizes)

@@ -13,6 +13,7 @@ from ..estimator import Estimator
 from ..exports.shap import to_shap
 from ..exports.treelite import to_treelite
 from ..inputs.features import NUMERIC, column_of
+from ..inputs.parameters import check_flag
 from ..trees.grove import Grove
 from .structure import TreeStructure, describe_tree, impurity_importances
 
@@ -49,7 +50,7 @@ class Inspectable(Estimator):
 
     @property
     def categories_(self) -> list[tuple[Any, ...] | None]:
-        """For each feature, its categories in the order of their codes, or None if it is split at thresholds."""
+        """For each feature, its categories in the order of their codes, or None if it has none."""
         self._require_fit()
         return [self._schema_.columns.get(k, NUMERIC).categories for k in range(self.n_features_in_)]
 
@@ -66,10 +67,37 @@ class Inspectable(Estimator):
             )
         return np.column_stack([column_of(table, feature) for feature in range(table.n_features)])
 
-    def to_treelite(self) -> Any:
-        """The model as a `treelite.Model`, which predicts from `encode(X)`."""
-        return to_treelite(list(self._structures("to_treelite")), self._votes_hard())
+    def predict_encoded(self, X: Any) -> Any:
+        """For rows that `encode` gave: `predict`, or a classifier's probabilities, output after output.
 
-    def to_shap(self) -> dict[str, Any]:
-        """The model as `shap.TreeExplainer` takes it, to explain `encode(X)`."""
-        return to_shap(list(self._structures("to_shap")), self._schema_, self._classifies, self._votes_hard())
+        It lets tools that take only numbers, such as SHAP's explainers, call a model with categories or times.
+        """
+        self._trees("predict_encoded")
+        outputs = self._outputs_of(self._schema_.read_encoded(X, type(self).__name__))
+        return outputs if self._classifies else self._decide(outputs)
+
+    def to_treelite(self, *, sparse: bool | None = None) -> Any:
+        """The model as a `treelite.Model`, which predicts from `encode(X)`.
+
+        Treelite takes the absent entries of a sparse matrix as missing. With `sparse=True`, the default after
+        a fit on such a matrix, the export therefore reads every missing value as 0.
+        """
+        trees, schema = list(self._structures("to_treelite")), self._schema_
+        if sparse is None and schema.is_sparse_with_gaps:
+            raise ValueError(
+                "This model was fitted on a sparse matrix with NaN, which Treelite cannot tell from an absent "
+                "entry. Pass sparse=False and predict from dense rows, or sparse=True to read NaN as 0"
+            )
+        is_sparse = schema.is_sparse if sparse is None else check_flag("sparse", sparse)
+        if is_sparse and schema.n_categories is not None:
+            raise ValueError("sparse=True needs a model without categories")
+        return to_treelite(trees, self._votes_hard(), is_sparse)
+
+    def to_shap(self, X: Any = None) -> dict[str, Any]:
+        """The model as `shap.TreeExplainer` takes it, to explain `encode(X)`.
+
+        Given background data, SHAP rounds thresholds to single precision. Then pass as X both the background
+        and the rows to explain: each threshold becomes a single that divides those rows as the model does.
+        """
+        trees, rows = list(self._structures("to_shap")), None if X is None else self.encode(X)
+        return to_shap(trees, self._schema_, self._classifies, self._votes_hard(), rows)

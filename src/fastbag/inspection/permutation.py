@@ -12,10 +12,12 @@ from fastbag_kernels.drivers.permutation import PermutationJob, Truth, form_ring
 from fastbag_kernels.inspection.detours import BLOCK, Detours
 
 from ..ensembles.members import Members, draw_counts
+from ..evaluation.choosing import measure_rows
+from ..evaluation.losses import Measure
 from ..foreign.committee import Committee
 from ..foreign.crew import Crew
 from ..foreign.table import ForeignTable
-from ..inputs.targets import likeliest, list_classes
+from ..inputs.targets import list_classes
 from ..inputs.training import Training
 from ..launch import ROUND, count_workers, launch, rounds
 from ..sampling.design import Design
@@ -24,15 +26,25 @@ from ..trees.grove import Grove
 
 BATCH_CELLS = 2**21
 MOST_SHOWN = 20
+TITLES = {
+    "squared": "mean squared error",
+    "absolute": "mean absolute error",
+    "zero_one": "error rate",
+    "brier": "Brier score",
+    "log": "log loss",
+}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class PermutationImportance:
     """The rise in a member's out-of-bag `loss` when one feature is shuffled among its out-of-bag rows.
 
+    For a score such as AUC it is the fall, so a larger number is a more important feature in every case.
+
     Attributes
     ----------
-    importances : with shape (features, members), over the members that left out two rows or more
+    importances : with shape (features, members), over the members that left out two rows or more and
+        have a defined loss on them
     importances_mean, importances_std : over those members
     standard_error : of each mean. It measures how the mean varies with the seed, and not with the data.
     feature_names : the columns' names, or x0, x1, ...
@@ -61,26 +73,31 @@ class PermutationImportance:
 
 
 def permutation_importance(
-    members: Members, design: Design, training: Training, seed: int, n_jobs: int | None, progress: bool | None
+    members: Members,
+    design: Design,
+    training: Training,
+    measure: Measure,
+    seed: int,
+    n_jobs: int | None,
+    progress: bool | None,
 ) -> PermutationImportance:
-    n_rows, n_features = training.table.n_rows, training.table.n_features
-    weights = np.ones(n_rows) if training.weights is None else training.weights / training.weights.max()
+    """Trees need a measure for which `runs_in_kernels`."""
+    n_features = training.table.n_features
     shuffler: _TreeShuffler | _ForeignShuffler
     if isinstance(members, Grove):
-        shuffler = _TreeShuffler(members, training, weights, seed, n_jobs)
+        shuffler = _TreeShuffler(members, training, measure, seed, n_jobs)
     else:
-        shuffler = _ForeignShuffler(members, training, weights, seed, n_jobs)
-    parts = []
+        shuffler = _ForeignShuffler(members, training, measure, seed, n_jobs)
+    parts, is_weighed = [], True if training.weights is None else training.weights > 0
     for start, stop in rounds(0, len(members), shuffler.step, progress, "member"):
-        out_of_bag = design.out_of_bag(draw_counts(design, start, stop, n_jobs)) & (weights > 0)
-        sizes = np.count_nonzero(out_of_bag, axis=1)
-        totals = sizes if training.weights is None else (out_of_bag * weights).cumsum(axis=1)[:, -1]
-        parts.append(shuffler.rises(start, out_of_bag.view(np.uint8))[sizes > 1] / totals[sizes > 1, None])
+        out_of_bag = design.out_of_bag(draw_counts(design, start, stop, n_jobs)) & is_weighed
+        rises = shuffler.rises(start, out_of_bag.view(np.uint8))
+        parts.append(rises[(np.count_nonzero(out_of_bag, axis=1) > 1) & ~np.isnan(rises).any(axis=1)])
     rises = np.concatenate(parts)
     if len(rises) < 2:
         raise ValueError(
-            "oob_permutation_importance needs two members that each leave out two rows or more. "
-            "Raise n_estimators, or lower max_samples"
+            "oob_permutation_importance needs two members that each leave out two rows or more, on which the "
+            "loss is defined. Raise n_estimators, or lower max_samples"
         )
     unit = np.abs(rises).max() or 1.0  # Keeps squares in range.
     spread = unit * (rises / unit).std(axis=0, ddof=1)
@@ -90,18 +107,22 @@ def permutation_importance(
         importances_std=spread,
         standard_error=spread / math.sqrt(len(rises)),
         feature_names=training.schema.names or tuple(f"x{k}" for k in range(n_features)),
-        loss="mean squared error" if training.classes is None else "error rate",
+        loss=TITLES.get(measure.name, measure.name),
     )
 
 
+def runs_in_kernels(measure: Measure) -> bool:
+    return hasattr(measure, "kind")
+
+
 class _TreeShuffler:
-    def __init__(
-        self, grove: Grove, training: Training, weights: Floats, seed: int, n_jobs: int | None
-    ) -> None:
-        self.grove, self.table, self.weights, self.seed = grove, training.table, weights, seed
-        self.targets = training.targets.reshape(self.table.n_rows, -1).copy()
-        sizes = [] if training.classes is None else [0, *map(len, list_classes(training.classes))]
-        self.bounds = np.cumsum(sizes, dtype=np.int64)
+    def __init__(self, grove: Grove, training: Training, measure: Any, seed: int, n_jobs: int | None) -> None:
+        self.grove, self.table, self.kind, self.seed = grove, training.table, measure.kind, seed
+        self.targets, weights = training.targets.reshape(self.table.n_rows, -1).copy(), training.weights
+        self.weights = np.ones(self.table.n_rows) if weights is None else weights / weights.max()
+        self.is_weighted, classes = weights is not None, training.classes
+        sizes = [1] * training.n_targets if classes is None else map(len, list_classes(classes))
+        self.bounds = np.cumsum([0, *sizes], dtype=np.int64)
         n_rows, n_features, depth = self.table.n_rows, self.table.n_features, grove.trees[0].depth + 1
         tree_ns = n_rows * depth * (4 + min(depth, n_features)) // 5 + 1000
         per_worker = max(min(2 * ROUND // tree_ns, BATCH_CELLS // n_rows), 1)
@@ -109,27 +130,32 @@ class _TreeShuffler:
         self.step = count_workers(n_jobs, len(grove), tree_ns) * per_worker
 
     def rises(self, start: int, out_of_bag: Array) -> Floats:
-        """The total weighted rise in loss, by member and feature."""
+        """The weighted mean rise in loss, by member and feature."""
         grove, table = self.grove[start : start + len(out_of_bag)], self.table
         rises, depth = np.zeros((len(grove), table.n_features)), max(tree.depth for tree in grove.trees)
 
         def make_job() -> PermutationJob:
-            truth = Truth(self.targets, self.weights, self.bounds, scratch(grove.n_outputs)[None])
+            truth = Truth(
+                self.kind, self.targets, self.weights, self.bounds, scratch(grove.n_outputs + 1)[None]
+            )
             ring = np.zeros(table.n_rows + 1, np.int64)
             room = ring, Detours.allocate(table.n_features, depth), scratch(BLOCK)
             return PermutationJob(grove._compiled, table, truth, self.seed, start, out_of_bag, rises, *room)
 
         launch(permute_features, make_job, len(grove), self.tree_ns, n_jobs=self.n_jobs)
-        return rises
+        totals = (
+            (out_of_bag * self.weights).cumsum(axis=1)[:, -1] if self.is_weighted else out_of_bag.sum(axis=1)
+        )
+        return rises / np.where(totals > 0, totals, 1)[:, None]
 
 
 class _ForeignShuffler:
     """The same rings as for trees, with every row predicted again."""
 
     def __init__(
-        self, members: Any, training: Training, weights: Floats, seed: int, n_jobs: int | None
+        self, members: Any, training: Training, measure: Measure, seed: int, n_jobs: int | None
     ) -> None:
-        self.members, self.arguments, self.n_jobs = members, (training, weights, seed), n_jobs
+        self.members, self.arguments, self.n_jobs = members, (training, measure, seed), n_jobs
         self.step = min(max(BATCH_CELLS // training.table.n_rows, 1), 64)
 
     def rises(self, start: int, out_of_bag: Array) -> Floats:
@@ -140,24 +166,21 @@ class _ForeignShuffler:
 
 
 def _foreign_rises(
-    member: Committee, replicate: int, out_of_bag: Array, training: Training, weights: Floats, seed: int
+    member: Committee, replicate: int, out_of_bag: Array, training: Training, measure: Measure, seed: int
 ) -> Floats:
     table: Any = training.table
     rises, ring = np.zeros(table.n_features), np.zeros(table.n_rows + 1, np.int64)
     rows = ring[: form_ring(ring, out_of_bag, seed, replicate)]
     if len(rows) < 2:
         return rises
-    own, targets = ForeignTable(table.take(rows)), training.targets[rows].reshape(len(rows), -1)
+    own, sign = ForeignTable(table.take(rows)), -1 if measure.is_maximised else 1
 
-    def losses(shown: ForeignTable) -> Floats:
-        outputs = member.member_outputs(shown, 1)[0]
-        if training.classes is None:
-            return ((outputs - targets) ** 2).mean(axis=1)
-        return 1.0 * (likeliest(training.classes, outputs) != targets[:, 0])
+    def loss(shown: ForeignTable) -> float:
+        return sign * measure_rows(measure, training, rows, member.sum_outputs(shown, not measure.is_soft, 1))
 
-    before, features = losses(own), member.members[0].features
+    before, features = loss(own), member.members[0].features
     for feature in range(table.n_features) if features is None else np.unique(features).tolist():
-        rises[feature] = math.fsum(weights[rows] * (losses(_shifted(own, feature)) - before))
+        rises[feature] = loss(_shifted(own, feature)) - before
     return rises
 
 

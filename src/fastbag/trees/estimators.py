@@ -9,12 +9,13 @@ from numpy.typing import ArrayLike
 
 from fastbag_kernels.compiler.dtypes import Floats, Ints
 from fastbag_kernels.trees.rules import Rules
+from fastbag_kernels.trees.table import Table
 
 from ..estimator import Classifier, Regressor, parameters
 from ..inputs.class_weights import EACH_BAG, ClassWeight
 from ..inputs.features import CategoricalFeatures
 from ..inputs.parameters import RandomState, check_integer, check_real, resolve_seed
-from ..inputs.rows import as_array, check_counts, check_length
+from ..inputs.rows import as_array, check_alignment, check_counts, check_length
 from ..inputs.training import Training
 from ..inspection.methods import Inspectable
 from ..inspection.structure import TreeStructure, indicate_paths
@@ -41,6 +42,9 @@ class SingleTree(Inspectable):
         self, X: Any, y: Any, sample_weight: ArrayLike | None = None, *, counts: ArrayLike | None = None
     ) -> Self:
         """Grow the tree. `counts` gives each row's number of copies; `sample_weight` multiplies it in gains."""
+        if self._is_member_:
+            raise ValueError("Fitting a member would not change its ensemble. Fit a copy: copy.copy(member)")
+        check_alignment(X, counts=counts)
         training = self._training(X, y, sample_weight)
         n_rows, seed = training.table.n_rows, resolve_seed(self.random_state)
         if counts is None:
@@ -58,17 +62,25 @@ class SingleTree(Inspectable):
         return self._grove_
 
     @functools.cached_property
+    def _is_member_(self) -> bool:
+        """An ensemble sets it in its `estimators_`. Like all that is cached, a copy or a pickle drops it."""
+        return False
+
+    @functools.cached_property
+    def _structure_(self) -> TreeStructure:
+        return next(self._structures("tree_"))
+
+    @property
     def tree_(self) -> TreeStructure:
         """The nodes as arrays, under scikit-learn's names. `fastbag.export_text` prints them as rules."""
-        return next(self._structures("tree_"))
+        return self._structure_
 
     def decision_path(self, X: Any) -> Any:
         """A SciPy matrix with a row for each of X, and ones at the nodes that it passes."""
         leaves = self.apply(X)[None]
         return indicate_paths(self._grove_, leaves)
 
-    def _outputs(self, X: Any) -> Floats:
-        table = self._read(X)
+    def _outputs_of(self, table: Table) -> Floats:
         return self._grove_.sum_outputs(table, False, self.n_jobs)
 
     def apply(self, X: Any) -> Ints:
@@ -129,7 +141,8 @@ class DecisionTreeRegressor(Regressor, DecisionTree):
     max_features : int, float, "sqrt" or "log2", optional
         How many features each node tries, or what share of them. More are tried while all are constant.
     categorical_features : "from_dtype", None, or a list of booleans, positions or names
-        The columns that are split by category. By default, those of text or of a categorical type.
+        The columns that are split by category. By default, those of text or of a categorical type. An
+        ordered type keeps its order.
     splitter, monotonic_cst
         scikit-learn's defaults alone are supported.
     random_state : int, SeedSequence, Generator or RandomState, optional
@@ -183,10 +196,9 @@ class Stump(SingleTree):
                 raise ValueError(f"threshold needs a feature as well, since X has {schema.n_features}")
             feature = 0
         if threshold is not None:
+            if feature in schema.categorical:
+                raise ValueError(f"threshold cannot split feature {self.feature!r}, which is categorical")
             threshold = check_real("threshold", schema.as_number("threshold", feature, threshold))
-        sizes = training.table.n_categories
-        if threshold is not None and sizes is not None and sizes[feature]:
-            raise ValueError(f"threshold cannot split feature {self.feature!r}, which is categorical")
         n_features = (n_features or schema.n_features) if feature is None else 1
         rules = Rules(1, 2, 1, n_features, n_features)
         return Plan(
