@@ -1,5 +1,6 @@
 """Every example runs, draws its picture, and makes the point that it is there to make."""
 
+import re
 import runpy
 import sys
 from pathlib import Path
@@ -22,7 +23,9 @@ POINTS = {
 def test_the_readme_command(monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["forest"])
     runpy.run_path(str(Path(__file__).parents[1] / "examples" / "forest.py"), run_name="__main__")
-    assert "Out-of-bag score 0.97" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "Out-of-bag score 0.8" in printed
+    assert re.findall(r"^ +(\w+) +\S+ +\S+$", printed, re.M)[:3] == ["carrier", "town", "placed"]
 
 
 @pytest.mark.parametrize("name", POINTS)

@@ -3,6 +3,7 @@
 import datetime as dt
 import json
 from decimal import Decimal
+from unicodedata import normalize
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -135,7 +136,8 @@ def test_equal_labels_and_no_others_share_a_code(old, new):
     schema = Schema.from_state(json.loads(json.dumps(schema.to_state(), allow_nan=False)))
     codes = column_of(schema.read(np.array(new, object)[:, None], "it"), 0)
     old, new = (
-        [(each.strip() or None) if type(each) is str else each for each in cells] for cells in (old, new)
+        [(normalize("NFC", each.strip()) or None) if type(each) is str else each for each in cells]
+        for cells in (old, new)
     )
     are_equal = [[a is not None and a == b for b in old] for a in new]
     assert_array_equal(codes[:, None] == column_of(table, 0), are_equal)

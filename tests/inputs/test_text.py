@@ -41,7 +41,8 @@ def assert_same_model(X, clean):
 @in_every_form
 @pytest.mark.parametrize("style", ["{}", " {:.2f} ", "{:.8e}"])
 def test_plain_decimals_are_numbers(form, style):
-    assert_same_model(form([None, *map(style.format, AMOUNTS[1:])]), form([None, *AMOUNTS[1:].tolist()]))
+    texts = [None, "", " ", *map(style.format, AMOUNTS[3:])]
+    assert_same_model(form(texts), form([None] * 3 + AMOUNTS[3:].tolist()))
 
 
 @in_every_form
@@ -50,6 +51,7 @@ def test_plain_decimals_are_numbers(form, style):
 )
 def test_iso_dates_are_dates(form, style):
     texts = DAYS.dt.tz_localize("Asia/Tokyo").dt.strftime(style)
+    texts[5] = ""
     assert_same_model(form(texts.tolist()), pd.DataFrame({"x": pd.to_datetime(texts, format=style)}))
 
 
@@ -80,13 +82,27 @@ def test_other_spellings_of_numbers_name_the_column_a_cell_and_the_conversion(fo
 
 
 @in_every_form
-@pytest.mark.parametrize("stray", ["", " ", "?", "NA", "n/a"])
+@pytest.mark.parametrize("stray", ["-", "?", "NA", "n/a"])
 @pytest.mark.parametrize("clean", [AMOUNTS, AMOUNTS.astype(int) % 5, DAYS], ids=["amounts", "scores", "days"])
 def test_a_stray_mark_is_named(form, stray, clean):
     cells = [stray if row == 7 else str(cell) for row, cell in enumerate(clean)]
     with pytest.raises(ValueError, match=r"in row 7\. Make such cells missing") as caught:
         fit(form(cells))
     assert repr(stray) in str(caught.value)
+
+
+def test_an_accent_is_the_same_however_it_is_composed():
+    composed = np.where(COLOURS == "green", "caf\u00e9", "tea")
+    mixed = np.where((COLOURS == "green") & (AMOUNTS > 1500), "cafe\u0301", composed)
+    assert_same_model(pd.DataFrame({"x": mixed}), pd.DataFrame({"x": composed}))
+
+
+@pytest.mark.parametrize("kind", [pd.Series, pl.Series])
+def test_a_target_held_as_text(kind):
+    X, texts = AMOUNTS[:, None], list(map(str, Y))
+    assert_array_equal(fit(X, kind(texts)).predict(X), fit(X).predict(X))
+    with pytest.raises(ValueError, match=r"y must hold numbers.*'3,5'"):
+        fit(X, kind(["3,5", *texts[1:]]))
 
 
 def test_a_word_among_numbers_is_named():
@@ -113,7 +129,14 @@ def test_many_whole_numbers_may_be_codes_or_counts_so_the_user_must_say():
 
 @in_every_form
 @pytest.mark.parametrize(
-    "labels", [["01", "1", "2"], ["0", "1", "2", "3+"], ["36 months", "60 months"], ["08:00", "16:00"]]
+    "labels",
+    [
+        ["01", "1", "2"],
+        ["0", "1", "2", "3+"],
+        ["36 months", "60 months"],
+        ["08:00", "16:00"],
+        ["1 year", "2 years", "none"],
+    ],
 )
 def test_labels_with_digits_stay_apart(form, labels):
     X, y = form(labels * 10), np.tile(np.arange(len(labels)) % 2, 10)

@@ -103,7 +103,7 @@ def _factorise(series: Any) -> tuple[list[Any], Array]:
         codes = encoded.indices.cast("int64").fill_null(-1).to_numpy()
         distinct = encoded.dictionary.to_pylist()
         used = np.flatnonzero(np.bincount(codes + 1, minlength=len(distinct) + 1)[1:])
-        return _select(distinct, codes, used.tolist())
+        return select(distinct, codes, used.tolist())
     present = native.unique().drop_nulls()
     codes = native.replace_strict(present, np.arange(len(present)), default=-1)
     return present.to_list(), codes.to_numpy()
@@ -144,7 +144,7 @@ def _factorise_objects(values: list[Any]) -> tuple[list[Any], Array]:
     return list(code_of), np.fromiter(map(code_of.__getitem__, values), np.intp, len(values))
 
 
-def _select(distinct: list[Any], codes: Array, kept: list[int]) -> tuple[list[Any], Array]:
+def select(distinct: list[Any], codes: Array, kept: list[int]) -> tuple[list[Any], Array]:
     """Turn all values but `kept` into gaps."""
     if len(kept) == len(distinct):
         return distinct, codes
@@ -158,7 +158,7 @@ def classify(distinct: list[Any], codes: Array) -> Cells:
     if set(map(type, distinct)) == {str}:
         return Cells(LABELS, np.array(distinct, object), codes)
     present = [code for code, value in enumerate(distinct) if not is_missing(value)]
-    distinct, codes = _select(distinct, codes, present)
+    distinct, codes = select(distinct, codes, present)
     kinds = set(map(_kind_of, distinct))
     kind = kinds.pop() if len(kinds) == 1 else LABELS
     if kind in (NUMBERS, LABELS):

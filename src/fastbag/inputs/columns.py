@@ -2,6 +2,7 @@
 
 import functools
 import math
+import unicodedata
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,14 +22,14 @@ from .cells import (
     Cells,
     classify,
 )
-from .text import read_dates
+from .text import read_dates, without_blanks
 
 # A category as JSON can hold it. What is neither text nor a finite number is its `repr`, in a tuple.
 Category = str | int | float | tuple[str]
 
 ROWS_FOR_COMMON = 5  # A category with this many has repeated itself.
 ROWS_FOR_MISMATCH = 10  # This many, all with the same new category, are not taken for chance.
-FLAGS = "is_ordered", "is_stripped", "is_exhaustive"
+FLAGS = "is_ordered", "is_normalised", "is_exhaustive"
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Column:
     origin: int = 0  # In seconds since 1970.
     categories: tuple[Category, ...] | None = None
     is_ordered: bool = False  # Whether trees split the positions as numbers.
-    is_stripped: bool = field(default=False, compare=False)  # Of the blanks around its text.
+    is_normalised: bool = field(default=False, compare=False)  # Whether its text is stripped, and in NFC.
     is_exhaustive: bool = field(default=False, compare=False)  # Few and common, so that new ones are rare.
 
     @classmethod
@@ -73,6 +74,7 @@ class Column:
         if (cells.kind, self.kind) != (LABELS, NUMBERS):
             raise self._mismatch(cells)
         try:
+            cells = without_blanks(cells)
             return cells.spread(cells.values.astype(np.float64))
         except (TypeError, ValueError) as error:
             advice = "To split on its values, fit with it among categorical_features"
@@ -82,7 +84,7 @@ class Column:
         # Labels may be a mixture of numbers and text, of which new rows show only one.
         if cells.kind != self.kind and {cells.kind, self.kind} != {LABELS, NUMBERS}:
             raise self._mismatch(cells)
-        distinct, codes = _categories_in(cells, self.origin, self.is_stripped)
+        distinct, codes = _categories_in(cells, self.origin, self.is_normalised)
         if distinct and self._families.isdisjoint(map(_family, distinct)):
             raise self._mismatch(cells)
         positions = np.array([self._position_of.get(each, np.nan) for each in distinct] + [np.nan])
@@ -143,13 +145,16 @@ def _family(category: Category) -> int:
     return 1 if isinstance(category, str) else 2 if isinstance(category, tuple) else 0
 
 
-def _categories_in(cells: Cells, origin: int, is_stripped: bool) -> tuple[list[Category], Array]:
+def _categories_in(cells: Cells, origin: int, is_normalised: bool) -> tuple[list[Category], Array]:
     """The categories, with few repeats, and for each of `cells.values` its position among them or after them all."""
     values = cells.values
     if values.dtype.kind == "O":
         categories = list(map(_as_category, values.tolist()))
-        if is_stripped:
-            categories = [each.strip() if type(each) is str else each for each in categories]
+        if is_normalised:
+            categories = [
+                unicodedata.normalize("NFC", each.strip()) if type(each) is str else each
+                for each in categories
+            ]
         return categories, np.arange(len(values))
     values = _as_numbers(values, origin)
     distinct = np.unique(values) if len(values) > FEW_ROWS else np.sort(values)  # Repeats do no harm.

@@ -18,11 +18,17 @@ MAX_CLASSES = 2**20
 
 def read_values(y: Any, n_rows: int) -> Floats:
     """With shape (rows,) for one output, even if it came as a column, and (rows, outputs) for several."""
-    columns = [as_floats("y", column) for column in split_outputs(y, classify=False)]
+    columns = [_as_values(column) for column in split_outputs(y, classify=False)]
     for column in columns:
         check_length("y", column, n_rows)
         check_finite("y", column)
     return columns[0] if len(columns) == 1 else np.column_stack(columns)
+
+
+def _as_values(column: Any) -> Floats:
+    """Text is read alike from every library, and an error names the cell."""
+    is_text = isinstance(column, np.ndarray) and column.dtype.kind in "UT"
+    return as_floats("y", column.astype(object) if is_text else column)
 
 
 def read_classes(y: Any, n_rows: int) -> tuple[Classes, Floats]:

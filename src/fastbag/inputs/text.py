@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import numpy as np
 
-from .cells import DATES, FEW_CATEGORIES, NUMBERS, Cells, classify, has_leading_zero
+from .cells import DATES, FEW_CATEGORIES, NUMBERS, Cells, classify, has_leading_zero, select
 
 MOST_EXAMINED = 1000  # Distinct values, to judge a column by.
 USUAL_SHARE = 0.8
@@ -38,18 +38,27 @@ _TO_NUMBER = (
 _TO_TIME = "Convert it, with pandas.to_datetime(format=...) or Polars' str.to_datetime(format)"
 
 
+def without_blanks(cells: Cells) -> Cells:
+    """Labels, with those that are empty or all blanks as gaps."""
+    values = cells.values.tolist()
+    kept = [k for k, value in enumerate(values) if not isinstance(value, str) or value.strip()]
+    if cells.codes is None or len(kept) == len(values):
+        return cells
+    return cells._replace(values=cells.values[kept], codes=select(values, cells.codes, kept)[1])
+
+
 def read_dates(cells: Cells) -> Cells:
     """Labels that are all dates or datetimes in ISO 8601, as those. Any others are left as they are."""
-    matches = []
-    for value in cells.values.tolist():
+    filled, matches = without_blanks(cells), []
+    for value in filled.values.tolist():
         if not (match := isinstance(value, str) and _ISO_DATE.fullmatch(value.strip())):
             return cells
         matches.append(match)
     try:
-        if not any(match["zone"] for match in matches):
-            return Cells(DATES, np.array([match[0] for match in matches], "M8"), cells.codes)
-        if all(match["zone"] for match in matches) and cells.codes is not None:
-            return classify([datetime.datetime.fromisoformat(match[0]) for match in matches], cells.codes)
+        if matches and not any(match["zone"] for match in matches):
+            return Cells(DATES, np.array([match[0] for match in matches], "M8"), filled.codes)
+        if all(match["zone"] for match in matches) and filled.codes is not None:
+            return classify([datetime.datetime.fromisoformat(match[0]) for match in matches], filled.codes)
     except ValueError:  # Such as a 13th month.
         pass
     return cells
@@ -64,18 +73,20 @@ def read_numbers(cells: Cells) -> Cells:
     for pattern in (_DATE, _OTHER_TIME) if are_many else (_DATE,):
         if _are_usual(pattern, present):
             _refuse(cells, "dates or times", _ISO_DATE, _TO_TIME)
-    if not _are_usual(_AMOUNT, present):
+    if not _are_usual(_AMOUNT, present) or not (are_many or all(map(_AMOUNT.fullmatch, present))):
         return cells
     if not any(map(_PUNCTUATED.search, present)):
         # Whole numbers may well be codes, and a few of them lose nothing as categories.
-        if any(map(has_leading_zero, present)) or (len(present) == len(texts) and not are_many):
+        has_stray_mark = len(present) < len(texts) and all(map(_DECIMAL.fullmatch, present))
+        if any(map(has_leading_zero, present)) or not (are_many or has_stray_mark):
             return cells
     else:
-        texts = [str(value).strip() for value in cells.values.tolist()]
+        filled = without_blanks(cells)
+        texts = [str(value).strip() for value in filled.values.tolist()]
         if all(map(_DECIMAL.fullmatch, texts)) and not any(map(has_leading_zero, texts)):
             numbers = np.array(texts).astype(np.float64)
             if len(np.unique(numbers)) == len(set(texts)):  # Or they may be versions, such as 1.1 and 1.10.
-                return Cells(NUMBERS, numbers, cells.codes)
+                return Cells(NUMBERS, numbers, filled.codes)
     _refuse(cells, "numbers", _DECIMAL, _TO_NUMBER)
 
 
