@@ -23,6 +23,11 @@ DIGESTS = [
     ({"scheme": fb.Blocks(7)}, "723b182237828bd4"),
     ({"scheme": fb.Blocks(7, "moving")}, "08833eb4091cd1f0"),
     ({"scheme": fb.Blocks(7, "stationary")}, "5f7482c1158e8879"),
+    ({"frequency": ROWS % 4}, "b66894ae9d5bc664"),
+    ({"frequency": ROWS**3 % 10**6 * (ROWS % 3) + ROWS % 5, "strata": ROWS % 2}, "ad11b912c03c4fe0"),
+    ({"frequency": ROWS**2, "scheme": fb.Subsample(0.3)}, "b1dd9047cbc95271"),
+    ({"frequency": ROWS**2, "scheme": fb.Poisson()}, "c8fc6a4122611eb9"),
+    ({"frequency": ROWS**2, "scheme": fb.Bayesian()}, "44b9a1514979258b"),
 ]
 
 
@@ -46,7 +51,10 @@ def test_known_orders(keywords, expected):
 def float_results():
     x = np.sqrt(ROWS % 97 + 0.1)
     result = fb.bootstrap(x, ["mean", "std"], scheme=fb.Bayesian(), n_resamples=50, random_state=0)
-    return digest(np.concatenate([result.bootstrap_distribution.ravel(), *result.confidence_interval]))
+    tallied = fb.counts(500, 40, frequency=ROWS**3, random_state=0)
+    return digest(
+        np.concatenate([result.bootstrap_distribution.ravel(), *result.confidence_interval, *tallied])
+    )
 
 
 def test_a_generic_processor_gives_the_same_bits():

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from ..compiler import simd, subroutine
-from ..compiler.dtypes import Array, Ints, int64, uint64
-from .elementary import exponentials, log
+from ..compiler import kernel, simd, subroutine
+from ..compiler.dtypes import Array, Floats, Ints, int64, uint64
+from .elementary import exponentials, log_of
 from .sampler import clear
 from .streams import COUNTS, Stream, below, digits_per_word, fair_word, next_word, open_stream, take
 
@@ -25,7 +25,7 @@ def _draw_geometric(
     runs: Ints, n_words: int, first: int, last: int, mean: float, stream: Stream
 ) -> tuple[int, Stream]:
     """A geometric length is an exponential, rounded up."""
-    scale, n_left = -1 / log(simd.splat(1 - 1 / mean, 1))[0], last - first
+    scale, n_left = -1 / log_of(1 - 1 / mean), last - first
     while n_left > 0:
         a, stream = next_word(stream)
         b, stream = next_word(stream)
@@ -104,3 +104,16 @@ class BlocksSampler(NamedTuple):
         for unit in range(len(counts)):
             count += steps[unit]
             counts[unit] = count
+
+
+@kernel
+def expect_moving_counts(counts: Floats, bounds: Ints, length: int) -> None:
+    """Each unit's mean count under moving blocks, which reach the ends of a series less often."""
+    for h in range(len(bounds) - 1):
+        series = counts[bounds[h] : bounds[h + 1]]
+        n_whole, cut = divmod(len(series), length)
+        n_starts = len(series) - length + 1
+        for unit in range(len(series)):
+            n_before = min(unit + 1, n_starts)
+            in_whole, in_cut = n_before - max(unit + 1 - length, 0), n_before - max(unit + 1 - cut, 0)
+            series[unit] = (n_whole * in_whole + max(in_cut, 0)) / n_starts

@@ -29,6 +29,18 @@ def log(x: simd.Vector) -> simd.Vector:
 
 
 @subroutine
+def log_of(x: float) -> float:
+    return log(simd.splat(x, 1))[0]
+
+
+@subroutine
+def log_of_one_plus(x: float) -> float:
+    """Precise for a small x too: the second factor undoes the rounding of 1 + x."""
+    rounded = 1 + x
+    return x if rounded == 1 else log_of(rounded) * (x / (rounded - 1))
+
+
+@subroutine
 def exponentials(words: simd.Vector) -> simd.Vector:
     """A positive standard exponential from each random word."""
     one_to_two = simd.reinterpret((words >> uint64(12)) | uint64(0x3FF << 52), np.float64)

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from ..compiler import subroutine
-from ..compiler.dtypes import Array, Ints, uint64
+from ..compiler.dtypes import Array, Ints, int64, uint64
+from .frequencies import fill_by_binomials
 from .order import list_draws
 from .sampler import Sampler, clear
 from .streams import NESTED, below, open_stream
@@ -28,3 +29,17 @@ class NestedSampler(NamedTuple):
             for _ in range(size):
                 position, stream = below(stream, size)
                 stratum[uint64(scratch[position])] += 1
+
+
+class NestedBinomialSampler(NestedSampler):
+    """The same for counts that are too large to list. It needs no scratch."""
+
+    @subroutine
+    def fill_counts(self, counts: Array, scratch: Ints, replicate: int) -> None:
+        self.outer.fill_counts(counts, scratch, replicate // self.n_inner)
+        stream = open_stream(self.seed, replicate, NESTED)
+        for h in range(len(self.bounds) - 1):
+            stratum, size = counts[self.bounds[h] : self.bounds[h + 1]], 0
+            for unit in range(len(stratum)):
+                size += int64(stratum[unit])
+            stream = fill_by_binomials(stratum, stratum, size, size, stream)

@@ -5,7 +5,7 @@ import itertools
 import math
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from fastbag_kernels.compiler.dtypes import Array, Int32s, Ints
 from fastbag_kernels.drivers import counts as drivers
@@ -26,6 +26,7 @@ class Design:
 
     The attributes `n_rows`, `scheme`, `groups`, `strata`, `draw_weight`, `given` and `seed`, passed back as
     arguments, make the same design. Beside given `counts`, the other keywords say how those were drawn.
+    `frequency` is trusted to be positive.
     """
 
     def __init__(
@@ -36,6 +37,7 @@ class Design:
         groups: Labels = None,
         strata: Labels = None,
         draw_weight: ArrayLike | None = None,
+        frequency: Ints | None = None,
         counts: ArrayLike | None = None,
         random_state: RandomState = None,
     ) -> None:
@@ -43,7 +45,7 @@ class Design:
         self.scheme = _ORDINARY if scheme is None else scheme
         if not isinstance(self.scheme, Scheme):
             raise TypeError(f"scheme must be a scheme such as fastbag.Multinomial(), got {scheme!r}")
-        self.units = units = Units(self.n_rows, groups, strata, draw_weight)
+        self.units = units = Units(self.n_rows, groups, strata, draw_weight, frequency)
         self.groups, self.strata, self.draw_weight = units.groups, units.strata, units.draw_weight
         self.scheme = self.scheme._for_codes(units)
         self.sizes = self.scheme._sizes(units)
@@ -59,6 +61,8 @@ class Design:
     @property
     def replicate_ns(self) -> float:
         """Roughly what a replicate costs to draw."""
+        if self.units.copies is not None:
+            return 20 + 30.0 * self.n_rows
         return 20 + 0.5 * (self.n_rows + self.size)
 
     @property
@@ -83,12 +87,14 @@ class Design:
         """Whether no count exceeds `largest`, but for a chance below 1e-40 a row."""
         if self.given is not None:
             return bool(self.given.max() <= largest)
-        if isinstance(self.scheme, Subsample) or (self.keeps_size and self.size <= largest):
+        units, is_subsample = self.units, isinstance(self.scheme, Subsample)
+        most_copies = 1 if units.copies is None else int(units.copies.max())
+        if (is_subsample and most_copies <= largest) or (self.keeps_size and self.size <= largest):
             return True
         mean = 2.0  # No block bootstrap draws a row more often than this on average.
         if not isinstance(self.scheme, Blocks):
-            shares = 1.0 if self.units.shares is None else self.units.shares.max()
-            mean = shares * (1.0 if self.is_full_size else (self.sizes / self.units.stratum_sizes).max())
+            shares = most_copies if units.shares is None else units.shares.max()
+            mean = shares * (1.0 if self.is_full_size else (self.sizes / units.stratum_totals).max())
         # Chernoff's bound on the upper tail.
         return largest > mean and largest * (math.log(largest / mean) - 1) + mean > 93
 
@@ -96,7 +102,9 @@ class Design:
     def is_full_size(self) -> bool:
         """Whether each stratum is drawn from as often as it has units."""
         sizes = self.sizes
-        return self.size == self.units.n_units and (len(sizes) == 1 or all(sizes == self.units.stratum_sizes))
+        return self.size == self.units.n_copies and (
+            len(sizes) == 1 or all(sizes == self.units.stratum_totals)
+        )
 
     def fill(self, out: Array, start: int, n_jobs: int | None, progress: bool | None = False) -> None:
         """Write the counts of replicate `start + b` into row b of `out`."""
@@ -113,6 +121,12 @@ class Design:
             return drivers.CountsJob(self.sampler, self.new_scratch(), start, out, mapping, unit_counts)
 
         launch(drivers.write_counts, make_job, len(out), self.replicate_ns, n_jobs=n_jobs, progress=progress)
+
+    def count_units(self, start: int, n_items: int, n_jobs: int | None, dtype: DTypeLike) -> Array:
+        """Each unit's count, in a row for each replicate from `start`."""
+        counts = np.empty((n_items, self.units.n_units), dtype)
+        self._write(counts, np.empty(0, np.int32), start, n_jobs, False)
+        return counts
 
     @functools.cached_property
     def n_rows_drawn(self) -> int | None:
@@ -133,7 +147,12 @@ class Design:
             rows, ends = units.list_rows(drawn), np.append(0, units.n_members[drawn].cumsum())[sizes.cumsum()]
             return [rows[first:end] for first, end in itertools.pairwise([0, *ends.tolist()])]
         rows = units.list_rows(draws.ravel()).reshape(len(draws), -1)
-        if self.strata is not None and units.of_row is not None and self.is_full_size:
+        if (
+            self.strata is not None
+            and units.of_row is not None
+            and self.is_full_size
+            and units.copies is None
+        ):
             rows[:, units.members] = rows.copy()  # Each stratum's draws take the places of its rows.
         return rows
 
@@ -148,8 +167,7 @@ class Design:
 
             launch(drivers.write_runs, make_job, n_items, cost, n_jobs=n_jobs)
             return draws, sizes
-        counts = np.empty((n_items, self.units.n_units), np.int32)
-        self._write(counts, np.empty(0, np.int32), start, n_jobs, False)
+        counts = self.count_units(start, n_items, n_jobs, np.int32)
         sizes = sizes if self.keeps_size else counts.sum(axis=1)
         draws = np.empty((n_items, sizes.max()), np.int64)
         job = drivers.ShuffleJob(self.seed, self.units.bounds, start, counts, draws)

@@ -12,6 +12,7 @@ from fastbag_kernels.compiler.dtypes import Array
 from ..inputs.parameters import RandomState, check_integer
 from ..launch import rounds
 from .design import Design
+from .frequencies import FrequencyDesign
 from .schemes import Scheme
 from .units import Labels
 
@@ -31,6 +32,7 @@ def counts(
     groups: Labels = None,
     strata: Labels = None,
     draw_weight: ArrayLike | None = None,
+    frequency: ArrayLike | None = None,
     random_state: RandomState = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -41,12 +43,15 @@ def counts(
     of shape `(n_resamples, n)`, is filled and returned, and its type replaces `dtype`. A type that a count
     could overflow is refused. The default is int32, or float64 for Bayesian weights.
 
+    `frequency` says how many observations each row stands for. A row's count is then the total of theirs, and
+    the default type is int64 where int32 is too narrow.
+
     >>> counts(5, 2, random_state=0).sum(axis=1)
     array([5, 5])
+    >>> counts(2, 1, frequency=[10**9, 10**12], random_state=0).sum(axis=1)
+    array([1001000000000])
     """
-    design = Design(
-        n, scheme=scheme, groups=groups, strata=strata, draw_weight=draw_weight, random_state=random_state
-    )
+    design = _make_design(n, scheme, groups, strata, draw_weight, frequency, random_state)
     shape = check_integer("n_resamples", n_resamples), design.n_rows
     start = check_integer("start", start)
     if out is None:
@@ -70,6 +75,7 @@ def iter_counts(
     groups: Labels = None,
     strata: Labels = None,
     draw_weight: ArrayLike | None = None,
+    frequency: ArrayLike | None = None,
     random_state: RandomState = None,
     n_jobs: int | None = None,
     progress: bool | None = None,
@@ -79,9 +85,7 @@ def iter_counts(
     >>> [len(batch) for batch in iter_counts(100, 5, batch_size=2)]
     [2, 2, 1]
     """
-    design = Design(
-        n, scheme=scheme, groups=groups, strata=strata, draw_weight=draw_weight, random_state=random_state
-    )
+    design = _make_design(n, scheme, groups, strata, draw_weight, frequency, random_state)
     dtype = _check_dtype("dtype", dtype, design)
     start = check_integer("start", start)
     stop = start + check_integer("n_resamples", n_resamples)
@@ -120,9 +124,7 @@ def indices(
     >>> np.array_equal(np.bincount(rows, minlength=5), counts(5, 1, random_state=0)[0])
     True
     """
-    design = Design(
-        n, scheme=scheme, groups=groups, strata=strata, draw_weight=draw_weight, random_state=random_state
-    )
+    design = _make_design(n, scheme, groups, strata, draw_weight, None, random_state)
     start = check_integer("start", start)
     n_resamples = check_integer("n_resamples", n_resamples)
     if design.is_fractional:
@@ -143,6 +145,21 @@ def oob_probability(n: int) -> float:
     """
     n = check_integer("n", n, low=1)
     return math.exp(n * math.log1p(-1 / n)) if n > 1 else 0.0
+
+
+def _make_design(
+    n: int,
+    scheme: Scheme | None,
+    groups: Labels,
+    strata: Labels,
+    draw_weight: ArrayLike | None,
+    frequency: ArrayLike | None,
+    random_state: RandomState,
+) -> Design:
+    by_row = {"groups": groups, "strata": strata, "draw_weight": draw_weight}
+    if frequency is None:
+        return Design(n, scheme=scheme, random_state=random_state, **by_row)
+    return FrequencyDesign(n, frequency, by_row, scheme, random_state)
 
 
 def _check_dtype(name: str, dtype: DTypeLike | None, design: Design) -> np.dtype[np.generic]:

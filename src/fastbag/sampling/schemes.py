@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
-from fastbag_kernels.sampling import weighted
+from fastbag_kernels.sampling import frequencies, weighted
 from fastbag_kernels.sampling.bayesian import BayesianSampler
 from fastbag_kernels.sampling.blocks import BlocksSampler
 from fastbag_kernels.sampling.multinomial import FEWEST_ROWS_FOR_POISSON, MultinomialSampler, PoissonSampler
@@ -24,7 +24,10 @@ from ..inputs.parameters import (
     check_real,
     is_integer,
 )
-from .units import Units
+from .units import MAX_OBSERVATIONS, Units
+
+# A binomial variate costs about as much as this many single draws.
+DRAWS_A_BINOMIAL = 4
 
 
 class Scheme:
@@ -36,7 +39,7 @@ class Scheme:
 
     def _sizes(self, units: Units) -> Ints:
         """The draws from each stratum. Refuses units that the scheme has no meaning for."""
-        return units.stratum_sizes
+        return units.stratum_totals
 
     def _sampler(self, seed: int, units: Units, sizes: Ints) -> Sampler:
         raise NotImplementedError
@@ -65,15 +68,24 @@ class Multinomial(Scheme):
             _check_size(self.size, MAX_DRAWS)
 
     def _sizes(self, units: Units) -> Ints:
-        return units.stratum_sizes if self.size is None else _apportion(self.size, units.stratum_sizes)
+        return (
+            units.stratum_totals if self.size is None else _apportion(self.size, units.stratum_totals, units)
+        )
 
     def _sampler(self, seed: int, units: Units, sizes: Ints) -> Sampler:
-        if units.shares is None:
+        shares = units.shares
+        if units.copies is not None:
+            if sizes.sum() > DRAWS_A_BINOMIAL * units.n_units:
+                return frequencies.BinomialSampler(
+                    seed, units.bounds, sizes, units.copies, units.stratum_totals
+                )
+            shares = units.share_out(units.copies)
+        if shares is None:
             return MultinomialSampler(seed, units.bounds, sizes)
         # Two standard deviations short, so that one Poisson start in forty overshoots and is redrawn.
         rates = units.of_strata(np.maximum(sizes - 2 * np.sqrt(sizes), 0) / units.stratum_sizes)
         is_dense = sizes >= np.maximum(FEWEST_ROWS_FOR_POISSON, units.stratum_sizes // 4)
-        return _weighted_sampler(seed, units.bounds, sizes, is_dense, rates * units.shares, units.shares)
+        return _weighted_sampler(seed, units.bounds, sizes, is_dense, rates * shares, shares)
 
     def _inclusion(self, units: Units, sizes: Ints) -> Floats:
         chances = (1 if units.shares is None else units.shares) / units.of_strata(units.stratum_sizes)
@@ -115,9 +127,9 @@ class Balanced(Multinomial):
         if isinstance(self.size, Mapping):
             sizes = np.array(list(self.size.values()))
         else:
-            smallest = units.stratum_sizes.min(keepdims=True)
-            sizes = _apportion(self.size or 1.0, smallest).repeat(len(units.stratum_sizes))
-        check_integer("the draws from all strata", int(sizes.sum()), high=MAX_DRAWS)
+            smallest = units.stratum_totals.min(keepdims=True)
+            sizes = _apportion(self.size or 1.0, smallest, units).repeat(len(units.stratum_sizes))
+        check_integer("the draws from all strata", sum(sizes.tolist()), high=_most_draws(units))
         return sizes
 
 
@@ -138,15 +150,19 @@ class Subsample(Scheme):
         _check_size(self.size, 1.0)
 
     def _sizes(self, units: Units) -> Ints:
-        if self.size > units.n_units:
+        if self.size > units.n_copies:
             noun = "rows" if units.groups is None else "groups"
-            raise ValueError(f"Subsample's size must be at most the {units.n_units} {noun}, got {self.size}")
-        sizes = _apportion(self.size, units.stratum_sizes)
+            raise ValueError(f"Subsample's size must be at most the {units.n_copies} {noun}, got {self.size}")
+        sizes = _apportion(self.size, units.stratum_totals, units)
         if units.shares is not None and (np.add.reduceat(units.shares > 0, units.bounds[:-1]) < sizes).any():
             raise ValueError(f"draw_weight is positive in too few rows to draw {self} without replacement")
         return sizes
 
     def _sampler(self, seed: int, units: Units, sizes: Ints) -> Sampler:
+        if units.copies is not None:
+            return frequencies.HypergeometricSampler(
+                seed, units.bounds, sizes, units.copies, units.stratum_totals
+            )
         if units.shares is None:
             return SubsampleSampler(seed, units.bounds, sizes)
         tickets = np.ceil(units.shares * units.of_strata(2.0**61 / units.stratum_sizes))
@@ -167,9 +183,11 @@ class Poisson(Scheme):
                 "Poisson() cannot be combined with strata: independent counts cannot keep a stratum's "
                 "size. Use Multinomial()"
             )
-        return units.stratum_sizes
+        return units.stratum_totals
 
     def _sampler(self, seed: int, units: Units, sizes: Ints) -> Sampler:
+        if units.copies is not None:
+            return frequencies.PoissonSumSampler(seed, units.copies)
         if units.shares is None:
             return PoissonSampler(seed)
         sizes = np.array([weighted.ANY_SIZE])
@@ -189,9 +207,11 @@ class Bayesian(Scheme):
                 "Bayesian() cannot be combined with draw_weight: it weights every row and draws none. "
                 "Use sample_weight"
             )
-        return units.stratum_sizes
+        return units.stratum_totals
 
     def _sampler(self, seed: int, units: Units, sizes: Ints) -> Sampler:
+        if units.copies is not None:
+            return frequencies.GammaSampler(seed, units.bounds, units.copies, units.stratum_totals)
         return BayesianSampler(seed, units.bounds)
 
     def _inclusion(self, units: Units, sizes: Ints) -> Floats:
@@ -228,6 +248,11 @@ class Blocks(Scheme):
                 "Blocks cannot be combined with draw_weight: a row is drawn with its neighbours, so it has "
                 "no chance of its own. Use sample_weight"
             )
+        if units.copies is not None:
+            raise ValueError(
+                "Blocks cannot be combined with frequency: the observations that a row stands for have no "
+                "places in time. Pass the series itself, or its periods as groups"
+            )
         if self.length > (shortest := units.stratum_sizes.min()):
             series = "the data" if units.strata is None else "the shortest stratum"
             raise ValueError(f"Blocks' length must be at most {series}'s {shortest}, got {self.length}")
@@ -261,11 +286,15 @@ def _check_size(size: int | float, largest_fraction: float) -> None:
         check_fraction("size", size, high=largest_fraction)
 
 
-def _apportion(size: int | float, stratum_sizes: Ints) -> Ints:
+def _most_draws(units: Units) -> int:
+    return MAX_DRAWS if units.copies is None else MAX_OBSERVATIONS
+
+
+def _apportion(size: int | float, stratum_sizes: Ints, units: Units) -> Ints:
     """Share `size` among strata in proportion, with at least one draw each."""
     if not is_integer(size):
         sizes = np.maximum(np.rint(float(size) * stratum_sizes), 1)
-        check_integer("size", int(sizes.sum()), high=MAX_DRAWS)
+        check_integer("size", int(sizes.sum()), high=_most_draws(units))
         return sizes.astype(np.int64)
     if size < len(stratum_sizes):
         raise ValueError(f"size must be at least the number of strata, {len(stratum_sizes)}, got {size}")
@@ -274,7 +303,9 @@ def _apportion(size: int | float, stratum_sizes: Ints) -> Ints:
 
 
 def _largest_remainders(total: int, parts: Ints) -> Ints:
-    sizes, remainders = np.divmod(total * parts, parts.sum())
+    whole = int(parts.sum())
+    products = total * (parts if total * whole < 2**63 else parts.astype(object))
+    sizes, remainders = (products // whole).astype(np.int64), products % whole
     sizes[np.argsort(-remainders, kind="stable")[: total - sizes.sum()]] += 1
     return sizes
 

@@ -13,6 +13,8 @@ from ..inputs.rows import check_weights
 
 Labels = Any  # One hashable label a row.
 
+MAX_OBSERVATIONS = 2**52  # Under `frequency`. Doubles hold every count up to twice this.
+
 
 class Units:
     """Units are numbered stratum by stratum, in order of first appearance, so labels' values never matter.
@@ -25,9 +27,19 @@ class Units:
     of_row : each row's unit, or None if the units are the rows in order
     bounds : stratum h is the units from `bounds[h]` to `bounds[h + 1]`
     shares : each unit's chance, scaled to a mean of 1 in its stratum, or None if all are equal
+    frequency : the observations that each row stands for, none of them 0, or None
+    copies : the same for each unit, or None if there is one of each, as there is of a group
+    stratum_totals, n_copies : the units in each stratum, and in all, counting their copies
     """
 
-    def __init__(self, n_rows: int, groups: Labels, strata: Labels, draw_weight: ArrayLike | None) -> None:
+    def __init__(
+        self,
+        n_rows: int,
+        groups: Labels,
+        strata: Labels,
+        draw_weight: ArrayLike | None,
+        frequency: Ints | None = None,
+    ) -> None:
         self.n_rows = self.n_units = n_rows
         self.groups = self.strata = self.stratum_labels = self.of_row = self.draw_weight = self.shares = None
         self._first_rows: Ints | slice = slice(None)
@@ -41,7 +53,13 @@ class Units:
             self._sort_by_stratum(self.of_units("strata", self.strata, "a group cannot span strata"))
         if draw_weight is not None:
             self.draw_weight = check_weights("draw_weight", draw_weight, n_rows).copy()
-            self.shares = self._share_out(self.of_units("draw_weight", self.draw_weight))
+            self.shares = self.share_out(self.of_units("draw_weight", self.draw_weight))
+        self.frequency, self.copies = frequency, None
+        self.stratum_totals, self.n_copies = self.stratum_sizes, self.n_units
+        if frequency is not None and groups is None:
+            self.copies = self.of_units("frequency", frequency)
+            self.stratum_totals = np.add.reduceat(self.copies, self.bounds[:-1])
+            self.n_copies = int(self.stratum_totals.sum())
 
     def _sort_by_stratum(self, strata: Int32s) -> None:
         self.stratum_sizes = np.bincount(strata)
@@ -53,7 +71,8 @@ class Units:
             self.of_row = place if self.groups is None else place[self.groups]
             self._first_rows = np.arange(self.n_rows)[self._first_rows][order]
 
-    def _share_out(self, weights: Floats) -> Floats | None:
+    def share_out(self, weights: Array) -> Floats | None:
+        """The `shares` that are in proportion to the units' `weights`."""
         largest = np.maximum.reduceat(weights, self.bounds[:-1])
         if not largest.all():
             row = np.arange(self.n_rows)[self._first_rows][self.bounds[largest.argmin()]]
