@@ -12,6 +12,7 @@ from ..contest import Contest
 RESAMPLES = {50: 9999, 10_000: 2000, 1_000_000: 100}
 BLOCK = 10
 N_COLUMNS = 100
+N_OBSERVATIONS = 10**9
 MANY_MEANS = f"mean of {N_COLUMNS} columns"
 
 
@@ -103,9 +104,25 @@ def with_design(keyword, job, data, n_resamples, threads):
     values = {
         "groups": rng.integers(n // 5, size=n),
         "strata": rng.integers(4, size=n),
-        "draw_weight": rng.exponential(size=n),
+        "sample_weight": rng.exponential(size=n),
     }
     return fastbag(job, data, n_resamples, threads, **{keyword: values[keyword]})
+
+
+def with_frequency(job, data, n_resamples, threads):
+    return fastbag(job, data, n_resamples, threads, frequency=tally(len(data[0])))
+
+
+def numpy_multinomial(job, data, n_resamples, threads):
+    rng, chances = np.random.default_rng(0), tally(len(data[0])) / N_OBSERVATIONS
+    return lambda: np.quantile(
+        rng.multinomial(N_OBSERVATIONS, chances, n_resamples) @ data[0] / N_OBSERVATIONS, [0.025, 0.975]
+    )
+
+
+def tally(n):
+    rng = np.random.default_rng(1)
+    return rng.multinomial(N_OBSERVATIONS, rng.dirichlet(np.ones(n)))
 
 
 @numba.njit
@@ -146,7 +163,7 @@ FUNCTIONS = {
 }
 # Beside fastbag's plain call, these are its own other settings, so a ratio is what the setting costs.
 BCA = {"fastbag": fastbag, "BCa": partial(fastbag, method="BCa")}
-DESIGNS = {"fastbag": fastbag, **{k: partial(with_design, k) for k in ("groups", "strata", "draw_weight")}}
+DESIGNS = {"fastbag": fastbag, **{k: partial(with_design, k) for k in ("groups", "strata", "sample_weight")}}
 SMALL_CALL = {"fastbag": partial(fastbag, method="BCa"), "SciPy": partial(scipy, method="BCa")}
 
 CONTESTS = [
@@ -161,6 +178,13 @@ CONTESTS = [
         for n in (50, 10_000)
     ),
     contest("bootstrap of many columns", MANY_MEANS, 50, 9999, {"fastbag": fastbag, "SciPy": scipy}),
+    contest(
+        "a billion observations by frequency",
+        "mean",
+        1000,
+        2000,
+        {"fastbag": with_frequency, "NumPy": numpy_multinomial},
+    ),
     contest("small BCa call", "mean", 30, 1000, SMALL_CALL, "µs a call"),
     contest("many replicates", "mean", 100, 10_000_000, {"fastbag": partial(fastbag, method="BCa")}),
     *(contest("cost of BCa", job, n, 2000, BCA) for job in ("mean", "median", "AUC") for n in RESAMPLES),

@@ -37,30 +37,41 @@ def _designs() -> Iterator[dict[str, Any]]:
     yield {"draw_weight": _Y, "scheme": fb.Subsample(0.5)}
 
 
+def _tables() -> Iterator[dict[str, Any]]:
+    """Designs with frequencies: small ones, and ones whose counts need more than a byte or an int32."""
+    for scheme in fb.Multinomial(), fb.Subsample(0.5), fb.Poisson(), fb.Bayesian():
+        for most in 2, 16, 2**32:
+            yield {"scheme": scheme, "frequency": np.where(_ROWS % 2, most, 1)}
+    yield {"scheme": fb.Multinomial(), "frequency": np.where(_ROWS, 1, 3 * N_ROWS)}
+
+
 def _sampling() -> None:
     for design in _designs():
         counts = fb.counts(N_ROWS, 2, **design)
         fb.jit.draw_counts(counts[0], fb.jit.sampler(N_ROWS, **design), 0)
         if counts.dtype.kind == "i":
             fb.indices(N_ROWS, 2, **design)
+    for design in _tables():
+        fb.counts(N_ROWS, 2, **design)
     fb.jit.fill_counts(np.empty(N_ROWS, np.int32), 0, 0)
 
 
 def _statistics() -> None:
     counts = fb.counts(N_ROWS, 16)
-    past_a_byte: list[dict[str, Any]] = [
+    others: list[dict[str, Any]] = [
+        {"counts": counts},
         {"counts": 256 * counts},
         {"scheme": fb.Multinomial(256 * N_ROWS)},
-        {"draw_weight": np.where(np.arange(8 * N_ROWS), 1, 1000)},
+        {"scheme": fb.Blocks(4, "moving")},
+        {"groups": _ROWS // 2},
     ]
-    for design in *_designs(), {"counts": counts}, *past_a_byte:
-        if len(design) > 1:  # Successive sampling gives no interval.
+    for design in *_designs(), *_tables(), *others:
+        if "draw_weight" in design:  # It gives no interval.
             continue
-        y = np.resize(_Y, len(design.get("draw_weight", _Y)))
-        fb.bootstrap(y, ["mean", "median"], n_resamples=16, **design)
-        fb.bootstrap((y > 1, y[::-1]), "auc", n_resamples=16, **design)
+        fb.bootstrap(_Y, ["mean", "median"], n_resamples=16, **design)
+        fb.bootstrap((_Y > 1, _Y[::-1]), "auc", n_resamples=16, **design)
         if design.get("scheme", fb.Multinomial()) == fb.Multinomial():
-            fb.bootstrap(y, ["mean", "median"], n_resamples=16, method="studentized", **design)
+            fb.bootstrap(_Y, ["mean", "median"], n_resamples=16, method="studentized", **design)
 
 
 def _tasks(rows: Array) -> Iterator[tuple[Any, dict[str, Any], Array]]:
@@ -140,9 +151,7 @@ def _dask() -> None:
         from .dask.chunks import Study, survey
 
         rows = [_Y, np.ones(N_ROWS)]
-        Study(look_up_all("mean", None, None), ["data"], False, *survey(rows), 0).resampled_sums(
-            rows, 0, 0, 1
-        )
+        Study(look_up_all("mean"), ["data"], False, *survey(rows), 0).resampled_sums(rows, 0, 0, 1)
 
 
 def _threads() -> None:

@@ -86,12 +86,33 @@ def test_the_seed_repeats_it_and_missing_rows_can_be_dropped(client):
     assert pickle.loads(pickle.dumps(first)).interval(0.9) == first.interval(0.9)
 
 
+def test_each_column_omits_only_its_own_missing_values(client):
+    table = np.column_stack([np.where(X < 1, np.nan, X), Y, np.where(np.arange(N) == 2001, np.nan, Y)])
+    keywords = {"nan_policy": "omit", "n_resamples": 2000, "random_state": 0}
+    remote = fastbag.dask.bootstrap(client, cut(table), ["mean", "std"], **keywords)
+    np.testing.assert_allclose(remote.estimate, [np.nanmean(table, axis=0), np.nanstd(table, axis=0)])
+    local = fb.bootstrap(table, ["mean", "std"], **keywords)
+    np.testing.assert_allclose(remote.standard_error, local.standard_error, rtol=0.08)
+
+
+def test_frequencies_in_memory_give_the_local_bits(client):
+    keywords = {"frequency": np.arange(N) ** 2, "n_resamples": 100, "random_state": 0}
+    remote, local = (
+        fastbag.dask.bootstrap(client, Y, "median", **keywords),
+        fb.bootstrap(Y, "median", **keywords),
+    )
+    np.testing.assert_array_equal(remote.bootstrap_distribution, local.bootstrap_distribution)
+
+
 @pytest.mark.parametrize(
     ("data", "statistic", "keywords", "message"),
     [
         (cut(X), "median", {}, "made of sums"),
         (cut(X), np.ptp, {}, "made of sums"),
         (cut(X), "mean", {"groups": np.arange(N)}, "groups cannot be used"),
+        (cut(X), "mean", {"frequency": np.arange(N)}, "frequency cannot be used"),
+        (cut(X), "mean", {"draw_weight": X}, "sample_weight="),
+        (cut(X), "mean", {"method": "expanded"}, "not available"),
         (cut(X), "mean", {"method": "studentized"}, "not available"),
         (cut(X), "mean", {"sample_weight": -X}, "sample_weight must be"),
         (cut(np.where(X > 5, np.nan, X)), "mean", {}, "missing value"),

@@ -79,7 +79,15 @@ def ratio_of_sums(counts, x, y):
     return above / below
 
 
-@pytest.mark.parametrize("keywords", [{}, {"groups": GROUPS, "sample_weight": Y}, {"draw_weight": Y}])
+@pytest.mark.parametrize(
+    "keywords",
+    [
+        {},
+        {"groups": GROUPS, "sample_weight": Y},
+        {"frequency": 9 * GROUPS},
+        {"frequency": GROUPS + 1, "groups": GROUPS},
+    ],
+)
 def test_a_compiled_function(keywords):
     assert_same(draw((X, Y), fb.weighted(ratio_of_sums), **keywords), draw((X, Y), "ratio", **keywords))
 
@@ -136,14 +144,6 @@ def test_a_python_function_of_a_matrix_and_a_vector():
         return np.linalg.lstsq(np.column_stack([np.ones(len(y)), features]), y)[0]
 
     assert_same(draw((TABLE[:, 0], Y), fit, paired=True), draw((TABLE[:, 0], Y), "ols"))
-
-
-def test_a_python_function_under_draw_weight_estimates_the_weighted_population():
-    ours, built_in = (
-        draw(X, f, draw_weight=X, n_resamples=5000, method="percentile") for f in (lambda x: x.mean(), "mean")
-    )
-    np.testing.assert_allclose(ours.confidence_interval, built_in.confidence_interval)
-    assert ours.estimate == pytest.approx(np.average(X, weights=X), rel=0.01)
 
 
 @pytest.mark.parametrize(
@@ -210,6 +210,13 @@ def test_two_models_on_one_test_set():
     assert_same(fb.compare((y, X), (y, Y), "auc", **keywords), expected)
 
 
+@pytest.mark.parametrize("keyword", ["n_resamples", "batch", "axis", "vectorized", "confidence_level"])
+@pytest.mark.parametrize("kind", [TypeError, ValueError])
+def test_a_wrong_type_is_also_caught_as_scipys_error(keyword, kind):
+    with pytest.raises(kind, match=keyword):
+        draw(X, "mean", **{keyword: "many"})
+
+
 @pytest.mark.parametrize(
     ("data", "statistic", "keywords", "message"),
     [
@@ -230,7 +237,31 @@ def test_two_models_on_one_test_set():
         (X, np.unique, {"vectorized": False}, "same shape"),
         (X, lambda x: x[0], {"sample_weight": Y}, "takes weights"),
         (X, lambda x: x[0], {"scheme": fb.Bayesian()}, "takes weights"),
-        (X, lambda x: x[0], {"draw_weight": Y, "method": "BCa"}, "cannot see draw_weight"),
+        (X, lambda x: x[0], {"frequency": GROUPS * 10**9}, "takes weights"),
+        ((X, Y), lambda a, b, weights=None: 0, {"sample_weight": (Y, X)}, "use fastbag.compare"),
+        (X, "mean", {"draw_weight": Y}, "no valid interval.*sample_weight=.*frequency="),
+        (X, "mean", {"frequency": Y}, "whole numbers.*sample_weight"),
+        (X, "mean", {"frequency": np.arange(30) == 4}, "at least 2 rows, got 1"),
+        (
+            X,
+            "mean",
+            {"frequency": GROUPS, "scheme": fb.Blocks(3)},
+            "Blocks cannot be combined with frequency",
+        ),
+        (X, "mean", {"frequency": GROUPS, "groups": GROUPS, "counts": [GROUPS]}, "both frequency and groups"),
+        (X, "mean", {"scheme": fb.Balanced(), "strata": GROUPS}, "Balanced gives no valid interval"),
+        (X, "mean", {"strata": ["north"] * 29 + ["south"]}, "stratum 'south' holds a single row"),
+        (X, "mean", {"groups": GROUPS, "strata": GROUPS // 2}, "stratum 3 holds a single group"),
+        (X, "mean", {"scheme": fb.Blocks(30)}, "every resample is the same"),
+        (X, "mean", {"scheme": fb.Blocks(16, "moving")}, "at most half of the 30 rows in the series"),
+        (
+            X,
+            "mean",
+            {"scheme": fb.Subsample(0.8), "strata": np.arange(30) < 2},
+            "everything in the stratum True",
+        ),
+        ((TABLE[:, 0], Y), lambda a, b, axis: 0, {}, "do not broadcast with their rows on axis 0"),
+        (np.column_stack([X, np.nan * X]), "mean", {"nan_policy": "omit"}, r"column \[1\] of the data"),
         (X, lambda x: 1 if len(set(x)) == 30 else np.nan, {}, "every resample"),
         ((X, 0 * X), "pearson", {}, "pearson is undefined on the data"),
         ((np.ones(30), X), "auc", {}, "undefined on the data"),
@@ -251,7 +282,6 @@ def test_two_models_on_one_test_set():
         (X, "mean", {"method": "BCa", "scheme": fb.Blocks(3)}, "jackknife"),
         (X, "mean", {"method": "studentized", "scheme": fb.Blocks(3)}, "independent draws"),
         (X, "mean", {"scheme": fb.Subsample(1.0)}, "draws everything"),
-        (X, "mean", {"scheme": fb.Subsample(5), "draw_weight": Y}, "in proportion"),
         (X, "mean", {"groups": np.zeros(30)}, "at least 2 groups"),
         (X, "mean", {"strata": X}, "nothing to resample"),
         (X, "mean", {"counts": [np.arange(30)], "groups": GROUPS}, "counts must be equal within each group"),

@@ -32,7 +32,7 @@ def problems(draw):
         "scheme": draw(st.sampled_from(SCHEMES)),
         "groups": groups,
         "strata": draw(st.sampled_from([None, units % 2])),
-        "draw_weight": draw(st.sampled_from([None, None, units % 3])),
+        "frequency": draw(st.none() | column([0, 1, 2, 40])),
         "random_state": draw(st.integers(0, 99)),
     }
     return draw(column([-3.0, 0.0, 0.1, 1.0, 1e6])), draw(st.none() | column([0, 1, 2, 5])), design

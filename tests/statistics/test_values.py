@@ -1,5 +1,7 @@
 """Each built-in statistic against NumPy, SciPy or scikit-learn on the repeated rows."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -18,6 +20,7 @@ GUESSES = (SCORES > 0.5).astype(int)
 GROUPS = _rng.integers(20, size=N)
 WHOLE_WEIGHTS = _rng.integers(4, size=N)
 WEIGHTS = _rng.exponential(size=N)
+FREQUENCY = _rng.integers(5, size=N)
 
 
 def least_squares(features, y, sample_weight=None):
@@ -53,7 +56,9 @@ DESIGNS = {
     "plain": {},
     "groups in strata": {"groups": GROUPS, "strata": GROUPS % 3},
     "poisson": {"scheme": fb.Poisson()},
-    "draw weights": {"draw_weight": WEIGHTS},
+    "small frequencies": {"frequency": FREQUENCY},
+    "frequencies in strata": {"frequency": 9 * FREQUENCY, "strata": GROUPS % 3},
+    "frequencies in groups": {"frequency": FREQUENCY, "groups": GROUPS},
     "circular": {"scheme": fb.Blocks(4), "strata": np.arange(N) % 2},
     "stationary": {"scheme": fb.Blocks(4, "stationary"), "strata": np.arange(N) % 2},
     "subsample": {"scheme": fb.Subsample(40)},
@@ -79,16 +84,20 @@ def test_replicates_are_the_statistic_of_the_repeated_rows(statistic, design, we
     if (statistic, design) == ("sum", "subsample"):
         expected *= N / 40
     assert_close(result.bootstrap_distribution, expected.T)
-    if design != "draw weights":
-        assert_close(result.estimate, repeated(oracle, data, copies))
+    assert_close(result.estimate, repeated(oracle, data, copies * keywords.get("frequency", 1)))
 
 
 @pytest.mark.parametrize("statistic", ORACLES, ids=str)
-def test_the_estimate_under_draw_weight_is_the_weighted_populations(statistic):
-    data, oracle = ORACLES[statistic]
-    result = fb.bootstrap(data, statistic, n_resamples=20, draw_weight=WHOLE_WEIGHTS * 0.3, random_state=0)
-    scale = N / WHOLE_WEIGHTS.sum() if statistic == "sum" else 1
-    assert_close(result.estimate, scale * repeated(oracle, data, WHOLE_WEIGHTS))
+@pytest.mark.parametrize("by_row", [{}, {"strata": GROUPS % 3, "sample_weight": WEIGHTS}, {"groups": GROUPS}])
+def test_frequency_gives_the_expanded_tables_estimate_and_acceleration(statistic, by_row):
+    data, keywords = ORACLES[statistic][0], {"n_resamples": 20, "random_state": 0}
+    expand = partial(np.repeat, repeats=FREQUENCY, axis=0)
+    result = fb.bootstrap(data, statistic, frequency=FREQUENCY, **by_row, **keywords)
+    by_row = {name: expand(values) for name, values in by_row.items()}
+    keywords["n_resamples"] = 4000 if statistic == "average_precision" else 20  # So that it needs no folds.
+    expanded = fb.bootstrap(tuple(map(expand, data)), statistic, **by_row, **keywords)
+    assert_close(result.estimate, expanded.estimate)
+    np.testing.assert_allclose(result.acceleration, expanded.acceleration, atol=1e-9)
 
 
 @pytest.mark.parametrize("statistic", ["ols", "auc", "average_precision", "f1", "r2", "log_loss"])

@@ -107,7 +107,7 @@ class WindowJob(NamedTuple):
     proportion: float
     anchors: Ints
     fixed_total: float  # Or 0.
-    is_jackknife: bool  # Item u is then the tile's first row without unit u.
+    is_jackknife: bool  # Item u is then the tile's first row without one copy of unit u.
     raw: Floats
 
 

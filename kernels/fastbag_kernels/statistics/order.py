@@ -16,7 +16,7 @@ NO_UNIT = -1
 
 
 class SortedRows(NamedTuple):
-    """Methods read unit u's count from `counts[u]`, except that the unit `skipped` counts as 0."""
+    """Methods read unit u's count from `counts[u]`, less one for the unit `skipped`."""
 
     values: Floats
     units: Int32s
@@ -25,7 +25,7 @@ class SortedRows(NamedTuple):
     @subroutine
     def _weight(self, position: int, counts: Array, skipped: int) -> float:
         unit = self.units[uint64(position)]
-        return (counts[uint64(unit)] if unit != skipped else 0) * self.weights[uint64(position)]
+        return (counts[uint64(unit)] - (1.0 if unit == skipped else 0.0)) * self.weights[uint64(position)]
 
     @subroutine
     def _walk(

@@ -7,25 +7,30 @@ from ..compiler.dtypes import Floats, Ints
 
 TIE_IN_ULPS = 4 * 2.0**-52
 TIE_IN_RANGES = 1e-12
-LIGHTEST_UNIT = 1e-9  # Leaving out less than this changes a statistic by less than its rounding.
 
 
 @kernel
-def summarise(values: Floats, centre: float) -> tuple[int, float, float, float, float, float, bool]:
-    """Describe the finite values.
+def summarise(
+    values: Floats, centre: float
+) -> tuple[int, int, float, float, float, float, float, bool, bool]:
+    """Describe the values that are not NaN.
 
-    Returns their number, mean less `centre`, standard deviation, skewness, kurtosis, share below `centre`
-    with ties as half, and whether they differ by no more than rounding does.
+    Returns their number, and that of the finite ones; the mean less `centre`, standard deviation, skewness
+    and kurtosis of the finite ones; the share below `centre`, with ties as half; whether some tie with it and
+    the rest lie on one side; and whether they differ by no more than rounding does.
     """
-    n, shift, low, high = 0, 0.0, math.inf, -math.inf
+    n = n_lowest = n_highest = 0
+    shift, low, high = 0.0, math.inf, -math.inf
     for value in values:
         if math.isfinite(value):
             n, shift, low, high = n + 1, shift + (value - centre), min(low, value), max(high, value)
+        else:
+            n_lowest, n_highest = n_lowest + (value < 0), n_highest + (value > 0)
     shift /= n
     # Equal resamples added up in another order differ in their last bits, and are still ties.
     tie = TIE_IN_ULPS * abs(centre) + TIE_IN_RANGES * min(abs(high - centre), abs(centre - low))
     scale = 1 / max(high - low, 1e-300)
-    n_halves, second, third, fourth = 0, 0.0, 0.0, 0.0
+    n_halves, second, third, fourth = 2 * n_lowest, 0.0, 0.0, 0.0
     for value in values:
         if math.isfinite(value):
             n_halves += (value - centre < -tie) + (value - centre <= tie)
@@ -33,33 +38,43 @@ def summarise(values: Floats, centre: float) -> tuple[int, float, float, float, 
             second, third, fourth = second + z * z, third + z * z * z, fourth + (z * z) * (z * z)
     deviation = math.sqrt(second / max(n - 1, 1)) / scale
     skewness, kurtosis = third / second * math.sqrt(n / second), n * fourth / (second * second)
-    is_constant = high - low <= TIE_IN_ULPS * abs(centre)
-    return n, shift, deviation, skewness, kurtosis, n_halves / (2 * n), is_constant
+    n_defined = n + n_lowest + n_highest
+    is_at_bound = (abs(low - centre) <= tie and not n_lowest) or (abs(high - centre) <= tie and not n_highest)
+    is_constant = n == n_defined and high - low <= TIE_IN_ULPS * abs(centre)
+    share_below = n_halves / (2 * n_defined)
+    return n_defined, n, shift, deviation, skewness, kurtosis, share_below, is_at_bound, is_constant
 
 
 @kernel
-def influence_moments(left_out: Floats, estimate: float, masses: Floats, bounds: Ints) -> tuple[float, float]:
+def influence_moments(
+    left_out: Floats, estimate: float, masses: Floats, copies: Floats, bounds: Ints, shares: Floats
+) -> tuple[float, float]:
     """The standard deviation and skewness that jackknife values imply. Overwrites `left_out`.
 
-    `masses[u]` is the mean number of draws of what was left out for value u. Undefined values are ignored.
+    Value u lacks `masses[u]` observations, and stands for `copies[u]` such values. Undefined values are
+    ignored. Each stratum's share of the variance is written to `shares`.
     """
     largest = 0.0
     for h in range(len(bounds) - 1):
-        size = counted = total = 0.0
+        size = counted = total = shares[h] = 0.0
         for u in range(bounds[h], bounds[h + 1]):
-            size += masses[u]
+            size += copies[u] * masses[u]
         for u in range(bounds[h], bounds[h + 1]):
-            influence = (estimate - left_out[u]) * (size - masses[u]) / (size * masses[u])
-            left_out[u] = math.nan
-            if masses[u] > LIGHTEST_UNIT and math.isfinite(influence):
-                left_out[u], counted, total = influence, counted + masses[u], total + masses[u] * influence
+            left_out[u] = (estimate - left_out[u]) * (size - masses[u]) / size
+            if math.isfinite(left_out[u]):
+                counted, total = counted + copies[u] * masses[u], total + copies[u] * left_out[u]
         for u in range(bounds[h], bounds[h + 1]):
-            left_out[u] = 0.0 if math.isnan(left_out[u]) else left_out[u] - total / counted
+            left_out[u] = left_out[u] - masses[u] * (total / counted) if math.isfinite(left_out[u]) else 0.0
             largest = max(largest, abs(left_out[u]))
     if largest == 0:
         return 0.0, 0.0
     second = third = 0.0
-    for u in range(len(left_out)):
-        z = left_out[u] / largest
-        second, third = second + masses[u] * z * z, third + masses[u] * z * z * z
+    for h in range(len(shares)):
+        own = 0.0
+        for u in range(bounds[h], bounds[h + 1]):
+            z = left_out[u] / largest
+            own, third = own + copies[u] * z * z, third + copies[u] * z * z * z
+        shares[h], second = own, second + own
+    for h in range(len(shares)):
+        shares[h] /= second
     return largest * math.sqrt(second), third / (second * math.sqrt(second))

@@ -79,11 +79,11 @@ def spread_of_influence(counts: Array, influence: Floats, bounds: Ints) -> float
 
 @kernel
 def sum_the_others(others: Floats, features: Floats, population: Floats) -> None:
-    """Each feature's sum without each unit. Subtracting a large unit from the total would lose the rest."""
+    """Each feature's sum without one copy of each unit. Subtracting a large one from the total would lose the rest."""
     for k in range(len(features)):
         before = after = 0.0
         for unit in range(len(population)):
-            others[k, unit] = before
+            others[k, unit] = before + (population[unit] - 1) * features[k, unit]
             before += population[unit] * features[k, unit]
         for unit in range(len(population) - 1, -1, -1):
             others[k, unit] += after

@@ -15,8 +15,12 @@ from fastbag_kernels.compiler.dtypes import Floats
 from ..inputs.parameters import RandomState, check_choice
 from ..launch import check_jobs, rounds
 from ..statistics import calls
+from ..statistics.arguments import check_count, seed_from
 from ..statistics.plan import Plan
-from ..statistics.result import BootstrapResult, Evidence, check_request, conclude
+from ..statistics.requests import check_request
+from ..statistics.requirements import NO_DRAW_WEIGHT
+from ..statistics.result import BootstrapResult, Evidence, conclude
+from ..statistics.samples import Column
 from .chunks import NOT_SUMS, Study, merge_surveys, outputs_from, read_rows, sums_of, survey
 
 FAN_IN = 8
@@ -48,8 +52,8 @@ def _add(*parts: Floats) -> Floats:
     return reduce(operator.add, parts)
 
 
-def _read_chunks(columns: dict[str, Any], sample_weight: Any, nan_policy: str) -> list[Any]:
-    """Each chunk's rows, lazily. All arrays are cut as the first Dask array is."""
+def _as_arrays(columns: dict[str, Any], sample_weight: Any) -> dict[str, Any]:
+    """The columns and then the weights, all cut into chunks of rows as the first Dask array is."""
     given = columns if sample_weight is None else {**columns, "sample_weight": sample_weight}
     for name, values in given.items():
         if dask.is_dask_collection(values) and not isinstance(values, da.Array):
@@ -65,8 +69,7 @@ def _read_chunks(columns: dict[str, Any], sample_weight: Any, nan_policy: str) -
             raise ValueError(f"{name} has {len(array)} rows, but {leader} has {len(arrays[leader])}")
     cuts = arrays[leader].chunks[0]
     arrays.setdefault("sample_weight", da.ones(sum(cuts), chunks=(cuts,)))
-    blocks = [a.rechunk((cuts, *a.shape[1:])).to_delayed().ravel() for a in arrays.values()]
-    return [_lazily(partial(read_rows, list(arrays), nan_policy), *own) for own in zip(*blocks, strict=True)]
+    return {name: array.rechunk((cuts, *array.shape[1:])) for name, array in arrays.items()}
 
 
 def bootstrap(
@@ -88,30 +91,43 @@ def bootstrap(
     **others: Any,
 ) -> BootstrapResult:
     """Reads the chunks four times: for reference rows, totals, replicates and the jackknife."""
+    if others.get("draw_weight") is not None:
+        raise ValueError(NO_DRAW_WEIGHT)
     if refused := [
         name for name, value in others.items() if value is not None and (name, value) != ("axis", 0)
     ]:
         raise TypeError(f"{', '.join(refused)} cannot be used when data is a Dask array")
-    statistics, seed = calls.look_up_all(statistic, None, None), calls.seed_from(random_state, rng)
+    statistics, seed = calls.look_up_all(statistic), seed_from(random_state, rng)
     if not all(each.is_built_in for each in statistics):
         raise ValueError(NOT_SUMS)
-    n_resamples = calls.check_count("n_resamples", n_resamples, 1)
+    n_resamples = check_count("n_resamples", n_resamples, 1)
     check_jobs(n_jobs)  # Otherwise unused: a task has one thread.
     parts = data if isinstance(data, list | tuple) else [data]
     columns = {f"data[{k}]" if len(parts) > 1 else "data": part for k, part in enumerate(parts)}
-    chunks = _read_chunks(columns, sample_weight, check_choice("nan_policy", nan_policy, ("raise", "omit")))
+    check_choice("nan_policy", nan_policy, ("raise", "omit"))
+    if all(each.skips_missing for each in statistics):
+        nan_policy = "omit"
+    arrays = _as_arrays(columns, sample_weight)
+    lazy = [Column(name, da.moveaxis(arrays[name], 0, -1)) for name in columns]
+    is_by_series = nan_policy == "omit" and calls.are_by_series(statistics, lazy)
+    read = partial(read_rows, list(arrays), nan_policy, is_by_series)
+    chunks = [
+        _lazily(read, *own) for own in zip(*(a.to_delayed().ravel() for a in arrays.values()), strict=True)
+    ]
 
     sizes, reference = _merged(client, merge_surveys, [_lazily(survey, rows) for rows in chunks])
     if (n_rows := int(sizes.sum())) < 2 or not len(reference[-1]):
         raise ValueError(f"data must have at least 2 rows, and some with a positive weight; it has {n_rows}")
-    study = Study(statistics, list(columns), sample_weight is not None, sizes, reference, seed)
+    study = Study(
+        statistics, list(columns), sample_weight is not None or is_by_series, sizes, reference, seed
+    )
     plan, shape, names = study.plan()
     width, request = (
         sum(t.width for t in sums_of(plan)),
         check_request(plan, confidence_level, method, alternative),
     )
     evidence = _ChunkedEvidence(plan.without_terms(), calls.allocate_values(plan, n_resamples), None, False)
-    if request.method == "studentized":
+    if request.method in ("studentized", "expanded"):
         evidence._require_terms(request.method)
     shared = dask.delayed(study, traverse=False, pure=False)
 

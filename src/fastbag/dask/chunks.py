@@ -5,6 +5,7 @@ so all chunks agree on origins, units and classes, and their features' sums can 
 """
 
 import functools
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from ..inputs.rows import as_floats
 from ..sampling.design import Design
 from ..statistics.calls import make_plan
 from ..statistics.catalogue import Statistic
+from ..statistics.missing import split_gaps
 from ..statistics.moments import Moments
 from ..statistics.plan import Plan
 from ..statistics.samples import Column, Sample
@@ -27,21 +29,30 @@ N_REFERENCE = 1024
 Rows = list[Array]  # The columns and then the weights, each with its rows along the last axis.
 
 
-def read_rows(names: Sequence[str], nan_policy: str, *arrays: Array) -> Rows:
-    """`arrays` have their rows first. The last is the weights."""
+def read_rows(names: Sequence[str], nan_policy: str, is_by_series: bool, *arrays: Array) -> Rows:
+    """`arrays` have their rows first. The last is the weights. Cells that only some series lack stay NaN."""
     rows = [np.moveaxis(as_floats(name, array), 0, -1) for name, array in zip(names, arrays, strict=True)]
     if not (np.isfinite(rows[-1]) & (rows[-1] >= 0)).all():
         raise ValueError("sample_weight must be finite and at least 0")
-    is_kept = np.ones(len(rows[-1]), bool)
+    gaps = []
     for name, values in zip(names, rows, strict=True):
-        is_kept &= ~np.isnan(values).any(axis=tuple(range(values.ndim - 1)))
-        if nan_policy == "raise" and not is_kept.all():
-            raise ValueError(
-                f'{name} contains a missing value (NaN). Pass nan_policy="omit" to drop such rows'
-            )
+        if (cells := np.isnan(values)).any():
+            if nan_policy == "raise":
+                raise ValueError(
+                    f'{name} contains a missing value (NaN). Pass nan_policy="omit" to leave it out'
+                )
+            gaps.append(cells)
         if np.isinf(values).any():
             raise ValueError(f"{name} contains infinity")
-    return rows if is_kept.all() else [values[..., is_kept] for values in rows]
+    if not gaps:
+        return rows
+    kept = split_gaps(gaps, is_by_series)[0]
+    return [values[..., kept] for values in rows]
+
+
+def find_missing_cells(rows: Rows) -> Array | None:
+    gaps = [cells for values in rows[:-1] if (cells := np.isnan(values)).any()]
+    return split_gaps(gaps, True)[1] if gaps else None
 
 
 def join_rows(parts: Sequence[Rows]) -> Rows:
@@ -57,9 +68,10 @@ def survey(rows: Rows) -> Survey:
     counted = np.flatnonzero(rows[-1] > 0)
     chosen = [counted[:: len(counted) // N_REFERENCE + 1]]
     if len(counted):
-        for values in rows[:-1]:
-            series = values[..., counted].reshape(-1, len(counted))
-            chosen += [counted[series.argmin(axis=1)], counted[series.argmax(axis=1)]]
+        missing = find_missing_cells(rows)
+        for values, sign in itertools.product(rows[:-1], (1, -1)):
+            series = sign * values if missing is None else np.where(missing, np.inf, sign * values)
+            chosen.append(counted[series[..., counted].reshape(-1, len(counted)).argmin(axis=1)])
     kept = np.unique(np.concatenate(chosen))
     return Survey(np.array([len(rows[-1])]), [values[..., kept] for values in rows])
 
@@ -109,7 +121,12 @@ class Study(NamedTuple):
         *arrays, weight = self.reference if rows is None else join_rows([self.reference, rows])
         columns = list(map(Column, self.names, arrays))
         sample = Sample(Design(len(weight), random_state=0), columns, weight if self.is_weighted else None)
-        sample.reference = slice(len(self.reference[-1]))
+        sample.reference, sample.missing = (
+            slice(len(self.reference[-1])),
+            find_missing_cells([*arrays, weight]),
+        )
+        if sample.missing is not None and (sample.missing | (weight == 0)).all(axis=-1).any():
+            raise ValueError("a column of the data holds only missing values")
         return make_plan(self.statistics, self.statistics, [sample], [[(sample, c) for c in columns]], None)
 
     def _features(self, plan: Plan) -> list[Floats]:

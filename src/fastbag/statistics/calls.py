@@ -2,21 +2,29 @@
 
 import operator
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Floats
 
-from ..inputs.parameters import RandomState, check_choice, check_flag, check_integer, resolve_seed
+from ..inputs.parameters import RandomState, check_choice, check_flag, check_integer
 from ..inputs.rows import as_floats
-from ..sampling.schemes import Scheme
+from ..sampling.schemes import Bayesian, Scheme
 from ..venue import Venue, claim_venue
+from .arguments import as_in_scipy, check_count, seed_from
+from .callables import PythonFunction
 from .catalogue import Statistic, look_up
-from .functions import Arguments
+from .functions import Arguments, broadcast_series
+from .missing import NAN_POLICIES
+from .pairing import refuse_unpaired
 from .plan import Plan
-from .result import BootstrapResult, Evidence, check_request, conclude
-from .samples import Sample, make_samples, read_columns
+from .requests import check_request
+from .requirements import NO_DRAW_WEIGHT
+from .result import BootstrapResult, Evidence, conclude
+from .samples import Column, Sample, make_samples, read_columns
+from .signatures import CallOptions
 from .terms import Term
 
 OneStatistic = str | Statistic | Callable[..., Any]
@@ -35,13 +43,14 @@ def bootstrap(
     confidence_level: float = 0.95,
     method: str | None = None,
     alternative: str = "two-sided",
-    paired: bool = False,
+    paired: bool | None = None,
     axis: int = 0,
     scheme: Scheme | None = None,
     groups: Any = None,
     strata: Any = None,
     draw_weight: Any = None,
     sample_weight: Any = None,
+    frequency: Any = None,
     counts: Any = None,
     nan_policy: NanPolicy = "raise",
     vectorized: bool | None = None,
@@ -57,23 +66,33 @@ def bootstrap(
     Parameters
     ----------
     data : array, or tuple of arrays
-        A tuple holds independent samples, unless they are `paired`.
+        A tuple holds independent samples, unless they are `paired`. If `paired` is not given, a function that
+        reads their rows side by side is refused.
     statistic : str, callable, or a list of them, which share one set of draws
         "mean", "sum", "var", "std", "median" or NumPy's function of that name; `quantile(q)`;
         `trimmed_mean(p)`. Always paired: "ratio" (of sums), "pearson", "ols" on `(X, y)`, and on
         `(y_true, y_score)` "auc", "average_precision", "accuracy", "f1", "mse", "mae", "r2", "brier" and
-        "log_loss". Or `weighted(f)`, or any function of the resampled arrays.
-    method : {"percentile", "basic", "normal", "BC", "BCa", "studentized"}, optional
-        By default BCa; but percentile under `Blocks` and `Bayesian`, and basic for resamples of other sizes.
+        "log_loss". Or `weighted(f)`, or any function of the resampled arrays. One with a `weights` or
+        `sample_weight` parameter gets the rows' weights there.
+    method : {"percentile", "expanded", "basic", "normal", "BC", "BCa", "studentized"}, optional
+        By default BCa; but expanded under `Blocks`, percentile under `Bayesian`, and basic for resamples of other
+        sizes. Under `groups` or `strata`, each allows for few units.
     alternative : {"two-sided", "less", "greater"}
         "less" gives only an upper bound, and "greater" only a lower one.
     axis : int
         The axis of the rows. The statistic is taken of each series along it, on the same draws.
-    scheme, groups, strata, draw_weight, sample_weight, counts
-        The design, and the rows' weights in the statistic. Independent samples take a tuple of each
-        keyword that has one entry a row. `counts` replaces `n_resamples`.
+    scheme, groups, strata, counts
+        The design. Independent samples take a tuple of each keyword that has one entry a row. `counts`
+        replaces `n_resamples`.
+    sample_weight : array, optional
+        Each row's weight in the statistic, such as a survey weight. It does not change what is drawn.
+    frequency : array of whole numbers, optional
+        How many observations each row stands for. It means the expanded table, and costs only these rows.
+    draw_weight
+        Refused, because it gives no valid interval. Use `sample_weight` or `frequency`.
     nan_policy : {"raise", "omit", "propagate"}
-        Refuse missing values, drop the rows that have any, or hand them to your own function.
+        Refuse missing values, leave each series' own out, or hand them to your own function. NumPy's `nan`
+        functions take them under any policy.
     vectorized, batch
         Whether a Python function takes `axis` (by default, as its signature says), and how many resamples
         it gets at once.
@@ -89,16 +108,24 @@ def bootstrap(
     108 ± 38
     """
     venue = claim_venue()
-    statistics = look_up_all(statistic, vectorized, batch)
+    by_row = _by_row(groups, strata, draw_weight, sample_weight, frequency, counts)
+    statistics = look_up_all(statistic, vectorized, batch, axis, _has_weights(by_row, scheme))
     columns = read_columns("data", data, axis, statistics[0].n_columns)
-    paired = check_flag("paired", paired) or any(each.is_paired for each in statistics)
+    is_paired = (paired is not None and check_flag("paired", paired)) or any(
+        each.is_paired for each in statistics
+    )
     seed = seed_from(random_state, rng)
     if isinstance(bootstrap_result, BootstrapResult):
         seed = bootstrap_result.seed
-    by_row = _by_row(groups, strata, draw_weight, sample_weight, counts)
-    samples = make_samples([columns] if paired else [[c] for c in columns], by_row, scheme, seed, nan_policy)
+    samples = _make_samples(
+        [columns] if is_paired else [[c] for c in columns], statistics, by_row, scheme, seed, nan_policy
+    )
     arms = [[(sample, column) for sample in samples for column in sample.columns]]
     plan, shape, names = make_plan(statistic, statistics, samples, arms, None)
+    if paired is None and len(samples) > 1 and not by_row:
+        for term in plan.terms:
+            if isinstance(term, PythonFunction):
+                refuse_unpaired(term)
     interval = confidence_level, method, alternative
     return _run(plan, shape, names, interval, n_resamples, bootstrap_result, n_jobs, progress, venue)
 
@@ -120,6 +147,7 @@ def compare(
     strata: Any = None,
     draw_weight: Any = None,
     sample_weight: Any = None,
+    frequency: Any = None,
     counts: Any = None,
     nan_policy: NanPolicy = "raise",
     vectorized: bool | None = None,
@@ -142,12 +170,12 @@ def compare(
     """
     venue = claim_venue()
     check_choice("contrast", contrast, _CONTRASTS)
-    statistics = look_up_all(statistic, vectorized, batch)
+    by_row = _by_row(groups, strata, draw_weight, sample_weight, frequency, counts)
+    statistics = look_up_all(statistic, vectorized, batch, axis, _has_weights(by_row, scheme))
     of_a = read_columns("a", a, axis, statistics[0].n_columns)
     of_b = read_columns("b", b, axis, statistics[0].n_columns)
     parts = [of_a + of_b] if check_flag("paired", paired) else [of_a, of_b]
-    by_row = _by_row(groups, strata, draw_weight, sample_weight, counts)
-    samples = make_samples(parts, by_row, scheme, seed_from(random_state, rng), nan_policy)
+    samples = _make_samples(parts, statistics, by_row, scheme, seed_from(random_state, rng), nan_policy)
     arguments = [(sample, column) for sample in samples for column in sample.columns]
     arms = [arguments[: len(of_a)], arguments[len(of_a) :]]
     plan, shape, names = make_plan(statistic, statistics, samples, arms, contrast)
@@ -155,29 +183,53 @@ def compare(
     return _run(plan, shape, names, interval, n_resamples, None, n_jobs, progress, venue)
 
 
-def _by_row(*values: Any) -> dict[str, Any]:
+def _by_row(groups: Any, strata: Any, draw_weight: Any, *others: Any) -> dict[str, Any]:
     """Those that are given of the keywords with one entry a row."""
-    names = "groups", "strata", "draw_weight", "sample_weight", "counts"
-    return {name: value for name, value in zip(names, values, strict=True) if value is not None}
+    if draw_weight is not None:
+        raise ValueError(NO_DRAW_WEIGHT)
+    names = "groups", "strata", "sample_weight", "frequency", "counts"
+    return {
+        name: value for name, value in zip(names, (groups, strata, *others), strict=True) if value is not None
+    }
 
 
-def check_count(name: str, value: Any, low: int) -> int:
-    """SciPy takes 1e4 for a count."""
-    is_whole = isinstance(value, float) and value.is_integer()
-    return check_integer(name, int(value) if is_whole else value, low=low)
+def _has_weights(by_row: dict[str, Any], scheme: Scheme | None) -> bool:
+    return "sample_weight" in by_row or "frequency" in by_row or isinstance(scheme, Bayesian)
 
 
-def look_up_all(statistic: Any, vectorized: bool | None, batch: int | None) -> list[Statistic]:
-    vectorized = None if vectorized is None else check_flag("vectorized", vectorized)
-    batch = None if batch is None else check_count("batch", batch, 1)
+def _make_samples(
+    parts: Sequence[list[Column]],
+    statistics: list[Statistic],
+    by_row: dict[str, Any],
+    scheme: Scheme | None,
+    seed: int,
+    nan_policy: str,
+) -> list[Sample]:
+    if statistics[0].skips_missing and all(each.skips_missing for each in statistics):
+        nan_policy = "omit" if check_choice("nan_policy", nan_policy, NAN_POLICIES) == "omit" else "propagate"
+    return make_samples(parts, by_row, scheme, seed, nan_policy, partial(are_by_series, statistics))
+
+
+def are_by_series(statistics: list[Statistic], columns: list[Column]) -> bool:
+    if not all(each.is_by_series(columns) for each in statistics):
+        return False
+    broadcast_series(columns)  # Raises if the series do not match.
+    return True
+
+
+def look_up_all(
+    statistic: Any,
+    vectorized: bool | None = None,
+    batch: int | None = None,
+    axis: int = 0,
+    has_weights: bool = False,
+) -> list[Statistic]:
+    vectorized = None if vectorized is None else as_in_scipy(check_flag, "vectorized", vectorized)
+    options = CallOptions(
+        vectorized, None if batch is None else check_count("batch", batch, 1), axis, has_weights
+    )
     listed = statistic if isinstance(statistic, (list, tuple)) and statistic else [statistic]
-    return [look_up(each, vectorized, batch) for each in listed]
-
-
-def seed_from(random_state: RandomState, rng: RandomState) -> int:
-    if random_state is not None and rng is not None:
-        raise TypeError("random_state and rng are two names for one argument: pass only one")
-    return resolve_seed(rng if random_state is None else random_state)
+    return [look_up(each, options) for each in listed]
 
 
 @np.errstate(all="ignore")
@@ -200,7 +252,7 @@ def make_plan(
             raise ValueError(f"every statistic and arm must give one shape, got {sorted(shapes)}")
         entries += zip(*terms_by_arm, strict=True)
         names += (title.format(statistic.name),)
-    plan = Plan(samples, entries, combine)
+    plan = Plan(samples, entries, combine, [statistic.limits for statistic in statistics])
     shape = shapes.pop()
     return plan, (len(names), *shape) if isinstance(asked, (list, tuple)) else shape, names
 

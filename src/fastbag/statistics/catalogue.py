@@ -1,8 +1,9 @@
 """Every form that `statistic` may take, and the terms that each makes of the data."""
 
 import inspect
+import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -12,17 +13,23 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array
 
 from ..inputs.parameters import check_real
-from ..inputs.rows import as_floats, check_finite
+from ..inputs.rows import as_floats, check_finite, find_missing
 from . import metrics, moments
-from .functions import Arguments, CompiledFunction, PythonFunction, broadcast_series
+from .callables import PythonFunction
+from .functions import Arguments, CompiledFunction, broadcast_series
 from .least_squares import LeastSquares
+from .missing import fill_gaps, in_any_series
 from .order import Window
+from .plan import UNLIMITED, Limits
 from .ranking import Auc, AveragePrecision
-from .samples import Column
+from .samples import Column, Sample, require_values
+from .signatures import CallOptions, Signature
 from .terms import Term
 
 # Terms, and the shape of all their outputs together.
 Bound = tuple[list[Term], tuple[int, ...]]
+
+_SHARE, _SIZE = (0, 1), (0, math.inf)
 
 
 class Statistic:
@@ -30,6 +37,12 @@ class Statistic:
     n_columns: int | None = None  # Where known.
     is_paired = False
     is_built_in = False
+    skips_missing = False  # As `np.nanmean` does.
+    limits: Limits = UNLIMITED
+
+    def is_by_series(self, columns: list[Column]) -> bool:
+        """Whether it is taken of each series of these paired columns alone, and not of whole rows."""
+        return False
 
     def bind(self, arguments: Arguments) -> Bound:
         raise NotImplementedError
@@ -44,6 +57,9 @@ class _BuiltIn(Statistic):
     make_term: Callable[..., Term] = field(compare=False)
     n_columns: int = 1
     n_labels: int = 0  # Leading columns that hold labels, not numbers.
+    limits: Limits = UNLIMITED
+    takes_scores: bool = False  # Of the positive class.
+    skips_missing: bool = False
 
     is_built_in = True
 
@@ -51,12 +67,27 @@ class _BuiltIn(Statistic):
     def is_paired(self) -> bool:  # type: ignore[override]
         return self.n_columns > 1
 
+    def is_by_series(self, columns: list[Column]) -> bool:
+        return self.make_term is not LeastSquares and any(column.values.ndim > 1 for column in columns)
+
     def bind(self, arguments: Arguments) -> Bound:
         if len(arguments) != self.n_columns:
             wanted = "a pair of arrays" if self.is_paired else "one sample (fastbag.compare takes two)"
             raise ValueError(f'"{self.name}" takes {wanted}, got {len(arguments)}')
         sample, columns = arguments[0][0], [column for _, column in arguments]
-        arrays = [c.values if k < self.n_labels else _as_numbers(c) for k, c in enumerate(columns)]
+        missing = sample.missing
+        if (
+            self.takes_scores
+            and columns[0].values.ndim == 1
+            and metrics.are_two_probabilities(columns[1].values)
+        ):
+            columns[1] = Column(columns[1].name, columns[1].values[1])
+            missing = None if missing is None else in_any_series(missing)
+        if self.skips_missing and missing is None and (gaps := find_missing(columns[0].values)).any():
+            require_values(sample, missing := gaps)
+        if missing is not None:
+            return self._bind_around_gaps(sample, columns, missing)
+        arrays = self._convert(columns)
         if self.make_term is LeastSquares:
             if arrays[0].ndim > 2 or arrays[1].ndim > 1:
                 raise ValueError('"ols" takes (X, y): a matrix or a vector, and a vector')
@@ -65,6 +96,21 @@ class _BuiltIn(Statistic):
             return [self.make_term(sample, *(a[index] for a in arrays)) for index in np.ndindex(shape)], shape
         term = self.make_term(sample, *arrays)
         return [term], term.shape
+
+    def _convert(self, columns: list[Column]) -> list[Array]:
+        return [c.values if k < self.n_labels else _as_numbers(c) for k, c in enumerate(columns)]
+
+    def _bind_around_gaps(self, sample: Sample, columns: list[Column], missing: Array) -> Bound:
+        """Each series shares the draws, and gives no weight to the rows that it lacks."""
+        shape, terms = broadcast_series([*columns, Column("the missing values", missing)]), []
+        missing, *arrays = np.broadcast_arrays(missing, *(column.values for column in columns))
+        for index in np.ndindex(shape):
+            own = [
+                Column(c.name, fill_gaps(a[index], missing[index]))
+                for c, a in zip(columns, arrays, strict=True)
+            ]
+            terms.append(self.make_term(sample.without(missing[index]), *self._convert(own)))
+        return terms, shape
 
 
 def _as_numbers(column: Column) -> Array:
@@ -87,20 +133,30 @@ class _Weighted(Statistic):
 
 
 class _Callable(Statistic):
-    def __init__(self, function: Callable[..., Any], vectorized: bool | None, batch: int | None) -> None:
-        self.function, self.batch = function, batch
-        self.name = getattr(function, "__name__", type(function).__name__)
-        try:
-            parameters = dict(inspect.signature(function).parameters)
-        except ValueError:  # Many functions written in C have no signature.
-            parameters = {}
-        has_axis = parameters.pop("axis", None) is not None
-        self.is_vectorised = has_axis if vectorized is None else vectorized
-        kinds = [p.kind for p in parameters.values() if p.default is p.empty and p.kind < p.KEYWORD_ONLY]
-        self.n_columns = None if inspect.Parameter.VAR_POSITIONAL in kinds else len(kinds) or None
+    def __init__(self, function: Callable[..., Any], options: CallOptions) -> None:
+        self.function, self.signature, self.batch = function, Signature(function, options), options.batch
+        self.name, self.n_columns = (
+            getattr(function, "__name__", type(function).__name__),
+            self.signature.n_samples,
+        )
+        self.skips_missing = self.name.startswith("nan") and getattr(np, self.name, None) is function
+
+    def is_by_series(self, columns: list[Column]) -> bool:
+        has_series = any(column.values.ndim > 1 for column in columns)
+        return has_series and (self.signature.is_vectorised or self.signature.takes_slices(columns, True))
 
     def bind(self, arguments: Arguments) -> Bound:
-        term = PythonFunction(self.function, arguments, self.is_vectorised, self.batch)
+        convention = self.signature.convention(arguments)
+        try:
+            term = PythonFunction(self.function, arguments, convention, self.batch)
+        except (IndexError, ValueError):
+            are_tables = len(arguments) > 1 and arguments[0][1].values.ndim > 1
+            if not (convention.takes_slices and are_tables and arguments[0][0] is arguments[-1][0]):
+                raise
+            # It cannot work on one column of each paired table, so it is a function of whole rows.
+            term = PythonFunction(
+                self.function, arguments, convention._replace(takes_slices=False), self.batch
+            )
         return [term], term.shape
 
 
@@ -121,7 +177,7 @@ def weighted(function: Callable[..., Any]) -> Statistic:
     """A statistic from your own `@njit` function, which runs inside the parallel loop.
 
     It is called as `function(counts, *columns)` and returns a number or a vector. `counts` says how often
-    each row is in the resample: int64, or float64 under `Bayesian`, `sample_weight` or `draw_weight`. The
+    each row is in the resample: int64, or float64 under `Bayesian` or `sample_weight`. The
     columns are the arrays of the data, paired and read-only, with their rows first.
     """
     if not (inspect.isfunction(function) or numba.extending.is_jitted(function)):
@@ -134,27 +190,31 @@ _BY_NAME = {
     for statistic in (
         _BuiltIn("mean", moments.mean),
         _BuiltIn("sum", moments.total),
-        _BuiltIn("var", moments.variance),
-        _BuiltIn("std", moments.deviation),
+        _BuiltIn("var", moments.variance, limits=_SIZE),
+        _BuiltIn("std", moments.deviation, limits=_SIZE),
         _BuiltIn("median", partial(Window, proportion=0.5, is_trimmed=False)),
         _BuiltIn("ratio", moments.ratio, 2),
-        _BuiltIn("pearson", moments.correlation, 2),
+        _BuiltIn("pearson", moments.correlation, 2, limits=(-1, 1)),
         _BuiltIn("ols", LeastSquares, 2),
-        _BuiltIn("auc", Auc, 2, n_labels=1),
-        _BuiltIn("average_precision", AveragePrecision, 2, n_labels=1),
-        _BuiltIn("accuracy", metrics.accuracy, 2, n_labels=2),
-        _BuiltIn("f1", metrics.f1, 2, n_labels=2),
-        _BuiltIn("mse", metrics.squared_error, 2),
-        _BuiltIn("mae", metrics.absolute_error, 2),
-        _BuiltIn("r2", moments.determination, 2),
-        _BuiltIn("brier", metrics.brier, 2, n_labels=1),
-        _BuiltIn("log_loss", metrics.log_loss, 2, n_labels=1),
+        _BuiltIn("auc", Auc, 2, n_labels=1, limits=_SHARE, takes_scores=True),
+        _BuiltIn("average_precision", AveragePrecision, 2, n_labels=1, limits=_SHARE, takes_scores=True),
+        _BuiltIn("accuracy", metrics.accuracy, 2, n_labels=2, limits=_SHARE),
+        _BuiltIn("f1", metrics.f1, 2, n_labels=2, limits=_SHARE),
+        _BuiltIn("mse", metrics.squared_error, 2, limits=_SIZE),
+        _BuiltIn("mae", metrics.absolute_error, 2, limits=_SIZE),
+        _BuiltIn("r2", moments.determination, 2, limits=(-math.inf, 1)),
+        _BuiltIn("brier", metrics.brier, 2, n_labels=1, limits=_SHARE, takes_scores=True),
+        _BuiltIn("log_loss", metrics.log_loss, 2, n_labels=1, limits=_SIZE, takes_scores=True),
     )
 }
 _NUMPYS = {id(getattr(np, name)): _BY_NAME[name] for name in ("mean", "sum", "var", "std", "median")}
+_NUMPYS |= {
+    id(getattr(np, f"nan{each.name}")): replace(each, name=f"nan{each.name}", skips_missing=True)
+    for each in _NUMPYS.values()
+}
 
 
-def look_up(statistic: Any, vectorized: bool | None, batch: int | None) -> Statistic:
+def look_up(statistic: Any, options: CallOptions) -> Statistic:
     if isinstance(statistic, str):
         if statistic not in _BY_NAME:
             raise ValueError(f"statistic must be one of {', '.join(map(repr, _BY_NAME))}, got {statistic!r}")
@@ -163,4 +223,4 @@ def look_up(statistic: Any, vectorized: bool | None, batch: int | None) -> Stati
         return statistic
     if not callable(statistic):
         raise TypeError(f"statistic must be a name, a function or a list of them, got {statistic!r}")
-    return _NUMPYS.get(id(statistic)) or _Callable(statistic, vectorized, batch)
+    return _NUMPYS.get(id(statistic)) or _Callable(statistic, options)

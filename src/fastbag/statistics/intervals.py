@@ -1,16 +1,22 @@
 """The ends of an interval for one output, each with its Monte Carlo error."""
 
 import math
+from collections.abc import Callable
 from statistics import NormalDist
 
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Floats
+from fastbag_kernels.statistics.student import student_quantile
 from fastbag_kernels.statistics.summaries import summarise
+
+from .corrections import Correction
 
 End = tuple[float, float]
 
 MOST_TO_SORT = 2**18
+# Within these limits, an interval is widened by taking further quantiles. Beyond them it is stretched.
+FEWEST_DEGREES_FOR_QUANTILES, LARGEST_RATIO_FOR_QUANTILES = 12, 1.1
 
 _NORMAL = NormalDist()
 
@@ -55,24 +61,33 @@ class Quantiles:
 
 
 class Replicates:
-    """One output's defined replicates. They scatter about `centre`, `shrinkage` times too narrowly."""
+    """One output's defined replicates. They scatter about `centre`, `shrinkage` times too narrowly.
 
-    def __init__(self, values: Floats, estimate: float, shrinkage: float, is_centred: bool) -> None:
-        self.values, self.estimate, self.shrinkage = values, estimate, shrinkage
-        self.centre = estimate if is_centred else estimate + summarise(values, estimate)[1]
-        self.n, shift, deviation, self.skewness, self.kurtosis, self.share_below, self.is_constant = (
-            summarise(values, self.centre)
-        )
-        self.standard_error = 0.0 if self.is_constant else shrinkage * deviation
-        self.shift = shrinkage**2 * shift
-        self.bias = self.shift if is_centred else math.nan
+    Where `centre` is NaN, their own mean stands for it. `correction` is for all results from few units.
+    """
+
+    def __init__(
+        self, values: Floats, estimate: float, centre: float, shrinkage: float, correction: Correction | None
+    ) -> None:
+        self.values, self.estimate, self.shrinkage, self.correction = values, estimate, shrinkage, correction
+        self.centre = centre if math.isfinite(centre) else estimate + summarise(values, estimate)[2]
+        summary = summarise(values, self.centre)
+        self.n, n_finite, shift, deviation, self.skewness, self.kurtosis = summary[:6]
+        self.share_below, self.is_at_bound, self.is_constant = summary[6:]
+        if n_finite < self.n:
+            shift, deviation = sum(np.unique(values[np.isinf(values)]).tolist()), math.inf
+        self.deviation = 0.0 if self.is_constant else shrinkage * deviation
+        self.scale = shrinkage if correction is None else shrinkage * math.sqrt(correction.variance_ratio)
+        self.standard_error = 0.0 if self.is_constant else self.scale * deviation
+        self.shift = self.scale**2 * shift
+        self.bias = self.shift if math.isfinite(centre) else math.nan
         self.sorted: Quantiles | None = None
 
     @property
     def quantiles(self) -> Quantiles:
         if self.sorted is None:
             values = self.values
-            self.sorted = Quantiles(values if self.n == len(values) else values[np.isfinite(values)])
+            self.sorted = Quantiles(values if self.n == len(values) else values[~np.isnan(values)])
         return self.sorted
 
     def only_value(self, level: float) -> End:
@@ -80,9 +95,22 @@ class Replicates:
         value = self.percentile(level)[0]
         return self.estimate if math.isclose(value, self.estimate, rel_tol=1e-14) else value, 0.0
 
+    def widened(self, rule: Callable[[float], End], correction: Correction, level: float) -> End:
+        """The end by `rule`, taken as much further out as Student's interval is than the naive one.
+
+        A further quantile is a value that the statistic can have. But resamples of very few units have short
+        tails, which hold no quantile that is far enough.
+        """
+        z, (ratio, degrees) = _NORMAL.inv_cdf(level), correction
+        t = math.sqrt(ratio) * student_quantile(z, degrees)
+        if z == 0 or (degrees >= FEWEST_DEGREES_FOR_QUANTILES and ratio <= LARGEST_RATIO_FOR_QUANTILES):
+            return rule(clip_level(_NORMAL.cdf(t)))
+        value, error = rule(level)
+        return self.estimate + t / z * (value - self.estimate), t / z * error
+
     def percentile(self, level: float, variance: float | None = None) -> End:
         value, error = self.quantiles.at(level, variance)
-        if self.shrinkage != 1 or self.centre != self.estimate:
+        if (self.shrinkage != 1 or self.centre != self.estimate) and math.isfinite(value):
             value = self.estimate + self.shrinkage * (value - self.centre)
         return value, self.shrinkage * error
 
@@ -92,12 +120,18 @@ class Replicates:
 
     def normal(self, level: float) -> End:
         z, error = _NORMAL.inv_cdf(level), self.standard_error
-        weight = self.shrinkage  # Of the replicates' mean in the bias, beside their deviation in the error.
+        if math.isinf(error):
+            return math.copysign(error, z), 0.0
+        if self.correction is not None:
+            z = student_quantile(z, self.correction.degrees)
+        weight = self.scale  # Of the replicates' mean in the bias, beside their deviation in the error.
         variance = weight**2 - weight * z * self.skewness + z * z * (self.kurtosis - 1) / 4
         return self.estimate - self.shift + z * error, error * math.sqrt(max(variance, 0) / self.n)
 
     def corrected(self, level: float, acceleration: float = 0.0) -> End:
         """Efron's BCa, or BC with no acceleration."""
+        if self.is_at_bound:  # The ties hide how far beyond the bound each would be, and so any bias.
+            return self.percentile(level)
         below = min(max(self.share_below, 0.5 / self.n), 1 - 0.5 / self.n)
         z0 = _NORMAL.inv_cdf(below)
         shifted = z0 + _NORMAL.inv_cdf(level)
@@ -110,12 +144,20 @@ class Replicates:
         variance = level * (1 - level) + slope**2 * below * (1 - below) - 2 * slope * covariance
         return self.percentile(level, max(variance, 0))
 
+    def corrected_outward(self, level: float, acceleration: float = 0.0) -> End:
+        """The same, but never inside the percentile end: from few units, the corrections are mostly noise."""
+        return (min if level < 0.5 else max)(self.corrected(level, acceleration), self.percentile(level))
+
     def studentized(self, level: float, pivots: Floats, standard_error: float) -> End:
         if math.isnan(standard_error):
-            standard_error = self.standard_error
+            standard_error = self.deviation
         if not len(defined := pivots[~np.isnan(pivots)]):
             raise ValueError('no resample has a standard error, so "studentized" has no interval. Use "BCa"')
         t, error = Quantiles(defined).at(1 - level)
         if standard_error == 0:
             return self.estimate, 0.0
-        return self.estimate - t * standard_error, error * standard_error
+        return self.estimate - (t and t * standard_error), error and error * standard_error
+
+
+def clip_level(level: float) -> float:
+    return min(max(level, 2.0**-53), 1 - 2.0**-53)

@@ -1,16 +1,19 @@
-"""BCa's acceleration, from the jackknife over the resampled units, each sample and stratum apart."""
+"""The jackknife over the resampled units, each sample and stratum apart. It gives BCa's acceleration."""
 
 import functools
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from fastbag_kernels.compiler.dtypes import Floats, Ints
+from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 from fastbag_kernels.statistics.summaries import influence_moments
 
-from ..sampling.design import Design
+from ..sampling.draws import counts, indices
 from ..sampling.schemes import Subsample
+from ..sampling.units import Units
 from .plan import Plan
 from .samples import Sample
 from .terms import Term
@@ -19,20 +22,42 @@ from .terms import Term
 # small part of the bootstrap. F folds add a noise of about 0.4 / F: less than the replicates' own.
 FEWEST_FOLDS = 100
 RESAMPLES_A_FOLD = 20
+ROWS_AT_ONCE = 2**12
 
 Moments = tuple[float, float]  # A standard deviation and a skewness.
 
 
+class Bundles(NamedTuple):
+    """Strata of one size that share their folds. Each fold takes as much from each, so their means cancel."""
+
+    first: Ints  # Each bundle's first stratum.
+    n_strata: Ints
+    n_folds: Ints
+
+
+class Influence(NamedTuple):
+    """What one sample adds to one output."""
+
+    deviation: float
+    skewness: float
+    shares: Floats  # Of the variance, by stratum or by bundle.
+    bundles: Bundles | None
+
+
 @np.errstate(all="ignore")
-def accelerations(plan: Plan, n_resamples: int) -> list[float]:
-    """One for each output."""
+def find_influences(plan: Plan, n_resamples: int) -> list[Sequence[Influence]]:
+    """For each output, that of each sample."""
     n_folds = max(FEWEST_FOLDS, n_resamples // RESAMPLES_A_FOLD)
-    found = []
+    found: list[Sequence[Influence]] = []
     for entry in plan.entries:
-        by_sample = [_moments(plan, entry, sample, n_folds) for sample in plan.samples]
-        for parts in zip(*by_sample, strict=True):
-            found.append(functools.reduce(_add_independent, parts)[1] / 6)
+        found += zip(*[_influences(plan, entry, sample, n_folds) for sample in plan.samples], strict=True)
     return found
+
+
+def find_acceleration(influences: Sequence[Influence]) -> float:
+    if len(influences) == 1:
+        return influences[0].skewness / 6
+    return functools.reduce(_add_independent, [each[:2] for each in influences])[1] / 6
 
 
 def _add_independent(one: Moments, other: Moments) -> Moments:
@@ -40,34 +65,69 @@ def _add_independent(one: Moments, other: Moments) -> Moments:
     return deviation, sum(skewness * (part / deviation) ** 3 for part, skewness in (one, other) if part)
 
 
-def _moments(plan: Plan, entry: Sequence[Term], sample: Sample, n_folds: int) -> list[Moments]:
-    """The standard deviation and skewness that `sample` gives to each of the entry's outputs."""
-    masses, bounds = sample.population, sample.units.bounds
+def _influences(plan: Plan, entry: Sequence[Term], sample: Sample, n_folds: int) -> list[Influence]:
+    """One for each of the entry's outputs."""
+    units, copies, bounds, bundles = sample.units, sample.population, sample.units.bounds, None
+    masses = copies if units.copies is None else np.ones(len(copies))
     values = [t.leave_units_out() if sample in t.samples else plan.estimates[t][:, None] for t in entry]
-    if any(value is None for value in values):
-        folds = np.arange(len(masses))
-        if len(masses) > n_folds:
-            folds, bounds = _deal_folds(sample, n_folds), np.array([0, n_folds])
-        masses = np.asarray(np.bincount(folds, masses), float)
-        for k, term in enumerate(entry):
-            if values[k] is None:
-                values[k] = _leave_folds_out(term, sample, folds)
+    if slow := [k for k, value in enumerate(values) if value is None]:
+        if units.n_units <= n_folds:
+            folds: Iterator[Array] = map(np.arange(units.n_units).__eq__, range(units.n_units))
+        else:
+            members, sizes = zip(*_bundle_strata(units, n_folds), strict=True)
+            bundles = Bundles(*np.array([[own[0] for own in members], [*map(len, members)], sizes]))
+            folds, bounds = _deal_folds(units, members, sizes), np.append(0, bundles.n_folds.cumsum())
+            copies = np.ones(bounds[-1])
+        masses, results = _leave_folds_out([entry[k] for k in slow], sample, folds)
+        for k, result in zip(slow, results, strict=True):
+            values[k] = result
     left_out = plan.combine(values)  # type: ignore[arg-type]
-    estimates = plan.combine([plan.estimates[term] for term in entry]).tolist()
-    return [influence_moments(left_out[k], estimate, masses, bounds) for k, estimate in enumerate(estimates)]
+    influences = []
+    for k, estimate in enumerate(plan.combine([plan.estimates[term] for term in entry]).tolist()):
+        shares = np.empty(len(bounds) - 1)
+        deviation, skewness = influence_moments(left_out[k], estimate, masses, copies, bounds, shares)
+        influences.append(Influence(deviation, skewness, shares, bundles))
+    return influences
 
 
-def _deal_folds(sample: Sample, n_folds: int) -> Ints:
-    """Each unit's fold: at random, with every stratum dealt out evenly."""
-    units = sample.units
-    strata = units.of_strata(np.arange(len(units.stratum_sizes)))
-    shuffled = Design(units.n_units, scheme=Subsample(1.0), strata=strata, random_state=0).list_rows(0, 1, 1)
-    return shuffled[0] % n_folds
+def _bundle_strata(units: Units, n_folds: int) -> Iterator[tuple[Ints, int]]:
+    """Each bundle's strata and its number of folds. A small stratum may add much, so it gets more than its share."""
+    sizes = np.unique(units.stratum_totals).tolist()
+    fewest = max(n_folds // (2 * len(sizes)), 2)
+    for size in sizes:
+        n = min(size, max(size * n_folds // units.n_copies, fewest))
+        alike, together = np.flatnonzero(units.stratum_totals == size), n * units.n_copies // (n_folds * size)
+        for strata in np.array_split(alike, -(-len(alike) // max(together, 1))):
+            yield strata, n
 
 
-def _leave_folds_out(term: Term, sample: Sample, folds: Ints) -> Floats:
-    values = np.full((math.prod(term.shape), folds.max() + 1), np.nan)
-    for fold in range(values.shape[1]):
-        counts = [s.population * (folds != fold) if s is sample else s.population for s in term.samples]
-        values[:, fold] = term.at(counts)
-    return values
+def _deal_folds(units: Units, bundles: Sequence[Ints], n_folds: Sequence[int]) -> Iterator[Array]:
+    """The copies of each unit in each fold: at random, with every stratum of a bundle dealt out evenly."""
+    n, strata = units.n_units, units.of_strata(np.arange(len(units.stratum_sizes)))
+    places = indices(n, 1, scheme=Subsample(1.0), strata=strata, random_state=0, n_jobs=1)[0]
+    for members, size in zip(bundles, n_folds, strict=True):
+        is_member = np.isin(strata, members)
+        if units.copies is None:
+            fold_of_unit = np.where(is_member, places % size, -1)
+            yield from (fold_of_unit == fold for fold in range(size))
+            continue
+        left = units.copies * is_member
+        for n_left in range(size, 0, -1):
+            scheme = Subsample(1 / n_left)
+            dealt = counts(
+                n, 1, dtype=np.int64, scheme=scheme, strata=strata, frequency=left, random_state=n_left
+            )[0]
+            left = left - dealt
+            yield dealt
+
+
+def _leave_folds_out(
+    terms: Sequence[Term], sample: Sample, folds: Iterator[Array]
+) -> tuple[Floats, list[Floats]]:
+    """Each fold's size, and each term's outputs without it."""
+    sizes, values = [], []
+    n_rows = sum(s.units.n_rows for s in terms[0].samples)
+    while len(batch := np.array(list(itertools.islice(folds, ROWS_AT_ONCE // n_rows + 1)))):
+        sizes.append(batch.sum(axis=1))
+        values.append([term.at_each(sample, sample.population - batch) for term in terms])
+    return np.concatenate(sizes, dtype=float), [np.hstack(own) for own in zip(*values, strict=True)]

@@ -17,6 +17,10 @@ from .samples import Sample
 MOST_PRODUCTS = 2**29
 _CHUNK = 2**18  # Sums to solve at once, since elimination copies them.
 _COLLINEAR = 1e-11  # The share of a column's size that may be left once the others are taken out of it.
+_ROUNDING = (
+    1e-26  # The mean square of a column, in its own units, that orthogonalising may leave in place of 0.
+)
+_UNCHANGED = 1e-7  # The share of its scale by which a coefficient may move along a null direction.
 
 
 class LeastSquares(Moments):
@@ -40,15 +44,15 @@ class LeastSquares(Moments):
         self._bind(sample, partial(_coefficients, recipe[:, order.argsort()], recipe[-1, -1]), features)
 
     def leave_units_out(self) -> Floats:
-        others, totals = self._sum_the_others()
+        others, total = self._sum_the_others()
         n_chunks = min(others.size // _CHUNK + 1, others.shape[1])
-        parts = np.array_split(others, n_chunks, axis=1), np.array_split(totals, n_chunks)
-        return np.concatenate(list(map(self.apply, *parts)), axis=1)
+        parts = np.array_split(others, n_chunks, axis=1)
+        return np.concatenate([self.apply(part, total) for part in parts], axis=1)
 
 
 def _orthogonalise(sample: Sample, columns: Floats) -> tuple[Floats, Floats]:
     """Gram-Schmidt in place: `basis = recipe @ columns`. The first column is constant, and becomes 1."""
-    weight = np.ones(columns.shape[1]) if sample.weight is None else sample.weight
+    weight = sample.row_masses()
     recipe, rows = np.eye(len(columns)), sample.reference
     recipe[0] /= columns[0, 0]
     columns[0] = 1
@@ -67,12 +71,19 @@ def _orthogonalise(sample: Sample, columns: Floats) -> tuple[Floats, Floats]:
 
 
 def _coefficients(recipe: Floats, y_scale: float, *sums: Array) -> Array:
-    """Solve by elimination. `sums` is the equations' upper triangle, row by row, with y's column last."""
+    """Solve by elimination. `sums` is the equations' upper triangle, row by row, with y's column last.
+
+    Where a resample makes columns collinear, only the coefficients that this leaves undetermined are NaN.
+    """
     p, entries = recipe.shape[1], iter(sums)
     rows = [np.stack(np.broadcast_arrays(*itertools.islice(entries, p + 1 - i))) for i in range(p)]
-    diagonal = [row[0].real.copy() for row in rows]
+    rounding = _ROUNDING * rows[0][0].real
+    floors = [np.maximum(_COLLINEAR * row[0].real, rounding) for row in rows]
+    dropped = {}
     for i, row in enumerate(rows):
-        row[0] = np.where(row[0].real > _COLLINEAR * diagonal[i], row[0], np.nan)
+        if np.count_nonzero(is_pivot := row[0].real > floors[i]) < len(is_pivot):
+            dropped[i] = ~is_pivot
+            row[0, dropped[i]], row[1:, dropped[i]] = 1, 0
         for j in range(i + 1, p):
             rows[j] = rows[j] - row[j - i] / row[0] * row[j - i :]
     solution: list[Array] = []
@@ -80,4 +91,19 @@ def _coefficients(recipe: Floats, y_scale: float, *sums: Array) -> Array:
         known = sum(entry * value for entry, value in zip(row[1:-1], solution, strict=True))
         solution.insert(0, (row[-1] - known) / row[0])
     fitted = sum(parts[:, None] * value for parts, value in zip(recipe[:-1], solution, strict=True))
-    return (fitted - recipe[-1][:, None]) / y_scale
+    coefficients = (fitted - recipe[-1][:, None]) / y_scale
+    for j, resamples in dropped.items():
+        is_free = _find_undetermined(recipe[: j + 1], [row.real for row in rows[:j]], resamples)
+        coefficients[:, resamples] = np.where(is_free, np.nan, coefficients[:, resamples])
+    return coefficients
+
+
+def _find_undetermined(recipe: Floats, rows: list[Floats], resamples: Array) -> Array:
+    """The coefficients that change along the null direction of the column that follows the eliminated `rows`."""
+    j = len(rows)
+    direction = np.ones((j + 1, np.count_nonzero(resamples)))
+    for i in reversed(range(j)):
+        row = rows[i][: j - i + 1, resamples]
+        direction[i] = -(row[1:] * direction[i + 1 :]).sum(axis=0) / row[0]
+    change = np.einsum("ic,ir->cr", recipe, direction)
+    return abs(change) > _UNCHANGED * np.outer(abs(recipe).sum(axis=0), abs(direction).max(axis=0))

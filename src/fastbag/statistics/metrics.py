@@ -10,8 +10,8 @@ from .samples import Sample
 from .terms import Term
 
 
-def find_positives(statistic: str, labels: Array, *, prefers_one: bool = False) -> Array:
-    """Which labels are of the positive class: the larger, or 1 where scikit-learn prefers that."""
+def find_positives(statistic: str, labels: Array) -> Array:
+    """Which labels are of the positive class: the greater of two, or else 1."""
     classes, codes = encode_labels("y_true", labels, len(labels))
     if len(classes) > 2:
         raise ValueError(
@@ -21,9 +21,16 @@ def find_positives(statistic: str, labels: Array, *, prefers_one: bool = False) 
     listed = classes.tolist()
     if len(listed) == 1 and listed[0] not in (-1, 0, 1):
         raise ValueError(f'"{statistic}" needs two classes, got only {listed[0]!r}')
-    if len(listed) == 1 or (prefers_one and 1 in listed):
+    if len(listed) == 1:
         return (classes == 1)[codes]
     return codes == 1
+
+
+def are_two_probabilities(scores: Array) -> bool:
+    """Whether `scores` is what `predict_proba` gives for two classes, and not the scores of two models."""
+    if scores.shape[:-1] != (2,) or scores.dtype.kind != "f":
+        return False
+    return not ((scores < 0).any() or (abs(scores.sum(axis=0) - 1) > 1e-5).any())
 
 
 def _check_predicted(statistic: str, y: Array, predicted: Array) -> None:
@@ -46,7 +53,7 @@ def accuracy(sample: Sample, y: Array, predicted: Array) -> Term:
 
 def f1(sample: Sample, y: Array, predicted: Array) -> Term:
     _check_predicted("f1", y, predicted)
-    true, flagged = find_positives("f1", np.concatenate([y, predicted]), prefers_one=True).reshape(2, -1)
+    true, flagged = find_positives("f1", np.concatenate([y, predicted])).reshape(2, -1)
     return moments.ratio(sample, np.where(true & flagged, 2.0, 0.0), true.astype(float) + flagged)
 
 

@@ -35,10 +35,10 @@ def make_features(sample: Sample, n: int, by_row: Iterable[Array], weight: Float
     return features
 
 
-def sum_population(sample: Sample, features: Floats, population: Floats) -> Floats:
-    """The features' sums, as one column. Without `draw_weight`, the population is all ones."""
-    if sample.units.shares is not None:
-        features = features[:, : len(population)] * population
+def sum_population(sample: Sample, features: Floats) -> Floats:
+    """The features' sums, as one column. Without `frequency`, the population is all ones."""
+    if sample.units.copies is not None:
+        features = features[:, : sample.units.n_units] * sample.population
     return np.add.reduce(features, 1, keepdims=True)
 
 
@@ -47,7 +47,7 @@ class Moments(Term):
         self._bind(sample, formula, make_features(sample, len(by_row), by_row, sample.weight))
 
     def _bind(self, sample: Sample, formula: Formula, features: Floats) -> None:
-        self.sample, self.samples, self.formula, self.features = sample, [sample], formula, features
+        self.sample, self.samples, self.formula, self.features = sample, [sample.whole], formula, features
         self.width, self.item_ns = len(features), 0.1 * features.size
 
     def add_stages(self, worker: Worker, raw: Floats) -> None:
@@ -63,20 +63,25 @@ class Moments(Term):
         if self.sample.fraction == 1:
             return self.apply(raw, self.sample.fixed_total)
         # Scale to a resample of full size. Only a sum would show it, and it must estimate the same total.
-        return self.apply(raw / self.sample.fraction, self.sample.units.n_units)
+        return self.apply(raw / self.sample.fraction, self.sample.units.n_copies)
 
     def estimate(self) -> Floats:
-        sums = sum_population(self.sample, self.features, self.sample.population)
-        total = float(self.sample.units.n_units)
+        return self._apply_once(sum_population(self.sample, self.features), float(self.sample.units.n_copies))
+
+    def at(self, counts: list[Floats]) -> Floats:
+        sums = np.add.reduce(self.features[:, : len(counts[0])] * counts[0], 1, keepdims=True)
+        return self._apply_once(sums, float(np.add.reduce(counts[0])))
+
+    def _apply_once(self, sums: Floats, total: float) -> Floats:
         if self.shape:
             return self.apply(sums, total)[:, 0]
         return self.apply(sums[:, 0], total)  # Scalars are several times faster than arrays of one.
 
-    def _sum_the_others(self) -> tuple[Floats, Floats]:
+    def _sum_the_others(self) -> tuple[Floats, float]:
         population = self.sample.population
         others = np.empty((self.width, len(population)))
         sum_the_others(others, self.features, population)
-        return others, float(len(population)) - population
+        return others, self.sample.units.n_copies - 1.0
 
     def leave_units_out(self) -> Floats:
         return self.apply(*self._sum_the_others())
@@ -85,7 +90,11 @@ class Moments(Term):
 def centred(sample: Sample, x: Floats) -> tuple[float, Floats]:
     """A value amid the others, which no outlier moves, and the deviations from it."""
     rows = sample.reference
-    counted = x[rows] if sample.weight is None else x[rows][sample.weight[rows] > 0]
+    if sample.units.frequency is not None:  # Most rows may be far from most observations.
+        ends = sample.row_masses().cumsum()
+        counted = x[ends.searchsorted(np.arange(0.5, 15) / 15 * ends[-1])]
+    else:
+        counted = x[rows] if sample.weight is None else x[rows][sample.weight[rows] > 0]
     few = sorted(counted[:: len(counted) // 16 + 1].tolist())
     centre = few[len(few) // 2]
     return centre, x - centre if sample.weight is None else np.where(sample.weight > 0, x - centre, 0)
@@ -129,7 +138,8 @@ def _correlation(total: Array, x: Array, xx: Array, y: Array, yy: Array, xy: Arr
 
 
 def _determination(total: Array, y: Array, yy: Array, squared_errors: Array) -> Array:
-    return 1 - squared_errors / _squares_about_mean(total, y, yy)
+    squares = _squares_about_mean(total, y, yy)
+    return 1 - squared_errors / np.where(squares == 0, np.nan, squares)
 
 
 def mean(sample: Sample, x: Floats) -> Term:

@@ -23,9 +23,15 @@ def sort_rows(values: Floats) -> tuple[Ints, Floats]:
     return order, ordered
 
 
-def _length_of_a_copy(weights: Floats) -> float:
-    """The lightest weight, unless that would be lost in the rounding of the total."""
-    return max(weights[weights > 0].min(), 1e-9 * weights.sum())
+def _weights_in_copies(sample: Sample) -> Floats | None:
+    """The rows' weights, in units of the lightest unless they are whole, or that would be lost in rounding."""
+    if (own := sample.sample_weight) is None or sample.weight is None:
+        return sample.weight
+    total = sample.row_masses().sum()
+    if (own == np.floor(own)).all() and (total <= MOST_COPIES or own.max() == 1):
+        return sample.weight
+    n_observations = 1 if sample.units.frequency is None else sample.units.frequency.sum()
+    return sample.weight / max(own[own > 0].min(), total / max(1e9, 1e3 * n_observations))
 
 
 class Window(Term):
@@ -35,21 +41,16 @@ class Window(Term):
     """
 
     def __init__(self, sample: Sample, x: Floats, *, proportion: float, is_trimmed: bool) -> None:
-        self.sample, self.samples, self.proportion = sample, [sample], proportion
-        weight = sample.weight
-        if weight is not None and ((weight != np.floor(weight)).any() or weight.sum() > MOST_COPIES):
-            weight = weight / _length_of_a_copy(weight)
+        self.sample, self.samples, self.proportion = sample, [sample.whole], proportion
+        weight = _weights_in_copies(sample)
         order, values = sort_rows(x)
         if weight is not None:
             order, values = order[weight[order] > 0], values[weight[order] > 0]
         units = sample.units.numbers[order]
         weights = np.ones(len(order)) if weight is None else weight[order]
 
-        self.population, masses = sample.population, weights
-        if sample.units.shares is not None:
-            masses = weights * self.population[units]
-            self.population = self.population / _length_of_a_copy(masses)
-        cumulative = masses.cumsum()
+        self.population = sample.population
+        cumulative = (weights if sample.units.copies is None else weights * self.population[units]).cumsum()
         levels = [proportion, 1 - proportion] if is_trimmed else [proportion]
         self.anchors = cumulative.searchsorted([level * cumulative[-1] for level in levels])
         by_row = np.zeros((len(levels) + is_trimmed, len(x)))
@@ -81,10 +82,10 @@ class Window(Term):
         return self.finish(raw)
 
     def estimate(self) -> Floats:
-        sums = sum_population(self.sample, self.features, self.population)
+        sums = sum_population(self.sample, self.features)
         return self._evaluate(sums, self.population.sum(keepdims=True), False)[:, 0]
 
     def leave_units_out(self) -> Floats:
         others = np.empty((len(self.features), len(self.population)))
         sum_the_others(others, self.features, self.population)
-        return self._evaluate(others, self.population.sum() - self.population, True)
+        return self._evaluate(others, np.full(len(self.population), self.sample.units.n_copies - 1.0), True)

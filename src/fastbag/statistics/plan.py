@@ -2,15 +2,20 @@
 
 import copy
 import math
+import operator
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
+from fastbag_kernels.sampling.blocks import expect_moving_counts
 
-from ..sampling.schemes import Subsample
+from ..sampling.schemes import Blocks, Subsample
 from .samples import Sample
 from .terms import Designs, Term, run_terms
+
+Limits = tuple[float, float]
+UNLIMITED = -math.inf, math.inf
 
 
 class Plan:
@@ -20,25 +25,61 @@ class Plan:
     ----------
     estimate : the outputs on the data
     shrinkage : what scales a replicate's deviation to that of a resample of full size
-    is_centred : whether the replicates scatter about the estimate, so that their mean shows its bias
-    has_estimate : False where the estimate is unknown, and the replicates' mean must stand for it
+    keeps_proportions : whether the strata have the same shares of a resample as of the data
+    is_tapered : whether rows near the ends of a series are drawn less often
+    is_corrected : whether every result allows for few groups or small strata
+    limits : the range of each statistic. They have as many outputs each.
     """
+
+    _centre: Floats | None = None
 
     def __init__(
         self,
         samples: list[Sample],
         entries: Sequence[Sequence[Term]],
         contrast: Callable[[Array, Array], Array] | None,
+        limits: Sequence[Limits] = (UNLIMITED,),
     ) -> None:
-        self.samples, self.entries, self.contrast = samples, entries, contrast
+        self.samples, self.entries, self.contrast, self.limits = samples, entries, contrast, limits
         self.terms = [term for entry in entries for term in entry]
         self.designs = {sample: sample.design for sample in samples}
         self.estimates = {term: term.estimate() for term in self.terms}
         self.estimate = self.assemble(list(self.estimates.values()))
         self.is_full_size = {sample.fraction for sample in samples} == {1}
         self.shrinkage = 1.0 if self.is_full_size else _shrinkage(samples)
-        self.has_estimate = all(term.has_estimate for term in self.terms)
-        self.is_centred = self.has_estimate and (self.is_full_size or all(map(_keeps_proportions, samples)))
+        self.keeps_proportions = self.is_full_size or all(map(_keeps_proportions, samples))
+        scheme, self.is_corrected, self.is_tapered = samples[0].design.scheme, False, False
+        if isinstance(scheme, Blocks):
+            self.is_tapered = scheme.kind == "moving" and scheme.length > 1
+            self._centre = self._find_moving_centre(int(scheme.length)) if self.is_tapered else None
+        else:
+            for sample in samples:
+                self.is_corrected |= sample.design.groups is not None or sample.design.strata is not None
+
+    @property
+    def centre(self) -> Floats:
+        """The outputs at the resamples' mean counts, about which the replicates scatter. NaN where unknown."""
+        if self._centre is not None:
+            return self._centre
+        return self.estimate if self.keeps_proportions else np.full(len(self.estimate), np.nan)
+
+    def _find_moving_centre(self, length: int) -> Floats:
+        expected = {}
+        for sample in self.samples:
+            expected[sample] = np.empty(sample.units.n_units)
+            expect_moving_counts(expected[sample], sample.units.bounds, length)
+        return self.assemble(
+            [
+                term.at([expected[s] for s in term.samples]) if term.takes_fractions else np.nan * estimate
+                for term, estimate in self.estimates.items()
+            ]
+        )
+
+    def limits_of(self, output: int) -> Limits:
+        low, high = self.limits[output * len(self.limits) // len(self.estimate)]
+        if self.contrast is operator.truediv:
+            return (0, math.inf) if low >= 0 else UNLIMITED
+        return (low, high) if self.contrast is None else (low - high, high - low)
 
     def without_terms(self) -> "Plan":
         """A copy that still describes the design, but cannot run."""
@@ -72,15 +113,15 @@ class Plan:
 
 
 def _keeps_proportions(sample: Sample) -> bool:
-    design = sample.design
-    return bool((design.sizes * sample.units.n_units == sample.units.stratum_sizes * design.size).all())
+    shares = sample.design.sizes / sample.units.stratum_totals
+    return bool((shares == shares[0]).all())
 
 
 def _shrinkage(samples: list[Sample]) -> float:
     without_replacement = isinstance(samples[0].design.scheme, Subsample)
     factors = [math.sqrt(s.fraction / (1 - s.fraction * without_replacement)) for s in samples]
     if max(factors) > 1.1 * min(factors):
-        drawn = " and ".join(f"{s.design.size} of {s.units.n_units}" for s in samples)
+        drawn = " and ".join(f"{s.design.size} of {s.units.n_copies}" for s in samples)
         raise ValueError(
             f"size must be the same share of every sample, so that one factor rescales the errors, but it "
             f"draws {drawn}. Give it as a fraction"

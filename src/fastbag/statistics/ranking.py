@@ -17,7 +17,7 @@ class _RankingScore(Term):
     counts_hits: bool
 
     def __init__(self, sample: Sample, is_positive: Array, scores: Floats) -> None:
-        self.sample, self.samples, self.item_ns = sample, [sample], 1.5 * len(scores)
+        self.sample, self.samples, self.item_ns = sample, [sample.whole], 1.5 * len(scores)
         weight = None if sample.weight is None else scaled(sample, sample.weight)[1]
         classes, keys = [], []
         for rows in np.flatnonzero(is_positive), np.flatnonzero(~is_positive):
@@ -43,7 +43,7 @@ class AveragePrecision(_RankingScore):
     counts_hits = True
 
     def __init__(self, sample: Sample, y: Array, scores: Floats) -> None:
-        super().__init__(sample, find_positives("average_precision", y, prefers_one=True), scores)
+        super().__init__(sample, find_positives("average_precision", y), scores)
 
 
 class Auc(_RankingScore):
@@ -58,22 +58,24 @@ class Auc(_RankingScore):
         population, n_negatives = self.sample.population, len(negatives.units)
         true, false = (rows.weights * population[rows.units] for rows in (positives, negatives))
 
-        def by_unit(rows: RankedClass, values: Array) -> Array:
-            return np.bincount(rows.units, values, len(population))
+        def by_copy(rows: RankedClass, values: Array) -> Array:
+            return np.bincount(rows.units, values, len(population)) / population
 
         of_positives = true * _mean_weight_before(false, above, through)
         arrivals = sum(np.bincount(ends, true, n_negatives + 1) for ends in (above, through))
         of_negatives = false * (true.sum() - np.cumsum(arrivals)[:-1] / 2)
-        wrong = of_positives.sum() - by_unit(positives, of_positives) - by_unit(negatives, of_negatives)
+        wrong = of_positives.sum() - by_copy(positives, of_positives) - by_copy(negatives, of_negatives)
         if self.sample.design.groups is not None:  # Pairs within a group have been taken out twice.
             keys = negatives.units * np.int64(n_negatives + 1) + np.arange(n_negatives)
             order, starts = keys.argsort(), positives.units * np.int64(n_negatives + 1)
             first, *ends = (keys[order].searchsorted(starts + offsets) for offsets in (0, above, through))
             before_group = _mean_weight_before(false[order], first, first)
             within = _mean_weight_before(false[order], *ends) - before_group
-            wrong += by_unit(positives, true * within)
-        n_true, n_false = by_unit(positives, true), by_unit(negatives, false)
-        return 1 - wrong[None] / ((n_true.sum() - n_true) * (n_false.sum() - n_false))
+            wrong += by_copy(positives, true * within)
+        n_true, n_false = by_copy(positives, true), by_copy(negatives, false)
+        return 1 - wrong[None] / (
+            ((n_true * population).sum() - n_true) * ((n_false * population).sum() - n_false)
+        )
 
 
 def _mean_weight_before(weights: Floats, one_end: Array, other_end: Array) -> Floats:

@@ -3,7 +3,7 @@
 import itertools
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,65 +12,27 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Floats
 
-from ..inputs.parameters import check_choice, check_real
-from ..sampling.schemes import Bayesian, Blocks, Multinomial
 from ..tables import format_table
+from .corrections import Correction, find_corrections
 from .intervals import End, Replicates
-from .jackknife import accelerations
+from .jackknife import Influence, find_acceleration, find_influences
 from .plan import Plan
+from .requests import Request, check_request
 from .studentized import studentize
 
-METHODS = {name.lower(): name for name in ("percentile", "basic", "normal", "BC", "BCa", "studentized")}
-ALTERNATIVES = "two-sided", "less", "greater"
 MOST_SHOWN = 20
-_REMEDY = "If a rare class or value is missing from them, pass it as strata= so that every resample keeps it"
+FEWEST_DEGREES_TO_NARROW = 30
+# Up to this level, a few resamples are usually a trial run, and only the result's `repr` remarks on them.
+USUAL_LEVEL = 0.95
 
 
 class UndefinedReplicatesWarning(RuntimeWarning):
-    """The statistic was NaN or infinite on some resamples, which the results leave out."""
+    """The statistic was NaN on some resamples, which the results leave out."""
 
 
 class ConfidenceInterval(NamedTuple):
     low: Any
     high: Any
-
-
-class Request(NamedTuple):
-    confidence_level: float
-    method: str
-    alternative: str
-
-
-def check_request(plan: Plan, confidence_level: float, method: str | None, alternative: str) -> Request:
-    """The interval asked for, with the method that suits the design if none is named."""
-    if check_real("confidence_level", confidence_level, low=0, high=1) in (0, 1):
-        raise ValueError(f"confidence_level must be above 0 and below 1, got {confidence_level}")
-    alternative = check_choice("alternative", str(alternative).lower(), ALTERNATIVES)
-    scheme = plan.samples[0].design.scheme
-    if method is None:
-        if isinstance(scheme, (Blocks, Bayesian)) or not plan.has_estimate:
-            method = "percentile"
-        else:
-            method = "BCa" if plan.is_full_size else "basic"
-    else:
-        method = METHODS.get(str(method).lower()) or check_choice("method", method, METHODS.values())
-    if method == "BCa" and isinstance(scheme, Blocks):
-        raise ValueError(
-            'method "BCa" is not valid with Blocks: its jackknife treats the rows as independent. '
-            'Use "percentile", "basic", "normal" or "BC"'
-        )
-    if method == "studentized" and not isinstance(scheme, Multinomial):
-        raise ValueError(
-            f'method "studentized" is not valid with {scheme}: the standard error of each resample is that '
-            "of independent draws with replacement. Use Multinomial()"
-        )
-    if method in ("BC", "BCa", "studentized") and not plan.is_centred:
-        cause = "strata get unequal shares" if plan.has_estimate else "a function cannot see draw_weight"
-        raise ValueError(
-            f'method "{method}" needs the statistic of the population that is drawn from, but {cause}. '
-            'Use "percentile", "basic" or "normal"'
-        )
-    return Request(float(confidence_level), method, alternative)
 
 
 class Evidence:
@@ -79,6 +41,7 @@ class Evidence:
     def __init__(self, plan: Plan, values: Floats, n_jobs: int | None, progress: bool | None) -> None:
         self.plan, self.values, self.n_jobs, self.progress = plan, values, n_jobs, progress
         self.acceleration: list[float] | None = None
+        self.corrections: list[Correction] | None = None
         self.pivots: tuple[Floats, Floats] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -88,47 +51,80 @@ class Evidence:
 
     def summarise(self) -> list[Replicates]:
         plan = self.plan
-        outputs = [
-            Replicates(self.values[k], estimate, plan.shrinkage, plan.is_centred)
-            for k, estimate in enumerate(plan.estimate.tolist())
+        corrections = self._find_corrections("expanded") if plan.is_corrected else None
+        return [
+            Replicates(
+                self.values[k], estimate, centre, plan.shrinkage, corrections[k] if corrections else None
+            )
+            for k, (estimate, centre) in enumerate(
+                zip(plan.estimate.tolist(), plan.centre.tolist(), strict=True)
+            )
         ]
-        if not plan.has_estimate:
-            for output in outputs:
-                output.estimate = output.centre
-        return outputs
 
     def _require_terms(self, method: str) -> Plan:
         if not self.plan.terms:
             raise ValueError(f'method "{method}" must call the statistic, but a pickled result drops it')
         return self.plan
 
+    def _run_jackknife(self) -> list[Sequence[Influence]]:
+        influences = find_influences(self._require_terms("BCa"), self.values.shape[1])
+        self.acceleration = list(map(find_acceleration, influences))
+        return influences
+
+    def _find_accelerations(self) -> list[float]:
+        if self.acceleration is None:
+            self._run_jackknife()
+        return self.acceleration or []
+
+    def _find_corrections(self, method: str) -> list[Correction]:
+        if self.corrections is None:
+            self.corrections = find_corrections(self._require_terms(method), self._run_jackknife)
+        return self.corrections
+
     def _rule(self, method: str, k: int, output: Replicates) -> Callable[[float], End]:
-        n_resamples = self.values.shape[1]
-        if method == "BCa":
-            if self.acceleration is None:
-                self.acceleration = accelerations(self._require_terms(method), n_resamples)
-            return partial(output.corrected, acceleration=self.acceleration[k])
-        if method == "studentized":
+        if method == "studentized":  # Its t values allow for few units themselves.
             if self.pivots is None:
                 plan = self._require_terms(method)
-                self.pivots = studentize(plan, 0, n_resamples, self.n_jobs, self.progress)
+                self.pivots = studentize(plan, 0, self.values.shape[1], self.n_jobs, self.progress)
             return partial(output.studentized, pivots=self.pivots[0][k], standard_error=self.pivots[1][k])
-        return output.corrected if method == "BC" else getattr(output, method)
+        if method == "normal":
+            return output.normal
+        if method == "expanded":
+            return partial(output.widened, output.percentile, self._find_corrections(method)[k])
+        rule: Callable[[float], End]
+        correction = output.correction
+        if method in ("BC", "BCa"):
+            is_few = correction is not None and correction.degrees < FEWEST_DEGREES_TO_NARROW
+            acceleration = self._find_accelerations()[k] if method == "BCa" else 0.0
+            rule = partial(
+                output.corrected_outward if is_few else output.corrected, acceleration=acceleration
+            )
+        elif method == "percentile" and self.plan.is_tapered:
+            rule = output.quantiles.at
+        else:
+            rule = getattr(output, method)
+        return rule if correction is None else partial(output.widened, rule, correction)
 
     def find_ends(self, outputs: list[Replicates], request: Request) -> list[tuple[float, ...]]:
         """For each output: the low end, its error, the high end and its error."""
-        alpha = (1 - request.confidence_level) / (2 if request.alternative == "two-sided" else 1)
-        alpha = min(max(alpha, 2.0**-53), 1 - 2.0**-53)
+        alpha = request.tail
         ends: list[tuple[float, ...]] = []
         for k, output in enumerate(outputs):
             rule = self._rule(request.method, k, output)
             if output.is_constant:
                 rule = output.only_value
+            elif self.plan.is_corrected or request.method == "expanded":
+                rule = partial(_within, self.plan.limits_of(k), rule)
             low = (-math.inf, 0.0) if request.alternative == "less" else rule(alpha)
             high = (math.inf, 0.0) if request.alternative == "greater" else rule(1 - alpha)
             ends.append(low + high)
             output.sorted = None  # One output's copy at a time.
         return ends
+
+
+def _within(limits: tuple[float, float], rule: Callable[[float], End], level: float) -> End:
+    value, error = rule(level)
+    return (value, error) if limits[0] <= value <= limits[1] else (min(max(value, limits[0]), limits[1]), 0.0)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -139,11 +135,12 @@ class BootstrapResult:
     ----------
     estimate : the statistic of the data
     bootstrap_distribution : the statistic of each resample, along the last axis
-    standard_error, bias : from the defined replicates, scaled to resamples of full size
+    standard_error, bias : from the defined replicates, scaled to resamples of full size, and corrected
+        for few groups or small strata
     confidence_interval : its `low` and `high` ends
     monte_carlo_error : the standard deviation of each end from seed to seed
     degenerate : whether the interval has no width, as on constant data
-    n_undefined : resamples on which the statistic is NaN or infinite, which are left out
+    n_undefined : resamples on which the statistic is NaN, which are left out
     names : of the statistics, in the order of the first axis if there are several
     seed : the `random_state` that repeats the result
     """
@@ -182,6 +179,7 @@ class BootstrapResult:
         method = self.method if method is None else method
         alternative = self.alternative if alternative is None else alternative
         request = check_request(evidence.plan, level, method, alternative)
+        _warn_of_shortage(request, self.n_resamples, stacklevel=3)
         low, _, high, _ = zip(*evidence.find_ends(evidence.summarise(), request), strict=True)
         shape = self.bootstrap_distribution.shape[:-1]
         return ConfidenceInterval(_shaped(low, shape), _shaped(high, shape))
@@ -202,8 +200,13 @@ class BootstrapResult:
         ]
         if math.prod(shape) > MOST_SHOWN:
             lines.append(f"  and {math.prod(shape) - MOST_SHOWN:,} more")
-        if n_undefined := int(np.max(self.n_undefined)):
-            lines.append(_describe_undefined(n_undefined, self.n_resamples))
+        if np.any(self.n_undefined):
+            lines.append(
+                _describe_undefined(np.ravel(self.n_undefined).tolist(), self.n_resamples, self.names)
+            )
+        request = Request(self.confidence_level, self.method, self.alternative)
+        if shortage := request.describe_shortage(self.n_resamples):
+            lines.append(shortage)
         return "\n".join(lines)
 
 
@@ -211,8 +214,24 @@ def _shaped(values: Any, shape: tuple[int, ...], dtype: Any = np.float64) -> Any
     return np.array(values, dtype).reshape(shape) if shape else dtype(values[0])
 
 
-def _describe_undefined(n_undefined: int, n_resamples: int) -> str:
-    return f"The statistic is undefined on {n_undefined:,} of {n_resamples:,} resamples, left out. {_REMEDY}."
+def _describe_undefined(n_undefined: list[int], n_resamples: int, names: tuple[str, ...]) -> str:
+    n_affected, subject = sum(map(bool, n_undefined)), "The statistic is"
+    if n_affected < len(n_undefined):
+        subject = f"{n_affected} of the {len(n_undefined)} outputs {'is' if n_affected == 1 else 'are'}"
+    if all(name.split()[-1:] == ["auc"] for name in names):
+        remedy = "Pass the labels as strata=: every resample then holds both classes, and the AUC ignores their shares"
+    else:
+        remedy = (
+            "It rests on a few rows that those lack, so its interval is rough until you have more such rows. "
+            "Stratifying by class would make it too narrow, unless it ignores the classes' shares, as recall does"
+        )
+    share = f"{'up to ' * (n_affected > 1)}{max(n_undefined):,} of {n_resamples:,}"
+    return f"{subject} undefined on {share} resamples, left out. {remedy}."
+
+
+def _warn_of_shortage(request: Request, n_resamples: int, stacklevel: int) -> None:
+    if request.confidence_level > USUAL_LEVEL and (shortage := request.describe_shortage(n_resamples)):
+        warnings.warn(shortage, RuntimeWarning, stacklevel=stacklevel)
 
 
 def conclude(
@@ -220,10 +239,12 @@ def conclude(
 ) -> BootstrapResult:
     outputs, n_resamples = evidence.summarise(), evidence.values.shape[1]
     n_undefined = [n_resamples - output.n for output in outputs]
+    _warn_of_shortage(request, n_resamples, stacklevel=5)
     if most := max(n_undefined):
         if most == n_resamples:
-            raise ValueError(f"the statistic is undefined (NaN or infinite) on every resample. {_REMEDY}")
-        warnings.warn(_describe_undefined(most, n_resamples), UndefinedReplicatesWarning, stacklevel=4)
+            raise ValueError("the statistic is undefined (NaN) on every resample, although not on the data")
+        message = _describe_undefined(n_undefined, n_resamples, names)
+        warnings.warn(message, UndefinedReplicatesWarning, stacklevel=4)
     rows, is_degenerate = [], []
     for output, ends in zip(outputs, evidence.find_ends(outputs, request), strict=True):
         rows.append((output.estimate, output.standard_error, output.bias, *ends))

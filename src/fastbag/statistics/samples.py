@@ -1,19 +1,23 @@
 """From the data and the keywords that have one entry a row, to samples that are resampled apart."""
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
-from ..inputs.labels import as_labels
 from ..inputs.parameters import MAX_ROWS, RandomState, check_choice, check_integer
-from ..inputs.rows import as_array, as_floats, check_counts, check_length, check_weights, find_missing
+from ..inputs.rows import as_array, as_floats, check_weights
 from ..sampling.design import Design
-from ..sampling.schemes import Scheme, Subsample
+from ..sampling.frequencies import check_frequency, keep_rows
+from ..sampling.schemes import Scheme
+from .arguments import as_in_scipy
+from .missing import NAN_POLICIES, find_gaps, in_any_series, split_gaps
+from .requirements import check_design
 
-NAN_POLICIES = "raise", "omit", "propagate"
+ANY_NUMBER = -1  # Of samples that a statistic takes.
 
 
 class Column(NamedTuple):
@@ -23,20 +27,62 @@ class Column(NamedTuple):
     values: Array
 
 
+# Whether the statistics of these paired columns are taken of each series alone.
+IsBySeries = Callable[[list[Column]], bool]
+
+
 class Sample:
-    """Rows that are drawn together."""
+    """Rows that are drawn together.
+
+    Attributes
+    ----------
+    repeats : the observations in each row of a group, or None. Without groups, a row's count includes them.
+    weight : what multiplies a row's count, which is `sample_weight` times `repeats`, or None
+    population : the counts of the units at which a statistic is its estimate
+    fixed_total : the weight of every resample, where that is known without drawing it
+    missing : the cells that each series leaves out, or None
+    """
 
     # The rows that set the origin and units of features. Samples that share them have sums that can be added.
     reference = slice(None)
+    missing: Array | None = None
+    group_labels: Any = None
+    _whole: "Sample | None" = None
 
     def __init__(self, design: Design, columns: list[Column], weight: Floats | None) -> None:
-        self.design, self.units, self.columns, self.weight = design, design.units, columns, weight
-        # The weight of every resample, where that is known without drawing it.
-        is_fixed = design.keeps_size and design.groups is None and weight is None
-        self.fixed_total = float(design.size) if is_fixed else None
-        self.fraction = design.size / design.units.n_units
-        # The counts at which a statistic is its estimate.
-        self.population = np.ones(self.units.n_units) if self.units.shares is None else self.units.shares
+        units = design.units
+        self.design, self.units, self.columns = design, units, columns
+        self.repeats = units.frequency if units.copies is None else None
+        self._weigh(weight)
+        self.fraction = design.size / units.n_copies
+        self.population = np.ones(units.n_units) if units.copies is None else units.copies.astype(float)
+
+    def _weigh(self, weight: Floats | None) -> None:
+        self.sample_weight = self.weight = weight
+        if self.repeats is not None:
+            self.weight = self.repeats.astype(float) if weight is None else self.repeats * weight
+        is_fixed = weight is None and self.design.groups is None and self.design.keeps_size
+        self.fixed_total = float(self.design.size) if is_fixed else None
+
+    @property
+    def whole(self) -> "Sample":
+        """The sample whose draws this one shares: itself, unless it came from `without`."""
+        return self._whole or self
+
+    def without(self, rows: Array) -> "Sample":
+        """The same draws, with no weight on the rows where `rows` holds."""
+        part = copy.copy(self)
+        part._whole = self.whole
+        part._weigh(np.where(rows, 0.0, 1.0 if self.sample_weight is None else self.sample_weight))
+        return part
+
+    def complete_rows(self) -> Array:
+        return np.ones(self.units.n_rows, bool) if self.missing is None else ~in_any_series(self.missing)
+
+    def row_masses(self) -> Floats:
+        """Each row's weight in the estimate."""
+        copies = self.units.of_rows(self.population)
+        return copies if self.weight is None else copies * self.weight
 
 
 def _is_array_like(value: Any) -> bool:
@@ -45,11 +91,11 @@ def _is_array_like(value: Any) -> bool:
 
 def read_columns(name: str, data: Any, axis: int, n_wanted: int | None) -> list[Column]:
     """The arrays of `data`, which is one or a sequence of them. The statistic takes `n_wanted`, if known."""
-    check_integer("axis", axis, low=-64, high=64)
+    as_in_scipy(check_integer, "axis", axis, low=-64, high=64)
     if not (isinstance(data, (list, tuple)) and data and _is_array_like(data[0])):
         data = _as_values(name, data)
         # SciPy reads a bare matrix as one sample a row. Follow it where the statistic takes that many.
-        if data.ndim > 1 and len(data) == n_wanted:
+        if data.ndim > 1 and n_wanted in (len(data), ANY_NUMBER):
             data = list(data)
         elif data.ndim == 2 and data.shape[1] == n_wanted != 1:
             data = list(data.T)
@@ -86,7 +132,12 @@ def _as_column(name: str, array: Array, axis: int) -> Column:
 
 
 def make_samples(
-    parts: Sequence[list[Column]], by_row: dict[str, Any], scheme: Scheme | None, seed: int, nan_policy: str
+    parts: Sequence[list[Column]],
+    by_row: dict[str, Any],
+    scheme: Scheme | None,
+    seed: int,
+    nan_policy: str,
+    is_by_series: IsBySeries,
 ) -> list[Sample]:
     """One sample for each list of paired columns. `by_row` holds the keywords with one entry a row."""
     check_choice("nan_policy", nan_policy, NAN_POLICIES)
@@ -95,7 +146,7 @@ def make_samples(
     for k, columns in enumerate(parts):
         keywords = {name: values[k] for name, values in given.items() if values[k] is not None}
         own_seed = np.random.SeedSequence([seed, k]) if k else seed
-        samples.append(_make_sample(columns, keywords, nan_policy, scheme, own_seed))
+        samples.append(_make_sample(columns, keywords, nan_policy, is_by_series, scheme, own_seed))
     if "counts" in given and len({None if c is None else len(c) for c in given["counts"]}) > 1:
         raise ValueError("counts must hold the same number of resamples for every sample")
     return samples
@@ -120,7 +171,12 @@ def _share(name: str, value: Any, parts: Sequence[list[Column]]) -> Sequence[Any
 
 
 def _make_sample(
-    columns: list[Column], by_row: dict[str, Any], nan_policy: str, scheme: Scheme | None, seed: RandomState
+    columns: list[Column],
+    by_row: dict[str, Any],
+    nan_policy: str,
+    is_by_series: IsBySeries,
+    scheme: Scheme | None,
+    seed: RandomState,
 ) -> Sample:
     name, n_rows = columns[0].name, columns[0].values.shape[-1]
     for column in columns[1:]:
@@ -128,53 +184,47 @@ def _make_sample(
             found = f"{name} has {n_rows}, {column.name} has {length} rows"
             raise ValueError(f"paired samples must have the same length, but {found}")
     _check_rows(name, n_rows)
-    if nan_policy != "propagate" and (kept := _complete_rows(columns, nan_policy)) is not None:
-        columns = [Column(column.name, column.values[..., kept]) for column in columns]
-        by_row = {keyword: _keep(keyword, value, kept) for keyword, value in by_row.items()}
-        n_rows, name = int(kept.sum()), f"{name}, without its missing values,"
-    if n_rows < 2:
-        raise ValueError(f"{name} must have at least 2 rows, got {n_rows}")
+    if "frequency" in by_row:
+        if "groups" in by_row and "counts" in by_row:
+            raise ValueError(
+                "counts cannot be combined with both frequency and groups: pass frequency as sample_weight"
+            )
+        by_row["frequency"] = frequency = check_frequency(by_row["frequency"], n_rows)
+        if not frequency.all():
+            columns, by_row = _select(columns, by_row, frequency > 0)
+    missing = None
+    if nan_policy != "propagate" and (gaps := find_gaps(columns, nan_policy)):
+        kept, missing = split_gaps(gaps, is_by_series(columns))
+        columns, by_row = _select(columns, by_row, kept)
+        name = f"{name}, without its missing values,"
+    n_rows = columns[0].values.shape[-1]
+    if (n_observations := by_row["frequency"].sum() if "frequency" in by_row else n_rows) < 2:
+        raise ValueError(f"{name} must have at least 2 rows, got {n_observations}")
     weight = by_row.pop("sample_weight", None)
     if weight is not None:
         weight = check_weights("sample_weight", weight, n_rows).copy()
     design = Design(n_rows, scheme=scheme, random_state=seed, **by_row)
-    _check_design(design)
-    return Sample(design, columns, weight)
+    check_design(design)
+    sample = Sample(design, columns, weight)
+    sample.missing, sample.group_labels = missing, by_row.get("groups")
+    if missing is not None:
+        require_values(sample, missing)
+    return sample
 
 
-def _complete_rows(columns: list[Column], nan_policy: str) -> Array | None:
-    """Which rows have no missing value, or None if all do."""
-    kept = None
-    for column in columns:
-        if np.count_nonzero(cells := find_missing(column.values)):
-            missing = np.asarray(cells.reshape(-1, cells.shape[-1]).any(axis=0))
-            if nan_policy == "raise":
-                raise ValueError(
-                    f"{column.name} contains a missing value (NaN), first in row {missing.argmax()}. "
-                    'Pass nan_policy="omit" to drop such rows'
-                )
-            kept = ~missing if kept is None else kept & ~missing
-    return kept
+def _select(
+    columns: list[Column], by_row: dict[str, Any], kept: Array
+) -> tuple[list[Column], dict[str, Any]]:
+    return [Column(column.name, column.values[..., kept]) for column in columns], keep_rows(by_row, kept)
 
 
-def _keep(name: str, value: Any, kept: Array) -> Array:
-    if name == "counts":
-        return check_counts(value, len(kept))[:, kept]
-    array = value if isinstance(value, np.ndarray) else as_labels(name, value)
-    check_length(name, array, len(kept))
-    return array[kept]
-
-
-def _check_design(design: Design) -> None:
-    if design.units.n_units < 2:
-        raise ValueError("groups must hold at least 2 groups: every resample of one is the same")
-    if design.units.n_units == len(design.sizes):
-        raise ValueError("strata leave nothing to resample: each holds a single row or group")
-    if isinstance(design.scheme, Subsample):
-        if design.is_full_size:
-            raise ValueError(f"{design.scheme} draws everything, so every resample is the same")
-        if design.units.shares is not None:
-            raise ValueError(
-                "Subsample with draw_weight gives no interval: without replacement, rows are not included "
-                "in proportion to their weights. Use Multinomial(size)"
-            )
+def require_values(sample: Sample, missing: Array) -> None:
+    """Refuse a series that its `missing` cells leave with nothing to resample."""
+    frequency = 1 if sample.units.frequency is None else sample.units.frequency
+    n_present = (~missing * (sample.row_masses() > 0) * frequency).sum(axis=-1)
+    if n_present.min() < 2:
+        place = [int(k) for k in np.unravel_index(n_present.argmin(), n_present.shape)]
+        raise ValueError(
+            f"{f'column {place} of ' * bool(place)}the data, without its missing values, must have at least 2 rows, "
+            f"got {n_present.min()}"
+        )

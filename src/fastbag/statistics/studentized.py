@@ -10,7 +10,7 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 from fastbag_kernels.drivers.stages import VarianceJob, write_variances
-from fastbag_kernels.sampling.nested import NestedSampler
+from fastbag_kernels.sampling.nested import NestedBinomialSampler, NestedSampler
 from fastbag_kernels.sampling.sampler import Sampler
 
 from ..launch import rounds
@@ -46,7 +46,7 @@ def studentize(
                 spread = _delta_errors(part, moments, first, last, n_jobs)
             else:
                 spread = _nested_errors(part, first, last, n_jobs)
-            batch[:] = np.where(batch == 0, 0, batch / spread)
+            batch[:] = np.where((batch == 0) | np.isinf(batch), batch, batch / spread)
         pivots.append(values)
         errors.append(_delta_error_of_estimate(part, moments) if moments else np.full(n_outputs, np.nan))
     return np.concatenate(pivots), np.concatenate(errors)
@@ -79,11 +79,11 @@ def _linearise(plan: Plan, terms: Sequence[Moments], sums: list[Floats]) -> tupl
             nudged[k][feature] += 1j * _STEP * size
             change = plan.combine([t.finish(own) for t, own in zip(terms, nudged, strict=True)]).imag / _STEP
             scale = np.maximum(scale, np.abs(change))
-            gradients[term.sample].append(change / (size or 1))
+            gradients[term.sample.whole].append(change / (size or 1))
     scale[scale == 0] = 1
     variances = []
     for sample, slopes in gradients.items():
-        features = np.concatenate([term.features for term in terms if term.sample is sample])
+        features = np.concatenate([term.features for term in terms if term.sample.whole is sample])
         variances.append(_Variance(sample, features, np.stack(slopes, axis=1) / scale[:, None]))
     return variances, scale
 
@@ -94,7 +94,7 @@ def _delta_errors(plan: Plan, terms: Sequence[Moments], start: int, stop: int, n
 
 
 def _delta_error_of_estimate(plan: Plan, terms: Sequence[Moments]) -> Floats:
-    sums = [sum_population(t.sample, t.features, t.sample.population) * t.sample.fraction for t in terms]
+    sums = [sum_population(t.sample, t.features) * t.sample.fraction for t in terms]
     variances, scale = _linearise(plan, terms, sums)
     # The gradients are those of a resample of the design's size; the error is wanted at full size.
     return scale[:, 0] * np.sqrt(sum(v.estimate() * v.samples[0].fraction ** 2 for v in variances))
@@ -117,9 +117,12 @@ class _NestedDesign(Design):
 
     @functools.cached_property
     def sampler(self) -> Sampler:
-        return NestedSampler(self.outer.sampler, self.seed, self.units.bounds, N_INNER)
+        kind = NestedSampler if self.units.copies is None else NestedBinomialSampler
+        return kind(self.outer.sampler, self.seed, self.units.bounds, N_INNER)
 
     def new_scratch(self) -> Ints:
+        if self.units.copies is not None:
+            return np.empty(0, np.int64)
         return np.empty(self.size if self.given is None else self.given.sum(axis=1).max(), np.int64)
 
     def fits(self, largest: int) -> bool:

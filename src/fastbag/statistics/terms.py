@@ -1,6 +1,7 @@
 """A term is one statistic bound to its data. Threads run terms as stages over tiles of counts."""
 
 import contextlib
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -38,7 +39,8 @@ class Term:
     largest_batch = 2**62  # Resamples that it can work on at once.
     is_serial = False
     is_users = False
-    has_estimate = True
+    tells_groups_apart = False  # Whether it reads their labels, and so may weigh them in any way.
+    takes_fractions = True  # Whether the counts given to `at` need not be whole.
 
     def add_stages(self, worker: "Worker", raw: Floats) -> None:
         """Have `worker` fill `raw`."""
@@ -54,7 +56,7 @@ class Term:
         return self.at([sample.population for sample in self.samples])
 
     def at(self, counts: list[Floats]) -> Floats:
-        """The outputs at given counts of each sample's units, which need not be whole."""
+        """The outputs at given counts of each sample's units."""
         worker, raw = Worker({}, 0, LANES, {}), np.zeros((self.width, LANES))
         for sample, units in zip(self.samples, counts, strict=True):
             worker.tiles[sample] = np.zeros((1, pad(len(units))))
@@ -63,8 +65,15 @@ class Term:
         worker.run(0, 1)
         return self.finish(raw[:, :1])[:, 0]
 
+    def at_each(self, sample: Sample, counts: Floats) -> Floats:
+        """The outputs in columns, at each row of `counts` for `sample`, with any other sample left as it is."""
+        values = np.empty((math.prod(self.shape), len(counts)))
+        for k, own in enumerate(counts):
+            values[:, k] = self.at([own if s is sample else s.population for s in self.samples])
+        return values
+
     def leave_units_out(self) -> Floats | None:
-        """The outputs without each unit in turn, if the term has a quick way to them."""
+        """The outputs without one copy of each unit in turn, if the term has a quick way to them."""
         return None
 
 
@@ -85,7 +94,7 @@ class Worker:
 
     def tile(self, sample: Sample) -> Array:
         """The sample's counts. The first request adds the stage that draws them."""
-        if sample not in self.tiles:
+        if (sample := sample.whole) not in self.tiles:
             design, n_units = self.designs[sample], sample.units.n_units
             is_small = not design.is_fractional and design.fits(255)
             tile = np.zeros((self.tile_height, pad(n_units)), np.uint8 if is_small else np.float64)
@@ -96,8 +105,8 @@ class Worker:
 
     def add_sums(self, sample: Sample, features: Floats, raw: Floats) -> None:
         """Fill the first rows of `raw` with the features' sums."""
-        design = self.designs[sample]
-        if isinstance(sampler := design.sampler, BlocksSampler):
+        design = self.designs.get(sample.whole)  # There is none where the tile is given.
+        if design is not None and isinstance(sampler := design.sampler, BlocksSampler):
             if id(features) not in self.tables:
                 self.tables[id(features)] = _tabulate(features, sampler)
             if design not in self.scratch:

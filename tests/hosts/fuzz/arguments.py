@@ -53,6 +53,9 @@ class Draw:
     def weights(self):
         return np.abs(self.values())
 
+    def frequency(self):
+        return self.rng.integers(self.one(4, 2, 1000, 2**40), size=self.n)
+
     def counts(self):
         return self.rng.integers(self.one(3, 2, 1, 70_000), size=(self.one(5, 1, 20), self.n))
 

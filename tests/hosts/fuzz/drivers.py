@@ -52,7 +52,9 @@ def sampling(draw):
     into = draw.some(dtype=draw.wide("u1", "f8"), out=[np.zeros((3, draw.n), np.int32)])
     counts = call(draw, fb.counts, **design, **replicates, **into)
     assert counts is None or (counts >= 0).all()
-    call(draw, fb.iter_counts, **design, **replicates, batch_size=2)
+    table = draw.some(frequency=draw.wide(draw.frequency()))
+    batches = call(draw, fb.iter_counts, **design, **replicates, **table, batch_size=2)
+    assert all((batch >= 0).all() for batch in batches or [])
     call(draw, fb.indices, **design, **replicates)
     call(draw, fb.oob_probability, n=draw.n)
     # Numba checks the types of compiled functions' arguments, so these are not spoiled.
@@ -98,7 +100,19 @@ def _statistic(draw):
     chances = draw.rng.random(draw.n).round(draw.one(0, 1, 9))
     quantile = call(draw, fb.quantile, q=draw.one(0.3, 0, 1))
     trimmed = call(draw, fb.trimmed_mean, proportion=draw.one(0.2, 0, 0.499))
-    of_one = "mean", "sum", "var", "std", "median", quantile, trimmed, np.max, ["mean", "median"]
+    of_one = (
+        "mean",
+        "sum",
+        "var",
+        "std",
+        "median",
+        quantile,
+        trimmed,
+        np.max,
+        np.nanmean,
+        np.average,
+        ["mean", "median"],
+    )
     return draw.one(
         (draw.one(x, draw.values(2), pd.Series(x), pd.DataFrame(draw.values(2))), draw.one(*of_one)),
         ((x, y), draw.one("ratio", "pearson", "mse", "mae", "r2")),
@@ -111,7 +125,7 @@ def _statistic(draw):
 
 def _interval(draw):
     return draw.some(
-        method=["percentile", "basic", "normal", "BC", "BCa", *draw.wide("studentized")],
+        method=["percentile", "expanded", "basic", "normal", "BC", "BCa", *draw.wide("studentized")],
         alternative=["less", "greater"],
         confidence_level=[0.5, 1e-9, 1 - 1e-12],
     )
@@ -123,7 +137,10 @@ def statistics(draw):
     keywords = draw.design() | _interval(draw) | {"statistic": statistic, "random_state": 0}
     keywords |= {"scheme": draw.scheme(), "n_resamples": draw.one(50, 2, 9)}
     keywords |= draw.some(
-        sample_weight=[draw.weights()], counts=draw.wide(draw.counts() % 100), nan_policy=["omit"]
+        sample_weight=[draw.weights()],
+        frequency=draw.wide(draw.frequency()),
+        counts=draw.wide(draw.counts() % 100),
+        nan_policy=["omit"],
     )
     result = call(draw, fb.bootstrap, data=data, **keywords)
     if draw.one(0, 0, 0, 1):

@@ -15,7 +15,7 @@ import fastbag.dask
 WARNINGS = fb.CoverageWarning, fb.UndefinedReplicatesWarning, fb.FewMembersWarning
 # Where the manual says what NaN stands for.
 MAY_BE_NAN = {"encode", "threshold", "fold_errors", "oob_curve_", "oob_prediction_", "oob_decision_function_"}
-MAY_BE_NAN |= {"prediction_std", "Contrast.low", "Contrast.high"}
+MAY_BE_NAN |= {"prediction_std", "Contrast.low", "Contrast.high", "BootstrapResult.bias"}
 WARNED_OF_BY_FIT = {"oob_error_", "oob_score_"}
 NOT_FOR_SCORES = {"loo_bootstrap", "point632", "point632plus", "no_information", "overfitting_rate"}
 NOT_FOR_SCORES |= {"standard_error", "inclusion", "reliability"}

@@ -1,0 +1,164 @@
+"""Users' Python functions of resampled arrays, as terms."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from fastbag_kernels.compiler.dtypes import Array, Floats
+from fastbag_kernels.statistics.sums import LANES
+
+from .calling import Caller, Convention, is_empty
+from .functions import Arguments
+from .group_labels import GroupLabels, find_group_labels
+from .samples import Sample
+from .terms import Designs, Term
+
+BATCH_BYTES = 2**20  # Larger batches leave the cache, and cost fresh pages each time.
+MOST_EXPANDED = 2**27
+
+
+class PythonFunction(Term):
+    """A function of resampled arrays, called as SciPy calls it.
+
+    One that takes weights gets frequencies and Dirichlet weights there. Any other gets each row repeated.
+    """
+
+    is_users = True
+    labels: GroupLabels | None = None
+
+    def __init__(
+        self, function: Callable[..., Any], arguments: Arguments, convention: Convention, batch: int | None
+    ) -> None:
+        self.caller = caller = Caller(function, arguments, convention)
+        self.samples, first = caller.samples, caller.samples[0]
+        self.takes_fractions = convention.weights is not None
+        if not self.takes_fractions:
+            _require_no_weights(self.samples)
+        self.reads_counts = self.takes_fractions and (
+            first.design.is_fractional or first.units.copies is not None
+        )
+        self.repeats_rows = not self.takes_fractions and any(s.repeats is not None for s in self.samples)
+
+        rows, weights = self._list_rows([sample.population for sample in self.samples])
+        self._estimate = self._evaluate(rows, weights).copy()
+        self.shape, self.width = self._estimate.shape, self._estimate.size
+        if (labels := find_group_labels(arguments)) is not None:
+            self.labels = labels
+            self.tells_groups_apart = labels.are_only_names(
+                self._evaluate(rows, weights, labels.swapped()), self._estimate
+            )
+            self.labels = labels if self.tells_groups_apart else None
+
+        n_rows = {
+            sample: len(own) * max(sample.fraction, 1) for sample, own in zip(self.samples, rows, strict=True)
+        }
+        n_values = sum(
+            a.size / a.shape[-1] * n_rows[s] for s, a in zip(caller.owners, caller.arrays, strict=True)
+        )
+        self.batch = batch or max(int(BATCH_BYTES // (8 * n_values)), 1)
+        self.largest_batch = LANES * self.batch  # Whole tiles, and whole batches.
+
+    def _list_rows(self, counts: Sequence[Array]) -> tuple[list[Array], Floats | None]:
+        """Each sample's rows at given counts of its units, and their weights, which then hold the counts."""
+        rows, weights = [], None
+        for sample, own in zip(self.samples, counts, strict=True):
+            by_row = sample.units.of_rows(own)
+            drawn = by_row.nonzero()[0]
+            if (weights := self.caller.weights_of(drawn)) is not None:
+                weights *= by_row[drawn]
+            elif sample.units.copies is not None:
+                drawn = drawn.repeat(by_row[drawn].astype(np.intp))
+            rows.append(drawn)
+        return rows, weights
+
+    def _evaluate(self, rows: Sequence[Array], weights: Floats | None, labels: Array | None = None) -> Floats:
+        if self.repeats_rows:
+            repeats = [
+                1 if s.repeats is None else s.repeats[own] for s, own in zip(self.samples, rows, strict=True)
+            ]
+            rows, labels = (
+                list(map(np.repeat, rows, repeats)),
+                None if labels is None else labels.repeat(repeats[0]),
+            )
+        drawn = self.caller.take(rows)
+        if labels is not None and self.labels is not None:
+            for position in self.labels.positions:
+                drawn[position] = np.broadcast_to(labels, drawn[position].shape).copy()
+        return self.caller.on_one(drawn, weights, rows)
+
+    def on_rows(
+        self, rows: Sequence[Array], weights: Floats | None = None, labels: Array | None = None
+    ) -> Floats:
+        """The outputs of one resample, from each sample's rows."""
+        if is_empty(rows, weights):
+            return np.full(self.width, np.nan)
+        values = self._evaluate(rows, weights, labels)
+        if self.caller.has_gaps and np.isnan(values).all():  # Perhaps it was never called, and has no shape.
+            return np.full(self.width, np.nan)
+        self.caller.require_shape(values.shape, self.shape)
+        return values.flatten()
+
+    def estimate(self) -> Floats:
+        return self._estimate.ravel()
+
+    def at(self, counts: list[Floats]) -> Floats:
+        return self.on_rows(*self._list_rows(counts))
+
+    def at_each(self, sample: Sample, counts: Floats) -> Floats:
+        is_plain = not (self.takes_fractions or self.caller.has_gaps) and all(
+            s.units.frequency is None for s in self.samples
+        )
+        by_row = sample.units.of_rows(counts)
+        if not is_plain or len(counts) == 1 or np.ptp(np.count_nonzero(by_row, axis=1)):
+            return super().at_each(sample, counts)
+        rows = [
+            by_row.nonzero()[1].reshape(len(counts), -1)
+            if s is sample
+            else np.tile(np.arange(s.units.n_rows), (len(counts), 1))
+            for s in self.samples
+        ]
+        batches = (
+            [own[first : first + self.batch] for own in rows] for first in range(0, len(counts), self.batch)
+        )
+        return np.hstack([self.caller.on_batch(batch, None, self.shape).copy() for batch in batches])
+
+    def fill_in_python(self, raw: Floats, designs: Designs, start: int, n_jobs: int | None) -> None:
+        for first in range(0, raw.shape[1], self.batch):
+            batch = raw[:, first : first + self.batch]
+            replicates = start + first, start + first + batch.shape[1]
+            if self.reads_counts:
+                counts = designs[self.samples[0]].count_units(
+                    replicates[0], batch.shape[1], n_jobs, np.float64
+                )
+                batch[:] = np.stack([self.at([own]) for own in counts], axis=1)
+            else:
+                self._fill_from_rows(batch, [designs[s].list_rows(*replicates, n_jobs) for s in self.samples])
+
+    def _fill_from_rows(self, batch: Floats, rows: list[Any]) -> None:
+        """`rows` holds each sample's resamples: in a list if they differ in length."""
+        caller = self.caller
+        is_ragged = caller.has_gaps or self.repeats_rows or any(isinstance(own, list) for own in rows)
+        if not is_ragged and self.labels is None:
+            weights = caller.weights_of(rows[0])
+            if weights is None or (caller.is_vectorised and weights.any(axis=1).all()):
+                batch[:] = caller.on_batch(rows, weights, self.shape)
+                return
+        for item, own in enumerate(zip(*rows, strict=True)):
+            labels = None if self.labels is None else self.labels.of_resample(own[0])
+            batch[:, item] = self.on_rows(own, caller.weights_of(own[0]), labels)
+
+
+def _require_no_weights(samples: list[Sample]) -> None:
+    remedy = "Give it a weights or sample_weight parameter, or use a built-in statistic or fastbag.weighted"
+    if len(samples) > 1:
+        remedy = "A function of independent samples cannot: use fastbag.compare, which calls it on each"
+    for sample in samples:
+        if sample.sample_weight is not None or sample.design.is_fractional:
+            cause = "Bayesian()" if sample.sample_weight is None else "sample_weight"
+            raise ValueError(f"{cause} needs a statistic that takes weights. {remedy}")
+        if (frequency := sample.units.frequency) is not None and frequency.sum() > MOST_EXPANDED:
+            raise ValueError(
+                f"a frequency of over {MOST_EXPANDED:,} in all needs a statistic that takes weights, or every "
+                f"resample would have to be expanded. {remedy}"
+            )

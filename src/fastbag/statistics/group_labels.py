@@ -1,0 +1,56 @@
+"""Labels for the copies of a group, so that a function that is given them sees two draws as two groups."""
+
+import numpy as np
+
+from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
+
+from ..inputs.labels import as_labels
+from ..sampling.units import Units
+from .functions import Arguments
+
+
+class GroupLabels:
+    """`positions` are those of the function's arguments that hold the labels."""
+
+    def __init__(self, units: Units, positions: list[int], labels: Array) -> None:
+        self.units, self.positions, self.of_unit = units, positions, units.of_units("groups", labels)
+
+    def swapped(self) -> Array:
+        """For each row, the label of another group."""
+        return self.units.of_rows(np.roll(self.of_unit, 1))
+
+    @staticmethod
+    def are_only_names(swapped: Floats, estimate: Floats) -> bool:
+        """Whether swapping them left the estimate alone. A year that is also a regressor must stay as it is."""
+        return swapped.shape == estimate.shape and np.allclose(swapped, estimate, 1e-6, 0, equal_nan=True)
+
+    def of_resample(self, rows: Ints) -> Array:
+        """A group's first copy keeps its label. Others take those of groups that were not drawn, and then new ones."""
+        units = self.units.numbers[rows]
+        order, n_draws = rows.argsort(kind="stable"), np.bincount(rows, minlength=self.units.n_rows)
+        copy = np.empty(len(rows), np.int64)
+        copy[order] = np.arange(len(rows)) - (n_draws.cumsum() - n_draws)[rows[order]]
+        counts = self.units.of_units("counts", n_draws)
+        n_extra = np.maximum(counts - 1, 0)
+        spare = self.of_unit[counts == 0]
+        if (n_new := n_extra.sum() - len(spare)) > 0:
+            spare = np.concatenate([spare, self._invent(n_new)])
+        places = np.where(copy > 0, len(counts) + (n_extra.cumsum() - n_extra)[units] + copy - 1, units)
+        return np.concatenate([self.of_unit, spare])[places]
+
+    def _invent(self, n: int) -> Array:
+        if isinstance(self.of_unit[0], int | float | np.number | np.bool_ | np.datetime64):
+            return self.of_unit.max() + np.arange(1, n + 1)
+        return np.array([f"another group {k}" for k in range(n)], object)
+
+
+def find_group_labels(arguments: Arguments) -> GroupLabels | None:
+    """The labels, if they are among a function's paired arguments, beside other data."""
+    sample = arguments[0][0]
+    if sample.group_labels is None or len(arguments) < 2 or sample is not arguments[-1][0]:
+        return None
+    labels = as_labels("groups", sample.group_labels)
+    positions = [k for k, (_, column) in enumerate(arguments) if np.array_equal(column.values, labels)]
+    if not 0 < len(positions) < len(arguments):
+        return None
+    return GroupLabels(sample.units, positions, arguments[positions[0]][1].values)
