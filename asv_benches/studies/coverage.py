@@ -2,77 +2,481 @@
 
 import argparse
 import math
+import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
+from statistics import NormalDist
+from typing import NamedTuple
 
+import numba
 import numpy as np
 
 import fastbag as fb
 
-METHODS = "percentile", "basic", "normal", "BC", "BCa", "studentized"
-CLUSTERS = np.repeat(np.arange(40), 10)
+METHODS = "percentile", "expanded", "basic", "normal", "BC", "BCa", "studentized"
+SUMS = (
+    "mean",
+    "sum",
+    "var",
+    "std",
+    "ratio",
+    "pearson",
+    "ols",
+    "accuracy",
+    "f1",
+    "mse",
+    "mae",
+    "r2",
+    "brier",
+    "log_loss",
+)
+NESTED_CASE = "Median of 51 lognormal values"
+NORMAL = NormalDist()
+LOGNORMAL_MEAN = math.exp(0.5)
 
 
 @dataclass(frozen=True)
 class Case:
-    data: str
     design: str
-    simulate: Callable[[np.random.Generator], object]
-    statistic: str
+    data: str
+    simulate: Callable[[np.random.Generator], dict]  # Gives the call's data, and keywords that come with it.
+    statistic: object
     truth: float
-    keywords: dict = field(default_factory=dict)
-    methods: tuple[str, ...] = METHODS
+    keywords: dict
+    output: tuple[int, ...] = ()
+    is_wrong: bool = False
+
+
+def case(design, data, simulate, statistic, truth, *, output=(), is_wrong=False, **keywords):
+    return Case(design, data, simulate, statistic, truth, keywords, output, is_wrong)
+
+
+def normal(n):
+    return lambda rng: {"data": rng.normal(size=n)}
 
 
 def lognormal(n):
-    return lambda rng: rng.lognormal(size=n)
+    return lambda rng: {"data": rng.lognormal(size=n)}
 
 
-def correlated(rng):
-    x, noise = rng.normal(size=(2, 30))
-    return x, 0.6 * x + 0.8 * noise
+def correlated(n):
+    def simulate(rng):
+        x, noise = rng.normal(size=(2, n))
+        return {"data": (x, 0.6 * x + 0.8 * noise)}
+
+    return simulate
 
 
-def clustered(rng):
+def predictions(rng):
+    """The target has a variance of 1, and the errors 0.64."""
+    x, y = correlated(200)(rng)["data"]
+    return {"data": (y, 0.6 * x)}
+
+
+def with_gaps(rng):
+    table = rng.normal(size=(200, 3))
+    return {"data": np.where(rng.random(table.shape) < 0.3, np.nan, table), "nan_policy": "omit"}
+
+
+def clustered(sizes, is_grouped=True, effect=None):
     """Half of the variance is shared within a cluster."""
-    return rng.normal(size=CLUSTERS[-1] + 1)[CLUSTERS] + rng.normal(size=len(CLUSTERS))
+    groups = np.repeat(np.arange(len(sizes)), sizes)
+
+    def simulate(rng):
+        shared = rng.normal(size=len(sizes)) if effect is None else effect(rng, size=len(sizes))
+        return {
+            "data": shared[groups] + rng.normal(size=len(groups)),
+            "groups": groups if is_grouped else None,
+        }
+
+    return simulate
 
 
-def autoregressive(rng):
+def clustered_line(rng):
+    x, noise = clustered([25] * 12)(rng), clustered([25] * 12)(rng)
+    return {"data": (x["data"], x["data"] + noise["data"]), "groups": x["groups"]}
+
+
+def with_labels(rng):
+    drawn = clustered([5, 10, 20, 40] * 3)(rng)
+    return {"data": (drawn["data"], drawn["groups"]), "groups": drawn["groups"], "paired": True}
+
+
+def mean_of_group_means(x, labels):
+    return (np.bincount(labels, x) / np.bincount(labels)).mean()
+
+
+def stratified(sizes, spreads=1):
+    strata = np.repeat(np.arange(len(sizes)), sizes)
+    means = strata - strata.mean()
+    return lambda rng: {
+        "data": means + np.resize(spreads, len(sizes))[strata] * rng.normal(size=len(strata)),
+        "strata": strata,
+    }
+
+
+def survey(rng):
+    """Rows with a larger x are chosen less often, and so weigh from 1 to 20. The population's mean is 0."""
+    weight = rng.uniform(1, 20, size=4000)
+    weight = weight[rng.random(len(weight)) < 0.5 / weight]
+    return {"data": (weight - 10.5) / 5 + rng.normal(size=len(weight)), "sample_weight": weight}
+
+
+def staged_survey(rng):
+    drawn = clustered([10] * 30)(rng)
+    return drawn | {"strata": drawn["groups"] // 2, "sample_weight": rng.uniform(1, 20, size=300)}
+
+
+def falling_chances(n_values):
+    chances = np.geomspace(1, 0.01, n_values)
+    return chances / chances.sum()
+
+
+def tallied(n, n_values):
+    """How often each of the values 0, 1, ... came up."""
+    return lambda rng: {
+        "data": np.arange(n_values),
+        "frequency": rng.multinomial(n, falling_chances(n_values)),
+    }
+
+
+def tallied_mean(n_values):
+    return falling_chances(n_values) @ np.arange(n_values)
+
+
+def rare_events(rng):
+    n_events = rng.binomial(10**9, 3e-8)
+    return {"data": [0, 1], "frequency": [10**9 - n_events, n_events]}
+
+
+def series(n):
     # A moving average of 60 terms: the next would weigh 0.6 ** 60.
-    return np.convolve(rng.normal(size=1059), 0.6 ** np.arange(60), "valid")
+    return lambda rng: {"data": np.convolve(rng.normal(size=n + 59), 0.6 ** np.arange(60), "valid")}
 
+
+def panel(rng):
+    return {
+        "data": np.concatenate([series(250)(rng)["data"] for _ in range(4)]),
+        "strata": np.arange(1000) // 250,
+    }
+
+
+def periods(rng):
+    groups = np.arange(1500) // 5
+    return {"data": series(300)(rng)["data"][groups] + rng.normal(size=1500), "groups": groups}
+
+
+def classified(n, prevalence, form="score", is_stratified=False):
+    """Scores are normal, and higher by 1.5 in the positive class. A score above 1.5 is flagged."""
+
+    def simulate(rng):
+        while (y := rng.random(n) < prevalence).sum() < 2:
+            pass
+        score = 1.5 * y + rng.normal(size=n)
+        chance = 1 / (1 + (1 - prevalence) / prevalence * np.exp(1.125 - 1.5 * score))
+        data = {
+            "score": (y, score),
+            "chance": (y, chance),
+            "flag": (y, score > 1.5),
+            "hit": (y & (score > 1.5), score > 1.5),
+        }
+        return {"data": data[form], "strata": y if is_stratified else None}
+
+    return simulate
+
+
+def true_scores(prevalence):
+    """By integrating over the score."""
+    score, step = np.linspace(-8, 10, 180_000, endpoint=False, retstep=True)
+    score += step / 2
+    positive, negative = (
+        share * np.exp(-((score - mean) ** 2) / 2) * step / math.sqrt(math.tau)
+        for share, mean in ((prevalence, 1.5), (1 - prevalence, 0))
+    )
+    chance, hits, alarms = (
+        positive / (positive + negative),
+        positive[score > 1.5].sum(),
+        negative[score > 1.5].sum(),
+    )
+    above = positive[::-1].cumsum(), negative[::-1].cumsum()
+    return {
+        "auc": NORMAL.cdf(1.5 / math.sqrt(2)),
+        "average_precision": positive[::-1] @ (above[0] / sum(above)) / prevalence,
+        "brier": positive @ (1 - chance),
+        "log_loss": -(positive @ np.log(chance) + negative @ np.log1p(-chance)),
+        "accuracy": 1 - prevalence + hits - alarms,
+        "f1": 2 * hits / (prevalence + hits + alarms),
+        "precision": hits / (hits + alarms),
+    }
+
+
+COMMON, RARE = true_scores(0.3), true_scores(0.04)
+
+
+def variance_component(rng):
+    """Each row is a subject that was measured twice. The subjects' own variance is 0.05."""
+    return {"data": tuple(math.sqrt(0.05) * rng.normal(size=50) + rng.normal(size=(2, 50))), "paired": True}
+
+
+def clipped_covariance(x, y, axis):
+    products = (x - x.mean(axis, keepdims=True)) * (y - y.mean(axis, keepdims=True))
+    return np.maximum(products.sum(axis) / (x.shape[axis] - 1), 0)
+
+
+@numba.njit
+def mean_of_counts(counts, x):
+    total = size = 0.0
+    for row in range(len(x)):
+        total, size = total + counts[row] * x[row], size + counts[row]
+    return total / size
+
+
+def arms(one, other):
+    def simulate(rng):
+        a, b = one(rng), other(rng)
+        return {"a": a.pop("data"), "b": b.pop("data")} | {name: (a[name], b[name]) for name in a}
+
+    return simulate
+
+
+def two_models(rng):
+    drawn = classified(500, 0.04, is_stratified=True)(rng)
+    y, score = drawn["data"]
+    return {"a": (y, score), "b": (y, score + rng.normal(size=500)), "strata": y, "paired": True}
+
+
+rows = partial(case, "`bootstrap`, rows")
+by_group = partial(case, "`bootstrap`, `groups=`")
+by_stratum = partial(case, "`bootstrap`, `strata=`")
+by_class = partial(case, "`bootstrap`, `strata=y`")
+by_frequency = partial(case, "`bootstrap`, `frequency=`")
+wrongly = partial(case, "`bootstrap`, rows (wrong)", is_wrong=True)
+SCHEMES = {
+    "Multinomial(0.5)": fb.Multinomial(0.5),
+    "Subsample(0.5)": fb.Subsample(0.5),
+    "Poisson()": fb.Poisson(),
+    "Bayesian()": fb.Bayesian(),
+}
+BLOCKS = {
+    "Blocks(20)": fb.Blocks(20),
+    'Blocks(20, "moving")': fb.Blocks(20, "moving"),
+    'Blocks(15, "stationary")': fb.Blocks(15, "stationary"),
+}
 
 CASES = [
-    Case("Lognormal, 25 rows", "rows", lognormal(25), "mean", math.exp(0.5)),
-    Case("Lognormal, 200 rows", "rows", lognormal(200), "mean", math.exp(0.5)),
-    Case("Lognormal, 51 rows", "rows", lognormal(51), "median", 1),
-    Case("Normal pairs, 30 rows", "rows", correlated, "pearson", 0.6),
-    Case("40 clusters of 10", "rows (wrong)", clustered, "mean", 0),
-    Case("40 clusters of 10", "`groups=`", clustered, "mean", 0, {"groups": CLUSTERS}),
-    Case("AR(1) at 0.6, 1,000 rows", "rows (wrong)", autoregressive, "mean", 0),
+    rows("Mean of 20 normal values", normal(20), "mean", 0),
+    rows("Mean of 25 lognormal values", lognormal(25), "mean", LOGNORMAL_MEAN),
+    rows("Mean of 200 lognormal values", lognormal(200), "mean", LOGNORMAL_MEAN),
+    rows("Sum of 200 normal values", normal(200), "sum", 0),
+    rows("Variance of 200 normal values", normal(200), "var", 1),
+    rows("Standard deviation of 200 normal values", normal(200), "std", 1),
+    rows(NESTED_CASE, lognormal(51), "median", 1),
+    rows("0.9 quantile of 200 normal values", normal(200), fb.quantile(0.9), NORMAL.inv_cdf(0.9)),
+    rows("Trimmed mean of 50 normal values", normal(50), fb.trimmed_mean(0.2), 0),
+    rows("Correlation of 30 pairs", correlated(30), "pearson", 0.6),
+    rows("OLS slope of 100 pairs", correlated(100), "ols", 0.6, output=(1,)),
+    rows("MSE of 200 predictions", predictions, "mse", 0.64),
+    rows("MAE of 200 predictions", predictions, "mae", 0.8 * math.sqrt(2 / math.pi)),
+    rows("R² of 200 predictions", predictions, "r2", 0.36),
     *(
-        Case("AR(1) at 0.6, 1,000 rows", label, autoregressive, "mean", 0, {"scheme": scheme}, METHODS[:4])
-        for label, scheme in {
-            "circular blocks of 20": fb.Blocks(20),
-            "moving blocks of 20": fb.Blocks(20, "moving"),
-            "stationary blocks of 15": fb.Blocks(15, "stationary"),
-        }.items()
+        rows(f"{title}, 30% positives in 300", classified(300, 0.3, form), name, COMMON[name])
+        for title, name, form in (
+            ("AUC", "auc", "score"),
+            ("Average precision", "average_precision", "score"),
+            ("Accuracy", "accuracy", "flag"),
+            ("F1", "f1", "flag"),
+            ("Log loss", "log_loss", "chance"),
+        )
+    ),
+    rows("AUC, 4% positives in 500", classified(500, 0.04), "auc", RARE["auc"]),
+    rows("Brier score, 4% positives in 500", classified(500, 0.04, "chance"), "brier", RARE["brier"]),
+    rows(
+        "Precision as a ratio, 4% positives in 500", classified(500, 0.04, "hit"), "ratio", RARE["precision"]
+    ),
+    rows(
+        "Precision as a ratio, 4% positives in 100", classified(100, 0.04, "hit"), "ratio", RARE["precision"]
+    ),
+    rows("Mean of a column with gaps, 200 rows", with_gaps, "mean", 0, output=(0,)),
+    rows("Mean by `fb.weighted`, 200 normal values", normal(200), fb.weighted(mean_of_counts), 0),
+    rows("Variance component near 0, clipped, 50 rows", variance_component, clipped_covariance, 0.05),
+    wrongly("Mean of 40 clusters of 10", clustered([10] * 40, False), "mean", 0),
+    *(by_group(f"Mean of {k} clusters of 25", clustered([25] * k), "mean", 0) for k in (3, 7, 8, 40)),
+    by_group("Mean of 8 clusters of 5 to 100", clustered([5, 5, 10, 10, 20, 30, 60, 100]), "mean", 0),
+    by_group(
+        "Mean of 8 skewed clusters of 25",
+        clustered([25] * 8, effect=np.random.Generator.exponential),
+        "mean",
+        1,
+    ),
+    by_group("Median of 8 clusters of 25", clustered([25] * 8), "median", 0),
+    by_group("OLS slope of 12 clusters of 25", clustered_line, "ols", 1, output=(1,)),
+    by_group("Python mean of 12 group means", with_labels, mean_of_group_means, 0),
+    by_stratum("Mean of 30 strata of 2", stratified([2] * 30), "mean", 0),
+    by_stratum("Mean of 4 strata of 2", stratified([2] * 4), "mean", 0),
+    by_stratum("Mean of 4 wide and 96 narrow values", stratified([4, 96], [20, 1]), "mean", 0),
+    by_class("AUC, 4% positives in 500", classified(500, 0.04, "score", True), "auc", RARE["auc"]),
+    by_class("AUC, 4% positives in 100", classified(100, 0.04, "score", True), "auc", RARE["auc"]),
+    case(
+        "`bootstrap`, `strata=y` (wrong)",
+        "Brier score, 4% positives in 500",
+        classified(500, 0.04, "chance", True),
+        "brier",
+        RARE["brier"],
+        is_wrong=True,
+    ),
+    case("`bootstrap`, `sample_weight=`", "Mean of a survey with weights of 1 to 20", survey, "mean", 0),
+    case(
+        "`bootstrap`, weights, groups and strata", "Mean of 15 strata of 2 clusters", staged_survey, "mean", 0
+    ),
+    by_frequency(
+        "Mean of 10⁹ observations on 1,000 values", tallied(10**9, 1000), "mean", tallied_mean(1000)
+    ),
+    by_frequency("Rate of about 30 events in 10⁹", rare_events, "mean", 3e-8),
+    *(
+        case(f"`bootstrap`, `{name}`{design}", data, simulate, "mean", truth, scheme=scheme)
+        for name, scheme in SCHEMES.items()
+        for design, data, simulate, truth in (
+            ("", "Mean of 100 normal values", normal(100), 0),
+            (", `groups=`", "Mean of 8 clusters of 25", clustered([25] * 8), 0),
+            (", `strata=`", "Mean of 10 strata of 4", stratified([4] * 10), 0),
+            (
+                ", `frequency=`",
+                "Mean of 2,000 observations on 20 values",
+                tallied(2000, 20),
+                tallied_mean(20),
+            ),
+        )
+        if (name, design) != ("Poisson()", ", `strata=`")
+    ),
+    case(
+        "`bootstrap`, `Bayesian()`", "Mean of 20 normal values", normal(20), "mean", 0, scheme=fb.Bayesian()
+    ),
+    case(
+        "`bootstrap`, `Subsample(20)`",
+        "Maximum of 500 uniform values",
+        lambda rng: {"data": rng.random(500)},
+        fb.quantile(1),
+        1,
+        scheme=fb.Subsample(20),
+    ),
+    wrongly("Mean of an AR(1) series at 0.6, 1,000 rows", series(1000), "mean", 0),
+    *(
+        case(
+            f"`bootstrap`, `{name}`", f"Mean of that series, {n:,} rows", series(n), "mean", 0, scheme=scheme
+        )
+        for name, scheme in BLOCKS.items()
+        for n in (1000, 100)
+    ),
+    case(
+        "`bootstrap`, `Blocks(20)`, `strata=`",
+        "Mean of 4 such series of 250",
+        panel,
+        "mean",
+        0,
+        scheme=fb.Blocks(20),
+    ),
+    case(
+        "`bootstrap`, `Blocks(20)`, `groups=`",
+        "Mean of 300 periods of 5 rows",
+        periods,
+        "mean",
+        0,
+        scheme=fb.Blocks(20),
+    ),
+    case(
+        "`compare`, rows",
+        "Difference of means, 50 and 100 normal values",
+        arms(normal(50), normal(100)),
+        "mean",
+        0,
+    ),
+    case(
+        "`compare`, rows",
+        "Ratio of medians, 100 lognormal values each",
+        arms(lognormal(100), lognormal(100)),
+        "median",
+        1,
+        contrast="ratio",
+    ),
+    case(
+        "`compare`, `groups=`",
+        "Difference of means, 4 and 12 clusters",
+        arms(clustered([25] * 4), clustered([25] * 12)),
+        "mean",
+        0,
+    ),
+    case(
+        "`compare`, `frequency=`",
+        "Ratio of rates, about 30 events each",
+        arms(rare_events, rare_events),
+        "mean",
+        1,
+        contrast="ratio",
+    ),
+    case(
+        "`compare`, paired, `strata=y`",
+        "Difference in AUC, 4% positives in 500",
+        two_models,
+        "auc",
+        RARE["auc"] - NORMAL.cdf(0.75),
     ),
 ]
 
 
-def coverage(case, level, n_datasets, n_resamples):
-    """The share of simulated data sets on which each method's interval holds the truth."""
-    rng, hits = np.random.default_rng(0), dict.fromkeys(case.methods, 0)
-    for seed in range(n_datasets):
-        result = fb.bootstrap(
-            case.simulate(rng), case.statistic, n_resamples=n_resamples, random_state=seed, **case.keywords
-        )
-        for method in case.methods:
-            low, high = result.interval(level, method)
-            hits[method] += bool(low <= case.truth <= high)
-    return {method: n / n_datasets for method, n in hits.items()}
+class Outcome(NamedTuple):
+    default: str
+    coverage: dict[str, float]  # Of each method that the design accepts.
+    error_ratio: float  # The root mean square of the standard errors, over the estimates' true spread.
+
+
+def study(case, level, n_datasets, n_resamples, methods=METHODS):
+    """Simulate data sets. One on which the statistic itself is undefined has no interval, and is drawn again."""
+    rng, results = np.random.default_rng(0), []
+    hits = {}
+    if (
+        case.statistic not in SUMS and case.data != NESTED_CASE
+    ):  # A nested bootstrap of each would take hours.
+        methods = [method for method in methods if method != "studentized"]
+    with warnings.catch_warnings(action="ignore", category=fb.UndefinedReplicatesWarning):
+        while len(results) < n_datasets:
+            given = case.simulate(rng) | case.keywords
+            call = fb.bootstrap if "data" in given else fb.compare
+            try:
+                result = call(
+                    statistic=case.statistic, n_resamples=n_resamples, random_state=len(results), **given
+                )
+            except ValueError as error:
+                if "undefined on the data" in str(error):
+                    continue
+                raise
+            if not results:
+                hits = {method: 0 for method in (result.method, *methods) if _accepts(result, method)}
+            for method in hits:
+                low, high = np.array(result.interval(level, method))[:, *case.output]
+                hits[method] += bool(low <= case.truth <= high)
+            results.append(np.array([result.estimate, result.standard_error])[:, *case.output])
+    estimates, errors = np.transpose(results)
+    shares = {method: n / n_datasets for method, n in hits.items()}
+    return Outcome(result.method, shares, math.sqrt(np.mean(errors**2)) / estimates.std(ddof=1))
+
+
+def _accepts(result, method):
+    try:
+        result.interval(method=method)
+    except ValueError:
+        return False
+    return True
+
+
+def describe(outcome, lists_all):
+    others = {method: share for method, share in outcome.coverage.items() if method != outcome.default}
+    if not lists_all:
+        others = {
+            method: others[method] for method in (min(others, key=others.get), max(others, key=others.get))
+        }
+    listed = ", ".join(f"{method} {share:.1%}" for method, share in others.items())
+    return f"**{outcome.coverage[outcome.default]:.1%}** ({listed}; error ratio {outcome.error_ratio:.2f})"
 
 
 def main():
@@ -80,15 +484,19 @@ def main():
     parser.add_argument("--level", type=float, default=0.95, help="nominal coverage")
     parser.add_argument("--datasets", type=int, default=2000, help="data sets to simulate in each case")
     parser.add_argument("--resamples", type=int, default=999)
+    parser.add_argument("--only", default="", help="run the cases whose row holds this text")
+    parser.add_argument("--methods", nargs="+", default=METHODS, choices=METHODS, help="beside the default")
+    parser.add_argument(
+        "--all", action="store_true", help="list every method, not only the lowest and highest"
+    )
     options = parser.parse_args()
     error = math.sqrt(options.level * (1 - options.level) / options.datasets)
     print(f"Nominal {options.level:.0%}; each figure has a standard error of about {error:.1%}.\n")
-    print("| Data | Statistic | Drawn by |", " | ".join(METHODS), "|")
-    print("|---" * (3 + len(METHODS)) + "|")
-    for case in CASES:
-        shares = coverage(case, options.level, options.datasets, options.resamples)
-        cells = (f"{100 * shares[method]:.1f}" if method in shares else "" for method in METHODS)
-        print(f"| {case.data} | {case.statistic} | {case.design} |", " | ".join(cells), "|", flush=True)
+    print("| Call and design | Case | Coverage |\n|---|---|---|")
+    for each in CASES:
+        if options.only in (title := f"| {each.design} | {each.data} |"):
+            outcome = study(each, options.level, options.datasets, options.resamples, options.methods)
+            print(title, describe(outcome, options.all), "|", flush=True)
 
 
 if __name__ == "__main__":

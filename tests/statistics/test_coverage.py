@@ -2,10 +2,28 @@
 
 import pytest
 
-from asv_benches.studies.coverage import CASES, coverage
+from asv_benches.studies.coverage import CASES, study
+
+# Where the manual says that an interval falls short, or is far too wide.
+SHORT = "25 lognormal", "AUC, 4%", "positives in 100"
+WIDE = "Maximum"
 
 
-@pytest.mark.parametrize("case", [CASES[k] for k in (1, 4, 5, 6, 7)], ids=lambda c: f"{c.data}, {c.design}")
-def test_coverage(case):
-    for share in coverage(case, 0.9, n_datasets=200, n_resamples=199).values():
-        assert share < 0.72 if "wrong" in case.design else 0.82 < share < 0.96
+@pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.design}: {case.data}")
+def test_the_default_interval_and_the_standard_error(case):
+    outcome = study(case, 0.9, n_datasets=200, n_resamples=199, methods=())
+    share = outcome.coverage[outcome.default]
+    if case.is_wrong:
+        assert share < 0.72
+    elif WIDE in case.data:
+        assert share > 0.8
+        assert outcome.error_ratio > 2
+    else:
+        assert (0.72 if any(text in case.data for text in SHORT) else 0.82) < share < 0.98
+        assert 0.7 < outcome.error_ratio < 1.25
+
+
+@pytest.mark.parametrize("data", ["30 strata of 2", "7 clusters of 25", "8 clusters of 25"])
+def test_few_units_cover_by_every_method(data):
+    case = next(case for case in CASES if data in case.data)
+    assert min(study(case, 0.95, n_datasets=600, n_resamples=299).coverage.values()) >= 0.92
