@@ -40,9 +40,10 @@ def _designs() -> Iterator[dict[str, Any]]:
 def _tables() -> Iterator[dict[str, Any]]:
     """Designs with frequencies: small ones, and ones whose counts need more than a byte or an int32."""
     for scheme in fb.Multinomial(), fb.Subsample(0.5), fb.Poisson(), fb.Bayesian():
-        for most in 2, 16, 2**32:
-            yield {"scheme": scheme, "frequency": np.where(_ROWS % 2, most, 1)}
-    yield {"scheme": fb.Multinomial(), "frequency": np.where(_ROWS, 1, 3 * N_ROWS)}
+        for each in 5, 2**32:
+            yield {"scheme": scheme, "frequency": np.full(N_ROWS, each)}
+    for first in 1, 2, 3 * N_ROWS + 1:  # Few enough to be drawn singly.
+        yield {"frequency": np.where(_ROWS, 1, first)}
 
 
 def _sampling() -> None:
@@ -61,6 +62,8 @@ def _statistics() -> None:
     others: list[dict[str, Any]] = [
         {"counts": counts},
         {"counts": 256 * counts},
+        {"counts": counts, "frequency": np.full(N_ROWS, 2)},
+        {"counts": 256 * counts, "frequency": np.full(N_ROWS, 2)},
         {"scheme": fb.Multinomial(256 * N_ROWS)},
         {"scheme": fb.Blocks(4, "moving")},
         {"groups": _ROWS // 2},

@@ -164,14 +164,14 @@ def test_as_scipy(data, statistic, keywords):
     np.testing.assert_allclose(ours.standard_error, theirs.standard_error, rtol=0.1)
 
 
-@pytest.mark.parametrize("statistic", ["mean", "sum", np.average, lambda x: x.mean()])
+@pytest.mark.parametrize("statistic", ["mean", "sum", fb.trimmed_mean(0), np.average, lambda x: x.mean()])
 @pytest.mark.parametrize("length", [6, 7])
 def test_moving_blocks_are_centred_on_their_own_expectation(statistic, length):
     x = np.append(50, X[:29])
     result = draw(x, statistic, scheme=fb.Blocks(length, "moving"), n_resamples=5000, method="normal")
     values, error = result.bootstrap_distribution, result.standard_error
     assert result.estimate - values.mean() > error
-    assert abs(result.bias) < 0.05 * error if isinstance(statistic, str) else np.isnan(result.bias)
+    assert abs(result.bias) < 0.05 * error if not callable(statistic) else np.isnan(result.bias)
     assert np.mean(result.confidence_interval) == pytest.approx(result.estimate, abs=0.05 * error)
     expected = result.estimate - (np.quantile(values, [0.975, 0.025]) - values.mean())
     np.testing.assert_allclose(result.interval(method="basic"), expected, atol=0.05 * error)

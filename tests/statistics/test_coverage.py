@@ -11,7 +11,8 @@ WIDE = "Maximum"
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.design}: {case.data}")
 def test_the_default_interval_and_the_standard_error(case):
-    outcome = study(case, 0.9, n_datasets=200, n_resamples=199, methods=())
+    n_resamples = 59 if "Python" in case.data or "1,000 values" in case.data else 199  # These cost the most.
+    outcome = study(case, 0.9, n_datasets=200, n_resamples=n_resamples, methods=())
     share = outcome.coverage[outcome.default]
     if case.is_wrong:
         assert share < 0.72

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-import numpy as np
-
 from ..inputs.parameters import RandomState, check_integer, resolve_seed
 
 Checked = TypeVar("Checked")
@@ -30,7 +28,4 @@ def check_count(name: str, value: Any, low: int) -> int:
 def seed_from(random_state: RandomState, rng: RandomState) -> int:
     if random_state is not None and rng is not None:
         raise TypeError("random_state and rng are two names for one argument: pass only one")
-    given: Any = rng if random_state is None else random_state
-    if type(given) is not int and isinstance(given, np.random.BitGenerator):
-        given = np.random.Generator(given)
-    return resolve_seed(given)
+    return resolve_seed(rng if random_state is None else random_state)

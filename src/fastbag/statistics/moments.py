@@ -35,10 +35,15 @@ def make_features(sample: Sample, n: int, by_row: Iterable[Array], weight: Float
     return features
 
 
+def sum_at(features: Floats, counts: Floats) -> Floats:
+    """The features' sums at the units' `counts`, as one column."""
+    return np.add.reduce(features[:, : len(counts)] * counts, 1, keepdims=True)
+
+
 def sum_population(sample: Sample, features: Floats) -> Floats:
     """The features' sums, as one column. Without `frequency`, the population is all ones."""
     if sample.units.copies is not None:
-        features = features[:, : sample.units.n_units] * sample.population
+        return sum_at(features, sample.population)
     return np.add.reduce(features, 1, keepdims=True)
 
 
@@ -69,8 +74,7 @@ class Moments(Term):
         return self._apply_once(sum_population(self.sample, self.features), float(self.sample.units.n_copies))
 
     def at(self, counts: list[Floats]) -> Floats:
-        sums = np.add.reduce(self.features[:, : len(counts[0])] * counts[0], 1, keepdims=True)
-        return self._apply_once(sums, float(np.add.reduce(counts[0])))
+        return self._apply_once(sum_at(self.features, counts[0]), float(np.add.reduce(counts[0])))
 
     def _apply_once(self, sums: Floats, total: float) -> Floats:
         if self.shape:

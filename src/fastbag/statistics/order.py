@@ -7,7 +7,7 @@ from fastbag_kernels.drivers.stages import WindowJob, write_windows
 from fastbag_kernels.statistics.order import SortedRows
 from fastbag_kernels.statistics.sums import sum_the_others
 
-from .moments import make_features, sum_population
+from .moments import make_features, sum_at, sum_population
 from .samples import Sample
 from .terms import Term, Worker
 
@@ -75,17 +75,23 @@ class Window(Term):
     def finish(self, raw: Array) -> Array:
         return raw[-1:] + self.centre
 
-    def _evaluate(self, sums: Floats, totals: Floats, is_jackknife: bool) -> Floats:
-        """The statistic of the population, from sums that hold its weight only if that is not fixed."""
+    def _evaluate(self, counts: Floats, sums: Floats, totals: Floats, is_jackknife: bool) -> Floats:
+        """The statistic at `counts`, from sums that hold their weight only if that is not fixed."""
         raw = np.concatenate([totals[None], sums, sums[:1]] if self.sample.fixed_total else [sums, sums[:1]])
-        write_windows(self._job(self.population[None], 0.0, is_jackknife, raw), 0, raw.shape[1])
+        write_windows(self._job(counts[None], 0.0, is_jackknife, raw), 0, raw.shape[1])
         return self.finish(raw)
 
     def estimate(self) -> Floats:
         sums = sum_population(self.sample, self.features)
-        return self._evaluate(sums, self.population.sum(keepdims=True), False)[:, 0]
+        return self._evaluate(self.population, sums, self.population.sum(keepdims=True), False)[:, 0]
+
+    def at(self, counts: list[Floats]) -> Floats:
+        return self._evaluate(
+            counts[0], sum_at(self.features, counts[0]), counts[0].sum(keepdims=True), False
+        )[:, 0]
 
     def leave_units_out(self) -> Floats:
         others = np.empty((len(self.features), len(self.population)))
         sum_the_others(others, self.features, self.population)
-        return self._evaluate(others, np.full(len(self.population), self.sample.units.n_copies - 1.0), True)
+        totals = np.full(len(self.population), self.sample.units.n_copies - 1.0)
+        return self._evaluate(self.population, others, totals, True)

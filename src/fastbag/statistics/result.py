@@ -135,8 +135,7 @@ class BootstrapResult:
     ----------
     estimate : the statistic of the data
     bootstrap_distribution : the statistic of each resample, along the last axis
-    standard_error, bias : from the defined replicates, scaled to resamples of full size, and corrected
-        for few groups or small strata
+    standard_error, bias : from the defined replicates, scaled to full size and corrected for few units
     confidence_interval : its `low` and `high` ends
     monte_carlo_error : the standard deviation of each end from seed to seed
     degenerate : whether the interval has no width, as on constant data

@@ -56,7 +56,7 @@ class Term:
         return self.at([sample.population for sample in self.samples])
 
     def at(self, counts: list[Floats]) -> Floats:
-        """The outputs at given counts of each sample's units."""
+        """The outputs at given counts of each sample's units. A term that adds sums needs its own."""
         worker, raw = Worker({}, 0, LANES, {}), np.zeros((self.width, LANES))
         for sample, units in zip(self.samples, counts, strict=True):
             worker.tiles[sample] = np.zeros((1, pad(len(units))))
@@ -105,8 +105,8 @@ class Worker:
 
     def add_sums(self, sample: Sample, features: Floats, raw: Floats) -> None:
         """Fill the first rows of `raw` with the features' sums."""
-        design = self.designs.get(sample.whole)  # There is none where the tile is given.
-        if design is not None and isinstance(sampler := design.sampler, BlocksSampler):
+        design = self.designs[sample.whole]
+        if isinstance(sampler := design.sampler, BlocksSampler):
             if id(features) not in self.tables:
                 self.tables[id(features)] = _tabulate(features, sampler)
             if design not in self.scratch:

@@ -135,7 +135,10 @@ def _interval(draw):
 def statistics(draw):
     data, statistic = _statistic(draw)
     keywords = draw.design() | _interval(draw) | {"statistic": statistic, "random_state": 0}
-    keywords |= {"scheme": draw.scheme(), "n_resamples": draw.one(50, 2, 9)}
+    keywords |= {
+        "scheme": draw.one(draw.scheme(), draw.scheme(), *draw.wide(fb.Blocks(3, "moving"))),
+        "n_resamples": draw.one(50, 2, 9),
+    }
     keywords |= draw.some(
         sample_weight=[draw.weights()],
         frequency=draw.wide(draw.frequency()),
