@@ -141,3 +141,11 @@ def test_an_absent_level_of_an_ordered_type_is_predicted_like_its_neighbours(mod
     frame = pd.DataFrame({"grade": pd.Categorical(levels[ranks], levels, ordered=True)})
     model.fit(frame[ranks % 5 != 2], ranks[ranks % 5 != 2])
     assert_allclose(model.predict(frame), ranks, atol=1.01)
+
+
+def test_unseen_categories_are_predicted_like_the_rarest_ones():
+    rng = np.random.default_rng(0)
+    is_rare, x = rng.random(2000) < 0.05, rng.normal(size=2000)
+    X = np.column_stack([np.where(is_rare, np.arange(2000) + 10, rng.integers(10, size=2000)), x])
+    forest = fb.RandomForestRegressor(40, categorical_features=[0], random_state=0).fit(X, x + 10 * is_rare)
+    assert forest.predict([[-1, 0]]) > 6

@@ -7,7 +7,7 @@ import numpy as np
 from ..compiler import kernel
 from ..compiler.dtypes import Array, Floats, Int32s, Ints
 from ..compiler.machine import array_at
-from ..sampling.streams import FEATURES, next_word, open_stream
+from ..sampling.streams import CATEGORIES, FEATURES, next_word, open_stream
 from ..trees.bag import Sample
 from ..trees.codes import Codes
 from ..trees.finishing import finish
@@ -23,7 +23,6 @@ from ..trees.table import Table
 # The columns of `Batch.inputs`. Weights and notes may be at 0, for none.
 REPLICATE, COUNTS_AT, WEIGHTS_AT, FEATURES_AT, NOTES_AT, IMPURITIES_AT, PART, N_PARTS = range(8)
 
-CATEGORIES = 8  # A purpose of streams.
 _COUNT, _WEIGHT, _FEATURE, _IMPURITY = map(np.dtype, (np.int32, np.float64, np.uint32, np.float32))
 
 

@@ -17,6 +17,7 @@ Word = Any
 
 # Purposes. Each has streams of its own, so that one use of a replicate never disturbs another.
 COUNTS, ORDER, FEATURES, PERMUTATION = 0, 1, 2, 3
+CATEGORIES = 8
 NESTED = 16
 
 GOLDEN = uint64(0x9E3779B97F4A7C15)

@@ -23,6 +23,7 @@ PRIOR_ROWS = 5  # The others' means are shrunk as if by this many more rows at t
 MOST_CHANNELS = 64  # Any further classes or outputs share these.
 N_ITERATIONS = 12
 KEY_BITS = 30
+POOLED = -1  # In place of the size of a category that counts as missing.
 
 
 class Responses(NamedTuple):
@@ -80,16 +81,17 @@ class Orderer(NamedTuple):
 
     @subroutine
     def rank(self, codes: Codes, column: int, n_rows: int, stream: Stream, ranks: Int32s) -> Stream:
-        """Give each code of a column its rank among those in the bag, or ABSENT."""
+        """Give each code of a column its rank among those in the bag, or ABSENT. Pooled codes share one."""
         kind, stream = below(stream, N_KINDS)
         self._count(codes, column, n_rows, len(ranks), kind > RANDOM)
-        n_present, step = 0, 2**KEY_BITS // len(ranks)
+        if kind != RANDOM:
+            self._pool_singles(len(ranks) - 1)
+        n_present = 0
         for category in range(len(ranks)):
             ranks[category] = ABSENT
-            if self.sizes[category]:
-                key = category * step
-                # Identifiers in their natural order may follow the target, but new rows would have new ones.
-                if kind == RANDOM or self.sizes[category] == 1:
+            if self.sizes[category] > 0:
+                key = category
+                if kind == RANDOM:
                     key, stream = below(stream, 2**KEY_BITS)
                 self.present[n_present], self.words[n_present] = category, key << 32 | n_present
                 n_present += 1
@@ -101,13 +103,16 @@ class Orderer(NamedTuple):
             self._sort(n_present)
         for rank in range(n_present):
             ranks[uint64(self.present[rank])] = rank
+        for category in range(len(ranks)):
+            if self.sizes[category] == POOLED:
+                ranks[category] = ranks[len(ranks) - 1]
         return stream
 
     @subroutine
     def _count(self, codes: Codes, column: int, n_rows: int, n_codes: int, with_sums: bool) -> None:
         for category in range(n_codes):
             self.sizes[category], self.weights[category] = 0, 0.0
-            for channel in range(self.means.shape[1] * with_sums):
+            for channel in range(self.means.shape[1]):
                 self.means[category, channel] = 0.0
         first, step = codes.locate(column)
         for i in range(n_rows):
@@ -117,6 +122,16 @@ class Orderer(NamedTuple):
             if with_sums:
                 self.weights[category] += self.row_weights[i]
                 self.responses.add(row, self.row_weights[i], self.rows[0], self.means[category])
+
+    @subroutine
+    def _pool_singles(self, missing: int) -> None:
+        """Count the categories of one row as missing. They are the best guide to unseen ones, which go there too."""
+        for category in range(missing):
+            if self.sizes[category] == 1:
+                self.sizes[category], self.sizes[missing] = POOLED, self.sizes[missing] + 1
+                self.weights[missing] += self.weights[category]
+                for channel in range(self.means.shape[1]):
+                    self.means[missing, channel] += self.means[category, channel]
 
     @subroutine
     def _shrink_means(self, n_present: int) -> None:
