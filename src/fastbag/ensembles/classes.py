@@ -1,10 +1,13 @@
-"""How an ensemble's draws depend on the classes: through `Balanced`, and through `class_weight`."""
+"""How an ensemble's draws depend on its classes and weights."""
 
 import math
 from dataclasses import replace
 
 import numpy as np
 
+from fastbag_kernels.compiler.dtypes import Array
+
+from ..foreign.table import ForeignTable
 from ..inputs.class_weights import ClassWeight, weigh_rows
 from ..inputs.targets import labels_at
 from ..inputs.training import Training
@@ -28,6 +31,12 @@ def refuse_idle_draw_weight(design: Design) -> None:
             "draw_weight would do nothing, since it is constant in each stratum and strata keep their "
             "sizes. To draw some strata more often, use scheme=fastbag.Balanced()"
         )
+
+
+def find_needed_rows(class_weight: ClassWeight, training: Training) -> Array | None:
+    """The rows with any weight, if some have none. Other libraries' learners abstain on a bag without them."""
+    weights = None if isinstance(training.table, ForeignTable) else weigh_rows(class_weight, training)
+    return None if weights is None or weights.all() else weights > 0
 
 
 def draw_by_class_weight(
@@ -54,6 +63,11 @@ def draw_by_class_weight(
     rates /= 1 + rates * max(1 / highest - 1 / rates.max(), 0)
     scheme, rates = Multinomial(max(round(math.fsum(rates)), 1)), units.of_rows(rates)
     design = Design(
-        design.n_rows, scheme=scheme, groups=design.groups, draw_weight=rates, random_state=design.seed
+        design.n_rows,
+        scheme=scheme,
+        groups=design.groups,
+        draw_weight=rates,
+        random_state=design.seed,
+        needed=design.needed,
     )
     return replace(training, draw_rates=rates), design

@@ -21,7 +21,7 @@ from ..trees.grove import Grove
 from ..uncertainty.quantiles import Quantiles
 from ..venue import claim_venue
 from .assembly import Assembly
-from .classes import choose_strata, draw_by_class_weight, refuse_idle_draw_weight
+from .classes import choose_strata, draw_by_class_weight, find_needed_rows, refuse_idle_draw_weight
 from .distillation import Distillation, distill
 from .insight import Insight
 from .members import Bagger, Learner, Members, draw_counts
@@ -102,6 +102,7 @@ class Ensemble(EnsembleParameters, Insight):
             )
         is_warm = check_flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__()
         is_seed_drawn = self.random_state is None or isinstance(self.random_state, GENERATORS)
+        class_weight = self._settings().get("class_weight")
         design = Design(
             training.table.n_rows,
             scheme=(scheme := self._scheme()),
@@ -110,9 +111,10 @@ class Ensemble(EnsembleParameters, Insight):
             draw_weight=draw_weight,
             counts=counts,
             random_state=self.seed_ if is_warm and is_seed_drawn else self.random_state,
+            needed=find_needed_rows(class_weight, training),
         )
         refuse_idle_draw_weight(design)
-        training, design = draw_by_class_weight(self._settings().get("class_weight"), training, design)
+        training, design = draw_by_class_weight(class_weight, training, design)
         n_members, record = self._count_members(design), describe_fit(self, training, design)
         if is_warm:
             self._require_continuation(training, record, design, n_members)

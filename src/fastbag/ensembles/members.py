@@ -12,6 +12,7 @@ from fastbag_kernels.voting.tally import Tally
 from ..sampling.design import Design
 
 REDRAW_STRIDE = 2**48  # Beyond the number of any member.
+MOST_REDRAWS = 1000
 
 
 class Members(Protocol):
@@ -44,13 +45,14 @@ class Batch(NamedTuple):
 def draw_counts(design: Design, start: int, stop: int, n_jobs: int | None) -> Array:
     counts = np.empty((stop - start, design.n_rows), design.dtype)
     design.fill(counts, start, n_jobs)
-    if design.given is None and not design.keeps_size:
-        # Poisson counts on a few units can all be zero, and nothing can be fitted on that.
-        for bag in np.flatnonzero(~counts.any(axis=1)).tolist():
-            replicate = start + bag
-            while not counts[bag].any():
-                replicate += REDRAW_STRIDE
-                design.fill(counts[bag : bag + 1], replicate, 1)
+    if design.given is None and (design.needed is not None or not design.keeps_size):
+        # No tree can be fitted on Poisson counts that are all zero, or on rows that all have no weight.
+        rows = slice(None) if design.needed is None else np.flatnonzero(design.needed)
+        for bag in np.flatnonzero(~counts[:, rows].any(axis=1)).tolist():
+            for attempt in range(1, MOST_REDRAWS):
+                design.fill(counts[bag : bag + 1], start + bag + attempt * REDRAW_STRIDE, 1)
+                if counts[bag, rows].any():
+                    break
     return counts
 
 

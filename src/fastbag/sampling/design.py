@@ -13,7 +13,7 @@ from fastbag_kernels.sampling.blocks import BlocksSampler
 from fastbag_kernels.sampling.sampler import Given, Sampler
 
 from ..inputs.parameters import MAX_ROWS, RandomState, check_integer, resolve_seed
-from ..inputs.rows import check_counts
+from ..inputs.rows import check_counts, check_length
 from ..launch import launch
 from .schemes import Bayesian, Blocks, Multinomial, Poisson, Scheme, Subsample
 from .units import Labels, Units
@@ -26,7 +26,7 @@ class Design:
 
     The attributes `n_rows`, `scheme`, `groups`, `strata`, `draw_weight`, `given` and `seed`, passed back as
     arguments, make the same design. Beside given `counts`, the other keywords say how those were drawn.
-    `frequency` is trusted to be positive.
+    `frequency` is trusted to be positive. `needed` marks rows of which an ensemble's bags must each hold one.
     """
 
     def __init__(
@@ -40,6 +40,7 @@ class Design:
         frequency: Ints | None = None,
         counts: ArrayLike | None = None,
         random_state: RandomState = None,
+        needed: Array | None = None,
     ) -> None:
         self.n_rows = check_integer("n", n_rows, low=1, high=MAX_ROWS)
         self.scheme = _ORDINARY if scheme is None else scheme
@@ -52,7 +53,9 @@ class Design:
         self.size = sum(self.sizes.tolist())  # Units in a resample; the mean under Poisson.
         self.given: Int32s | None = None if counts is None else check_counts(counts, self.n_rows)
         self.is_fractional = isinstance(self.scheme, Bayesian) and counts is None
-        self.seed = resolve_seed(random_state)
+        self.seed, self.needed = resolve_seed(random_state), needed
+        if needed is not None:
+            check_length("needed", needed, self.n_rows)
 
     @property
     def dtype(self) -> np.dtype[np.generic]:

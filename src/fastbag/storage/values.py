@@ -36,7 +36,7 @@ class Kind(NamedTuple):
 
 def _design_to_state(design: Design) -> dict[str, Any]:
     state = {name: getattr(design, name) for name in ("n_rows", "scheme", "groups", "strata", "draw_weight")}
-    return state | {"counts": design.given, "random_state": design.seed}
+    return state | {"counts": design.given, "random_state": design.seed, "needed": design.needed}
 
 
 def _by_fields(kind: type) -> Kind:
