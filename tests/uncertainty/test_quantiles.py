@@ -27,6 +27,7 @@ def forest_weights(model, training, rows, weights):
         (fb.RandomForestRegressor(20, max_depth=4, scheme=fb.Bayesian()), FRAME, SALES, WEIGHTS),
         (fb.BaggingRegressor(fb.StumpRegressor(0, 1.9), 20, max_samples=20), X, Y, WEIGHTS),
         (fb.RandomForestRegressor(20, min_samples_leaf=3), X, np.c_[Y, X[:, 3]], WEIGHTS),
+        (fb.RandomForestRegressor(20, max_depth=3), X, np.c_[Y, X[:, 3]].round(), WEIGHTS),
     ],
 )
 def test_they_are_quantiles_of_the_forests_weights(model, training, y, weights, monkeypatch):
@@ -56,6 +57,13 @@ def test_intervals_follow_the_noise_and_cover_new_responses():
     low, high = model.fit(x[:5000], y[:5000]).predict_quantiles(x[5000:], [0.1, 0.9]).T
     assert np.mean((low <= y[5000:]) & (y[5000:] <= high)) == pytest.approx(0.8, abs=0.03)
     assert np.median((high - low) / x[5000:, 0]) == pytest.approx(2.563, rel=0.06)
+
+
+def test_a_leaf_keeps_one_entry_for_each_distinct_target():
+    x = np.random.default_rng(0).uniform(0, 5, (200_000, 1))
+    model = fb.RandomForestRegressor(5, quantiles=True, random_state=0).fit(x, np.floor(x[:, 0]))
+    assert len(model._residents_["rows"]) == 5 * 5
+    assert_array_equal(model.predict_quantiles([[0.5], [3.5]], [0.1, 0.9]), [[0, 0], [3, 3]])
 
 
 def test_warm_starts_threads_and_refits_give_the_same_quantiles():

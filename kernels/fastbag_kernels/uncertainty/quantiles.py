@@ -53,6 +53,26 @@ def settle_rows(job: SettlingJob, start: int, stop: int) -> None:
             place = end
 
 
+@kernel
+def merge_ties(residents: Residents, first_alike: Int32s, places: Ints) -> None:
+    """Make one entry of a leaf's rows with equal targets, so that its size is that of its distinct targets.
+
+    `first_alike` is the first row with each row's targets. `places`, one for each row, is scratch of -1s.
+    """
+    _, starts, rows, shares = residents
+    n_read = n_kept = 0
+    for node in range(len(starts) - 1):
+        for entry in range(n_read, starts[node + 1]):
+            row = first_alike[rows[entry]]
+            if places[row] >= starts[node]:
+                shares[places[row]] = min(shares[places[row]] + shares[entry], 1.0)
+            else:
+                rows[n_kept], shares[n_kept], places[row] = row, shares[entry], n_kept
+                n_kept += 1
+        n_read = starts[node + 1]
+        starts[node + 1] = n_kept
+
+
 class Masses(NamedTuple):
     """Weight by rank of the target. Two levels of bits find the ranks that have any, in order, with no sort."""
 

@@ -28,6 +28,7 @@ from .chunks import chunks
 
 BATCH_CELLS = 2**20
 ENTRY_NS = 10
+MOST_DISTINCT = 0.5  # Of the targets, as a share of the rows, for which ties are merged.
 
 
 @parameters
@@ -84,7 +85,8 @@ class Quantiles(QuantileParameters, Insight):
         for rows, part in chunks(table, len(grove)):
             leaves = grove.leaves(part, self.n_jobs)
             for output, (ranks, values) in enumerate(self._ranking_):
-                found[rows, output] = values[_find(residents, ranks, rising, leaves, self.n_jobs)[:, places]]
+                at_levels = _find(residents, ranks, len(values), rising, leaves, self.n_jobs)
+                found[rows, output] = values[at_levels[:, places]]
         found = found[:, 0] if grove.n_outputs == 1 else found
         return found if levels.ndim else found[..., 0]
 
@@ -98,16 +100,28 @@ def _settle(
     kept = earlier or empty._asdict()
     starts, rows, shares = [kept["starts"]], [kept["rows"]], [kept["shares"]]
     factors = 1.0 if training.weights is None else tamed(training.weights)
-    step = max(BATCH_CELLS // n_rows, 1)
+    targets = training.targets.reshape(n_rows, -1).copy()
+    step, first_alike = max(BATCH_CELLS // n_rows, 1), _find_ties(targets)
     for first in range(len(kept["roots"]) - 1, len(grove), step):
         part = grove[first : first + step]
         weights = draw_counts(design, first, first + len(part), n_jobs) * factors
         batch = _settle_batch(number_nodes(part), part.leaves(training.table, n_jobs), weights, n_jobs)
+        if first_alike is not None:
+            kernels.merge_ties(batch, first_alike, np.full(n_rows, -1))
         starts.append(starts[-1][-1] + batch.starts[1:])
-        rows.append(batch.rows)
-        shares.append(batch.shares)
+        rows.append(batch.rows[: batch.starts[-1]].copy())
+        shares.append(batch.shares[: batch.starts[-1]].copy())
     residents = Residents(roots, *map(np.concatenate, (starts, rows, shares)))
-    return {"targets": training.targets.reshape(n_rows, -1).copy(), **residents._asdict()}
+    return {"targets": targets, **residents._asdict()}
+
+
+def _find_ties(targets: Floats) -> Int32s | None:
+    """The first row with each row's targets, or None if ties are too few to repay merging them."""
+    if len(np.unique(targets[:, 0])) > MOST_DISTINCT * len(targets):
+        return None
+    keys = targets[:, 0] if targets.shape[1] == 1 else targets
+    _, firsts, codes = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+    return firsts[codes.ravel()].astype(np.int32)
 
 
 def _settle_batch(roots: Ints, leaves: Ints, weights: Floats, n_jobs: int | None) -> Residents:
@@ -119,8 +133,10 @@ def _settle_batch(roots: Ints, leaves: Ints, weights: Floats, n_jobs: int | None
     return batch
 
 
-def _find(residents: Residents, ranks: Int32s, levels: Floats, leaves: Ints, n_jobs: int | None) -> Int32s:
-    (n_trees, n_rows), n_ranks = leaves.shape, len(ranks)
+def _find(
+    residents: Residents, ranks: Int32s, n_ranks: int, levels: Floats, leaves: Ints, n_jobs: int | None
+) -> Int32s:
+    n_trees, n_rows = leaves.shape
     found, lowered = np.empty((n_rows, len(levels)), np.int32), kernels.lowered(levels)
 
     def make_job() -> kernels.QuantilesJob:
