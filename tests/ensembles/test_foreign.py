@@ -21,7 +21,6 @@ from sklearn.linear_model import (
     LassoCV,
     LassoLarsIC,
     LinearRegression,
-    LogisticRegression,
     Ridge,
     RidgeClassifier,
 )
@@ -204,7 +203,7 @@ def test_workers_change_nothing(backend):
         assert_array_equal(model.set_params(n_jobs=2).fit(X, Y).oob_curve_, curve)
         assert_array_equal(model.predict(X + 1), expected)
         with pytest.raises(fb.MemberError, match="replicate 1") as raised:
-            fb.BaggingClassifier(LogisticRegression(), n_jobs=2).fit(X, Y > 0, counts=[Y < 99, Y > 0])
+            fb.BaggingRegressor(LassoCV(), n_jobs=2).fit(X, Y, counts=[Y < 99, Y[0] == Y])
     assert raised.value.replicate == 1
 
 
@@ -224,8 +223,10 @@ def test_bayesian_weights_are_sample_weights():
 
 
 def test_a_failure_names_the_replicate_and_the_error():
-    with pytest.raises(fb.MemberError, match=r"replicate 2.*strata=y.*ValueError.*class") as raised:
-        fb.BaggingClassifier(LogisticRegression()).fit(X, Y > 0, counts=[Y < 99, Y < 99, Y > 0])
+    with pytest.raises(fb.MemberError, match=r"replicate 2.*ValueError.*priors") as raised:
+        fb.BaggingClassifier(GaussianNB(priors=[0.2, 0.3, 0.5])).fit(
+            X, LABELS, counts=[Y < 99, Y < 99, LABELS != "a"]
+        )
     assert type(raised.value.__cause__) is ValueError
 
 

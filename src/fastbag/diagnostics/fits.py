@@ -9,7 +9,7 @@ from fastbag_kernels.compiler.dtypes import Array, Floats
 from ..ensembles.ensemble import Ensemble
 from ..evaluation.losses import Measure
 from ..evaluation.truth import Truth
-from ..foreign.committee import ALL_ROWS, Member
+from ..foreign.committee import ALL_ROWS, Member, voting_response
 from ..foreign.conventions import clone, configure, seed_parameters, weight_keyword
 from ..foreign.table import ForeignTable
 
@@ -33,7 +33,7 @@ def fit_whole(model: Any, X: Any, truth: Truth, **design: Any) -> Any:
 
 def outputs_of(model: Any, X: ForeignTable, classes: Array | None, hard: bool) -> Floats:
     member = Member(model, ALL_ROWS, None, classes, 1 if classes is None else len(classes))
-    return member.outputs(X, None, hard)
+    return member.outputs(X, None, voting_response(hard))
 
 
 def outputs_out_of_bag(model: Any) -> Floats:

@@ -2,16 +2,17 @@
 
 import contextlib
 import dataclasses
+from collections.abc import Callable
 from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastbag_kernels.compiler.dtypes import Ints
+from fastbag_kernels.compiler.dtypes import Floats, Ints
 
 from ..estimator import parameters
-from ..foreign.conventions import check_learner, classifies, clone
+from ..foreign.conventions import check_learner, classifies, clone, is_pairwise
 from ..foreign.learner import ForeignLearner
 from ..foreign.table import ForeignSchema
 from ..inputs.parameters import check_flag, check_fraction, check_integer, is_integer
@@ -66,7 +67,7 @@ class Bagging(Ensemble):
         tags, estimator = super().__sklearn_tags__(), self._estimator()
         with contextlib.suppress(AttributeError):  # A learner need not have tags.
             inner = estimator.__sklearn_tags__()
-            tags.input_tags = dataclasses.replace(inner.input_tags, pairwise=False)
+            tags.input_tags = dataclasses.replace(inner.input_tags, pairwise=is_pairwise(estimator))
             tags.target_tags.multi_output = inner.target_tags.multi_output
             if self._classifies and not isinstance(estimator, SingleTree):
                 tags.target_tags.multi_output = tags.classifier_tags.multi_label = False
@@ -90,6 +91,10 @@ class Bagging(Ensemble):
         replace = check_flag("bootstrap_features", self.bootstrap_features)
         if size == n_features and not replace:
             return None
+        if is_pairwise(self.estimator):
+            raise ValueError(
+                "max_features and bootstrap_features cannot draw from a matrix of pairs, whose columns are rows"
+            )
         if isinstance(self.estimator, SingleTree) and self.estimator._plan(training).feature is not None:
             raise ValueError("max_features and bootstrap_features cannot draw a stump's declared feature")
         scheme = Multinomial(size) if replace else Subsample(size)
@@ -133,3 +138,16 @@ class BaggingClassifier(EnsembleClassifier, Bagging):
 
     See `BaggingRegressor` and `RandomForestClassifier`. A learner without `predict_proba` votes hard.
     """
+
+    @property
+    def decision_function(self) -> Callable[[Any], Floats]:
+        """`decision_function(X)` is the mean of the members' own. It exists only if `estimator` has one."""
+        if not hasattr(self._estimator(), "decision_function"):
+            raise AttributeError(f"{self._estimator()!r} has no decision_function, so its ensemble has none")
+
+        def decision_function(X: Any) -> Floats:  # scikit-learn's scorers go by the name.
+            members: Any = self._kept()
+            scores = members.sum_responses(self._read(X), "decision_function", self.n_jobs) / len(members)
+            return scores[:, 1] if scores.shape[1] == 2 else scores
+
+        return decision_function

@@ -10,7 +10,7 @@ from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 
 from ..ensembles.bagging import make_learner, read_training
 from ..ensembles.members import Learner, Members
-from ..foreign.committee import ALL_ROWS
+from ..foreign.committee import ALL_ROWS, voting_response
 from ..foreign.conventions import check_learner, classifies
 from ..foreign.learner import ForeignLearner
 from ..inputs.parameters import is_integer, resolve_seed
@@ -59,7 +59,9 @@ def outputs_on_all_rows(
     """
     if isinstance(learner, ForeignLearner):
         step = max(MOST_OUTPUTS // (table.n_rows * learner.fitter.n_outputs), 1)
-        outputs = learner.fit_and_predict(start, counts, features, table, [None] * len(counts), hard)
+        outputs = learner.fit_and_predict(
+            start, counts, features, table, [None] * len(counts), voting_response(hard)
+        )
         while run := [own for _, own in zip(range(step), outputs, strict=False)]:
             yield np.stack(run)
         return
@@ -76,7 +78,7 @@ def outputs_on_rows(
 ) -> Iterator[Floats]:
     """For each bag of `counts`, its member's outputs on its own list of rows."""
     if isinstance(learner, ForeignLearner):
-        return learner.fit_and_predict(start, counts, None, table, rows, hard)
+        return learner.fit_and_predict(start, counts, None, table, rows, voting_response(hard))
     members = (own for run in outputs_on_all_rows(learner, start, counts, table, hard, n_jobs) for own in run)
     return (own[chosen] for own, chosen in zip(members, rows, strict=True))
 
@@ -87,7 +89,9 @@ def outputs_of_whole_fit(
     """On the training rows, of the model that the user would fit: a seed that it has is kept."""
     counts = np.ones((1, training.table.n_rows), np.int32)
     if isinstance(learner, ForeignLearner):
-        return learner.fitter.fit(ALL_ROWS, counts[0], None).outputs(learner.fitter.table, None, hard)
+        return learner.fitter.fit(ALL_ROWS, counts[0], None).outputs(
+            learner.fitter.table, None, voting_response(hard)
+        )
     if isinstance(estimator, SingleTree) and is_integer(estimator.random_state):
         learner = make_learner(estimator, training, resolve_seed(estimator.random_state), 1, n_jobs)
     whole: Members = learner.fit(0, counts)

@@ -30,14 +30,14 @@ class MemberError(RuntimeError, ValueError):
 
 
 @contextlib.contextmanager
-def blame(model: Any, verb: str, replicate: int, advice: str = "") -> Iterator[None]:
+def blame(model: Any, verb: str, replicate: int) -> Iterator[None]:
     try:
         yield
     except MemoryError:
         raise
     except Exception as error:
         where = "the whole data" if replicate == ALL_ROWS else f"replicate {replicate}"
-        failure = f"{type(model).__name__} failed to {verb} on {where}{advice}"
+        failure = f"{type(model).__name__} failed to {verb} on {where}"
         raise MemberError(f"{failure}: {type(error).__name__}: {error}", replicate) from error
 
 
@@ -45,16 +45,18 @@ def blame(model: Any, verb: str, replicate: int, advice: str = "") -> Iterator[N
 class Member:
     model: Any
     replicate: int
-    features: Ints | None
+    features: Ints | None  # For a learner on a matrix of pairs, the rows of its bag.
     classes: Array | None  # Of all the training rows; the bag may lack some.
     n_outputs: int
     takes_arrays: bool = False  # Whether it was fitted on `take_array`.
+    coded: Array | None = None  # The classes that it knows as 0, 1, ..., if it would not take their labels.
+    abstains: bool = False  # Its bag had no weight, so it has no vote.
 
     def shown(self, table: ForeignTable, rows: Ints | None) -> Any:
         return (table.take_array if self.takes_arrays else table.take)(rows, self.features)
 
-    def outputs(self, table: ForeignTable, rows: Ints | None, hard: bool) -> Floats:
-        """For each of `rows`, or of all: the prediction, or a share for each class."""
+    def outputs(self, table: ForeignTable, rows: Ints | None, response: str) -> Floats:
+        """For each of `rows`, or of all: the prediction, or a number for each class from the method `response`."""
         n_rows = table.n_rows if rows is None else len(rows)
         if n_rows == 0:
             return np.empty((0, self.n_outputs))
@@ -62,8 +64,10 @@ class Member:
         with blame(self.model, "predict", self.replicate):
             if self.classes is None:
                 return _checked("its prediction", self.model.predict(X), n_rows, self.n_outputs)
+            if response == "decision_function":
+                return self._decisions(X, n_rows)
             outputs = np.zeros((n_rows, self.n_outputs))
-            if hard or not hasattr(self.model, "predict_proba"):
+            if response == "predict" or not hasattr(self.model, "predict_proba"):
                 labels, codes = encode_labels("its prediction", np.ravel(self.model.predict(X)), n_rows)
                 outputs[np.arange(n_rows), self._columns(labels)[codes]] = 1
             else:
@@ -71,12 +75,28 @@ class Member:
                 outputs[:, columns] = _checked("predict_proba", shares, n_rows, len(columns))
             return outputs
 
+    def _decisions(self, X: Any, n_rows: int) -> Floats:
+        """A class that the bag lacks gets the member's lowest score for the row."""
+        columns, scores = self._columns(np.asarray(self.model.classes_)), self.model.decision_function(X)
+        if len(columns) == 2 and np.ndim(scores) == 1:
+            scores = np.column_stack([-scores, scores])
+        scores = _checked("decision_function", scores, n_rows, len(columns))
+        outputs = scores.min(axis=1, keepdims=True).repeat(self.n_outputs, axis=1)
+        outputs[:, columns] = scores
+        return outputs
+
     def _columns(self, labels: Array) -> Ints:
         assert self.classes is not None
         columns = {label: column for column, label in enumerate(self.classes.tolist())}
+        if self.coded is not None:
+            columns = {code: columns[label] for code, label in enumerate(self.coded.tolist())}
         if unknown := [label for label in labels.tolist() if label not in columns]:
             raise ValueError(f"it gave {unknown[0]!r}, which is not a class of y")
         return np.array([columns[label] for label in labels.tolist()])
+
+
+def voting_response(hard: bool) -> str:
+    return "predict" if hard else "predict_proba"
 
 
 def _checked(name: str, values: Any, n_rows: int, width: int) -> Floats:
@@ -104,27 +124,34 @@ class Committee:
         return replace(self, members=tuple(member for each in (self, *others) for member in each.members))
 
     def _outputs(
-        self, table: ForeignTable, rows: Sequence[Any], hard: bool, n_jobs: int | None
+        self, table: ForeignTable, rows: Sequence[Any], response: str, n_jobs: int | None
     ) -> Iterator[Floats]:
-        calls = ((member, table, chosen, hard) for member, chosen in zip(self.members, rows, strict=True))
+        calls = ((member, table, chosen, response) for member, chosen in zip(self.members, rows, strict=True))
         most_at_once = max(MOST_OUTPUTS // (table.n_rows * self.n_outputs), 1)
         return Crew(n_jobs, len(self), most_at_once).map(Member.outputs, calls)
 
     def member_outputs(self, table: ForeignTable, n_jobs: int | None) -> Floats:
         """Each member's own `predict`, with shape (members, rows, outputs)."""
-        return np.stack(list(self._outputs(table, [None] * len(self), True, n_jobs)))
+        return np.stack(list(self._outputs(table, [None] * len(self), "predict", n_jobs)))
 
     def sum_outputs(self, table: ForeignTable, hard: bool, n_jobs: int | None) -> Floats:
+        return self.sum_responses(table, voting_response(hard), n_jobs)
+
+    def sum_responses(self, table: ForeignTable, response: str, n_jobs: int | None) -> Floats:
+        """A member that abstains counts as the mean of the others, if there are any."""
+        voters = replace(self, members=tuple(each for each in self.members if not each.abstains)) or self
         sums = np.zeros((table.n_rows, self.n_outputs))
-        for outputs in self._outputs(table, [None] * len(self), hard, n_jobs):
+        for outputs in voters._outputs(table, [None] * len(voters), response, n_jobs):
             sums += outputs
+        sums *= len(self) / len(voters)
         return sums
 
     def vote_out_of_bag(
         self, table: ForeignTable, hard: bool, out_of_bag: Array, tally: Tally, n_jobs: int | None
     ) -> tuple[Floats, Floats]:
-        rows = [np.flatnonzero(mask) for mask in out_of_bag]
-        ballots = zip(rows, self._outputs(table, rows, hard, n_jobs), strict=True)
+        masks = zip(out_of_bag, self.members, strict=True)
+        rows = [np.flatnonzero(mask & (not member.abstains)) for mask, member in masks]
+        ballots = zip(rows, self._outputs(table, rows, voting_response(hard), n_jobs), strict=True)
         totals = np.array([add_outputs(tally, chosen, read_only(outputs)) for chosen, outputs in ballots])
         return totals[:, 0], totals[:, 1]
 

@@ -6,6 +6,10 @@ import inspect
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
+from fastbag_kernels.compiler.dtypes import Array
+
 from ..estimator import Estimator
 
 _TREES = "DecisionTreeClassifier", "DecisionTreeRegressor", "ExtraTreeClassifier", "ExtraTreeRegressor"
@@ -30,6 +34,18 @@ def classifies(estimator: Any) -> bool | None:
     return True if hasattr(estimator, "predict_proba") else None
 
 
+def is_pairwise(estimator: Any) -> bool:
+    """Whether its X has a column for each training row, such as a precomputed kernel."""
+    if isinstance(estimator, Estimator):
+        return hasattr(estimator, "estimator") and is_pairwise(estimator.estimator)
+    with contextlib.suppress(AttributeError):
+        return bool(estimator.__sklearn_tags__().input_tags.pairwise)
+    with contextlib.suppress(AttributeError, KeyError):  # Before scikit-learn 1.6.
+        return bool(estimator._get_tags()["pairwise"])
+    settings = (getattr(estimator, name, None) for name in ("kernel", "metric"))
+    return any(isinstance(setting, str) and setting == "precomputed" for setting in settings)
+
+
 def clone(estimator: Any) -> Any:
     """A copy with the same parameters, and unfitted if the learner has a way to say what those are."""
     if hasattr(estimator, "__sklearn_clone__"):
@@ -40,11 +56,16 @@ def clone(estimator: Any) -> Any:
     return copy.deepcopy(estimator)
 
 
-def seed_parameters(estimator: Any, *, only_unset: bool = False) -> list[str]:
-    """The names of its `random_state` and those of any learners inside it."""
+def parameters_named(estimator: Any, name: str) -> dict[str, Any]:
+    """Its parameter of that name and those of any learners inside it, by their paths."""
     has_params = hasattr(estimator, "get_params")
     params = estimator.get_params() if has_params else getattr(estimator, "__dict__", {})
-    seeds = {name: value for name, value in params.items() if name.rpartition("__")[2] == "random_state"}
+    return {path: value for path, value in params.items() if path.rpartition("__")[2] == name}
+
+
+def seed_parameters(estimator: Any, *, only_unset: bool = False) -> list[str]:
+    """The names of its `random_state` and those of any learners inside it."""
+    seeds = parameters_named(estimator, "random_state")
     return sorted(name for name, value in seeds.items() if value is None or not only_unset)
 
 
@@ -66,6 +87,23 @@ def configure(estimator: Any, settings: dict[str, Any]) -> Any:
             raise ValueError(f"{type(estimator).__name__} has no parameter {name!r}")
         setattr(estimator, name, value)
     return estimator
+
+
+def relabel_class_weights(estimator: Any, classes: list[Any], labels: list[Any]) -> None:
+    """Make each `class_weight` that lists classes list only `classes`, as the `labels` that it will see."""
+    label_of = dict(zip(classes, labels, strict=True))
+    for path, weights in parameters_named(estimator, "class_weight").items():
+        if isinstance(weights, dict):
+            configure(estimator, {path: {label_of[k]: w for k, w in weights.items() if k in label_of}})
+
+
+def settle_classes(model: Any, labels: Array) -> None:
+    """Check a fitted classifier's `classes_` against the labels that it saw, or supply it if there is a need."""
+    if hasattr(model, "classes_"):
+        if not set(labels.tolist()) <= set(np.asarray(model.classes_).tolist()):
+            raise ValueError(f"its classes_ are {model.classes_!r}, but its labels were {labels!r}")
+    elif hasattr(model, "predict_proba") or hasattr(model, "decision_function"):
+        model.classes_ = labels  # The usual order of the columns.
 
 
 def is_plain(estimator: Any) -> bool:

@@ -1,8 +1,10 @@
 """Runs Python calls in order, through joblib where that pays."""
 
+import contextlib
 import importlib.util
 import itertools
 import multiprocessing
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
@@ -51,12 +53,18 @@ class Crew:
             import joblib
         except ImportError as error:
             raise ImportError("n_jobs needs joblib here: pip install 'fastbag[joblib]'") from error
+        # scikit-learn's settings belong to one thread, so workers do not inherit them.
+        config = sklearn.get_config() if (sklearn := sys.modules.get("sklearn")) else None
         while taken := list(itertools.islice(calls, self.n_workers * self.most_at_once)):
             size = -(-len(taken) // self.n_workers)
-            shares = (joblib.delayed(_run)(function, taken[k : k + size]) for k in range(0, len(taken), size))
-            for results in joblib.Parallel(self.n_workers)(shares):
+            shares = (taken[k : k + size] for k in range(0, len(taken), size))
+            jobs = (joblib.delayed(_run)(function, share, config) for share in shares)
+            for results in joblib.Parallel(self.n_workers)(jobs):
                 yield from results
 
 
-def _run(function: Callable[..., Result], calls: list[tuple[Any, ...]]) -> list[Result]:
-    return list(itertools.starmap(function, calls))
+def _run(
+    function: Callable[..., Result], calls: list[tuple[Any, ...]], config: dict[str, Any] | None
+) -> list[Result]:
+    with importlib.import_module("sklearn").config_context(**config) if config else contextlib.nullcontext():
+        return list(itertools.starmap(function, calls))

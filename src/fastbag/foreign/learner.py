@@ -3,6 +3,7 @@
 import contextlib
 import copy
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -11,7 +12,8 @@ from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 
 from ..inputs.training import Training
 from . import conventions
-from .committee import ALL_ROWS, Committee, Member, blame
+from .committee import ALL_ROWS, Committee, Member, MemberError, blame
+from .constant import fit_constant
 from .crew import Crew
 from .table import ForeignTable
 
@@ -27,6 +29,11 @@ class Fitter:
         self.seed_holders = conventions.seed_holders(self.template, self.seed_parameters)
         self.table = cast(ForeignTable, training.table)
         self.takes_arrays = conventions.is_plain(self.template) and self.table.numbers is not None
+        self.is_pairwise = conventions.is_pairwise(self.template)
+        if self.is_pairwise and self.table.shape != (self.table.n_rows,) * 2:
+            raise ValueError(
+                f"X must be a square matrix of pairs of rows for {estimator!r}, got shape {self.table.shape}"
+            )
         self.weights_are_copies = conventions.weights_are_copies(self.template)
         self.targets: Array = training.targets
         self.classes = training.sole_classes("Resampling a classifier from another library")
@@ -36,20 +43,54 @@ class Fitter:
 
     def fit(self, replicate: int, counts: Array, features: Ints | None) -> Member:
         rows, weights = self._bag(counts)
-        model = self._new_model(replicate)
-        member = Member(model, replicate, features, self.classes, self.n_outputs, self.takes_arrays)
-        X, y, advice = member.shown(self.table, rows), self.targets[rows], ""
+        weighed = rows if weights is None else rows[weights[rows] > 0]
+        if weights is not None and not len(weighed):
+            return replace(self._constant(replicate, self.targets, self.weights), abstains=True)
+        try:
+            return self._fit(replicate, rows, weights, features, is_coded=False)
+        except MemberError:
+            if self.classes is None:
+                raise
+            seen = np.unique(self.targets[weighed])
+            if len(seen) == 1 < len(self.classes):
+                return self._constant(replicate, seen, None)
+            # Some learners take only the labels 0 to k - 1, and some no class without weight.
+            if len(weighed) < len(rows) or self.classes[seen].tolist() != list(range(len(seen))):
+                with contextlib.suppress(MemberError):
+                    return self._fit(replicate, weighed, weights, features, is_coded=True)
+            raise
+
+    def _constant(self, replicate: int, targets: Array, weights: Floats | None) -> Member:
+        model = fit_constant(targets, self.classes, weights)
+        return Member(model, replicate, None, self.classes, self.n_outputs, self.takes_arrays)
+
+    def _fit(
+        self, replicate: int, rows: Ints, weights: Floats | None, features: Ints | None, is_coded: bool
+    ) -> Member:
+        model, y, labels, coded = self._new_model(replicate), self.targets[rows], None, None
         if self.classes is not None:
-            if replicate != ALL_ROWS and len(y) and y.min() == y.max():
-                advice = ", whose rows are all of one class (strata=y keeps every class in every bag)"
-            y = self.classes[y]
+            is_seen = np.bincount(y, minlength=len(self.classes)) > 0
+            seen = labels = self.classes[is_seen]
+            y = (is_seen.cumsum() - 1)[y] if is_coded else self.classes[y]
+            if is_coded:
+                coded, labels = seen, np.arange(len(seen))
+            if is_coded or not is_seen.all():
+                conventions.relabel_class_weights(model, seen.tolist(), labels.tolist())
+        features = rows if self.is_pairwise else features
+        member = Member(model, replicate, features, self.classes, self.n_outputs, self.takes_arrays, coded)
+        X = member.shown(self.table, rows)
         keywords = {} if weights is None else {conventions.weight_keyword(model): weights[rows]}
-        with blame(model, "fit", replicate, advice):
+        with blame(model, "fit", replicate):
             with conventions.in_place(model) if self.takes_arrays else contextlib.nullcontext():
                 model.fit(X, y, **keywords)
-            has_shares = self.classes is not None and hasattr(model, "predict_proba")
-            if has_shares and not hasattr(model, "classes_"):
-                model.classes_ = np.unique(y)  # The usual order of the columns.
+            if labels is not None:
+                conventions.settle_classes(model, labels)
+        if (
+            labels is not None
+            and len(labels) == 1 < self.n_outputs
+            and not _gives_one_share(member, self.table)
+        ):
+            return self._constant(replicate, self.targets[rows], None)
         return member
 
     def _bag(self, counts: Array) -> tuple[Ints, Floats | None]:
@@ -82,9 +123,19 @@ class Fitter:
         features: Ints | None,
         table: ForeignTable,
         rows: Ints | None,
-        hard: bool,
+        response: str,
     ) -> Floats:
-        return self.fit(replicate, counts, features).outputs(table, rows, hard)
+        return self.fit(replicate, counts, features).outputs(table, rows, response)
+
+
+def _gives_one_share(member: Member, table: ForeignTable) -> bool:
+    """Whether a fit on one class says so. Many learners carry on as if there were two."""
+    if hasattr(member.model, "decision_function"):
+        return False
+    try:
+        return bool(member.outputs(table, np.zeros(1, np.int64), "predict_proba").max() == 1)
+    except MemberError:
+        return False
 
 
 class ForeignLearner:
@@ -109,11 +160,13 @@ class ForeignLearner:
         features: Ints | None,
         table: ForeignTable,
         rows: Sequence[Ints | None],
-        hard: bool,
+        response: str,
     ) -> Iterator[Floats]:
         """Each member's outputs on its own `rows` of `table`. The member never leaves its worker."""
         calls = zip(_calls(start, counts, features), rows, strict=True)
-        return self.crew.map(self.fitter.fit_and_predict, ((*call, table, own, hard) for call, own in calls))
+        return self.crew.map(
+            self.fitter.fit_and_predict, ((*call, table, own, response) for call, own in calls)
+        )
 
 
 def _calls(start: int, counts: Array, features: Ints | None) -> Iterator[tuple[int, Array, Ints | None]]:
