@@ -181,7 +181,7 @@ def test_a_learner_keeps_the_form_of_x_that_it_was_fitted_on():
         assert_allclose(model.predict(new), model.predict(fitted))  # It would warn if names came or went.
 
 
-@pytest.mark.parametrize("learner", [Ridge(), LinearRegression(), LassoCV(), LassoLarsIC()])
+@pytest.mark.parametrize("learner", [Ridge(), LinearRegression(), LassoLarsIC()])
 def test_a_linear_model_is_the_one_that_it_would_be_alone(learner):
     model = fb.BaggingRegressor(learner, 1, random_state=0).fit(X + 5, Y)
     (member,), (bag,) = model.estimators_, model.inbag_counts()

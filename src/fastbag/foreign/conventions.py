@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import inspect
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -56,6 +57,26 @@ def clone(estimator: Any) -> Any:
     return copy.deepcopy(estimator)
 
 
+def own_parameters(estimator: Any) -> dict[str, Any]:
+    return (
+        estimator.get_params(deep=False)
+        if hasattr(estimator, "get_params")
+        else getattr(estimator, "__dict__", {})
+    )
+
+
+def inner_learners(estimator: Any) -> list[Any]:
+    """The learners and transformers among its own parameters, such as steps and the candidates of a search."""
+    found, values = [], list(own_parameters(estimator).values())
+    while values:
+        value = values.pop()
+        if isinstance(value, dict | list | tuple):
+            values += value.values() if isinstance(value, dict) else value
+        elif hasattr(value, "fit") and hasattr(value, "get_params") and not isinstance(value, type):
+            found.append(value)
+    return found
+
+
 def parameters_named(estimator: Any, name: str) -> dict[str, Any]:
     """Its parameter of that name and those of any learners inside it, by their paths."""
     has_params = hasattr(estimator, "get_params")
@@ -66,7 +87,10 @@ def parameters_named(estimator: Any, name: str) -> dict[str, Any]:
 def seed_parameters(estimator: Any, *, only_unset: bool = False) -> list[str]:
     """The names of its `random_state` and those of any learners inside it."""
     seeds = parameters_named(estimator, "random_state")
-    return sorted(name for name, value in seeds.items() if value is None or not only_unset)
+    # Text is no seed: scikit-learn marks a parameter "deprecated", and warns if it is set.
+    return sorted(
+        name for name, seed in seeds.items() if seed is None or not (only_unset or isinstance(seed, str))
+    )
 
 
 def seed_holders(estimator: Any, names: list[str]) -> list[Any] | None:
@@ -131,6 +155,20 @@ def in_place(estimator: Any) -> Iterator[None]:
     vars(estimator).update(dict.fromkeys(settings, False))
     yield
     vars(estimator).update(settings)
+
+
+def takes_weights(estimator: Any) -> bool:
+    """Whether weights that it was not set up for are sure to reach every predictor in it."""
+    sklearn = sys.modules.get("sklearn")
+    if sklearn and sklearn.get_config()["enable_metadata_routing"] and inner_learners(estimator):
+        return False
+    if hasattr(estimator, "named_steps"):
+        return takes_weights(estimator.steps[-1][1])
+    inner = [each for each in inner_learners(estimator) if hasattr(each, "predict")]
+    arguments = inspect.signature(estimator.fit).parameters
+    passes_on = bool(inner) and any(each.kind is each.VAR_KEYWORD for each in arguments.values())
+    is_taken_inside = all(takes_weights(each) and not hasattr(each, "named_steps") for each in inner)
+    return is_taken_inside and (passes_on or "sample_weight" in arguments)
 
 
 def weight_keyword(estimator: Any) -> str:

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, cast
@@ -11,7 +12,7 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 
 from ..inputs.training import Training
-from . import conventions
+from . import conventions, inner_splits
 from .committee import ALL_ROWS, Committee, Member, MemberError, blame
 from .constant import fit_constant
 from .crew import Crew
@@ -35,6 +36,7 @@ class Fitter:
                 f"X must be a square matrix of pairs of rows for {estimator!r}, got shape {self.table.shape}"
             )
         self.weights_are_copies = conventions.weights_are_copies(self.template)
+        self.may_split = any(inner_splits.find_splitters(self.template, math.inf))
         self.targets: Array = training.targets
         self.classes = training.sole_classes("Resampling a classifier from another library")
         self.weights, self.n_outputs = training.weights, training.n_outputs
@@ -67,7 +69,11 @@ class Fitter:
     def _fit(
         self, replicate: int, rows: Ints, weights: Floats | None, features: Ints | None, is_coded: bool
     ) -> Member:
-        model, y, labels, coded = self._new_model(replicate), self.targets[rows], None, None
+        model = self._new_model(replicate)
+        splitters = list(inner_splits.find_splitters(model, len(rows))) if self.may_split else []
+        if inner_splits.needs_distinct_rows(splitters):
+            rows, weights = self._without_copies(rows, weights)
+        y, labels, coded = self.targets[rows], None, None
         if self.classes is not None:
             is_seen = np.bincount(y, minlength=len(self.classes)) > 0
             seen = labels = self.classes[is_seen]
@@ -81,7 +87,12 @@ class Fitter:
         X = member.shown(self.table, rows)
         keywords = {} if weights is None else {conventions.weight_keyword(model): weights[rows]}
         with blame(model, "fit", replicate):
-            with conventions.in_place(model) if self.takes_arrays else contextlib.nullcontext():
+            with contextlib.ExitStack() as settings:
+                if self.takes_arrays:
+                    settings.enter_context(conventions.in_place(model))
+                if splitters:
+                    seed, classifies = self._seeds(replicate, 1)[0], labels is not None
+                    settings.enter_context(inner_splits.copies_together(splitters, rows, y, classifies, seed))
                 model.fit(X, y, **keywords)
             if labels is not None:
                 conventions.settle_classes(model, labels)
@@ -101,6 +112,17 @@ class Fitter:
         weights = counts * (1.0 if self.weights is None else self.weights)
         return rows if is_fractional else rows[counts > 0], weights
 
+    def _without_copies(self, rows: Ints, weights: Floats | None) -> tuple[Ints, Floats | None]:
+        """Each of `rows` once. Its copies become its weight, if the learner takes weights."""
+        counts = np.bincount(rows, minlength=self.table.n_rows)
+        if counts.max() > 1 and (weights is not None or conventions.takes_weights(self.template)):
+            weights = counts.astype(float) * (1.0 if weights is None else weights)
+        return np.flatnonzero(counts), weights
+
+    def _seeds(self, replicate: int, n_seeds: int) -> list[int]:
+        entropy = np.random.SeedSequence(self.seed, spawn_key=(replicate + 1,))
+        return (entropy.generate_state(n_seeds) >> 1).tolist()  # Some libraries take only an int32.
+
     def _new_model(self, replicate: int) -> Any:
         """Each member has seeds of its own. A fit on all the rows keeps any that the user gave."""
         model, holders = copy.deepcopy((self.template, self.seed_holders))
@@ -108,11 +130,10 @@ class Fitter:
         names = conventions.seed_parameters(model, only_unset=True) if is_whole else self.seed_parameters
         if not names:
             return model
-        entropy = np.random.SeedSequence(self.seed, spawn_key=(replicate + 1,))
-        seeds = entropy.generate_state(len(names)) >> 1  # Some libraries take only an int32.
+        seeds = self._seeds(replicate, len(names))
         if holders is None or is_whole:
-            return conventions.configure(model, dict(zip(names, seeds.tolist(), strict=True)))
-        for holder, seed in zip(holders, seeds.tolist(), strict=True):
+            return conventions.configure(model, dict(zip(names, seeds, strict=True)))
+        for holder, seed in zip(holders, seeds, strict=True):
             holder.random_state = seed  # scikit-learn's set_params can take a tenth as long as a small fit.
         return model
 
