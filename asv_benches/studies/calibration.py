@@ -1,85 +1,213 @@
-"""How well `predict_std` and `predict_quantiles` are calibrated: `python -m asv_benches.studies.calibration`.
+"""How well the uncertainty of predictions is calibrated: `python -m asv_benches.studies.calibration`.
 
-Rows are uniform in 5 dimensions, and y is Friedman's first function plus normal noise. Prints Markdown tables.
+Rows are uniform in 5 dimensions, and y is Friedman's first function plus normal noise. The truth is what
+happens over many training sets, or on new rows. Prints Markdown tables.
 """
 
 import argparse
+import itertools
 import warnings
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import fastbag as fb
 
-N_POINTS, GROUP_SIZE = 100, 5
+N_POINTS = 100
+MIDDLE = 14.4  # Of y. A classifier learns which side of it a row is on.
 
 
-def sample(rng, n_rows, group_size=1):
+def sample(rng, n_rows, group_size=1, n_features=5):
     """The noise has a standard deviation from 0.5 to 3.5. Rows of a group are alike, and share their noise."""
-    X = rng.uniform(size=(n_rows // group_size, 5)).repeat(group_size, axis=0)
+    X = rng.uniform(size=(n_rows // group_size, n_features)).repeat(group_size, axis=0)
     noise = rng.normal(size=n_rows // group_size).repeat(group_size) * (0.5 + 3 * X[:, 4])
     X += rng.normal(0, 0.02, X.shape) * (group_size > 1)
-    return X, 10 * np.sin(np.pi * X[:, 0] * X[:, 1]) + 20 * (X[:, 2] - 0.5) ** 2 + X[:, 3:] @ [10, 5] + noise
+    return X, 10 * np.sin(np.pi * X[:, 0] * X[:, 1]) + 20 * (X[:, 2] - 0.5) ** 2 + X[:, 3:5] @ [10, 5] + noise
 
 
-def standard_errors(n_trials, n_trees, settings, group_size=1, is_told=True):
-    """Against the spread of predictions at fixed points over new training sets: the ratio, and the coverage."""
-    points, results = sample(np.random.default_rng(n_trials), N_POINTS)[0], []
-    for seed in range(n_trials):
-        X, y = sample(np.random.default_rng(seed), 500, group_size)
-        model = fb.RandomForestRegressor(
-            n_trees, max_features=2, min_samples_leaf=5, random_state=seed, n_jobs=1
+class Line:
+    """Least squares, as another library's learner."""
+
+    def fit(self, X, y, sample_weight=None):
+        roots = np.ones(len(y)) if sample_weight is None else np.sqrt(sample_weight)
+        self.slopes = np.linalg.lstsq(np.c_[X, np.ones(len(y))] * roots[:, None], y * roots)[0]
+
+    def predict(self, X):
+        return X @ self.slopes[:-1] + self.slopes[-1]
+
+
+class Case(NamedTuple):
+    design: str
+    learner: str
+    model: Any
+    keywords: Any = lambda X, y: {}  # Of `fit`.
+    n_rows: int = 500
+    group_size: int = 1
+    n_features: int = 5
+    columns: slice = slice(None)  # That the model gets.
+    is_stratified: bool = False  # Whether every training set has the same number of rows in each class.
+
+
+def forest(**settings):
+    return fb.RandomForestRegressor(**{"max_features": 2, "min_samples_leaf": 5, **settings})
+
+
+def by_group(X, y):
+    return {"groups": np.arange(len(y)) // 5}
+
+
+def by_class(X, y):
+    return {"strata": y}
+
+
+def weights(name):
+    return lambda X, y: {name: 0.3 + 2 * X[:, 0]}
+
+
+FOREST, CLASSES = "forest with leaves of 5", "default forest, two classes"
+CASES = [
+    Case("rows", FOREST, forest()),
+    Case("rows", "default forest, 200 rows", fb.RandomForestRegressor(), n_rows=200),
+    Case("rows", f"{FOREST}, 5,000 rows", forest(), n_rows=5000),
+    Case(
+        "rows", "forest, 15 more features of noise", fb.RandomForestRegressor(max_features=6), n_features=20
+    ),
+    Case("rows", CLASSES, fb.RandomForestClassifier()),
+    Case("rows", "bagged line", fb.BaggingRegressor(Line())),
+    Case("rows", "bagged stumps", fb.BaggingRegressor(fb.StumpRegressor())),
+    Case("rows", "full trees on one feature", fb.RandomForestRegressor(), columns=slice(3, 4)),
+    Case("`groups`", f"{FOREST}, groups of 5", forest(), by_group, group_size=5),
+    Case("rows (wrong)", f"{FOREST}, groups of 5", forest(), group_size=5),
+    Case("`strata=y`", CLASSES, fb.RandomForestClassifier(), by_class, is_stratified=True),
+    Case("`Balanced(100)`", CLASSES, fb.RandomForestClassifier(scheme=fb.Balanced(100)), by_class),
+    Case("`sample_weight`", FOREST, forest(), weights("sample_weight")),
+    Case("`draw_weight`", FOREST, forest(), weights("draw_weight")),
+    Case("`counts`", FOREST, forest(), lambda X, y: {"counts": None}),
+    *(
+        Case(f"`{name}`", FOREST, forest(scheme=scheme))
+        for name, scheme in {
+            "Subsample(0.5)": fb.Subsample(0.5),
+            "Subsample(0.2)": fb.Subsample(0.2),
+            "Multinomial(0.5)": fb.Multinomial(0.5),
+            "Multinomial(2.0)": fb.Multinomial(2.0),
+            "Poisson()": fb.Poisson(),
+        }.items()
+    ),
+    Case("`Bayesian()`", "bagged line", fb.BaggingRegressor(Line(), scheme=fb.Bayesian())),
+]
+
+
+def training_set(case, seed):
+    X, y = sample(
+        np.random.default_rng(seed), case.n_rows * (1 + case.is_stratified), case.group_size, case.n_features
+    )
+    if case.is_stratified:
+        rows = np.concatenate(
+            [np.flatnonzero(side)[: case.n_rows // 2] for side in (y > MIDDLE, y <= MIDDLE)]
         )
-        model.set_params(**settings).fit(X, y, groups=np.arange(500) // group_size if is_told else None)
+        X, y = X[rows], y[rows]
+    return X, y > MIDDLE if hasattr(case.model, "predict_proba") else y
+
+
+def standard_errors(case, n_members, n_trials):
+    """Against the spread of predictions at fixed points over new training sets: the ratio, and the coverage."""
+    points, results = (
+        sample(np.random.default_rng(n_trials), N_POINTS, 1, case.n_features)[0][:, case.columns],
+        [],
+    )
+    for seed in range(n_trials):
+        X, y = training_set(case, seed)
+        keywords = case.keywords(X, y)
+        if "counts" in keywords:
+            keywords["counts"] = fb.counts(len(y), n_members, random_state=seed)
+        model = case.model.set_params(n_estimators=n_members, random_state=seed, n_jobs=1)
+        model.fit(X[:, case.columns], y, **keywords)
         with warnings.catch_warnings(action="ignore", category=fb.FewMembersWarning):
-            results.append((model.predict(points), model.predict_std(points)))
+            errors = model.predict_std(points)
+        is_classes = errors.ndim == 2
+        results.append(
+            (model.predict_proba(points)[:, 1], errors[:, 1])
+            if is_classes
+            else (model.predict(points), errors)
+        )
     predictions, errors = np.transpose(results, (1, 0, 2))
-    ratio = np.mean(errors.mean(axis=0) / predictions.std(axis=0, ddof=1))
-    return f"{ratio:.2f}", f"{np.mean(np.abs(predictions - predictions.mean(axis=0)) <= 1.96 * errors):.3f}"
+    distances = np.abs(predictions - predictions.mean(axis=0)) * np.sqrt(n_trials / (n_trials - 1))
+    return errors.mean() / predictions.std(axis=0, ddof=1).mean(), np.mean(distances <= 1.96 * errors)
 
 
-def quantiles(n_trials, n_rows, leaf):
+QUANTILE_CASES = [
+    *(
+        Case(
+            "rows", f"leaves of {leaf}, {n:,} rows", fb.RandomForestRegressor(min_samples_leaf=leaf), n_rows=n
+        )
+        for n in (500, 5000)
+        for leaf in (1, 5, 20)
+    ),
+    *(
+        case
+        for case in CASES[1:]
+        if case.learner.startswith(FOREST) and case.design not in ("rows", "`counts`")
+    ),
+    Case("`Bayesian()`", FOREST, forest(scheme=fb.Bayesian())),
+    Case("`Blocks(10)`", FOREST, forest(scheme=fb.Blocks(10))),
+]
+
+
+def quantiles(case, n_members, n_trials):
     """The share of new responses inside each central interval, then inside the 90% one at low and high noise."""
     shares = []
     for seed in range(n_trials):
-        rng = np.random.default_rng(seed)
-        (X, y), (X_new, y_new) = sample(rng, n_rows), sample(rng, 2000)
-        model = fb.RandomForestRegressor(
-            200, min_samples_leaf=leaf, quantiles=True, random_state=seed, n_jobs=1
+        (X, y), (X_new, y_new) = training_set(case, seed), sample(np.random.default_rng([seed, 1]), 2000)
+        model = fb.RandomForestRegressor(**case.model.get_params())
+        model.set_params(n_estimators=n_members, quantiles=True, random_state=seed, n_jobs=1)
+        ends = model.fit(X, y, **case.keywords(X, y)).predict_quantiles(
+            X_new, [0.25, 0.1, 0.05, 0.75, 0.9, 0.95]
         )
-        ends = model.fit(X, y).predict_quantiles(X_new, [0.25, 0.1, 0.05, 0.75, 0.9, 0.95])
-        inside, is_noisy = (
-            (ends[:, :3] <= y_new[:, None]) & (y_new[:, None] <= ends[:, 3:]),
-            X_new[:, 4] > 0.5,
-        )
+        inside = (ends[:, :3] <= y_new[:, None]) & (y_new[:, None] <= ends[:, 3:])
+        is_noisy = X_new[:, 4] > 0.5
         shares.append([*inside.mean(axis=0), inside[~is_noisy, 2].mean(), inside[is_noisy, 2].mean()])
-    return [f"{share:.3f}" for share in np.mean(shares, axis=0)]
+    return np.mean(shares, axis=0)
 
 
 def show(header, rows):
-    for row in header, ["---"] * len(header), *rows:
-        print(f"| {' | '.join(map(str, row))} |")
+    for row in itertools.chain([header, ["---"] * len(header)], rows):
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
     print()
 
 
+def show_standard_errors(n_trials):
+    def cell(case, n_members):
+        ratio, coverage = standard_errors(case, n_members, n_trials)
+        return f"{coverage:.1%} ({ratio:.2f})"
+
+    show(
+        ["Design", "Case", "100 members: coverage (`predict_std` / actual)", "1,000 members"],
+        ((case.design, case.learner, cell(case, 100), cell(case, 1000)) for case in CASES),
+    )
+
+
+def show_quantiles(n_trials):
+    show(
+        ["Design", "Case", "50%", "80%", "90%", "90%, quiet half", "90%, noisy half"],
+        (
+            (
+                case.design,
+                case.learner,
+                *(f"{share:.1%}" for share in quantiles(case, 200, max(n_trials // 6, 1))),
+            )
+            for case in QUANTILE_CASES
+        ),
+    )
+
+
 def main():
+    tables = {"predict_std": show_standard_errors, "predict_quantiles": show_quantiles}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=100)
-    n_trials = parser.parse_args().trials
-    designs = [
-        *(("bootstrap", n_trees, {}) for n_trees in (50, 100, 500, 2000)),
-        ("`Subsample(0.5)`", 500, {"scheme": fb.Subsample(0.5)}),
-        ("`Subsample(0.2)`", 500, {"scheme": fb.Subsample(0.2)}),
-        ("groups of 5, with `groups=`", 500, {}, GROUP_SIZE),
-        ("groups of 5, without", 500, {}, GROUP_SIZE, False),
-    ]
-    show(
-        ["Design", "Trees", "`predict_std` / actual", "Within 1.96 errors"],
-        [(name, rest[0], *standard_errors(n_trials, *rest)) for name, *rest in designs],
-    )
-    show(
-        ["Rows", "`min_samples_leaf`", "50%", "80%", "90%", "90%, quiet half", "90%, noisy half"],
-        [(n, leaf, *quantiles(max(n_trials // 10, 1), n, leaf)) for n in (500, 5000) for leaf in (1, 5, 20)],
-    )
+    parser.add_argument("--trials", type=int, default=60)
+    parser.add_argument("--only", choices=tables)
+    options = parser.parse_args()
+    for name in [options.only] if options.only else tables:
+        tables[name](options.trials)
 
 
 if __name__ == "__main__":

@@ -9,43 +9,85 @@ from scipy import sparse
 from sklearn.linear_model import LinearRegression
 
 import fastbag as fb
-from fastbag.uncertainty import chunks, jackknife
-from tests.specimens import GROUPS, LABELS, WEIGHTS, X, Y
+from fastbag.uncertainty import bags, chunks, jackknife, reference, shrinkage
+from tests.learners import Disguised
+from tests.specimens import FRAME, GAPS, GROUPS, LABELS, SALES, WEIGHTS, X, Y
 
 few_members = pytest.mark.filterwarnings("ignore::fastbag.FewMembersWarning")
 
 
-def naive_errors(counts, predictions):
-    """From the U-centred matrix of products itself, and a fine grid for the posterior."""
-    (n_members, n_units), products = counts.shape, 1.0 * counts @ counts.T
+def naive_ratios(counts, predictions):
+    """From the U-centred matrix of products itself."""
+    n_members, n_units = counts.shape
+    terms = (counts == 0) / fb.oob_probability(n_units)
+    products = terms @ terms.T * (n_units - 1) / n_units
     np.fill_diagonal(products, 0)
     margins = products.sum(axis=0) / (n_members - 2)
     products += margins.sum() / (n_members - 1) - margins - margins[:, None]
     np.fill_diagonal(products, 0)
     variances = np.einsum("br,bc,cr->r", predictions, products, predictions) / (n_members * (n_members - 3))
-    ceilings = predictions.var(axis=0, ddof=1) * counts.var(axis=0, ddof=1).sum() / (n_units - 1)
-    noises = ceilings * np.sqrt(2 * (n_units - 1) / (n_members * (n_members - 3)))
-    roots = np.linspace(1e-4, 6 - 1e-4, 30_000)[:, None] * np.sqrt(ceilings + noises)
-    posterior = np.exp(-0.5 * ((roots**2 - variances) / noises) ** 2)
-    return np.minimum(np.average(roots, 0, posterior), np.sqrt(ceilings))
+    return variances / predictions.var(axis=0, ddof=1)
 
 
 @few_members
 @pytest.mark.parametrize(("n_members", "groups"), [(61, None), (300, None), (41, GROUPS), (100, GROUPS)])
 def test_it_equals_the_formula_on_the_counts(n_members, groups, monkeypatch):
-    monkeypatch.setattr(jackknife, "PANEL_CELLS", 1)
+    monkeypatch.setattr(bags, "PANEL_CELLS", 1)
     monkeypatch.setattr(chunks, "CHUNK_CELLS", 17 * n_members)
     model = fb.RandomForestRegressor(n_members, random_state=0).fit(X, Y, groups=groups)
     counts, rows = model.inbag_counts()[:, :: 1 if groups is None else 3], X[:40] / 2
-    errors = model.predict_std(rows)
-    assert_allclose(errors, naive_errors(counts, model.predict_members(rows)), 1e-3)
+    errors, predictions = model.predict_std(rows), model.predict_members(rows)
+    ratios, spreads = jackknife._estimate(model._bags_.bags, predictions, 1)
+    assert_allclose(ratios, naive_ratios(counts, predictions))
+    assert_allclose(spreads, predictions.std(axis=0, ddof=1))
     for same in np.asfortranarray(rows), sparse.csr_matrix(rows):
         assert_array_equal(model.predict_std(same), errors)
-    assert model.predict_std(rows[20:21]) == errors[20]
+    assert model.fit(X, Y, groups=groups).predict_std(rows[20:21]) == errors[20]
+
+
+def test_many_members_leave_the_jackknife_after_bootstrap_itself():
+    model = fb.BaggingRegressor(Disguised(fb.StumpRegressor(0, 0.0)), 3000, random_state=0).fit(
+        X[:20], Y[:20]
+    )
+    predictions = model.predict_members(X[:1])[:, 0]
+    shifts = [predictions[count == 0].mean() - predictions.mean() for count in model.inbag_counts().T]
+    assert model.predict_std(X[:1]) == pytest.approx(np.sqrt(19 * np.mean(np.square(shifts))), rel=0.03)
+
+
+def test_reference_rows_lie_where_the_training_rows_do():
+    rng = np.random.default_rng(0)
+    points = rng.exponential(size=(2000, 1)) + rng.normal(0, 0.1, (2000, 2))
+    model = fb.RandomForestRegressor(20, max_features=1, random_state=0).fit(points, points.sum(axis=1))
+    (table,) = reference.reference_rows(model._members_, model._read(points), 2000)
+    made_up, levels = table.values.reshape(-1, 2), [0.1, 0.5, 0.9]
+    assert_allclose(np.quantile(made_up, levels, 0), np.quantile(points, levels, 0), atol=0.15)
+    assert np.corrcoef(made_up.T)[0, 1] > 0.95
+
+
+@pytest.mark.parametrize(("table", "y"), [(FRAME, SALES), (GAPS, Y), (X, np.c_[Y, 1e6 * X[:, 3]])])
+def test_categories_gaps_and_several_outputs(table, y):
+    model = fb.RandomForestRegressor(150, random_state=0).fit(table, y)
+    shares = model.predict_std(table) / model.predict_members(table).std(axis=0)
+    assert ((shares > 0.15) & (shares < 1.6)).all()
+
+
+def test_a_quiet_row_of_a_regression_stays_quiet():
+    pooled, spreads = shrinkage.Pooled(0.3, 0.0, np.array([100.0])), np.array([[0.0], [1.0], [200.0]])
+    assert_array_equal(shrinkage.raise_spreads(spreads, pooled, are_shares=False), [[0], [1.5], [200]])
 
 
 @pytest.mark.parametrize(
-    "scheme", [None, fb.Multinomial(0.3), fb.Subsample(0.6), fb.Poisson(), fb.Bayesian()], ids=str
+    "scheme",
+    [
+        None,
+        fb.Multinomial(0.3),
+        fb.Multinomial(3.0),
+        fb.Subsample(0.95),
+        fb.Subsample(0.6),
+        fb.Poisson(),
+        fb.Bayesian(),
+    ],
+    ids=str,
 )
 def test_the_mean_has_its_usual_standard_error_under_every_scheme(scheme):
     model = fb.RandomForestRegressor(2000, max_depth=0, scheme=scheme, random_state=0).fit(X, Y)
@@ -53,7 +95,7 @@ def test_the_mean_has_its_usual_standard_error_under_every_scheme(scheme):
 
 
 def test_groups_strata_and_chances_change_the_error_of_the_mean():
-    model, y = fb.RandomForestRegressor(2000, max_depth=0, random_state=0), Y[GROUPS]
+    model, y = fb.RandomForestRegressor(8000, max_depth=0, random_state=0), Y[GROUPS]
     assert_allclose(model.fit(X, y, groups=GROUPS).predict_std(X[:1]), y.std() / 80**0.5, 0.05)
     within = np.sqrt(np.mean([Y[label == LABELS].var() for label in LABELS]) / len(Y))
     assert_allclose(model.fit(X, Y, strata=LABELS).predict_std(X[:1]), within, 0.05)
@@ -68,14 +110,20 @@ def test_a_bagged_line_has_the_sandwich_standard_error():
     assert_allclose(model.predict_std(X[:5]), np.linalg.norm(hat[:5] * (Y - hat @ Y), axis=1), 0.12)
 
 
+@few_members
 @pytest.mark.parametrize("voting", ["soft", "hard"])
 def test_a_classifier_has_an_error_for_each_probability(voting):
     model = fb.RandomForestClassifier(60, max_depth=2, voting=voting, random_state=0).fit(X, LABELS)
-    shares = np.array([member.predict_proba(X[:9]) for member in model.estimators_])
-    votes = shares[..., 1] if voting == "soft" else 1.0 * (shares.argmax(axis=2) == 1)
-    errors, is_split = model.predict_std(X[:9])[:, 1], np.ptp(votes, axis=0) > 0
-    assert_allclose(errors[is_split], naive_errors(model.inbag_counts(), votes[:, is_split]), 1e-3)
-    assert_array_equal(errors > 0, is_split)
+    shares = np.array([member.predict_proba(X) for member in model.estimators_])
+    votes = shares if voting == "soft" else 1.0 * (shares.argmax(axis=2)[..., None] == np.arange(3))
+    errors, spreads = model.predict_std(X), votes.std(axis=0, ddof=1)
+    assert (errors > 0).all()  # Even where the trees all agree.
+    is_wide = spreads > np.sqrt((spreads**2).mean(axis=0)) * 1.2
+    assert_allclose(
+        errors[is_wide] / spreads[is_wide],
+        np.sqrt(model._bags_.pooled[voting == "hard"].ratio + 1 / 60),
+        0.15,
+    )
 
 
 @few_members
@@ -93,7 +141,8 @@ def test_errors_are_finite_and_follow_the_unit_of_y(n_members):
 def test_the_counts_are_never_held_and_too_few_members_are_reported():
     x = np.linspace(0, 1, 100_000)[:, None]
     model = fb.RandomForestRegressor(200, max_depth=0, random_state=0).fit(x, x[:, 0])
-    fb.RandomForestRegressor(50).fit(X, Y).predict_std(X)  # Compiles.
+    for depth in 0, None:  # Compiles.
+        fb.RandomForestRegressor(100, max_depth=depth).fit(X, Y).predict_std(X[:5])
     tracemalloc.start()
     with pytest.warns(fb.FewMembersWarning, match=r"Raise n_estimators to 9\d\d"):
         model.predict_std(x[:5])
@@ -108,6 +157,8 @@ def test_the_counts_are_never_held_and_too_few_members_are_reported():
         ({"n_estimators": 3}, "at least 4"),
         ({"bootstrap": False}, "all are the same"),
         ({"scheme": fb.Blocks(4)}, "as groups"),
+        ({"scheme": fb.Bayesian()}, "cannot use Bayesian"),
+        ({"max_samples": 720}, "over twice the rows"),
     ],
 )
 def test_designs_that_it_has_no_meaning_for_are_refused(settings, message):

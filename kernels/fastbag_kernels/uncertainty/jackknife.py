@@ -1,6 +1,6 @@
-"""The infinitesimal jackknife: the sum over units of the squared covariance of count and prediction.
+"""The jackknife: the sum over units of the squared covariance of the prediction with being in the bag.
 
-With centred counts N, one row a member, and centred predictions t, the plain estimate is |N't|² / B². A
+With that centred in N, one row a member, and centred predictions t, the plain estimate is |N't|² / B². A
 member paired with itself inflates that. Leaving those pairs out, with Székely and Rizzo's U-centring, makes
 it exactly unbiased for the value that endless members would give.
 """
@@ -13,7 +13,6 @@ from ..compiler.dtypes import Floats
 from ..compiler.simd import Vector
 
 WIDTH = 16  # Predictions that are treated at once.
-_POINTS, _REACH = 32, 5.0  # Of the quadrature, and its reach in standard deviations.
 
 
 class Bags(NamedTuple):
@@ -23,15 +22,14 @@ class Bags(NamedTuple):
     is_triangle: bool
     own_pairs: Floats  # For each member, what to take off for each unit of its t².
     scale: float  # From what is left to a variance.
-    noise: float  # The estimate's standard deviation over seeds, as a share of the members' variance,
-    ceiling: float  # and the largest share that the true value can be.
 
 
 class JackknifeJob(NamedTuple):
     bags: Bags
     outputs: Floats  # One row a member.
     tile: Floats
-    errors: Floats  # One for each column of outputs.
+    ratios: Floats  # For each column of outputs: the estimate over the members' variance,
+    spreads: Floats  # and their standard deviation.
 
 
 @subroutine
@@ -69,33 +67,18 @@ def _squared_length(bags: Bags, tile: Floats) -> Vector:
     return total
 
 
-@subroutine
-def _expected_root(variance: float, noise: float) -> float:
-    """The posterior mean of σ, flat on σ ≥ 0, given an estimate of σ² that has normal noise and any sign."""
-    centre = max(variance, 0.0)
-    low, high = math.sqrt(max(centre - _REACH * noise, 0.0)), math.sqrt(centre + _REACH * noise)
-    mass = moment = 0.0
-    for point in range(_POINTS):
-        root = low + (high - low) * (point + 0.5) / _POINTS
-        density = math.exp(((centre - variance) ** 2 - (root * root - variance) ** 2) / (2 * noise * noise))
-        mass, moment = mass + density, moment + density * root
-    return moment / mass
-
-
 @kernel
-def estimate_errors(job: JackknifeJob, start: int, stop: int) -> None:
+def estimate_ratios(job: JackknifeJob, start: int, stop: int) -> None:
     """Items are tiles of columns."""
     bags, n_members = job.bags, len(job.outputs)
     for first in range(start * WIDTH, stop * WIDTH, WIDTH):
-        n_columns = min(WIDTH, len(job.errors) - first)
+        n_columns = min(WIDTH, len(job.ratios) - first)
         half_units = _centre(job, first, n_columns)
         estimates, squares = _squared_length(bags, job.tile), simd.splat(0.0, WIDTH)
         for b in range(n_members):
             t = simd.load(job.tile, b * WIDTH, WIDTH)
             estimates, squares = estimates - t * t * bags.own_pairs[b], squares + t * t
         for i in range(n_columns):
-            error, spread = 0.0, squares[i] / (n_members - 1)
-            if spread > 0:
-                root = _expected_root(estimates[i] * bags.scale / spread, bags.noise)
-                error = min(root, math.sqrt(bags.ceiling)) * math.sqrt(spread)
-            job.errors[first + i] = 2 * error * half_units[i]
+            variance = squares[i] / (n_members - 1)
+            job.ratios[first + i] = estimates[i] * bags.scale / variance if variance > 0 else 0.0
+            job.spreads[first + i] = 2 * math.sqrt(variance) * half_units[i]
