@@ -150,7 +150,7 @@ def error_estimates(
     rows = [
         (title, getattr(result, name), result.standard_error if name == "loo_bootstrap" else math.nan)
         for name, title in TITLES.items()
-        if name != "no_information" and not math.isnan(getattr(result, name))
+        if name != "no_information" and getattr(result, name) is not None
     ]
     for title, other in (others or {}).items():
         if isinstance(other, CrossValidation):

@@ -260,8 +260,7 @@ def test_optimism_of_auc():
     ]
     e = fb.prediction_error(model, X, TWO, loss="auc", counts=counts)
     apparent = metrics.roc_auc_score(TWO, model.fit(X, TWO).predict_proba(X)[:, 1])
-    assert e.estimate == pytest.approx(apparent + np.mean(gaps))
-    assert ".632" not in repr(e)
+    assert e.optimism_corrected == pytest.approx(apparent + np.mean(gaps))
 
 
 def test_undefined_scores_are_counted():

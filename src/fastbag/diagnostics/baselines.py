@@ -23,6 +23,9 @@ from ..tables import format_table
 from ..trees.estimators import DecisionTreeClassifier, DecisionTreeRegressor
 from .fits import fit_whole, outputs_of, seeded
 
+# With 5 rows, a 95% interval holds the true difference only four times in five.
+FEWEST_UNITS, FEWEST_BLOCKS = 10, 5
+
 
 class Contrast(NamedTuple):
     """The model against one baseline on one slice. A negative `difference` favours the model."""
@@ -33,7 +36,7 @@ class Contrast(NamedTuple):
     error: float
     baseline_error: float
     difference: float
-    low: float  # NaN if the slice is too small to resample.
+    low: float  # NaN if the slice is too small for an interval that holds.
     high: float
 
     @property
@@ -147,7 +150,9 @@ def compare_baselines(
         n_units = len(np.unique((rows if part_groups is None else part_groups)[part.weights > 0]))
         for name, theirs in baselines.items():
             interval = math.nan, math.nan
-            if n_units > (scheme.length if isinstance(scheme, Blocks) else 1):
+            if n_units >= max(
+                FEWEST_UNITS, FEWEST_BLOCKS * scheme.length if isinstance(scheme, Blocks) else 0
+            ):
                 interval = compare(
                     own[rows],
                     theirs[rows],

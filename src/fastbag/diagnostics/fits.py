@@ -32,8 +32,12 @@ def fit_whole(model: Any, X: Any, truth: Truth, **design: Any) -> Any:
 
 
 def outputs_of(model: Any, X: ForeignTable, classes: Array | None, hard: bool) -> Floats:
+    return responses_of(model, X, classes, voting_response(hard))
+
+
+def responses_of(model: Any, X: ForeignTable, classes: Array | None, response: str) -> Floats:
     member = Member(model, ALL_ROWS, None, classes, 1 if classes is None else len(classes))
-    return member.outputs(X, None, voting_response(hard))
+    return member.outputs(X, None, response)
 
 
 def outputs_out_of_bag(model: Any) -> Floats:

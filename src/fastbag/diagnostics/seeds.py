@@ -17,7 +17,7 @@ from ..foreign.table import ForeignTable
 from ..inputs.parameters import check_integer
 from ..launch import rounds
 from ..tables import format_table
-from .fits import error_out_of_bag, fit_whole, outputs_of, outputs_out_of_bag, seeded
+from .fits import error_out_of_bag, fit_whole, outputs_out_of_bag, responses_of, seeded
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -102,7 +102,8 @@ def seed_stability(
             outputs.append(outputs_out_of_bag(model))
             errors[k] = error_out_of_bag(model, truth, measure)
         else:
-            outputs.append(outputs_of(model, table, truth.classes, False))
+            method = measure.response if measure.is_soft else "predict_proba"
+            outputs.append(responses_of(model, table, truth.classes, method))
             errors[k] = measure.overall(judged, outputs[-1])
         if np.isnan(errors[k]):
             cause = "Look for a constant y, a single class, or no row out of bag"

@@ -14,6 +14,7 @@ from ..ensembles.ensemble import MAX_MEMBERS, Ensemble
 from ..ensembles.members import draw_counts, draw_features
 from ..evaluation.trials import outputs_on_all_rows
 from ..evaluation.truth import Truth
+from ..foreign.committee import voting_response
 from ..foreign.conventions import check_learner, classifies, clone
 from ..inputs.parameters import RandomState, check_integer
 from ..inputs.rows import as_floats
@@ -178,7 +179,7 @@ def bias_variance(
 
     def outputs(start: int, bags: Array) -> Any:
         features = None if columns is None else draw_features(columns, start, start + len(bags))
-        for run in outputs_on_all_rows(learner, start, bags, table, hard, n_jobs, features):
+        for run in outputs_on_all_rows(learner, start, bags, table, voting_response(hard), n_jobs, features):
             votes = 1.0 * (run.argmax(2)[..., None] == np.arange(run.shape[2])) if hard else run
             yield from truth.widen(votes)
 

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
-from fastbag_kernels.drivers.errors import OF_BAG, ON_ALL, ON_BAG, Marks, MarksJob, write_marks
+from fastbag_kernels.drivers.errors import OF_BAG, ON_ALL, ON_BAG, OUT_OF_BAG, Marks, MarksJob, write_marks
 
 from ..ensembles.bagging import make_learner
 from ..ensembles.members import Learner, draw_counts
 from ..inputs.training import Training
 from ..launch import launch
 from ..sampling.design import Design
+from .ledger import suits_delta_method
 from .losses import Loss, Measure, Score
 from .trials import outputs_on_all_rows
 from .truth import Truth
@@ -27,6 +28,9 @@ class Marked(NamedTuple):
     optimisms: Floats
     votes: Ints
     marks: Marks | None  # None for a score of a whole sample.
+    scores: (
+        Floats | None
+    )  # By resample, the score or mean loss out of bag and its `excess`, if they are needed.
 
 
 @dataclass(frozen=True)
@@ -62,19 +66,43 @@ class Examiner:
         for first in range(start, stop, self.batch_size):
             counts = draw_counts(self.design, first, min(first + self.batch_size, stop), self.n_jobs)
             runs = outputs_on_all_rows(
-                self.learner, first, counts, self.table, not self.measure.is_soft, self.n_jobs
+                self.learner, first, counts, self.table, self.measure.response, self.n_jobs
             )
             for outputs in runs:
                 bags, counts = counts[: len(outputs)], counts[len(outputs) :]
-                optimisms, marks = self._judge(outputs, bags)
-                yield Marked(optimisms, self.design.out_of_bag(bags).sum(axis=0), marks)
+                out_of_bag = self.design.out_of_bag(bags)
+                if isinstance(self.measure, Score):
+                    figures = np.array(
+                        [self._score(*each) for each in zip(outputs, bags, out_of_bag, strict=True)]
+                    )
+                    yield Marked(figures[:, 0], out_of_bag.sum(axis=0), None, figures[:, 1:])
+                else:
+                    optimisms, marks = self._mark(outputs, bags)
+                    yield Marked(
+                        optimisms, out_of_bag.sum(axis=0), marks, self._mean_losses(marks, out_of_bag)
+                    )
 
-    def _judge(self, outputs: Floats, counts: Array) -> tuple[Floats, Marks | None]:
-        if isinstance(self.measure, Score):
-            scores, ones = (self.measure.bind(self.truth, own) for own in outputs), np.ones_like(counts[0])
-            return np.array(
-                [score(ones) - score(bag) for score, bag in zip(scores, counts, strict=True)]
-            ), None
+    def _mean_losses(self, marks: Marks, out_of_bag: Array) -> Floats | None:
+        if suits_delta_method(self.design):
+            return None
+        with np.errstate(invalid="ignore"):
+            means = marks.totals[:, OUT_OF_BAG] / (out_of_bag * self.truth.weights).sum(axis=1)
+        return np.column_stack([means, np.full(len(means), np.nan)])
+
+    def _score(self, outputs: Floats, bag: Array, out_of_bag: Array) -> tuple[float, float, float]:
+        """One resample's optimism, its score out of bag, and the excess of that."""
+        assert isinstance(self.measure, Score)
+        score = self.measure.bind(self.truth, outputs)
+        optimism = score(np.ones_like(bag)) - score(bag)
+        if not out_of_bag.any():
+            return optimism, np.nan, np.nan
+        return (
+            optimism,
+            score(out_of_bag.astype(bag.dtype)),
+            self.measure.excess(self.truth, outputs, out_of_bag),
+        )
+
+    def _mark(self, outputs: Floats, counts: Array) -> tuple[Floats, Marks]:
         assert isinstance(self.measure, Loss)
         units, weights, n_members = self.design.units, self.truth.weights, len(counts)
         shape = n_members, units.n_units

@@ -126,7 +126,7 @@ def cross_validate_error(
         else:
             bags = design.given[start:stop]
         held = [np.flatnonzero(mask) for mask in design.out_of_bag(bags)]
-        outputs = outputs_on_rows(learner, start, bags, training.table, held, not measure.is_soft, n_jobs)
+        outputs = outputs_on_rows(learner, start, bags, training.table, held, measure.response, n_jobs)
         if isinstance(measure, Loss):
             fold, rows = np.arange(len(held)).repeat(list(map(len, held))), np.concatenate(held)
             losses = measure.of_rows(truth[rows], np.concatenate(list(outputs))) if len(rows) else np.empty(0)

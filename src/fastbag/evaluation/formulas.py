@@ -41,3 +41,9 @@ def point632plus(
     return plain + (min(loo_bootstrap, no_information) - apparent) * exclusion * inclusion * rate / (
         1 - exclusion * rate
     )
+
+
+def size_corrected(score: float, no_information: float, excess: float) -> float:
+    """A score of at most 1 from rows so few that chance is `excess` above `no_information`, on the scale of many."""
+    room = 1 - no_information - excess
+    return max(1 - (1 - score) * (1 - no_information) / room, 0.0) if room > 0 else score

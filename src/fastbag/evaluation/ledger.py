@@ -28,6 +28,15 @@ def error_of_mean(residuals: Floats, design: Design) -> float:
     return math.hypot(*residuals.tolist())
 
 
+def suits_delta_method(design: Design) -> bool:
+    return not isinstance(design.scheme, Blocks) and design.units.shares is None
+
+
+def _unit_for(value: float) -> float:
+    """A power of two that keeps the squares of values like this one in range."""
+    return 2.0 ** -max(math.frexp(value)[1], -1000)
+
+
 def _stratum_means(values: Floats, design: Design) -> Floats:
     units = design.units
     return units.of_strata(np.add.reduceat(values, units.bounds[:-1]) / units.stratum_sizes)
@@ -49,7 +58,7 @@ class Ledger:
 
     def add(self, marks: Marks) -> None:
         if self.n_resamples == 0:
-            self.scale = 2.0 ** -max(math.frexp(marks.totals[0, ON_ALL])[1], -1000)
+            self.scale = _unit_for(marks.totals[0, ON_ALL])
             self.origin = float(marks.totals[0, OUT_OF_BAG])
         q = (marks.totals[:, OUT_OF_BAG] - self.origin) * self.scale
         self.n_resamples += len(q)
@@ -73,7 +82,7 @@ class Ledger:
         design, (shares, weights, total) = self.design, self._shares()
         residuals = shares - weights * shares.sum()
         plain = error_of_mean(residuals, design)
-        if isinstance(design.scheme, Blocks) or design.units.shares is not None or self.n_resamples < 2:
+        if not suits_delta_method(design) or self.n_resamples < 2:
             return plain / self.scale, False
         influences, monte_carlo = self._influences(shares, residuals, total)
         variance = float((influences**2).sum()) - monte_carlo
@@ -136,3 +145,36 @@ class Ledger:
         shifts = (votes * ratio - sum_out) / fewer - sum_in / divisor
         spread = (votes * ratio**2 - 2 * ratio * sum_out + squares_out) / fewer**2 + squares_in / divisor**2
         return spread - shifts**2 / B
+
+
+class ScoreSums:
+    """Sums over resamples of a score, or a mean loss, on the rows left out, where it is defined."""
+
+    def __init__(self) -> None:
+        self.n_defined, self.origin, self.scale = 0, 0.0, 1.0  # Scores are summed less the first, and scaled.
+        self.total, self.squares, self.excess = 0.0, 0.0, 0.0
+
+    def add(self, scores: Floats, excesses: Floats) -> None:
+        is_defined = np.isfinite(scores)
+        if self.n_defined == 0 and is_defined.any():
+            self.origin = float(scores[is_defined][0])
+            self.scale = _unit_for(self.origin)
+        offsets = (scores[is_defined] - self.origin) * self.scale
+        self.n_defined += len(offsets)
+        self.total = add_in_order(self.total, offsets)
+        self.excess = add_in_order(self.excess, excesses[is_defined])
+        with np.errstate(over="ignore"):
+            self.squares = add_in_order(self.squares, offsets**2)
+
+    def mean(self) -> float:
+        return self.origin + self.total / self.n_defined / self.scale
+
+    def standard_error(self, share_left_out: float) -> float:
+        """A score on a random share q of the rows varies (1 - q) / q times as much as one on new rows as many as all.
+
+        The spread also holds the change in the model from one resample to the next, so this errs on the large side.
+        """
+        if self.n_defined < 2:
+            return math.nan
+        variance = max(self.squares - self.total * self.total / self.n_defined, 0.0) / (self.n_defined - 1)
+        return math.sqrt(variance * share_left_out / (1 - share_left_out)) / self.scale

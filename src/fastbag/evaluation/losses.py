@@ -1,7 +1,8 @@
 """Every form that `loss` may take: a loss for each row, or a score of a whole sample."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -16,6 +17,7 @@ from ..inputs.rows import as_floats, check_finite, check_length, read_only
 from ..launch import launch
 from ..statistics.ranking import Auc, AveragePrecision
 from . import no_information, scores
+from .scorers import LABELS, PROBABILITIES, RANKS, Metric, read_metric
 from .truth import Truth
 
 LossArgument = str | Callable[..., Any] | None
@@ -25,30 +27,46 @@ LossArgument = str | Callable[..., Any] | None
 class Measure:
     name: str
     for_classes: bool | None  # None if it suits either task.
-    is_soft: bool  # Whether it takes probabilities.
+    responses: tuple[str, ...]  # The learner's methods that can feed it. The first is used.
+    _: KW_ONLY
+    is_maximised: bool = False
+    perfect: float = 0.0  # Its value where every prediction is right.
+    is_quadratic: bool = False  # Whether it is made of squares of differences from y.
+    positive: int = 1  # Of two classes, the one whose probability it takes.
 
-    is_maximised = False
+    @property
+    def response(self) -> str:
+        return self.responses[0]
+
+    @property
+    def is_soft(self) -> bool:
+        """Whether it takes a number for each class, and not a label."""
+        return self.response != "predict"
+
+    def error(self, value: float) -> float:
+        """How far a value of this measure falls short of the perfect one."""
+        return self.perfect - value if self.is_maximised else value - self.perfect
 
     def predictions(self, truth: Truth, outputs: Floats) -> Array:
-        """As `predict` or `predict_proba` gives them; but of two probabilities, only the second."""
+        """As `predict` or `predict_proba` gives them; but of two probabilities, only the positive one."""
         if truth.classes is None:
             return outputs[:, 0]
         if not self.is_soft:
             return truth.classes[outputs.argmax(axis=1)]
-        return outputs[:, 1] if outputs.shape[1] == 2 else outputs
+        return outputs[:, self.positive] if outputs.shape[1] == 2 else outputs
 
     def overall(self, truth: Truth, outputs: Floats) -> float:
         """One figure for one model's outputs."""
+        raise NotImplementedError
+
+    def no_information(self, truth: Truth, outputs: Floats) -> float:
+        """The figure if targets and rows of outputs were paired at random."""
         raise NotImplementedError
 
 
 class Loss(Measure):
     def of_members(self, truth: Truth, outputs: Floats, n_jobs: int | None) -> Floats:
         """From outputs by member, row and output, to losses by member and row."""
-        raise NotImplementedError
-
-    def no_information(self, truth: Truth, outputs: Floats) -> float:
-        """The mean loss over all pairs of a target and a row of outputs."""
         raise NotImplementedError
 
     def of_rows(self, truth: Truth, outputs: Floats) -> Floats:
@@ -99,15 +117,29 @@ class Score(Measure):
     def overall(self, truth: Truth, outputs: Floats) -> float:
         return self.bind(truth, outputs)(np.ones(len(truth), np.int32))
 
+    def excess(self, truth: Truth, outputs: Floats, is_scored: Array) -> float:
+        """How much more predictions unrelated to the targets score on these few rows than on many. NaN if nothing."""
+        return math.nan
+
 
 @dataclass(frozen=True)
 class _BuiltInScore(Score):
     make: Callable[[Truth, Floats], scores.AtCounts]
-
-    is_maximised = True
+    closed_form: Callable[[Truth, Floats], float]
+    _: KW_ONLY
+    is_maximised: bool = True
+    perfect: float = 1.0
 
     def bind(self, truth: Truth, outputs: Floats) -> scores.AtCounts:
         return np.errstate(all="ignore")(self.make(truth, truth.widen(outputs)))
+
+    def no_information(self, truth: Truth, outputs: Floats) -> float:
+        return self.closed_form(truth, outputs)
+
+
+class _AveragePrecision(_BuiltInScore):
+    def excess(self, truth: Truth, outputs: Floats, is_scored: Array) -> float:
+        return no_information.excess_precision(truth.targets[is_scored], outputs[is_scored, 1])
 
 
 @dataclass(frozen=True)
@@ -120,24 +152,40 @@ class _UsersScore(Score):
         def at_counts(counts: Array) -> float:
             rows = np.arange(len(y)).repeat(counts)
             keywords = {} if weights is None else {"sample_weight": weights[rows]}
-            return float(self.function(y[rows], predicted[rows], **keywords))
+            try:
+                return float(self.function(y[rows], predicted[rows], **keywords))
+            except (ValueError, ZeroDivisionError):  # How many metrics answer rows that lack a class.
+                if counts.all():
+                    raise
+                return math.nan
 
         return at_counts
+
+    def no_information(self, truth: Truth, outputs: Floats) -> float:
+        return no_information.by_shuffling(partial(self.overall, truth), outputs)
 
 
 _MEASURES = {
     measure.name: measure
     for measure in (
-        _BuiltInLoss("squared", False, False, kinds.SQUARED, no_information.squared),
-        _BuiltInLoss("absolute", False, False, kinds.ABSOLUTE, no_information.absolute),
-        _BuiltInLoss("zero_one", True, False, kinds.ZERO_ONE, no_information.zero_one),
-        _BuiltInLoss("log", True, True, kinds.LOG, no_information.log),
-        _BuiltInLoss("brier", True, True, kinds.BRIER, no_information.brier),
-        _BuiltInScore("auc", True, True, partial(scores.ranking, Auc)),
-        _BuiltInScore("average_precision", True, True, partial(scores.ranking, AveragePrecision)),
-        _BuiltInScore("accuracy", True, False, scores.accuracy),
-        _BuiltInScore("f1", True, False, scores.f1),
-        _BuiltInScore("r2", False, False, scores.determination),
+        _BuiltInLoss("squared", False, LABELS, kinds.SQUARED, no_information.squared, is_quadratic=True),
+        _BuiltInLoss("absolute", False, LABELS, kinds.ABSOLUTE, no_information.absolute),
+        _BuiltInLoss("zero_one", True, LABELS, kinds.ZERO_ONE, no_information.zero_one),
+        _BuiltInLoss("log", True, PROBABILITIES, kinds.LOG, no_information.log),
+        _BuiltInLoss("brier", True, PROBABILITIES, kinds.BRIER, no_information.brier),
+        _BuiltInScore("auc", True, RANKS, partial(scores.ranking, Auc), no_information.auc),
+        _AveragePrecision(
+            "average_precision",
+            True,
+            RANKS,
+            partial(scores.ranking, AveragePrecision),
+            no_information.precision,
+        ),
+        _BuiltInScore("accuracy", True, LABELS, scores.accuracy, no_information.accuracy),
+        _BuiltInScore("f1", True, LABELS, scores.f1, no_information.f1),
+        _BuiltInScore(
+            "r2", False, LABELS, scores.determination, no_information.determination, is_quadratic=True
+        ),
     )
 }
 _ALIASES = {
@@ -152,7 +200,8 @@ _ALIASES = {
 
 
 def named_measure(loss: LossArgument) -> Measure | None:
-    if loss is None or callable(loss):
+    """The built-in measure that `loss` names, or that it is scikit-learn's function for."""
+    if (loss := read_metric(loss).built_in if callable(loss) else loss) is None:
         return None
     return _MEASURES[
         check_choice("loss", _ALIASES.get(loss, loss) if isinstance(loss, str) else loss, _MEASURES)
@@ -160,22 +209,43 @@ def named_measure(loss: LossArgument) -> Measure | None:
 
 
 def read_measure(loss: LossArgument, response: str, truth: Truth) -> Measure:
-    """A function is tried on perfect predictions, to see whether it gives one number or one a row."""
     classifies = truth.classes is not None
     is_soft = check_choice("response", response, ("predict", "predict_proba")) == "predict_proba"
     if is_soft and not (classifies and callable(loss)):
         raise ValueError('response="predict_proba" needs a classifier, and a function as the loss')
     if callable(loss):
-        name = getattr(loss, "__name__", type(loss).__name__)
-        score = _UsersScore(name, None, is_soft, loss)
-        with np.errstate(all="ignore"):
-            is_one_number = (
-                np.ndim(loss(truth.y.copy(), score.predictions(truth, truth.as_outputs().copy()))) == 0
-            )
-        return score if is_one_number else _UsersLoss(name, None, is_soft, loss)
+        metric, same = read_metric(loss), named_measure(loss)
+        metric = metric._replace(responses=PROBABILITIES) if is_soft else metric
+        if metric.responses != LABELS and not classifies:
+            raise ValueError(f"loss {metric.name!r} takes a number for each class, so it needs a classifier")
+        if same is None or same.for_classes != classifies or same.is_soft != (metric.responses != LABELS):
+            return _users_measure(metric, truth)
+        # The built-in scores of a ranking are for two classes.
+        is_beyond = same.responses == RANKS and truth.as_outputs().shape[1] > 2
+        return _users_measure(metric, truth) if is_beyond else same
     measure = named_measure(loss) or _MEASURES["zero_one" if classifies else "squared"]
     if measure.for_classes != classifies:
         task = "classifier" if classifies else "regressor"
         suited = ", ".join(repr(name) for name, each in _MEASURES.items() if each.for_classes == classifies)
         raise ValueError(f"loss={loss!r} does not suit a {task}: use {suited} or a function")
     return measure
+
+
+def _users_measure(metric: Metric, truth: Truth) -> Measure:
+    """Perfect predictions show whether it gives one number or one a row, and reversed ones which way is better."""
+    metric = metric.for_classes(truth.classes)
+    function = partial(metric.function, **metric.keywords)
+    is_first = truth.classes is not None and metric.keywords.get("pos_label") == truth.classes[0]
+    measure: Measure = _UsersScore(metric.name, None, metric.responses, function, positive=int(not is_first))
+    right = measure.predictions(truth, truth.as_outputs())
+    order = truth.targets.argsort(kind="stable")
+    wrong = right[order[::-1][order.argsort()]]
+    with np.errstate(all="ignore"):
+        best, worse = (
+            as_floats("the result of loss", function(truth.y.copy(), p.copy())) for p in (right, wrong)
+        )
+        is_maximised = bool(best.sum() > worse.sum())
+    if best.ndim:
+        measure = _UsersLoss(metric.name, None, metric.responses, function)
+    perfect = float(best.mean()) if is_maximised or not best.ndim else 0.0
+    return replace(measure, is_maximised=is_maximised, perfect=perfect)

@@ -1,4 +1,4 @@
-"""The mean loss over all pairs of a target and a prediction, without forming the pairs."""
+"""The loss or score over all pairs of a target and a prediction, without forming the pairs."""
 
 from collections.abc import Callable
 
@@ -7,10 +7,12 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.voting.losses import SMALLEST_PROBABILITY
 
+from ..estimator import r_squared
 from .truth import Truth
 
 MOST_PAIRS = 25_000_000
 FEWEST_SHIFTS = 16
+N_SHUFFLES = 32
 
 
 def squared(truth: Truth, outputs: Floats) -> float:
@@ -41,6 +43,48 @@ def brier(truth: Truth, outputs: Floats) -> float:
     shares = truth.class_shares()
     total = truth.mean(((outputs - shares) ** 2 + shares * (1 - shares)).sum(axis=1))
     return total / 2 if len(shares) == 2 else total
+
+
+def auc(truth: Truth, outputs: Floats) -> float:
+    return 0.5
+
+
+def precision(truth: Truth, outputs: Floats) -> float:
+    return float(truth.class_shares()[1])
+
+
+def excess_precision(is_positive: Floats, scores: Floats) -> float:
+    """The mean average precision over all ways to assign these labels, less the share of positives.
+
+    It is above zero because the precision at a positive row counts that row.
+    """
+    n_rows, share = len(scores), is_positive.mean()
+    ordered = np.sort(scores)
+    n_at_or_above = n_rows - ordered.searchsorted(ordered)
+    return float((1 - share) * ((n_rows / n_at_or_above).mean() - 1) / max(n_rows - 1, 1))
+
+
+def accuracy(truth: Truth, outputs: Floats) -> float:
+    return 1 - zero_one(truth, outputs)
+
+
+def f1(truth: Truth, outputs: Floats) -> float:
+    positive, flagged = truth.class_shares()[1], truth.mean(outputs.argmax(axis=1))
+    return float(2 * positive * flagged / (positive + flagged))
+
+
+def determination(truth: Truth, outputs: Floats) -> float:
+    """The pairs' squared error is the variance of y plus that of the predictions about its mean."""
+    mean = truth.mean(truth.targets)
+    return r_squared(truth.targets, truth.targets + (outputs[:, 0] - mean), truth.weights) - 1
+
+
+def by_shuffling(score: Callable[[Floats], float], outputs: Floats) -> float:
+    """For any score: its mean over orders of the outputs, in which no row meets the same output twice."""
+    order = np.random.default_rng(0).permutation(len(outputs))
+    shifts = range(1, 1 + min(len(outputs), N_SHUFFLES))
+    values = np.array([score(outputs[np.roll(order, shift)[order.argsort()]]) for shift in shifts])
+    return float(values[np.isfinite(values)].mean())
 
 
 def by_pairs(loss: Callable[[Array, Array], Floats], truth: Truth, predicted: Array) -> float:

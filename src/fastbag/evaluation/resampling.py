@@ -35,7 +35,7 @@ def prediction_error(
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> PredictionError:
-    """How well `estimator`, fitted on X and y, will predict new rows: .632, .632+ and more, from one pass.
+    """How well `estimator`, fitted on X and y, will predict new rows. Report the result's `estimate`.
 
     Parameters
     ----------
@@ -44,9 +44,10 @@ def prediction_error(
     loss : str or callable, optional
         "squared" (the default) or "absolute" for a regressor; "zero_one" (the default), "log" or "brier" for
         a classifier. "auc", "average_precision", "accuracy", "f1" and "r2" score a whole sample. A function
-        of `(y_true, y_pred)` returns a loss for each row, or one score.
+        of `(y_true, y_pred)` returns a loss for each row, or one score. scikit-learn's metrics and scorers
+        get the predictions that they ask for.
     response : "predict" or "predict_proba"
-        What a function gets as `y_pred`. Of two probabilities, it gets the second.
+        What your own function gets as `y_pred`. Of two probabilities, it gets the second.
     scheme, groups, strata, draw_weight, sample_weight, counts
         The design, and the rows' weights in fits and losses. `counts` replaces `n_resamples`.
 
@@ -74,7 +75,7 @@ def prediction_error(
     n_resamples = n_resamples if design.given is None else len(design.given)
     make = partial(Examiner.of, estimator, training, truth, measure, design, n_resamples)
     examiner = make(n_jobs)
-    outputs = outputs_of_whole_fit(estimator, examiner.learner, training, not measure.is_soft, n_jobs)
+    outputs = outputs_of_whole_fit(estimator, examiner.learner, training, measure.response, n_jobs)
     verdict = Verdict(truth, measure, design, outputs, n_jobs)
     batches = venue.open((lambda _: examiner) if venue is HERE else make, n_jobs, progress, "resample")
     for marked in batches(0, n_resamples):

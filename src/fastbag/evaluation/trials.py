@@ -1,6 +1,7 @@
 """Fits a learner on counts and hands over its outputs, keeping no fitted model."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 
 from ..ensembles.bagging import make_learner, read_training
 from ..ensembles.members import Learner, Members
-from ..foreign.committee import ALL_ROWS, voting_response
+from ..foreign.committee import ALL_ROWS
 from ..foreign.conventions import check_learner, classifies
 from ..foreign.learner import ForeignLearner
 from ..inputs.parameters import is_integer, resolve_seed
@@ -39,9 +40,12 @@ def read_problem(
     training = read_training(estimator, X, y, sample_weight, classify)
     truth = Truth.of(training)
     measure = read_measure(loss, response, truth)
-    if measure.is_soft and not hasattr(estimator, "predict_proba"):
-        raise TypeError(f"loss {measure.name!r} needs probabilities, but {estimator!r} has no predict_proba")
-    return training, truth, measure
+    if not (responses := tuple(name for name in measure.responses if hasattr(estimator, name))):
+        wanted = " or ".join(measure.responses)
+        raise TypeError(
+            f"loss {measure.name!r} needs a number for each class, but {estimator!r} has no {wanted}"
+        )
+    return training, truth, replace(measure, responses=responses)
 
 
 def outputs_on_all_rows(
@@ -49,7 +53,7 @@ def outputs_on_all_rows(
     start: int,
     counts: Array,
     table: Any,
-    hard: bool,
+    response: str,
     n_jobs: int | None,
     features: Ints | None = None,
 ) -> Iterator[Floats]:
@@ -59,9 +63,7 @@ def outputs_on_all_rows(
     """
     if isinstance(learner, ForeignLearner):
         step = max(MOST_OUTPUTS // (table.n_rows * learner.fitter.n_outputs), 1)
-        outputs = learner.fit_and_predict(
-            start, counts, features, table, [None] * len(counts), voting_response(hard)
-        )
+        outputs = learner.fit_and_predict(start, counts, features, table, [None] * len(counts), response)
         while run := [own for _, own in zip(range(step), outputs, strict=False)]:
             yield np.stack(run)
         return
@@ -74,24 +76,30 @@ def outputs_on_all_rows(
 
 
 def outputs_on_rows(
-    learner: Learner, start: int, counts: Array, table: Any, rows: list[Ints], hard: bool, n_jobs: int | None
+    learner: Learner,
+    start: int,
+    counts: Array,
+    table: Any,
+    rows: list[Ints],
+    response: str,
+    n_jobs: int | None,
 ) -> Iterator[Floats]:
     """For each bag of `counts`, its member's outputs on its own list of rows."""
     if isinstance(learner, ForeignLearner):
-        return learner.fit_and_predict(start, counts, None, table, rows, voting_response(hard))
-    members = (own for run in outputs_on_all_rows(learner, start, counts, table, hard, n_jobs) for own in run)
+        return learner.fit_and_predict(start, counts, None, table, rows, response)
+    members = (
+        own for run in outputs_on_all_rows(learner, start, counts, table, response, n_jobs) for own in run
+    )
     return (own[chosen] for own, chosen in zip(members, rows, strict=True))
 
 
 def outputs_of_whole_fit(
-    estimator: Any, learner: Learner, training: Training, hard: bool, n_jobs: int | None
+    estimator: Any, learner: Learner, training: Training, response: str, n_jobs: int | None
 ) -> Floats:
     """On the training rows, of the model that the user would fit: a seed that it has is kept."""
     counts = np.ones((1, training.table.n_rows), np.int32)
     if isinstance(learner, ForeignLearner):
-        return learner.fitter.fit(ALL_ROWS, counts[0], None).outputs(
-            learner.fitter.table, None, voting_response(hard)
-        )
+        return learner.fitter.fit(ALL_ROWS, counts[0], None).outputs(learner.fitter.table, None, response)
     if isinstance(estimator, SingleTree) and is_integer(estimator.random_state):
         learner = make_learner(estimator, training, resolve_seed(estimator.random_state), 1, n_jobs)
     whole: Members = learner.fit(0, counts)

@@ -8,13 +8,19 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Floats
 
 from ..sampling.design import Design
-from ..sampling.schemes import Blocks
 from . import formulas
+from .advice import examine, recommend
 from .examiner import Marked
-from .ledger import Ledger, add_in_order
+from .ledger import Ledger, ScoreSums, add_in_order, suits_delta_method
 from .losses import Loss, Measure
-from .report import NEAR_ZERO, Finding, PredictionError, examine
+from .report import Finding, PredictionError
 from .truth import Truth
+
+SWAMPED = Finding(
+    "The standard error covers the rows left out, but not the change in the model with its rows, which Monte "
+    "Carlo noise hides.",
+    "Raise n_resamples to measure that too.",
+)
 
 
 class Verdict:
@@ -26,14 +32,13 @@ class Verdict:
         self.truth, self.measure, self.design = truth, measure, design
         self.n_resamples, self.n_defined, self.optimism = 0, 0, 0.0
         self.votes = np.zeros(len(truth), np.int64)
-        self.ledger: Ledger | None = None
         with np.errstate(over="ignore", invalid="ignore"):
             self.apparent = measure.overall(truth, outputs)
-            if isinstance(measure, Loss):
-                self.no_information = measure.no_information(truth, outputs)
-                self.ledger = Ledger(design, truth.weights, n_jobs)
-        if not math.isfinite(self.apparent):
-            raise ValueError(f"loss {measure.name!r} is {self.apparent} for the fit on all rows")
+            if not math.isfinite(self.apparent):
+                raise ValueError(f"loss {measure.name!r} is {self.apparent} for the fit on all rows")
+            self.no_information = measure.no_information(truth, outputs)
+        self.ledger = Ledger(design, truth.weights, n_jobs) if isinstance(measure, Loss) else None
+        self.scores = ScoreSums()
 
     def add(self, marked: Marked) -> None:
         defined = marked.optimisms[np.isfinite(marked.optimisms)]
@@ -43,45 +48,54 @@ class Verdict:
         self.votes += marked.votes
         if self.ledger is not None and marked.marks is not None:
             self.ledger.add(marked.marks)
+        if marked.scores is not None:
+            self.scores.add(*marked.scores.T)
 
     def result(self) -> PredictionError:
-        remedy = "If a rare class is missing from them, pass strata=y."
-        if not self.n_defined:
-            raise ValueError(f"loss {self.measure.name!r} is undefined on every resample. {remedy}")
-        n_undefined, findings = self.n_resamples - self.n_defined, []
-        if n_undefined:
-            findings.append(
-                Finding(f"The score is undefined on {n_undefined:,} resamples, left out.", remedy)
-            )
+        notes, size_corrected = self._on_undefined(self.n_defined, "on the rows drawn"), None
+        standard_error = self.scores.standard_error(float(self.votes.mean()) / self.n_resamples)
+        if self.ledger is None:
+            notes += self._on_undefined(self.scores.n_defined, "on the rows left out")
+            loo_bootstrap = self.scores.mean()
+            if not math.isnan(excess := self.scores.excess / self.scores.n_defined):
+                size_corrected = formulas.size_corrected(loo_bootstrap, self.no_information, excess)
+        else:
+            loo_bootstrap, (by_rows, is_delta) = self.ledger.loo_bootstrap(), self.ledger.standard_error()
+            standard_error = float(np.fmax(standard_error, by_rows))
+            notes += [SWAMPED] if suits_delta_method(self.design) and not is_delta else []
+        sign, inclusion = -1 if self.measure.is_maximised else 1, self._inclusion()
+        errors = sign * self.apparent, sign * loo_bootstrap, sign * self.no_information
         e = PredictionError(
             self.measure.name,
             self.apparent,
             self.optimism / self.n_defined,
             self.votes,
             self.n_resamples,
-            n_undefined,
+            self.n_resamples - self.n_defined,
             self.design.seed,
-        )
-        if self.ledger is None:
-            if self.measure.is_maximised and self.apparent > 1 - NEAR_ZERO:
-                cause = "The apparent score is near perfect, and the correction is too small if the learner memorises."
-                findings.append(Finding(cause, "Check it against cross_validate_error."))
-            return replace(e, findings=tuple(findings))
-        errors, inclusion = (self.apparent, self.ledger.loo_bootstrap()), self._inclusion()
-        standard_error, is_delta = self.ledger.standard_error()
-        e = replace(
-            e,
-            loo_bootstrap=errors[1],
-            point632=formulas.point632(*errors, inclusion=inclusion),
-            point632plus=formulas.point632plus(*errors, self.no_information, inclusion=inclusion),
+            loo_bootstrap=loo_bootstrap,
+            point632=formulas.point632(self.apparent, loo_bootstrap, inclusion=inclusion),
+            point632plus=sign * formulas.point632plus(*errors, inclusion=inclusion),
             no_information=self.no_information,
-            overfitting_rate=formulas.overfitting_rate(*errors, self.no_information),
+            overfitting_rate=formulas.overfitting_rate(*errors),
             standard_error=standard_error,
             inclusion=inclusion,
+            size_corrected=size_corrected,
         )
-        return replace(
-            e, findings=(*examine(e), *findings, *([] if is_delta else [self._on_standard_error()]))
-        )
+        findings = *examine(e, self.measure), *notes
+        return replace(e, findings=findings, recommended=recommend(e, self.measure, self.truth))
+
+    def _on_undefined(self, n_defined: int, where: str) -> list[Finding]:
+        if n_defined == self.n_resamples:
+            return []
+        remedy = "If many, raise n_resamples."
+        if self.measure.name == "auc" and self.design.strata is None and n_defined == self.n_defined:
+            remedy = "Pass strata=y, which keeps both classes in every resample."  # AUC ignores their shares.
+        if not n_defined:
+            cause = "Look for a class of one row, a constant y, or too few rows"
+            raise ValueError(f"loss {self.measure.name!r} is undefined {where} in every resample. {cause}")
+        cause = f"The loss is undefined {where} in {self.n_resamples - n_defined:,} resamples, which do not count."
+        return [Finding(cause, remedy)]
 
     def _inclusion(self) -> float:
         design = self.design
@@ -89,9 +103,3 @@ class Verdict:
         if design.given is not None:  # Sizes vary a little under Poisson, and with groups.
             is_full_size = abs(design.given.mean() - 1) < 0.05
         return formulas.INCLUSION if is_full_size else design.inclusion_probability()
-
-    def _on_standard_error(self) -> Finding:
-        cause = "The standard error covers the rows left out, but not the change in the model with its rows"
-        if isinstance(self.design.scheme, Blocks) or self.design.units.shares is not None:
-            return Finding(f"{cause}: the delta method is not for this design.", "Take it as a lower bound.")
-        return Finding(f"{cause}, which Monte Carlo noise hides.", "Raise n_resamples to measure that too.")

@@ -1,0 +1,56 @@
+"""Which figure of a prediction error to report, and what weakens the others."""
+
+import math
+
+from ..ensembles.out_of_bag import GOOD_COVERAGE
+from .losses import Measure
+from .report import FEWEST_VOTES, Finding, PredictionError
+from .truth import Truth
+
+NEAR_ZERO = 0.01
+FULL_OVERFITTING = 0.9  # From this rate on, .632+ gives the apparent error a weight of under 6%.
+
+
+def recommend(e: PredictionError, measure: Measure, truth: Truth) -> str:
+    """.632+, unless it leans on an apparent error that says little about new rows.
+
+    A learner that memorises has a small apparent error whatever the signal. .632+ discounts that only as far as
+    Err1 nears γ, which the memorised noise inflates. `asv_benches/studies/error_estimates.py` compares the rules.
+    """
+    if e.size_corrected is not None:
+        return "size_corrected"
+    if e.overfitting_rate >= FULL_OVERFITTING:
+        return "point632plus"
+    apparent, out_of_bag, blend = map(measure.error, (e.apparent, e.loo_bootstrap, e.point632plus))
+    overfits = out_of_bag > 2 * apparent or math.isinf(out_of_bag)
+    if measure.is_quadratic:  # Twice in the units of y; or only the blend does better than the mean.
+        mean = truth.mean(truth.targets) + 0 * truth.as_outputs()
+        overfits = (
+            out_of_bag > 4 * apparent or blend < measure.error(measure.overall(truth, mean)) <= out_of_bag
+        )
+    return "loo_bootstrap" if overfits else "point632plus"
+
+
+def examine(e: PredictionError, measure: Measure) -> list[Finding]:
+    """The findings that rate plain .632. A score's error is its distance from the perfect score."""
+    figures = e.apparent, e.loo_bootstrap, e.point632, e.no_information
+    apparent, out_of_bag, point632, no_information = map(measure.error, figures)
+    error = f"distance from {measure.perfect:g}" if measure.perfect else "error"
+    findings, remedy = [], "Report `estimate`, and not .632."
+    if apparent < NEAR_ZERO * (1 if e.loss in ("zero_one", "accuracy") else no_information):
+        cause = f"The apparent {error} is near zero: the learner memorises its rows, so .632 is too good."
+        findings.append(Finding(cause, remedy, 0.3))
+    if out_of_bag - apparent > 0.5 * out_of_bag > 0:
+        cause = f"The {error} out of bag is more than twice the apparent one: the learner overfits."
+        findings.append(Finding(cause, remedy, 0.2))
+    if e.coverage < GOOD_COVERAGE:
+        cause = f"Only {e.coverage:.0%} of the rows were ever left out."
+        findings.append(Finding(cause, "Raise n_resamples, or draw smaller resamples.", 0.3))
+    if out_of_bag > 1.5 * point632 > 0:
+        cause = f"The {error} out of bag is over 1.5 times that of .632, which rests on the apparent one."
+        findings.append(Finding(cause, "Check it against cross_validate_error."))
+    if (votes := e.votes.mean()) < FEWEST_VOTES:
+        cause = f"A row has only {votes:.3g} votes on average, so the figures vary from seed to seed."
+        wanted = math.ceil(1.1 * e.n_resamples * FEWEST_VOTES / votes)
+        findings.append(Finding(cause, f"Raise n_resamples to {wanted:,}."))
+    return findings

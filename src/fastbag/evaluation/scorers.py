@@ -1,0 +1,91 @@
+"""What scikit-learn's metric functions and scorers say of themselves, without importing scikit-learn."""
+
+import inspect
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+from fastbag_kernels.compiler.dtypes import Array
+
+LABELS, PROBABILITIES, RANKS = ("predict",), ("predict_proba",), ("predict_proba", "decision_function")
+
+_BUILT_IN = {
+    "mean_squared_error": "squared",
+    "mean_absolute_error": "absolute",
+    "zero_one_loss": "zero_one",
+    "log_loss": "log",
+    "brier_score_loss": "brier",
+    "roc_auc_score": "auc",
+    "average_precision_score": "average_precision",
+    "accuracy_score": "accuracy",
+    "f1_score": "f1",
+    "r2_score": "r2",
+}
+# By the name of a metric's second argument.
+_RESPONSES = {
+    "y_prob": PROBABILITIES,
+    "y_proba": PROBABILITIES,
+    "y_score": RANKS,
+    "pred_decision": ("decision_function",),
+}
+
+
+class Metric(NamedTuple):
+    """A function of `(y_true, y_pred)`, with its keywords."""
+
+    function: Callable[..., Any]
+    keywords: dict[str, Any]
+    responses: tuple[str, ...]  # The learner's methods that can give `y_pred`, the best first.
+
+    @property
+    def name(self) -> str:
+        return getattr(self.function, "__name__", type(self.function).__name__)
+
+    @property
+    def built_in(self) -> str | None:
+        """The name of fastbag's loss that computes the same."""
+        is_plain = _is_scikit_learns(self.function) and self.keywords in ({}, {"average": "binary"})
+        return _BUILT_IN.get(self.name) if is_plain else None
+
+    def for_classes(self, classes: Array | None) -> "Metric":
+        """scikit-learn's metrics are told the classes, which a resample may lack, and that the second is positive."""
+        if classes is None or not _is_scikit_learns(self.function):
+            return self
+        arguments, defaults = _arguments(self.function), {}
+        if "labels" in arguments and self.responses != LABELS:
+            defaults["labels"] = classes
+        is_averaged = self.responses == LABELS and self.keywords.get("average", "binary") != "binary"
+        if "pos_label" in arguments and len(classes) == 2 and not is_averaged:
+            defaults["pos_label"] = classes[1]
+        return self._replace(keywords=defaults | self.keywords)
+
+
+def read_metric(loss: Any) -> Metric:
+    """From a function or a scorer. A scorer's sign is dropped, so a negated loss is the loss itself."""
+    function, keywords, responses = getattr(loss, "_score_func", loss), {}, None
+    if function is not loss:
+        methods = loss._response_method
+        keywords = dict(loss._kwargs)
+        responses = (methods,) if isinstance(methods, str) else tuple(sorted(methods, reverse=True))
+    if isinstance(function, partial) and not function.args and _is_scikit_learns(function.func):
+        keywords, function = function.keywords | keywords, function.func
+    arguments = _arguments(function)
+    if arguments[:2] == ["estimator", "X"] or arguments[:1] == ["estimator"]:
+        raise TypeError(
+            f"loss must be a function of (y_true, y_pred), or come from make_scorer, got {loss!r}"
+        )
+    if responses is None and _is_scikit_learns(function):
+        takes_shares = getattr(function, "__name__", "").endswith(("log_loss", "log_loss_score"))
+        responses = PROBABILITIES if takes_shares else _RESPONSES.get(arguments[1])
+    return Metric(function, keywords, responses or LABELS)
+
+
+def _is_scikit_learns(function: Any) -> bool:
+    return str(getattr(function, "__module__", "")).startswith("sklearn.metrics")
+
+
+def _arguments(function: Any) -> list[str]:
+    try:
+        return list(inspect.signature(function).parameters)
+    except (TypeError, ValueError):  # Many functions written in C have no signature.
+        return []
