@@ -17,6 +17,7 @@ from ..foreign.conventions import check_learner, classifies
 from ..foreign.table import ForeignTable
 from ..inputs.labels import encode_labels
 from ..inputs.parameters import RandomState, resolve_seed
+from ..inputs.rows import check_alignment
 from ..sampling.schemes import Blocks, Scheme
 from ..statistics.calls import compare
 from ..tables import format_table
@@ -126,6 +127,9 @@ def compare_baselines(
         kind = DecisionTreeRegressor if truth.classes is None else DecisionTreeClassifier
         tree = kind(max_depth=3, min_samples_leaf=5, n_jobs=n_jobs)
     check_learner(tree, "tree")
+    check_alignment(
+        X_future, y_future=y_future, slices=slices, future_groups=future_groups, future_weight=future_weight
+    )
     table, seed = ForeignTable(X_future), resolve_seed(random_state)
     future = Truth.read("y_future", y_future, table.n_rows, truth.classes, future_weight)
     units = None if future_groups is None else encode_labels("future_groups", future_groups, len(future))[1]

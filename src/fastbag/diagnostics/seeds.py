@@ -15,6 +15,7 @@ from ..evaluation.trials import read_problem
 from ..evaluation.truth import Truth
 from ..foreign.table import ForeignTable
 from ..inputs.parameters import check_integer
+from ..inputs.rows import check_alignment
 from ..launch import rounds
 from ..tables import format_table
 from .fits import error_out_of_bag, fit_whole, outputs_out_of_bag, responses_of, seeded
@@ -88,6 +89,7 @@ def seed_stability(
     _, truth, measure = read_problem(estimator, X, y, sample_weight, loss, response)
     if (X_test is None) != (y_test is None) or (X_test is None and not isinstance(estimator, Ensemble)):
         raise ValueError("pass both X_test and y_test, or neither and one of fastbag's ensembles")
+    check_alignment(X_test, y_test=y_test)
     table = None if X_test is None else ForeignTable(X_test)
     judged = truth if table is None else Truth.read("y_test", y_test, table.n_rows, truth.classes)
 

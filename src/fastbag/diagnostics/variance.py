@@ -9,15 +9,16 @@ from numpy.typing import ArrayLike
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
-from ..ensembles.bagging import BaggingClassifier, BaggingRegressor
+from ..ensembles.bagging import BaggingClassifier, BaggingRegressor, make_learner
+from ..ensembles.classes import choose_strata, draw_by_class_weight
 from ..ensembles.ensemble import MAX_MEMBERS, Ensemble
-from ..ensembles.members import draw_counts, draw_features
+from ..ensembles.members import Learner, draw_counts, draw_features
 from ..evaluation.trials import outputs_on_all_rows
 from ..evaluation.truth import Truth
 from ..foreign.committee import voting_response
 from ..foreign.conventions import check_learner, classifies, clone
 from ..inputs.parameters import RandomState, check_integer
-from ..inputs.rows import as_floats
+from ..inputs.rows import as_floats, check_alignment
 from ..launch import rounds
 from ..sampling.design import Design
 from ..sampling.schemes import Scheme
@@ -107,17 +108,18 @@ class Spread:
         return self.squares / (self.n - 1)
 
 
-def _bags_of_bag(outer: Design, bag: Array, scheme: Scheme | None, start: int, stop: int) -> Array:
+def _bags_of_bag(design: Design, bag: Array, start: int, stop: int) -> Array:
     """Counts of the original rows in resamples of `bag`, in which each copy of a group is a group of its own."""
     rows = np.arange(len(bag)).repeat(bag)
     firsts = (bag.cumsum() - bag)[bag > 0]
     copies = np.arange(len(rows)) - firsts.repeat(bag[bag > 0])
     inner = Design(
         len(rows),
-        scheme=scheme,
-        groups=None if outer.groups is None else outer.groups[rows] + copies * len(bag),
-        strata=None if outer.strata is None else outer.strata[rows],
-        random_state=np.random.SeedSequence([outer.seed, 1]),
+        scheme=design.scheme,
+        groups=None if design.groups is None else design.groups[rows] + copies * len(bag),
+        strata=None if design.strata is None else design.strata[rows],
+        draw_weight=None if design.draw_weight is None else design.draw_weight[rows],
+        random_state=np.random.SeedSequence([design.seed, 1]),
     )
     counts = np.zeros((stop - start, len(bag)), inner.dtype)
     counts[:, bag > 0] = np.add.reduceat(draw_counts(inner, start, stop, 1), firsts, axis=1)
@@ -159,6 +161,8 @@ def bias_variance(
     training = model._training(X, y, sample_weight)
     table = training.schema.read(X_test, type(estimator).__name__)
     truth = Truth.read("y_test", y_test, table.n_rows, Truth.of(training).classes)
+    check_alignment(X, groups=groups, strata=strata, draw_weight=draw_weight)
+    check_alignment(X_test, y_test=y_test)
     outer = Design(
         training.table.n_rows,
         scheme=scheme,
@@ -174,10 +178,16 @@ def bias_variance(
     n_resamples = check_integer("n_resamples", n_resamples, low=2)
     stride = n_members + 1  # The last replicate of each stride is the learner alone.
     hard = model._votes_hard()
-    learner = model._learner(training, outer.seed, n_resamples * stride)
+    own_strata = choose_strata(strata, model._scheme(), training)
+    inner = Design(
+        outer.n_rows, scheme=model._scheme(), groups=groups, strata=own_strata, random_state=outer.seed
+    )
+    training, inner = draw_by_class_weight(model._settings().get("class_weight"), training, inner)
+    bagged = model._learner(training, outer.seed, n_resamples * stride)
+    single = None if is_ensemble else make_learner(estimator, training, outer.seed, n_resamples, n_jobs)
     columns = model._columns(training, outer.seed)
 
-    def outputs(start: int, bags: Array) -> Any:
+    def outputs(learner: Learner, start: int, bags: Array) -> Any:
         features = None if columns is None else draw_features(columns, start, start + len(bags))
         for run in outputs_on_all_rows(learner, start, bags, table, voting_response(hard), n_jobs, features):
             votes = 1.0 * (run.argmax(2)[..., None] == np.arange(run.shape[2])) if hard else run
@@ -186,13 +196,13 @@ def bias_variance(
     between, alone, within = Spread(), Spread(), 0.0
     for resample, _ in rounds(0, n_resamples, 1, progress, "training set"):
         bag, members, first = draw_counts(outer, resample, resample + 1, 1), Spread(), resample * stride
-        for start, stop in rounds(first, first + n_members, learner.batch_size, False, ""):
-            for own in outputs(start, _bags_of_bag(outer, bag[0], model._scheme(), start, stop)):
+        for start, stop in rounds(first, first + n_members, bagged.batch_size, False, ""):
+            for own in outputs(bagged, start, _bags_of_bag(inner, bag[0], start, stop)):
                 members.add(own)
         between.add(members.mean)
         within += _per_row(members.variance) / n_resamples
-        if not is_ensemble:
-            (own,) = outputs(first + n_members, bag)
+        if single is not None:
+            (own,) = outputs(single, first + n_members, bag)
             alone.add(own)
 
     whole = between if is_ensemble else alone

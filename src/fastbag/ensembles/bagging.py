@@ -44,9 +44,11 @@ def make_learner(
     n_members: int,
     n_jobs: int | None,
     n_features: int | None = None,
+    is_member: bool = False,
 ) -> TreeLearner | ForeignLearner:
     if isinstance(estimator, SingleTree):
-        return TreeLearner(estimator._plan(training, n_features), training, seed, n_members, n_jobs)
+        plan = dataclasses.replace(estimator._plan(training, n_features), is_member=is_member)
+        return TreeLearner(plan, training, seed, n_members, n_jobs)
     return ForeignLearner(estimator, training, seed, n_members, n_jobs)
 
 
@@ -78,7 +80,9 @@ class Bagging(Ensemble):
 
     def _learner(self, training: Training, seed: int, n_members: int) -> TreeLearner | ForeignLearner:
         n_features = self._count_features(training)
-        return make_learner(self._estimator(), training, seed, n_members, self.n_jobs, n_features)
+        return make_learner(
+            self._estimator(), training, seed, n_members, self.n_jobs, n_features, is_member=True
+        )
 
     def _count_features(self, training: Training) -> int:
         n_features = training.table.n_features

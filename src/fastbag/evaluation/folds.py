@@ -13,6 +13,7 @@ from fastbag_kernels.compiler.dtypes import Floats, Int32s
 from ..ensembles.bagging import make_learner
 from ..inputs.labels import encode_labels
 from ..inputs.parameters import RandomState, check_choice, check_flag, check_integer
+from ..inputs.rows import check_alignment
 from ..launch import rounds
 from ..sampling.design import Design
 from ..sampling.schemes import Subsample
@@ -29,7 +30,8 @@ class CrossValidation:
     Attributes
     ----------
     error : the weighted mean of the rows' losses. For a score such as AUC, the mean of the folds' scores
-    standard_error : as if rows (or groups, or for a score, folds) were independent, so it tends to be too small
+    standard_error : as if rows (or groups, or for a score, folds) were independent, so it is about a quarter too small
+        for a learner that changes much with its rows
     fold_errors : NaN where a score is undefined or a fold has no weight
     folds : the fold that holds each row out; None with `counts`
     seed : the `random_state` that repeats the result
@@ -110,6 +112,7 @@ def cross_validate_error(
     4.5
     """
     training, truth, measure = read_problem(estimator, X, y, sample_weight, loss, response)
+    check_alignment(X, groups=groups, strata=strata, folds=folds)
     design = Design(len(truth), groups=groups, strata=strata, counts=counts, random_state=random_state)
     if design.given is None:
         of_rows = deal_folds(folds, design, check_flag("shuffle", shuffle))

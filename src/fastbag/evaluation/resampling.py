@@ -5,8 +5,10 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from ..ensembles.classes import choose_strata
 from ..ensembles.ensemble import MAX_MEMBERS
 from ..inputs.parameters import RandomState, check_integer
+from ..inputs.rows import check_alignment
 from ..sampling.design import Design
 from ..sampling.schemes import Scheme
 from ..venue import HERE, claim_venue
@@ -61,11 +63,12 @@ def prediction_error(
     """
     venue = claim_venue()
     training, truth, measure = read_problem(estimator, X, y, sample_weight, loss, response)
+    check_alignment(X, groups=groups, strata=strata, draw_weight=draw_weight)
     design = Design(
         len(truth),
         scheme=scheme,
         groups=groups,
-        strata=strata,
+        strata=choose_strata(strata, scheme, training),
         draw_weight=draw_weight,
         counts=counts,
         random_state=random_state,
