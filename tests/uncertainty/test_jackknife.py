@@ -73,7 +73,7 @@ def test_categories_gaps_and_several_outputs(table, y):
 
 def test_a_quiet_row_of_a_regression_stays_quiet():
     pooled, spreads = shrinkage.Pooled(0.3, 0.0, np.array([100.0])), np.array([[0.0], [1.0], [200.0]])
-    assert_array_equal(shrinkage.raise_spreads(spreads, pooled, are_shares=False), [[0], [1.5], [200]])
+    assert_array_equal(shrinkage.raise_spreads(spreads, pooled, are_shares=False), [[0], [1.3], [200]])
 
 
 @pytest.mark.parametrize(
@@ -120,7 +120,7 @@ def test_a_classifier_has_an_error_for_each_probability(voting):
     assert (errors > 0).all()  # Even where the trees all agree.
     is_wide = spreads > np.sqrt((spreads**2).mean(axis=0)) * 1.2
     assert_allclose(
-        errors[is_wide] / spreads[is_wide],
+        errors[is_wide] / spreads[is_wide] / shrinkage.SKEW_ALLOWANCE,
         np.sqrt(model._bags_.pooled[voting == "hard"].ratio + 1 / 60),
         0.15,
     )

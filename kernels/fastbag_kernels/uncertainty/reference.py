@@ -2,35 +2,56 @@
 
 from typing import NamedTuple
 
-from ..compiler import kernel
-from ..compiler.dtypes import Array, Floats, int64
-from ..trees.nodes import Trees
+from ..compiler import kernel, subroutine
+from ..compiler.dtypes import Floats, Int32s, int64
+from ..trees.nodes import Tree, Trees, is_in_set
 
 
 class Boxes(NamedTuple):
     """One row a box, and a column a feature. A box holds the values above `lows`, up to `highs`."""
 
     lows: Floats
-    highs: Floats
-    is_numeric: Array  # For each feature. A split by category narrows nothing.
+    highs: Floats  # For a categorical feature, the box's one category.
+    n_categories: Int32s  # For each feature, or 0 if it is numeric.
+
+
+@subroutine
+def _category_on_side(tree: Tree, position: int, n_categories: int, first: int, goes_left: bool) -> int:
+    """The next category, from `first` on, that the split at `position` sends that way."""
+    missing_goes_left = tree.nodes[position]["child"] & 1 == 1
+    for step in range(n_categories):
+        category = (first + step) % n_categories
+        if (is_in_set(tree, position, n_categories, category) != missing_goes_left) == goes_left:
+            return category
+    return first
 
 
 @kernel
-def narrow_boxes(trees: Trees, member: int, weights: Floats, uniforms: Floats, boxes: Boxes) -> None:
-    """Narrow each box to a leaf that it meets. Where it spans a split, the `weights` of the nodes choose a side."""
-    nodes, (lows, highs, is_numeric) = trees.get(member).nodes, boxes
-    for box in range(len(uniforms)):
-        position, uniform = 0, uniforms[box]
-        while nodes[position]["child"] >= 0:
-            feature, threshold = int64(nodes[position]["feature"]), nodes[position]["value"]
-            left = int64(nodes[position]["child"]) | 1
-            if is_numeric[feature] and not lows[box, feature] < threshold < highs[box, feature]:
-                position = left + (threshold <= lows[box, feature])
-                continue
-            share = weights[left] / max(weights[position], 1e-300)
-            if uniform < share:
-                position, uniform = left, uniform / share
+def narrow_boxes(
+    trees: Trees, member: int, weights: Floats, least: float, levels: Floats, boxes: Boxes
+) -> None:
+    """Send each box down a tree, as far as nodes have the weight `least`, and narrow it on the way.
+
+    `levels` is uniform by box and feature, and is used up. A box goes left where its level is below the left
+    child's share of the weight. The same levels for every tree keep a box among tied values, which fresh ones
+    would sooner or later leave.
+    """
+    tree, (lows, highs, n_categories) = trees.get(member), boxes
+    for box in range(len(levels)):
+        position = 0
+        while tree.nodes[position]["child"] >= 0 and weights[position] > least:
+            feature, threshold = int64(tree.nodes[position]["feature"]), tree.nodes[position]["value"]
+            left = int64(tree.nodes[position]["child"]) | 1
+            share, level = weights[left] / weights[position], levels[box, feature]
+            goes_left = level < share
+            if n_categories[feature] > 0:
+                size, category = int64(n_categories[feature]), int64(highs[box, feature])
+                highs[box, feature] = _category_on_side(tree, position, size, category, goes_left)
+            elif not lows[box, feature] < threshold < highs[box, feature]:
+                goes_left = threshold > lows[box, feature]
+            elif goes_left:
                 highs[box, feature] = threshold
             else:
-                position, uniform = left + 1, (uniform - share) / max(1 - share, 1e-300)
                 lows[box, feature] = threshold
+            level = level / max(share, 1e-9) if goes_left else (level - share) / max(1 - share, 1e-9)
+            levels[box, feature], position = min(max(level, 0.0), 1.0), left + (not goes_left)

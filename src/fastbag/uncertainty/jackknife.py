@@ -25,6 +25,9 @@ __all__ = ["BagSummary", "FewMembersWarning", "standard_errors", "summarise_bags
 TOLERABLE_DOUBT = 0.8
 POOLED_NOISE = 0.015  # That enough reference rows leave, as a share of the ceiling.
 FEWEST_POOLED, MOST_POOLED = 64, 4096
+# Made-up rows keep only part of the ties between features. On real tables that lowers their ratio to as little
+# as 0.02, where new rows have 0.03 to 0.06.
+LEAST_RATIO = 0.04
 MOST_COMPARED = 512  # Rows from which `likeness` is taken.
 
 
@@ -90,7 +93,10 @@ def _pool_reference_rows(
     if hard not in summary.pooled:
         wanted = int((summary.noise / summary.ceiling / POOLED_NOISE) ** 2)
         tables = reference_rows(grove, like, min(max(wanted, FEWEST_POOLED), MOST_POOLED))
-        summary.pooled[hard] = _pool(summary, *_jackknife(grove, summary.bags, tables, hard, n_jobs))
+        pooled = _pool(summary, *_jackknife(grove, summary.bags, tables, hard, n_jobs))
+        summary.pooled[hard] = pooled._replace(
+            ratio=max(pooled.ratio, LEAST_RATIO * min(summary.ceiling, 1.0))
+        )
     return summary.pooled[hard]
 
 

@@ -13,25 +13,27 @@ from ..inspection.structure import _measure
 from ..trees.grove import Grove
 
 N_TREES = 16  # That place each row.
+LEAST_SHARE = 0.05  # Of a tree's weight, in a node whose split says how rows are spread.
 CHUNK_CELLS = 2**19
 
 
 def reference_rows(grove: Grove, like: Any, n_rows: int) -> Iterator[Table]:
-    """Tables with the columns of `like`. A feature that no split has placed is missing, and categories are random."""
-    rng, sizes = np.random.default_rng(0), like.n_categories
-    is_numeric = np.ones(like.n_features, bool) if sizes is None else sizes == 0
+    """Tables with the columns of `like`. A feature that no split has placed is missing."""
+    rng = np.random.default_rng(0)
+    sizes = np.zeros(like.n_features, np.int32) if like.n_categories is None else like.n_categories.copy()
     weights = [_measure(grove, member, False)[0].weights for member in range(min(len(grove), N_TREES))]
-    step = max(CHUNK_CELLS // like.n_features, 1)
+    step, categorical = max(CHUNK_CELLS // like.n_features, 1), np.flatnonzero(sizes)
     for start in range(0, n_rows, step):
-        shape = min(step, n_rows - start), like.n_features
-        lows, highs, _ = boxes = Boxes(np.full(shape, -np.inf), np.full(shape, np.inf), is_numeric)
+        levels = rng.random((min(step, n_rows - start), like.n_features))
+        lows, highs = np.full(levels.shape, -np.inf), np.full(levels.shape, np.inf)
+        highs[:, categorical] = rng.integers(sizes[categorical], size=(len(levels), len(categorical)))
         for member, own in enumerate(weights):
-            narrow_boxes(grove._compiled, member, own, rng.random(len(lows)), boxes)
-        with np.errstate(all="ignore"):  # The bits of a set of categories can be any float.
+            boxes = Boxes(lows, highs, sizes)
+            narrow_boxes(grove._compiled, member, own, LEAST_SHARE * own[0], levels.copy(), boxes)
+        with np.errstate(invalid="ignore"):
             values = lows / 2 + highs / 2
-            np.copyto(values, highs, where=values == -np.inf)
-            np.nextafter(lows, np.inf, out=values, where=values == np.inf)
+        np.copyto(values, highs, where=values == -np.inf)
+        np.nextafter(lows, np.inf, out=values, where=values == np.inf)
         values[np.isinf(values)] = np.nan
-        if sizes is not None:
-            values[:, ~is_numeric] = rng.integers(sizes[~is_numeric], size=(len(lows), (~is_numeric).sum()))
-        yield table_of(values, sizes)
+        values[:, categorical] = highs[:, categorical]
+        yield table_of(values, like.n_categories)

@@ -17,7 +17,8 @@ PRIOR_SPREAD = 0.85  # Of the pooled ratio's logarithm.
 UNKNOWN_LIKENESS = 0.1
 N_POINTS, REACH = 256, 5.0  # Of the quadrature, and its reach in standard deviations.
 N_SHIFTS = 4
-MOST_BORROWED, MOST_RAISED = 0.5, 1.5
+MOST_BORROWED = 0.5
+SKEW_ALLOWANCE = 1.1  # A share's errors are skewed, so at their true size 1.96 of them cover only about 91%.
 
 
 class Pooled(NamedTuple):
@@ -70,4 +71,4 @@ def raise_spreads(spreads: Floats, pooled: Pooled, are_shares: bool) -> Floats:
     """
     share = min(pooled.ratio, MOST_BORROWED)
     raised = np.maximum(np.hypot(math.sqrt(1 - share) * spreads, math.sqrt(share) * pooled.spreads), spreads)
-    return raised if are_shares else np.minimum(raised, MOST_RAISED * spreads)
+    return SKEW_ALLOWANCE * raised if are_shares else np.minimum(raised, (1 + share) * spreads)
