@@ -6,9 +6,6 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
-from ..estimator import r_squared
-from ..sampling.design import Design
-from ..statistics.samples import Sample
 from ..statistics.terms import Term
 from .truth import Truth
 
@@ -28,9 +25,7 @@ def ranking(kind: Callable[..., Term], truth: Truth, outputs: Floats) -> AtCount
     _require_two_classes(outputs)
     if not np.ptp(truth.targets):
         return lambda counts: np.nan
-    term = kind(
-        Sample(Design(len(truth), random_state=0), [], truth.sample_weight), truth.targets, outputs[:, 1]
-    )
+    term = kind(truth.sample, truth.targets, outputs[:, 1])
     return lambda counts: float(term.at([counts.astype(float)])[0])
 
 
@@ -45,9 +40,15 @@ def f1(truth: Truth, outputs: Floats) -> AtCounts:
 
 
 def determination(truth: Truth, outputs: Floats) -> AtCounts:
+    """Three counts a resample are scored, so all that does not depend on them is done once."""
+    row_weights, unit = truth.weights, np.ptp(truth.targets)  # Keeps squares in range.
+    squares = ((truth.targets - outputs[:, 0]) / unit) ** 2
+
     def at_counts(counts: Array) -> float:
-        weights = truth.weights * counts
-        y, predicted = truth.targets[weights > 0], outputs[weights > 0, 0]
-        return r_squared(y, predicted, weights[weights > 0]) if len(y) and np.ptp(y) else np.nan
+        weights = row_weights * counts
+        offsets = (truth.targets - truth.targets[weights.argmax()]) / unit  # All zero if these rows tie.
+        offsets -= (weights * offsets).sum() / weights.sum()
+        spread = (weights * offsets * offsets).sum()
+        return float(1 - (weights * squares).sum() / spread) if spread > 0 else np.nan
 
     return at_counts

@@ -1,5 +1,6 @@
 """The targets that predictions are judged against."""
 
+import functools
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +12,8 @@ from fastbag_kernels.compiler.dtypes import Array, Floats
 from ..inputs.labels import encode_labels
 from ..inputs.rows import as_floats, check_finite, check_length, check_weights, read_only
 from ..inputs.training import Training, require_one_target
+from ..sampling.design import Design
+from ..statistics.samples import Sample
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,11 @@ class Truth:
         """At most 1."""
         given = self.sample_weight
         return np.ones(len(self)) if given is None else given / (given.max() or 1)
+
+    @functools.cached_property
+    def sample(self) -> Sample:
+        """The rows, as the statistics of `bootstrap` take them."""
+        return Sample(Design(len(self), random_state=0), [], self.sample_weight)
 
     def mean(self, values: Array) -> float:
         """Weighted, over the rows; NaN if they have no weight."""
