@@ -200,10 +200,10 @@ def show_quantiles(n_trials):
     )
 
 
-def main():
-    tables = {"predict_std": show_standard_errors, "predict_quantiles": show_quantiles}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=60)
+def run(tables, description, n_trials):
+    """Print each of `tables`, or the one that the command line names."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--trials", type=int, default=n_trials)
     parser.add_argument("--only", choices=tables)
     options = parser.parse_args()
     for name in [options.only] if options.only else tables:
@@ -211,4 +211,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    run({"predict_std": show_standard_errors, "predict_quantiles": show_quantiles}, __doc__, 60)

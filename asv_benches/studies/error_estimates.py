@@ -5,7 +5,6 @@ a threshold on which that falls. The true error of a fitted model is its error o
 tables.
 """
 
-import argparse
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from sklearn.neighbors import KNeighborsRegressor
 
 import fastbag as fb
 
-from .calibration import Line, show
+from .calibration import Line, run, show
 
 N_TEST, SIGNAL = 5000, 1.5
 METRICS = {
@@ -276,20 +275,11 @@ def show_baselines(n_trials):
     show(["Design", "Case", "Coverage"], rows)
 
 
-def main():
+if __name__ == "__main__":
     tables = {
         "bias": show_biases,
         "standard_error": show_standard_errors,
         "bias_variance": show_variances,
         "compare_baselines": show_baselines,
     }
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=300)
-    parser.add_argument("--only", choices=tables)
-    options = parser.parse_args()
-    for name in [options.only] if options.only else tables:
-        tables[name](options.trials)
-
-
-if __name__ == "__main__":
-    main()
+    run(tables, __doc__, 300)

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn import metrics
 from sklearn.base import clone
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 
@@ -100,6 +100,21 @@ def test_a_function_is_blended_in_its_own_direction():
         assert_allclose(score[2:], 1 - np.array(loss[2:]))
         assert score[3] == pytest.approx(0.5, abs=0.03)
         assert score[-1] < 0.368 + 0.632 * score[2]
+
+
+def test_a_score_of_association_is_chance_on_noise():
+    e = fb.prediction_error(
+        fb.DecisionTreeClassifier(), X, np.arange(60) % 2, loss=metrics.adjusted_rand_score, counts=COUNTS
+    )
+    assert (e.apparent, e.estimate) == pytest.approx((1, 0), abs=0.1)
+
+
+def test_a_deviance_of_counts_with_zeros():
+    fitted = PoissonRegressor().fit(X, THREE)
+    for metric in metrics.mean_poisson_deviance, functools.partial(metrics.d2_tweedie_score, power=1):
+        apparent, _, err1, _, point632plus, _ = figures(metric, fitted, THREE)
+        assert apparent == pytest.approx(metric(THREE, fitted.predict(X)))
+        assert 0.632 < (point632plus - apparent) / (err1 - apparent) < 1
 
 
 def test_a_score_that_fails_on_some_rows_left_out_is_undefined_there():

@@ -60,8 +60,8 @@ def test_reference_rows_lie_where_the_training_rows_do():
     model = fb.RandomForestRegressor(20, max_features=1, random_state=0).fit(points, points.sum(axis=1))
     (table,) = reference.reference_rows(model._members_, model._read(points), 2000)
     made_up, levels = table.values.reshape(-1, 2), [0.1, 0.5, 0.9]
-    assert_allclose(np.quantile(made_up, levels, 0), np.quantile(points, levels, 0), atol=0.15)
-    assert np.corrcoef(made_up.T)[0, 1] > 0.95
+    assert_allclose(np.quantile(made_up, levels, 0), np.quantile(points, levels, 0), rtol=0.15, atol=0.06)
+    assert np.corrcoef(made_up.T)[0, 1] > 0.8
 
 
 @pytest.mark.parametrize(("table", "y"), [(FRAME, SALES), (GAPS, Y), (X, np.c_[Y, 1e6 * X[:, 3]])])

@@ -11,7 +11,7 @@ def name(case):
 
 @pytest.mark.parametrize("case", [study.CASES[k] for k in (0, 4, 5, 8, 11, 13, 15)], ids=name)
 def test_standard_errors_cover_the_mean_prediction_with_100_members(case):
-    ratio, coverage = study.standard_errors(case, n_members=100, n_trials=15)
+    ratio, coverage = study.standard_errors(case, n_members=100, n_trials=30)
     assert 0.9 < ratio < 1.3
     assert 0.92 < coverage < 0.98
 

@@ -27,10 +27,8 @@ def _category_on_side(tree: Tree, position: int, n_categories: int, first: int, 
 
 
 @kernel
-def narrow_boxes(
-    trees: Trees, member: int, weights: Floats, least: float, levels: Floats, boxes: Boxes
-) -> None:
-    """Send each box down a tree, as far as nodes have the weight `least`, and narrow it on the way.
+def narrow_boxes(trees: Trees, member: int, weights: Floats, levels: Floats, boxes: Boxes) -> None:
+    """Send each box down a tree whose nodes have these `weights`, and narrow it on the way.
 
     `levels` is uniform by box and feature, and is used up. A box goes left where its level is below the left
     child's share of the weight. The same levels for every tree keep a box among tied values, which fresh ones
@@ -39,7 +37,7 @@ def narrow_boxes(
     tree, (lows, highs, n_categories) = trees.get(member), boxes
     for box in range(len(levels)):
         position = 0
-        while tree.nodes[position]["child"] >= 0 and weights[position] > least:
+        while tree.nodes[position]["child"] >= 0 and weights[position] > 0:
             feature, threshold = int64(tree.nodes[position]["feature"]), tree.nodes[position]["value"]
             left = int64(tree.nodes[position]["child"]) | 1
             share, level = weights[left] / weights[position], levels[box, feature]

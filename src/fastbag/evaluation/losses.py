@@ -131,7 +131,9 @@ class _BuiltInScore(Score):
     perfect: float = 1.0
 
     def bind(self, truth: Truth, outputs: Floats) -> scores.AtCounts:
-        return np.errstate(all="ignore")(self.make(truth, truth.widen(outputs)))
+        with np.errstate(all="ignore"):
+            at_counts = self.make(truth, truth.widen(outputs))
+        return np.errstate(all="ignore")(at_counts)
 
     def no_information(self, truth: Truth, outputs: Floats) -> float:
         return self.closed_form(truth, outputs)
@@ -232,18 +234,25 @@ def read_measure(loss: LossArgument, response: str, truth: Truth) -> Measure:
 
 
 def _users_measure(metric: Metric, truth: Truth) -> Measure:
-    """Perfect predictions show whether it gives one number or one a row, and reversed ones which way is better."""
+    """Perfect predictions show whether it gives one number or one a row, and shuffled ones which way is better."""
     metric = metric.for_classes(truth.classes)
     function = partial(metric.function, **metric.keywords)
     is_first = truth.classes is not None and metric.keywords.get("pos_label") == truth.classes[0]
     measure: Measure = _UsersScore(metric.name, None, metric.responses, function, positive=int(not is_first))
     right = measure.predictions(truth, truth.as_outputs())
-    order = truth.targets.argsort(kind="stable")
-    wrong = right[order[::-1][order.argsort()]]
+    try:
+        with np.errstate(all="ignore"):
+            tried = [
+                function(truth.y.copy(), each) for each in (right.copy(), no_information.shuffled(right))
+            ]
+    except ValueError:
+        if not metric.is_scikit_learns:
+            raise
+        # A deviance refuses to predict a count of 0. scikit-learn's names say which way is better.
+        is_score = metric.name.endswith("_score")
+        return replace(measure, is_maximised=is_score, perfect=float(is_score))
+    best, worse = (as_floats("the result of loss", each) for each in tried)
     with np.errstate(all="ignore"):
-        best, worse = (
-            as_floats("the result of loss", function(truth.y.copy(), p.copy())) for p in (right, wrong)
-        )
         is_maximised = bool(best.sum() > worse.sum())
     if best.ndim:
         measure = _UsersLoss(metric.name, None, metric.responses, function)

@@ -79,11 +79,18 @@ def determination(truth: Truth, outputs: Floats) -> float:
     return r_squared(truth.targets, truth.targets + (outputs[:, 0] - mean), truth.weights) - 1
 
 
+def shuffled(values: Array, shift: int = 1) -> Array:
+    """In a fixed random order, in which no row keeps its place or has the same one under another `shift`."""
+    order = np.random.default_rng(0).permutation(len(values))
+    result = np.empty_like(values)
+    result[order] = values[np.roll(order, shift)]
+    return result
+
+
 def by_shuffling(score: Callable[[Floats], float], outputs: Floats) -> float:
-    """For any score: its mean over orders of the outputs, in which no row meets the same output twice."""
-    order = np.random.default_rng(0).permutation(len(outputs))
+    """For any score: its mean over some orders of the outputs."""
     shifts = range(1, 1 + min(len(outputs), N_SHUFFLES))
-    values = np.array([score(outputs[np.roll(order, shift)[order.argsort()]]) for shift in shifts])
+    values = np.array([score(shuffled(outputs, shift)) for shift in shifts])
     return float(values[np.isfinite(values)].mean())
 
 

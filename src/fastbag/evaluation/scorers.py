@@ -42,14 +42,18 @@ class Metric(NamedTuple):
         return getattr(self.function, "__name__", type(self.function).__name__)
 
     @property
+    def is_scikit_learns(self) -> bool:
+        return _is_scikit_learns(self.function)
+
+    @property
     def built_in(self) -> str | None:
         """The name of fastbag's loss that computes the same."""
-        is_plain = _is_scikit_learns(self.function) and self.keywords in ({}, {"average": "binary"})
+        is_plain = self.is_scikit_learns and self.keywords in ({}, {"average": "binary"})
         return _BUILT_IN.get(self.name) if is_plain else None
 
     def for_classes(self, classes: Array | None) -> "Metric":
         """scikit-learn's metrics are told the classes, which a resample may lack, and that the second is positive."""
-        if classes is None or not _is_scikit_learns(self.function):
+        if classes is None or not self.is_scikit_learns:
             return self
         arguments, defaults = _arguments(self.function), {}
         if "labels" in arguments and self.responses != LABELS:

@@ -54,7 +54,8 @@ def standard_errors(
         spreads = shrinkage.raise_spreads(spreads, pooled, members.criterion in ("gini", "entropy"))
     else:  # Nothing is known of where a foreign learner's training rows lie.
         pooled = _pool(summary, ratios, spreads, first)
-    if (excess := pooled.doubt / TOLERABLE_DOUBT) > 1:
+    doubt = min(pooled.doubt, summary.noise / min(summary.ceiling, 1.0))
+    if (excess := doubt / TOLERABLE_DOUBT) > 1:
         warnings.warn(
             f"{len(members)} members are too few for this many rows, so predict_std is only a rough guide. "
             f"Raise n_estimators to {math.ceil(len(members) * excess):,} or more.",

@@ -13,7 +13,6 @@ from ..inspection.structure import _measure
 from ..trees.grove import Grove
 
 N_TREES = 16  # That place each row.
-LEAST_SHARE = 0.05  # Of a tree's weight, in a node whose split says how rows are spread.
 CHUNK_CELLS = 2**19
 
 
@@ -29,7 +28,7 @@ def reference_rows(grove: Grove, like: Any, n_rows: int) -> Iterator[Table]:
         highs[:, categorical] = rng.integers(sizes[categorical], size=(len(levels), len(categorical)))
         for member, own in enumerate(weights):
             boxes = Boxes(lows, highs, sizes)
-            narrow_boxes(grove._compiled, member, own, LEAST_SHARE * own[0], levels.copy(), boxes)
+            narrow_boxes(grove._compiled, member, own, levels.copy(), boxes)
         with np.errstate(invalid="ignore"):
             values = lows / 2 + highs / 2
         np.copyto(values, highs, where=values == -np.inf)
