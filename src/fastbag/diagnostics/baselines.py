@@ -167,6 +167,9 @@ def compare_baselines(
                     scheme=scheme,
                     n_resamples=n_resamples,
                     confidence_level=confidence_level,
+                    method="expanded"
+                    if units is None and scheme is None
+                    else None,  # Slices are often small.
                     random_state=seed,
                     n_jobs=n_jobs,
                 ).confidence_interval
