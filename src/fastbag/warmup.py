@@ -106,6 +106,7 @@ def _walk(X: Any, y: Array, options: dict[str, Any]) -> None:
 
 
 def _inspect(X: Any, y: Array, options: dict[str, Any]) -> None:
+    y = y.round()  # Ties, which a quantile forest merges.
     model = fb.RandomForestRegressor(20, max_depth=2, quantiles=True, **options).fit(X, y)
     model.oob_permutation_importance(X, y)
     model.predict_std(X[:2])

@@ -98,8 +98,8 @@ def tune(
     A fastbag ensemble is judged by its own out-of-bag predictions, so each candidate is fitted once; its
     `random_state`, `scheme` and `n_jobs` hold unless they are given here. Any other learner is judged by its
     leave-one-out bootstrap error on `n_resamples`. `loss` is as in `prediction_error`, but for a classifier
-    with probabilities it is by default the Brier score. Named scores such as "auc" are maximised, and all else
-    is minimised. The first of equal candidates wins.
+    with probabilities it is by default the Brier score. Scores such as "auc" are maximised, and losses are
+    minimised. The first of equal candidates wins.
     """
     candidates = _list_candidates(grid)
     if loss is None and response == "predict":

@@ -7,7 +7,6 @@ from typing import Any, NoReturn, Self, cast
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Floats, Ints
-from fastbag_kernels.uncertainty.jackknife import Bags
 
 from ..evaluation.choosing import choose_measure
 from ..evaluation.losses import LossArgument
@@ -22,7 +21,7 @@ from ..inspection.structure import indicate_paths, number_nodes
 from ..sampling.design import Design
 from ..trees.estimators import SingleTree
 from ..trees.grove import Grove
-from ..uncertainty.jackknife import standard_errors, summarise_bags
+from ..uncertainty.jackknife import BagSummary, standard_errors, summarise_bags
 from .members import Members, draw_counts
 from .record import Record, complete_record, describe_fit
 
@@ -162,13 +161,13 @@ class Insight(Inspectable):
         return permutation_importance(members, design, training, measure, seed, self.n_jobs, self.progress)
 
     @functools.cached_property
-    def _bags_(self) -> Bags:
+    def _bags_(self) -> BagSummary:
         return summarise_bags(self._design_, self.n_estimators_, self.n_jobs)
 
     def predict_std(self, X: Any) -> Any:
         """The standard error of `predict`, or of `predict_proba`, over training sets, in the same shape.
 
-        It comes from the bias-corrected infinitesimal jackknife over the units that were drawn: rows, or
+        It comes from the bias-corrected jackknife-after-bootstrap over the units that were drawn: rows, or
         groups. It covers neither the model's bias nor the noise of a new response.
         """
         members, table = self._kept(), self._read(X)

@@ -28,7 +28,7 @@ class Stopping:
             rows = np.flatnonzero(tally.votes * tally.weights)
             outputs = tally.sums[rows] / tally.votes[rows, None]
             value = measure_rows(self.measure, self.out_of_bag.training, rows, outputs)
-            self.errors[size] = 1 - value if self.measure.is_maximised else value
+            self.errors[size] = self.measure.error(value)
 
     def is_flat(self, checkpoint: int) -> bool:
         """Whether the error has lately moved by under 1%, or under a third of its sampling noise."""
