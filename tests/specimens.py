@@ -49,6 +49,15 @@ RECIPES = {
         (X, pd.DataFrame({"level": LABELS, "sign": X[:, 3] > 0})),
         {},
     ),
+    "forest_balanced": (
+        fb.RandomForestClassifier(**OOB, scheme=fb.Balanced({"low": 30, "mid": 40, "top": 30})),
+        (
+            FRAME.assign(colour=pd.Categorical(FRAME["colour"], ["red", "green", "blue"], ordered=True)),
+            LABELS,
+            WEIGHTS // 0.5,
+        ),
+        {},
+    ),
     "bagging": (
         fb.BaggingRegressor(fb.StumpRegressor(), 5, max_features=2, scheme=fb.Bayesian(), random_state=0),
         (X, Y),
