@@ -158,3 +158,16 @@ def test_labels_among_many_classes_need_no_table_of_probabilities():
     assert peak_bytes(lambda: forest.predict_members(x)) < 50_000 * 100
     assert_array_equal(forest.predict(x)[::97], forest.predict_proba(x[::97]).argmax(axis=1))
     assert_array_equal(forest.predict_members(x), [member.predict(x) for member in forest.estimators_])
+
+
+class Doubled(fb.DecisionTreeRegressor):
+    def fit(self, X, y):
+        return super().fit(X, 2 * y)
+
+
+def test_bagging_calls_the_methods_of_a_subclass_of_a_tree():
+    own, plain = (
+        fb.BaggingRegressor(kind(max_depth=2), 3, random_state=0)
+        for kind in (Doubled, fb.DecisionTreeRegressor)
+    )
+    assert_allclose(own.fit(X, Y).predict(X), 2 * plain.fit(X, Y).predict(X))

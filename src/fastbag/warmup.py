@@ -128,6 +128,9 @@ def _forests() -> None:
 def _categories() -> None:
     for n_rows in N_ROWS, MANY_VALUES:
         _grow(n_rows, categorical_features=[1])
+        rows = np.arange(n_rows)
+        for forest, settings, y in _tasks(rows):  # A lone tree orders categories in its own way.
+            forest(categorical_features=[1], max_depth=1, **settings)._member().fit(np.c_[rows, rows % 3], y)
 
 
 def _sparse() -> None:

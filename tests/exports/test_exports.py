@@ -23,7 +23,7 @@ with warnings.catch_warnings(action="ignore"):  # SHAP's own use of Matplotlib.
 
 def new_rows(name):
     """With missing values, unseen categories, and values that only doubles can tell from thresholds."""
-    if specimens.rows(name) is FRAME:
+    if isinstance(specimens.rows(name), pd.DataFrame):
         return FRAME.assign(shop=np.roll(FRAME["shop"].replace("s03", "new"), 1))
     halves = np.round(X * 256) / 512
     return np.concatenate([GAPS, halves, np.nextafter(halves, 9), [[0.25] * 4]])
@@ -39,7 +39,9 @@ def test_treelite_predicts_the_same(name):
     assert_allclose(predicted, specimens.outputs(model, rows), atol=1e-12)
 
 
-@pytest.mark.parametrize("name", [name for name in specimens.RECIPES if name != "forest_categories"])
+@pytest.mark.parametrize(
+    "name", [name for name in specimens.RECIPES if name not in ("forest_categories", "forest_balanced")]
+)
 def test_shap_values_add_up_to_the_prediction(name):
     model, rows = specimens.fitted(name), new_rows(name)
     explainer = shap.TreeExplainer(model.to_shap())

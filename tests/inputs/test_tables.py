@@ -38,7 +38,8 @@ def test_categories_are_matched_by_value_and_columns_by_name():
 
 def test_bagging_and_distilling_keep_the_chosen_categories():
     X, y = np.tile([[1], [2], [3]], (30, 1)), np.tile([0, 1, 0], 30)
-    model = fb.BaggingRegressor(fb.StumpRegressor(categorical_features=[0]), random_state=0).fit(X, y)
+    model = fb.BaggingRegressor(fb.DecisionTreeRegressor(categorical_features=[0]), random_state=0).fit(X, y)
+    assert any(member.get_depth() == 1 for member in model.estimators_)
     assert_array_equal(model.predict(X), y)
     assert model.distill(X, max_depth=1).fidelity == 1
 

@@ -215,3 +215,28 @@ def test_wide_integers_and_narwhals_frames():
     assert_same_model(wide[["x"]], clean[["x"]])
     for y in wide["x"], wide[["x"]], nw.from_native(clean)["x"]:
         assert_array_equal(fit(clean, y).predict(clean), fit(clean, WHOLE).predict(clean))
+
+
+def test_groups_that_are_held_out_may_be_new_categories():
+    frame, forest = (
+        pd.DataFrame({"x": AMOUNTS, "colour": COLOURS}),
+        fb.RandomForestRegressor(5, random_state=0),
+    )
+    folds = fb.cross_validate_error(forest, frame, Y, folds=COLOURS)
+    is_held = COLOURS[0] == COLOURS
+    predicted = forest.fit(frame[~is_held], Y[~is_held]).predict(frame[is_held].assign(colour=None))
+    assert folds.fold_errors[folds.folds[0]] == pytest.approx(np.mean((predicted - Y[is_held]) ** 2), rel=0.5)
+    assert forest.fit(frame, Y).distill(frame, groups=COLOURS).n_held_out > 50
+
+
+def test_paired_samples_with_labels_in_another_order_are_refused():
+    a, b = pd.Series(AMOUNTS), pd.Series(Y).sample(frac=1, random_state=0)
+    for call in (
+        lambda: fb.bootstrap((a, b), "pearson"),
+        lambda: fb.bootstrap(a, "mean", sample_weight=b),
+        lambda: fb.compare(a, b, "mean", paired=True),
+        lambda: fb.compare(a, a, "mean", groups=(a // 100, b // 1)),
+    ):
+        with pytest.raises(ValueError, match="in another order"):
+            call()
+    assert fb.compare(a, b, "mean", n_resamples=99).estimate == pytest.approx(a.mean() - b.mean())

@@ -28,8 +28,9 @@ def naive_importances(model, X, y, weights=None, *, loss=None):
     X, y, rises = pd.DataFrame(X), np.asarray(y).reshape(len(X), -1), []
     for b, (member, counts) in enumerate(zip(model.estimators_, model.inbag_counts(), strict=True)):
         ring = np.zeros(len(X) + 1, np.int64)
-        rows = ring[: form_ring(ring, (counts == 0).view(np.uint8), model.seed_, b)]
-        assert sorted(rows) == list(np.flatnonzero(counts == 0))
+        is_out = (counts == 0) & (weights is None or weights > 0)
+        rows = ring[: form_ring(ring, is_out.view(np.uint8), model.seed_, b)]
+        assert sorted(rows) == list(np.flatnonzero(is_out))
         tables = [X.iloc[rows].reset_index(drop=True) for _ in range(X.shape[1] + 1)]
         for column, table in zip(X, tables[1:], strict=True):
             table[column] = X[column].iloc[np.roll(rows, -1)].reset_index(drop=True)

@@ -12,7 +12,7 @@ from ..evaluation import resampling
 from ..evaluation.report import PredictionError
 from ..statistics import calls
 from ..statistics.result import BootstrapResult
-from ..trees.estimators import SingleTree
+from ..trees.estimators import is_own_tree
 from . import chunked
 from .cluster import check_client, on_cluster
 
@@ -29,14 +29,15 @@ def fit(client: Client, model: Model, X: Any, y: Any, sample_weight: Any = None,
     if not isinstance(model, Ensemble):
         raise TypeError(f"model must be one of fastbag's forests or bagging ensembles, got {model!r}")
     _refuse_collections(X=X, y=y, sample_weight=sample_weight, **keywords)
-    with on_cluster(client, grows_trees=isinstance(getattr(model, "estimator", None), SingleTree | None)):
+    member = getattr(model, "estimator", None)
+    with on_cluster(client, grows_trees=member is None or is_own_tree(member)):
         return model.fit(X, y, sample_weight, **keywords)
 
 
 def prediction_error(client: Client, estimator: Any, X: Any, y: Any, **keywords: Any) -> PredictionError:
     """`fastbag.prediction_error` on `client`'s workers, with the same result bit for bit."""
     _refuse_collections(X=X, y=y, **keywords)
-    with on_cluster(client, grows_trees=isinstance(estimator, SingleTree)):
+    with on_cluster(client, grows_trees=is_own_tree(estimator)):
         return resampling.prediction_error(estimator, X, y, **keywords)
 
 

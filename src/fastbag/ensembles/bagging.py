@@ -19,7 +19,7 @@ from ..inputs.parameters import check_flag, check_fraction, check_integer, is_in
 from ..inputs.training import Training
 from ..sampling.design import Design
 from ..sampling.schemes import Multinomial, Subsample
-from ..trees.estimators import DecisionTreeClassifier, DecisionTreeRegressor, SingleTree
+from ..trees.estimators import DecisionTreeClassifier, DecisionTreeRegressor, is_own_tree
 from ..trees.learner import TreeLearner
 from .ensemble import Ensemble, EnsembleClassifier, EnsembleRegressor
 from .members import draw_features
@@ -32,7 +32,7 @@ def read_training(
     check_learner(estimator)
     if classifies(estimator) not in (None, classify):
         raise TypeError(f"estimator must be a {'classifier' if classify else 'regressor'}, got {estimator!r}")
-    if isinstance(estimator, SingleTree):
+    if is_own_tree(estimator):
         return estimator._training(X, y, sample_weight)
     return Training.read(X, y, sample_weight, classify=classify, reader=ForeignSchema)
 
@@ -46,7 +46,7 @@ def make_learner(
     n_features: int | None = None,
     is_member: bool = False,
 ) -> TreeLearner | ForeignLearner:
-    if isinstance(estimator, SingleTree):
+    if is_own_tree(estimator):
         plan = dataclasses.replace(estimator._plan(training, n_features), is_member=is_member)
         return TreeLearner(plan, training, seed, n_members, n_jobs)
     return ForeignLearner(estimator, training, seed, n_members, n_jobs)
@@ -71,7 +71,7 @@ class Bagging(Ensemble):
             inner = estimator.__sklearn_tags__()
             tags.input_tags = dataclasses.replace(inner.input_tags, pairwise=is_pairwise(estimator))
             tags.target_tags.multi_output = inner.target_tags.multi_output
-            if self._classifies and not isinstance(estimator, SingleTree):
+            if self._classifies and not is_own_tree(estimator):
                 tags.target_tags.multi_output = tags.classifier_tags.multi_label = False
         return tags
 
@@ -99,13 +99,13 @@ class Bagging(Ensemble):
             raise ValueError(
                 "max_features and bootstrap_features cannot draw from a matrix of pairs, whose columns are rows"
             )
-        if isinstance(self.estimator, SingleTree) and self.estimator._plan(training).feature is not None:
+        if is_own_tree(self.estimator) and self.estimator._plan(training).feature is not None:
             raise ValueError("max_features and bootstrap_features cannot draw a stump's declared feature")
         scheme = Multinomial(size) if replace else Subsample(size)
         return Design(n_features, scheme=scheme, random_state=np.random.SeedSequence(seed))
 
     def _member(self) -> Any:
-        if isinstance(estimator := self._estimator(), SingleTree):
+        if is_own_tree(estimator := self._estimator()):
             return clone(estimator).set_params(random_state=None, n_jobs=self.n_jobs)
         return estimator
 

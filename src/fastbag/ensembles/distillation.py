@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..foreign.table import ForeignTable
+from ..inputs.columns import held_out
 from ..inputs.parameters import RandomState, check_fraction
 from ..sampling.design import Design
 from ..sampling.schemes import Subsample
@@ -69,7 +70,8 @@ def distill(
     tree.set_params(**{"random_state": design.seed, "n_jobs": model.n_jobs, **settings})
     table = ForeignTable(X)
     tree.fit(table.take(np.flatnonzero(~is_held)), predicted[~is_held])
-    fidelity = tree.score(table.take(np.flatnonzero(is_held)), predicted[is_held])
+    with held_out():
+        fidelity = tree.score(table.take(np.flatnonzero(is_held)), predicted[is_held])
     n_leaves = sum(len(each.nodes) // 2 + 1 for each in members.trees) if isinstance(members, Grove) else None
     size = tree.get_n_leaves(), tree.get_depth()
     return Distillation(tree, fidelity, int(is_held.sum()), *size, n_leaves, design.seed)

@@ -16,7 +16,7 @@ from ..foreign.conventions import check_learner, classifies
 from ..foreign.learner import ForeignLearner
 from ..inputs.parameters import is_integer, resolve_seed
 from ..inputs.training import Training
-from ..trees.estimators import SingleTree
+from ..trees.estimators import is_own_tree
 from .losses import LossArgument, Measure, named_measure, read_measure
 from .truth import Truth
 
@@ -100,7 +100,7 @@ def outputs_of_whole_fit(
     counts = np.ones((1, training.table.n_rows), np.int32)
     if isinstance(learner, ForeignLearner):
         return learner.fitter.fit(ALL_ROWS, counts[0], None).outputs(learner.fitter.table, None, response)
-    if isinstance(estimator, SingleTree) and is_integer(estimator.random_state):
+    if is_own_tree(estimator) and is_integer(estimator.random_state):
         learner = make_learner(estimator, training, resolve_seed(estimator.random_state), 1, n_jobs)
     whole: Members = learner.fit(0, counts)
     return whole.member_outputs(training.table, n_jobs)[0]

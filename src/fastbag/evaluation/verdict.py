@@ -1,6 +1,7 @@
 """Merges the marks of all resamples into the estimates of prediction error."""
 
 import math
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Floats
 
 from ..sampling.design import Design
+from ..statistics.result import UndefinedReplicatesWarning
 from . import formulas
 from .advice import examine, recommend
 from .examiner import Marked
@@ -63,6 +65,9 @@ class Verdict:
             loo_bootstrap, (by_rows, is_delta) = self.ledger.loo_bootstrap(), self.ledger.standard_error()
             standard_error = float(np.fmax(standard_error, by_rows))
             notes += [SWAMPED] if suits_delta_method(self.design) and not is_delta else []
+        if math.isnan(standard_error):
+            cause = f"loss {self.measure.name!r} is defined out of bag in only one resample, so standard_error is NaN"
+            warnings.warn(f"{cause}. Raise n_resamples", UndefinedReplicatesWarning, stacklevel=3)
         sign, inclusion = -1 if self.measure.is_maximised else 1, self._inclusion()
         errors = sign * self.apparent, sign * loo_bootstrap, sign * self.no_information
         e = PredictionError(

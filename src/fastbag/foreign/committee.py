@@ -11,6 +11,7 @@ from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 from fastbag_kernels.voting.outputs import add_outputs
 from fastbag_kernels.voting.tally import Tally
 
+from ..inputs.columns import held_out
 from ..inputs.labels import encode_labels
 from ..inputs.rows import as_floats, check_finite, read_only
 from ..inspection.methods import NoTreesError
@@ -61,7 +62,7 @@ class Member:
         if n_rows == 0:
             return np.empty((0, self.n_outputs))
         X = self.shown(table, rows)
-        with blame(self.model, "predict", self.replicate):
+        with blame(self.model, "predict", self.replicate), held_out(rows is not None):
             if self.classes is None:
                 return _checked("its prediction", self.model.predict(X), n_rows, self.n_outputs)
             if response == "decision_function":

@@ -1,8 +1,11 @@
 """How a column's cells become the numbers that trees split on, the same way in `fit` and afterwards."""
 
+import contextlib
+import contextvars
 import functools
 import math
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -30,6 +33,18 @@ Category = str | int | float | tuple[str]
 ROWS_FOR_COMMON = 5  # A category with this many has repeated itself.
 ROWS_FOR_MISMATCH = 10  # This many, all with the same new category, are not taken for chance.
 FLAGS = "is_ordered", "is_normalised", "is_exhaustive"
+
+_is_held_out = contextvars.ContextVar("is_held_out", default=False)
+
+
+@contextlib.contextmanager
+def held_out(is_held_out: bool = True) -> Iterator[None]:
+    """Meanwhile X is rows kept from the fit's own table, so its categories may all be new, but not misspelled."""
+    token = _is_held_out.set(is_held_out or _is_held_out.get())
+    try:
+        yield
+    finally:
+        _is_held_out.reset(token)
 
 
 @dataclass(frozen=True)
@@ -88,7 +103,9 @@ class Column:
         if distinct and self._families.isdisjoint(map(_family, distinct)):
             raise self._mismatch(cells)
         positions = np.array([self._position_of.get(each, np.nan) for each in distinct] + [np.nan])
-        if self.is_exhaustive and not any(each in self._position_of for each in distinct):
+        if self.is_exhaustive and not (
+            _is_held_out.get() or any(each in self._position_of for each in distinct)
+        ):
             self._refuse_unseen(distinct, cells.spread(codes))
         return positions[codes]
 

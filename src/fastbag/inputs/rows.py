@@ -86,18 +86,25 @@ def check_length(name: str, array: Array, n_rows: int) -> None:
 
 def check_alignment(X: Any, **others: Any) -> None:
     """Rows are paired by position. So refuse pandas objects whose labels would pair them in another way."""
-    index: Any = getattr(as_native(X), "index", None)
-    if not hasattr(index, "equals"):
+    if (index := index_of(X)) is not None:
+        for name, values in others.items():
+            check_index(name, index_of(values), "X", index)
+
+
+def index_of(data: Any) -> Any:
+    """The row labels of a pandas object, and None for anything else."""
+    index = None if data is None or type(data) is np.ndarray else getattr(as_native(data), "index", None)
+    return index if hasattr(index, "equals") else None
+
+
+def check_index(name: str, index: Any, first: str, wanted: Any) -> None:
+    if index is None or len(index) != len(wanted) or index.equals(wanted):
         return
-    for name, values in others.items():
-        other: Any = getattr(as_native(values), "index", None)
-        if not hasattr(other, "equals") or len(other) != len(index) or other.equals(index):
-            continue
-        if other.nlevels == index.nlevels and other.isin(index).all() and index.isin(other).all():
-            raise ValueError(
-                f"{name} has the index labels of X in another order, but rows are paired by position. Pass "
-                f"{name}.loc[X.index] to pair them by label, or {name}.to_numpy() if the positions are right"
-            )
+    if index.nlevels == wanted.nlevels and index.isin(wanted).all() and wanted.isin(index).all():
+        raise ValueError(
+            f"{name} has the index labels of {first} in another order, but rows are paired by position. Pass "
+            f"{name}.loc[{first}.index] to pair them by label, or {name}.to_numpy() if the positions are right"
+        )
 
 
 def check_finite(name: str, array: Floats) -> None:

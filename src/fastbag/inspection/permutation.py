@@ -17,6 +17,7 @@ from ..evaluation.losses import Measure
 from ..foreign.committee import Committee
 from ..foreign.crew import Crew
 from ..foreign.table import ForeignTable
+from ..inputs.columns import held_out
 from ..inputs.targets import list_classes
 from ..inputs.training import Training
 from ..launch import ROUND, count_workers, launch, rounds
@@ -175,6 +176,7 @@ def _foreign_rises(
         return rises
     own, sign = ForeignTable(table.take(rows)), -1 if measure.is_maximised else 1
 
+    @held_out()
     def loss(shown: ForeignTable) -> float:
         return sign * measure_rows(measure, training, rows, member.sum_outputs(shown, not measure.is_soft, 1))
 

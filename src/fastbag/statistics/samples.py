@@ -9,7 +9,7 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
 from ..inputs.parameters import MAX_ROWS, RandomState, check_choice, check_integer
-from ..inputs.rows import as_array, as_floats, check_weights
+from ..inputs.rows import as_array, as_floats, check_index, check_weights, index_of
 from ..sampling.design import Design
 from ..sampling.frequencies import check_frequency, keep_rows
 from ..sampling.schemes import Scheme
@@ -25,6 +25,7 @@ class Column(NamedTuple):
 
     name: str
     values: Array
+    labels: Any = None  # Of the rows, if it came from pandas.
 
 
 # Whether the statistics of these paired columns are taken of each series alone.
@@ -93,18 +94,18 @@ def read_columns(name: str, data: Any, axis: int, n_wanted: int | None) -> list[
     """The arrays of `data`, which is one or a sequence of them. The statistic takes `n_wanted`, if known."""
     as_in_scipy(check_integer, "axis", axis, low=-64, high=64)
     if not (isinstance(data, (list, tuple)) and data and _is_array_like(data[0])):
-        data = _as_values(name, data)
+        labels, data = index_of(data), _as_values(name, data)
         # SciPy reads a bare matrix as one sample a row. Follow it where the statistic takes that many.
         if data.ndim > 1 and n_wanted in (len(data), ANY_NUMBER):
             data = list(data)
         elif data.ndim == 2 and data.shape[1] == n_wanted != 1:
             data = list(data.T)
         else:
-            return [_as_column(name, data, axis)]
+            return [_as_column(name, data, axis, labels)]
     columns = []
     for k, part in enumerate(data):
         own = name if len(data) == 1 else f"{name}[{k}]"
-        columns.append(_as_column(own, _as_values(own, part), axis))
+        columns.append(_as_column(own, _as_values(own, part), axis, index_of(part)))
     return columns
 
 
@@ -119,16 +120,16 @@ def _as_values(name: str, values: Any) -> Array:
     return as_floats(name, values) if isinstance(values, np.ma.MaskedArray) else as_array(name, values)
 
 
-def _as_column(name: str, array: Array, axis: int) -> Column:
+def _as_column(name: str, array: Array, axis: int, labels: Any) -> Column:
     if array.ndim == 0:
         raise TypeError(f"{name} must be an array or a tuple of arrays, got {array.item()!r}")
     if array.size == 0:
         raise ValueError(f"{name} is empty: it has shape {array.shape}")
     if array.ndim == 1:
-        return Column(name, array)
+        return Column(name, array, labels)
     if not -array.ndim <= axis < array.ndim:
         raise ValueError(f"axis {axis} is out of range for {name}, which has shape {array.shape}")
-    return Column(name, np.moveaxis(array, axis, -1))
+    return Column(name, np.moveaxis(array, axis, -1), None if axis % array.ndim else labels)
 
 
 def make_samples(
@@ -184,6 +185,12 @@ def _make_sample(
             found = f"{name} has {n_rows}, {column.name} has {length} rows"
             raise ValueError(f"paired samples must have the same length, but {found}")
     _check_rows(name, n_rows)
+    if (labels := columns[0].labels) is not None:
+        others = {column.name: column.labels for column in columns[1:]}
+        for other, index in (
+            others | {key: index_of(by_row[key]) for key in by_row.keys() - {"counts"}}
+        ).items():
+            check_index(other, index, name, labels)
     if "frequency" in by_row:
         if "groups" in by_row and "counts" in by_row:
             raise ValueError(
@@ -193,7 +200,7 @@ def _make_sample(
         if not frequency.all():
             columns, by_row = _select(columns, by_row, frequency > 0)
     missing = None
-    if nan_policy != "propagate" and (gaps := find_gaps(columns, nan_policy)):
+    if nan_policy != "propagate" and (gaps := find_gaps([column[:2] for column in columns], nan_policy)):
         kept, missing = split_gaps(gaps, is_by_series(columns))
         columns, by_row = _select(columns, by_row, kept)
         name = f"{name}, without its missing values,"

@@ -2,7 +2,7 @@
 
 import functools
 from dataclasses import KW_ONLY, replace
-from typing import Any, Self
+from typing import Any, Self, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -231,3 +231,11 @@ class StumpClassifier(Classifier, Stump):
     _: KW_ONLY
     criterion: str = "gini"
     class_weight: ClassWeight = None
+
+
+def is_own_tree(estimator: Any) -> TypeGuard[SingleTree]:
+    """Whether the kernels can stand in for it. They would skip a subclass's own way to fit or predict."""
+    methods = (getattr(estimator, name, None) for name in ("fit", "predict", "predict_proba"))
+    return isinstance(estimator, SingleTree) and all(
+        method is None or method.__module__.partition(".")[0] == "fastbag" for method in methods
+    )

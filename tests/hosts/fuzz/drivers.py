@@ -83,7 +83,7 @@ def formulas(draw):
     call(draw, fb.point632plus, apparent=a, loo_bootstrap=b, no_information=c)
     call(draw, fb.variance_of_average, rho=min(a, 1), variance=b, n_estimators=5)
     plot(draw, fb.plot.variance_law, rho=min(a, 1), variance=b)
-    for scheme in fb.Multinomial, fb.Subsample, fb.Blocks, fb.Poisson, fb.Bayesian:
+    for scheme in fb.Multinomial, fb.Balanced, fb.Subsample, fb.Blocks, fb.Poisson, fb.Bayesian:
         call(draw, scheme, **dict.fromkeys(list(inspect.signature(scheme).parameters)[:1], 3))
 
 
@@ -214,6 +214,10 @@ def use(draw, model, problem):
             continue
         method = getattr(model, name)
         arguments = {key: given[key] for key in inspect.signature(method).parameters if key in given}
+        if name == "predict_encoded" and (encoded := call(draw, model.encode, X=new)) is not None:
+            arguments["X"] = encoded
+        if name == "to_shap" and draw.one(1, 0):
+            arguments = {}
         result = call(draw, method, **(problem.data if name == "oob_permutation_importance" else arguments))
         if name == "oob_permutation_importance":
             plot(draw, fb.plot.permutation_importance, result=result)
@@ -253,6 +257,7 @@ def trees(draw, kind):
 def ensembles(draw, kind):
     problem = Problem(draw, kind, draw.one(1, 1, 1, *draw.wide(2)))
     keywords = {"n_estimators": draw.one(12, 1, 40), "scheme": draw.scheme(), "random_state": 0}
+    keywords |= draw.some(scheme=[fb.Balanced()] * problem.classifies, loss=[_loss(draw, problem)])
     keywords |= {"oob_score": draw.one(True, False)} | (
         {} if problem.classifies else {"quantiles": draw.one(True, False)}
     )
