@@ -27,7 +27,7 @@ NOT_PEERS = {
     "BCa",
     "groups",
     "strata",
-    "draw_weight",
+    "sample_weight",
     "the learner alone",
     "from an array",
     "predict alone",
