@@ -201,6 +201,29 @@ class Foreign:
         return self.first.repeat(X.shape[0] if hasattr(X, "shape") else len(X), axis=0)
 
 
+class Scoring(Foreign):
+    """A foreign classifier with a decision function."""
+
+    def __init__(self):
+        super().__init__(True)
+
+    def fit(self, X, y, sample_weight=None):
+        super().fit(X, y)
+        self.classes_ = np.unique(y)
+
+    def decision_function(self, X):
+        return 1.0 * (self.predict(X)[:, None] == self.classes_)
+
+
+@driver(0.1)
+def decisions(draw):
+    problem = Problem(draw, fb.BaggingClassifier)
+    model = fb.BaggingClassifier(Scoring(), 3, random_state=0)
+    call(draw, model.fit, **problem.data, **draw.some(sample_weight=[draw.weights()]))
+    X = problem.make_table()
+    attempt("BaggingClassifier.decision_function", lambda: model.decision_function(X), model, X)
+
+
 def use(draw, model, problem):
     """Every method and attribute of a model, fitted or not."""
     if not hasattr(model, "seed_") and draw.one(1, 1, 1, 1, 0):

@@ -17,8 +17,6 @@ WARNINGS = fb.CoverageWarning, fb.UndefinedReplicatesWarning, fb.FewMembersWarni
 MAY_BE_NAN = {"encode", "threshold", "fold_errors", "oob_curve_", "oob_prediction_", "oob_decision_function_"}
 MAY_BE_NAN |= {"prediction_std", "Contrast.low", "Contrast.high", "BootstrapResult.bias"}
 WARNED_OF_BY_FIT = {"oob_error_", "oob_score_"}
-NOT_FOR_SCORES = {"loo_bootstrap", "point632", "point632plus", "no_information", "overfitting_rate"}
-NOT_FOR_SCORES |= {"standard_error", "inclusion", "reliability"}
 
 OUTCOMES, ANSWERED, FAULTS = collections.Counter(), set(), {}
 
@@ -73,8 +71,6 @@ def _find_nan(name, value):
         repr(value)
         names = [each for each in public_names(value) if not callable(getattr(type(value), each, None))]
         ANSWERED.update([kind, *(f"{kind}.{each}" for each in names if hasattr(value, each))])
-        if kind == "PredictionError" and value.recommended == "optimism_corrected":
-            names = set(names) - NOT_FOR_SCORES
         return [found for each in names for found in _find_nan(f"{kind}.{each}", getattr(value, each, None))]
     if isinstance(value, list | tuple):
         return [found for each in value for found in _find_nan(name, each)]
