@@ -130,7 +130,8 @@ def _categories() -> None:
         _grow(n_rows, categorical_features=[1])
         rows = np.arange(n_rows)
         for forest, settings, y in _tasks(rows):  # A lone tree orders categories in its own way.
-            forest(categorical_features=[1], max_depth=1, **settings)._member().fit(np.c_[rows, rows % 3], y)
+            tree = forest(categorical_features=[1], max_depth=1, **settings)._member()
+            fb.export_text(tree.set_params(max_features=None).fit(np.c_[rows, rows % 3], y))
 
 
 def _sparse() -> None:
