@@ -5,16 +5,17 @@ from .diagnostics.baselines import BaselineComparison, compare_baselines
 from .diagnostics.seeds import SeedStability, seed_stability
 from .diagnostics.tuning import Tuning, tune
 from .diagnostics.variance import BiasVariance, bias_variance, variance_of_average
-from .ensembles.bagging import BaggingClassifier, BaggingRegressor
-from .ensembles.distillation import Distillation
-from .ensembles.forests import RandomForestClassifier, RandomForestRegressor
 from .ensembles.out_of_bag import CoverageWarning
-from .estimator import NotFittedError
+from .estimators.bagging import BaggingClassifier, BaggingRegressor
+from .estimators.base import NotFittedError
+from .estimators.distillation import Distillation
+from .estimators.forests import RandomForestClassifier, RandomForestRegressor
+from .estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor, StumpClassifier, StumpRegressor
 from .evaluation.folds import CrossValidation, cross_validate_error
 from .evaluation.formulas import point632, point632plus
 from .evaluation.report import PredictionError
 from .evaluation.resampling import prediction_error
-from .foreign.committee import MemberError
+from .foreign.fitted import MemberError
 from .inspection.permutation import PermutationImportance
 from .inspection.structure import TreeStructure
 from .inspection.text import export_text
@@ -25,7 +26,6 @@ from .statistics.catalogue import quantile, trimmed_mean, weighted
 from .statistics.result import BootstrapResult, ConfidenceInterval, UndefinedReplicatesWarning
 from .storage.file import ModelFileError
 from .storage.models import load
-from .trees.estimators import DecisionTreeClassifier, DecisionTreeRegressor, StumpClassifier, StumpRegressor
 from .uncertainty.jackknife import FewMembersWarning
 from .version import __version__
 

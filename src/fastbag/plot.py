@@ -11,7 +11,7 @@ from .diagnostics.curves import error_curves
 from .diagnostics.seeds import SeedStability
 from .diagnostics.tuning import Tuning
 from .diagnostics.variance import BiasVariance, variance_of_average
-from .ensembles.ensemble import Ensemble
+from .estimators.ensemble import Ensemble
 from .evaluation.folds import CrossValidation
 from .evaluation.report import FEWEST_VOTES, TITLES, PredictionError
 from .inputs.parameters import check_integer, check_real

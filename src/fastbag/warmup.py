@@ -165,7 +165,7 @@ def _dask() -> None:
 def _threads() -> None:
     """Called directly, with nothing to do: a machine with one core would never come to them."""
     blank = np.zeros((1, 8), np.int64)
-    growth.graft_parts(growth.Batch(blank, Trees(blank, MEAN)), 0, (0, 0), np.zeros(1, np.int32))
+    growth.join_parts(growth.Batch(blank, Trees(blank, MEAN)), 0, (0, 0), np.zeros(1, np.int32))
     frames, cursor = np.empty((0, parallel.FRAME_WORDS), np.int64), np.zeros(1, np.int64)
     stages.run_chain(stages.ChainJob(frames, 1, cursor), 0, 0)
     relay.serve(cursor, 0)

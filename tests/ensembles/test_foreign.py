@@ -31,7 +31,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeRegressor
 
 import fastbag as fb
-from fastbag.foreign import crew
+from fastbag.parallel import processes
 from tests.learners import Disguised, Mean
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastbag.CoverageWarning")
@@ -208,12 +208,12 @@ def test_workers_change_nothing(backend):
 
 
 def test_workers_join_a_job_that_proves_long(monkeypatch):
-    monkeypatch.setattr(crew, "SECONDS_WORTH_WORKERS", 0)
-    monkeypatch.setattr(crew, "SECONDS_TO_JUDGE", 0)
-    team = crew.Crew(None, 20, 2)
+    monkeypatch.setattr(processes, "SECONDS_WORTH_WORKERS", 0)
+    monkeypatch.setattr(processes, "SECONDS_TO_JUDGE", 0)
+    executor = processes.ProcessExecutor(None, 20, 2)
     with joblib.parallel_config("threading"):
-        assert list(team.map(pow, [(i, 2) for i in range(20)])) == [i**2 for i in range(20)]
-    assert team.n_done == 2
+        assert list(executor.map(pow, [(i, 2) for i in range(20)])) == [i**2 for i in range(20)]
+    assert executor.n_done == 2
 
 
 def test_bayesian_weights_are_sample_weights():

@@ -13,7 +13,7 @@ from sklearn.base import clone
 from sklearn.tree import ExtraTreeClassifier
 
 import fastbag as fb
-from fastbag.ensembles import assembly
+from fastbag.ensembles import builder
 from fastbag.trees import learner
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastbag.CoverageWarning")
@@ -114,7 +114,7 @@ def test_auto_ignores_units_and_stops_on_a_perfect_fit():
 
 
 def test_auto_says_when_it_gives_up(monkeypatch):
-    monkeypatch.setattr(assembly, "CHECKPOINTS", (6, 8))
+    monkeypatch.setattr(builder, "CHECKPOINTS", (6, 8))
     with pytest.warns(UserWarning, match="not flat after 8"):
         fb.RandomForestRegressor("auto", random_state=0).fit(X, Y)
 

@@ -15,7 +15,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import ExtraTreeRegressor
 
 import fastbag as fb
-from fastbag.evaluation import no_information, trials
+from fastbag.evaluation import trials
+from fastbag.metrics import no_information
 from fastbag.trees import learner
 from tests.learners import Disguised, Mean
 

@@ -13,7 +13,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 
 import fastbag as fb
-from fastbag.evaluation import no_information
+from fastbag.metrics import no_information
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(60, 3))

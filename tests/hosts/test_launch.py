@@ -7,8 +7,8 @@ import numba
 import numpy as np
 import pytest
 
-from fastbag import threads
-from fastbag.launch import Team, launch
+from fastbag.parallel import threads
+from fastbag.parallel.launch import ThreadedTask, launch
 
 
 class Job(NamedTuple):
@@ -49,7 +49,7 @@ def test_a_lone_worker_otherwise_takes_all_at_once():
 def test_many_launches_from_many_threads():
     def run(n_items):
         job = Job(*np.zeros((2, n_items), np.int64))
-        team = Team(visit, lambda: job, 3)
+        team = ThreadedTask(visit, lambda: job, 3)
         for n_runs in range(1, 200):
             team.run(0, n_items, 7)
             assert (job.visits == n_runs).all()
@@ -62,4 +62,4 @@ def test_many_launches_from_many_threads():
 def test_an_error_on_any_thread_is_raised(bad_item):
     job = Job(*np.zeros((2, 200_000), np.int64), bad_item)
     with pytest.raises(KeyError):
-        Team(visit, lambda: job, 3).run(0, 200_000, 10)
+        ThreadedTask(visit, lambda: job, 3).run(0, 200_000, 10)

@@ -11,8 +11,8 @@ from ..sampling.streams import CATEGORIES, FEATURES, next_word, open_stream
 from ..trees.bag import Sample
 from ..trees.codes import Codes
 from ..trees.finishing import finish
-from ..trees.grafting import graft
-from ..trees.growth import Grower, Part
+from ..trees.growth import Part, TreeBuilder
+from ..trees.joining import join_part
 from ..trees.lanes import LANES
 from ..trees.nodes import DEPTH, ITEM, ITEMS_AT, N_ITEMS, N_NODES, N_RANKS, NODE, NODES_AT, Tree, Trees
 from ..trees.orders import Orderer
@@ -48,7 +48,7 @@ class GrowthJob(NamedTuple):
     targets: Floats
     rules: Rules
     seed: int
-    grower: Grower
+    builder: TreeBuilder
 
 
 class PruningJob(NamedTuple):
@@ -90,12 +90,12 @@ def grow_trees(job: GrowthJob, start: int, stop: int) -> None:
         sample = Sample(job.order, job.targets, counts, weights, features, trees.get(member).ranks)
         key, _ = next_word(open_stream(job.seed, inputs[REPLICATE], FEATURES))
         part = Part(inputs[PART], inputs[N_PARTS])
-        sizes = job.grower.grow(job.columns, sample, job.rules, key, part, trees.get(member), notes)
+        sizes = job.builder.grow(job.columns, sample, job.rules, key, part, trees.get(member), notes)
         entry[N_NODES], entry[N_ITEMS], entry[DEPTH] = sizes
 
 
 @kernel
-def graft_parts(batch: Batch, n_trees: int, room: tuple[int, int], n_categories: Int32s) -> None:
+def join_parts(batch: Batch, n_trees: int, room: tuple[int, int], n_categories: Int32s) -> None:
     """Join each tree's parts in the room of its first."""
     entries, inputs = batch.trees.entries, batch.inputs
     for row in range(n_trees, n_trees * inputs[0, N_PARTS]):
@@ -108,7 +108,9 @@ def graft_parts(batch: Batch, n_trees: int, room: tuple[int, int], n_categories:
         sizes = entry[N_NODES], entry[N_ITEMS]
         part = batch.trees.get(row)
         stock = Tree(nodes, items, part.ranks, 0)
-        entry[N_NODES], entry[N_ITEMS] = graft(stock, part, notes, sizes, batch.trees.leaf_kind, n_categories)
+        entry[N_NODES], entry[N_ITEMS] = join_part(
+            stock, part, notes, sizes, batch.trees.leaf_kind, n_categories
+        )
         entry[DEPTH] = max(entry[DEPTH], part.depth)
 
 

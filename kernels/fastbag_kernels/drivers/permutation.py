@@ -9,13 +9,13 @@ from typing import NamedTuple
 from ..compiler import kernel, subroutine
 from ..compiler.dtypes import Array, Floats, Ints, uint64
 from ..compiler.machine import local
-from ..inspection.detours import BLOCK, Detours
+from ..inspection.permuted_paths import BLOCK, PermutedPaths
 from ..sampling.order import list_draws
 from ..sampling.streams import PERMUTATION, open_stream
 from ..trees.nodes import MEAN, Tree, Trees
 from ..trees.table import Table
-from ..voting.ballots import Totals, cast
 from ..voting.losses import LOG, SMALLEST_PROBABILITY, SQUARED, ZERO_ONE, loss_of
+from ..voting.votes import Totals, cast
 
 
 class _Hit(NamedTuple):
@@ -30,7 +30,7 @@ class _Hit(NamedTuple):
         self.votes[0, 1] += amount * amount * (output != self.label)
 
 
-class Truth(NamedTuple):
+class LeafTargets(NamedTuple):
     """What a leaf is scored against. Several targets are averaged, but a row is wrong if any class is."""
 
     kind: int  # Of loss.
@@ -65,13 +65,13 @@ class Truth(NamedTuple):
 class PermutationJob(NamedTuple):
     trees: Trees
     table: Table
-    truth: Truth
+    leaf_targets: LeafTargets
     seed: int
     first_replicate: int
     out_of_bag: Array  # One row a tree, as bytes.
     rises: Floats  # By tree and feature: zeros, to which each row's weighted rise in loss is added.
     ring: Ints
-    detours: Detours
+    detours: PermutedPaths
     losses: Floats  # Of a block's rows as they are.
 
 
@@ -98,8 +98,8 @@ def permute_features(job: PermutationJob, start: int, stop: int) -> None:
             rows, n_rows = job.ring[first:], min(BLOCK, size - first)
             n_detours = detours.take(tree, job.table, rows, n_rows, leaves)
             for i in range(n_rows):
-                job.losses[i] = job.truth.loss(tree, leaves[i], leaf_kind, rows[i])
+                job.losses[i] = job.leaf_targets.loss(tree, leaves[i], leaf_kind, rows[i])
             for k in range(n_detours):
                 i = uint64(detours.places[k])
-                rise = job.truth.loss(tree, detours.positions[k], leaf_kind, rows[i]) - job.losses[i]
-                rises[uint64(detours.features[k])] += job.truth.weights[uint64(rows[i])] * rise
+                rise = job.leaf_targets.loss(tree, detours.positions[k], leaf_kind, rows[i]) - job.losses[i]
+                rises[uint64(detours.features[k])] += job.leaf_targets.weights[uint64(rows[i])] * rise

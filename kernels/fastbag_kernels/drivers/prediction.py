@@ -9,16 +9,16 @@ from ..compiler import kernel, simd, subroutine
 from ..compiler.dtypes import Array, Floats, Ints, uint64
 from ..compiler.machine import local, trailing_zeros
 from ..trees.nodes import MEAN, Trees
-from ..trees.traversal import ABREAST, BLOCK, Walker, descend
-from ..voting.ballots import Totals, cast
-from ..voting.tally import Tally
+from ..trees.traversal import ABREAST, BLOCK, Traversal, descend
+from ..voting.accumulator import VoteAccumulator
+from ..voting.votes import Totals, cast
 
 _ROOM_FOR_BLOCK = BLOCK + ABREAST
 
 
 class LeavesJob(NamedTuple):
     trees: Trees
-    walker: Walker
+    traversal: Traversal
     n_blocks: int  # That the walker takes at once.
     leaves: Ints  # One row a tree.
 
@@ -30,7 +30,7 @@ class LeavesJob(NamedTuple):
 
 class VotesJob(NamedTuple):
     trees: Trees
-    walker: Walker
+    traversal: Traversal
     n_blocks: int  # That the walker takes at once.
     hard: bool
     totals: Totals
@@ -49,11 +49,11 @@ class VotesJob(NamedTuple):
 
 class OutOfBagJob(NamedTuple):
     trees: Trees
-    walker: Walker
+    traversal: Traversal
     n_blocks: int  # That the walker takes at once.
     hard: bool
     out_of_bag: Array  # One row of bytes a tree.
-    tally: Tally
+    accumulator: VoteAccumulator
     losses: Floats  # By tree and block: the loss after the tree's votes,
     newly_covered: Floats  # and the weight of the rows that had none before.
 
@@ -61,8 +61,8 @@ class OutOfBagJob(NamedTuple):
 @subroutine
 def _enter_blocks(job: Any, first_block: int, stop: int) -> int:
     """Give the walker its next range of rows. Returns where that ends."""
-    end = min(min(first_block + job.n_blocks, stop) * BLOCK, job.walker.table.n_rows)
-    job.walker.enter_rows(first_block * BLOCK, end)
+    end = min(min(first_block + job.n_blocks, stop) * BLOCK, job.traversal.table.n_rows)
+    job.traversal.enter_rows(first_block * BLOCK, end)
     return end
 
 
@@ -74,10 +74,10 @@ def visit_by_tree(job: Any, start: int, stop: int) -> None:
         end = _enter_blocks(job, first_block, stop)
         for member in range(len(job.trees.entries)):
             tree = job.trees.get(member)
-            job.walker.enter_tree(tree)
+            job.traversal.enter_tree(tree)
             for first in range(first_block * BLOCK, end, BLOCK):
                 n_rows = min(BLOCK, end - first)
-                job.walker.find(tree, first, None, n_rows, leaves)
+                job.traversal.find(tree, first, None, n_rows, leaves)
                 job.arrive(member, first, n_rows, leaves)
 
 
@@ -86,11 +86,11 @@ def visit_by_row(job: Any, start: int, stop: int) -> None:
     """The same for rows too few to go abreast, so that trees do."""
     members, rows, leaves = local(ABREAST), local(ABREAST), local(ABREAST)
     n_members = len(job.trees.entries)
-    for row in range(start * BLOCK, min(stop * BLOCK, job.walker.table.n_rows)):
+    for row in range(start * BLOCK, min(stop * BLOCK, job.traversal.table.n_rows)):
         for first in range(0, n_members, ABREAST):
             for i in range(ABREAST):
                 members[i], rows[i] = min(first + i, n_members - 1), row
-            descend(job.trees, members, job.walker.table, rows, leaves)
+            descend(job.trees, members, job.traversal.table, rows, leaves)
             for i in range(min(ABREAST, n_members - first)):
                 job.arrive(first + i, row, 1, leaves[i:])
 
@@ -115,11 +115,11 @@ def _list_rows(flags: Array, rows: Ints) -> int:
 def _vote_on_block(job: OutOfBagJob, member: int, first: int, last: int) -> None:
     tree, rows, leaves = job.trees.get(member), local(_ROOM_FOR_BLOCK), local(BLOCK)
     n_rows, newly_covered = _list_rows(job.out_of_bag[member][first:last], rows), 0.0
-    job.walker.find(tree, first, rows, n_rows, leaves)
+    job.traversal.find(tree, first, rows, n_rows, leaves)
     for i in range(n_rows):
-        cast(tree, leaves[i], job.trees.leaf_kind, job.hard, job.tally, first + rows[i])
-        newly_covered += job.tally.close_vote(first + rows[i])
-    job.losses[member, first // BLOCK] = job.tally.total_loss(first, last)
+        cast(tree, leaves[i], job.trees.leaf_kind, job.hard, job.accumulator, first + rows[i])
+        newly_covered += job.accumulator.close_vote(first + rows[i])
+    job.losses[member, first // BLOCK] = job.accumulator.total_loss(first, last)
     job.newly_covered[member, first // BLOCK] = newly_covered
 
 
@@ -128,6 +128,6 @@ def add_votes_out_of_bag(job: OutOfBagJob, start: int, stop: int) -> None:
     for first_block in range(start, stop, job.n_blocks):
         end = _enter_blocks(job, first_block, stop)
         for member in range(len(job.trees.entries)):
-            job.walker.enter_tree(job.trees.get(member))
+            job.traversal.enter_tree(job.trees.get(member))
             for first in range(first_block * BLOCK, end, BLOCK):
                 _vote_on_block(job, member, first, min(first + BLOCK, end))

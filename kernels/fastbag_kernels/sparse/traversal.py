@@ -14,8 +14,8 @@ from ..trees.traversal import nth_row
 from .table import BAND, BAND_BITS, SparseTable
 
 
-class Bands(NamedTuple):
-    """A `Walker`."""
+class SparseTraversal(NamedTuple):
+    """A `Traversal`."""
 
     table: SparseTable
 

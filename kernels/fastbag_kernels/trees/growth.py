@@ -34,7 +34,7 @@ class Part(NamedTuple):
         return -(-self.number * n_rows // self.n_parts), -(-(self.number + 1) * n_rows // self.n_parts)
 
 
-class Grower(NamedTuple):
+class TreeBuilder(NamedTuple):
     """One thread's scratch for growing trees."""
 
     criterion: Criterion

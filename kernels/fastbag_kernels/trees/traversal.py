@@ -16,7 +16,7 @@ ABREAST = 8
 BLOCK = 256
 
 
-class Walker(Protocol):
+class Traversal(Protocol):
     """One thread's way of sending a range of a table's rows down one tree after another."""
 
     @property
@@ -35,8 +35,8 @@ def nth_row(rows: Ints | None, i: int) -> int:
     return rows[uint64(i)]
 
 
-class InPlace(NamedTuple):
-    """A `Walker` that prepares nothing, for rows too few to repay it."""
+class InPlaceTraversal(NamedTuple):
+    """A `Traversal` that prepares nothing, for rows too few to repay it."""
 
     table: Table
 

@@ -11,7 +11,7 @@ from ..compiler.machine import prefetch, trailing_zeros
 _ROUNDING = 2.0**-40  # A sum of shares that is this close to a level has reached it.
 
 
-class Residents(NamedTuple):
+class LeafRows(NamedTuple):
     """The in-bag rows of each leaf. Nodes are numbered through all the trees."""
 
     roots: Ints  # For each tree, and one past the last.
@@ -21,7 +21,7 @@ class Residents(NamedTuple):
 
 
 class SettlingJob(NamedTuple):
-    residents: Residents  # `starts` is all zeros.
+    leaf_rows: LeafRows  # `starts` is all zeros.
     firsts: Ints  # Each tree's first entry.
     leaves: Ints  # One row a tree,
     weights: Floats  # and here too.
@@ -30,9 +30,9 @@ class SettlingJob(NamedTuple):
 @kernel
 def settle_rows(job: SettlingJob, start: int, stop: int) -> None:
     """Sort the rows that have any weight by leaf. Items are trees."""
-    roots, _, rows, shares = job.residents
+    roots, _, rows, shares = job.leaf_rows
     for member in range(start, stop):
-        ends = job.residents.starts[roots[member] + 1 : roots[member + 1] + 1]
+        ends = job.leaf_rows.starts[roots[member] + 1 : roots[member + 1] + 1]
         leaves, weights, place = job.leaves[member], job.weights[member], job.firsts[member]
         for row in range(len(leaves)):
             ends[uint64(leaves[row])] += weights[row] > 0
@@ -54,12 +54,12 @@ def settle_rows(job: SettlingJob, start: int, stop: int) -> None:
 
 
 @kernel
-def merge_ties(residents: Residents, first_alike: Int32s, places: Ints) -> None:
+def merge_ties(leaf_rows: LeafRows, first_alike: Int32s, places: Ints) -> None:
     """Make one entry of a leaf's rows with equal targets, so that its size is that of its distinct targets.
 
     `first_alike` is the first row with each row's targets. `places`, one for each row, is scratch of -1s.
     """
-    _, starts, rows, shares = residents
+    _, starts, rows, shares = leaf_rows
     n_read = n_kept = 0
     for node in range(len(starts) - 1):
         for entry in range(n_read, starts[node + 1]):
@@ -73,7 +73,7 @@ def merge_ties(residents: Residents, first_alike: Int32s, places: Ints) -> None:
         starts[node + 1] = n_kept
 
 
-class Masses(NamedTuple):
+class WeightsByRank(NamedTuple):
     """Weight by rank of the target. Two levels of bits find the ranks that have any, in order, with no sort."""
 
     masses: Floats
@@ -105,11 +105,11 @@ class Masses(NamedTuple):
 
 
 class QuantilesJob(NamedTuple):
-    residents: Residents
+    leaf_rows: LeafRows
     ranks: Int32s  # Of each training row's target.
     levels: Floats
     leaves: Ints  # One row a tree.
-    masses: Masses
+    masses: WeightsByRank
     spans: Ints  # Scratch, with a pair for each tree.
     found: Int32s  # By row and level, the rank of the quantile.
 
@@ -122,7 +122,7 @@ def lowered(levels: Floats) -> Floats:
 @kernel
 def find_quantiles(job: QuantilesJob, start: int, stop: int) -> None:
     """Items are rows."""
-    roots, starts, rows, shares = job.residents
+    roots, starts, rows, shares = job.leaf_rows
     for row in range(start, stop):
         for member in range(len(job.leaves)):  # A pass of its own, so that the waits for memory overlap.
             node = roots[member] + job.leaves[member, row]

@@ -7,12 +7,12 @@ try:
 except ImportError as error:
     raise ImportError("fastbag.dask needs Dask: pip install 'fastbag[dask]'") from error
 
-from ..ensembles.ensemble import Ensemble
+from ..estimators.ensemble import Ensemble
+from ..estimators.trees import is_own_tree
 from ..evaluation import resampling
 from ..evaluation.report import PredictionError
 from ..statistics import calls
 from ..statistics.result import BootstrapResult
-from ..trees.estimators import is_own_tree
 from . import chunked
 from .cluster import check_client, on_cluster
 

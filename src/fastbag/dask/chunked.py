@@ -13,7 +13,7 @@ from distributed import Client
 from fastbag_kernels.compiler.dtypes import Floats
 
 from ..inputs.parameters import RandomState, check_choice
-from ..launch import check_jobs, rounds
+from ..parallel.launch import check_jobs, rounds
 from ..statistics import calls
 from ..statistics.arguments import check_count, seed_from
 from ..statistics.plan import Plan

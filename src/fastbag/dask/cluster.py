@@ -13,12 +13,12 @@ from distributed import Client, Future
 
 from fastbag_kernels.compiler.dtypes import Floats
 
-from ..launch import check_jobs
-from ..progress import Progress
+from ..parallel.executor import Executor, Part, Source, offered
+from ..parallel.launch import check_jobs
+from ..parallel.progress import Progress
 from ..statistics.plan import Plan
 from ..statistics.result import Evidence
 from ..statistics.studentized import studentize
-from ..venue import Part, Source, Venue, offered
 from .parcel import Courier, Parcel, run_range
 
 TASK_SECONDS = 1.0  # A task costs the scheduler several milliseconds.
@@ -52,7 +52,7 @@ class _Replicates(NamedTuple):
         yield values, studentize(self.plan, start, stop, self.n_jobs, False) if self.is_studentized else None
 
 
-class Cluster(Venue):
+class Cluster(Executor):
     """The venue of one call."""
 
     def __init__(self, client: Client, grows_trees: bool, cleanup: contextlib.ExitStack) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 import cloudpickle
 from distributed import SchedulerPlugin, WorkerPlugin, get_worker
 
-from ..venue import Source
+from ..parallel.executor import Source
 from ..version import __version__
 
 

@@ -9,19 +9,19 @@ from numpy.typing import ArrayLike
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
-from ..ensembles.ensemble import Ensemble
-from ..evaluation.losses import Loss, LossArgument
+from ..estimators.ensemble import Ensemble
+from ..estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
 from ..evaluation.trials import read_problem
-from ..evaluation.truth import Truth
 from ..foreign.conventions import check_learner, classifies
 from ..foreign.table import ForeignTable
 from ..inputs.labels import encode_labels
 from ..inputs.parameters import RandomState, resolve_seed
 from ..inputs.rows import check_alignment
+from ..metrics.losses import Loss, LossArgument
+from ..metrics.targets import Targets
 from ..sampling.schemes import Blocks, Scheme
 from ..statistics.calls import compare
 from ..tables import format_table
-from ..trees.estimators import DecisionTreeClassifier, DecisionTreeRegressor
 from .fits import fit_whole, outputs_of, seeded
 
 # With 5 rows, a 95% interval holds the true difference only four times in five.
@@ -69,7 +69,7 @@ class BaselineComparison:
         return f"{title}\n{format_table([header, *rows])}"
 
 
-def _constant(truth: Truth) -> tuple[str, Floats]:
+def _constant(truth: Targets) -> tuple[str, Floats]:
     """The name and the outputs of the best guess that ignores X."""
     if truth.classes is not None:
         return "majority", truth.class_shares()
@@ -120,9 +120,9 @@ def compare_baselines(
     """
     check_learner(estimator)
     loss = "absolute" if loss is None and not classifies(estimator) else loss
-    _, truth, measure = read_problem(estimator, X, y, sample_weight, loss, response)
-    if not isinstance(measure, Loss):
-        raise ValueError(f"loss must give a loss for each row. For {measure.name!r}, use fastbag.compare")
+    _, truth, metric = read_problem(estimator, X, y, sample_weight, loss, response)
+    if not isinstance(metric, Loss):
+        raise ValueError(f"loss must give a loss for each row. For {metric.name!r}, use fastbag.compare")
     if tree is None:
         kind = DecisionTreeRegressor if truth.classes is None else DecisionTreeClassifier
         tree = kind(max_depth=3, min_samples_leaf=5, n_jobs=n_jobs)
@@ -131,7 +131,7 @@ def compare_baselines(
         X_future, y_future=y_future, slices=slices, future_groups=future_groups, future_weight=future_weight
     )
     table, seed = ForeignTable(X_future), resolve_seed(random_state)
-    future = Truth.read("y_future", y_future, table.n_rows, truth.classes, future_weight)
+    future = Targets.read("y_future", y_future, table.n_rows, truth.classes, future_weight)
     units = None if future_groups is None else encode_labels("future_groups", future_groups, len(future))[1]
     parts: list[tuple[Any, Array]] = [(None, np.arange(len(future)))]
     if slices is not None:
@@ -144,10 +144,10 @@ def compare_baselines(
         if isinstance(model, Ensemble) and n_jobs is not None:
             model.set_params(n_jobs=n_jobs)
         fit_whole(model, X, truth, groups=groups, strata=strata, draw_weight=draw_weight)
-        return measure.of_rows(future, outputs_of(model, table, truth.classes, not measure.is_soft))
+        return metric.of_rows(future, outputs_of(model, table, truth.classes, not metric.is_soft))
 
     name, guess = _constant(truth)
-    baselines = {name: measure.of_rows(future, np.tile(guess, (len(future), 1))), "tree": losses_of(tree)}
+    baselines = {name: metric.of_rows(future, np.tile(guess, (len(future), 1))), "tree": losses_of(tree)}
     own, contrasts = losses_of(estimator), []
     for label, rows in parts:
         part, part_groups = future[rows], None if units is None else units[rows]
@@ -176,4 +176,4 @@ def compare_baselines(
             errors = part.mean(own[rows]), part.mean(theirs[rows])
             difference = errors[0] - errors[1]
             contrasts.append(Contrast(label, len(rows), name, *errors, difference, *map(float, interval)))
-    return BaselineComparison(measure.name, tuple(contrasts), confidence_level, seed)
+    return BaselineComparison(metric.name, tuple(contrasts), confidence_level, seed)

@@ -6,10 +6,10 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Floats
 
-from ..ensembles.ensemble import Ensemble
-from ..evaluation.losses import read_measure
-from ..evaluation.truth import Truth
+from ..estimators.ensemble import Ensemble
 from ..foreign.table import ForeignTable
+from ..metrics.losses import read_metric
+from ..metrics.targets import Targets
 from .fits import outputs_of
 
 
@@ -17,13 +17,13 @@ def error_curves(model: Ensemble, X: Any, y: Any, single: Any) -> tuple[Floats, 
     """The error after 1, 2, ... members; and that of `single`, or if it is None, the mean of the members' own."""
     model._require_one_target("The test error curve")
     members, table, classes = model._kept(), model._read(X), getattr(model, "classes_", None)
-    truth = Truth.read("y_test", y, table.n_rows, classes)
-    measure = read_measure(None, "predict", truth)
+    truth = Targets.read("y_test", y, table.n_rows, classes)
+    metric = read_metric(None, "predict", truth)
     sums, (curve, own) = np.zeros((table.n_rows, members.n_outputs)), np.empty((2, len(members)))
     for b in range(len(members)):
         outputs = members[b : b + 1].sum_outputs(table, model._votes_hard(), model.n_jobs)
         sums += outputs
-        curve[b], own[b] = measure.overall(truth, sums / (b + 1)), measure.overall(truth, outputs)
+        curve[b], own[b] = metric.overall(truth, sums / (b + 1)), metric.overall(truth, outputs)
     if single is None:
         return curve, float(own.mean())
-    return curve, measure.overall(truth, outputs_of(single, ForeignTable(X), classes, True))
+    return curve, metric.overall(truth, outputs_of(single, ForeignTable(X), classes, True))

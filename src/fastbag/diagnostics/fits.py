@@ -6,12 +6,12 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
-from ..ensembles.ensemble import Ensemble
-from ..evaluation.losses import Measure
-from ..evaluation.truth import Truth
-from ..foreign.committee import ALL_ROWS, Member, voting_response
+from ..estimators.ensemble import Ensemble
 from ..foreign.conventions import clone, configure, seed_parameters, weight_keyword
+from ..foreign.fitted import ALL_ROWS, Member, voting_response
 from ..foreign.table import ForeignTable
+from ..metrics.losses import Metric
+from ..metrics.targets import Targets
 
 
 def seeded(estimator: Any, seed: int, *, overrides: bool = True) -> Any:
@@ -22,7 +22,7 @@ def seeded(estimator: Any, seed: int, *, overrides: bool = True) -> Any:
     return configure(model, dict.fromkeys(seed_parameters(model, only_unset=not overrides), seed))
 
 
-def fit_whole(model: Any, X: Any, truth: Truth, **design: Any) -> Any:
+def fit_whole(model: Any, X: Any, truth: Targets, **design: Any) -> Any:
     """Only fastbag's ensembles resample, so only they are told the design."""
     keywords = design if isinstance(model, Ensemble) else {}
     if truth.sample_weight is not None:
@@ -44,6 +44,6 @@ def outputs_out_of_bag(model: Any) -> Floats:
     return model.oob_decision_function_ if model._classifies else model.oob_prediction_[:, None]
 
 
-def error_out_of_bag(model: Ensemble, truth: Truth, measure: Measure) -> float:
+def error_out_of_bag(model: Ensemble, truth: Targets, metric: Metric) -> float:
     rows = np.flatnonzero(model.oob_votes_)
-    return measure.overall(truth[rows], outputs_out_of_bag(model)[rows]) if len(rows) else np.nan
+    return metric.overall(truth[rows], outputs_out_of_bag(model)[rows]) if len(rows) else np.nan

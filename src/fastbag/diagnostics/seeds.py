@@ -9,14 +9,14 @@ from numpy.typing import ArrayLike
 
 from fastbag_kernels.compiler.dtypes import Floats
 
-from ..ensembles.ensemble import Ensemble
-from ..evaluation.losses import LossArgument
+from ..estimators.ensemble import Ensemble
 from ..evaluation.trials import read_problem
-from ..evaluation.truth import Truth
 from ..foreign.table import ForeignTable
 from ..inputs.parameters import check_integer
 from ..inputs.rows import check_alignment
-from ..launch import rounds
+from ..metrics.losses import LossArgument
+from ..metrics.targets import Targets
+from ..parallel.launch import rounds
 from ..tables import format_table
 from .fits import error_out_of_bag, fit_whole, outputs_out_of_bag, responses_of, seeded
 
@@ -86,12 +86,12 @@ def seed_stability(
     seeds = tuple(check_integer("each of seeds", seed, high=2**63 - 1) for seed in listed)
     if len(set(seeds)) < max(len(seeds), 2):
         raise ValueError(f"seeds must hold at least 2 seeds, all different, got {list(seeds)}")
-    _, truth, measure = read_problem(estimator, X, y, sample_weight, loss, response)
+    _, truth, metric = read_problem(estimator, X, y, sample_weight, loss, response)
     if (X_test is None) != (y_test is None) or (X_test is None and not isinstance(estimator, Ensemble)):
         raise ValueError("pass both X_test and y_test, or neither and one of fastbag's ensembles")
     check_alignment(X_test, y_test=y_test)
     table = None if X_test is None else ForeignTable(X_test)
-    judged = truth if table is None else Truth.read("y_test", y_test, table.n_rows, truth.classes)
+    judged = truth if table is None else Targets.read("y_test", y_test, table.n_rows, truth.classes)
 
     errors, outputs = np.empty(len(seeds)), []
     for k, _ in rounds(0, len(seeds), 1, progress, "seed"):
@@ -102,18 +102,18 @@ def seed_stability(
         fit_whole(model, X, truth, groups=groups, strata=strata, draw_weight=draw_weight)
         if table is None:
             outputs.append(outputs_out_of_bag(model))
-            errors[k] = error_out_of_bag(model, truth, measure)
+            errors[k] = error_out_of_bag(model, truth, metric)
         else:
-            method = measure.response if measure.is_soft else "predict_proba"
+            method = metric.response if metric.is_soft else "predict_proba"
             outputs.append(responses_of(model, table, truth.classes, method))
-            errors[k] = measure.overall(judged, outputs[-1])
+            errors[k] = metric.overall(judged, outputs[-1])
         if np.isnan(errors[k]):
             cause = "Look for a constant y, a single class, or no row out of bag"
-            raise ValueError(f"loss {measure.name!r} is undefined under seed {seeds[k]}. {cause}")
+            raise ValueError(f"loss {metric.name!r} is undefined under seed {seeds[k]}. {cause}")
 
     stack, disagreement = np.ma.masked_invalid(outputs), None
     if truth.classes is not None:
         decisions = np.ma.array(stack.argmax(axis=2), mask=np.ma.getmaskarray(stack)[..., 0])
         disagreement = float((decisions.min(axis=0) < decisions.max(axis=0)).mean())
     spread = np.ma.filled(stack.std(axis=0, ddof=1).max(axis=1), np.nan)
-    return SeedStability(measure.name, seeds, errors, spread, disagreement, table is None)
+    return SeedStability(metric.name, seeds, errors, spread, disagreement, table is None)

@@ -10,15 +10,15 @@ from numpy.typing import ArrayLike
 
 from fastbag_kernels.compiler.dtypes import Floats
 
-from ..ensembles.ensemble import Ensemble
-from ..evaluation.choosing import default_loss
-from ..evaluation.losses import Loss, LossArgument
+from ..estimators.ensemble import Ensemble
 from ..evaluation.resampling import prediction_error
 from ..evaluation.trials import read_problem
 from ..foreign.conventions import classifies, clone, configure
 from ..inputs.parameters import RandomState, check_integer, resolve_seed
 from ..inputs.rows import check_alignment
-from ..launch import rounds
+from ..metrics.choosing import default_loss
+from ..metrics.losses import Loss, LossArgument
+from ..parallel.launch import rounds
 from ..sampling.schemes import Scheme
 from ..tables import format_table
 from .fits import error_out_of_bag, fit_whole, seeded
@@ -105,10 +105,10 @@ def tune(
     if loss is None and response == "predict":
         loss = default_loss(bool(classifies(estimator)), hasattr(estimator, "predict_proba"))
     check_alignment(X, groups=groups, strata=strata, draw_weight=draw_weight)
-    _, truth, measure = read_problem(estimator, X, y, sample_weight, loss, response)
+    _, truth, metric = read_problem(estimator, X, y, sample_weight, loss, response)
     is_ensemble = isinstance(estimator, Ensemble)
-    if not (is_ensemble or isinstance(measure, Loss)):
-        raise ValueError(f"loss {measure.name!r} scores a whole sample, so it can tune only an ensemble")
+    if not (is_ensemble or isinstance(metric, Loss)):
+        raise ValueError(f"loss {metric.name!r} scores a whole sample, so it can tune only an ensemble")
     if is_ensemble and random_state is None:
         random_state = clone(estimator).random_state  # A generator is copied, and so not advanced.
     seed = resolve_seed(random_state)
@@ -121,17 +121,17 @@ def tune(
         for params in candidates
     ]
 
-    errors, best, sign = np.full(len(models), np.nan), None, -1 if measure.is_maximised else 1
+    errors, best, sign = np.full(len(models), np.nan), None, -1 if metric.is_maximised else 1
     for k, _ in rounds(0, len(models), 1, progress, "candidate"):
         model, models[k] = models[k], None
         if is_ensemble:
-            errors[k] = error_out_of_bag(fit_whole(model, X, truth, **design), truth, measure)
+            errors[k] = error_out_of_bag(fit_whole(model, X, truth, **design), truth, metric)
         else:
             options = {"loss": loss, "response": response, "n_resamples": n_resamples, **design, **shared}
             errors[k] = prediction_error(model, X, y, sample_weight=sample_weight, **options).loo_bootstrap
         ranking = np.argsort(sign * errors, kind="stable")
         best = model if ranking[0] == k else best
     if np.isnan(errors).all():
-        raise ValueError(f"loss {measure.name!r} is undefined for every candidate: raise n_estimators")
+        raise ValueError(f"loss {metric.name!r} is undefined for every candidate: raise n_estimators")
     best = best if is_ensemble else fit_whole(seeded(best, seed, overrides=False), X, truth)
-    return Tuning(measure.name, tuple(candidates), errors, tuple(ranking.tolist()), best, seed)
+    return Tuning(metric.name, tuple(candidates), errors, tuple(ranking.tolist()), best, seed)

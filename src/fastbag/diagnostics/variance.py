@@ -9,17 +9,17 @@ from numpy.typing import ArrayLike
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
-from ..ensembles.bagging import BaggingClassifier, BaggingRegressor, make_learner
 from ..ensembles.classes import choose_strata, draw_by_class_weight
-from ..ensembles.ensemble import MAX_MEMBERS, Ensemble
 from ..ensembles.members import Learner, draw_counts, draw_features
+from ..estimators.bagging import BaggingClassifier, BaggingRegressor, make_learner
+from ..estimators.ensemble import MAX_MEMBERS, Ensemble
 from ..evaluation.trials import outputs_on_all_rows
-from ..evaluation.truth import Truth
-from ..foreign.committee import voting_response
 from ..foreign.conventions import check_learner, classifies, clone
+from ..foreign.fitted import voting_response
 from ..inputs.parameters import RandomState, check_integer
 from ..inputs.rows import as_floats, check_alignment
-from ..launch import rounds
+from ..metrics.targets import Targets
+from ..parallel.launch import rounds
 from ..sampling.design import Design
 from ..sampling.schemes import Scheme
 from ..tables import format_table
@@ -160,7 +160,7 @@ def bias_variance(
     n_members = check_integer("n_members", n_members, low=2, high=MAX_MEMBERS)
     training = model._training(X, y, sample_weight)
     table = training.schema.read(X_test, type(estimator).__name__)
-    truth = Truth.read("y_test", y_test, table.n_rows, Truth.of(training).classes)
+    truth = Targets.read("y_test", y_test, table.n_rows, Targets.of(training).classes)
     check_alignment(X, groups=groups, strata=strata, draw_weight=draw_weight)
     check_alignment(X_test, y_test=y_test)
     outer = Design(

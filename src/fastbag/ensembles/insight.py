@@ -8,9 +8,8 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Floats, Ints
 
-from ..evaluation.choosing import choose_measure
-from ..evaluation.losses import LossArgument
-from ..foreign.committee import Committee, Member
+from ..estimators.trees import SingleTree
+from ..foreign.fitted import FittedEstimators, Member
 from ..foreign.table import ForeignTable
 from ..inputs.parameters import RandomState, resolve_seed
 from ..inputs.targets import read_classes, read_values, split_shares
@@ -18,9 +17,10 @@ from ..inputs.training import Training
 from ..inspection.methods import Inspectable, NoTreesError
 from ..inspection.permutation import PermutationImportance, permutation_importance, runs_in_kernels
 from ..inspection.structure import indicate_paths, number_nodes
+from ..metrics.choosing import choose_metric
+from ..metrics.losses import LossArgument
 from ..sampling.design import Design
-from ..trees.estimators import SingleTree
-from ..trees.grove import Grove
+from ..trees.fitted import FittedTrees
 from ..uncertainty.jackknife import BagSummary, standard_errors, summarise_bags
 from .members import Members, draw_counts
 from .record import Record, complete_record, describe_fit
@@ -80,9 +80,9 @@ class Insight(Inspectable):
         if self.__sklearn_is_fitted__():
             self.record_ = complete_record(self.record_, self, self._design_)
 
-    def _trees(self, call: str) -> Grove:
+    def _trees(self, call: str) -> FittedTrees:
         self._require_fit()
-        if not isinstance(self._members_, Grove):
+        if not isinstance(self._members_, FittedTrees):
             raise NoTreesError(f"{call} needs fastbag's own trees or stumps, and not {self.estimator_!r}")
         if not len(self._members_):
             raise NoTreesError(f"{call} needs the trees, but this model was fitted with keep_members=False")
@@ -91,7 +91,7 @@ class Insight(Inspectable):
     @functools.cached_property
     def _estimators_(self) -> list[Any]:
         self._require_fit()
-        if isinstance(self._members_, Committee):
+        if isinstance(self._members_, FittedEstimators):
             return MemberList(member.model for member in self._members_.members)
         shared = {name: value for name, value in vars(self).items() if name in SHARED}
         trees: list[SingleTree] = [object.__new__(type(self.estimator_)) for _ in range(len(self._members_))]
@@ -119,8 +119,8 @@ class Insight(Inspectable):
 
     def decision_path(self, X: Any) -> tuple[Any, Ints]:
         """A SciPy matrix of the nodes that each row passes, and where each tree's columns start in it."""
-        grove = self._trees("decision_path")
-        return indicate_paths(grove, grove.leaves(self._read(X), self.n_jobs)), number_nodes(grove)
+        forest = self._trees("decision_path")
+        return indicate_paths(forest, forest.leaves(self._read(X), self.n_jobs)), number_nodes(forest)
 
     def oob_permutation_importance(
         self,
@@ -152,13 +152,15 @@ class Insight(Inspectable):
                 "training rows, in their order"
             )
         seed = self.seed_ if random_state is None else resolve_seed(random_state)
-        measure = choose_measure(loss, response, training)
-        if isinstance(members, Grove) and not runs_in_kernels(measure):  # Each tree predicts as any learner.
+        metric = choose_metric(loss, response, training)
+        if isinstance(members, FittedTrees) and not runs_in_kernels(
+            metric
+        ):  # Each tree predicts as any learner.
             labels, width = training.sole_classes(f"Importance with loss={loss!r}"), members.n_outputs
             trees = (Member(tree, b, None, labels, width) for b, tree in enumerate(self.estimators_))
-            members = Committee(tuple(trees), width)
+            members = FittedEstimators(tuple(trees), width)
             training = replace(training, table=cast(Any, ForeignTable(X)))
-        return permutation_importance(members, design, training, measure, seed, self.n_jobs, self.progress)
+        return permutation_importance(members, design, training, metric, seed, self.n_jobs, self.progress)
 
     @functools.cached_property
     def _bags_(self) -> BagSummary:

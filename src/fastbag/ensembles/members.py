@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
-from fastbag_kernels.voting.tally import Tally
+from fastbag_kernels.voting.accumulator import VoteAccumulator
 
 from ..sampling.design import Design
 
@@ -16,7 +16,7 @@ MOST_REDRAWS = 1000
 
 
 class Members(Protocol):
-    """Fitted members: a `Grove` of trees, or a `Committee` of foreign learners."""
+    """Fitted members: a `FittedTrees` of trees, or a `FittedEstimators` of foreign learners."""
 
     @property
     def n_outputs(self) -> int: ...
@@ -27,7 +27,7 @@ class Members(Protocol):
     def member_outputs(self, table: Any, n_jobs: int | None) -> Floats: ...
     def sum_outputs(self, table: Any, hard: bool, n_jobs: int | None) -> Floats: ...
     def vote_out_of_bag(
-        self, table: Any, hard: bool, out_of_bag: Array, tally: Tally, n_jobs: int | None
+        self, table: Any, hard: bool, out_of_bag: Array, accumulator: VoteAccumulator, n_jobs: int | None
     ) -> tuple[Floats, Floats]: ...
 
 
@@ -37,7 +37,7 @@ class Learner(Protocol):
     def fit(self, start: int, counts: Array, features: Ints | None = None) -> Members: ...
 
 
-class Batch(NamedTuple):
+class MemberBatch(NamedTuple):
     members: Members
     out_of_bag: Array | None  # One row a member.
 
@@ -76,10 +76,10 @@ class Bagger:
     def batch_size(self) -> int:
         return self.learner.batch_size
 
-    def batches(self, start: int, stop: int) -> Iterator[Batch]:
+    def batches(self, start: int, stop: int) -> Iterator[MemberBatch]:
         for first in range(start, stop, self.batch_size):
             last = min(first + self.batch_size, stop)
             counts = draw_counts(self.design, first, last, self.n_jobs)
             features = None if self.columns is None else draw_features(self.columns, first, last)
             out_of_bag = self.design.out_of_bag(counts) if self.is_out_of_bag_wanted else None
-            yield Batch(self.learner.fit(first, counts, features), out_of_bag)
+            yield MemberBatch(self.learner.fit(first, counts, features), out_of_bag)

@@ -18,7 +18,7 @@ from fastbag_kernels.compiler.dtypes import Array
 from fastbag_kernels.drivers.fingerprint import hash_table
 from fastbag_kernels.sparse.table import SparseTable
 
-from ..estimator import Estimator
+from ..estimators.base import Estimator
 from ..foreign.table import ForeignTable
 from ..inputs.targets import list_classes
 from ..inputs.training import Training

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from ..evaluation.choosing import choose_measure, measure_rows
-from ..evaluation.losses import LossArgument
+from ..metrics.choosing import choose_metric, score_rows
+from ..metrics.losses import LossArgument
 from .out_of_bag import OutOfBag
 
 # Where the loss is judged. These are fixed, so that threads and batches have no say.
@@ -16,19 +16,19 @@ FLAT = 0.01
 
 class Stopping:
     def __init__(self, loss: LossArgument, out_of_bag: OutOfBag) -> None:
-        self.out_of_bag, self.measure = out_of_bag, choose_measure(loss, "predict", out_of_bag.training)
-        self.has_curve = self.measure.name in ("squared", "zero_one") and not callable(loss)
+        self.out_of_bag, self.metric = out_of_bag, choose_metric(loss, "predict", out_of_bag.training)
+        self.has_curve = self.metric.name in ("squared", "zero_one") and not callable(loss)
         self.sizes = [] if self.has_curve else sorted({c * k // 5 for c in CHECKPOINTS for k in FIFTHS})
         self.errors: dict[int, float] = {}
 
     def observe(self) -> None:
         """To be called when the members that have voted reach each of `sizes`, or oftener."""
         if (size := len(self.out_of_bag)) in self.sizes:
-            tally = self.out_of_bag.tally
-            rows = np.flatnonzero(tally.votes * tally.weights)
-            outputs = tally.sums[rows] / tally.votes[rows, None]
-            value = measure_rows(self.measure, self.out_of_bag.training, rows, outputs)
-            self.errors[size] = self.measure.error(value)
+            accumulator = self.out_of_bag.accumulator
+            rows = np.flatnonzero(accumulator.votes * accumulator.weights)
+            outputs = accumulator.sums[rows] / accumulator.votes[rows, None]
+            value = score_rows(self.metric, self.out_of_bag.training, rows, outputs)
+            self.errors[size] = self.metric.error(value)
 
     def is_flat(self, checkpoint: int) -> bool:
         """Whether the error has lately moved by under 1%, or under a third of its sampling noise."""
@@ -41,6 +41,6 @@ class Stopping:
         n_rows = training.table.n_rows
         noise = error * math.sqrt(2 / n_rows)
         if training.classes is not None:
-            noise = noise if self.measure.is_soft else math.sqrt(max(error * (1 - error), 0) / n_rows)
+            noise = noise if self.metric.is_soft else math.sqrt(max(error * (1 - error), 0) / n_rows)
             noise = max(noise, 2 / n_rows)
         return bool(np.ptp(errors) <= max(FLAT * error, noise / 3))

@@ -3,15 +3,15 @@
 import math
 
 from ..ensembles.out_of_bag import GOOD_COVERAGE
-from .losses import Measure
+from ..metrics.losses import Metric
+from ..metrics.targets import Targets
 from .report import FEWEST_VOTES, Finding, PredictionError
-from .truth import Truth
 
 NEAR_ZERO = 0.01
 FULL_OVERFITTING = 0.9  # From this rate on, .632+ gives the apparent error a weight of under 6%.
 
 
-def recommend(e: PredictionError, measure: Measure, truth: Truth) -> str:
+def recommend(e: PredictionError, metric: Metric, truth: Targets) -> str:
     """.632+, unless it leans on an apparent error that says little about new rows.
 
     A learner that memorises has a small apparent error whatever the signal. .632+ discounts that only as far as
@@ -21,21 +21,21 @@ def recommend(e: PredictionError, measure: Measure, truth: Truth) -> str:
         return "size_corrected"
     if e.overfitting_rate >= FULL_OVERFITTING:
         return "point632plus"
-    apparent, out_of_bag, blend = map(measure.error, (e.apparent, e.loo_bootstrap, e.point632plus))
+    apparent, out_of_bag, blend = map(metric.error, (e.apparent, e.loo_bootstrap, e.point632plus))
     overfits = out_of_bag > 2 * apparent or math.isinf(out_of_bag)
-    if measure.is_quadratic:  # Twice in the units of y; or only the blend does better than the mean.
+    if metric.is_quadratic:  # Twice in the units of y; or only the blend does better than the mean.
         mean = truth.mean(truth.targets) + 0 * truth.as_outputs()
         overfits = (
-            out_of_bag > 4 * apparent or blend < measure.error(measure.overall(truth, mean)) <= out_of_bag
+            out_of_bag > 4 * apparent or blend < metric.error(metric.overall(truth, mean)) <= out_of_bag
         )
     return "loo_bootstrap" if overfits else "point632plus"
 
 
-def examine(e: PredictionError, measure: Measure) -> list[Finding]:
+def examine(e: PredictionError, metric: Metric) -> list[Finding]:
     """The findings that rate plain .632. A score's error is its distance from the perfect score."""
     figures = e.apparent, e.loo_bootstrap, e.point632, e.no_information
-    apparent, out_of_bag, point632, no_information = map(measure.error, figures)
-    error = f"distance from {measure.perfect:g}" if measure.perfect else "error"
+    apparent, out_of_bag, point632, no_information = map(metric.error, figures)
+    error = f"distance from {metric.perfect:g}" if metric.perfect else "error"
     findings, remedy = [], "Report `estimate`, and not .632."
     if apparent < NEAR_ZERO * (1 if e.loss in ("zero_one", "accuracy") else no_information):
         cause = f"The apparent {error} is near zero: the learner memorises its rows, so .632 is too good."

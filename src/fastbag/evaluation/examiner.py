@@ -9,15 +9,15 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 from fastbag_kernels.drivers.errors import OF_BAG, ON_ALL, ON_BAG, OUT_OF_BAG, Marks, MarksJob, write_marks
 
-from ..ensembles.bagging import make_learner
 from ..ensembles.members import Learner, draw_counts
+from ..estimators.bagging import make_learner
 from ..inputs.training import Training
-from ..launch import launch
+from ..metrics.losses import Loss, Metric, Score
+from ..metrics.targets import Targets
+from ..parallel.launch import launch
 from ..sampling.design import Design
 from .ledger import suits_delta_method
-from .losses import Loss, Measure, Score
 from .trials import outputs_on_all_rows
-from .truth import Truth
 
 MARK_NS = 3
 
@@ -39,8 +39,8 @@ class Examiner:
 
     learner: Learner
     table: Any
-    truth: Truth
-    measure: Measure
+    truth: Targets
+    metric: Metric
     design: Design
     n_jobs: int | None
 
@@ -49,14 +49,14 @@ class Examiner:
         cls,
         estimator: Any,
         training: Training,
-        truth: Truth,
-        measure: Measure,
+        truth: Targets,
+        metric: Metric,
         design: Design,
         n_resamples: int,
         n_jobs: int | None,
     ) -> "Examiner":
         learner = make_learner(estimator, training, design.seed, n_resamples, n_jobs)
-        return cls(learner, training.table, truth, measure, design, n_jobs)
+        return cls(learner, training.table, truth, metric, design, n_jobs)
 
     @property
     def batch_size(self) -> int:
@@ -66,12 +66,12 @@ class Examiner:
         for first in range(start, stop, self.batch_size):
             counts = draw_counts(self.design, first, min(first + self.batch_size, stop), self.n_jobs)
             runs = outputs_on_all_rows(
-                self.learner, first, counts, self.table, self.measure.response, self.n_jobs
+                self.learner, first, counts, self.table, self.metric.response, self.n_jobs
             )
             for outputs in runs:
                 bags, counts = counts[: len(outputs)], counts[len(outputs) :]
                 out_of_bag = self.design.out_of_bag(bags)
-                if isinstance(self.measure, Score):
+                if isinstance(self.metric, Score):
                     figures = np.array(
                         [self._score(*each) for each in zip(outputs, bags, out_of_bag, strict=True)]
                     )
@@ -91,24 +91,24 @@ class Examiner:
 
     def _score(self, outputs: Floats, bag: Array, out_of_bag: Array) -> tuple[float, float, float]:
         """One resample's optimism, its score out of bag, and the excess of that."""
-        assert isinstance(self.measure, Score)
-        score = self.measure.bind(self.truth, outputs)
+        assert isinstance(self.metric, Score)
+        score = self.metric.bind(self.truth, outputs)
         optimism = score(np.ones_like(bag)) - score(bag)
         if not out_of_bag.any():
             return optimism, np.nan, np.nan
         return (
             optimism,
             score(out_of_bag.astype(bag.dtype)),
-            self.measure.excess(self.truth, outputs, out_of_bag),
+            self.metric.excess(self.truth, outputs, out_of_bag),
         )
 
     def _mark(self, outputs: Floats, counts: Array) -> tuple[Floats, Marks]:
-        assert isinstance(self.measure, Loss)
+        assert isinstance(self.metric, Loss)
         units, weights, n_members = self.design.units, self.truth.weights, len(counts)
         shape = n_members, units.n_units
         marks = Marks(np.zeros(shape), np.zeros(shape, np.int32), np.zeros((n_members, 4)))
         job = MarksJob(
-            self.measure.of_members(self.truth, outputs, self.n_jobs), counts, weights, units.numbers, marks
+            self.metric.of_members(self.truth, outputs, self.n_jobs), counts, weights, units.numbers, marks
         )
         launch(write_marks, lambda: job, n_members, MARK_NS * len(weights), n_jobs=self.n_jobs)
         totals = marks.totals.T

@@ -10,16 +10,16 @@ from numpy.typing import ArrayLike
 
 from fastbag_kernels.compiler.dtypes import Floats, Int32s
 
-from ..ensembles.bagging import make_learner
+from ..estimators.bagging import make_learner
 from ..inputs.labels import encode_labels
 from ..inputs.parameters import RandomState, check_choice, check_flag, check_integer
 from ..inputs.rows import check_alignment
-from ..launch import rounds
+from ..metrics.losses import Loss, LossArgument
+from ..parallel.launch import rounds
 from ..sampling.design import Design
 from ..sampling.schemes import Subsample
 from ..statistics.result import UndefinedReplicatesWarning
 from .ledger import error_of_mean
-from .losses import Loss, LossArgument
 from .trials import outputs_on_rows, read_problem
 
 
@@ -111,7 +111,7 @@ def cross_validate_error(
     >>> cross_validate_error(fb.DecisionTreeRegressor(max_depth=0), [[0], [1], [2]], [0, 0, 3], folds="loo").error
     4.5
     """
-    training, truth, measure = read_problem(estimator, X, y, sample_weight, loss, response)
+    training, truth, metric = read_problem(estimator, X, y, sample_weight, loss, response)
     check_alignment(X, groups=groups, strata=strata, folds=folds)
     design = Design(len(truth), groups=groups, strata=strata, counts=counts, random_state=random_state)
     if design.given is None:
@@ -129,10 +129,10 @@ def cross_validate_error(
         else:
             bags = design.given[start:stop]
         held = [np.flatnonzero(mask) for mask in design.out_of_bag(bags)]
-        outputs = outputs_on_rows(learner, start, bags, training.table, held, measure.response, n_jobs)
-        if isinstance(measure, Loss):
+        outputs = outputs_on_rows(learner, start, bags, training.table, held, metric.response, n_jobs)
+        if isinstance(metric, Loss):
             fold, rows = np.arange(len(held)).repeat(list(map(len, held))), np.concatenate(held)
-            losses = measure.of_rows(truth[rows], np.concatenate(list(outputs))) if len(rows) else np.empty(0)
+            losses = metric.of_rows(truth[rows], np.concatenate(list(outputs))) if len(rows) else np.empty(0)
             np.add.at(sums, rows, losses)
             np.add.at(votes, rows, 1.0)
             totals = (np.bincount(fold, weights[rows] * each, len(held)) for each in (losses, 1))
@@ -140,11 +140,11 @@ def cross_validate_error(
                 fold_errors[start:stop] = next(totals) / next(totals)
         else:
             for number, rows, own in zip(range(start, stop), held, outputs, strict=True):
-                fold_errors[number] = measure.overall(truth[rows], own) if len(rows) else np.nan
+                fold_errors[number] = metric.overall(truth[rows], own) if len(rows) else np.nan
 
     if not len(defined := fold_errors[~np.isnan(fold_errors)]):
-        raise ValueError(f"loss {measure.name!r} is undefined in every fold: use fewer folds, or strata=y")
-    if isinstance(measure, Loss):
+        raise ValueError(f"loss {metric.name!r} is undefined in every fold: use fewer folds, or strata=y")
+    if isinstance(metric, Loss):
         shares, means = weights * (votes > 0), sums / np.maximum(votes, 1)
         shares /= shares.sum()
         error = float((shares * means).sum())
@@ -155,6 +155,6 @@ def cross_validate_error(
             spread = math.inf if math.isinf(error) else math.hypot(*(defined - error).tolist())
             standard_error = spread / math.sqrt(len(defined) * (len(defined) - 1))
         else:
-            cause = f"loss {measure.name!r} is defined in only one fold, so standard_error is NaN"
+            cause = f"loss {metric.name!r} is defined in only one fold, so standard_error is NaN"
             warnings.warn(f"{cause}. Use larger folds, or strata=y", UndefinedReplicatesWarning, stacklevel=2)
-    return CrossValidation(measure.name, error, standard_error, fold_errors, of_rows, design.seed)
+    return CrossValidation(metric.name, error, standard_error, fold_errors, of_rows, design.seed)

@@ -7,7 +7,7 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Floats
 from fastbag_kernels.drivers.errors import N_MOMENTS, ON_ALL, OUT_OF_BAG, Marks, MomentsJob, add_moments
 
-from ..launch import launch
+from ..parallel.launch import launch
 from ..sampling.design import Design
 from ..sampling.schemes import Blocks, Poisson, Subsample
 

@@ -6,14 +6,14 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from ..ensembles.classes import choose_strata
-from ..ensembles.ensemble import MAX_MEMBERS
+from ..estimators.ensemble import MAX_MEMBERS
 from ..inputs.parameters import RandomState, check_integer
 from ..inputs.rows import check_alignment
+from ..metrics.losses import LossArgument
+from ..parallel.executor import LOCAL, claim_executor
 from ..sampling.design import Design
 from ..sampling.schemes import Scheme
-from ..venue import HERE, claim_venue
 from .examiner import Examiner
-from .losses import LossArgument
 from .report import PredictionError
 from .trials import outputs_of_whole_fit, read_problem
 from .verdict import Verdict
@@ -61,8 +61,8 @@ def prediction_error(
     >>> e.apparent, e.no_information, e.point632plus < 0.05
     (0.0, 0.5, True)
     """
-    venue = claim_venue()
-    training, truth, measure = read_problem(estimator, X, y, sample_weight, loss, response)
+    executor = claim_executor()
+    training, truth, metric = read_problem(estimator, X, y, sample_weight, loss, response)
     check_alignment(X, groups=groups, strata=strata, draw_weight=draw_weight)
     design = Design(
         len(truth),
@@ -76,11 +76,11 @@ def prediction_error(
     design.require_out_of_bag("prediction_error")
     n_resamples = check_integer("n_resamples", n_resamples, low=1, high=MAX_MEMBERS)
     n_resamples = n_resamples if design.given is None else len(design.given)
-    make = partial(Examiner.of, estimator, training, truth, measure, design, n_resamples)
+    make = partial(Examiner.of, estimator, training, truth, metric, design, n_resamples)
     examiner = make(n_jobs)
-    outputs = outputs_of_whole_fit(estimator, examiner.learner, training, measure.response, n_jobs)
-    verdict = Verdict(truth, measure, design, outputs, n_jobs)
-    batches = venue.open((lambda _: examiner) if venue is HERE else make, n_jobs, progress, "resample")
+    outputs = outputs_of_whole_fit(estimator, examiner.learner, training, metric.response, n_jobs)
+    verdict = Verdict(truth, metric, design, outputs, n_jobs)
+    batches = executor.open((lambda _: examiner) if executor is LOCAL else make, n_jobs, progress, "resample")
     for marked in batches(0, n_resamples):
         verdict.add(marked)
     return verdict.result()

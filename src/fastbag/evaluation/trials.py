@@ -9,16 +9,16 @@ from numpy.typing import ArrayLike
 
 from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 
-from ..ensembles.bagging import make_learner, read_training
 from ..ensembles.members import Learner, Members
-from ..foreign.committee import ALL_ROWS
+from ..estimators.bagging import make_learner, read_training
+from ..estimators.trees import is_own_tree
 from ..foreign.conventions import check_learner, classifies
+from ..foreign.fitted import ALL_ROWS
 from ..foreign.learner import ForeignLearner
 from ..inputs.parameters import is_integer, resolve_seed
 from ..inputs.training import Training
-from ..trees.estimators import is_own_tree
-from .losses import LossArgument, Measure, named_measure, read_measure
-from .truth import Truth
+from ..metrics.losses import LossArgument, Metric, named_metric, read_metric
+from ..metrics.targets import Targets
 
 MOST_OUTPUTS = 2**18  # At once, unless one member has more.
 
@@ -30,22 +30,22 @@ def read_problem(
     sample_weight: ArrayLike | None,
     loss: LossArgument,
     response: str = "predict",
-) -> tuple[Training, Truth, Measure]:
+) -> tuple[Training, Targets, Metric]:
     """The estimator says what the task is. If it does not, a named loss does; the targets never do."""
     check_learner(estimator)
     classify = classifies(estimator)
     if classify is None:
-        named = named_measure(loss)
+        named = named_metric(loss)
         classify = bool(named and named.for_classes)
     training = read_training(estimator, X, y, sample_weight, classify)
-    truth = Truth.of(training)
-    measure = read_measure(loss, response, truth)
-    if not (responses := tuple(name for name in measure.responses if hasattr(estimator, name))):
-        wanted = " or ".join(measure.responses)
+    truth = Targets.of(training)
+    metric = read_metric(loss, response, truth)
+    if not (responses := tuple(name for name in metric.responses if hasattr(estimator, name))):
+        wanted = " or ".join(metric.responses)
         raise TypeError(
-            f"loss {measure.name!r} needs a number for each class, but {estimator!r} has no {wanted}"
+            f"loss {metric.name!r} needs a number for each class, but {estimator!r} has no {wanted}"
         )
-    return training, truth, replace(measure, responses=responses)
+    return training, truth, replace(metric, responses=responses)
 
 
 def outputs_on_all_rows(

@@ -8,15 +8,15 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Floats
 
+from ..metrics.losses import Loss, Metric
+from ..metrics.targets import Targets
 from ..sampling.design import Design
 from ..statistics.result import UndefinedReplicatesWarning
 from . import formulas
 from .advice import examine, recommend
 from .examiner import Marked
 from .ledger import Ledger, ScoreSums, add_in_order, suits_delta_method
-from .losses import Loss, Measure
 from .report import Finding, PredictionError
-from .truth import Truth
 
 SWAMPED = Finding(
     "The standard error covers the rows left out, but not the change in the model with its rows, which Monte "
@@ -29,17 +29,17 @@ class Verdict:
     """Takes marked runs in the order of their resamples. `outputs` are those of the fit on all rows."""
 
     def __init__(
-        self, truth: Truth, measure: Measure, design: Design, outputs: Floats, n_jobs: int | None
+        self, truth: Targets, metric: Metric, design: Design, outputs: Floats, n_jobs: int | None
     ) -> None:
-        self.truth, self.measure, self.design = truth, measure, design
+        self.truth, self.metric, self.design = truth, metric, design
         self.n_resamples, self.n_defined, self.optimism = 0, 0, 0.0
         self.votes = np.zeros(len(truth), np.int64)
         with np.errstate(over="ignore", invalid="ignore"):
-            self.apparent = measure.overall(truth, outputs)
+            self.apparent = metric.overall(truth, outputs)
             if not math.isfinite(self.apparent):
-                raise ValueError(f"loss {measure.name!r} is {self.apparent} for the fit on all rows")
-            self.no_information = measure.no_information(truth, outputs)
-        self.ledger = Ledger(design, truth.weights, n_jobs) if isinstance(measure, Loss) else None
+                raise ValueError(f"loss {metric.name!r} is {self.apparent} for the fit on all rows")
+            self.no_information = metric.no_information(truth, outputs)
+        self.ledger = Ledger(design, truth.weights, n_jobs) if isinstance(metric, Loss) else None
         self.scores = ScoreSums()
 
     def add(self, marked: Marked) -> None:
@@ -66,12 +66,12 @@ class Verdict:
             standard_error = float(np.fmax(standard_error, by_rows))
             notes += [SWAMPED] if suits_delta_method(self.design) and not is_delta else []
         if math.isnan(standard_error):
-            cause = f"loss {self.measure.name!r} is defined out of bag in only one resample, so standard_error is NaN"
+            cause = f"loss {self.metric.name!r} is defined out of bag in only one resample, so standard_error is NaN"
             warnings.warn(f"{cause}. Raise n_resamples", UndefinedReplicatesWarning, stacklevel=3)
-        sign, inclusion = -1 if self.measure.is_maximised else 1, self._inclusion()
+        sign, inclusion = -1 if self.metric.is_maximised else 1, self._inclusion()
         errors = sign * self.apparent, sign * loo_bootstrap, sign * self.no_information
         e = PredictionError(
-            self.measure.name,
+            self.metric.name,
             self.apparent,
             self.optimism / self.n_defined,
             self.votes,
@@ -87,18 +87,18 @@ class Verdict:
             inclusion=inclusion,
             size_corrected=size_corrected,
         )
-        findings = *examine(e, self.measure), *notes
-        return replace(e, findings=findings, recommended=recommend(e, self.measure, self.truth))
+        findings = *examine(e, self.metric), *notes
+        return replace(e, findings=findings, recommended=recommend(e, self.metric, self.truth))
 
     def _on_undefined(self, n_defined: int, where: str) -> list[Finding]:
         if n_defined == self.n_resamples:
             return []
         remedy = "If many, raise n_resamples."
-        if self.measure.name == "auc" and self.design.strata is None and n_defined == self.n_defined:
+        if self.metric.name == "auc" and self.design.strata is None and n_defined == self.n_defined:
             remedy = "Pass strata=y, which keeps both classes in every resample."  # AUC ignores their shares.
         if not n_defined:
             cause = "Look for a class of one row, a constant y, or too few rows"
-            raise ValueError(f"loss {self.measure.name!r} is undefined {where} in every resample. {cause}")
+            raise ValueError(f"loss {self.metric.name!r} is undefined {where} in every resample. {cause}")
         cause = f"The loss is undefined {where} in {self.n_resamples - n_defined:,} resamples, which do not count."
         return [Finding(cause, remedy)]
 

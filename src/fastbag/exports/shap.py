@@ -8,7 +8,7 @@ from fastbag_kernels.compiler.dtypes import Floats
 
 from ..inputs.features import Schema
 from ..inspection.structure import TreeStructure
-from .leaves import ballots
+from .leaves import votes
 
 
 def to_shap(
@@ -48,7 +48,7 @@ def _convert(tree: TreeStructure, schema: Schema, hard: bool, n_trees: int) -> d
         "children_default": default,
         "features": tree.feature.copy(),
         "thresholds": thresholds,
-        "values": np.ascontiguousarray(ballots(tree, hard)[:, is_class] / n_trees),
+        "values": np.ascontiguousarray(votes(tree, hard)[:, is_class] / n_trees),
         "node_sample_weight": tree.weighted_n_node_samples.copy(),
     }
 

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from fastbag_kernels.compiler.dtypes import Array
 
 from ..inspection.structure import TreeStructure
-from .leaves import ballots
+from .leaves import votes
 
 VERSION = 4, 0, 0
 FLOAT64 = 3
@@ -70,7 +70,7 @@ def _tree(tree: TreeStructure, hard: bool, missing_is_zero: bool) -> Iterator[by
     n_nodes, is_leaf, sets = tree.node_count, tree.feature < 0, dict(tree.left_categories)
     kinds, set_sizes = NUMERIC * ~is_leaf, np.zeros(n_nodes, np.int64)
     kinds[list(sets)], set_sizes[list(sets)] = CATEGORICAL, list(map(len, sets.values()))
-    values = ballots(tree, hard).reshape(n_nodes, -1)
+    values = votes(tree, hard).reshape(n_nodes, -1)
     is_vector = values.shape[1] > 1
 
     yield struct.pack("<i?", n_nodes, bool(sets))

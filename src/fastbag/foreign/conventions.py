@@ -11,7 +11,7 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array
 
-from ..estimator import Estimator
+from ..estimators.base import Estimator
 
 _TREES = "DecisionTreeClassifier", "DecisionTreeRegressor", "ExtraTreeClassifier", "ExtraTreeRegressor"
 

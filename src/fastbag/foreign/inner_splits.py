@@ -13,7 +13,7 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Ints
 
-from ..estimator import Estimator
+from ..estimators.base import Estimator
 from .conventions import inner_learners, own_parameters
 
 MOST_ROWS_WITHOUT_STOPPING = 10_000  # Under histogram boosting's `early_stopping="auto"`.

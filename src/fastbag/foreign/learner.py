@@ -12,10 +12,10 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 
 from ..inputs.training import Training
+from ..parallel.processes import ProcessExecutor
 from . import conventions, inner_splits
-from .committee import ALL_ROWS, Committee, Member, MemberError, blame
 from .constant import fit_constant
-from .crew import Crew
+from .fitted import ALL_ROWS, FittedEstimators, Member, MemberError, blame
 from .table import ForeignTable
 
 BATCH_BYTES = 2**23  # Of counts, for each worker.
@@ -167,12 +167,12 @@ class ForeignLearner:
     ) -> None:
         self.fitter = Fitter(estimator, training, seed)
         per_worker = min(max(BATCH_BYTES // (4 * training.table.n_rows), 2), 64)
-        self.crew = Crew(n_jobs, n_members, per_worker)
-        self.batch_size = min(n_members, self.crew.n_workers * per_worker)
+        self.executor = ProcessExecutor(n_jobs, n_members, per_worker)
+        self.batch_size = min(n_members, self.executor.n_workers * per_worker)
 
-    def fit(self, start: int, counts: Array, features: Ints | None = None) -> Committee:
-        members = self.crew.map(self.fitter.fit, _calls(start, counts, features))
-        return Committee(tuple(members), self.fitter.n_outputs)
+    def fit(self, start: int, counts: Array, features: Ints | None = None) -> FittedEstimators:
+        members = self.executor.map(self.fitter.fit, _calls(start, counts, features))
+        return FittedEstimators(tuple(members), self.fitter.n_outputs)
 
     def fit_and_predict(
         self,
@@ -185,7 +185,7 @@ class ForeignLearner:
     ) -> Iterator[Floats]:
         """Each member's outputs on its own `rows` of `table`. The member never leaves its worker."""
         calls = zip(_calls(start, counts, features), rows, strict=True)
-        return self.crew.map(
+        return self.executor.map(
             self.fitter.fit_and_predict, ((*call, table, own, response) for call, own in calls)
         )
 

@@ -8,13 +8,13 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Int32s, Ints
 from fastbag_kernels.inspection.categories import list_left_categories
 
-from ..trees.grove import Grove
+from ..trees.fitted import FittedTrees
 
 
 class LeftCategories(Mapping[int, Ints]):
     """Each node's list is made when it is asked for, since together they can dwarf the tree."""
 
-    def __init__(self, tree: Grove, n_categories: Int32s | None) -> None:
+    def __init__(self, tree: FittedTrees, n_categories: Int32s | None) -> None:
         self._tree, nodes = tree, tree.trees[0].nodes
         self._sizes: dict[int, int] = {}
         if n_categories is not None:

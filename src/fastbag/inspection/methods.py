@@ -9,12 +9,12 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Floats
 from fastbag_kernels.sparse.table import SparseTable
 
-from ..estimator import Estimator
+from ..estimators.base import Estimator
 from ..exports.shap import to_shap
 from ..exports.treelite import to_treelite
 from ..inputs.features import NUMERIC, column_of
 from ..inputs.parameters import check_flag
-from ..trees.grove import Grove
+from ..trees.fitted import FittedTrees
 from .structure import TreeStructure, describe_tree, impurity_importances
 
 
@@ -27,16 +27,16 @@ class Inspectable(Estimator):
 
     _is_weighted_: bool  # Whether anything but counts weighed the rows.
 
-    def _trees(self, call: str) -> Grove:
+    def _trees(self, call: str) -> FittedTrees:
         raise NotImplementedError
 
     def _votes_hard(self) -> bool:
         return False
 
     def _structures(self, call: str) -> Iterator[TreeStructure]:
-        grove, classes = self._trees(call), getattr(self, "classes_", None)
+        forest, classes = self._trees(call), getattr(self, "classes_", None)
         return (
-            describe_tree(grove, b, self._schema_, classes, self._is_weighted_) for b in range(len(grove))
+            describe_tree(forest, b, self._schema_, classes, self._is_weighted_) for b in range(len(forest))
         )
 
     @functools.cached_property

@@ -8,22 +8,22 @@ import numpy as np
 
 from fastbag_kernels.compiler import scratch
 from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
-from fastbag_kernels.drivers.permutation import PermutationJob, Truth, form_ring, permute_features
-from fastbag_kernels.inspection.detours import BLOCK, Detours
+from fastbag_kernels.drivers.permutation import LeafTargets, PermutationJob, form_ring, permute_features
+from fastbag_kernels.inspection.permuted_paths import BLOCK, PermutedPaths
 
 from ..ensembles.members import Members, draw_counts
-from ..evaluation.choosing import measure_rows
-from ..evaluation.losses import Measure
-from ..foreign.committee import Committee
-from ..foreign.crew import Crew
+from ..foreign.fitted import FittedEstimators
 from ..foreign.table import ForeignTable
 from ..inputs.columns import held_out
 from ..inputs.targets import list_classes
 from ..inputs.training import Training
-from ..launch import ROUND, count_workers, launch, rounds
+from ..metrics.choosing import score_rows
+from ..metrics.losses import Metric
+from ..parallel.launch import ROUND, count_workers, launch, rounds
+from ..parallel.processes import ProcessExecutor
 from ..sampling.design import Design
 from ..tables import format_table
-from ..trees.grove import Grove
+from ..trees.fitted import FittedTrees
 
 BATCH_CELLS = 2**21
 MOST_SHOWN = 20
@@ -77,7 +77,7 @@ def permutation_importance(
     members: Members,
     design: Design,
     training: Training,
-    measure: Measure,
+    metric: Metric,
     seed: int,
     n_jobs: int | None,
     progress: bool | None,
@@ -85,10 +85,10 @@ def permutation_importance(
     """Trees need a measure for which `runs_in_kernels`."""
     n_features = training.table.n_features
     shuffler: _TreeShuffler | _ForeignShuffler
-    if isinstance(members, Grove):
-        shuffler = _TreeShuffler(members, training, measure, seed, n_jobs)
+    if isinstance(members, FittedTrees):
+        shuffler = _TreeShuffler(members, training, metric, seed, n_jobs)
     else:
-        shuffler = _ForeignShuffler(members, training, measure, seed, n_jobs)
+        shuffler = _ForeignShuffler(members, training, metric, seed, n_jobs)
     parts, is_weighed = [], True if training.weights is None else training.weights > 0
     for start, stop in rounds(0, len(members), shuffler.step, progress, "member"):
         out_of_bag = design.out_of_bag(draw_counts(design, start, stop, n_jobs)) & is_weighed
@@ -108,42 +108,46 @@ def permutation_importance(
         importances_std=spread,
         standard_error=spread / math.sqrt(len(rises)),
         feature_names=training.schema.names or tuple(f"x{k}" for k in range(n_features)),
-        loss=TITLES.get(measure.name, measure.name),
+        loss=TITLES.get(metric.name, metric.name),
     )
 
 
-def runs_in_kernels(measure: Measure) -> bool:
-    return hasattr(measure, "kind")
+def runs_in_kernels(metric: Metric) -> bool:
+    return hasattr(metric, "kind")
 
 
 class _TreeShuffler:
-    def __init__(self, grove: Grove, training: Training, measure: Any, seed: int, n_jobs: int | None) -> None:
-        self.grove, self.table, self.kind, self.seed = grove, training.table, measure.kind, seed
+    def __init__(
+        self, forest: FittedTrees, training: Training, metric: Any, seed: int, n_jobs: int | None
+    ) -> None:
+        self.forest, self.table, self.kind, self.seed = forest, training.table, metric.kind, seed
         self.targets, weights = training.targets.reshape(self.table.n_rows, -1).copy(), training.weights
         self.weights = np.ones(self.table.n_rows) if weights is None else weights / weights.max()
         self.is_weighted, classes = weights is not None, training.classes
         sizes = [1] * training.n_targets if classes is None else map(len, list_classes(classes))
         self.bounds = np.cumsum([0, *sizes], dtype=np.int64)
-        n_rows, n_features, depth = self.table.n_rows, self.table.n_features, grove.trees[0].depth + 1
+        n_rows, n_features, depth = self.table.n_rows, self.table.n_features, forest.trees[0].depth + 1
         tree_ns = n_rows * depth * (4 + min(depth, n_features)) // 5 + 1000
         per_worker = max(min(2 * ROUND // tree_ns, BATCH_CELLS // n_rows), 1)
         self.tree_ns, self.n_jobs = tree_ns, n_jobs
-        self.step = count_workers(n_jobs, len(grove), tree_ns) * per_worker
+        self.step = count_workers(n_jobs, len(forest), tree_ns) * per_worker
 
     def rises(self, start: int, out_of_bag: Array) -> Floats:
         """The weighted mean rise in loss, by member and feature."""
-        grove, table = self.grove[start : start + len(out_of_bag)], self.table
-        rises, depth = np.zeros((len(grove), table.n_features)), max(tree.depth for tree in grove.trees)
+        forest, table = self.forest[start : start + len(out_of_bag)], self.table
+        rises, depth = np.zeros((len(forest), table.n_features)), max(tree.depth for tree in forest.trees)
 
         def make_job() -> PermutationJob:
-            truth = Truth(
-                self.kind, self.targets, self.weights, self.bounds, scratch(grove.n_outputs + 1)[None]
+            leaf_targets = LeafTargets(
+                self.kind, self.targets, self.weights, self.bounds, scratch(forest.n_outputs + 1)[None]
             )
             ring = np.zeros(table.n_rows + 1, np.int64)
-            room = ring, Detours.allocate(table.n_features, depth), scratch(BLOCK)
-            return PermutationJob(grove._compiled, table, truth, self.seed, start, out_of_bag, rises, *room)
+            room = ring, PermutedPaths.allocate(table.n_features, depth), scratch(BLOCK)
+            return PermutationJob(
+                forest._compiled, table, leaf_targets, self.seed, start, out_of_bag, rises, *room
+            )
 
-        launch(permute_features, make_job, len(grove), self.tree_ns, n_jobs=self.n_jobs)
+        launch(permute_features, make_job, len(forest), self.tree_ns, n_jobs=self.n_jobs)
         totals = (
             (out_of_bag * self.weights).cumsum(axis=1)[:, -1] if self.is_weighted else out_of_bag.sum(axis=1)
         )
@@ -154,31 +158,33 @@ class _ForeignShuffler:
     """The same rings as for trees, with every row predicted again."""
 
     def __init__(
-        self, members: Any, training: Training, measure: Measure, seed: int, n_jobs: int | None
+        self, members: Any, training: Training, metric: Metric, seed: int, n_jobs: int | None
     ) -> None:
-        self.members, self.arguments, self.n_jobs = members, (training, measure, seed), n_jobs
+        self.members, self.arguments, self.n_jobs = members, (training, metric, seed), n_jobs
         self.step = min(max(BATCH_CELLS // training.table.n_rows, 1), 64)
 
     def rises(self, start: int, out_of_bag: Array) -> Floats:
         calls = (
             (self.members[b : b + 1], b, own, *self.arguments) for b, own in enumerate(out_of_bag, start)
         )
-        return np.array(list(Crew(self.n_jobs, len(out_of_bag), self.step).map(_foreign_rises, calls)))
+        return np.array(
+            list(ProcessExecutor(self.n_jobs, len(out_of_bag), self.step).map(_foreign_rises, calls))
+        )
 
 
 def _foreign_rises(
-    member: Committee, replicate: int, out_of_bag: Array, training: Training, measure: Measure, seed: int
+    member: FittedEstimators, replicate: int, out_of_bag: Array, training: Training, metric: Metric, seed: int
 ) -> Floats:
     table: Any = training.table
     rises, ring = np.zeros(table.n_features), np.zeros(table.n_rows + 1, np.int64)
     rows = ring[: form_ring(ring, out_of_bag, seed, replicate)]
     if len(rows) < 2:
         return rises
-    own, sign = ForeignTable(table.take(rows)), -1 if measure.is_maximised else 1
+    own, sign = ForeignTable(table.take(rows)), -1 if metric.is_maximised else 1
 
     @held_out()
     def loss(shown: ForeignTable) -> float:
-        return sign * measure_rows(measure, training, rows, member.sum_outputs(shown, not measure.is_soft, 1))
+        return sign * score_rows(metric, training, rows, member.sum_outputs(shown, not metric.is_soft, 1))
 
     before, features = loss(own), member.members[0].features
     for feature in range(table.n_features) if features is None else np.unique(features).tolist():

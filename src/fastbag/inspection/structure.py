@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
-from fastbag_kernels.inspection.measures import Measures, add_subtrees, measure
+from fastbag_kernels.inspection.node_statistics import NodeStatistics, add_subtrees, describe_nodes
 from fastbag_kernels.inspection.paths import trace_paths
 
 from ..inputs.features import Schema
 from ..inputs.targets import Classes, list_classes, split_shares
-from ..trees.grove import Grove
+from ..trees.fitted import FittedTrees
 from .categories import LeftCategories, Thresholds
 
 NO_CHILD, UNDEFINED = -1, -2  # As in scikit-learn.
@@ -80,27 +80,29 @@ class TreeStructure:
         return f"TreeStructure: {self.node_count:,} nodes, {self.n_leaves:,} leaves, depth {self.max_depth}"
 
 
-def _is_deviance(grove: Grove) -> bool:
-    return grove.criterion in ("entropy", "poisson")
+def _is_deviance(forest: FittedTrees) -> bool:
+    return forest.criterion in ("entropy", "poisson")
 
 
-def _measure(grove: Grove, member: int, with_outputs: bool) -> tuple[Measures, float]:
-    n_nodes, n_levels = len(grove.trees[member].nodes), grove.trees[member].depth + 1
-    out = Measures(np.empty(n_nodes), np.empty(n_nodes), np.empty((n_nodes * with_outputs, grove.n_outputs)))
-    path, stack = np.empty(n_levels, np.int64), np.empty((n_levels, grove.n_outputs))
-    return out, measure(grove._compiled, member, _is_deviance(grove), path, stack, out)
+def node_statistics(forest: FittedTrees, member: int, with_outputs: bool) -> tuple[NodeStatistics, float]:
+    n_nodes, n_levels = len(forest.trees[member].nodes), forest.trees[member].depth + 1
+    out = NodeStatistics(
+        np.empty(n_nodes), np.empty(n_nodes), np.empty((n_nodes * with_outputs, forest.n_outputs))
+    )
+    path, stack = np.empty(n_levels, np.int64), np.empty((n_levels, forest.n_outputs))
+    return out, describe_nodes(forest._compiled, member, _is_deviance(forest), path, stack, out)
 
 
 def describe_tree(
-    grove: Grove, member: int, schema: Schema, classes: Classes | None, is_weighted: bool
+    forest: FittedTrees, member: int, schema: Schema, classes: Classes | None, is_weighted: bool
 ) -> TreeStructure:
-    tree, ((weights, gains, outputs), unit) = grove.trees[member], _measure(grove, member, True)
+    tree, ((weights, gains, outputs), unit) = forest.trees[member], node_statistics(forest, member, True)
     child = tree.nodes["child"].astype(np.int64)
     is_split = child >= 0
     lefts = np.where(is_split, child | 1, NO_CHILD)
 
     if classes is None:
-        sizes, value = np.ones(grove.n_outputs, np.int64), outputs[:, :, None]
+        sizes, value = np.ones(forest.n_outputs, np.int64), outputs[:, :, None]
     else:
         sizes = np.array([len(labels) for labels in list_classes(classes)])
         value = np.zeros((len(child), len(sizes), sizes.max()))
@@ -108,13 +110,13 @@ def describe_tree(
             value[:, target, : sizes[target]] = shares
 
     # A node's weight times its impurity is the sum of its leaves', and of the gains of the splits between.
-    scale = 1 / math.log(2) if grove.criterion == "entropy" else 1.0 if _is_deviance(grove) else unit
+    scale = 1 / math.log(2) if forest.criterion == "entropy" else 1.0 if _is_deviance(forest) else unit
     with np.errstate(over="ignore"):
         amounts = gains * unit * (scale / len(sizes))
     amounts[~is_split] = weights[~is_split] * np.where(weights[~is_split] > 0, tree.impurities, 0)
     add_subtrees(lefts, amounts)
 
-    left_categories = LeftCategories(grove[member : member + 1], schema.n_categories)
+    left_categories = LeftCategories(forest[member : member + 1], schema.n_categories)
     threshold = np.where(is_split, tree.nodes["value"], UNDEFINED)
     threshold[list(left_categories)] = np.nan
     return TreeStructure(
@@ -134,30 +136,30 @@ def describe_tree(
     )
 
 
-def impurity_importances(grove: Grove, n_features: int) -> Floats:
+def impurity_importances(forest: FittedTrees, n_features: int) -> Floats:
     """Each tree's gains by feature, as shares of its total, averaged over the trees that gain anything."""
     totals = np.zeros(n_features)
-    for member, tree in enumerate(grove.trees):
-        gains = np.bincount(tree.nodes["feature"], _measure(grove, member, False)[0].gains)
+    for member, tree in enumerate(forest.trees):
+        gains = np.bincount(tree.nodes["feature"], node_statistics(forest, member, False)[0].gains)
         totals[: len(gains)] += gains / (gains.cumsum()[-1] or 1)
     return totals / (totals.cumsum()[-1] or 1)
 
 
-def number_nodes(grove: Grove) -> Ints:
+def number_nodes(forest: FittedTrees) -> Ints:
     """The number of each tree's root, counting nodes through all the trees, and then their total."""
-    return np.cumsum([0, *(len(tree.nodes) for tree in grove.trees)])
+    return np.cumsum([0, *(len(tree.nodes) for tree in forest.trees)])
 
 
-def indicate_paths(grove: Grove, leaves: Ints) -> Any:
+def indicate_paths(forest: FittedTrees, leaves: Ints) -> Any:
     """A sparse matrix with a row for each column of `leaves`, and ones at the nodes on the way to them."""
     try:
         from scipy.sparse import csr_matrix
     except ImportError as error:
         raise ImportError("decision_path returns a SciPy matrix: pip install 'fastbag[sparse]'") from error
-    roots, n_rows = number_nodes(grove), leaves.shape[1]
+    roots, n_rows = number_nodes(forest), leaves.shape[1]
     parents, places = np.empty(np.diff(roots).max() // 2 + 1, np.int32), np.zeros(n_rows + 1, np.int64)
-    trace_paths(grove._compiled, leaves, parents, places[1:], np.empty(0, np.int64))
+    trace_paths(forest._compiled, leaves, parents, places[1:], np.empty(0, np.int64))
     bounds = -places.cumsum()
     paths = np.empty(bounds[-1], np.int64)
-    trace_paths(grove._compiled, leaves, parents, bounds[1:].copy(), paths)
+    trace_paths(forest._compiled, leaves, parents, bounds[1:].copy(), paths)
     return csr_matrix((np.ones(len(paths), np.int64), paths, bounds), shape=(n_rows, roots[-1]))

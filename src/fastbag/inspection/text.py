@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from ..estimators.trees import SingleTree
 from ..inputs.cells import DATES, DURATIONS, INSTANTS, NUMBERS, TIMES
 from ..inputs.columns import Column
 from ..inputs.features import NUMERIC
 from ..inputs.parameters import check_flag, check_integer
 from ..inputs.targets import list_classes
-from ..trees.estimators import SingleTree
 from .structure import TreeStructure
 
 

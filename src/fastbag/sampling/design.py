@@ -14,7 +14,7 @@ from fastbag_kernels.sampling.sampler import Given, Sampler
 
 from ..inputs.parameters import MAX_ROWS, RandomState, check_integer, resolve_seed
 from ..inputs.rows import check_counts, check_length
-from ..launch import launch
+from ..parallel.launch import launch
 from .schemes import Bayesian, Blocks, Multinomial, Poisson, Scheme, Subsample
 from .units import Labels, Units
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from fastbag_kernels.compiler.dtypes import Array
 
 from ..inputs.parameters import RandomState, check_integer
-from ..launch import rounds
+from ..parallel.launch import rounds
 from .design import Design
 from .frequencies import FrequencyDesign
 from .schemes import Scheme

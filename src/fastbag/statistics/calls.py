@@ -11,8 +11,8 @@ from fastbag_kernels.compiler.dtypes import Floats
 
 from ..inputs.parameters import RandomState, check_choice, check_flag, check_integer
 from ..inputs.rows import as_floats
+from ..parallel.executor import Executor, claim_executor
 from ..sampling.schemes import Bayesian, Scheme
-from ..venue import Venue, claim_venue
 from .arguments import as_in_scipy, check_count, seed_from
 from .callables import PythonFunction
 from .catalogue import Statistic, look_up
@@ -107,7 +107,7 @@ def bootstrap(
     >>> print(f"{result.estimate:.0f} ± {result.standard_error:.0f}")
     108 ± 38
     """
-    venue = claim_venue()
+    executor = claim_executor()
     by_row = _by_row(groups, strata, draw_weight, sample_weight, frequency, counts)
     statistics = look_up_all(statistic, vectorized, batch, axis, _has_weights(by_row, scheme))
     columns = read_columns("data", data, axis, statistics[0].n_columns)
@@ -127,7 +127,7 @@ def bootstrap(
             if isinstance(term, PythonFunction):
                 refuse_unpaired(term)
     interval = confidence_level, method, alternative
-    return _run(plan, shape, names, interval, n_resamples, bootstrap_result, n_jobs, progress, venue)
+    return _run(plan, shape, names, interval, n_resamples, bootstrap_result, n_jobs, progress, executor)
 
 
 def compare(
@@ -168,7 +168,7 @@ def compare(
     >>> float(compare([4, 6, 8, 10], [1, 2, 4, 5], "mean", paired=True, random_state=0).estimate)
     4.0
     """
-    venue = claim_venue()
+    executor = claim_executor()
     check_choice("contrast", contrast, _CONTRASTS)
     by_row = _by_row(groups, strata, draw_weight, sample_weight, frequency, counts)
     statistics = look_up_all(statistic, vectorized, batch, axis, _has_weights(by_row, scheme))
@@ -180,7 +180,7 @@ def compare(
     arms = [arguments[: len(of_a)], arguments[len(of_a) :]]
     plan, shape, names = make_plan(statistic, statistics, samples, arms, contrast)
     interval = confidence_level, method, alternative
-    return _run(plan, shape, names, interval, n_resamples, None, n_jobs, progress, venue)
+    return _run(plan, shape, names, interval, n_resamples, None, n_jobs, progress, executor)
 
 
 def _by_row(groups: Any, strata: Any, draw_weight: Any, *others: Any) -> dict[str, Any]:
@@ -282,7 +282,7 @@ def _run(
     earlier: Any,
     n_jobs: int | None,
     progress: bool | None,
-    venue: Venue,
+    executor: Executor,
 ) -> BootstrapResult:
     require_defined(plan.estimate, names)
     request, design, n_outputs = check_request(plan, *interval), plan.samples[0].design, len(plan.estimate)
@@ -299,5 +299,5 @@ def _run(
     if n_earlier:
         values[:, :n_earlier] = earlier.reshape(n_outputs, -1)
     evidence = Evidence(plan, values, n_jobs, progress)
-    venue.fill(evidence, n_earlier, request.method)
+    executor.fill(evidence, n_earlier, request.method)
     return conclude(evidence, request, shape, names, design.seed)

@@ -13,7 +13,7 @@ from fastbag_kernels.drivers.stages import VarianceJob, write_variances
 from fastbag_kernels.sampling.nested import NestedBinomialSampler, NestedSampler
 from fastbag_kernels.sampling.sampler import Sampler
 
-from ..launch import rounds
+from ..parallel.launch import rounds
 from ..sampling.design import Design
 from .moments import Moments, sum_population
 from .plan import Plan

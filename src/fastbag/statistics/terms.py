@@ -14,7 +14,7 @@ from fastbag_kernels.sampling.blocks import BlocksSampler
 from fastbag_kernels.statistics.block_sums import accumulate, tabulate_blocks
 from fastbag_kernels.statistics.sums import LANES
 
-from ..launch import GRAIN, ROUND, Task, Team, count_workers, interruptibly, rounds
+from ..parallel.launch import GRAIN, ROUND, Task, ThreadedTask, count_workers, interruptibly, rounds
 from ..sampling.design import Design
 from .samples import Sample
 
@@ -139,13 +139,13 @@ class _Chains:
     def __init__(self, workers: list[Worker], grain: int) -> None:
         self.workers, self.grain = workers, grain
         frames = [
-            Team(stage[0][0], (job for _, job in stage).__next__, len(workers)).frames
+            ThreadedTask(stage[0][0], (job for _, job in stage).__next__, len(workers)).frames
             for stage in zip(*(worker.stages for worker in workers), strict=True)
         ]
         failed = np.zeros((len(workers), 1), np.int64)
         parts = zip(np.stack(frames, axis=1), failed, strict=True)
         chains = (stages.ChainJob(own, workers[0].tile_height, flag) for own, flag in parts)
-        self.team = Team(stages.run_chain, chains.__next__, len(workers))
+        self.team = ThreadedTask(stages.run_chain, chains.__next__, len(workers))
 
     def run(self, start: int, stop: int) -> None:
         with contextlib.suppress(stages.StageError):

@@ -10,7 +10,7 @@ from fastbag_kernels.trees.nodes import ITEM, N_NODES, NODE, OUTPUTS, RANK
 
 from ..inputs.features import Schema
 from ..inputs.parameters import MAX_DRAWS, check_choice, check_integer
-from ..trees.grove import FittedTree, Grove
+from ..trees.fitted import FittedTree, FittedTrees
 
 FAULTS = {
     audit.BAD_LINK: "nodes that do not form a tree",
@@ -38,12 +38,12 @@ def _joined(arrays: list[Array], dtype: Any) -> Array:
     return np.concatenate([np.empty(0, np.uint8), *(array.view(np.uint8) for array in arrays)]).view(dtype)
 
 
-def grove_to_state(grove: Grove) -> dict[str, Any]:
-    trees = grove.trees
+def grove_to_state(forest: FittedTrees) -> dict[str, Any]:
+    trees = forest.trees
     return {
-        "leaf_kind": grove.leaf_kind,
-        "n_outputs": grove.n_outputs,
-        "criterion": grove.criterion,
+        "leaf_kind": forest.leaf_kind,
+        "n_outputs": forest.n_outputs,
+        "criterion": forest.criterion,
         "sizes": np.array([(len(t.nodes), len(t.items), t.depth) for t in trees], np.int64).reshape(-1, 3),
         "nodes": _joined([tree.nodes for tree in trees], NODE),
         "items": _joined([tree.items for tree in trees], ITEM),
@@ -53,7 +53,7 @@ def grove_to_state(grove: Grove) -> dict[str, Any]:
     }
 
 
-def grove_from_state(state: dict[str, Any]) -> Grove:
+def grove_from_state(state: dict[str, Any]) -> FittedTrees:
     """The trees are views of the state's arrays. They are unsafe until `check_grove` has passed them."""
     sizes = require_array("the table of trees", state["sizes"], np.int64, None, 3)
     if "ranks" not in state:  # Format 1 has none.
@@ -69,7 +69,7 @@ def grove_from_state(state: dict[str, Any]) -> Grove:
     for (name, length), dtype in zip(lengths.items(), (NODE, ITEM, RANK, np.float32), strict=True):
         array, ends = require_array(name, state[name], dtype, int(length.sum())), length.cumsum().tolist()
         parts.append([array[start:end] for start, end in zip([0, *ends], ends, strict=False)])
-    return Grove(
+    return FittedTrees(
         tuple(map(FittedTree, *parts, depths.tolist())),
         check_integer("leaf_kind", state["leaf_kind"], high=OUTPUTS),
         check_integer("n_outputs", state["n_outputs"], low=1, high=MAX_DRAWS),
@@ -77,9 +77,9 @@ def grove_from_state(state: dict[str, Any]) -> Grove:
     )
 
 
-def check_grove(grove: Grove, schema: Schema) -> None:
+def check_grove(forest: FittedTrees, schema: Schema) -> None:
     sizes = np.empty(0, np.int32) if schema.n_categories is None else schema.n_categories
-    levels = np.empty(grove._compiled.entries[:, N_NODES].max(initial=0) // 2 + 2, np.int32)
-    fault, member = audit.audit(grove._compiled, schema.n_features, grove.n_outputs, sizes, levels)
+    levels = np.empty(forest._compiled.entries[:, N_NODES].max(initial=0) // 2 + 2, np.int32)
+    fault, member = audit.audit(forest._compiled, schema.n_features, forest.n_outputs, sizes, levels)
     if fault != audit.SOUND:
         raise ValueError(f"tree {member} has {FAULTS[fault]}")

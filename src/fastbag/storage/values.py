@@ -16,12 +16,12 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array
 
+from ..estimators.routing import Requests
 from ..inputs.features import Schema
 from ..inputs.parameters import check_integer
-from ..routing import Requests
 from ..sampling.design import Design
 from ..sampling.schemes import Balanced, Bayesian, Blocks, Multinomial, Poisson, Subsample
-from ..trees.grove import Grove
+from ..trees.fitted import FittedTrees
 from .file import RECORDS
 from .trees import grove_from_state, grove_to_state
 
@@ -67,7 +67,7 @@ KINDS = {
     "requests": Kind(Requests, dict, Requests),
     "schema": Kind(Schema, Schema.to_state, Schema.from_state),
     "design": Kind(Design, _design_to_state, lambda state: Design(**state)),
-    "grove": Kind(Grove, grove_to_state, grove_from_state),
+    "grove": Kind(FittedTrees, grove_to_state, grove_from_state),
     **{
         kind.__name__: _by_fields(kind)
         for kind in (Multinomial, Balanced, Subsample, Poisson, Bayesian, Blocks)

@@ -13,7 +13,7 @@ from fastbag_kernels.trees.table import Table
 
 from ..inputs.features import column_of
 from ..inputs.sparse import MAX_ENTRIES, rows_of
-from ..launch import launch
+from ..parallel.launch import launch
 
 RANK_NS = 10
 # A dense table this empty is searched faster as a sparse one, if it is large enough to repay the conversion.

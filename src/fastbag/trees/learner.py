@@ -11,7 +11,7 @@ from fastbag_kernels.sparse.entries import SparseColumns
 from fastbag_kernels.sparse.search import SparseSearch
 from fastbag_kernels.trees.bag import Bag
 from fastbag_kernels.trees.codes import Columns
-from fastbag_kernels.trees.growth import Grower
+from fastbag_kernels.trees.growth import TreeBuilder
 from fastbag_kernels.trees.orders import Orderer
 from fastbag_kernels.trees.search.categories import Categories
 from fastbag_kernels.trees.search.choice import Search
@@ -19,13 +19,13 @@ from fastbag_kernels.trees.search.choice import Search
 from ..inputs.class_weights import balance, balances_bags, favours_any, weigh_rows
 from ..inputs.features import column_of, table_of
 from ..inputs.training import Training
-from ..launch import ROUND, Team, count_workers, interruptibly
+from ..parallel.launch import ROUND, ThreadedTask, count_workers, interruptibly
+from .buffers import TreeBuffers, addresses_of_rows
 from .coding import code_declared_split, code_table
-from .grove import Grove
-from .nursery import Nursery, addresses_of_rows
+from .fitted import FittedTrees
 from .objective import Objective, tamed
 from .orders import lay_out_ranks, read_responses
-from .settings import Plan
+from .settings import TreeSettings
 
 BATCH_BYTES = 2**23  # Of counts, for each thread.
 # Threads that share a tree all grow its top, so it must be deep and large enough.
@@ -36,46 +36,50 @@ ROWS_IN_PARTS = 2**24  # Each has scratch for all rows, so more than two parts s
 class TreeLearner:
     """Holds the rank codes and each thread's scratch, none of which grows with the number of trees."""
 
-    def __init__(self, plan: Plan, training: Training, seed: int, n_members: int, n_jobs: int | None) -> None:
-        self.plan, self.training, self.seed = plan, training, seed
-        self.objective = objective = Objective(plan.criterion, training)
-        weights = weigh_rows(plan.class_weight, training)
+    def __init__(
+        self, settings: TreeSettings, training: Training, seed: int, n_members: int, n_jobs: int | None
+    ) -> None:
+        self.settings, self.training, self.seed = settings, training, seed
+        self.objective = objective = Objective(settings.criterion, training)
+        weights = weigh_rows(settings.class_weight, training)
         if weights is not None and (rates := training.draw_rates) is not None:
             weights = np.divide(tamed(weights), rates, out=np.zeros(len(rates)), where=rates > 0)
         self.weights = None if weights is None else tamed(weights)
         # Copies of a rare class would fill a leaf by themselves, and leave its weight nothing to outweigh.
-        has_least_sizes = plan.rules.min_copies_to_split > 2
+        has_least_sizes = settings.rules.min_copies_to_split > 2
         self.counts_rows_once = (
-            plan.is_member and has_least_sizes and favours_any(plan.class_weight, training)
+            settings.is_member and has_least_sizes and favours_any(settings.class_weight, training)
         )
-        self.rules = plan.rules._replace(
-            min_gain=objective.in_gain_units(plan.rules.min_gain),
-            cost_of_split=objective.in_gain_units(plan.rules.cost_of_split),
+        self.rules = settings.rules._replace(
+            min_gain=objective.in_gain_units(settings.rules.min_gain),
+            cost_of_split=objective.in_gain_units(settings.rules.cost_of_split),
         )
         self._share_work(n_members, n_jobs)
 
         table, sizes = training.table, training.table.n_categories
-        if plan.feature is not None:
-            sizes = None if sizes is None else sizes[[plan.feature]]
-            table = table_of(column_of(table, plan.feature)[:, None], sizes)
-        if plan.threshold is None:
+        if settings.feature is not None:
+            sizes = None if sizes is None else sizes[[settings.feature]]
+            table = table_of(column_of(table, settings.feature)[:, None], sizes)
+        if settings.threshold is None:
             self.columns = code_table(table, n_jobs)
         else:
-            self.columns = code_declared_split(table.values, plan.threshold)
+            self.columns = code_declared_split(table.values, settings.threshold)
         self.all_features = np.arange(table.n_features, dtype=np.uint32)
         n_categories = np.zeros(len(self.columns.features), np.int32)
         n_categories[: table.n_features] = 0 if sizes is None else sizes
 
         no_categories = np.zeros_like(n_categories)
-        by_node, by_tree = (no_categories, n_categories) if plan.is_member else (n_categories, no_categories)
+        by_node, by_tree = (
+            (no_categories, n_categories) if settings.is_member else (n_categories, no_categories)
+        )
         self.layout = lay_out_ranks(table, by_tree)
 
         self.is_cancelled = np.zeros(1, bool)
-        self.nursery = Nursery(
+        self.buffers = TreeBuffers(
             table, objective, self.rules, by_node, self.layout, self.batch_size, self.n_workers
         )
         self.order = self._orderers().run if len(self.layout.spans) else None
-        self.growers = Team(growth.grow_trees, self._growth_job, self.n_workers)
+        self.builders = ThreadedTask(growth.grow_trees, self._growth_job, self.n_workers)
 
     def _share_work(self, n_members: int, n_jobs: int | None) -> None:
         rules, n_rows = self.rules, self.objective.n_rows
@@ -88,35 +92,35 @@ class TreeLearner:
         per_worker = max(min(2 * ROUND // tree_ns, BATCH_BYTES // (4 * n_rows), 256), 1)
         self.batch_size = min(n_members, self.n_workers * per_worker)
 
-    def _orderers(self) -> Team:
+    def _orderers(self) -> ThreadedTask:
         assert isinstance(self.columns, Columns)
         responses, spans = read_responses(self.training, self.objective.unit), self.layout.spans
-        shared, n_codes = (self.nursery.batch, self.columns.codes, spans), np.diff(spans[:, 1:]).max()
-        return Team(
+        shared, n_codes = (self.buffers.batch, self.columns.codes, spans), np.diff(spans[:, 1:]).max()
+        return ThreadedTask(
             growth.order_categories,
             lambda: growth.OrderingJob(*shared, self.seed, Orderer.allocate(responses, int(n_codes))),
             min(self.n_workers, self.batch_size),
         )
 
     def _growth_job(self) -> growth.GrowthJob:
-        objective, nursery = self.objective, self.nursery
-        grower = Grower(
+        objective, buffers = self.objective, self.buffers
+        builder = TreeBuilder(
             objective.new_criterion(),
             Bag.allocate(objective.n_rows),
             self._new_search(),
             np.empty((objective.n_rows, 5), np.int64),
             math.prod(objective.impurity_factors),
-            nursery.items_a_node,
+            buffers.items_a_node,
             self.is_cancelled,
         )
         return growth.GrowthJob(
-            nursery.batch, self.columns, objective.order, objective.targets, self.rules, self.seed, grower
+            buffers.batch, self.columns, objective.order, objective.targets, self.rules, self.seed, builder
         )
 
     def _new_search(self) -> Search | SparseSearch:
         if isinstance(self.columns, SparseColumns):
             return SparseSearch.allocate(self.columns)
-        objective, sizes, categories = self.objective, self.nursery.n_categories, None
+        objective, sizes, categories = self.objective, self.buffers.n_categories, None
         if sizes.any():
             n_cells = objective.n_outputs * (int(sizes.max()) + 1)
             n_cells = min(n_cells, objective.n_rows) if objective.matrix is None else n_cells
@@ -124,11 +128,11 @@ class TreeLearner:
         starts = self.layout.starts if len(self.layout.spans) else None
         return Search.allocate(objective.n_rows, len(self.all_features), categories, starts)
 
-    def fit(self, start: int, counts: Array, features: Array | None = None) -> Grove:
+    def fit(self, start: int, counts: Array, features: Array | None = None) -> FittedTrees:
         """One tree for each row of `counts`, at most `batch_size`, numbered from replicate `start`.
 
         Counts are C-contiguous int32, or floats, which act as weights on single copies. Each row of
-        `features` lists the `plan.rules.n_features` that one tree may use; a declared feature overrides it.
+        `features` lists the `settings.rules.n_features` that one tree may use; a declared feature overrides it.
         """
         self.is_cancelled[0] = False
         try:
@@ -136,10 +140,10 @@ class TreeLearner:
         finally:
             self.is_cancelled[0] = True  # Ctrl-C would leave the trees growing on another thread.
 
-    def _fit(self, start: int, counts: Array, features: Array | None) -> Grove:
-        plan, n_trees, inputs = self.plan, len(counts), self.nursery.batch.inputs[: len(counts)]
+    def _fit(self, start: int, counts: Array, features: Array | None) -> FittedTrees:
+        settings, n_trees, inputs = self.settings, len(counts), self.buffers.batch.inputs[: len(counts)]
         weights = None
-        if balances_bags(plan.class_weight):
+        if balances_bags(settings.class_weight):
             weights = np.array([balance(self.training, bag) for bag in counts])
         if counts.dtype.kind == "f" or self.counts_rows_once:
             weights, counts = counts * (1.0 if weights is None else weights), np.ones(counts.shape, np.int32)
@@ -149,7 +153,7 @@ class TreeLearner:
             shared = 1.0 if self.weights is None else self.weights
             weights = np.array([tamed(row * shared) for row in weights])
             inputs[:, growth.WEIGHTS_AT] = addresses_of_rows(weights)
-        if features is None or plan.feature is not None:
+        if features is None or settings.feature is not None:
             inputs[:, growth.FEATURES_AT] = self.all_features.ctypes.data
         else:
             features = np.ascontiguousarray(features, np.uint32)
@@ -159,10 +163,12 @@ class TreeLearner:
 
         # Threads that would have no tree of their own each grow a part of one.
         n_parts = max(min(self.n_workers // n_trees, self.most_parts), 1)
-        trees = self.nursery.rear(self.order, self.growers.run, n_trees, n_parts)
-        if plan.feature is not None:
+        trees = self.buffers.build(self.order, self.builders.run, n_trees, n_parts)
+        if settings.feature is not None:
             for root in (tree.nodes[0] for tree in trees if len(tree.nodes) > 1):
-                root["feature"] = plan.feature
-                if plan.threshold is not None:
-                    root["value"] = math.nextafter(plan.threshold, -math.inf)
-        return Grove(tuple(trees), self.objective.leaf_kind, self.objective.n_outputs, plan.criterion)
+                root["feature"] = settings.feature
+                if settings.threshold is not None:
+                    root["value"] = math.nextafter(settings.threshold, -math.inf)
+        return FittedTrees(
+            tuple(trees), self.objective.leaf_kind, self.objective.n_outputs, settings.criterion
+        )

@@ -6,7 +6,7 @@ from typing import Any
 
 from fastbag_kernels.trees.rules import Rules
 
-from ..estimator import parameters
+from ..estimators.base import parameters
 from ..inputs.class_weights import ClassWeight
 from ..inputs.features import CategoricalFeatures
 from ..inputs.parameters import MAX_DRAWS, check_choice, check_fraction, check_integer, check_real, is_integer
@@ -18,7 +18,7 @@ SYNONYMS = {"friedman_mse": "squared_error", "log_loss": "entropy"}  # Each pair
 
 
 @dataclass(frozen=True)
-class Plan:
+class TreeSettings:
     """How to grow each tree."""
 
     criterion: str
@@ -46,7 +46,7 @@ class TreeParameters:
     categorical_features: CategoricalFeatures = "from_dtype"
     monotonic_cst: None = None
 
-    def _plan(self, training: Training, n_features: int | None = None) -> Plan:
+    def _tree_settings(self, training: Training, n_features: int | None = None) -> TreeSettings:
         """For trees that each use `n_features` of the features: by default, all."""
         if self.monotonic_cst is not None:
             raise ValueError("monotonic_cst is not supported: leave it as None")
@@ -72,7 +72,7 @@ class TreeParameters:
             cost_of_split=check_real("ccp_alpha", self.ccp_alpha, low=0),
             max_leaves=leaves,
         )
-        return Plan(
+        return TreeSettings(
             check_criterion(self.criterion, training), rules, class_weight=getattr(self, "class_weight", None)
         )
 

@@ -12,8 +12,8 @@ from fastbag_kernels.compiler.dtypes import Floats
 from fastbag_kernels.uncertainty.jackknife import WIDTH, Bags, JackknifeJob, estimate_ratios
 
 from ..ensembles.members import Members
-from ..launch import launch
-from ..trees.grove import Grove
+from ..parallel.launch import launch
+from ..trees.fitted import FittedTrees
 from . import shrinkage
 from .bags import RARELY_OUT, BagSummary, summarise_bags
 from .chunks import chunks
@@ -40,7 +40,7 @@ def standard_errors(
 ) -> Floats:
     """For each row and output. They include the Monte Carlo error of so many members."""
     if (
-        isinstance(members, Grove)
+        isinstance(members, FittedTrees)
         and summary.counted_share > 0.5
         and any(tree.depth for tree in members.trees)
     ):
@@ -49,7 +49,7 @@ def standard_errors(
             "cannot use Bayesian() or resamples of over twice the rows: a split depends on which rows are there"
         )
     ratios, spreads, first = _jackknife(members, summary.bags, [table], hard, n_jobs)
-    if isinstance(members, Grove):
+    if isinstance(members, FittedTrees):
         pooled = _pool_reference_rows(members, summary, table, hard, n_jobs)
         spreads = shrinkage.raise_spreads(spreads, pooled, members.criterion in ("gini", "entropy"))
     else:  # Nothing is known of where a foreign learner's training rows lie.
@@ -73,7 +73,7 @@ def _jackknife(
     parts, first = [], None
     for table in tables:
         for _, part in chunks(table, len(members) * members.n_outputs):
-            if isinstance(members, Grove) and not hard:
+            if isinstance(members, FittedTrees) and not hard:
                 outputs = members.member_outputs(part, n_jobs)
             else:
                 outputs = np.stack(
@@ -88,13 +88,13 @@ def _jackknife(
 
 
 def _pool_reference_rows(
-    grove: Grove, summary: BagSummary, like: Any, hard: bool, n_jobs: int | None
+    forest: FittedTrees, summary: BagSummary, like: Any, hard: bool, n_jobs: int | None
 ) -> Pooled:
     """It depends on the model alone, so a row's error does not depend on the others in X."""
     if hard not in summary.pooled:
         wanted = int((summary.noise / summary.ceiling / POOLED_NOISE) ** 2)
-        tables = reference_rows(grove, like, min(max(wanted, FEWEST_POOLED), MOST_POOLED))
-        pooled = _pool(summary, *_jackknife(grove, summary.bags, tables, hard, n_jobs))
+        tables = reference_rows(forest, like, min(max(wanted, FEWEST_POOLED), MOST_POOLED))
+        pooled = _pool(summary, *_jackknife(forest, summary.bags, tables, hard, n_jobs))
         summary.pooled[hard] = pooled._replace(
             ratio=max(pooled.ratio, LEAST_RATIO * min(summary.ceiling, 1.0))
         )

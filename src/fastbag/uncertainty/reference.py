@@ -9,18 +9,20 @@ from fastbag_kernels.trees.table import Table
 from fastbag_kernels.uncertainty.reference import Boxes, narrow_boxes
 
 from ..inputs.features import table_of
-from ..inspection.structure import _measure
-from ..trees.grove import Grove
+from ..inspection.structure import node_statistics
+from ..trees.fitted import FittedTrees
 
 N_TREES = 16  # That place each row.
 CHUNK_CELLS = 2**19
 
 
-def reference_rows(grove: Grove, like: Any, n_rows: int) -> Iterator[Table]:
+def reference_rows(forest: FittedTrees, like: Any, n_rows: int) -> Iterator[Table]:
     """Tables with the columns of `like`. A feature that no split has placed is missing."""
     rng = np.random.default_rng(0)
     sizes = np.zeros(like.n_features, np.int32) if like.n_categories is None else like.n_categories.copy()
-    weights = [_measure(grove, member, False)[0].weights for member in range(min(len(grove), N_TREES))]
+    weights = [
+        node_statistics(forest, member, False)[0].weights for member in range(min(len(forest), N_TREES))
+    ]
     step, categorical = max(CHUNK_CELLS // like.n_features, 1), np.flatnonzero(sizes)
     for start in range(0, n_rows, step):
         levels = rng.random((min(step, n_rows - start), like.n_features))
@@ -28,7 +30,7 @@ def reference_rows(grove: Grove, like: Any, n_rows: int) -> Iterator[Table]:
         highs[:, categorical] = rng.integers(sizes[categorical], size=(len(levels), len(categorical)))
         for member, own in enumerate(weights):
             boxes = Boxes(lows, highs, sizes)
-            narrow_boxes(grove._compiled, member, own, levels.copy(), boxes)
+            narrow_boxes(forest._compiled, member, own, levels.copy(), boxes)
         with np.errstate(invalid="ignore"):
             values = lows / 2 + highs / 2
         np.copyto(values, highs, where=values == -np.inf)

@@ -2,13 +2,13 @@
 
 from dataclasses import KW_ONLY, replace
 
-from ..estimator import parameters
 from ..inputs.class_weights import ClassWeight
 from ..inputs.training import Training
-from ..trees.estimators import DecisionTreeClassifier, DecisionTreeRegressor
 from ..trees.learner import TreeLearner
 from ..trees.settings import TreeParameters
+from .base import parameters
 from .ensemble import Ensemble, EnsembleClassifier, EnsembleRegressor
+from .trees import DecisionTreeClassifier, DecisionTreeRegressor
 
 
 @parameters
@@ -22,7 +22,7 @@ class Forest(Ensemble, TreeParameters):
 
     def _learner(self, training: Training, seed: int, n_members: int) -> TreeLearner:
         return TreeLearner(
-            replace(self._plan(training), is_member=True), training, seed, n_members, self.n_jobs
+            replace(self._tree_settings(training), is_member=True), training, seed, n_members, self.n_jobs
         )
 
 

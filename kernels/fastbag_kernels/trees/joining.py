@@ -10,7 +10,7 @@ from .nodes import HOLE, Tree, has_list
 
 
 @subroutine
-def graft(
+def join_part(
     stock: Tree,
     part: Tree,
     notes: tuple[Array, Array],

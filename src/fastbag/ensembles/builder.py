@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from fastbag_kernels.compiler.dtypes import Array
 
 from ..sampling.design import Design
-from .members import Batch, Members, draw_counts
+from .members import MemberBatch, Members, draw_counts
 from .out_of_bag import OutOfBag
 from .stopping import CHECKPOINTS, Stopping
 
 REPLAYED_CELLS = 2**21
 
 
-class Assembly:
+class EnsembleBuilder:
     """Takes batches in the order of their replicates."""
 
     def __init__(
@@ -34,7 +34,7 @@ class Assembly:
                 counts = draw_counts(design, start, min(start + step, size), self.n_jobs)
                 self._vote(members[start : start + step], design.out_of_bag(counts))
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: MemberBatch) -> None:
         if batch.out_of_bag is not None:
             self._vote(batch.members, batch.out_of_bag)
         if self.keeps_members:

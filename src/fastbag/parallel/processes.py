@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
-from ..launch import WORTH_A_THREAD, count_workers
+from .launch import WORTH_A_THREAD, count_workers
 
 Result = TypeVar("Result")
 
@@ -17,7 +17,7 @@ SECONDS_WORTH_WORKERS = 5.0  # A new process takes a second or two to import a l
 SECONDS_TO_JUDGE = 0.5  # Long enough that a slow first call does not decide.
 
 
-class Crew:
+class ProcessExecutor:
     """Does `n_calls` calls in all. With `n_jobs=None` it brings in workers once the job proves long.
 
     A worker gets up to `most_at_once` calls together, so that the data which they share travels once.

@@ -7,8 +7,8 @@ from fastbag_kernels.compiler.dtypes import Floats, Ints
 from ..inputs.rows import read_only
 from ..inputs.targets import likeliest, list_classes, split_shares
 from ..inputs.training import Training
-from .losses import LossArgument, Measure, read_measure
-from .truth import Truth
+from .losses import LossArgument, Metric, read_metric
+from .targets import Targets
 
 
 def default_loss(classifies: bool, has_probabilities: bool = True) -> str:
@@ -16,25 +16,25 @@ def default_loss(classifies: bool, has_probabilities: bool = True) -> str:
     return "squared" if not classifies else "brier" if has_probabilities else "zero_one"
 
 
-def _truths(training: Training, rows: Ints) -> list[Truth]:
+def _truths(training: Training, rows: Ints) -> list[Targets]:
     """One for each target."""
     columns = training.targets[rows].reshape(len(rows), -1).T
     classes = [None] * len(columns) if training.classes is None else list_classes(training.classes)
     weights = None if training.weights is None else training.weights[rows]
-    return [Truth(read_only(y.copy()), own, weights) for y, own in zip(columns, classes, strict=True)]
+    return [Targets(read_only(y.copy()), own, weights) for y, own in zip(columns, classes, strict=True)]
 
 
-def choose_measure(loss: LossArgument, response: str, training: Training) -> Measure:
+def choose_metric(loss: LossArgument, response: str, training: Training) -> Metric:
     truth = _truths(training, np.arange(training.table.n_rows))[0]
-    return read_measure(default_loss(training.classes is not None) if loss is None else loss, response, truth)
+    return read_metric(default_loss(training.classes is not None) if loss is None else loss, response, truth)
 
 
-def measure_rows(measure: Measure, training: Training, rows: Ints, outputs: Floats) -> float:
+def score_rows(metric: Metric, training: Training, rows: Ints, outputs: Floats) -> float:
     """Of the outputs for some training rows. Several targets are averaged, but a row is wrong if any class is."""
     if not len(rows):
         return np.nan
     truths, classes = _truths(training, rows), training.classes
-    if isinstance(classes, list) and measure.name == "zero_one":
+    if isinstance(classes, list) and metric.name == "zero_one":
         return truths[0].mean((likeliest(classes, outputs) != training.targets[rows]).any(axis=1))
     parts = np.hsplit(outputs, len(truths)) if classes is None else split_shares(classes, outputs)
-    return float(np.mean([measure.overall(truth, part) for truth, part in zip(truths, parts, strict=True)]))
+    return float(np.mean([metric.overall(truth, part) for truth, part in zip(truths, parts, strict=True)]))

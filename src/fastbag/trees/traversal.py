@@ -5,10 +5,10 @@ from functools import partial
 from typing import NamedTuple
 
 from fastbag_kernels.sparse.table import SparseTable
-from fastbag_kernels.sparse.traversal import Bands
-from fastbag_kernels.trees.sketch import Sketch, count_columns, count_place_bits
+from fastbag_kernels.sparse.traversal import SparseTraversal
+from fastbag_kernels.trees.float32_traversal import Float32Traversal, count_columns, count_place_bits
 from fastbag_kernels.trees.table import Table
-from fastbag_kernels.trees.traversal import BLOCK, InPlace, Walker
+from fastbag_kernels.trees.traversal import BLOCK, InPlaceTraversal, Traversal
 
 CACHE_BYTES = 2**15  # Of rows, kept in cache while small trees pass over them.
 SHORT_ROW = 256  # Bytes. Longer rows are read at random, and so must stay in cache too.
@@ -23,10 +23,10 @@ class Sizes(NamedTuple):
     most_nodes: int  # In one tree.
 
 
-def choose_walker(table: Table, sizes: Sizes) -> tuple[Callable[[], Walker], int]:
+def choose_traversal(table: Table, sizes: Sizes) -> tuple[Callable[[], Traversal], int]:
     """What makes a thread's walker, and the blocks of rows in a range long enough to repay loading each tree."""
     if isinstance(table, SparseTable):
-        return partial(Bands, table), sizes.most_nodes // BLOCK + 1
+        return partial(SparseTraversal, table), sizes.most_nodes // BLOCK + 1
     row_bytes = 4 * count_columns(table)
     n_blocks = max(CACHE_BYTES, sizes.most_nodes * min(row_bytes, SHORT_ROW)) // (BLOCK * row_bytes) + 1
     n_sketched = min(n_blocks, MOST_SKETCHED_BYTES // (BLOCK * row_bytes))
@@ -35,5 +35,5 @@ def choose_walker(table: Table, sizes: Sizes) -> tuple[Callable[[], Walker], int
     if n_rows * (sizes.n_steps - count_columns(table)) > sizes.n_nodes and (
         sizes.most_nodes << count_place_bits(table) <= 2**32
     ):
-        return partial(Sketch.allocate, table, n_rows, sizes.most_nodes), n_sketched
-    return partial(InPlace, table), n_blocks
+        return partial(Float32Traversal.allocate, table, n_rows, sizes.most_nodes), n_sketched
+    return partial(InPlaceTraversal, table), n_blocks

@@ -10,24 +10,24 @@ from numpy.typing import ArrayLike
 from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 from fastbag_kernels.trees.table import Table
 
-from ..estimator import Classifier, Regressor, parameters
-from ..evaluation.losses import LossArgument
+from ..ensembles.builder import EnsembleBuilder
+from ..ensembles.classes import choose_strata, draw_by_class_weight, find_needed_rows, refuse_idle_draw_weight
+from ..ensembles.insight import Insight
+from ..ensembles.members import Bagger, Learner, Members, draw_counts
+from ..ensembles.out_of_bag import OutOfBag, ScoreFunction
+from ..ensembles.record import Record, describe_fit, require_same_fit
+from ..ensembles.stopping import CHECKPOINTS, Stopping
 from ..inputs.parameters import GENERATORS, RandomState, check_choice, check_flag, check_integer
 from ..inputs.rows import check_alignment
 from ..inputs.training import Training, require_one_target
+from ..metrics.losses import LossArgument
+from ..parallel.executor import claim_executor
 from ..sampling.design import Design
 from ..sampling.schemes import Multinomial, Scheme, Subsample
-from ..trees.grove import Grove
+from ..trees.fitted import FittedTrees
 from ..uncertainty.quantiles import Quantiles
-from ..venue import claim_venue
-from .assembly import Assembly
-from .classes import choose_strata, draw_by_class_weight, find_needed_rows, refuse_idle_draw_weight
+from .base import Classifier, Regressor, parameters
 from .distillation import Distillation, distill
-from .insight import Insight
-from .members import Bagger, Learner, Members, draw_counts
-from .out_of_bag import Metric, OutOfBag
-from .record import Record, describe_fit, require_same_fit
-from .stopping import CHECKPOINTS, Stopping
 
 MAX_MEMBERS = 10**8
 LARGEST_TARGET = 1e300
@@ -42,7 +42,7 @@ class EnsembleParameters:
     bootstrap: bool = True
     max_samples: int | float | None = None
     scheme: Scheme | None = None
-    oob_score: bool | Metric = False
+    oob_score: bool | ScoreFunction = False
     loss: LossArgument = None
     keep_members: bool = True
     warm_start: bool = False
@@ -93,7 +93,7 @@ class Ensemble(EnsembleParameters, Insight):
         `sample_weight` weighs rows in fits and scores, and never changes what is drawn. `counts`, of shape
         (members, rows), is used in place of drawing, and of `n_estimators`.
         """
-        venue = claim_venue()
+        executor = claim_executor()
         check_alignment(X, groups=groups, strata=strata, draw_weight=draw_weight)
         training = self._training(X, y, sample_weight)
         if np.abs(training.targets).max() > LARGEST_TARGET:
@@ -118,28 +118,28 @@ class Ensemble(EnsembleParameters, Insight):
         n_members, record = self._count_members(design), describe_fit(self, training, design)
         if is_warm:
             self._require_continuation(training, record, design, n_members)
-        assembly = self._assembly(training, design, n_members, is_warm)
+        builder = self._assembly(training, design, n_members, is_warm)
 
-        n_wanted = (n_members or CHECKPOINTS[-1]) - assembly.size
+        n_wanted = (n_members or CHECKPOINTS[-1]) - builder.size
         columns = self._columns(training, design.seed)
-        is_voting = assembly.out_of_bag is not None
+        is_voting = builder.out_of_bag is not None
         make = partial(self._unfitted()._bagger, training, design, columns, max(n_wanted, 1), is_voting)
-        batches = venue.open(make, self.n_jobs, self._progress(), "member")
-        for start, stop in assembly.ranges(n_members):
+        batches = executor.open(make, self.n_jobs, self._progress(), "member")
+        for start, stop in builder.ranges(n_members):
             for batch in batches(start, stop):
-                assembly.add(batch)
+                builder.add(batch)
 
-        out_of_bag, metric = assembly.out_of_bag, self.oob_score if callable(self.oob_score) else None
+        out_of_bag, score_function = builder.out_of_bag, self.oob_score if callable(self.oob_score) else None
         return self._publish(
             training,
-            _members_=assembly.members(),
+            _members_=builder.members(),
             _design_=design,
             _columns_=columns,
             _tally_=None if out_of_bag is None else out_of_bag.state(),
-            n_estimators_=assembly.size,
+            n_estimators_=builder.size,
             seed_=design.seed,
-            record_={**record, "n_estimators": assembly.size},
-            **({} if out_of_bag is None else out_of_bag.attributes(metric)),
+            record_={**record, "n_estimators": builder.size},
+            **({} if out_of_bag is None else out_of_bag.attributes(score_function)),
         )
 
     def _unfitted(self) -> Self:
@@ -192,7 +192,9 @@ class Ensemble(EnsembleParameters, Insight):
                 "warm_start adds members to the same fit, but the categories or classes have changed"
             )
 
-    def _assembly(self, training: Training, design: Design, n_members: int | None, is_warm: bool) -> Assembly:
+    def _assembly(
+        self, training: Training, design: Design, n_members: int | None, is_warm: bool
+    ) -> EnsembleBuilder:
         hard, keeps_members = self._votes_hard(), check_flag("keep_members", self.keep_members)
         if hard:
             require_one_target(training.n_targets, "voting='hard'")
@@ -209,10 +211,10 @@ class Ensemble(EnsembleParameters, Insight):
                 stopping = Stopping(self.loss, out_of_bag)
                 if is_warm and keeps_members and not stopping.has_curve:  # The earlier members vote again.
                     stopping.out_of_bag = out_of_bag = OutOfBag(training, hard)
-        assembly = Assembly(out_of_bag, stopping, keeps_members, self.n_jobs)
+        builder = EnsembleBuilder(out_of_bag, stopping, keeps_members, self.n_jobs)
         if is_warm:
-            assembly.resume(self._members_, self.n_estimators_, design)
-        return assembly
+            builder.resume(self._members_, self.n_estimators_, design)
+        return builder
 
     def _scheme(self) -> Scheme | None:
         replace = check_flag("bootstrap", self.bootstrap)
@@ -248,7 +250,9 @@ class Ensemble(EnsembleParameters, Insight):
     def predict_members(self, X: Any) -> Array:
         """Each member's own prediction, with shape (members, rows), or (members, rows, outputs)."""
         members, table = self._kept(), self._read(X)
-        if isinstance(members, Grove) and isinstance(classes := getattr(self, "classes_", None), np.ndarray):
+        if isinstance(members, FittedTrees) and isinstance(
+            classes := getattr(self, "classes_", None), np.ndarray
+        ):
             return classes[members.majorities(table, self.n_jobs)]
         step = max(BATCH_OUTPUTS // (table.n_rows * members.n_outputs), 1)
         parts = (members[start : start + step] for start in range(0, len(members), step))

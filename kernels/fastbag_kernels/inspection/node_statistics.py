@@ -8,10 +8,10 @@ from ..compiler import kernel, simd, subroutine
 from ..compiler.dtypes import Floats, Ints, int64
 from ..trees.criteria.impurities import logarithm
 from ..trees.nodes import Tree, Trees
-from ..voting.ballots import Totals, cast
+from ..voting.votes import Totals, cast
 
 
-class Measures(NamedTuple):
+class NodeStatistics(NamedTuple):
     """One entry for each node of a tree."""
 
     weights: Floats
@@ -53,7 +53,9 @@ def _largest_output(tree: Tree, leaf_kind: int, room: Floats) -> float:
 
 
 @kernel
-def measure(trees: Trees, member: int, is_deviance: bool, path: Ints, stack: Floats, out: Measures) -> float:
+def describe_nodes(
+    trees: Trees, member: int, is_deviance: bool, path: Ints, stack: Floats, out: NodeStatistics
+) -> float:
     """Visit children before their parent. `path` and `stack` have a row for each level of the tree.
 
     Returns the unit in which outputs were taken for the gains, so that their squares stay in range.

@@ -13,8 +13,8 @@ from fastbag_kernels.trees.pruning import NOTE
 from fastbag_kernels.trees.rules import Rules
 from fastbag_kernels.trees.table import Table
 
-from ..launch import Team
-from .grove import FittedTree
+from ..parallel.launch import ThreadedTask
+from .fitted import FittedTree
 from .objective import Objective
 from .orders import NO_RANKS, RankLayout
 
@@ -26,7 +26,7 @@ def addresses_of_rows(matrix: Array) -> Array:
     return matrix.ctypes.data + matrix.strides[0] * np.arange(len(matrix))
 
 
-class Nursery:
+class TreeBuffers:
     """`n_categories` has an entry for each column of codes, which is 0 unless each node orders its categories."""
 
     def __init__(
@@ -51,9 +51,9 @@ class Nursery:
         self.batch = batch = growth.Batch(np.zeros((n_entries, 8), np.int64), trees)
         self.ranks, self.n_kept_ranks = np.tile(layout.blank, (n_trees, 1)), layout.n_kept
         job = growth.FinishingJob(batch, table, layout.starts)
-        self.finishers = Team(growth.finish_trees, lambda: job, min(n_trees, n_workers))
+        self.finishers = ThreadedTask(growth.finish_trees, lambda: job, min(n_trees, n_workers))
 
-    def rear(self, order: Step | None, grow: Step, n_trees: int, n_parts: int) -> list[FittedTree]:
+    def build(self, order: Step | None, grow: Step, n_trees: int, n_parts: int) -> list[FittedTree]:
         """The trees whose inputs are first in the batch, each grown in `n_parts`."""
         inputs = self.batch.inputs[: n_parts * n_trees]
         inputs.reshape(n_parts, n_trees, -1)[1:] = inputs[:n_trees]
@@ -97,14 +97,14 @@ class Nursery:
                 break
             self.max_items *= 4
         if n_parts > 1:
-            growth.graft_parts(self.batch, n_trees, (self.max_nodes, self.max_items), self.n_categories)
+            growth.join_parts(self.batch, n_trees, (self.max_nodes, self.max_items), self.n_categories)
         return rooms[:n_trees]
 
     def _prune(self, grown: list[Room]) -> list[Room]:
         pruned = self.batch.trees._replace(entries=self.batch.trees.entries.copy())
         rooms = self._make_rooms(pruned, len(grown))
         job = growth.PruningJob(self.batch, self.rules, self.n_categories, pruned)
-        Team(growth.prune_trees, lambda: job, min(len(grown), self.n_workers)).run(0, len(grown))
+        ThreadedTask(growth.prune_trees, lambda: job, min(len(grown), self.n_workers)).run(0, len(grown))
         self.batch.trees.entries[:] = pruned.entries
         return rooms
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from fastbag_kernels.compiler.dtypes import Floats, Ints
 
-from ..estimator import parameters
+from ..ensembles.members import draw_features
 from ..foreign.conventions import check_learner, classifies, clone, is_pairwise
 from ..foreign.learner import ForeignLearner
 from ..foreign.table import ForeignSchema
@@ -19,10 +19,10 @@ from ..inputs.parameters import check_flag, check_fraction, check_integer, is_in
 from ..inputs.training import Training
 from ..sampling.design import Design
 from ..sampling.schemes import Multinomial, Subsample
-from ..trees.estimators import DecisionTreeClassifier, DecisionTreeRegressor, is_own_tree
 from ..trees.learner import TreeLearner
+from .base import parameters
 from .ensemble import Ensemble, EnsembleClassifier, EnsembleRegressor
-from .members import draw_features
+from .trees import DecisionTreeClassifier, DecisionTreeRegressor, is_own_tree
 
 
 def read_training(
@@ -47,8 +47,8 @@ def make_learner(
     is_member: bool = False,
 ) -> TreeLearner | ForeignLearner:
     if is_own_tree(estimator):
-        plan = dataclasses.replace(estimator._plan(training, n_features), is_member=is_member)
-        return TreeLearner(plan, training, seed, n_members, n_jobs)
+        settings = dataclasses.replace(estimator._tree_settings(training, n_features), is_member=is_member)
+        return TreeLearner(settings, training, seed, n_members, n_jobs)
     return ForeignLearner(estimator, training, seed, n_members, n_jobs)
 
 
@@ -99,7 +99,7 @@ class Bagging(Ensemble):
             raise ValueError(
                 "max_features and bootstrap_features cannot draw from a matrix of pairs, whose columns are rows"
             )
-        if is_own_tree(self.estimator) and self.estimator._plan(training).feature is not None:
+        if is_own_tree(self.estimator) and self.estimator._tree_settings(training).feature is not None:
             raise ValueError("max_features and bootstrap_features cannot draw a stump's declared feature")
         scheme = Multinomial(size) if replace else Subsample(size)
         return Design(n_features, scheme=scheme, random_state=np.random.SeedSequence(seed))

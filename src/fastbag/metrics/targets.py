@@ -17,13 +17,13 @@ from ..statistics.samples import Sample
 
 
 @dataclass(frozen=True)
-class Truth:
+class Targets:
     targets: Floats  # Values, or positions in `classes`.
     classes: Array | None
     sample_weight: Floats | None
 
     @classmethod
-    def of(cls, training: Training) -> "Truth":
+    def of(cls, training: Training) -> "Targets":
         call = "Estimating or comparing errors"
         require_one_target(training.n_targets, call)
         targets = read_only(np.ascontiguousarray(training.targets))
@@ -32,7 +32,7 @@ class Truth:
     @classmethod
     def read(
         cls, name: str, y: Any, n_rows: int, classes: Array | None, weight: ArrayLike | None = None
-    ) -> "Truth":
+    ) -> "Targets":
         """Targets of new rows. Classes that training never saw come after `classes`."""
         weights = None if weight is None else check_weights(f"the weight of {name}", weight, n_rows)
         if classes is None:
@@ -52,7 +52,7 @@ class Truth:
     def __len__(self) -> int:
         return len(self.targets)
 
-    def __getitem__(self, rows: Array) -> "Truth":
+    def __getitem__(self, rows: Array) -> "Targets":
         weights = None if self.sample_weight is None else self.sample_weight[rows]
         return replace(self, targets=read_only(self.targets[rows]), sample_weight=weights)
 

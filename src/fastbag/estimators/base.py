@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.trees.table import Table
 
-from .inputs.features import CategoricalFeatures, Schema
-from .inputs.labels import encode_labels
-from .inputs.rows import check_alignment, check_sample_weight
-from .inputs.targets import (
+from ..inputs.features import CategoricalFeatures, Schema
+from ..inputs.labels import encode_labels
+from ..inputs.rows import check_alignment, check_sample_weight
+from ..inputs.targets import (
     Classes,
     labels_at,
     likeliest,
@@ -25,10 +25,10 @@ from .inputs.targets import (
     split_outputs,
     split_shares,
 )
-from .inputs.training import Training, require_one_target
+from ..inputs.training import Training, require_one_target
+from ..storage.models import Storable
+from ..uncertainty.chunks import chunks
 from .routing import Routing
-from .storage.models import Storable
-from .uncertainty.chunks import chunks
 
 Class = TypeVar("Class", bound=type)
 

@@ -6,7 +6,7 @@ from ..compiler import simd, subroutine
 from ..compiler.dtypes import Floats, Int32s, Ints, uint64
 
 
-class Tally(NamedTuple):
+class VoteAccumulator(NamedTuple):
     """Members vote in order, so the sums have the same bits however rows are shared among threads."""
 
     sums: Floats  # One column an output or class.

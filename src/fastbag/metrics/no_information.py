@@ -7,20 +7,20 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.voting.losses import SMALLEST_PROBABILITY
 
-from ..estimator import r_squared
-from .truth import Truth
+from ..estimators.base import r_squared
+from .targets import Targets
 
 MOST_PAIRS = 25_000_000
 FEWEST_SHIFTS = 16
 N_SHUFFLES = 32
 
 
-def squared(truth: Truth, outputs: Floats) -> float:
+def squared(truth: Targets, outputs: Floats) -> float:
     y, predicted = truth.targets - truth.targets[0], outputs[:, 0] - truth.targets[0]
     return truth.mean((y - truth.mean(y)) ** 2) + truth.mean((predicted - truth.mean(y)) ** 2)
 
 
-def absolute(truth: Truth, outputs: Floats) -> float:
+def absolute(truth: Targets, outputs: Floats) -> float:
     """Each gap between neighbouring values counts for the pairs that lie on opposite sides of it."""
     values = np.concatenate([truth.targets, outputs[:, 0]])
     order = values.argsort(kind="stable")
@@ -31,25 +31,25 @@ def absolute(truth: Truth, outputs: Floats) -> float:
     return float((np.diff(values[order]) * (below[0] * above[1] + below[1] * above[0])).sum())
 
 
-def zero_one(truth: Truth, outputs: Floats) -> float:
+def zero_one(truth: Targets, outputs: Floats) -> float:
     return truth.mean(1 - truth.class_shares()[outputs.argmax(axis=1)])
 
 
-def log(truth: Truth, outputs: Floats) -> float:
+def log(truth: Targets, outputs: Floats) -> float:
     return -truth.mean((np.log(np.maximum(outputs, SMALLEST_PROBABILITY)) * truth.class_shares()).sum(axis=1))
 
 
-def brier(truth: Truth, outputs: Floats) -> float:
+def brier(truth: Targets, outputs: Floats) -> float:
     shares = truth.class_shares()
     total = truth.mean(((outputs - shares) ** 2 + shares * (1 - shares)).sum(axis=1))
     return total / 2 if len(shares) == 2 else total
 
 
-def auc(truth: Truth, outputs: Floats) -> float:
+def auc(truth: Targets, outputs: Floats) -> float:
     return 0.5
 
 
-def precision(truth: Truth, outputs: Floats) -> float:
+def precision(truth: Targets, outputs: Floats) -> float:
     return float(truth.class_shares()[1])
 
 
@@ -64,16 +64,16 @@ def excess_precision(is_positive: Floats, scores: Floats) -> float:
     return float((1 - share) * ((n_rows / n_at_or_above).mean() - 1) / max(n_rows - 1, 1))
 
 
-def accuracy(truth: Truth, outputs: Floats) -> float:
+def accuracy(truth: Targets, outputs: Floats) -> float:
     return 1 - zero_one(truth, outputs)
 
 
-def f1(truth: Truth, outputs: Floats) -> float:
+def f1(truth: Targets, outputs: Floats) -> float:
     positive, flagged = truth.class_shares()[1], truth.mean(outputs.argmax(axis=1))
     return float(2 * positive * flagged / (positive + flagged))
 
 
-def determination(truth: Truth, outputs: Floats) -> float:
+def determination(truth: Targets, outputs: Floats) -> float:
     """The pairs' squared error is the variance of y plus that of the predictions about its mean."""
     mean = truth.mean(truth.targets)
     return r_squared(truth.targets, truth.targets + (outputs[:, 0] - mean), truth.weights) - 1
@@ -94,7 +94,7 @@ def by_shuffling(score: Callable[[Floats], float], outputs: Floats) -> float:
     return float(values[np.isfinite(values)].mean())
 
 
-def by_pairs(loss: Callable[[Array, Array], Floats], truth: Truth, predicted: Array) -> float:
+def by_pairs(loss: Callable[[Array, Array], Floats], truth: Targets, predicted: Array) -> float:
     """For any loss. In regression beyond `MOST_PAIRS`, each row meets an equal, random few of the others."""
     n_rows = len(truth)
     if truth.classes is not None:

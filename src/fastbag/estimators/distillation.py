@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..ensembles.members import draw_counts
 from ..foreign.table import ForeignTable
 from ..inputs.columns import held_out
 from ..inputs.parameters import RandomState, check_fraction
 from ..sampling.design import Design
 from ..sampling.schemes import Subsample
-from ..trees.estimators import DecisionTreeClassifier, DecisionTreeRegressor
-from ..trees.grove import Grove
-from .members import draw_counts
+from ..trees.fitted import FittedTrees
+from .trees import DecisionTreeClassifier, DecisionTreeRegressor
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -43,10 +43,10 @@ class Distillation:
 
     def __repr__(self) -> str:
         against = "" if self.n_ensemble_leaves is None else f" in place of {self.n_ensemble_leaves:,}"
-        measure = "agreement" if self.tree._classifies else "R²"
+        metric = "agreement" if self.tree._classifies else "R²"
         return (
             f"Distillation: {self.n_leaves:,} leaves{against}, depth {self.depth}; "
-            f"fidelity ({measure}) {self.fidelity:.3f} on {self.n_held_out:,} rows held out"
+            f"fidelity ({metric}) {self.fidelity:.3f} on {self.n_held_out:,} rows held out"
         )
 
 
@@ -65,13 +65,15 @@ def distill(
     if is_held.all():
         raise ValueError(f"holdout={holdout} leaves no rows of X to fit the tree on")
     tree = DecisionTreeClassifier() if model._classifies else DecisionTreeRegressor()
-    if isinstance(members, Grove):
+    if isinstance(members, FittedTrees):
         settings = {"categorical_features": model._schema_.categorical, **settings}
     tree.set_params(**{"random_state": design.seed, "n_jobs": model.n_jobs, **settings})
     table = ForeignTable(X)
     tree.fit(table.take(np.flatnonzero(~is_held)), predicted[~is_held])
     with held_out():
         fidelity = tree.score(table.take(np.flatnonzero(is_held)), predicted[is_held])
-    n_leaves = sum(len(each.nodes) // 2 + 1 for each in members.trees) if isinstance(members, Grove) else None
+    n_leaves = (
+        sum(len(each.nodes) // 2 + 1 for each in members.trees) if isinstance(members, FittedTrees) else None
+    )
     size = tree.get_n_leaves(), tree.get_depth()
     return Distillation(tree, fidelity, int(is_held.sum()), *size, n_leaves, design.seed)

@@ -24,14 +24,14 @@ def _first_bits(n_bits: int) -> int:
     return ~(int64(-2) << n_bits - 1)
 
 
-class Detours(NamedTuple):
+class PermutedPaths(NamedTuple):
     turned: Ints  # For each feature, a bit for each row that it has turned aside.
     places: Int32s  # For each detour: its row's place in the block,
     features: Int32s  # the feature,
     positions: Int32s  # and the node that it has reached.
 
     @classmethod
-    def allocate(cls, n_features: int, depth: int) -> "Detours":
+    def allocate(cls, n_features: int, depth: int) -> "PermutedPaths":
         room = BLOCK * (min(n_features, depth) + 1)
         return cls(scratch(n_features, np.int64), *(scratch(room, np.int32) for _ in range(3)))
 

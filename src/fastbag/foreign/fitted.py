@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
+from fastbag_kernels.voting.accumulator import VoteAccumulator
 from fastbag_kernels.voting.outputs import add_outputs
-from fastbag_kernels.voting.tally import Tally
 
 from ..inputs.columns import held_out
 from ..inputs.labels import encode_labels
 from ..inputs.rows import as_floats, check_finite, read_only
 from ..inspection.methods import NoTreesError
-from .crew import Crew
+from ..parallel.processes import ProcessExecutor
 from .table import ForeignTable
 
 MOST_OUTPUTS = 2**22  # That a worker holds at once, unless one member has more.
@@ -109,8 +109,8 @@ def _checked(name: str, values: Any, n_rows: int, width: int) -> Floats:
 
 
 @dataclass(frozen=True)
-class Committee:
-    """What a `Grove` is for trees."""
+class FittedEstimators:
+    """What a `FittedTrees` is for trees."""
 
     members: tuple[Member, ...]
     n_outputs: int
@@ -118,10 +118,10 @@ class Committee:
     def __len__(self) -> int:
         return len(self.members)
 
-    def __getitem__(self, members: slice) -> "Committee":
+    def __getitem__(self, members: slice) -> "FittedEstimators":
         return replace(self, members=self.members[members])
 
-    def joined(self, others: Sequence["Committee"]) -> "Committee":
+    def joined(self, others: Sequence["FittedEstimators"]) -> "FittedEstimators":
         return replace(self, members=tuple(member for each in (self, *others) for member in each.members))
 
     def _outputs(
@@ -129,7 +129,7 @@ class Committee:
     ) -> Iterator[Floats]:
         calls = ((member, table, chosen, response) for member, chosen in zip(self.members, rows, strict=True))
         most_at_once = max(MOST_OUTPUTS // (table.n_rows * self.n_outputs), 1)
-        return Crew(n_jobs, len(self), most_at_once).map(Member.outputs, calls)
+        return ProcessExecutor(n_jobs, len(self), most_at_once).map(Member.outputs, calls)
 
     def member_outputs(self, table: ForeignTable, n_jobs: int | None) -> Floats:
         """Each member's own `predict`, with shape (members, rows, outputs)."""
@@ -148,12 +148,17 @@ class Committee:
         return sums
 
     def vote_out_of_bag(
-        self, table: ForeignTable, hard: bool, out_of_bag: Array, tally: Tally, n_jobs: int | None
+        self,
+        table: ForeignTable,
+        hard: bool,
+        out_of_bag: Array,
+        accumulator: VoteAccumulator,
+        n_jobs: int | None,
     ) -> tuple[Floats, Floats]:
         masks = zip(out_of_bag, self.members, strict=True)
         rows = [np.flatnonzero(mask & (not member.abstains)) for mask, member in masks]
-        ballots = zip(rows, self._outputs(table, rows, voting_response(hard), n_jobs), strict=True)
-        totals = np.array([add_outputs(tally, chosen, read_only(outputs)) for chosen, outputs in ballots])
+        votes = zip(rows, self._outputs(table, rows, voting_response(hard), n_jobs), strict=True)
+        totals = np.array([add_outputs(accumulator, chosen, read_only(outputs)) for chosen, outputs in votes])
         return totals[:, 0], totals[:, 1]
 
     def leaves(self, table: ForeignTable, n_jobs: int | None) -> Ints:

@@ -11,8 +11,8 @@ from numba._dispatcher import compute_fingerprint
 
 from fastbag_kernels.drivers import parallel
 
+from ..inputs.parameters import check_integer
 from . import threads
-from .inputs.parameters import check_integer
 from .progress import Progress
 
 Task = Callable[[Any, int, int], None]
@@ -63,7 +63,7 @@ def _address(task: Any, job: Any) -> int:
     return _addresses[key]
 
 
-class Team:
+class ThreadedTask:
     """Threads for one task, each with a job of its own from `make_job`, reusable for many ranges."""
 
     def __init__(self, task: Any, make_job: Callable[[], Any], n_workers: int) -> None:
@@ -125,6 +125,6 @@ def launch(
     n_turns = max(-(-n_items // (n_workers * grain)), 1)
     grain = max(-(-n_items // (n_workers * n_turns)), 1)  # Equal shares.
     n_grains = max(int(ROUND // (grain * item_ns)), 1)
-    team = Team(task, make_job, n_workers)
+    team = ThreadedTask(task, make_job, n_workers)
     for start, stop in rounds(0, n_items, n_workers * grain * n_grains, progress, unit):
         interruptibly(partial(team.run, start, stop, grain), grain * item_ns)

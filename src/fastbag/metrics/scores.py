@@ -7,7 +7,7 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
 from ..statistics.terms import Term
-from .truth import Truth
+from .targets import Targets
 
 AtCounts = Callable[[Array], float]
 
@@ -21,7 +21,7 @@ def _ratio(above: Floats, below: Floats) -> AtCounts:
     return lambda counts: float((counts * above).sum() / (counts * below).sum())
 
 
-def ranking(kind: Callable[..., Term], truth: Truth, outputs: Floats) -> AtCounts:
+def ranking(kind: Callable[..., Term], truth: Targets, outputs: Floats) -> AtCounts:
     _require_two_classes(outputs)
     if not np.ptp(truth.targets):
         return lambda counts: np.nan
@@ -29,17 +29,17 @@ def ranking(kind: Callable[..., Term], truth: Truth, outputs: Floats) -> AtCount
     return lambda counts: float(term.at([counts.astype(float)])[0])
 
 
-def accuracy(truth: Truth, outputs: Floats) -> AtCounts:
+def accuracy(truth: Targets, outputs: Floats) -> AtCounts:
     return _ratio(truth.weights * (outputs.argmax(axis=1) == truth.targets), truth.weights)
 
 
-def f1(truth: Truth, outputs: Floats) -> AtCounts:
+def f1(truth: Targets, outputs: Floats) -> AtCounts:
     _require_two_classes(outputs)
     flagged = outputs.argmax(axis=1)
     return _ratio(truth.weights * 2 * truth.targets * flagged, truth.weights * (truth.targets + flagged))
 
 
-def determination(truth: Truth, outputs: Floats) -> AtCounts:
+def determination(truth: Targets, outputs: Floats) -> AtCounts:
     """Three counts a resample are scored, so all that does not depend on them is done once."""
     row_weights, unit = truth.weights, np.ptp(truth.targets)  # Keeps squares in range.
     squares = ((truth.targets - outputs[:, 0]) / unit) ** 2

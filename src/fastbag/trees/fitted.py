@@ -12,11 +12,11 @@ from fastbag_kernels.drivers import prediction
 from fastbag_kernels.trees.nodes import ENTRY_SIZE, SECOND_CLASS, Trees
 from fastbag_kernels.trees.table import Table
 from fastbag_kernels.trees.traversal import ABREAST, BLOCK
-from fastbag_kernels.voting.ballots import Totals
-from fastbag_kernels.voting.tally import Tally
+from fastbag_kernels.voting.accumulator import VoteAccumulator
+from fastbag_kernels.voting.votes import Totals
 
-from ..launch import launch
-from .walkers import Sizes, choose_walker
+from ..parallel.launch import launch
+from .traversal import Sizes, choose_traversal
 
 
 class FittedTree(NamedTuple):
@@ -30,7 +30,7 @@ class FittedTree(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Grove:
+class FittedTrees:
     """Trees with the same kind of leaf. A member's outputs are its prediction, or a share for each class."""
 
     trees: tuple[FittedTree, ...]
@@ -41,14 +41,14 @@ class Grove:
     def __len__(self) -> int:
         return len(self.trees)
 
-    def __getitem__(self, members: slice) -> "Grove":
+    def __getitem__(self, members: slice) -> "FittedTrees":
         return replace(self, trees=self.trees[members])
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name[0] != "_"}
 
-    def joined(self, others: Sequence["Grove"]) -> "Grove":
-        return replace(self, trees=tuple(tree for grove in (self, *others) for tree in grove.trees))
+    def joined(self, others: Sequence["FittedTrees"]) -> "FittedTrees":
+        return replace(self, trees=tuple(tree for forest in (self, *others) for tree in forest.trees))
 
     @functools.cached_property
     def _compiled(self) -> Trees:
@@ -92,22 +92,22 @@ class Grove:
         return classes
 
     def vote_out_of_bag(
-        self, table: Table, hard: bool, out_of_bag: Array, tally: Tally, n_jobs: int | None
+        self, table: Table, hard: bool, out_of_bag: Array, accumulator: VoteAccumulator, n_jobs: int | None
     ) -> tuple[Floats, Floats]:
         """Add each tree's votes. Returns the total loss after each, and the weight that each first covers."""
         losses, newly_covered = np.empty((2, len(self), -(-table.n_rows // BLOCK)))
-        results = hard, out_of_bag.view(np.uint8), tally, losses, newly_covered
+        results = hard, out_of_bag.view(np.uint8), accumulator, losses, newly_covered
         self._walk(prediction.add_votes_out_of_bag, prediction.OutOfBagJob, table, n_jobs, *results)
         return losses.sum(axis=1), newly_covered.sum(axis=1)
 
     def _walk(self, task: Any, job: Callable[..., Any], table: Table, n_jobs: int | None, *rest: Any) -> None:
         """Run a task over all blocks of rows, in ranges long enough to repay loading each tree."""
         trees, sizes = self._compiled, self._sizes
-        make_walker, grain = choose_walker(table, sizes)
+        make_traversal, grain = choose_traversal(table, sizes)
         n_blocks, block_ns = -(-table.n_rows // BLOCK), min(table.n_rows, BLOCK) * sizes.n_steps
         launch(
             task,
-            lambda: job(trees, make_walker(), grain, *rest),
+            lambda: job(trees, make_traversal(), grain, *rest),
             n_blocks,
             block_ns,
             n_jobs=n_jobs,

@@ -7,13 +7,16 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fastbag as fb
-from fastbag.trees import grove
-from fastbag_kernels.trees.sketch import Sketch
-from fastbag_kernels.trees.traversal import BLOCK, InPlace
+from fastbag.trees import fitted
+from fastbag_kernels.trees.float32_traversal import Float32Traversal
+from fastbag_kernels.trees.traversal import BLOCK, InPlaceTraversal
 
-WALKERS = {
-    "in place": lambda table, sizes: (partial(InPlace, table), 2),
-    "sketch": lambda table, sizes: (partial(Sketch.allocate, table, 2 * BLOCK, sizes.most_nodes), 2),
+TRAVERSALS = {
+    "in place": lambda table, sizes: (partial(InPlaceTraversal, table), 2),
+    "sketch": lambda table, sizes: (
+        partial(Float32Traversal.allocate, table, 2 * BLOCK, sizes.most_nodes),
+        2,
+    ),
 }
 
 
@@ -32,11 +35,11 @@ def leaf_of(nodes, row):
     return position
 
 
-@pytest.mark.parametrize("walker", WALKERS)
+@pytest.mark.parametrize("traversal", TRAVERSALS)
 @pytest.mark.parametrize("max_depth", [1, 3, None])
 @pytest.mark.parametrize("share_missing", [0, 0.2])
-def test_numbers(monkeypatch, walker, max_depth, share_missing):
-    monkeypatch.setattr(grove, "choose_walker", WALKERS[walker])
+def test_numbers(monkeypatch, traversal, max_depth, share_missing):
+    monkeypatch.setattr(fitted, "choose_traversal", TRAVERSALS[traversal])
     rng = np.random.default_rng(0)
     X, fresh = awkward(rng, 100), awkward(rng, 2 * BLOCK + 43)
     X[rng.random(X.shape) < 0.1], fresh[rng.random(fresh.shape) < share_missing] = np.nan, np.nan
@@ -54,8 +57,8 @@ def test_categories_and_out_of_bag_rows(monkeypatch, max_depth):
     X = np.column_stack([rng.integers([2, 30, 31, 32, 70], size=(700, 5)), awkward(rng, 700)])
     X[rng.random(X.shape) < 0.1] = np.nan
     y, results = rng.random(700), []
-    for choose in WALKERS.values():
-        monkeypatch.setattr(grove, "choose_walker", choose)
+    for choose in TRAVERSALS.values():
+        monkeypatch.setattr(fitted, "choose_traversal", choose)
         forest = fb.RandomForestRegressor(
             40,
             max_depth=max_depth,

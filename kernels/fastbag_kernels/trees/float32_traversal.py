@@ -45,8 +45,8 @@ def _keys(values: Vector) -> Vector:
     return patterns ^ (patterns >> 31 | 2**31)
 
 
-class Sketch(NamedTuple):
-    """A `Walker`."""
+class Float32Traversal(NamedTuple):
+    """A `Traversal`."""
 
     table: Table
     keys: Array  # By group of rows abreast, column and row.
@@ -57,7 +57,7 @@ class Sketch(NamedTuple):
     n_place_bits: int
 
     @classmethod
-    def allocate(cls, table: Table, n_rows: int, n_nodes: int) -> "Sketch":
+    def allocate(cls, table: Table, n_rows: int, n_nodes: int) -> "Float32Traversal":
         masks = np.full((count_columns(table), ABREAST), _LEAF, np.uint32)
         if table.n_categories is not None:
             masks[np.flatnonzero(table.n_categories)] = 0

@@ -11,7 +11,6 @@ from fastbag_kernels.compiler.dtypes import Floats, Ints
 from fastbag_kernels.trees.rules import Rules
 from fastbag_kernels.trees.table import Table
 
-from ..estimator import Classifier, Regressor, parameters
 from ..inputs.class_weights import EACH_BAG, ClassWeight
 from ..inputs.features import CategoricalFeatures
 from ..inputs.parameters import RandomState, check_integer, check_real, resolve_seed
@@ -19,18 +18,19 @@ from ..inputs.rows import as_array, check_alignment, check_counts, check_length
 from ..inputs.training import Training
 from ..inspection.methods import Inspectable
 from ..inspection.structure import TreeStructure, indicate_paths
-from .grove import Grove
-from .learner import TreeLearner
-from .settings import Plan, TreeParameters, check_criterion, count_of_features
+from ..trees.fitted import FittedTrees
+from ..trees.learner import TreeLearner
+from ..trees.settings import TreeParameters, TreeSettings, check_criterion, count_of_features
+from .base import Classifier, Regressor, parameters
 
 
 class SingleTree(Inspectable):
     random_state: RandomState
     n_jobs: int | None
     seed_: int
-    _grove_: Grove
+    _grove_: FittedTrees
 
-    def _plan(self, training: Training, n_features: int | None = None) -> Plan:
+    def _tree_settings(self, training: Training, n_features: int | None = None) -> TreeSettings:
         raise NotImplementedError
 
     def _class_weight(self) -> ClassWeight:
@@ -53,11 +53,11 @@ class SingleTree(Inspectable):
             counts = as_array("counts", counts)
             check_length("counts", counts, n_rows)
             bags = check_counts(counts[None], n_rows)
-        grove = TreeLearner(self._plan(training), training, seed, 1, self.n_jobs).fit(0, bags)
+        forest = TreeLearner(self._tree_settings(training), training, seed, 1, self.n_jobs).fit(0, bags)
         is_weighted = training.weights is not None or self._class_weight() is not None
-        return self._publish(training, _grove_=grove, _is_weighted_=is_weighted, seed_=seed)
+        return self._publish(training, _grove_=forest, _is_weighted_=is_weighted, seed_=seed)
 
-    def _trees(self, call: str) -> Grove:
+    def _trees(self, call: str) -> FittedTrees:
         self._require_fit()
         return self._grove_
 
@@ -106,10 +106,10 @@ class DecisionTree(TreeParameters, SingleTree):
     random_state: RandomState = None
     n_jobs: int | None = None
 
-    def _plan(self, training: Training, n_features: int | None = None) -> Plan:
+    def _tree_settings(self, training: Training, n_features: int | None = None) -> TreeSettings:
         if not (isinstance(self.splitter, str) and self.splitter == "best"):
             raise ValueError(f"splitter={self.splitter!r} is not supported: every split is the 'best' one")
-        return replace(super()._plan(training, n_features), class_weight=self._class_weight())
+        return replace(super()._tree_settings(training, n_features), class_weight=self._class_weight())
 
     @property
     def max_features_(self) -> int:
@@ -183,7 +183,7 @@ class Stump(SingleTree):
         (tags.classifier_tags or tags.regressor_tags).poor_score = True
         return tags
 
-    def _plan(self, training: Training, n_features: int | None = None) -> Plan:
+    def _tree_settings(self, training: Training, n_features: int | None = None) -> TreeSettings:
         schema, feature, threshold = training.schema, self.feature, self.threshold
         if isinstance(feature, str):
             if feature not in (schema.names or ()):
@@ -201,7 +201,7 @@ class Stump(SingleTree):
             threshold = check_real("threshold", schema.as_number("threshold", feature, threshold))
         n_features = (n_features or schema.n_features) if feature is None else 1
         rules = Rules(1, 2, 1, n_features, n_features)
-        return Plan(
+        return TreeSettings(
             check_criterion(self.criterion, training), rules, feature, threshold, self._class_weight()
         )
 

@@ -30,7 +30,7 @@ _RESPONSES = {
 }
 
 
-class Metric(NamedTuple):
+class Scorer(NamedTuple):
     """A function of `(y_true, y_pred)`, with its keywords."""
 
     function: Callable[..., Any]
@@ -51,7 +51,7 @@ class Metric(NamedTuple):
         is_plain = self.is_scikit_learns and self.keywords in ({}, {"average": "binary"})
         return _BUILT_IN.get(self.name) if is_plain else None
 
-    def for_classes(self, classes: Array | None) -> "Metric":
+    def for_classes(self, classes: Array | None) -> "Scorer":
         """scikit-learn's metrics are told the classes, which a resample may lack, and that the second is positive."""
         if classes is None or not self.is_scikit_learns:
             return self
@@ -64,7 +64,7 @@ class Metric(NamedTuple):
         return self._replace(keywords=defaults | self.keywords)
 
 
-def read_metric(loss: Any) -> Metric:
+def read_scorer(loss: Any) -> Scorer:
     """From a function or a scorer. A scorer's sign is dropped, so a negated loss is the loss itself."""
     function, keywords, responses = getattr(loss, "_score_func", loss), {}, None
     if function is not loss:
@@ -81,7 +81,7 @@ def read_metric(loss: Any) -> Metric:
     if responses is None and _is_scikit_learns(function):
         takes_shares = getattr(function, "__name__", "").endswith(("log_loss", "log_loss_score"))
         responses = PROBABILITIES if takes_shares else _RESPONSES.get(arguments[1])
-    return Metric(function, keywords, responses or LABELS)
+    return Scorer(function, keywords, responses or LABELS)
 
 
 def _is_scikit_learns(function: Any) -> bool:

@@ -14,17 +14,17 @@ from fastbag_kernels.voting import losses as kinds
 
 from ..inputs.parameters import check_choice
 from ..inputs.rows import as_floats, check_finite, check_length, read_only
-from ..launch import launch
+from ..parallel.launch import launch
 from ..statistics.ranking import Auc, AveragePrecision
 from . import no_information, scores
-from .scorers import LABELS, PROBABILITIES, RANKS, Metric, read_metric
-from .truth import Truth
+from .scorers import LABELS, PROBABILITIES, RANKS, Scorer, read_scorer
+from .targets import Targets
 
 LossArgument = str | Callable[..., Any] | None
 
 
 @dataclass(frozen=True)
-class Measure:
+class Metric:
     name: str
     for_classes: bool | None  # None if it suits either task.
     responses: tuple[str, ...]  # The learner's methods that can feed it. The first is used.
@@ -47,7 +47,7 @@ class Measure:
         """How far a value of this measure falls short of the perfect one."""
         return self.perfect - value if self.is_maximised else value - self.perfect
 
-    def predictions(self, truth: Truth, outputs: Floats) -> Array:
+    def predictions(self, truth: Targets, outputs: Floats) -> Array:
         """As `predict` or `predict_proba` gives them; but of two probabilities, only the positive one."""
         if truth.classes is None:
             return outputs[:, 0]
@@ -55,39 +55,39 @@ class Measure:
             return truth.classes[outputs.argmax(axis=1)]
         return outputs[:, self.positive] if outputs.shape[1] == 2 else outputs
 
-    def overall(self, truth: Truth, outputs: Floats) -> float:
+    def overall(self, truth: Targets, outputs: Floats) -> float:
         """One figure for one model's outputs."""
         raise NotImplementedError
 
-    def no_information(self, truth: Truth, outputs: Floats) -> float:
+    def no_information(self, truth: Targets, outputs: Floats) -> float:
         """The figure if targets and rows of outputs were paired at random."""
         raise NotImplementedError
 
 
-class Loss(Measure):
-    def of_members(self, truth: Truth, outputs: Floats, n_jobs: int | None) -> Floats:
+class Loss(Metric):
+    def of_members(self, truth: Targets, outputs: Floats, n_jobs: int | None) -> Floats:
         """From outputs by member, row and output, to losses by member and row."""
         raise NotImplementedError
 
-    def of_rows(self, truth: Truth, outputs: Floats) -> Floats:
+    def of_rows(self, truth: Targets, outputs: Floats) -> Floats:
         return self.of_members(truth, outputs[None], 1)[0]
 
-    def overall(self, truth: Truth, outputs: Floats) -> float:
+    def overall(self, truth: Targets, outputs: Floats) -> float:
         return truth.mean(self.of_rows(truth, outputs))
 
 
 @dataclass(frozen=True)
 class _BuiltInLoss(Loss):
     kind: int
-    closed_form: Callable[[Truth, Floats], float]
+    closed_form: Callable[[Targets, Floats], float]
 
-    def of_members(self, truth: Truth, outputs: Floats, n_jobs: int | None) -> Floats:
+    def of_members(self, truth: Targets, outputs: Floats, n_jobs: int | None) -> Floats:
         outputs, losses = np.ascontiguousarray(truth.widen(outputs)), np.empty((len(outputs), len(truth)))
         job = LossesJob(self.kind, read_only(outputs), truth.targets, losses)
         launch(write_losses, lambda: job, len(outputs), outputs[0].size, n_jobs=n_jobs)
         return losses
 
-    def no_information(self, truth: Truth, outputs: Floats) -> float:
+    def no_information(self, truth: Targets, outputs: Floats) -> float:
         return self.closed_form(truth, outputs)
 
 
@@ -101,46 +101,46 @@ class _UsersLoss(Loss):
         check_finite("the result of loss", losses)
         return losses
 
-    def of_members(self, truth: Truth, outputs: Floats, n_jobs: int | None) -> Floats:
+    def of_members(self, truth: Targets, outputs: Floats, n_jobs: int | None) -> Floats:
         y = read_only(truth.y)
         return np.array([self._call(y, self.predictions(truth, own)) for own in truth.widen(outputs)])
 
-    def no_information(self, truth: Truth, outputs: Floats) -> float:
+    def no_information(self, truth: Targets, outputs: Floats) -> float:
         return no_information.by_pairs(self._call, truth, read_only(self.predictions(truth, outputs)))
 
 
-class Score(Measure):
-    def bind(self, truth: Truth, outputs: Floats) -> scores.AtCounts:
+class Score(Metric):
+    def bind(self, truth: Targets, outputs: Floats) -> scores.AtCounts:
         """The score at any counts of the rows; NaN where it is undefined."""
         raise NotImplementedError
 
-    def overall(self, truth: Truth, outputs: Floats) -> float:
+    def overall(self, truth: Targets, outputs: Floats) -> float:
         return self.bind(truth, outputs)(np.ones(len(truth), np.int32))
 
-    def excess(self, truth: Truth, outputs: Floats, is_scored: Array) -> float:
+    def excess(self, truth: Targets, outputs: Floats, is_scored: Array) -> float:
         """How much more predictions unrelated to the targets score on these few rows than on many. NaN if nothing."""
         return math.nan
 
 
 @dataclass(frozen=True)
 class _BuiltInScore(Score):
-    make: Callable[[Truth, Floats], scores.AtCounts]
-    closed_form: Callable[[Truth, Floats], float]
+    make: Callable[[Targets, Floats], scores.AtCounts]
+    closed_form: Callable[[Targets, Floats], float]
     _: KW_ONLY
     is_maximised: bool = True
     perfect: float = 1.0
 
-    def bind(self, truth: Truth, outputs: Floats) -> scores.AtCounts:
+    def bind(self, truth: Targets, outputs: Floats) -> scores.AtCounts:
         with np.errstate(all="ignore"):
             at_counts = self.make(truth, truth.widen(outputs))
         return np.errstate(all="ignore")(at_counts)
 
-    def no_information(self, truth: Truth, outputs: Floats) -> float:
+    def no_information(self, truth: Targets, outputs: Floats) -> float:
         return self.closed_form(truth, outputs)
 
 
 class _AveragePrecision(_BuiltInScore):
-    def excess(self, truth: Truth, outputs: Floats, is_scored: Array) -> float:
+    def excess(self, truth: Targets, outputs: Floats, is_scored: Array) -> float:
         return no_information.excess_precision(truth.targets[is_scored], outputs[is_scored, 1])
 
 
@@ -148,7 +148,7 @@ class _AveragePrecision(_BuiltInScore):
 class _UsersScore(Score):
     function: Callable[..., Any]
 
-    def bind(self, truth: Truth, outputs: Floats) -> scores.AtCounts:
+    def bind(self, truth: Targets, outputs: Floats) -> scores.AtCounts:
         y, predicted, weights = truth.y, self.predictions(truth, truth.widen(outputs)), truth.sample_weight
 
         def at_counts(counts: Array) -> float:
@@ -163,13 +163,13 @@ class _UsersScore(Score):
 
         return at_counts
 
-    def no_information(self, truth: Truth, outputs: Floats) -> float:
+    def no_information(self, truth: Targets, outputs: Floats) -> float:
         return no_information.by_shuffling(partial(self.overall, truth), outputs)
 
 
-_MEASURES = {
-    measure.name: measure
-    for measure in (
+_METRICS = {
+    metric.name: metric
+    for metric in (
         _BuiltInLoss("squared", False, LABELS, kinds.SQUARED, no_information.squared, is_quadratic=True),
         _BuiltInLoss("absolute", False, LABELS, kinds.ABSOLUTE, no_information.absolute),
         _BuiltInLoss("zero_one", True, LABELS, kinds.ZERO_ONE, no_information.zero_one),
@@ -201,60 +201,60 @@ _ALIASES = {
 }
 
 
-def named_measure(loss: LossArgument) -> Measure | None:
+def named_metric(loss: LossArgument) -> Metric | None:
     """The built-in measure that `loss` names, or that it is scikit-learn's function for."""
-    if (loss := read_metric(loss).built_in if callable(loss) else loss) is None:
+    if (loss := read_scorer(loss).built_in if callable(loss) else loss) is None:
         return None
-    return _MEASURES[
-        check_choice("loss", _ALIASES.get(loss, loss) if isinstance(loss, str) else loss, _MEASURES)
+    return _METRICS[
+        check_choice("loss", _ALIASES.get(loss, loss) if isinstance(loss, str) else loss, _METRICS)
     ]
 
 
-def read_measure(loss: LossArgument, response: str, truth: Truth) -> Measure:
+def read_metric(loss: LossArgument, response: str, truth: Targets) -> Metric:
     classifies = truth.classes is not None
     is_soft = check_choice("response", response, ("predict", "predict_proba")) == "predict_proba"
     if is_soft and not (classifies and callable(loss)):
         raise ValueError('response="predict_proba" needs a classifier, and a function as the loss')
     if callable(loss):
-        metric, same = read_metric(loss), named_measure(loss)
-        metric = metric._replace(responses=PROBABILITIES) if is_soft else metric
-        if metric.responses != LABELS and not classifies:
-            raise ValueError(f"loss {metric.name!r} takes a number for each class, so it needs a classifier")
-        if same is None or same.for_classes != classifies or same.is_soft != (metric.responses != LABELS):
-            return _users_measure(metric, truth)
+        scorer, same = read_scorer(loss), named_metric(loss)
+        scorer = scorer._replace(responses=PROBABILITIES) if is_soft else scorer
+        if scorer.responses != LABELS and not classifies:
+            raise ValueError(f"loss {scorer.name!r} takes a number for each class, so it needs a classifier")
+        if same is None or same.for_classes != classifies or same.is_soft != (scorer.responses != LABELS):
+            return _users_metric(scorer, truth)
         # The built-in scores of a ranking are for two classes.
         is_beyond = same.responses == RANKS and truth.as_outputs().shape[1] > 2
-        return _users_measure(metric, truth) if is_beyond else same
-    measure = named_measure(loss) or _MEASURES["zero_one" if classifies else "squared"]
-    if measure.for_classes != classifies:
+        return _users_metric(scorer, truth) if is_beyond else same
+    metric = named_metric(loss) or _METRICS["zero_one" if classifies else "squared"]
+    if metric.for_classes != classifies:
         task = "classifier" if classifies else "regressor"
-        suited = ", ".join(repr(name) for name, each in _MEASURES.items() if each.for_classes == classifies)
+        suited = ", ".join(repr(name) for name, each in _METRICS.items() if each.for_classes == classifies)
         raise ValueError(f"loss={loss!r} does not suit a {task}: use {suited} or a function")
-    return measure
+    return metric
 
 
-def _users_measure(metric: Metric, truth: Truth) -> Measure:
+def _users_metric(scorer: Scorer, truth: Targets) -> Metric:
     """Perfect predictions show whether it gives one number or one a row, and shuffled ones which way is better."""
-    metric = metric.for_classes(truth.classes)
-    function = partial(metric.function, **metric.keywords)
-    is_first = truth.classes is not None and metric.keywords.get("pos_label") == truth.classes[0]
-    measure: Measure = _UsersScore(metric.name, None, metric.responses, function, positive=int(not is_first))
-    right = measure.predictions(truth, truth.as_outputs())
+    scorer = scorer.for_classes(truth.classes)
+    function = partial(scorer.function, **scorer.keywords)
+    is_first = truth.classes is not None and scorer.keywords.get("pos_label") == truth.classes[0]
+    metric: Metric = _UsersScore(scorer.name, None, scorer.responses, function, positive=int(not is_first))
+    right = metric.predictions(truth, truth.as_outputs())
     try:
         with np.errstate(all="ignore"):
             tried = [
                 function(truth.y.copy(), each) for each in (right.copy(), no_information.shuffled(right))
             ]
     except ValueError:
-        if not metric.is_scikit_learns:
+        if not scorer.is_scikit_learns:
             raise
         # A deviance refuses to predict a count of 0. scikit-learn's names say which way is better.
-        is_score = metric.name.endswith("_score")
-        return replace(measure, is_maximised=is_score, perfect=float(is_score))
+        is_score = scorer.name.endswith("_score")
+        return replace(metric, is_maximised=is_score, perfect=float(is_score))
     best, worse = (as_floats("the result of loss", each) for each in tried)
     with np.errstate(all="ignore"):
         is_maximised = bool(best.sum() > worse.sum())
     if best.ndim:
-        measure = _UsersLoss(metric.name, None, metric.responses, function)
+        metric = _UsersLoss(scorer.name, None, scorer.responses, function)
     perfect = float(best.mean()) if is_maximised or not best.ndim else 0.0
-    return replace(measure, is_maximised=is_maximised, perfect=perfect)
+    return replace(metric, is_maximised=is_maximised, perfect=perfect)

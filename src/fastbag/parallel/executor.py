@@ -17,7 +17,7 @@ class Source(Protocol[Part]):
     def batches(self, start: int, stop: int) -> Iterator[Part]: ...
 
 
-class Venue:
+class Executor:
     """This process."""
 
     def open(
@@ -37,12 +37,12 @@ class Venue:
         evidence.plan.fill(evidence.values[:, start:], start, evidence.n_jobs, evidence.progress)
 
 
-HERE = Venue()
-offered = contextvars.ContextVar("offered", default=HERE)
+LOCAL = Executor()
+offered = contextvars.ContextVar("offered", default=LOCAL)
 
 
-def claim_venue() -> Venue:
+def claim_executor() -> Executor:
     """A public call does this first, so that any calls made by the user's own code within it stay here."""
-    if (venue := offered.get()) is not HERE:
-        offered.set(HERE)
-    return venue
+    if (executor := offered.get()) is not LOCAL:
+        offered.set(LOCAL)
+    return executor

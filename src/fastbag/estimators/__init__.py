@@ -1,0 +1,1 @@
+"""The public models: their parameters, their docstrings, and thin methods."""

@@ -1,0 +1,1 @@
+"""Runs ranges of work: on threads, in worker processes or on a cluster, with progress and Ctrl-C."""
