@@ -34,7 +34,7 @@ def best_gain(X, y, w, counts, criterion, min_leaf):
 
 def check_tree(model, X, y, counts, weights):
     """Walk the fitted tree with its bag, and check every node against the definition of CART."""
-    nodes = model._grove_.trees[0].nodes
+    nodes = model._state.members.trees[0].nodes
     criterion, min_leaf = model.criterion, model.min_samples_leaf
     all_weights = counts * (1.0 if weights is None else weights)
     outputs = model.predict(X) if criterion == "squared_error" else model.predict_proba(X)

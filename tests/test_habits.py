@@ -1,6 +1,7 @@
 """What users of scikit-learn do without thinking."""
 
 import copy
+import dataclasses
 import operator
 import pickle
 import subprocess
@@ -104,10 +105,28 @@ def test_a_subclass_keeps_its_parameters_and_attributes(model):
 
 
 @pytest.mark.parametrize("name", specimens.RECIPES)
-def test_a_fit_forgets_all_that_the_last_one_learned(name):
+def test_a_fitted_model_is_its_parameters_and_one_state(name):
     model = specimens.fit(name)
     assert model.feature_importances_.any()
-    assert model._unlearned() == model.get_params(deep=False)
+    assert vars(model).keys() == {*model.get_params(deep=False), "_state"}
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        model._state.seed = 0
+
+
+class Coded(fb.RandomForestClassifier):
+    def fit(self, X, y):
+        self.n_features_in_ = -1  # As scikit-learn's `validate_data` sets it.
+        labels, codes = np.unique(y, return_inverse=True)
+        super().fit(X, codes).classes_ = labels
+        return self
+
+
+def test_a_subclass_may_set_fitted_attributes():
+    model = pickle.loads(pickle.dumps(Coded(5, random_state=0).fit(X, LABELS)))
+    assert_array_equal(
+        model.predict(X), fb.RandomForestClassifier(5, random_state=0).fit(X, LABELS).predict(X)
+    )
+    assert model.n_features_in_ == X.shape[1]
 
 
 def test_the_tags_that_older_versions_read():

@@ -7,10 +7,17 @@ from .diagnostics.tuning import Tuning, tune
 from .diagnostics.variance import BiasVariance, bias_variance, variance_of_average
 from .ensembles.out_of_bag import CoverageWarning
 from .estimators.bagging import BaggingClassifier, BaggingRegressor
-from .estimators.base import NotFittedError
 from .estimators.distillation import Distillation
+from .estimators.errors import NotFittedError
 from .estimators.forests import RandomForestClassifier, RandomForestRegressor
-from .estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor, StumpClassifier, StumpRegressor
+from .estimators.loading import load
+from .estimators.trees import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    StumpClassifier,
+    StumpRegressor,
+    export_text,
+)
 from .evaluation.folds import CrossValidation, cross_validate_error
 from .evaluation.formulas import point632, point632plus
 from .evaluation.report import PredictionError
@@ -18,14 +25,12 @@ from .evaluation.resampling import prediction_error
 from .foreign.fitted import MemberError
 from .inspection.permutation import PermutationImportance
 from .inspection.structure import TreeStructure
-from .inspection.text import export_text
 from .sampling.draws import counts, indices, iter_counts, oob_probability
 from .sampling.schemes import Balanced, Bayesian, Blocks, Multinomial, Poisson, Subsample
 from .statistics.calls import bootstrap, compare
 from .statistics.catalogue import quantile, trimmed_mean, weighted
 from .statistics.result import BootstrapResult, ConfidenceInterval, UndefinedReplicatesWarning
 from .storage.file import ModelFileError
-from .storage.models import load
 from .uncertainty.jackknife import FewMembersWarning
 from .version import __version__
 

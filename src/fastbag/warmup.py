@@ -129,9 +129,10 @@ def _categories() -> None:
     for n_rows in N_ROWS, MANY_VALUES:
         _grow(n_rows, categorical_features=[1])
         rows = np.arange(n_rows)
+        X = np.c_[rows, rows % 3]
         for forest, settings, y in _tasks(rows):  # A lone tree orders categories in its own way.
-            tree = forest(categorical_features=[1], max_depth=1, **settings)._member()
-            fb.export_text(tree.set_params(max_features=None).fit(np.c_[rows, rows % 3], y))
+            tree = forest(1, categorical_features=[1], max_depth=1, **settings).fit(X, y).estimator_
+            fb.export_text(tree.set_params(max_features=None).fit(X, y))
 
 
 def _sparse() -> None:

@@ -7,6 +7,7 @@ from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.tree import ExtraTreeClassifier
 
 import fastbag as fb
+from tests import specimens
 from tests.learners import Disguised
 
 RNG = np.random.default_rng(0)
@@ -39,7 +40,7 @@ def test_bias_and_variance_against_a_plain_loop(classify):
     counts = fb.counts(200, 5, random_state=0)
     stump = fb.StumpClassifier(0) if classify else fb.StumpRegressor(0)
     y, y_test = (Y > 0, Y_TEST > 0) if classify else (Y, Y_TEST)
-    predicted = np.array([stump.fit(X, y, counts=bag)._outputs(X_TEST)[:, -1] for bag in counts])
+    predicted = np.array([specimens.outputs(stump.fit(X, y, counts=bag), X_TEST)[:, -1] for bag in counts])
     r, foreign = (
         fb.bias_variance(each, X, y, X_TEST, y_test, counts=counts, n_members=3, random_state=0)
         for each in (stump, Disguised(stump))

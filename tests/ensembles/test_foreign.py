@@ -32,6 +32,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTre
 
 import fastbag as fb
 from fastbag.parallel import processes
+from tests import specimens
 from tests.learners import Disguised, Mean
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastbag.CoverageWarning")
@@ -73,7 +74,7 @@ def test_compiled_and_foreign_paths_agree(voting, features):
         model.set_params(estimator=learner, oob_score=True, random_state=2, **features)
         fits.append(model.fit(X, LABELS if voting else Y, WEIGHTS))
     compiled, foreign = fits
-    assert_allclose(foreign._outputs(X), compiled._outputs(X))
+    assert_allclose(specimens.outputs(foreign, X), specimens.outputs(compiled, X))
     assert_allclose(foreign.oob_curve_, compiled.oob_curve_)
     assert_array_equal(foreign.oob_votes_, compiled.oob_votes_)
 

@@ -20,6 +20,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import fastbag as fb
+from tests import specimens
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastbag.CoverageWarning")
 
@@ -76,8 +77,8 @@ def test_class_weights_stay_with_their_classes():
 def test_a_bag_without_weight_has_no_vote(model, y):
     rows, model = np.arange(90), model.set_params(oob_score=True)
     weights, counts = 1.0 * (rows < 60), [rows % 2, rows >= 60, 1 - rows % 2]
-    expected = model.fit(X, y, weights, counts=counts[::2])._outputs(X_NEW), model.oob_error_
-    assert_allclose(model.fit(X, y, weights, counts=counts)._outputs(X_NEW), expected[0])
+    expected = specimens.outputs(model.fit(X, y, weights, counts=counts[::2]), X_NEW), model.oob_error_
+    assert_allclose(specimens.outputs(model.fit(X, y, weights, counts=counts), X_NEW), expected[0])
     assert model.oob_error_ == pytest.approx(expected[1])
 
 

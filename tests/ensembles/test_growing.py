@@ -15,6 +15,7 @@ from sklearn.tree import ExtraTreeClassifier
 import fastbag as fb
 from fastbag.ensembles import builder
 from fastbag.trees import learner
+from tests import specimens
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastbag.CoverageWarning")
 
@@ -47,16 +48,16 @@ def test_ten_and_ten_are_twenty(model, scores_at_first):
     whole = clone(model).set_params(n_estimators=20, oob_score=True, random_state=warm.seed_)
     whole.fit(X, Y, WEIGHTS, groups=GROUPS)
     assert_same_results(warm, whole)
-    assert_array_equal(warm._outputs(X), whole._outputs(X))
+    assert_array_equal(specimens.outputs(warm, X), specimens.outputs(whole, X))
     assert_same_results(warm.fit(X, Y, WEIGHTS, groups=GROUPS), whole)
 
 
 def test_a_warm_start_keeps_the_old_members_and_takes_more_given_counts():
     counts = fb.counts(300, 6, random_state=0)
     model = fb.RandomForestRegressor(warm_start=True, random_state=RNG).fit(X, Y, counts=counts[:2])
-    first = model._members_.trees[0]
+    first = model._state.members.trees[0]
     assert model.fit(np.asfortranarray(X), list(Y), counts=counts).n_estimators_ == 6
-    assert model._members_.trees[0] is first
+    assert model._state.members.trees[0] is first
     with pytest.raises(ValueError, match="changed: counts"):
         model.fit(X, Y, counts=counts[::-1])
 

@@ -14,6 +14,7 @@ from numpy.testing import assert_array_equal
 
 import fastbag as fb
 from fastbag.trees import learner
+from tests import specimens
 
 
 def digest(n_jobs=None):
@@ -35,8 +36,8 @@ def digest(n_jobs=None):
         forest.set_params(n_estimators=40, oob_score=True, random_state=5, n_jobs=n_jobs).fit(
             X, targets, weights
         )
-        parts += [forest.inbag_counts(), forest.oob_curve_, forest._outputs(X), forest.apply(X)]
-        parts += [tree.nodes for tree in forest._members_.trees]
+        parts += [forest.inbag_counts(), forest.oob_curve_, specimens.outputs(forest, X), forest.apply(X)]
+        parts += [tree.nodes for tree in forest._state.members.trees]
     return hashlib.sha256(b"".join(part.tobytes() for part in parts)).hexdigest()
 
 

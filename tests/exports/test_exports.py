@@ -89,7 +89,7 @@ def test_missing_against_present_goes_into_strict_json():
     rows = np.array([[np.nan], [1], [-largest], [largest]])
     for threshold in -np.inf, np.inf:
         model = fb.StumpRegressor().fit(rows[:2], [0, 1])
-        root = model._grove_.trees[0].nodes[0]
+        root = model._state.members.trees[0].nodes[0]
         if root["value"] != threshold:  # The mirror image, which a search can find as well.
             root["value"], root["child"] = threshold, root["child"] ^ 1
         exported = model.to_treelite()

@@ -49,7 +49,7 @@ def test_the_same_trees_as_dense(task, is_weighted, settings):
         kind(25, oob_score=True, random_state=0, **settings).fit(form(X), targets(y), weights)
         for form in (sparse.csr_array, np.asarray)
     )
-    for a, b in zip(own._members_.trees, dense._members_.trees, strict=True):
+    for a, b in zip(own._state.members.trees, dense._state.members.trees, strict=True):
         assert a.nodes.tobytes() == b.nodes.tobytes()
     assert own.oob_error_ == dense.oob_error_
     for rows in new, new[:3]:
@@ -77,7 +77,7 @@ def test_a_sparse_frame_stays_sparse():
     frame = pd.get_dummies(pd.Series(["a", "b", "c", "a"]), sparse=True)
     frame["size"] = pd.arrays.SparseArray([0, 0, 0, 2.5], fill_value=0)
     model = fb.DecisionTreeRegressor().fit(frame, range(4))
-    assert model._read(frame).values.tolist() == [1, 1, 1, 1, 2.5]
+    assert model._read(model._state, frame).values.tolist() == [1, 1, 1, 1, 2.5]
     assert_array_equal(model.predict(frame.sparse.to_dense()), range(4))
     assert_array_equal(model.feature_names_in_, frame.columns)
 
@@ -85,8 +85,8 @@ def test_a_sparse_frame_stays_sparse():
 def test_a_slice_of_rows():
     X, y, _ = make_matrix(5)
     model = fb.DecisionTreeRegressor().fit(X, y)
-    part = slice_rows(model._read(sparse.csr_array(X)), 37, 200)
-    assert_array_equal(model._grove_.leaves(part, 1)[0], model.apply(X[37:200]))
+    part = slice_rows(model._read(model._state, sparse.csr_array(X)), 37, 200)
+    assert_array_equal(model._state.members.leaves(part, 1)[0], model.apply(X[37:200]))
 
 
 def test_a_matrix_too_large_to_be_dense():

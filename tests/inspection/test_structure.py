@@ -68,7 +68,7 @@ def test_members_arrays_and_paths_describe_the_ensemble(name):
         assert_array_equal(paths[row].indices, np.concatenate(walks))
     importances = [member.feature_importances_ for member in members]
     assert_allclose(model.feature_importances_, np.mean(importances, axis=0))
-    assert members[1]._grove_.trees[0] is model._members_.trees[1]
+    assert members[1]._state.members.trees[0] is model._state.members.trees[1]
 
 
 def test_members_have_the_forests_settings_and_its_bags():

@@ -1,6 +1,5 @@
 """The loader, on files that are damaged, and on wrong ones whose checksums are right."""
 
-import contextlib
 import copy
 import json
 import struct
@@ -33,7 +32,7 @@ def sealed(body):
 def parts_of(name, path):
     specimens.fitted(name).save(path)
     with path.open("rb") as opened:
-        return file.read(opened)
+        return file.read(opened)[1:]
 
 
 def load_parts(document, arrays, path):
@@ -63,7 +62,9 @@ def test_any_change_to_the_bytes_is_noticed(path):
 
 
 def test_errors_say_what_is_wrong(path):
-    specimens.fitted("stump").save(path)
+    model = copy.copy(specimens.fitted("stump"))
+    model.any_remark = None
+    model.save(path)
     data = path.read_bytes()
     for contents, message in [
         (b"", "not a file that"),
@@ -73,8 +74,9 @@ def test_errors_say_what_is_wrong(path):
         (data[:-1] + bytes([data[-1] ^ 1]), "checksum"),
         (sealed(data[:-8].replace(b"StumpRegressor", b"NotFittedError")), "no model called"),
         (sealed(data[:-8].replace(b'"threshold"', b'"thresh_v2"')), "no parameter 'thresh_v2'"),
-        (sealed(data[:-8].replace(b'"n_outputs_"', b'"get_params"')), "would hide"),
-        (sealed(data[:-8].replace(b'"grove"', b'"spawn"')), "kind 'spawn'"),
+        (sealed(data[:-8].replace(b'"any_remark"', b'"get_params"')), "would hide"),
+        (sealed(data[:-8].replace(b'"is_weighted"', b'"is_weighty?"')), "lacks 'is_weighted'"),
+        (sealed(data[:-8].replace(b'{"schema":{"dict"', b'{"spawn!":{"dict"')), "kind 'spawn!'"),
         (sealed(data[:-8].replace(b'"<i8"', b'"|O8"')), "the type '.O8'"),
     ]:
         path.write_bytes(contents)
@@ -93,51 +95,67 @@ def test_pickles_are_versioned_and_checked():
 
 def require_sound(model):
     """Follow every index in Python, which checks them."""
-    grove = model._trees("test")
-    sizes = model._schema_.n_categories
+    forest = model._state.trees("test")
+    sizes = model._state.schema.n_categories
     sizes = [0] * model.n_features_in_ if sizes is None else sizes.tolist()
-    for nodes, items, ranks, _, depth in grove.trees:
+    for nodes, items, ranks, _, depth in forest.trees:
         nodes, items, depths = nodes.tolist(), items.tolist(), {0: 0}
         for position, (value, feature, child) in enumerate(nodes):
             size, level = sizes[feature], depths[position]
             if child >= 0:
                 assert depths.keys().isdisjoint([child | 1])
                 depths[child | 1] = depths[(child | 1) + 1] = level + 1
-            limit = -(-size // 64) if child >= 0 else grove.n_outputs
+            limit = -(-size // 64) if child >= 0 else forest.n_outputs
             start = struct.unpack("<2i", struct.pack("<d", value))[1]
             if child >= 0 and size > 64 and start >= 0:
                 assert start + size <= len(ranks)
-            elif size > 64 if child >= 0 else grove.leaf_kind == 2 and value < 0:
+            elif size > 64 if child >= 0 else forest.leaf_kind == 2 and value < 0:
                 first = -1 - int(value)
                 assert min(first, items[first][2]) >= 0
                 assert all(items[first + k][1] < limit for k in range(items[first][2] + 1))
-            elif child < 0 and grove.leaf_kind == 2:
+            elif child < 0 and forest.leaf_kind == 2:
                 assert int(value) < limit
         assert (len(depths), max(depths.values())) == (len(nodes), depth)
 
 
 def exercise(model, name):
-    """A wrong file may make a call raise, but no kernel may read or write where it should not."""
-    _, arguments, keywords = specimens.RECIPES[name]
-    calls = [
-        lambda: specimens.outputs(model, arguments[0]),
-        lambda: model.feature_importances_,
-        lambda: model.decision_path(arguments[0]),
-        lambda: model.predict_quantiles(arguments[0], 0.5),
-        lambda: model.oob_permutation_importance(*arguments[:2]),
-        lambda: model.set_params(warm_start=True, n_estimators=13).fit(*arguments, **keywords),
-    ]
-    for call in calls:
-        with (
-            warnings.catch_warnings(action="ignore"),
-            contextlib.suppress(AttributeError, KeyError, TypeError, ValueError),
-        ):
-            call()
+    """Whether each call that suits the sound model worked. On a wrong one it may refuse, with a clear error."""
+    sound, (_, arguments, keywords) = specimens.fitted(name), specimens.RECIPES[name]
+    calls = {
+        "predict": lambda: specimens.outputs(model, arguments[0]),
+        "importances": lambda: model.feature_importances_,
+        "paths": lambda: model.decision_path(arguments[0]),
+    }
+    if getattr(sound, "quantiles", False):
+        calls["quantiles"] = lambda: model.predict_quantiles(arguments[0], 0.5)
+    if hasattr(sound, "oob_score_"):
+        calls["permutation"] = lambda: model.oob_permutation_importance(*arguments[:2])
+    if hasattr(sound, "warm_start"):
+        calls["warm"] = lambda: model.set_params(warm_start=True, n_estimators=13).fit(*arguments, **keywords)
+    worked = {}
+    for key, call in calls.items():
+        with warnings.catch_warnings(action="ignore"):
+            try:
+                worked[key] = call() is not None
+            except (TypeError, ValueError):
+                worked[key] = False
+    return worked
+
+
+def require_each_call_worked(outcomes):
+    assert outcomes
+    assert [key for key in outcomes[0] if not any(worked[key] for worked in outcomes)] == []
+
+
+@pytest.mark.parametrize("name", specimens.RECIPES)
+def test_every_call_works_on_a_file_that_is_not_wrong(name, path):
+    assert all(exercise(load_parts(*parts_of(name, path), path), name).values())
 
 
 @pytest.mark.parametrize("name", specimens.RECIPES)
 def test_wrong_numbers_in_arrays_are_refused_or_harmless(name, path):
     (document, arrays), rng, n_refused = parts_of(name, path), np.random.default_rng(0), 0
+    outcomes = []
     fields = [(k, field) for k, array in enumerate(arrays) for field in array.dtype.names or [...]]
     fields = [(k, field) for k, field in fields if arrays[k].size and arrays[k][field].dtype.kind in "iuf"]
     for trial in range(120):
@@ -154,8 +172,9 @@ def test_wrong_numbers_in_arrays_are_refused_or_harmless(name, path):
             continue
         require_sound(model)
         if trial % 4 == 0:
-            exercise(model, name)
+            outcomes.append(exercise(model, name))
     assert 0 < n_refused < 120
+    require_each_call_worked(outcomes)
 
 
 def places(node):
@@ -167,6 +186,7 @@ def places(node):
 @pytest.mark.parametrize("name", specimens.RECIPES)
 def test_wrong_json_is_refused_or_harmless(name, path):
     (document, arrays), rng, n_refused = parts_of(name, path), np.random.default_rng(0), 0
+    outcomes = []
     for _ in range(80):
         changed = copy.deepcopy(document)
         options = list(places(changed["model"]))
@@ -182,16 +202,17 @@ def test_wrong_json_is_refused_or_harmless(name, path):
             continue
         if model.__sklearn_is_fitted__():
             require_sound(model)
-        exercise(model, name)
+        outcomes.append(exercise(model, name))
     assert 0 < n_refused < 80
+    require_each_call_worked(outcomes)
 
 
 def test_a_warm_start_goes_on_from_a_file_that_predates_some_parameters(path):
-    stump, scheme = fb.StumpRegressor(), fb.Blocks(4)
+    stump, scheme = fb.StumpRegressor(0), fb.Blocks(4)
     model = fb.BaggingRegressor(stump, 3, scheme=scheme, warm_start=True, random_state=0)
     model.fit(specimens.X, specimens.Y).save(path)
     with path.open("rb") as opened:
-        document, arrays = file.read(opened)
+        _, document, arrays = file.read(opened)
     for node, key in list(places(document["model"])):
         if key in ("bootstrap_features", "threshold", "kind"):  # Of the model, its learner and its scheme.
             del node[key]
@@ -210,6 +231,6 @@ def test_a_warm_start_goes_on_from_a_file_that_predates_some_parameters(path):
 
 def test_a_warm_start_cannot_carry_trees_over_to_other_columns(path):
     document, arrays = parts_of("forest_categories", path)
-    document["model"]["attributes"]["_schema_"]["schema"]["dict"]["columns"][0]["dict"]["categories"].pop()
+    document["model"]["state"]["schema"]["schema"]["dict"]["columns"][0]["dict"]["categories"].pop()
     with pytest.raises(ValueError, match="categories or classes have changed"):
         load_parts(document, arrays, path).set_params(warm_start=True).fit(specimens.FRAME, specimens.SALES)

@@ -2,10 +2,14 @@
 
 import json
 import pickle
+import subprocess
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal, assert_equal
+from sklearn import clone
 
 import fastbag as fb
 from tests import specimens
@@ -35,8 +39,49 @@ def test_a_saved_model_gives_what_it_gave(path):
     assert_array_equal(seen["outputs"], expected["outputs"])
     for key, values in expected.items():
         assert_allclose(seen[key], values, 1e-12, err_msg=key)
-    # If fits have come to learn something more, the loader must supply it for older files.
-    assert all(hasattr(model, attribute) for attribute in vars(specimens.fit(name)))
+    assert vars(model).keys() <= {*model.get_params(deep=False), "_state"}
+
+
+@pytest.mark.parametrize("path", sorted(HERE.glob("format-1/*.fastbag")), ids=lambda path: path.name)
+def test_a_model_of_format_1_has_the_attributes_that_it_had(path, tmp_path):
+    fb.load(path).save(tmp_path / "again")
+    expected = json.loads(path.with_name("attributes.json").read_text())[path.stem]
+    assert "seed_" in expected
+    for model in fb.load(path), fb.load(tmp_path / "again"):
+        for name, value in expected.items():
+            found = getattr(model, name)
+            assert_equal(found[:12] if isinstance(found, np.ndarray) else found, value, name)
+
+
+@pytest.mark.parametrize("folder", ["format-1", "format-2"])
+def test_pickles_of_foreign_learners_members_and_distillations(folder):
+    stored = pickle.loads((HERE / folder / "others.pkl").read_bytes())
+    assert {"foreign", "member", "distillation"} <= stored.keys()
+    for model, expected in stored.values():
+        assert_array_equal(model.predict(specimens.X[:12]), expected)
+        assert_array_equal(pickle.loads(pickle.dumps(model)).predict(specimens.X[:12]), expected)
+    foreign = stored["foreign"][0].set_params(n_estimators=15)
+    whole = clone(foreign).fit(specimens.X, specimens.Y)
+    assert_array_equal(
+        foreign.set_params(warm_start=True).fit(specimens.X, specimens.Y).oob_curve_, whole.oob_curve_
+    )
+    assert foreign.owner == "sales"
+
+
+def test_a_pickle_of_format_1_opens_before_fastbag_is_imported():
+    code = "import pickle, sys; print(type(pickle.load(open(sys.argv[1], 'rb'))).__name__)"
+    path = HERE / "format-1" / "forest_classes.pickle"
+    assert (
+        subprocess.check_output([sys.executable, "-c", code, path], text=True) == "RandomForestClassifier\n"
+    )
+
+
+@pytest.mark.parametrize("name", ["forest_quantiles", "forest_outputs", "bagging"])
+def test_a_warm_start_goes_on_from_format_1(name):
+    _, arguments, keywords = specimens.RECIPES[name]
+    model = fb.load(HERE / "format-1" / f"{name}.fastbag").set_params(n_estimators=16, warm_start=True)
+    whole = specimens.fit(name, n_estimators=16)
+    assert_equal(observe(model.fit(*arguments, **keywords), specimens.X), observe(whole, specimens.X))
 
 
 def test_a_model_of_format_1_reads_labels_as_it_did():

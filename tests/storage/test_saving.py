@@ -10,6 +10,7 @@ import uuid
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn
 from numpy.testing import assert_array_equal, assert_equal
@@ -50,11 +51,13 @@ ROUTES = through_file, through_pickle, through_memory_map
 
 
 def public(model):
-    shown = {name: value for name, value in vars(model).items() if name[0] != "_"}
+    """The parameters and the fitted attributes."""
+    names = [name for name in dir(model) if name[0] != "_" and name[-1] == "_" and hasattr(model, name)]
+    shown = model.get_params(deep=False) | {name: getattr(model, name) for name in names}
+    assert "seed_" in shown
     return {
-        name: repr(value) if name.startswith("estimator") else value
+        name: repr(value) if name.startswith(("estimator", "tree_")) else value
         for name, value in shown.items()
-        if name not in ("tree_", "estimators_")
     }
 
 
@@ -68,7 +71,7 @@ def test_a_model_comes_back_whole(name, route, path):
     assert_array_equal(specimens.outputs(loaded, rows), specimens.outputs(model, rows))
     assert_array_equal(loaded.predict(rows), model.predict(rows), strict=True)
     assert_array_equal(loaded.feature_importances_, model.feature_importances_)
-    assert vars(specimens.fit(name)).keys() <= vars(loaded).keys()
+    assert vars(loaded).keys() == {*model.get_params(deep=False), "_state"}
 
 
 @pytest.mark.parametrize("route", ROUTES)
@@ -119,6 +122,35 @@ def test_a_new_attribute_of_any_plain_kind_is_kept(route, path):
 def test_labels_of_any_plain_type(labels, path):
     loaded = through_file(fb.StumpClassifier().fit([[0], [1]], labels), path)
     assert loaded.predict([[0], [1]]).tolist() == labels
+
+
+DAYS = pd.date_range("2024-03-30", periods=2)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        DAYS,
+        DAYS.tz_localize("Europe/Paris"),
+        DAYS - DAYS[0],
+        DAYS.to_period("D"),
+        pd.interval_range(0, 2),
+        pd.interval_range(DAYS[0], periods=2),
+    ],
+    ids=lambda labels: str(labels.dtype),
+)
+def test_pandas_values_as_classes_categories_and_notes(labels, path):
+    values = np.fromiter([*labels] * 10, object)
+    frame = pd.DataFrame({"kind": pd.Categorical(values)})
+    model = fb.RandomForestClassifier(5, notes={"cutoff": labels[0]}, random_state=0)
+    loaded = through_file(model.fit(frame, values, strata=values), path)
+    assert list(loaded.predict(frame)) == list(values)
+    assert loaded.notes == {"cutoff": labels[0]}
+
+
+def test_a_timestamp_keeps_its_nanoseconds(path):
+    note = pd.Timestamp("2024-06-30 01:02:03.000000007")
+    assert through_file(fb.RandomForestRegressor(notes=note), path).notes == note
 
 
 def test_generators_column_indexes_and_routing_requests(path):
@@ -173,6 +205,30 @@ def test_saving_keeps_links_and_permissions_and_names_a_bad_path(path):
         model.save(path.parent)
     with pytest.raises(FileNotFoundError, match="no folder"):
         model.save(path.with_name("absent") / "model")
+
+
+def test_a_read_only_file_is_refused_and_stays(path):
+    path.write_bytes(b"earlier")
+    path.chmod(0o444)
+    with pytest.raises(PermissionError, match="read-only"):
+        specimens.fitted("stump").save(path)
+    assert (path.read_bytes(), list(path.parent.iterdir())) == (b"earlier", [path])
+
+
+@pytest.mark.skipif(os.name != "posix" or os.getuid(), reason="only root can make another user's file")
+@pytest.mark.parametrize("may_give_away", [True, False])
+def test_another_users_file_stays_theirs(may_give_away, path, monkeypatch):
+    def refuse(*arguments):
+        raise PermissionError
+
+    path.write_bytes(b"earlier" * 10**4)
+    path.chmod(0o664)
+    os.chown(path, 1234, 5678)
+    if not may_give_away:
+        monkeypatch.setattr(os, "chown", refuse)
+    specimens.fitted("stump").save(path)
+    assert (path.stat().st_uid, path.stat().st_gid, path.stat().st_mode & 0o777) == (1234, 5678, 0o664)
+    assert (type(fb.load(path)), list(path.parent.iterdir())) == (fb.StumpRegressor, [path])
 
 
 @pytest.mark.parametrize("n_classes", [None, 2, 100])

@@ -58,6 +58,6 @@ def test_a_mostly_zero_table_is_searched_as_sparse(monkeypatch, form, n_features
     X, y = form(X * rng.integers(1, 9, X.shape)), rng.random(1500)
     forest = fb.RandomForestRegressor(5, max_features=0.3, random_state=0)
     assert isinstance(coding.code_table(table_of(X), 1), SparseColumns)
-    found = [tree.nodes.tobytes() for tree in forest.fit(X, y)._members_.trees]
+    found = [tree.nodes.tobytes() for tree in forest.fit(X, y)._state.members.trees]
     monkeypatch.setattr(coding, "SPARSE_SHARE", 0)
-    assert found == [tree.nodes.tobytes() for tree in forest.fit(X, y)._members_.trees]
+    assert found == [tree.nodes.tobytes() for tree in forest.fit(X, y)._state.members.trees]

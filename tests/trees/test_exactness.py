@@ -88,7 +88,7 @@ def test_ties_favour_no_column(n_rows):
     x = np.arange(n_rows)
     forest = fb.RandomForestRegressor(3000, max_depth=1, bootstrap=False, random_state=0)
     forest.fit(np.column_stack([x, x, -x, 2 * x, -x, x]), x**2)
-    wins = np.bincount([tree.nodes["feature"][0] for tree in forest._members_.trees])
+    wins = np.bincount([tree.nodes["feature"][0] for tree in forest._state.members.trees])
     assert np.abs(wins - 500).max() < 80
 
 
@@ -96,7 +96,9 @@ def test_a_constant_feature_uses_up_a_try_but_never_the_last():
     X = np.column_stack([np.zeros(4), [0, 0, 1, 1], [0, 1, 1, 1]])
     for max_features, share_of_best in (1, 1 / 2), (2, 2 / 3):
         forest = fb.RandomForestRegressor(3000, max_features=max_features, bootstrap=False, random_state=0)
-        roots = np.array([tree.nodes["feature"][0] for tree in forest.fit(X, [0, 0, 1, 1])._members_.trees])
+        roots = np.array(
+            [tree.nodes["feature"][0] for tree in forest.fit(X, [0, 0, 1, 1])._state.members.trees]
+        )
         assert (roots > 0).all()
         assert np.mean(roots == 1) == pytest.approx(share_of_best, abs=0.035)
 

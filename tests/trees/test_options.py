@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from sklearn import tree as sklearn_tree
 
 import fastbag as fb
+from tests import specimens
 
 OPTIONS = [
     {"max_leaf_nodes": 23},
@@ -49,10 +50,12 @@ def test_against_scikit_learn(criterion, n_targets, n_classes, options):
 
     expected = theirs.predict_proba(X[rows]) if n_classes else theirs.predict(X[rows])
     expected = np.hstack(expected) if isinstance(expected, list) else expected.reshape(len(rows), -1)
-    assert_allclose(ours._outputs(X[rows]), expected, atol=1e-12)
+    assert_allclose(specimens.outputs(ours, X[rows]), expected, atol=1e-12)
     assert (ours.get_n_leaves(), ours.get_depth()) == (theirs.get_n_leaves(), theirs.get_depth())
     impurities = theirs.tree_.impurity[theirs.tree_.children_left < 0]
-    assert_allclose(np.sort(ours._grove_.trees[0].impurities), np.sort(impurities), rtol=1e-6, atol=1e-12)
+    assert_allclose(
+        np.sort(ours._state.members.trees[0].impurities), np.sort(impurities), rtol=1e-6, atol=1e-12
+    )
 
 
 def test_many_outputs_outgrow_the_first_room_for_them():

@@ -130,7 +130,9 @@ def test_many_categories_with_real_effects_beat_their_codes():
 
 def test_a_model_grows_with_its_rows_and_not_with_their_square():
     X, y = problem(20_000, 20_000)
-    (tree,) = fb.RandomForestRegressor(1, categorical_features=[0], random_state=0).fit(X, y)._members_.trees
+    (tree,) = (
+        fb.RandomForestRegressor(1, categorical_features=[0], random_state=0).fit(X, y)._state.members.trees
+    )
     assert tree.items.nbytes + tree.ranks.nbytes < 5 * 20_000
 
 

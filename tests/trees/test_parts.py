@@ -9,7 +9,7 @@ from fastbag.trees import learner
 
 
 def contents(forest):
-    return [(*(array.tobytes() for array in tree[:3]), tree.depth) for tree in forest._members_.trees]
+    return [(*(array.tobytes() for array in tree[:3]), tree.depth) for tree in forest._state.members.trees]
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ def test_numbers(monkeypatch, traversal, max_depth, share_missing):
     X, fresh = awkward(rng, 100), awkward(rng, 2 * BLOCK + 43)
     X[rng.random(X.shape) < 0.1], fresh[rng.random(fresh.shape) < share_missing] = np.nan, np.nan
     forest = fb.RandomForestRegressor(20, max_depth=max_depth, max_features=1, random_state=0)
-    trees = [tree.nodes.tolist() for tree in forest.fit(X, rng.random(100))._members_.trees]
+    trees = [tree.nodes.tolist() for tree in forest.fit(X, rng.random(100))._state.members.trees]
     expected = [[leaf_of(nodes, row) for nodes in trees] for row in fresh.tolist()]
     assert_array_equal(forest.apply(fresh), expected)
     assert_array_equal(forest.apply(np.asfortranarray(fresh)), expected)

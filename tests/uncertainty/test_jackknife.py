@@ -9,7 +9,8 @@ from scipy import sparse
 from sklearn.linear_model import LinearRegression
 
 import fastbag as fb
-from fastbag.uncertainty import bags, chunks, jackknife, reference, shrinkage
+from fastbag.ensembles import chunks
+from fastbag.uncertainty import bags, jackknife, reference, shrinkage
 from tests.learners import Disguised
 from tests.specimens import FRAME, GAPS, GROUPS, LABELS, SALES, WEIGHTS, X, Y
 
@@ -37,7 +38,7 @@ def test_it_equals_the_formula_on_the_counts(n_members, groups, monkeypatch):
     model = fb.RandomForestRegressor(n_members, random_state=0).fit(X, Y, groups=groups)
     counts, rows = model.inbag_counts()[:, :: 1 if groups is None else 3], X[:40] / 2
     errors, predictions = model.predict_std(rows), model.predict_members(rows)
-    ratios, spreads = jackknife._estimate(model._bags_.bags, predictions, 1)
+    ratios, spreads = jackknife._estimate(jackknife._summarise(model._state, 1).bags, predictions, 1)
     assert_allclose(ratios, naive_ratios(counts, predictions))
     assert_allclose(spreads, predictions.std(axis=0, ddof=1))
     for same in np.asfortranarray(rows), sparse.csr_matrix(rows):
@@ -58,7 +59,7 @@ def test_reference_rows_lie_where_the_training_rows_do():
     rng = np.random.default_rng(0)
     points = rng.exponential(size=(2000, 1)) + rng.normal(0, 0.1, (2000, 2))
     model = fb.RandomForestRegressor(20, max_features=1, random_state=0).fit(points, points.sum(axis=1))
-    (table,) = reference.reference_rows(model._members_, model._read(points), 2000)
+    (table,) = reference.reference_rows(model._state.members, model._read(model._state, points), 2000)
     made_up, levels = table.values.reshape(-1, 2), [0.1, 0.5, 0.9]
     assert_allclose(np.quantile(made_up, levels, 0), np.quantile(points, levels, 0), rtol=0.15, atol=0.06)
     assert np.corrcoef(made_up.T)[0, 1] > 0.8
@@ -121,7 +122,7 @@ def test_a_classifier_has_an_error_for_each_probability(voting):
     is_wide = spreads > np.sqrt((spreads**2).mean(axis=0)) * 1.2
     assert_allclose(
         errors[is_wide] / spreads[is_wide] / shrinkage.SKEW_ALLOWANCE,
-        np.sqrt(model._bags_.pooled[voting == "hard"].ratio + 1 / 60),
+        np.sqrt(jackknife._summarise(model._state, 1).pooled[voting == "hard"].ratio + 1 / 60),
         0.15,
     )
 

@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import Ridge
 
 import fastbag as fb
-from fastbag.uncertainty import chunks, quantiles
+from fastbag.ensembles import chunks
+from fastbag.uncertainty import quantiles
 from tests.specimens import FRAME, GAPS, SALES, WEIGHTS, X, Y
 
 LEVELS = [0.9137, 0, 0.0511, 1, 0.5003, 0.5003]
@@ -62,7 +63,7 @@ def test_intervals_follow_the_noise_and_cover_new_responses():
 def test_a_leaf_keeps_one_entry_for_each_distinct_target():
     x = np.random.default_rng(0).uniform(0, 5, (200_000, 1))
     model = fb.RandomForestRegressor(5, quantiles=True, random_state=0).fit(x, np.floor(x[:, 0]))
-    assert len(model._residents_["rows"]) == 5 * 5
+    assert len(model._state.leaf_rows.rows) == 5 * 5
     assert_array_equal(model.predict_quantiles([[0.5], [3.5]], [0.1, 0.9]), [[0, 0], [3, 3]])
 
 

@@ -8,6 +8,7 @@ from fastbag_kernels.compiler.dtypes import Floats
 
 from ..estimators.ensemble import Ensemble
 from ..foreign.table import ForeignTable
+from ..inputs.training import require_one_target
 from ..metrics.losses import read_metric
 from ..metrics.targets import Targets
 from .fits import outputs_of
@@ -15,8 +16,9 @@ from .fits import outputs_of
 
 def error_curves(model: Ensemble, X: Any, y: Any, single: Any) -> tuple[Floats, float]:
     """The error after 1, 2, ... members; and that of `single`, or if it is None, the mean of the members' own."""
-    model._require_one_target("The test error curve")
-    members, table, classes = model._kept(), model._read(X), getattr(model, "classes_", None)
+    state = model._fitted()
+    require_one_target(state.n_targets, "The test error curve")
+    members, table, classes = state.kept_members(), model._read(state, X), getattr(model, "classes_", None)
     truth = Targets.read("y_test", y, table.n_rows, classes)
     metric = read_metric(None, "predict", truth)
     sums, (curve, own) = np.zeros((table.n_rows, members.n_outputs)), np.empty((2, len(members)))

@@ -9,10 +9,12 @@ from numpy.typing import ArrayLike
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
-from ..ensembles.classes import choose_strata, draw_by_class_weight
-from ..ensembles.members import Learner, draw_counts, draw_features
+from ..ensembles import members as ensemble_members
+from ..ensembles.bags import choose_strata, design_features, draw_by_class_weight, draw_counts, draw_features
+from ..ensembles.members import Learner
+from ..ensembles.settings import MAX_MEMBERS
 from ..estimators.bagging import BaggingClassifier, BaggingRegressor, make_learner
-from ..estimators.ensemble import MAX_MEMBERS, Ensemble
+from ..estimators.ensemble import Ensemble
 from ..evaluation.trials import outputs_on_all_rows
 from ..foreign.conventions import check_learner, classifies, clone
 from ..foreign.fitted import voting_response
@@ -158,7 +160,7 @@ def bias_variance(
     model.n_jobs = n_jobs = model.n_jobs if n_jobs is None else n_jobs
     n_members = model.n_estimators if n_members is None else n_members
     n_members = check_integer("n_members", n_members, low=2, high=MAX_MEMBERS)
-    training = model._training(X, y, sample_weight)
+    training = model._read_training(X, y, sample_weight)
     table = training.schema.read(X_test, type(estimator).__name__)
     truth = Targets.read("y_test", y_test, table.n_rows, Targets.of(training).classes)
     check_alignment(X, groups=groups, strata=strata, draw_weight=draw_weight)
@@ -177,18 +179,21 @@ def bias_variance(
     n_resamples = n_resamples if outer.given is None else len(outer.given)
     n_resamples = check_integer("n_resamples", n_resamples, low=2)
     stride = n_members + 1  # The last replicate of each stride is the learner alone.
-    hard = model._votes_hard()
-    own_strata = choose_strata(strata, model._scheme(), training)
+    settings = model._resolve(training)
+    hard = settings.hard
+    own_strata = choose_strata(strata, settings.scheme, training)
     inner = Design(
-        outer.n_rows, scheme=model._scheme(), groups=groups, strata=own_strata, random_state=outer.seed
+        outer.n_rows, scheme=settings.scheme, groups=groups, strata=own_strata, random_state=outer.seed
     )
-    training, inner = draw_by_class_weight(model._settings().get("class_weight"), training, inner)
-    bagged = model._learner(training, outer.seed, n_resamples * stride)
+    training, inner = draw_by_class_weight(settings.class_weight, training, inner)
+    bagged = ensemble_members.make_learner(
+        settings.tree or settings.estimator, training, outer.seed, n_resamples * stride, n_jobs
+    )
     single = None if is_ensemble else make_learner(estimator, training, outer.seed, n_resamples, n_jobs)
-    columns = model._columns(training, outer.seed)
+    columns = design_features(settings.feature_scheme, training, outer.seed)
 
     def outputs(learner: Learner, start: int, bags: Array) -> Any:
-        features = None if columns is None else draw_features(columns, start, start + len(bags))
+        features = draw_features(columns, start, start + len(bags))
         for run in outputs_on_all_rows(learner, start, bags, table, voting_response(hard), n_jobs, features):
             votes = 1.0 * (run.argmax(2)[..., None] == np.arange(run.shape[2])) if hard else run
             yield from truth.widen(votes)

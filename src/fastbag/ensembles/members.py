@@ -1,22 +1,21 @@
-"""Fitting a range of members, which needs no other range, and gathering the ranges in order."""
+"""Fitting a range of members, which needs no other range."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, Self
-
-import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 from fastbag_kernels.voting.accumulator import VoteAccumulator
 
+from ..foreign.learner import ForeignLearner
+from ..inputs.training import Training
 from ..sampling.design import Design
-
-REDRAW_STRIDE = 2**48  # Beyond the number of any member.
-MOST_REDRAWS = 1000
+from ..trees.learner import TreeLearner
+from ..trees.settings import TreeSettings
+from .bags import draw_counts, draw_features
 
 
 class Members(Protocol):
-    """Fitted members: a `FittedTrees` of trees, or a `FittedEstimators` of foreign learners."""
+    """Fitted members: `FittedTrees`, or the `FittedEstimators` of another library."""
 
     @property
     def n_outputs(self) -> int: ...
@@ -42,44 +41,40 @@ class MemberBatch(NamedTuple):
     out_of_bag: Array | None  # One row a member.
 
 
-def draw_counts(design: Design, start: int, stop: int, n_jobs: int | None) -> Array:
-    counts = np.empty((stop - start, design.n_rows), design.dtype)
-    design.fill(counts, start, n_jobs)
-    if design.given is None and (design.needed is not None or not design.keeps_size):
-        # No tree can be fitted on Poisson counts that are all zero, or on rows that all have no weight.
-        rows = slice(None) if design.needed is None else np.flatnonzero(design.needed)
-        for bag in np.flatnonzero(~counts[:, rows].any(axis=1)).tolist():
-            for attempt in range(1, MOST_REDRAWS):
-                design.fill(counts[bag : bag + 1], start + bag + attempt * REDRAW_STRIDE, 1)
-                if counts[bag, rows].any():
-                    break
-    return counts
+def make_learner(
+    member: TreeSettings | Any, training: Training, seed: int, n_members: int, n_jobs: int | None
+) -> TreeLearner | ForeignLearner:
+    """`member` is a tree's settings, or another library's unfitted learner."""
+    kind = TreeLearner if isinstance(member, TreeSettings) else ForeignLearner
+    return kind(member, training, seed, n_members, n_jobs)
 
 
-def draw_features(columns: Design, start: int, stop: int) -> Ints:
-    """The features of each member, in rising order, from a design whose rows are the columns of X."""
-    counts = draw_counts(columns, start, stop, 1)
-    return np.indices(counts.shape)[1].repeat(counts.ravel()).reshape(len(counts), -1)
-
-
-@dataclass(frozen=True)
-class Bagger:
+class MemberFitter:
     """Member b depends on b alone, so any process can fit any range."""
 
-    learner: Learner
-    design: Design
-    columns: Design | None  # How features are drawn, if members do not get them all.
-    is_out_of_bag_wanted: bool
-    n_jobs: int | None
-
-    @property
-    def batch_size(self) -> int:
-        return self.learner.batch_size
+    def __init__(
+        self,
+        member: TreeSettings | Any,
+        training: Training,
+        design: Design,
+        feature_design: Design | None,
+        n_members: int,
+        is_voting: bool,
+        n_jobs: int | None,
+    ) -> None:
+        self.learner = make_learner(member, training, design.seed, n_members, n_jobs)
+        self.design, self.feature_design, self.is_voting, self.n_jobs = (
+            design,
+            feature_design,
+            is_voting,
+            n_jobs,
+        )
+        self.batch_size = self.learner.batch_size
 
     def batches(self, start: int, stop: int) -> Iterator[MemberBatch]:
         for first in range(start, stop, self.batch_size):
             last = min(first + self.batch_size, stop)
             counts = draw_counts(self.design, first, last, self.n_jobs)
-            features = None if self.columns is None else draw_features(self.columns, first, last)
-            out_of_bag = self.design.out_of_bag(counts) if self.is_out_of_bag_wanted else None
+            features = draw_features(self.feature_design, first, last)
+            out_of_bag = self.design.out_of_bag(counts) if self.is_voting else None
             yield MemberBatch(self.learner.fit(first, counts, features), out_of_bag)

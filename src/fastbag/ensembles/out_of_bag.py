@@ -2,59 +2,100 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from fastbag_kernels.compiler.dtypes import Array, Floats
+from fastbag_kernels.compiler.dtypes import Array, Floats, Int32s, Ints
 from fastbag_kernels.voting.accumulator import VoteAccumulator
 
-from ..estimators.base import r_squared
-from ..inputs.targets import labels_at, likeliest, list_classes, split_shares
+from ..inputs.targets import Classes, labels_at, likeliest, list_classes, split_shares
 from ..inputs.training import Training
+from ..metrics.r_squared import r_squared
 from .members import Members
 
 GOOD_COVERAGE = 0.95
-RUNNING = "sums", "votes", "leaders", "losses"  # The fields of a tally that votes change.
+ROW_PADDING = 16  # After the rows' losses, which are read in whole vectors.
 
-ScoreFunction = Callable[[Array, Array], float]
+ScoreFunction = Callable[..., float]
 
 
 class CoverageWarning(UserWarning):
-    """Many rows were in every bag, so out-of-bag results leave them out."""
+    """Many rows were in every bag, so out-of-bag results leave them out.
+
+    `fit` gives this warning if under 95% of the rows, or of the rows of one class, have an out-of-bag vote.
+    Use more members, or smaller bags.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> import fastbag as fb
+    >>> X, y = [[x] for x in range(50)], list(range(50))
+    >>> with warnings.catch_warnings(record=True, action="always") as caught:
+    ...     forest = fb.RandomForestRegressor(2, oob_score=True, random_state=0).fit(X, y)
+    >>> caught[0].category is fb.CoverageWarning
+    True
+    """
+
+
+class OutOfBagVotes(NamedTuple):
+    """What a fit keeps of its votes: enough for every out-of-bag result, and for a warm start to go on."""
+
+    sums: Floats  # Of each row's outputs.
+    n_votes: Ints
+    predicted_classes: Int32s  # Empty unless there is one target, of classes.
+    row_losses: Floats
+    total_losses: Floats  # After each member.
+    newly_covered: Floats  # The weight of the rows to which each member gave their first vote.
+    score: float
+
+
+def error_curve(total_losses: Floats, newly_covered: Floats) -> Floats:
+    """The error after each member; NaN until a row with any weight has a vote."""
+    with np.errstate(invalid="ignore"):
+        return total_losses / newly_covered.cumsum()
+
+
+def mean_votes(sums: Floats, n_votes: Ints, classes: Classes | None) -> Floats:
+    """NaN for a row with no vote. As in scikit-learn, several targets' probabilities are by row, class and target."""
+    with np.errstate(invalid="ignore"):
+        outputs = sums / n_votes[:, None]
+    if not isinstance(classes, list):
+        return outputs[:, 0] if classes is None and outputs.shape[1] == 1 else outputs
+    shaped = np.zeros((len(outputs), max(map(len, classes)), len(classes)))
+    for target, shares in enumerate(split_shares(classes, outputs)):
+        shaped[:, : shares.shape[1], target] = shares
+    shaped[n_votes == 0] = np.nan
+    return shaped
 
 
 class OutOfBag:
-    def __init__(self, training: Training, hard: bool, state: dict[str, Array] | None = None) -> None:
-        """`state` is that of an earlier fit on the same data, to go on from. It is not written to."""
+    """The votes while a fit is gathering them."""
+
+    def __init__(self, training: Training, hard: bool, earlier: OutOfBagVotes | None = None) -> None:
+        """`earlier` are those of a fit on the same data, to go on from. They are not written to."""
         self.training, self.hard = training, hard
         n_rows, classes, weights = training.table.n_rows, training.classes, training.weights
         self.accumulator = VoteAccumulator(
             sums=np.zeros((n_rows, training.n_outputs)),
             votes=np.zeros(n_rows, np.int64),
             leaders=np.zeros(n_rows if isinstance(classes, np.ndarray) else 0, np.int32),
-            losses=np.zeros(n_rows + 16),
+            losses=np.zeros(n_rows + ROW_PADDING),
             targets=training.targets.reshape(n_rows, -1).copy(),
             weights=np.ones(n_rows) if weights is None else weights / weights.max(),
             bounds=np.cumsum([0, *map(len, classes)] if isinstance(classes, list) else [], dtype=np.int64),
         )
         self.losses: list[Floats] = []
         self.newly_covered: list[Floats] = []
-        if state is not None:
-            for name in RUNNING:
-                getattr(self.accumulator, name)[...] = state[name]
-            self.losses, self.newly_covered = [state["total_losses"]], [state["newly_covered"]]
+        if earlier is not None:
+            own = self.accumulator
+            own.sums[:], own.votes[:] = earlier.sums, earlier.n_votes
+            own.leaders[:], own.losses[:] = earlier.predicted_classes, earlier.row_losses
+            self.losses, self.newly_covered = [earlier.total_losses], [earlier.newly_covered]
 
     def __len__(self) -> int:
         """The members that have voted."""
         return sum(map(len, self.losses))
-
-    def state(self) -> dict[str, Array]:
-        totals = {
-            "total_losses": np.concatenate(self.losses),
-            "newly_covered": np.concatenate(self.newly_covered),
-        }
-        return {name: getattr(self.accumulator, name) for name in RUNNING} | totals
 
     def add(self, members: Members, out_of_bag: Array, n_jobs: int | None) -> None:
         """Let the next members vote on the rows that they did not see."""
@@ -65,59 +106,32 @@ class OutOfBag:
         self.newly_covered.append(covered)
 
     def curve(self) -> Floats:
-        """The error after each member; NaN until a row with any weight has a vote."""
-        with np.errstate(invalid="ignore"):
-            return np.concatenate(self.losses) / np.concatenate(self.newly_covered).cumsum()
+        return error_curve(np.concatenate(self.losses), np.concatenate(self.newly_covered))
 
-    def attributes(self, score_function: ScoreFunction | None) -> dict[str, Any]:
-        """An ensemble's fitted `oob_` attributes."""
-        accumulator, classes, curve = self.accumulator, self.training.classes, self.curve()
-        with np.errstate(invalid="ignore"):
-            outputs = accumulator.sums / accumulator.votes[:, None]
-        covered = accumulator.votes > 0
+    def finish(self, oob_score: bool | ScoreFunction) -> OutOfBagVotes:
+        own, covered = self.accumulator, self.accumulator.votes > 0
         self._report_coverage(covered)
-        return {
-            "oob_prediction_" if classes is None else "oob_decision_function_": self._shaped(outputs),
-            "oob_votes_": accumulator.votes.copy(),
-            "oob_coverage_": float(covered.mean()),
-            "oob_error_": float(curve[-1]),
-            "oob_score_": self._score(
-                outputs, covered & (accumulator.weights > 0), float(curve[-1]), score_function
-            ),
-            "oob_curve_": curve,
-        }
+        score = self._score(covered & (own.weights > 0), oob_score if callable(oob_score) else None)
+        total_losses, newly_covered = np.concatenate(self.losses), np.concatenate(self.newly_covered)
+        return OutOfBagVotes(own.sums, own.votes, own.leaders, own.losses, total_losses, newly_covered, score)
 
-    def _shaped(self, outputs: Floats) -> Floats:
-        """As in scikit-learn, several outputs' probabilities are by row, class and output."""
-        classes = self.training.classes
-        if classes is None:
-            return outputs.reshape(self.training.targets.shape)
-        if not isinstance(classes, list):
-            return outputs
-        shaped = np.zeros((len(outputs), max(map(len, classes)), len(classes)))
-        for output, shares in enumerate(split_shares(classes, outputs)):
-            shaped[:, : shares.shape[1], output] = shares
-        shaped[self.accumulator.votes == 0] = np.nan
-        return shaped
-
-    def _score(
-        self, outputs: Floats, scored: Array, error: float, score_function: ScoreFunction | None
-    ) -> float:
+    def _score(self, scored: Array, function: ScoreFunction | None) -> float:
+        """By default, R² or accuracy."""
+        classes, weights, accumulator = self.training.classes, self.training.weights, self.accumulator
         if not scored.any():
             return np.nan
-        classes, actual = self.training.classes, self.training.targets[scored]
+        if classes is not None and function is None:
+            return 1 - float(self.curve()[-1])
+        actual, sums = self.training.targets[scored], accumulator.sums[scored]
         if classes is None:
-            predicted = self._shaped(outputs)[scored]
-            if score_function is None:
-                return r_squared(actual, predicted, self.accumulator.weights[scored])
-        elif score_function is None:
-            return 1 - error
+            predicted = mean_votes(sums, accumulator.votes[scored], None)
         else:
-            actual = labels_at(classes, actual)
-            predicted = labels_at(classes, likeliest(classes, self.accumulator.sums[scored]))
-        if self.training.weights is None:
-            return float(score_function(actual, predicted))
-        return float(score_function(actual, predicted, sample_weight=self.training.weights[scored]))  # type: ignore[call-arg]
+            actual, predicted = labels_at(classes, actual), labels_at(classes, likeliest(classes, sums))
+        if function is None:
+            return r_squared(actual, predicted, accumulator.weights[scored])
+        return float(
+            function(actual, predicted, **({} if weights is None else {"sample_weight": weights[scored]}))
+        )
 
     def _report_coverage(self, covered: Array) -> None:
         share, rows, classes = covered.mean(), "the rows", self.training.classes
@@ -133,5 +147,5 @@ class OutOfBag:
                 f"Only {share:.0%} of {rows} have an out-of-bag vote; the others are NaN and stay out of the "
                 "score. Raise n_estimators, or lower max_samples.",
                 CoverageWarning,
-                stacklevel=4,
+                stacklevel=5,
             )

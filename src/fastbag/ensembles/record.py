@@ -18,12 +18,11 @@ from fastbag_kernels.compiler.dtypes import Array
 from fastbag_kernels.drivers.fingerprint import hash_table
 from fastbag_kernels.sparse.table import SparseTable
 
-from ..estimators.base import Estimator
+from ..foreign.conventions import is_fastbags
 from ..foreign.table import ForeignTable
 from ..inputs.targets import list_classes
 from ..inputs.training import Training
 from ..sampling.design import Design
-from ..sampling.schemes import Scheme
 from ..version import __version__
 
 Record = dict[str, Any]
@@ -41,17 +40,15 @@ FREE_SETTINGS = {
 }
 
 
-def describe_fit(model: Estimator, training: Training, design: Design) -> Record:
-    settings = model._settings() | model.get_params(deep=False)
-    table, names = training.table, training.schema.names
+def describe_fit(model: str, parameters: dict[str, Any], training: Training, design: Design) -> Record:
+    settings = dict(parameters)
     notes = settings.pop("notes")
     versions = {"fastbag": __version__, "numba": numba.__version__, "numpy": np.__version__}
     library = type(settings.get("estimator")).__module__.partition(".")[0]
     if version := getattr(sys.modules.get(library), "__version__", None):
         versions[library] = str(version)
-    classes = [] if training.classes is None else list_classes(training.classes)
     return {
-        "model": type(model).__name__,
+        "model": model,
         "seed": design.seed,
         "design": {
             "unit": "row" if design.groups is None else "group",
@@ -62,18 +59,24 @@ def describe_fit(model: Estimator, training: Training, design: Design) -> Record
             "draw_weight": _fingerprint(design.draw_weight),
             "counts": _fingerprint(design.given),
         },
-        "data": {
-            "n_rows": table.n_rows,
-            "n_features": table.n_features,
-            "features": None if names is None else list(names),
-            "categorical": training.schema.categorical,
-            "X": _fingerprint_table(table),
-            "y": _fingerprint(training.targets, *(labels.astype(object) for labels in classes)),
-            "sample_weight": _fingerprint(training.weights),
-        },
+        "data": describe_data(training),
         "settings": plain(settings),
         "versions": {**versions, "python": platform.python_version()},
         "notes": plain(notes),
+    }
+
+
+def describe_data(training: Training) -> Record:
+    table, names = training.table, training.schema.names
+    classes = [] if training.classes is None else list_classes(training.classes)
+    return {
+        "n_rows": table.n_rows,
+        "n_features": table.n_features,
+        "features": None if names is None else list(names),
+        "categorical": training.schema.categorical,
+        "X": _fingerprint_table(table),
+        "y": _fingerprint(training.targets, *(labels.astype(object) for labels in classes)),
+        "sample_weight": _fingerprint(training.weights),
     }
 
 
@@ -126,7 +129,7 @@ def _fields(value: Any) -> dict[str, Any]:
     return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
 
 
-def complete_record(record: Record, model: Estimator, design: Design) -> Record:
+def complete_record(record: Record, model: Any, design: Design) -> Record:
     """A loaded model's record, with the parameters that are newer than it. The model has those at their defaults."""
     settings = _completed(record["settings"], model)
     del settings["notes"]  # They have a place of their own.
@@ -135,7 +138,7 @@ def complete_record(record: Record, model: Estimator, design: Design) -> Record:
 
 
 def _completed(recorded: Any, value: Any) -> Any:
-    if not (isinstance(value, Estimator | Scheme) and type(recorded) is dict):
+    if not (is_fastbags(value) and dataclasses.is_dataclass(value) and type(recorded) is dict):
         return recorded
     if "class" in recorded and recorded["class"] != type(value).__name__:  # It was replaced after the fit.
         return recorded

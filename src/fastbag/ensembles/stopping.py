@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from ..inputs.training import Training
 from ..metrics.choosing import choose_metric, score_rows
 from ..metrics.losses import LossArgument
 from .out_of_bag import OutOfBag
@@ -15,29 +16,29 @@ FLAT = 0.01
 
 
 class Stopping:
-    def __init__(self, loss: LossArgument, out_of_bag: OutOfBag) -> None:
-        self.out_of_bag, self.metric = out_of_bag, choose_metric(loss, "predict", out_of_bag.training)
+    def __init__(self, loss: LossArgument, training: Training) -> None:
+        self.metric = choose_metric(loss, "predict", training)
         self.has_curve = self.metric.name in ("squared", "zero_one") and not callable(loss)
         self.sizes = [] if self.has_curve else sorted({c * k // 5 for c in CHECKPOINTS for k in FIFTHS})
         self.errors: dict[int, float] = {}
 
-    def observe(self) -> None:
+    def observe(self, out_of_bag: OutOfBag) -> None:
         """To be called when the members that have voted reach each of `sizes`, or oftener."""
-        if (size := len(self.out_of_bag)) in self.sizes:
-            accumulator = self.out_of_bag.accumulator
+        if (size := len(out_of_bag)) in self.sizes:
+            accumulator = out_of_bag.accumulator
             rows = np.flatnonzero(accumulator.votes * accumulator.weights)
             outputs = accumulator.sums[rows] / accumulator.votes[rows, None]
-            value = score_rows(self.metric, self.out_of_bag.training, rows, outputs)
+            value = score_rows(self.metric, out_of_bag.training, rows, outputs)
             self.errors[size] = self.metric.error(value)
 
-    def is_flat(self, checkpoint: int) -> bool:
+    def is_flat(self, out_of_bag: OutOfBag, checkpoint: int) -> bool:
         """Whether the error has lately moved by under 1%, or under a third of its sampling noise."""
         if self.has_curve:  # Means of three parts of its second half, since single rows make it jitter.
-            parts = np.array_split(self.out_of_bag.curve()[checkpoint // 2 : checkpoint], 3)
+            parts = np.array_split(out_of_bag.curve()[checkpoint // 2 : checkpoint], 3)
             errors = [math.fsum(part) / len(part) for part in parts]
         else:
             errors = [self.errors.get(checkpoint * k // 5, math.nan) for k in FIFTHS]
-        training, error = self.out_of_bag.training, abs(errors[-1])
+        training, error = out_of_bag.training, abs(errors[-1])
         n_rows = training.table.n_rows
         noise = error * math.sqrt(2 / n_rows)
         if training.classes is not None:

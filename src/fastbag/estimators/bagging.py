@@ -11,17 +11,22 @@ from numpy.typing import ArrayLike
 
 from fastbag_kernels.compiler.dtypes import Floats, Ints
 
-from ..ensembles.members import draw_features
+from ..docstrings import documented
+from ..ensembles import members
+from ..ensembles.bags import draw_features
+from ..ensembles.state import EnsembleState
 from ..foreign.conventions import check_learner, classifies, clone, is_pairwise
 from ..foreign.learner import ForeignLearner
 from ..foreign.table import ForeignSchema
 from ..inputs.parameters import check_flag, check_fraction, check_integer, is_integer
 from ..inputs.training import Training
-from ..sampling.design import Design
-from ..sampling.schemes import Multinomial, Subsample
+from ..sampling.schemes import Multinomial, Scheme, Subsample
 from ..trees.learner import TreeLearner
-from .base import parameters
+from ..trees.settings import TreeSettings
+from .attributes import ReadOnly
 from .ensemble import Ensemble, EnsembleClassifier, EnsembleRegressor
+from .glossary import ATTRIBUTES, CLASSIFICATION, ENSEMBLE, REGRESSION
+from .parameters import parameters
 from .trees import DecisionTreeClassifier, DecisionTreeRegressor, is_own_tree
 
 
@@ -33,23 +38,20 @@ def read_training(
     if classifies(estimator) not in (None, classify):
         raise TypeError(f"estimator must be a {'classifier' if classify else 'regressor'}, got {estimator!r}")
     if is_own_tree(estimator):
-        return estimator._training(X, y, sample_weight)
+        return estimator._read_training(X, y, sample_weight)
     return Training.read(X, y, sample_weight, classify=classify, reader=ForeignSchema)
 
 
 def make_learner(
-    estimator: Any,
-    training: Training,
-    seed: int,
-    n_members: int,
-    n_jobs: int | None,
-    n_features: int | None = None,
-    is_member: bool = False,
+    estimator: Any, training: Training, seed: int, n_members: int, n_jobs: int | None
 ) -> TreeLearner | ForeignLearner:
-    if is_own_tree(estimator):
-        settings = dataclasses.replace(estimator._tree_settings(training, n_features), is_member=is_member)
-        return TreeLearner(settings, training, seed, n_members, n_jobs)
-    return ForeignLearner(estimator, training, seed, n_members, n_jobs)
+    member = estimator._resolve(training) if is_own_tree(estimator) else estimator
+    return members.make_learner(member, training, seed, n_members, n_jobs)
+
+
+def _list_features(state: EnsembleState) -> Ints:
+    drawn = draw_features(state.feature_design, 0, state.n_members)
+    return np.tile(np.arange(state.schema.n_features), (state.n_members, 1)) if drawn is None else drawn
 
 
 @parameters
@@ -59,6 +61,8 @@ class Bagging(Ensemble):
     _: KW_ONLY
     max_features: int | float = 1.0
     bootstrap_features: bool = False
+
+    estimators_features_ = ReadOnly(_list_features)
 
     def _estimator(self) -> Any:
         if self.estimator is not None:
@@ -75,83 +79,94 @@ class Bagging(Ensemble):
                 tags.target_tags.multi_output = tags.classifier_tags.multi_label = False
         return tags
 
-    def _training(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Training:
+    def _read_training(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Training:
         return read_training(self._estimator(), X, y, sample_weight, self._classifies)
 
-    def _learner(self, training: Training, seed: int, n_members: int) -> TreeLearner | ForeignLearner:
-        n_features = self._count_features(training)
-        return make_learner(
-            self._estimator(), training, seed, n_members, self.n_jobs, n_features, is_member=True
-        )
-
-    def _count_features(self, training: Training) -> int:
-        n_features = training.table.n_features
+    def _resolve_members(self, training: Training) -> tuple[Any, TreeSettings | None, Scheme | None]:
+        estimator, n_features, tree = self._estimator(), training.table.n_features, None
         if is_integer(self.max_features):
-            return check_integer("max_features", self.max_features, low=1, high=n_features)
-        return max(int(check_fraction("max_features", self.max_features) * n_features), 1)
-
-    def _columns(self, training: Training, seed: int) -> Design | None:
-        n_features, size = training.table.n_features, self._count_features(training)
-        replace = check_flag("bootstrap_features", self.bootstrap_features)
-        if size == n_features and not replace:
-            return None
-        if is_pairwise(self.estimator):
+            size = check_integer("max_features", self.max_features, low=1, high=n_features)
+        else:
+            size = max(int(check_fraction("max_features", self.max_features) * n_features), 1)
+        if is_own_tree(estimator):
+            tree = dataclasses.replace(estimator._resolve(training, size), is_member=True)
+            estimator = clone(estimator).set_params(random_state=None, n_jobs=self.n_jobs)
+        replaces = check_flag("bootstrap_features", self.bootstrap_features)
+        if size == n_features and not replaces:
+            return estimator, tree, None
+        if is_pairwise(estimator):
             raise ValueError(
                 "max_features and bootstrap_features cannot draw from a matrix of pairs, whose columns are rows"
             )
-        if is_own_tree(self.estimator) and self.estimator._tree_settings(training).feature is not None:
+        if tree is not None and tree.feature is not None:
             raise ValueError("max_features and bootstrap_features cannot draw a stump's declared feature")
-        scheme = Multinomial(size) if replace else Subsample(size)
-        return Design(n_features, scheme=scheme, random_state=np.random.SeedSequence(seed))
-
-    def _member(self) -> Any:
-        if is_own_tree(estimator := self._estimator()):
-            return clone(estimator).set_params(random_state=None, n_jobs=self.n_jobs)
-        return estimator
-
-    @property
-    def estimators_features_(self) -> Ints:
-        """The columns of X that each member was given, with one row a member."""
-        self._require_fit()
-        if self._columns_ is None:
-            return np.tile(np.arange(self.n_features_in_), (self.n_estimators_, 1))
-        return draw_features(self._columns_, 0, self.n_estimators_)
+        return estimator, tree, Multinomial(size) if replaces else Subsample(size)
 
 
+@documented(ENSEMBLE, REGRESSION, ATTRIBUTES)
 @parameters
-class BaggingRegressor(EnsembleRegressor, Bagging):
-    """The mean of `n_estimators` copies of `estimator`, by default a full tree, each fitted on a resample.
+class BaggingRegressor(Bagging, EnsembleRegressor):
+    """The mean of many copies of one regressor, each fitted on a resample of the rows.
 
     Parameters
     ----------
-    estimator : object with `fit` and `predict`, optional
-        fastbag's trees and stumps run in the kernels. Any other learner is cloned, seeded and given its
-        bag's rows, repeated, in the form that X came in. The fitted copies are in `estimators_`.
-    max_features : int or float
-        How many columns each member gets, or what share of them. See `estimators_features_`.
-    bootstrap_features : bool
-        Whether columns are drawn with replacement.
+    {estimator, n_estimators, bootstrap, max_samples, scheme, oob_score, loss, keep_members, warm_start, notes}
+    {random_state, n_jobs, progress, verbose, quantiles, max_features, bootstrap_features}
 
-    The other parameters and the attributes are as in `RandomForestRegressor`.
+    Attributes
+    ----------
+    {oob_prediction_, oob_score_, oob_error_, oob_curve_, oob_votes_, oob_coverage_}
+    {feature_importances_, estimator_, estimators_, estimators_samples_, estimators_features_, n_estimators_}
+    {n_features_in_, feature_names_in_, categories_, n_outputs_, seed_, record_}
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastbag as fb
+    >>> X = np.linspace(0, 1, 200)[:, None]
+    >>> stumps = fb.BaggingRegressor(fb.StumpRegressor(), 50, random_state=0).fit(X, X[:, 0] > 0.5)
+    >>> stumps.predict([[0.2], [0.8]])
+    array([0., 1.])
     """
 
 
+@documented(ENSEMBLE, CLASSIFICATION, ATTRIBUTES)
 @parameters
-class BaggingClassifier(EnsembleClassifier, Bagging):
-    """The vote of `n_estimators` copies of `estimator`, by default a full tree, each fitted on a resample.
+class BaggingClassifier(Bagging, EnsembleClassifier):
+    """The vote of many copies of one classifier, each fitted on a resample of the rows.
 
-    See `BaggingRegressor` and `RandomForestClassifier`. A learner without `predict_proba` votes hard.
+    Parameters
+    ----------
+    {estimator, n_estimators, bootstrap, max_samples, scheme, oob_score, loss, keep_members, warm_start, notes}
+    {random_state, n_jobs, progress, verbose, voting, max_features, bootstrap_features}
+
+    Attributes
+    ----------
+    {classes_, n_classes_}
+    {oob_decision_function_, oob_score_, oob_error_, oob_curve_, oob_votes_, oob_coverage_}
+    {feature_importances_, estimator_, estimators_, estimators_samples_, estimators_features_, n_estimators_}
+    {n_features_in_, feature_names_in_, categories_, n_outputs_, seed_, record_}
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastbag as fb
+    >>> X = np.linspace(0, 1, 200)[:, None]
+    >>> trees = fb.BaggingClassifier(random_state=0).fit(X, np.where(X[:, 0] > 0.5, "high", "low"))
+    >>> trees.predict([[0.2], [0.8]]).tolist()
+    ['low', 'high']
     """
 
     @property
     def decision_function(self) -> Callable[[Any], Floats]:
-        """`decision_function(X)` is the mean of the members' own. It exists only if `estimator` has one."""
+        """A method of X that gives the mean of the members' own. It exists only if `estimator` has one."""
         if not hasattr(self._estimator(), "decision_function"):
             raise AttributeError(f"{self._estimator()!r} has no decision_function, so its ensemble has none")
 
         def decision_function(X: Any) -> Floats:  # scikit-learn's scorers go by the name.
-            members: Any = self._kept()
-            scores = members.sum_responses(self._read(X), "decision_function", self.n_jobs) / len(members)
+            state = self._fitted()
+            kept: Any = state.kept_members()
+            scores = kept.sum_responses(self._read(state, X), "decision_function", self.n_jobs) / len(kept)
             return scores[:, 1] if scores.shape[1] == 2 else scores
 
         return decision_function

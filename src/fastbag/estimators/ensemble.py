@@ -1,42 +1,71 @@
 """The one ensemble behind forests and bagging."""
 
 from dataclasses import KW_ONLY
-from functools import partial
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
-from fastbag_kernels.trees.table import Table
 
-from ..ensembles.builder import EnsembleBuilder
-from ..ensembles.classes import choose_strata, draw_by_class_weight, find_needed_rows, refuse_idle_draw_weight
-from ..ensembles.insight import Insight
-from ..ensembles.members import Bagger, Learner, Members, draw_counts
-from ..ensembles.out_of_bag import OutOfBag, ScoreFunction
-from ..ensembles.record import Record, describe_fit, require_same_fit
-from ..ensembles.stopping import CHECKPOINTS, Stopping
+from ..docstrings import documented
+from ..ensembles import prediction
+from ..ensembles.bags import design_bags, draw_counts, list_samples, resolve_scheme
+from ..ensembles.builder import fit_ensemble
+from ..ensembles.out_of_bag import OutOfBagVotes, ScoreFunction, error_curve, mean_votes
+from ..ensembles.record import Record, describe_fit
+from ..ensembles.settings import EnsembleSettings, count_members
+from ..ensembles.state import EnsembleState, ModelState, once_per_state
+from ..foreign.fitted import FittedEstimators
 from ..inputs.parameters import GENERATORS, RandomState, check_choice, check_flag, check_integer
 from ..inputs.rows import check_alignment
-from ..inputs.training import Training, require_one_target
+from ..inputs.training import Training
+from ..inspection.permutation import PermutationImportance, permutation_importance
+from ..inspection.structure import indicate_paths, number_nodes
 from ..metrics.losses import LossArgument
 from ..parallel.executor import claim_executor
-from ..sampling.design import Design
-from ..sampling.schemes import Multinomial, Scheme, Subsample
-from ..trees.fitted import FittedTrees
-from ..uncertainty.quantiles import Quantiles
-from .base import Classifier, Regressor, parameters
+from ..sampling.schemes import Scheme
+from ..trees.settings import TreeSettings
+from ..uncertainty.jackknife import standard_errors
+from ..uncertainty.quantiles import predict_quantiles, require_trees_for_quantiles, with_leaf_rows
+from .attributes import Fitted, MemberList, ReadOnly
+from .base import Estimator
 from .distillation import Distillation, distill
+from .glossary import ARGUMENTS
+from .parameters import declared_parameters, parameters
+from .tasks import Classifier, Regressor
 
-MAX_MEMBERS = 10**8
-LARGEST_TARGET = 1e300
-BATCH_OUTPUTS = 2**22
+
+@once_per_state
+def _list_members(state: EnsembleState) -> list[Any]:
+    if isinstance(state.members, FittedEstimators):
+        return MemberList(member.model for member in state.members.members)
+    trees = MemberList(object.__new__(type(state.estimator)) for _ in range(len(state.members)))
+    for b, tree in enumerate(trees):
+        own = ModelState(state.schema, state.classes, state.members[b : b + 1], state.seed, state.is_weighted)
+        vars(tree).update(vars(state.estimator), _state=own, _is_member=True)
+    return trees
+
+
+def _votes(state: EnsembleState) -> OutOfBagVotes:
+    if state.out_of_bag is None:
+        raise AttributeError("Out-of-bag results need a fit with oob_score=True")
+    return state.out_of_bag
+
+
+@once_per_state
+def _oob_outputs(state: EnsembleState) -> Floats:
+    return mean_votes(_votes(state).sums, _votes(state).n_votes, state.classes)
+
+
+@once_per_state
+def _oob_curve(state: EnsembleState) -> Floats:
+    return error_curve(_votes(state).total_losses, _votes(state).newly_covered)
 
 
 @parameters
-class EnsembleParameters:
-    """The parameters that all ensembles share. `RandomForestRegressor` describes them."""
+class Ensemble(Estimator):
+    """Subclasses add `n_estimators`, since its place among their parameters differs."""
 
     _: KW_ONLY
     bootstrap: bool = True
@@ -52,31 +81,46 @@ class EnsembleParameters:
     progress: bool | None = None
     verbose: int = 0
 
+    estimator_ = Fitted[Any](lambda state: state.estimator)
+    estimators_ = ReadOnly[list[Any]](_list_members)
+    estimators_samples_ = ReadOnly[list[Ints]](lambda state: list_samples(state.design, state.n_members))
+    n_estimators_ = Fitted[int](lambda state: state.n_members)
+    record_ = Fitted[Record](lambda state: state.record)
+    oob_votes_ = Fitted[Ints](once_per_state(lambda state: _votes(state).n_votes.copy()))
+    oob_coverage_ = Fitted(lambda state: float((_votes(state).n_votes > 0).mean()))
+    oob_score_ = Fitted(lambda state: _votes(state).score)
+    oob_error_ = Fitted(lambda state: float(_oob_curve(state)[-1]))
+    oob_curve_ = Fitted[Floats](_oob_curve)
 
-class Ensemble(EnsembleParameters, Insight):
-    """Subclasses give `_learner` and `_member`."""
+    def _fitted(self) -> EnsembleState:
+        return cast(EnsembleState, super()._fitted())
 
-    n_estimators: int | str
-    n_estimators_: int
-    seed_: int
-    record_: Record
-    oob_votes_: Ints
-    oob_coverage_: float
-    oob_score_: float
-    oob_error_: float
-    oob_curve_: Floats
-    _design_: Design
-    _columns_: Design | None
-    _members_: Members
-    _tally_: dict[str, Array] | None
-
-    def _learner(self, training: Training, seed: int, n_members: int) -> Learner:
+    def _resolve_members(self, training: Training) -> tuple[Any, TreeSettings | None, Scheme | None]:
+        """The `estimator`, `tree` and `feature_scheme` of the settings."""
         raise NotImplementedError
 
-    def _columns(self, training: Training, seed: int) -> Design | None:
-        """How each member's features are drawn, if it does not get them all."""
-        return None
+    def _resolve(self, training: Training) -> EnsembleSettings:
+        given = declared_parameters(self)
+        estimator, tree, feature_scheme = self._resolve_members(training)
+        return EnsembleSettings(
+            estimator=estimator,
+            tree=tree,
+            n_members=count_members(given["n_estimators"]),
+            scheme=resolve_scheme(self.scheme, self.bootstrap, self.max_samples),
+            feature_scheme=feature_scheme,
+            class_weight=given.get("class_weight"),
+            hard=self._votes_hard(),
+            oob_score=self.oob_score if callable(self.oob_score) else check_flag("oob_score", self.oob_score),
+            loss=self.loss,
+            keeps_members=check_flag("keep_members", self.keep_members),
+        )
 
+    def _progress(self) -> bool | None:
+        is_flag = isinstance(self.verbose, bool | np.bool_)
+        verbose = self.verbose if is_flag else check_integer("verbose", self.verbose)
+        return True if verbose and self.progress is None else self.progress
+
+    @documented(ARGUMENTS)
     def fit(
         self,
         X: Any,
@@ -88,180 +132,220 @@ class Ensemble(EnsembleParameters, Insight):
         draw_weight: ArrayLike | None = None,
         counts: ArrayLike | None = None,
     ) -> Self:
-        """Fit member b on replicate b of `fastbag.counts` with the same design and seed.
+        """Fit each member on its own resample of the rows, which is called its bag.
 
-        `sample_weight` weighs rows in fits and scores, and never changes what is drawn. `counts`, of shape
-        (members, rows), is used in place of drawing, and of `n_estimators`.
+        Member b is fitted on row b of `fastbag.counts` with the same design and seed. A fit that fails or is
+        interrupted leaves the model as it was.
+
+        Parameters
+        ----------
+        {X, y, sample_weight, groups, strata, draw_weight, counts}
+
+        Returns
+        -------
+        self
+            The fitted model.
+
+        Raises
+        ------
+        {ValueError, TypeError}
+        MemberError
+            If another library's learner fails on a bag.
+
+        Warns
+        -----
+        CoverageWarning
+            If out-of-bag results are wanted, and many rows were in every bag.
         """
         executor = claim_executor()
         check_alignment(X, groups=groups, strata=strata, draw_weight=draw_weight)
-        training = self._training(X, y, sample_weight)
-        if np.abs(training.targets).max() > LARGEST_TARGET:
-            raise ValueError(
-                f"y must be at most {LARGEST_TARGET:g} in size, or the members' sum could overflow"
-            )
-        is_warm = check_flag("warm_start", self.warm_start) and self.__sklearn_is_fitted__()
+        training, given = self._read_training(X, y, sample_weight), declared_parameters(self)
+        settings = self._resolve(training)
+        if has_quantiles := check_flag("quantiles", given.get("quantiles", False)):
+            require_trees_for_quantiles(settings)
+        earlier = cast(
+            EnsembleState | None, self._state if check_flag("warm_start", self.warm_start) else None
+        )
         is_seed_drawn = self.random_state is None or isinstance(self.random_state, GENERATORS)
-        class_weight = self._settings().get("class_weight")
-        design = Design(
-            training.table.n_rows,
-            scheme=(scheme := self._scheme()),
+        seed = earlier.seed if earlier is not None and is_seed_drawn else self.random_state
+        training, design = design_bags(
+            settings.scheme,
+            settings.class_weight,
+            training,
+            strata,
             groups=groups,
-            strata=choose_strata(strata, scheme, training),
             draw_weight=draw_weight,
             counts=counts,
-            random_state=self.seed_ if is_warm and is_seed_drawn else self.random_state,
-            needed=find_needed_rows(class_weight, training),
+            random_state=seed,
         )
-        refuse_idle_draw_weight(design)
-        training, design = draw_by_class_weight(class_weight, training, design)
-        n_members, record = self._count_members(design), describe_fit(self, training, design)
-        if is_warm:
-            self._require_continuation(training, record, design, n_members)
-        builder = self._assembly(training, design, n_members, is_warm)
-
-        n_wanted = (n_members or CHECKPOINTS[-1]) - builder.size
-        columns = self._columns(training, design.seed)
-        is_voting = builder.out_of_bag is not None
-        make = partial(self._unfitted()._bagger, training, design, columns, max(n_wanted, 1), is_voting)
-        batches = executor.open(make, self.n_jobs, self._progress(), "member")
-        for start, stop in builder.ranges(n_members):
-            for batch in batches(start, stop):
-                builder.add(batch)
-
-        out_of_bag, score_function = builder.out_of_bag, self.oob_score if callable(self.oob_score) else None
-        return self._publish(
-            training,
-            _members_=builder.members(),
-            _design_=design,
-            _columns_=columns,
-            _tally_=None if out_of_bag is None else out_of_bag.state(),
-            n_estimators_=builder.size,
-            seed_=design.seed,
-            record_={**record, "n_estimators": builder.size},
-            **({} if out_of_bag is None else out_of_bag.attributes(score_function)),
+        record = describe_fit(type(self).__name__, given | self.get_params(deep=False), training, design)
+        state = fit_ensemble(
+            settings, training, design, record, earlier, executor, self.n_jobs, self._progress()
+        )
+        return self._set_state(
+            with_leaf_rows(state, training, earlier, self.n_jobs) if has_quantiles else state
         )
 
-    def _unfitted(self) -> Self:
-        model = object.__new__(type(self))
-        vars(model).update(self._unlearned())
-        return model
-
-    def _bagger(
-        self,
-        training: Training,
-        design: Design,
-        columns: Design | None,
-        n_members: int,
-        is_voting: bool,
-        n_jobs: int | None,
-    ) -> Bagger:
-        """Called on a copy, in the process that is to fit members, with the threads that it has."""
-        self.n_jobs = n_jobs
-        return Bagger(self._learner(training, design.seed, n_members), design, columns, is_voting, n_jobs)
-
-    def _progress(self) -> bool | None:
-        verbose = (
-            self.verbose
-            if isinstance(self.verbose, bool | np.bool_)
-            else check_integer("verbose", self.verbose)
-        )
-        return True if verbose and self.progress is None else self.progress
-
-    def _count_members(self, design: Design) -> int | None:
-        """None if the out-of-bag curve is to decide."""
-        if isinstance(self.n_estimators, str):
-            if self.n_estimators != "auto":
-                raise ValueError(f"n_estimators must be an integer or 'auto', got {self.n_estimators!r}")
-            n_members = None
-        else:
-            n_members = check_integer("n_estimators", self.n_estimators, low=1, high=MAX_MEMBERS)
-        return n_members if design.given is None else len(design.given)
-
-    def _require_continuation(
-        self, training: Training, record: Record, design: Design, n_members: int | None
-    ) -> None:
-        if n_members is not None and n_members < self.n_estimators_:
-            raise ValueError(
-                f"n_estimators={n_members} must be at least the {self.n_estimators_} already fitted, "
-                "since warm_start=True only adds members"
-            )
-        require_same_fit(self.record_, record, design)
-        if training.schema != self._schema_ or training.n_outputs != self._members_.n_outputs:
-            raise ValueError(
-                "warm_start adds members to the same fit, but the categories or classes have changed"
-            )
-
-    def _assembly(
-        self, training: Training, design: Design, n_members: int | None, is_warm: bool
-    ) -> EnsembleBuilder:
-        hard, keeps_members = self._votes_hard(), check_flag("keep_members", self.keep_members)
-        if hard:
-            require_one_target(training.n_targets, "voting='hard'")
-        needs = {
-            "oob_score": callable(self.oob_score) or check_flag("oob_score", self.oob_score),
-            "n_estimators='auto'": n_members is None,
-            "keep_members=False": not keeps_members,
-        }
-        out_of_bag = stopping = None
-        if reason := next(filter(needs.get, needs), None):
-            design.require_out_of_bag(reason)
-            out_of_bag = OutOfBag(training, hard, self._tally_ if is_warm else None)
-            if n_members is None:
-                stopping = Stopping(self.loss, out_of_bag)
-                if is_warm and keeps_members and not stopping.has_curve:  # The earlier members vote again.
-                    stopping.out_of_bag = out_of_bag = OutOfBag(training, hard)
-        builder = EnsembleBuilder(out_of_bag, stopping, keeps_members, self.n_jobs)
-        if is_warm:
-            builder.resume(self._members_, self.n_estimators_, design)
-        return builder
-
-    def _scheme(self) -> Scheme | None:
-        replace = check_flag("bootstrap", self.bootstrap)
-        if replace and self.max_samples is None:
-            return self.scheme
-        if self.scheme is not None:
-            raise ValueError(
-                "scheme already says how to draw: leave bootstrap and max_samples at their defaults"
-            )
-        size = 1.0 if self.max_samples is None else self.max_samples
-        try:
-            return Multinomial(size) if replace else Subsample(size)
-        except (TypeError, ValueError) as error:
-            raise type(error)(f"max_samples: {error}") from None
-
-    def _kept(self) -> Members:
-        self._require_fit()
-        if not len(self._members_):
-            raise ValueError(
-                f"This {type(self).__name__} was fitted with keep_members=False, so it has only its "
-                "out-of-bag results. To predict, fit it again with keep_members=True"
-            )
-        return self._members_
-
-    def _outputs_of(self, table: Table) -> Floats:
-        members, hard = self._kept(), self._votes_hard()
-        if hard:
-            self._require_one_target("voting='hard'")
-        sums = members.sum_outputs(table, hard, self.n_jobs)
-        sums /= len(members)
-        return sums
-
+    @documented(ARGUMENTS)
     def predict_members(self, X: Any) -> Array:
-        """Each member's own prediction, with shape (members, rows), or (members, rows, outputs)."""
-        members, table = self._kept(), self._read(X)
-        if isinstance(members, FittedTrees) and isinstance(
-            classes := getattr(self, "classes_", None), np.ndarray
-        ):
-            return classes[members.majorities(table, self.n_jobs)]
-        step = max(BATCH_OUTPUTS // (table.n_rows * members.n_outputs), 1)
-        parts = (members[start : start + step] for start in range(0, len(members), step))
-        return np.concatenate([self._decide(part.member_outputs(table, self.n_jobs)) for part in parts])
+        """Each member's own prediction.
 
+        Parameters
+        ----------
+        {X}
+
+        Returns
+        -------
+        ndarray of shape (n_members, n_rows) or (n_members, n_rows, n_outputs)
+            Values for a regressor, and labels for a classifier.
+
+        Raises
+        ------
+        {NotFittedError, ValueError, TypeError}
+        """
+        state = self._fitted()
+        return prediction.predict_members(state, self._read(state, X), self.n_jobs)
+
+    @documented(ARGUMENTS)
+    def predict_std(self, X: Any) -> Any:
+        """The standard error of `predict`, or of `predict_proba`: how much it varies between training sets.
+
+        It comes from the bias-corrected jackknife-after-bootstrap over the rows or groups that were drawn. It
+        covers neither the model's bias nor the noise of a new response.
+
+        Parameters
+        ----------
+        {X}
+
+        Returns
+        -------
+        ndarray, or a list with one for each output of a classifier
+            The standard errors, in the shape of the predictions or probabilities.
+
+        Raises
+        ------
+        {NotFittedError}
+        ValueError
+            If X has other columns, there are under four members, or the scheme is ``Blocks``. For trees, also
+            if the bags leave hardly any rows out.
+
+        Warns
+        -----
+        FewMembersWarning
+            If the members are too few for the number of training rows.
+        """
+        state = self._fitted()
+        errors = standard_errors(state, self._read(state, X), self._votes_hard(), self.n_jobs)
+        return prediction.by_target(state.classes, errors)
+
+    @documented(ARGUMENTS)
     def apply(self, X: Any) -> Ints:
-        """The number of the leaf at which each row ends in each tree, with shape (rows, members)."""
-        return self._kept().leaves(self._read(X), self.n_jobs).T
+        """Find the leaf at which each row ends in each tree.
 
+        Parameters
+        ----------
+        {X}
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_members)
+            The number of each leaf in its own tree.
+
+        Raises
+        ------
+        {NotFittedError}
+        ValueError
+            If X has other columns, or the members have no leaves.
+        """
+        state = self._fitted()
+        return prediction.find_leaves(state, self._read(state, X), self.n_jobs).T
+
+    @documented(ARGUMENTS)
+    def decision_path(self, X: Any) -> tuple[Any, Ints]:
+        """Find the nodes that each row passes in every tree.
+
+        Parameters
+        ----------
+        {X}
+
+        Returns
+        -------
+        indicator : scipy.sparse.csr_matrix of shape (n_rows, n_nodes)
+            Ones at the nodes on each row's ways to its leaves.
+        n_nodes_ptr : ndarray of shape (n_members + 1,)
+            Tree b has the columns from ``n_nodes_ptr[b]`` up to ``n_nodes_ptr[b + 1]``.
+
+        Raises
+        ------
+        {NotFittedError}
+        ValueError
+            If X has other columns, or the model has none of fastbag's trees.
+        ImportError
+            If SciPy is not installed.
+        """
+        state = self._fitted()
+        trees = state.trees("decision_path")
+        return indicate_paths(trees, self._read(state, X), self.n_jobs), number_nodes(trees)
+
+    @documented(ARGUMENTS)
+    def inbag_counts(self) -> Array:
+        """How often each member saw each training row. The counts are not kept, but drawn again from `seed_`.
+
+        Returns
+        -------
+        ndarray of shape (n_members, n_rows)
+            Integers, or under ``Bayesian()``, weights.
+
+        Raises
+        ------
+        {NotFittedError}
+        """
+        state = self._fitted()
+        return draw_counts(state.design, 0, state.n_members, self.n_jobs)
+
+    @documented(ARGUMENTS)
+    def oob_permutation_importance(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        loss: LossArgument = None,
+        response: str = "predict",
+        random_state: RandomState = None,
+    ) -> PermutationImportance:
+        """How much each member's out-of-bag loss rises when one feature is shuffled.
+
+        X and y must be those of the fit, whose `sample_weight` is used again.
+
+        Parameters
+        ----------
+        {X, y}
+        loss : str or callable, optional
+            Named as in `prediction_error`. The default is the squared error for a regressor and the Brier
+            score for a classifier.
+        response : {"predict", "predict_proba"}, default "predict"
+            Which predictions your own function gets, if `loss` is one.
+        random_state : int, SeedSequence, Generator or RandomState, optional
+            The seed of the shuffles. By default, `seed_`.
+
+        Returns
+        -------
+        PermutationImportance
+            The rise for each feature and member, with its mean and standard error.
+
+        Raises
+        ------
+        {NotFittedError}
+        ValueError
+            If X or y differs from the fit's, or fewer than two members left rows out.
+        """
+        state = self._fitted()
+        table = self._read(state, X)
+        return permutation_importance(
+            state, X, table, y, loss, response, random_state, self.n_jobs, self.progress
+        )
+
+    @documented(ARGUMENTS)
     def distill(
         self,
         X: Any,
@@ -274,31 +358,76 @@ class Ensemble(EnsembleParameters, Insight):
     ) -> Distillation:
         """Fit one small tree to this ensemble's predictions for X, which needs no targets.
 
-        The share `holdout` of the rows, or of `groups`, is kept from the tree to measure its fidelity. Other
-        keywords, such as `min_samples_leaf`, are the tree's. The seed is `seed_` unless one is given.
+        Parameters
+        ----------
+        {X}
+        max_depth : int or None, default 5
+            The depth of the tree.
+        holdout : float, default 0.25
+            The share of the rows that is kept from the tree, to measure how well it imitates the ensemble.
+        groups : array-like of shape (n_rows,), optional
+            A label for each row. Whole groups are then held out.
+        random_state : int, SeedSequence, Generator or RandomState, optional
+            The seed of the held-out rows and of the tree. By default, `seed_`.
+        **settings
+            Other parameters of the tree, such as `min_samples_leaf`.
+
+        Returns
+        -------
+        Distillation
+            The tree, its size and its fidelity.
+
+        Raises
+        ------
+        {NotFittedError, ValueError, TypeError}
         """
-        self._require_fit()
-        seed = self.seed_ if random_state is None else random_state
-        return distill(self, X, holdout, groups, seed, {"max_depth": max_depth, **settings})
-
-    def inbag_counts(self) -> Array:
-        """How often each member saw each training row, with shape (members, rows). Drawn again from `seed_`."""
-        self._require_fit()
-        return draw_counts(self._design_, 0, self.n_estimators_, self.n_jobs)
-
-
-class EnsembleRegressor(Regressor, Quantiles, Ensemble):
-    oob_prediction_: Floats
+        state = self._fitted()
+        seed = state.seed if random_state is None else random_state
+        settings = {"max_depth": max_depth, "n_jobs": self.n_jobs, **settings}
+        return distill(state, X, self.predict(X), holdout, groups, seed, settings)  # type: ignore[attr-defined]
 
 
 @parameters
-class Voting:
+class EnsembleRegressor(Regressor, Ensemble):
+    _: KW_ONLY
+    quantiles: bool = False
+
+    oob_prediction_ = Fitted[Floats](_oob_outputs)
+
+    @documented(ARGUMENTS)
+    def predict_quantiles(self, X: Any, q: ArrayLike) -> Floats:
+        """Predict quantiles of the response at each row, as a quantile regression forest does.
+
+        Each is the least training target at which the forest's distribution reaches its level. The mean of
+        that distribution is `predict`.
+
+        Parameters
+        ----------
+        {X}
+        q : float or sequence of floats
+            The levels, from 0 to 1.
+
+        Returns
+        -------
+        ndarray
+            In the shape of `predict`, with one more axis at the end if `q` is a sequence.
+
+        Raises
+        ------
+        {NotFittedError}
+        ValueError
+            If the model was not fitted with ``quantiles=True``, X has other columns, or `q` is out of range.
+        """
+        state = self._fitted()
+        return predict_quantiles(state, self._read(state, X), q, self.n_jobs)
+
+
+@parameters
+class EnsembleClassifier(Classifier, Ensemble):
     _: KW_ONLY
     voting: str = "soft"
 
-
-class EnsembleClassifier(Voting, Classifier, Ensemble):
-    oob_decision_function_: Floats
+    oob_decision_function_ = Fitted[Floats](_oob_outputs)
 
     def _votes_hard(self) -> bool:
         return check_choice("voting", self.voting, ("soft", "hard")) == "hard"

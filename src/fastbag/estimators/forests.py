@@ -2,103 +2,87 @@
 
 from dataclasses import KW_ONLY, replace
 
+from ..docstrings import documented
 from ..inputs.class_weights import ClassWeight
 from ..inputs.training import Training
-from ..trees.learner import TreeLearner
-from ..trees.settings import TreeParameters
-from .base import parameters
+from ..trees.settings import TreeParameters, TreeSettings, resolve_settings
 from .ensemble import Ensemble, EnsembleClassifier, EnsembleRegressor
-from .trees import DecisionTreeClassifier, DecisionTreeRegressor
+from .glossary import ATTRIBUTES, CLASSIFICATION, ENSEMBLE, REGRESSION, TREE
+from .parameters import declared_parameters, parameters
+from .trees import DecisionTreeClassifier, DecisionTreeRegressor, SingleTree
 
 
 @parameters
 class Forest(Ensemble, TreeParameters):
     n_estimators: int | str = 100
 
-    def _member(self) -> DecisionTreeClassifier | DecisionTreeRegressor:
+    def _resolve_members(self, training: Training) -> tuple[SingleTree, TreeSettings, None]:
         tree = DecisionTreeClassifier() if self._classifies else DecisionTreeRegressor()
-        shared = {name: value for name, value in self._settings().items() if name in vars(tree)}
-        return tree.set_params(**{**shared, "random_state": None})
-
-    def _learner(self, training: Training, seed: int, n_members: int) -> TreeLearner:
-        return TreeLearner(
-            replace(self._tree_settings(training), is_member=True), training, seed, n_members, self.n_jobs
-        )
+        shared = {name: value for name, value in declared_parameters(self).items() if name in vars(tree)}
+        vars(tree).update(shared, random_state=None)
+        return tree, replace(resolve_settings(self, training), is_member=True), None
 
 
+@documented(ENSEMBLE, TREE, REGRESSION, ATTRIBUTES)
 @parameters
-class RandomForestRegressor(EnsembleRegressor, Forest):
-    """A random forest of exact regression trees. It also takes the parameters of `DecisionTreeRegressor`.
+class RandomForestRegressor(Forest, EnsembleRegressor):
+    """A random forest: the mean of regression trees that are each grown on a resample of the rows.
 
     Parameters
     ----------
-    n_estimators : int or "auto"
-        The number of trees. "auto" adds them until the out-of-bag `loss` is flat, and keeps their number in
-        `n_estimators_`.
-    loss : str or callable, optional
-        What "auto" watches, as in `prediction_error`. By default, squared error or the Brier score.
-    bootstrap : bool
-        Whether rows are drawn with replacement.
-    max_samples : int or float, optional
-        Draws for each tree: a count, or a share of the rows. By default, as many as there are rows.
-    scheme : scheme, optional
-        Any other way to draw, in place of `bootstrap` and `max_samples`.
-    oob_score : bool or callable
-        Whether to gather out-of-bag results. A function `metric(y_true, y_pred)` gives `oob_score_`; in a
-        weighted fit it is also passed `sample_weight`.
-    keep_members : bool
-        If False, each tree is dropped once it has voted: there are out-of-bag results, but no predictions.
-    warm_start : bool
-        Whether `fit` adds trees to those already fitted, which equals one larger fit.
-    quantiles : bool
-        Whether to keep each leaf's rows, for `predict_quantiles`.
-    notes : optional
-        Anything to keep in `record_`, such as `{"cutoff": date(2024, 6, 30)}`.
-    progress : bool, optional
-        Whether to show a progress bar. By default: on a terminal or in a notebook, after 2 s.
-    verbose : int
-        Above 0, it means `progress=True`.
+    {n_estimators, criterion, max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf}
+    {max_features, max_leaf_nodes, min_impurity_decrease, ccp_alpha, categorical_features, monotonic_cst}
+    {bootstrap, max_samples, scheme, oob_score, loss, keep_members, warm_start, notes}
+    {random_state, n_jobs, progress, verbose, quantiles}
 
     Attributes
     ----------
-    oob_prediction_ : ndarray
-        The mean prediction of the trees that did not see each row; NaN where all did.
-    oob_votes_ : ndarray
-        How many trees did not see each row. `oob_coverage_` is the share of rows with any.
-    oob_score_, oob_error_ : float
-        R² and mean squared error over the rows with votes, weighted by `sample_weight`.
-    oob_curve_ : ndarray
-        `oob_error_` after 1, 2, ... trees.
-    seed_ : int
-        As `random_state`, it repeats the fit.
-    record_ : dict
-        The seed, design, settings, versions and fingerprints of the data, ready for `json.dump`.
+    {oob_prediction_, oob_score_, oob_error_, oob_curve_, oob_votes_, oob_coverage_}
+    {feature_importances_, estimator_, estimators_, estimators_samples_, n_estimators_}
+    {n_features_in_, feature_names_in_, categories_, n_outputs_, seed_, record_}
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastbag as fb
+    >>> X = np.random.default_rng(0).random((500, 3))
+    >>> forest = fb.RandomForestRegressor(oob_score=True, random_state=0).fit(X, 10 * X[:, 0])
+    >>> forest.predict([[0.3, 0.5, 0.5]]).round(1), forest.oob_score_ > 0.99
+    (array([3.]), True)
     """
 
     _: KW_ONLY
     max_features: int | float | str | None = 1.0
 
 
+@documented(ENSEMBLE, TREE, CLASSIFICATION, ATTRIBUTES)
 @parameters
-class RandomForestClassifier(EnsembleClassifier, Forest):
-    """A random forest of exact classification trees. See `RandomForestRegressor` and `DecisionTreeClassifier`.
+class RandomForestClassifier(Forest, EnsembleClassifier):
+    """A random forest: the vote of classification trees that are each grown on a resample of the rows.
 
     Parameters
     ----------
-    voting : "soft" or "hard"
-        Whether each tree gives its leaf's shares of the classes, or one vote for the largest.
-    class_weight : dict, list of dicts, "balanced" or "balanced_subsample", optional
-        "balanced" gives each class the same weight in the whole data, and "balanced_subsample" in each bag.
-        Under the ordinary bootstrap, a dict or "balanced" draws a row in proportion to its class's weight,
-        but at most twice a bag on average; the rest weighs it in gains and leaves. Leaf sizes then count
-        distinct rows. Scores are not weighted.
+    {n_estimators, criterion, max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf}
+    {max_features, max_leaf_nodes, min_impurity_decrease, ccp_alpha, categorical_features, monotonic_cst}
+    {bootstrap, max_samples, scheme, oob_score, loss, keep_members, warm_start, notes}
+    {random_state, n_jobs, progress, verbose, voting, class_weight}
 
     Attributes
     ----------
-    oob_decision_function_ : ndarray
-        Class probabilities from the trees that did not see each row; NaN where all did.
-    oob_score_, oob_error_ : float
-        Accuracy and error rate over the rows with votes, weighted by `sample_weight`.
+    {classes_, n_classes_}
+    {oob_decision_function_, oob_score_, oob_error_, oob_curve_, oob_votes_, oob_coverage_}
+    {feature_importances_, estimator_, estimators_, estimators_samples_, n_estimators_}
+    {n_features_in_, feature_names_in_, categories_, n_outputs_, seed_, record_}
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastbag as fb
+    >>> X = np.random.default_rng(0).random((500, 3))
+    >>> y = np.where(X[:, 0] > X[:, 1], "won", "lost")
+    >>> forest = fb.RandomForestClassifier(oob_score=True, random_state=0).fit(X, y)
+    >>> forest.predict([[0.9, 0.2, 0.5]]).tolist(), forest.oob_score_ > 0.9
+    (['won'], True)
     """
 
     _: KW_ONLY

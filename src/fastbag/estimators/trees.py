@@ -1,36 +1,41 @@
 """Single trees and stumps."""
 
-import functools
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, replace
 from typing import Any, Self, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastbag_kernels.compiler.dtypes import Floats, Ints
-from fastbag_kernels.trees.rules import Rules
-from fastbag_kernels.trees.table import Table
+from fastbag_kernels.compiler.dtypes import Ints
 
+from ..docstrings import documented
+from ..ensembles.prediction import find_leaves
+from ..ensembles.state import ModelState, once_per_state
 from ..inputs.class_weights import EACH_BAG, ClassWeight
 from ..inputs.features import CategoricalFeatures
-from ..inputs.parameters import RandomState, check_integer, check_real, resolve_seed
+from ..inputs.parameters import RandomState, resolve_seed
 from ..inputs.rows import as_array, check_alignment, check_counts, check_length
 from ..inputs.training import Training
-from ..inspection.methods import Inspectable
-from ..inspection.structure import TreeStructure, indicate_paths
-from ..trees.fitted import FittedTrees
+from ..inspection.structure import TreeStructure, describe_tree, indicate_paths
+from ..inspection.text import write_rules
 from ..trees.learner import TreeLearner
-from ..trees.settings import TreeParameters, TreeSettings, check_criterion, count_of_features
-from .base import Classifier, Regressor, parameters
+from ..trees.settings import TreeParameters, TreeSettings, count_of_features, resolve_settings, resolve_stump
+from .attributes import ReadOnly
+from .base import Estimator
+from .glossary import ARGUMENTS, ATTRIBUTES, CLASSIFICATION, REGRESSION, TREE
+from .parameters import parameters
+from .tasks import Classifier, Regressor
 
 
-class SingleTree(Inspectable):
+class SingleTree(Estimator):
     random_state: RandomState
-    n_jobs: int | None
-    seed_: int
-    _grove_: FittedTrees
+    _is_member = False  # Of an ensemble's `estimators_`. A copy or a pickle is not.
 
-    def _tree_settings(self, training: Training, n_features: int | None = None) -> TreeSettings:
+    tree_ = ReadOnly[TreeStructure](once_per_state(lambda state: describe_tree(state, 0)))
+
+    def _resolve(self, training: Training, n_features: int | None = None) -> TreeSettings:
+        """For trees that each use `n_features` of the features: by default, all."""
         raise NotImplementedError
 
     def _class_weight(self) -> ClassWeight:
@@ -38,14 +43,31 @@ class SingleTree(Inspectable):
         choice = getattr(self, "class_weight", None)
         return EACH_BAG if isinstance(choice, str) and choice == "balanced" else choice
 
+    @documented(ARGUMENTS)
     def fit(
         self, X: Any, y: Any, sample_weight: ArrayLike | None = None, *, counts: ArrayLike | None = None
     ) -> Self:
-        """Grow the tree. `counts` gives each row's number of copies; `sample_weight` multiplies it in gains."""
-        if self._is_member_:
+        """Grow the tree. A fit that fails or is interrupted leaves the model as it was.
+
+        Parameters
+        ----------
+        {X, y, sample_weight}
+        counts : array-like of shape (n_rows,), optional
+            The number of copies of each row, such as one row of `fastbag.counts`. By default, one of each.
+
+        Returns
+        -------
+        self
+            The fitted tree.
+
+        Raises
+        ------
+        {ValueError, TypeError}
+        """
+        if self._is_member:
             raise ValueError("Fitting a member would not change its ensemble. Fit a copy: copy.copy(member)")
         check_alignment(X, counts=counts)
-        training = self._training(X, y, sample_weight)
+        training = self._read_training(X, y, sample_weight)
         n_rows, seed = training.table.n_rows, resolve_seed(self.random_state)
         if counts is None:
             bags = np.ones((1, n_rows), np.int32)
@@ -53,50 +75,81 @@ class SingleTree(Inspectable):
             counts = as_array("counts", counts)
             check_length("counts", counts, n_rows)
             bags = check_counts(counts[None], n_rows)
-        forest = TreeLearner(self._tree_settings(training), training, seed, 1, self.n_jobs).fit(0, bags)
+        tree = TreeLearner(self._resolve(training), training, seed, 1, self.n_jobs).fit(0, bags)
         is_weighted = training.weights is not None or self._class_weight() is not None
-        return self._publish(training, _grove_=forest, _is_weighted_=is_weighted, seed_=seed)
+        return self._set_state(ModelState(training.schema, training.classes, tree, seed, is_weighted))
 
-    def _trees(self, call: str) -> FittedTrees:
-        self._require_fit()
-        return self._grove_
-
-    @functools.cached_property
-    def _is_member_(self) -> bool:
-        """An ensemble sets it in its `estimators_`. Like all that is cached, a copy or a pickle drops it."""
-        return False
-
-    @functools.cached_property
-    def _structure_(self) -> TreeStructure:
-        return next(self._structures("tree_"))
-
-    @property
-    def tree_(self) -> TreeStructure:
-        """The nodes as arrays, under scikit-learn's names. `fastbag.export_text` prints them as rules."""
-        return self._structure_
-
-    def decision_path(self, X: Any) -> Any:
-        """A SciPy matrix with a row for each of X, and ones at the nodes that it passes."""
-        leaves = self.apply(X)[None]
-        return indicate_paths(self._grove_, leaves)
-
-    def _outputs_of(self, table: Table) -> Floats:
-        return self._grove_.sum_outputs(table, False, self.n_jobs)
-
+    @documented(ARGUMENTS)
     def apply(self, X: Any) -> Ints:
-        """The number of the leaf at which each row ends."""
-        table = self._read(X)
-        return self._grove_.leaves(table, self.n_jobs)[0]
+        """Find the leaf at which each row ends.
 
+        Parameters
+        ----------
+        {X}
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The number of each leaf in `tree_`.
+
+        Raises
+        ------
+        {NotFittedError, ValueError, TypeError}
+        """
+        state = self._fitted()
+        return find_leaves(state, self._read(state, X), self.n_jobs)[0]
+
+    @documented(ARGUMENTS)
+    def decision_path(self, X: Any) -> Any:
+        """Find the nodes that each row passes.
+
+        Parameters
+        ----------
+        {X}
+
+        Returns
+        -------
+        scipy.sparse.csr_matrix of shape (n_rows, n_nodes)
+            Ones at the nodes on each row's way to its leaf.
+
+        Raises
+        ------
+        {NotFittedError, ValueError, TypeError}
+        ImportError
+            If SciPy is not installed.
+        """
+        state = self._fitted()
+        return indicate_paths(state.trees("decision_path"), self._read(state, X), self.n_jobs)
+
+    @documented(ARGUMENTS)
     def get_depth(self) -> int:
-        """The most splits on the way to any leaf."""
-        self._require_fit()
-        return self._grove_.trees[0].depth
+        """The depth of the tree.
 
+        Returns
+        -------
+        int
+            The most splits on the way to any leaf.
+
+        Raises
+        ------
+        {NotFittedError}
+        """
+        return self._fitted().trees("get_depth").trees[0].depth
+
+    @documented(ARGUMENTS)
     def get_n_leaves(self) -> int:
-        """The number of leaves."""
-        self._require_fit()
-        return len(self._grove_.trees[0].nodes) // 2 + 1
+        """The size of the tree.
+
+        Returns
+        -------
+        int
+            The number of leaves.
+
+        Raises
+        ------
+        {NotFittedError}
+        """
+        return self._fitted().trees("get_n_leaves").n_leaves
 
 
 @parameters
@@ -106,61 +159,63 @@ class DecisionTree(TreeParameters, SingleTree):
     random_state: RandomState = None
     n_jobs: int | None = None
 
-    def _tree_settings(self, training: Training, n_features: int | None = None) -> TreeSettings:
+    def _resolve(self, training: Training, n_features: int | None = None) -> TreeSettings:
         if not (isinstance(self.splitter, str) and self.splitter == "best"):
             raise ValueError(f"splitter={self.splitter!r} is not supported: every split is the 'best' one")
-        return replace(super()._tree_settings(training, n_features), class_weight=self._class_weight())
+        return replace(resolve_settings(self, training, n_features), class_weight=self._class_weight())
 
     @property
     def max_features_(self) -> int:
         """`max_features` as a count."""
-        self._require_fit()
         return count_of_features(self.max_features, self.n_features_in_)
 
 
+@documented(TREE, REGRESSION, ATTRIBUTES)
 @parameters
 class DecisionTreeRegressor(Regressor, DecisionTree):
-    """An exact CART regression tree. NaN in X is a missing value.
+    """A CART regression tree, whose every split is the best of all thresholds.
 
     Parameters
     ----------
-    criterion : "squared_error" or "poisson"
-        What a split reduces. A Poisson split must leave a positive mean on each side.
-    max_depth : int, optional
-        The most splits on the way to a leaf. With 0 the tree predicts the mean.
-    min_samples_split, min_samples_leaf : int or float
-        The fewest copies of rows in a node that is split, and in a leaf. A float is a share of the rows of X.
-    min_weight_fraction_leaf : float
-        The least share of the bag's weight in a leaf.
-    max_leaf_nodes : int, optional
-        The most leaves. The splits with the largest gains are kept.
-    min_impurity_decrease : float
-        The least by which a split must lower the tree's mean impurity.
-    ccp_alpha : float
-        The cost of a leaf in cost-complexity pruning, in units of mean impurity.
-    max_features : int, float, "sqrt" or "log2", optional
-        How many features each node tries, or what share of them. More are tried while all are constant.
-    categorical_features : "from_dtype", None, or a list of booleans, positions or names
-        The columns that are split by category. By default, those of text or of a categorical type. An
-        ordered type keeps its order.
-    splitter, monotonic_cst
-        scikit-learn's defaults alone are supported.
-    random_state : int, SeedSequence, Generator or RandomState, optional
-        Decides the features tried and breaks ties. The seed used is kept in `seed_`.
-    n_jobs : int, optional
-        Threads; by default all. It never changes the result.
+    {criterion, max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf, max_features}
+    {max_leaf_nodes, min_impurity_decrease, ccp_alpha, categorical_features, monotonic_cst, splitter}
+    {random_state, n_jobs}
 
-    >>> DecisionTreeRegressor().fit([[0], [1]], [10, 20]).predict([[0.4], [0.6]])
+    Attributes
+    ----------
+    {tree_, feature_importances_, max_features_}
+    {n_features_in_, feature_names_in_, categories_, n_outputs_, seed_}
+
+    Examples
+    --------
+    >>> import fastbag as fb
+    >>> fb.DecisionTreeRegressor().fit([[0], [1]], [10, 20]).predict([[0.4], [0.6]])
     array([10., 20.])
     """
 
 
+@documented(TREE, CLASSIFICATION, ATTRIBUTES)
 @parameters
 class DecisionTreeClassifier(Classifier, DecisionTree):
-    """An exact CART classification tree, with the parameters of `DecisionTreeRegressor`.
+    """A CART classification tree, whose every split is the best of all thresholds.
 
-    `criterion` is "gini" or "entropy", which is also called "log_loss". `class_weight` is "balanced", a dict
-    from class to weight, or a list with a dict for each output; it multiplies `sample_weight`.
+    Parameters
+    ----------
+    {criterion, max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf, max_features}
+    {max_leaf_nodes, min_impurity_decrease, ccp_alpha, categorical_features, monotonic_cst, splitter}
+    {random_state, n_jobs, class_weight}
+
+    Attributes
+    ----------
+    {classes_, n_classes_, tree_, feature_importances_, max_features_}
+    {n_features_in_, feature_names_in_, categories_, n_outputs_, seed_}
+
+    Examples
+    --------
+    >>> import fastbag as fb
+    >>> tree = fb.DecisionTreeClassifier().fit([[0], [1], [2]], ["cold", "mild", "cold"])
+    >>> tree.predict([[0.9]]).tolist(), tree.get_n_leaves()
+    (['mild'], 3)
     """
 
     _: KW_ONLY
@@ -183,50 +238,52 @@ class Stump(SingleTree):
         (tags.classifier_tags or tags.regressor_tags).poor_score = True
         return tags
 
-    def _tree_settings(self, training: Training, n_features: int | None = None) -> TreeSettings:
-        schema, feature, threshold = training.schema, self.feature, self.threshold
-        if isinstance(feature, str):
-            if feature not in (schema.names or ()):
-                raise ValueError(f"feature {feature!r} is not one of the column names of X")
-            feature = (schema.names or ()).index(feature)
-        elif feature is not None:
-            feature = check_integer("feature", feature, high=schema.n_features - 1)
-        elif threshold is not None:
-            if schema.n_features > 1:
-                raise ValueError(f"threshold needs a feature as well, since X has {schema.n_features}")
-            feature = 0
-        if threshold is not None:
-            if feature in schema.categorical:
-                raise ValueError(f"threshold cannot split feature {self.feature!r}, which is categorical")
-            threshold = check_real("threshold", schema.as_number("threshold", feature, threshold))
-        n_features = (n_features or schema.n_features) if feature is None else 1
-        rules = Rules(1, 2, 1, n_features, n_features)
-        return TreeSettings(
-            check_criterion(self.criterion, training), rules, feature, threshold, self._class_weight()
-        )
+    def _resolve(self, training: Training, n_features: int | None = None) -> TreeSettings:
+        settings = resolve_stump(self.criterion, self.feature, self.threshold, training, n_features)
+        return replace(settings, class_weight=self._class_weight())
 
 
+@documented(TREE, REGRESSION, ATTRIBUTES)
 @parameters
 class StumpRegressor(Regressor, Stump):
     """A regression tree with one split, which is searched for unless you declare it.
 
     Parameters
     ----------
-    feature : int or str, optional
-        The column to split on.
-    threshold : float, or a time in a column of times, optional
-        Rows with `x < threshold` go left. A side with no rows predicts the mean of all.
+    {feature, threshold, criterion, categorical_features, random_state, n_jobs}
 
-    The others are as in `DecisionTreeRegressor`.
+    Attributes
+    ----------
+    {tree_, feature_importances_, n_features_in_, feature_names_in_, categories_, n_outputs_, seed_}
 
-    >>> StumpRegressor(0, 2).fit([[0], [1], [2]], [1, 3, 8]).predict([[1.9], [2]])
+    Examples
+    --------
+    >>> import fastbag as fb
+    >>> fb.StumpRegressor(0, 2).fit([[0], [1], [2]], [1, 3, 8]).predict([[1.9], [2]])
     array([2., 8.])
     """
 
 
+@documented(TREE, CLASSIFICATION, ATTRIBUTES)
 @parameters
 class StumpClassifier(Classifier, Stump):
-    """A classification tree with one split. See `StumpRegressor` and `DecisionTreeClassifier`."""
+    """A classification tree with one split, which is searched for unless you declare it.
+
+    Parameters
+    ----------
+    {feature, threshold, criterion, categorical_features, random_state, n_jobs, class_weight}
+
+    Attributes
+    ----------
+    {classes_, n_classes_, tree_, feature_importances_}
+    {n_features_in_, feature_names_in_, categories_, n_outputs_, seed_}
+
+    Examples
+    --------
+    >>> import fastbag as fb
+    >>> fb.StumpClassifier().fit([[0], [1], [2]], ["no", "no", "yes"]).predict_proba([[1.6]])
+    array([[0., 1.]])
+    """
 
     _: KW_ONLY
     criterion: str = "gini"
@@ -234,8 +291,64 @@ class StumpClassifier(Classifier, Stump):
 
 
 def is_own_tree(estimator: Any) -> TypeGuard[SingleTree]:
+    return isinstance(estimator, SingleTree) and has_own_methods(estimator)
+
+
+def has_own_methods(estimator: Estimator) -> bool:
     """Whether the kernels can stand in for it. They would skip a subclass's own way to fit or predict."""
     methods = (getattr(estimator, name, None) for name in ("fit", "predict", "predict_proba"))
-    return isinstance(estimator, SingleTree) and all(
-        method is None or method.__module__.partition(".")[0] == "fastbag" for method in methods
-    )
+    return all(method is None or method.__module__.partition(".")[0] == "fastbag" for method in methods)
+
+
+def export_text(
+    decision_tree: SingleTree,
+    *,
+    feature_names: Sequence[str] | None = None,
+    class_names: Sequence[str] | None = None,
+    max_depth: int | None = 10,
+    decimals: int | None = None,
+    show_weights: bool = False,
+) -> str:
+    """Write a fitted tree as indented rules.
+
+    Parameters
+    ----------
+    decision_tree : tree or stump
+        One of fastbag's, such as a member of a forest's `estimators_`.
+    feature_names : sequence of str, optional
+        By default, the columns' own names.
+    class_names : sequence of str, optional
+        By default, the classes themselves.
+    max_depth : int or None, default 10
+        Splits deeper than this are summed up in a line.
+    decimals : int, optional
+        Places after the point. By default, numbers have 6 digits, and thresholds 12.
+    show_weights : bool, default False
+        Whether each leaf shows its weight, or that of each class.
+
+    Returns
+    -------
+    str
+        The rules, with a line for each branch and leaf.
+
+    Raises
+    ------
+    NotFittedError
+        If the tree has not been fitted.
+    TypeError
+        If `decision_tree` is not one tree.
+    ValueError
+        If a list of names has the wrong length.
+
+    Examples
+    --------
+    >>> import fastbag as fb
+    >>> print(fb.export_text(fb.StumpRegressor().fit([[0], [1], [2]], [1, 1, 8])))
+    |--- feature_0 <= 1.5 or missing
+    |   |--- value: [1]
+    |--- feature_0 >  1.5
+    |   |--- value: [8]
+    """
+    if not isinstance(decision_tree, SingleTree):
+        raise TypeError(f"export_text takes one tree, such as model.estimators_[0], got {decision_tree!r}")
+    return write_rules(decision_tree._fitted(), feature_names, class_names, max_depth, decimals, show_weights)

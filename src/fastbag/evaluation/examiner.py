@@ -9,7 +9,8 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 from fastbag_kernels.drivers.errors import OF_BAG, ON_ALL, ON_BAG, OUT_OF_BAG, Marks, MarksJob, write_marks
 
-from ..ensembles.members import Learner, draw_counts
+from ..ensembles.bags import draw_counts
+from ..ensembles.members import Learner
 from ..estimators.bagging import make_learner
 from ..inputs.training import Training
 from ..metrics.losses import Loss, Metric, Score

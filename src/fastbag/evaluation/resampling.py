@@ -5,8 +5,8 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from ..ensembles.classes import choose_strata
-from ..estimators.ensemble import MAX_MEMBERS
+from ..ensembles.bags import choose_strata
+from ..ensembles.settings import MAX_MEMBERS
 from ..inputs.parameters import RandomState, check_integer
 from ..inputs.rows import check_alignment
 from ..metrics.losses import LossArgument

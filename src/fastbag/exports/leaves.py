@@ -7,7 +7,7 @@ from fastbag_kernels.compiler.dtypes import Floats
 from ..inspection.structure import TreeStructure
 
 
-def votes(tree: TreeStructure, hard: bool) -> Floats:
+def node_votes(tree: TreeStructure, hard: bool) -> Floats:
     """With shape (nodes, outputs, classes). A hard vote goes wholly to the first class of the majority."""
     if not hard:
         return tree.value

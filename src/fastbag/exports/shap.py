@@ -6,15 +6,15 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Floats
 
+from ..ensembles.state import ModelState
 from ..inputs.features import Schema
-from ..inspection.structure import TreeStructure
-from .leaves import votes
+from ..inspection.structure import TreeStructure, describe_trees
+from .leaves import node_votes
 
 
-def to_shap(
-    trees: list[TreeStructure], schema: Schema, classifies: bool, hard: bool, rows: Floats | None
-) -> dict[str, Any]:
+def to_shap(state: ModelState, hard: bool, rows: Floats | None) -> dict[str, Any]:
     """Several outputs' classes lie end to end."""
+    trees, schema, classifies = describe_trees(state, "to_shap"), state.schema, state.classes is not None
     converted = [_convert(tree, schema, hard, len(trees)) for tree in trees]
     if rows is not None:
         _round_thresholds(converted, rows, schema)
@@ -48,7 +48,7 @@ def _convert(tree: TreeStructure, schema: Schema, hard: bool, n_trees: int) -> d
         "children_default": default,
         "features": tree.feature.copy(),
         "thresholds": thresholds,
-        "values": np.ascontiguousarray(votes(tree, hard)[:, is_class] / n_trees),
+        "values": np.ascontiguousarray(node_votes(tree, hard)[:, is_class] / n_trees),
         "node_sample_weight": tree.weighted_n_node_samples.copy(),
     }
 

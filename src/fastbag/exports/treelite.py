@@ -14,8 +14,10 @@ from numpy.typing import ArrayLike
 
 from fastbag_kernels.compiler.dtypes import Array
 
-from ..inspection.structure import TreeStructure
-from .leaves import votes
+from ..ensembles.state import ModelState
+from ..inputs.parameters import check_flag
+from ..inspection.structure import TreeStructure, describe_trees
+from .leaves import node_votes
 
 VERSION = 4, 0, 0
 FLOAT64 = 3
@@ -26,7 +28,16 @@ LARGEST = np.finfo(np.float64).max
 ALL = -1  # A tree's target or class, when its leaves have a value for each.
 
 
-def to_treelite(trees: list[TreeStructure], hard: bool, missing_is_zero: bool) -> Any:
+def to_treelite(state: ModelState, hard: bool, sparse: bool | None) -> Any:
+    trees, schema = describe_trees(state, "to_treelite"), state.schema
+    if sparse is None and schema.is_sparse_with_gaps:
+        raise ValueError(
+            "This model was fitted on a sparse matrix with NaN, which Treelite cannot tell from an absent "
+            "entry. Pass sparse=False and predict from dense rows, or sparse=True to read NaN as 0"
+        )
+    missing_is_zero = schema.is_sparse if sparse is None else check_flag("sparse", sparse)
+    if missing_is_zero and schema.n_categories is not None:
+        raise ValueError("sparse=True needs a model without categories")
     try:
         from treelite import Model
     except ImportError as error:
@@ -70,7 +81,7 @@ def _tree(tree: TreeStructure, hard: bool, missing_is_zero: bool) -> Iterator[by
     n_nodes, is_leaf, sets = tree.node_count, tree.feature < 0, dict(tree.left_categories)
     kinds, set_sizes = NUMERIC * ~is_leaf, np.zeros(n_nodes, np.int64)
     kinds[list(sets)], set_sizes[list(sets)] = CATEGORICAL, list(map(len, sets.values()))
-    values = votes(tree, hard).reshape(n_nodes, -1)
+    values = node_votes(tree, hard).reshape(n_nodes, -1)
     is_vector = values.shape[1] > 1
 
     yield struct.pack("<i?", n_nodes, bool(sets))

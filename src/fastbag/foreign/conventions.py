@@ -11,9 +11,12 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array
 
-from ..estimators.base import Estimator
-
 _TREES = "DecisionTreeClassifier", "DecisionTreeRegressor", "ExtraTreeClassifier", "ExtraTreeRegressor"
+
+
+def is_fastbags(value: Any) -> bool:
+    """Whether its class is one of fastbag's, or derives from one."""
+    return any(kind.__module__.startswith("fastbag.") for kind in type(value).__mro__)
 
 
 def check_learner(estimator: Any, name: str = "estimator") -> None:
@@ -25,8 +28,6 @@ def check_learner(estimator: Any, name: str = "estimator") -> None:
 
 def classifies(estimator: Any) -> bool | None:
     """Whether the learner is a classifier, or None if it does not say."""
-    if isinstance(estimator, Estimator):
-        return estimator._classifies
     kind = getattr(estimator, "_estimator_type", None)
     with contextlib.suppress(AttributeError):  # No tags, or a mixin's without the base class that they need.
         kind = kind or estimator.__sklearn_tags__().estimator_type
@@ -37,7 +38,7 @@ def classifies(estimator: Any) -> bool | None:
 
 def is_pairwise(estimator: Any) -> bool:
     """Whether its X has a column for each training row, such as a precomputed kernel."""
-    if isinstance(estimator, Estimator):
+    if is_fastbags(estimator):
         return hasattr(estimator, "estimator") and is_pairwise(estimator.estimator)
     with contextlib.suppress(AttributeError):
         return bool(estimator.__sklearn_tags__().input_tags.pairwise)
@@ -121,7 +122,7 @@ def relabel_class_weights(estimator: Any, classes: list[Any], labels: list[Any])
             configure(estimator, {path: {label_of[k]: w for k, w in weights.items() if k in label_of}})
 
 
-def settle_classes(model: Any, labels: Array) -> None:
+def check_classes(model: Any, labels: Array) -> None:
     """Check a fitted classifier's `classes_` against the labels that it saw, or supply it if there is a need."""
     if hasattr(model, "classes_"):
         if not set(labels.tolist()) <= set(np.asarray(model.classes_).tolist()):

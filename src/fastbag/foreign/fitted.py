@@ -14,7 +14,6 @@ from fastbag_kernels.voting.outputs import add_outputs
 from ..inputs.columns import held_out
 from ..inputs.labels import encode_labels
 from ..inputs.rows import as_floats, check_finite, read_only
-from ..inspection.methods import NoTreesError
 from ..parallel.processes import ProcessExecutor
 from .table import ForeignTable
 
@@ -23,7 +22,29 @@ ALL_ROWS = -1  # The replicate number of a fit that is on no resample.
 
 
 class MemberError(RuntimeError, ValueError):
-    """A foreign learner raised an error. `replicate` is its row of `fastbag.counts`, or -1 for all the data."""
+    """Another library's learner raised an error on one resample. That error is the `__cause__` of this one.
+
+    Parameters
+    ----------
+    message : str
+        What failed, and on which resample.
+    replicate : int, default -1
+        The resample's row of `fastbag.counts`, or -1 for a fit on all the data. It is kept as an attribute.
+
+    Examples
+    --------
+    >>> import fastbag as fb
+    >>> class Failing:
+    ...     def fit(self, X, y):
+    ...         raise ArithmeticError("no solution")
+    ...     def predict(self, X):
+    ...         return X[:, 0]
+    >>> try:
+    ...     fb.BaggingRegressor(Failing()).fit([[0], [1]], [0, 1])
+    ... except fb.MemberError as error:
+    ...     print(error.replicate, error.__cause__)
+    0 no solution
+    """
 
     def __init__(self, message: str, replicate: int = ALL_ROWS) -> None:
         super().__init__(message)
@@ -31,7 +52,7 @@ class MemberError(RuntimeError, ValueError):
 
 
 @contextlib.contextmanager
-def blame(model: Any, verb: str, replicate: int) -> Iterator[None]:
+def naming_the_member(model: Any, verb: str, replicate: int) -> Iterator[None]:
     try:
         yield
     except MemoryError:
@@ -53,7 +74,7 @@ class Member:
     coded: Array | None = None  # The classes that it knows as 0, 1, ..., if it would not take their labels.
     abstains: bool = False  # Its bag had no weight, so it has no vote.
 
-    def shown(self, table: ForeignTable, rows: Ints | None) -> Any:
+    def take(self, table: ForeignTable, rows: Ints | None) -> Any:
         return (table.take_array if self.takes_arrays else table.take)(rows, self.features)
 
     def outputs(self, table: ForeignTable, rows: Ints | None, response: str) -> Floats:
@@ -61,8 +82,8 @@ class Member:
         n_rows = table.n_rows if rows is None else len(rows)
         if n_rows == 0:
             return np.empty((0, self.n_outputs))
-        X = self.shown(table, rows)
-        with blame(self.model, "predict", self.replicate), held_out(rows is not None):
+        X = self.take(table, rows)
+        with naming_the_member(self.model, "predict", self.replicate), held_out(rows is not None):
             if self.classes is None:
                 return _checked("its prediction", self.model.predict(X), n_rows, self.n_outputs)
             if response == "decision_function":
@@ -110,7 +131,7 @@ def _checked(name: str, values: Any, n_rows: int, width: int) -> Floats:
 
 @dataclass(frozen=True)
 class FittedEstimators:
-    """What a `FittedTrees` is for trees."""
+    """The members of an ensemble of another library's learners."""
 
     members: tuple[Member, ...]
     n_outputs: int
@@ -162,6 +183,4 @@ class FittedEstimators:
         return totals[:, 0], totals[:, 1]
 
     def leaves(self, table: ForeignTable, n_jobs: int | None) -> Ints:
-        if not hasattr(model := self.members[0].model, "apply"):
-            raise NoTreesError(f"apply needs members that have leaves, and {type(model).__name__} has none")
-        return np.stack([member.model.apply(member.shown(table, None)) for member in self.members])
+        return np.stack([member.model.apply(member.take(table, None)) for member in self.members])

@@ -13,8 +13,7 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Ints
 
-from ..estimators.base import Estimator
-from .conventions import inner_learners, own_parameters
+from .conventions import inner_learners, is_fastbags, own_parameters
 
 MOST_ROWS_WITHOUT_STOPPING = 10_000  # Under histogram boosting's `early_stopping="auto"`.
 _FRACTIONS = "validation_fraction", "validation_split", "eval_fraction"
@@ -74,7 +73,7 @@ def _has_cv(learner: Any) -> bool:
 
 def _holds_rows_out(learner: Any, n_rows: float) -> bool:
     settings = own_parameters(learner)
-    if isinstance(learner, Estimator):
+    if is_fastbags(learner):
         return settings.get("n_estimators") == "auto"
     if not any(settings.get(name) for name in _FRACTIONS):
         return False

@@ -15,13 +15,13 @@ from ..inputs.training import Training
 from ..parallel.processes import ProcessExecutor
 from . import conventions, inner_splits
 from .constant import fit_constant
-from .fitted import ALL_ROWS, FittedEstimators, Member, MemberError, blame
+from .fitted import ALL_ROWS, FittedEstimators, Member, MemberError, naming_the_member
 from .table import ForeignTable
 
 BATCH_BYTES = 2**23  # Of counts, for each worker.
 
 
-class Fitter:
+class ForeignFitter:
     """All that a worker needs to fit any member."""
 
     def __init__(self, estimator: Any, training: Training, seed: int) -> None:
@@ -84,9 +84,9 @@ class Fitter:
                 conventions.relabel_class_weights(model, seen.tolist(), labels.tolist())
         features = rows if self.is_pairwise else features
         member = Member(model, replicate, features, self.classes, self.n_outputs, self.takes_arrays, coded)
-        X = member.shown(self.table, rows)
+        X = member.take(self.table, rows)
         keywords = {} if weights is None else {conventions.weight_keyword(model): weights[rows]}
-        with blame(model, "fit", replicate):
+        with naming_the_member(model, "fit", replicate):
             with contextlib.ExitStack() as settings:
                 if self.takes_arrays:
                     settings.enter_context(conventions.in_place(model))
@@ -95,7 +95,7 @@ class Fitter:
                     settings.enter_context(inner_splits.copies_together(splitters, rows, y, classifies, seed))
                 model.fit(X, y, **keywords)
             if labels is not None:
-                conventions.settle_classes(model, labels)
+                conventions.check_classes(model, labels)
         if (
             labels is not None
             and len(labels) == 1 < self.n_outputs
@@ -160,12 +160,12 @@ def _gives_one_share(member: Member, table: ForeignTable) -> bool:
 
 
 class ForeignLearner:
-    """What a `TreeLearner` is for trees."""
+    """Fits a batch of members, in worker processes where that pays."""
 
     def __init__(
         self, estimator: Any, training: Training, seed: int, n_members: int, n_jobs: int | None
     ) -> None:
-        self.fitter = Fitter(estimator, training, seed)
+        self.fitter = ForeignFitter(estimator, training, seed)
         per_worker = min(max(BATCH_BYTES // (4 * training.table.n_rows), 2), 64)
         self.executor = ProcessExecutor(n_jobs, n_members, per_worker)
         self.batch_size = min(n_members, self.executor.n_workers * per_worker)

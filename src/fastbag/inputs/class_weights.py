@@ -51,6 +51,16 @@ def weigh_rows(class_weight: ClassWeight, training: Training) -> Floats | None:
     return _checked(weights)
 
 
+def fix_balance(class_weight: ClassWeight, training: Training) -> ClassWeight:
+    """For one target: in place of "balanced", the weights that it gives the classes of these rows."""
+    if not (isinstance(class_weight, str) and class_weight == "balanced"):
+        return class_weight
+    labels, (codes,) = list_labels(list_classes(training.classes)[0]), _codes(training)  # type: ignore[arg-type]
+    factors = np.zeros(len(labels))
+    factors[codes] = balance(training, np.ones(len(codes)) if training.weights is None else training.weights)
+    return dict(zip(labels, factors.tolist(), strict=True))
+
+
 def favours_any(class_weight: ClassWeight, training: Training) -> bool:
     """Whether some class weighs more than another."""
     weights = weigh_rows(class_weight, replace(training, weights=None))

@@ -126,6 +126,9 @@ class Schema:
         """The features whose values are categories, ordered or not."""
         return sorted(feature for feature, column in self.columns.items() if column.categories is not None)
 
+    def list_categories(self) -> list[tuple[Any, ...] | None]:
+        return [self.columns.get(feature, NUMERIC).categories for feature in range(self.n_features)]
+
     @functools.cached_property
     def n_categories(self) -> Int32s | None:
         """For each feature, with 0 for one that is split at thresholds. None if all are."""
@@ -249,6 +252,14 @@ def table_of(matrix: Array, n_categories: Int32s | None = None) -> Table:
     row_step, feature_step = (n_features, 1) if matrix.flags.c_contiguous else (1, n_rows)
     values.setflags(write=False)  # As some input is, so that each kernel is compiled once.
     return Table(values, n_rows, n_features, row_step, feature_step, has_missing, n_categories)
+
+
+def as_matrix(table: Table) -> Array:
+    if isinstance(table, SparseTable):
+        raise ValueError(
+            "encode takes a dense X: a sparse one needs no encoding, but X.toarray() gives its zeros"
+        )
+    return np.column_stack([column_of(table, feature) for feature in range(table.n_features)])
 
 
 def column_of(table: Table | SparseTable, feature: int) -> Array:

@@ -1,8 +1,8 @@
 """Breiman's permutation importance: how each member's out-of-bag loss rises when a feature is shuffled."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 
@@ -11,17 +11,20 @@ from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 from fastbag_kernels.drivers.permutation import LeafTargets, PermutationJob, form_ring, permute_features
 from fastbag_kernels.inspection.permuted_paths import BLOCK, PermutedPaths
 
-from ..ensembles.members import Members, draw_counts
+from ..ensembles.bags import draw_counts
+from ..ensembles.members import Members
+from ..ensembles.record import describe_data
+from ..ensembles.state import EnsembleState
 from ..foreign.fitted import FittedEstimators
 from ..foreign.table import ForeignTable
 from ..inputs.columns import held_out
-from ..inputs.targets import list_classes
+from ..inputs.parameters import RandomState, resolve_seed
+from ..inputs.targets import list_classes, read_classes, read_values
 from ..inputs.training import Training
-from ..metrics.choosing import score_rows
-from ..metrics.losses import Metric
+from ..metrics.choosing import choose_metric, score_rows
+from ..metrics.losses import LossArgument, Metric
 from ..parallel.launch import ROUND, count_workers, launch, rounds
 from ..parallel.processes import ProcessExecutor
-from ..sampling.design import Design
 from ..tables import format_table
 from ..trees.fitted import FittedTrees
 
@@ -44,11 +47,25 @@ class PermutationImportance:
 
     Attributes
     ----------
-    importances : with shape (features, members), over the members that left out two rows or more and
-        have a defined loss on them
-    importances_mean, importances_std : over those members
-    standard_error : of each mean. It measures how the mean varies with the seed, and not with the data.
-    feature_names : the columns' names, or x0, x1, ...
+    importances : ndarray of shape (n_features, n_members)
+        The rise for each member that left out two rows or more, and has a defined loss on them.
+    importances_mean, importances_std : ndarray of shape (n_features,)
+        The mean and standard deviation over those members.
+    standard_error : ndarray of shape (n_features,)
+        The standard error of each mean. It measures how the mean varies with the seed, and not with the data.
+    feature_names : tuple of str
+        The columns' names, or x0, x1, ...
+    loss : str
+        The name of the loss.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastbag as fb
+    >>> X = np.random.default_rng(0).random((300, 3))
+    >>> y = X[:, 1] + 3 * X[:, 2]
+    >>> fb.RandomForestRegressor(random_state=0).fit(X, y).oob_permutation_importance(X, y).ranking
+    array([2, 1, 0])
     """
 
     importances: Floats
@@ -74,21 +91,29 @@ class PermutationImportance:
 
 
 def permutation_importance(
-    members: Members,
-    design: Design,
-    training: Training,
-    metric: Metric,
-    seed: int,
+    state: EnsembleState,
+    X: Any,
+    table: Any,
+    y: Any,
+    loss: LossArgument,
+    response: str,
+    random_state: RandomState,
     n_jobs: int | None,
     progress: bool | None,
 ) -> PermutationImportance:
-    """Trees need a measure for which `runs_in_kernels`."""
-    n_features = training.table.n_features
-    shuffler: _TreeShuffler | _ForeignShuffler
-    if isinstance(members, FittedTrees):
+    """`table` is X as the state's schema reads it."""
+    members, design, n_features = state.kept_members(), state.design, table.n_features
+    design.require_out_of_bag("oob_permutation_importance")
+    training = _read_again(state, table, y)
+    seed = state.seed if random_state is None else resolve_seed(random_state)
+    metric = choose_metric(loss, response, training)
+    shuffler: _TreeShuffler | _PredictingShuffler
+    if isinstance(members, FittedTrees) and hasattr(metric, "kind"):
         shuffler = _TreeShuffler(members, training, metric, seed, n_jobs)
     else:
-        shuffler = _ForeignShuffler(members, training, metric, seed, n_jobs)
+        shuffler = _PredictingShuffler(
+            members, replace(training, table=cast(Any, ForeignTable(X))), metric, seed, n_jobs
+        )
     parts, is_weighed = [], True if training.weights is None else training.weights > 0
     for start, stop in rounds(0, len(members), shuffler.step, progress, "member"):
         out_of_bag = design.out_of_bag(draw_counts(design, start, stop, n_jobs)) & is_weighed
@@ -112,8 +137,22 @@ def permutation_importance(
     )
 
 
-def runs_in_kernels(metric: Metric) -> bool:
-    return hasattr(metric, "kind")
+def _read_again(state: EnsembleState, table: Any, y: Any) -> Training:
+    """The data of the fit, as far as its fingerprints can tell."""
+    n_rows = table.n_rows
+    classes, targets = (None, read_values(y, n_rows)) if state.classes is None else read_classes(y, n_rows)
+    training = Training(state.schema, table, targets, classes, state.sample_weight)
+    given, fitted = describe_data(training), state.record["data"]
+    differences = {
+        "X": given["X"] != fitted["X"] or n_rows != state.design.n_rows,
+        "y": given["y"] != fitted["y"] or training.n_outputs != state.members.n_outputs,
+    }
+    if name := next(filter(differences.get, differences), None):
+        raise ValueError(
+            f"{name} differs from the one that the model was fitted on. Out-of-bag importance needs the "
+            "training rows, in their order"
+        )
+    return training
 
 
 class _TreeShuffler:
@@ -154,8 +193,8 @@ class _TreeShuffler:
         return rises / np.where(totals > 0, totals, 1)[:, None]
 
 
-class _ForeignShuffler:
-    """The same rings as for trees, with every row predicted again."""
+class _PredictingShuffler:
+    """For any learner and metric: the same shuffles as in the kernels, with every row predicted again."""
 
     def __init__(
         self, members: Any, training: Training, metric: Metric, seed: int, n_jobs: int | None
@@ -168,12 +207,12 @@ class _ForeignShuffler:
             (self.members[b : b + 1], b, own, *self.arguments) for b, own in enumerate(out_of_bag, start)
         )
         return np.array(
-            list(ProcessExecutor(self.n_jobs, len(out_of_bag), self.step).map(_foreign_rises, calls))
+            list(ProcessExecutor(self.n_jobs, len(out_of_bag), self.step).map(_rises_by_predicting, calls))
         )
 
 
-def _foreign_rises(
-    member: FittedEstimators, replicate: int, out_of_bag: Array, training: Training, metric: Metric, seed: int
+def _rises_by_predicting(
+    member: Members, replicate: int, out_of_bag: Array, training: Training, metric: Metric, seed: int
 ) -> Floats:
     table: Any = training.table
     rises, ring = np.zeros(table.n_features), np.zeros(table.n_rows + 1, np.int64)
@@ -184,9 +223,12 @@ def _foreign_rises(
 
     @held_out()
     def loss(shown: ForeignTable) -> float:
-        return sign * score_rows(metric, training, rows, member.sum_outputs(shown, not metric.is_soft, 1))
+        read = (
+            shown if isinstance(member, FittedEstimators) else training.schema.read(shown.take(), "the model")
+        )
+        return sign * score_rows(metric, training, rows, member.sum_outputs(read, not metric.is_soft, 1))
 
-    before, features = loss(own), member.members[0].features
+    before, features = loss(own), member.members[0].features if isinstance(member, FittedEstimators) else None
     for feature in range(table.n_features) if features is None else np.unique(features).tolist():
         rises[feature] = loss(_shifted(own, feature)) - before
     return rises

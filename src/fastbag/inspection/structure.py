@@ -10,9 +10,10 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 from fastbag_kernels.inspection.node_statistics import NodeStatistics, add_subtrees, describe_nodes
 from fastbag_kernels.inspection.paths import trace_paths
+from fastbag_kernels.trees.table import Table
 
-from ..inputs.features import Schema
-from ..inputs.targets import Classes, list_classes, split_shares
+from ..ensembles.state import ModelState, once_per_state
+from ..inputs.targets import list_classes, split_shares
 from ..trees.fitted import FittedTrees
 from .categories import LeftCategories, Thresholds
 
@@ -21,17 +22,43 @@ NO_CHILD, UNDEFINED = -1, -2  # As in scikit-learn.
 
 @dataclass(frozen=True, repr=False, eq=False)
 class TreeStructure:
-    """A fitted tree under scikit-learn's names. Nodes are numbered as `apply` numbers them.
+    """A fitted tree as arrays with one entry a node, under scikit-learn's names. It is a model's `tree_`.
+
+    Nodes are numbered as `apply` numbers them, with the root at 0. The arrays are read-only.
 
     Attributes
     ----------
-    children_left, children_right : -1 in a leaf
-    feature, threshold : rows with `x[feature] <= threshold` go left. Both are -2 in a leaf.
-    left_categories : for each node that splits by category, the positions in the model's `categories_` of
-        those that go left. Its threshold is NaN.
-    missing_go_to_left : the side for missing values and unseen categories
-    value : with shape (nodes, outputs, classes): each class's share, or the mean target
-    impurity, weighted_n_node_samples : leaves keep theirs in single precision
+    children_left, children_right : ndarray of shape (n_nodes,)
+        Each node's children, or -1 in a leaf.
+    feature : ndarray of shape (n_nodes,)
+        The column that each node splits, or -2 in a leaf.
+    threshold : ndarray of shape (n_nodes,)
+        Rows with ``x[feature] <= threshold`` go left. It is -2 in a leaf, and NaN in a split by category.
+    left_categories : mapping
+        For each node that splits by category, the positions in the model's `categories_` of those that go left.
+    missing_go_to_left : ndarray of shape (n_nodes,)
+        1 where missing values and unseen categories go left, and otherwise 0.
+    value : ndarray of shape (n_nodes, n_outputs, max_n_classes)
+        Each class's share of a node, or its mean target.
+    impurity : ndarray of shape (n_nodes,)
+        The criterion in each node. Leaves keep theirs in single precision.
+    weighted_n_node_samples : ndarray of shape (n_nodes,)
+        The weight of the rows in each node. Leaves keep theirs in single precision.
+    max_depth : int
+        The most splits on the way to any leaf.
+    n_features : int
+        The number of columns of X.
+    n_classes : ndarray of shape (n_outputs,)
+        The number of classes of each output, which is 1 in regression.
+    is_weighted : bool
+        Whether anything but counts weighed the rows.
+
+    Examples
+    --------
+    >>> import fastbag as fb
+    >>> tree = fb.StumpRegressor().fit([[0], [1], [2]], [1, 1, 8]).tree_
+    >>> tree.threshold, tree.n_node_samples
+    (array([ 1.5, -2. , -2. ]), array([3, 2, 1]))
     """
 
     children_left: Ints
@@ -50,23 +77,27 @@ class TreeStructure:
 
     @property
     def node_count(self) -> int:
+        """The number of nodes, leaves included."""
         return len(self.feature)
 
     @property
     def n_leaves(self) -> int:
+        """The number of leaves."""
         return self.node_count // 2 + 1
 
     @property
     def n_outputs(self) -> int:
+        """The number of columns of y."""
         return len(self.n_classes)
 
     @property
     def max_n_classes(self) -> int:
+        """The most classes that any output has."""
         return int(self.n_classes.max())
 
     @property
     def n_node_samples(self) -> Ints:
-        """The copies of rows in each node."""
+        """The number of copies of rows in each node. A tree that was fitted with weights has none."""
         if self.is_weighted:
             raise AttributeError("A tree fitted with weights keeps only weighted_n_node_samples")
         return self.weighted_n_node_samples.astype(np.int64)
@@ -93,9 +124,12 @@ def node_statistics(forest: FittedTrees, member: int, with_outputs: bool) -> tup
     return out, describe_nodes(forest._compiled, member, _is_deviance(forest), path, stack, out)
 
 
-def describe_tree(
-    forest: FittedTrees, member: int, schema: Schema, classes: Classes | None, is_weighted: bool
-) -> TreeStructure:
+def describe_trees(state: ModelState, call: str) -> list[TreeStructure]:
+    return [describe_tree(state, member) for member in range(len(state.trees(call)))]
+
+
+def describe_tree(state: ModelState, member: int) -> TreeStructure:
+    forest, schema, classes = state.trees("tree_"), state.schema, state.classes
     tree, ((weights, gains, outputs), unit) = forest.trees[member], node_statistics(forest, member, True)
     child = tree.nodes["child"].astype(np.int64)
     is_split = child >= 0
@@ -132,13 +166,14 @@ def describe_tree(
         max_depth=tree.depth,
         n_features=schema.n_features,
         n_classes=sizes,
-        is_weighted=is_weighted,
+        is_weighted=state.is_weighted,
     )
 
 
-def impurity_importances(forest: FittedTrees, n_features: int) -> Floats:
+@once_per_state
+def impurity_importances(state: ModelState) -> Floats:
     """Each tree's gains by feature, as shares of its total, averaged over the trees that gain anything."""
-    totals = np.zeros(n_features)
+    forest, totals = state.trees("feature_importances_"), np.zeros(state.schema.n_features)
     for member, tree in enumerate(forest.trees):
         gains = np.bincount(tree.nodes["feature"], node_statistics(forest, member, False)[0].gains)
         totals[: len(gains)] += gains / (gains.cumsum()[-1] or 1)
@@ -150,13 +185,13 @@ def number_nodes(forest: FittedTrees) -> Ints:
     return np.cumsum([0, *(len(tree.nodes) for tree in forest.trees)])
 
 
-def indicate_paths(forest: FittedTrees, leaves: Ints) -> Any:
-    """A sparse matrix with a row for each column of `leaves`, and ones at the nodes on the way to them."""
+def indicate_paths(forest: FittedTrees, table: Table, n_jobs: int | None) -> Any:
+    """A sparse matrix with ones at the nodes on each row's ways to its leaves."""
     try:
         from scipy.sparse import csr_matrix
     except ImportError as error:
         raise ImportError("decision_path returns a SciPy matrix: pip install 'fastbag[sparse]'") from error
-    roots, n_rows = number_nodes(forest), leaves.shape[1]
+    leaves, roots, n_rows = forest.leaves(table, n_jobs), number_nodes(forest), table.n_rows
     parents, places = np.empty(np.diff(roots).max() // 2 + 1, np.int32), np.zeros(n_rows + 1, np.int64)
     trace_paths(forest._compiled, leaves, parents, places[1:], np.empty(0, np.int64))
     bounds = -places.cumsum()

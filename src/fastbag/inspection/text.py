@@ -6,52 +6,29 @@ from typing import Any
 
 import numpy as np
 
-from ..estimators.trees import SingleTree
+from ..ensembles.state import ModelState
 from ..inputs.cells import DATES, DURATIONS, INSTANTS, NUMBERS, TIMES
 from ..inputs.columns import Column
 from ..inputs.features import NUMERIC
 from ..inputs.parameters import check_flag, check_integer
 from ..inputs.targets import list_classes
-from .structure import TreeStructure
+from .structure import TreeStructure, describe_tree
 
 
-def export_text(
-    decision_tree: SingleTree,
-    *,
-    feature_names: Sequence[str] | None = None,
-    class_names: Sequence[str] | None = None,
-    max_depth: int | None = 10,
-    decimals: int | None = None,
-    show_weights: bool = False,
+def write_rules(
+    state: ModelState,
+    feature_names: Sequence[str] | None,
+    class_names: Sequence[str] | None,
+    max_depth: int | None,
+    decimals: int | None,
+    show_weights: bool,
 ) -> str:
-    """The rules of a fitted tree or stump, such as one of an ensemble's `estimators_`.
-
-    Parameters
-    ----------
-    feature_names, class_names : sequences of str, optional
-        By default, the columns' own names and the classes themselves.
-    max_depth : int or None
-        Splits deeper than this are summed up in a line.
-    decimals : int, optional
-        Places after the point. By default, numbers have 6 digits, and thresholds 12.
-    show_weights : bool
-        Whether each leaf shows its weight, or that of each class.
-
-    >>> from fastbag import StumpRegressor
-    >>> print(export_text(StumpRegressor().fit([[0], [1], [2]], [1, 1, 8])))
-    |--- feature_0 <= 1.5 or missing
-    |   |--- value: [1]
-    |--- feature_0 >  1.5
-    |   |--- value: [8]
-    """
-    if not isinstance(decision_tree, SingleTree):
-        raise TypeError(f"export_text takes one tree, such as model.estimators_[0], got {decision_tree!r}")
-    tree, schema = decision_tree.tree_, decision_tree._schema_
+    tree, schema = describe_tree(state, 0), state.schema
     deepest = tree.max_depth if max_depth is None else check_integer("max_depth", max_depth)
     places = None if decimals is None else f".{check_integer('decimals', decimals, high=400)}f"
     show_weights = check_flag("show_weights", show_weights)
     names = _chosen("feature_names", feature_names, schema.n_features) or schema.names
-    classes: list[Any] = list_classes(getattr(decision_tree, "classes_", []))
+    classes: list[Any] = [] if state.classes is None else list_classes(state.classes)
     if class_names is not None:
         if len(classes) != 1:
             raise ValueError("class_names needs a classifier with one output")

@@ -7,7 +7,7 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.voting.losses import SMALLEST_PROBABILITY
 
-from ..estimators.base import r_squared
+from .r_squared import r_squared
 from .targets import Targets
 
 MOST_PAIRS = 25_000_000

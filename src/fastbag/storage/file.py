@@ -1,15 +1,11 @@
 """The file: a header, JSON, arrays and a checksum. docs/saving.md lays it out."""
 
-import contextlib
 import json
 import math
 import os
 import re
-import secrets
-import shutil
 import struct
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -20,6 +16,7 @@ from fastbag_kernels.trees.nodes import ITEM, NODE
 
 from ..inputs.parameters import check_integer
 from ..inputs.rows import read_only
+from .replacement import open_replacement
 
 FORMAT = 2
 MAGIC = b"\x89FASTBAG"
@@ -32,7 +29,18 @@ PLAIN_DTYPE = re.compile(r"[<|][biufcSUMm]\d{1,9}(\[\w+\])?")
 
 
 class ModelFileError(ValueError):
-    """A saved or pickled model is damaged, or comes from a newer release, or is no model at all."""
+    """A saved or pickled model is damaged, or comes from a newer release, or is no model at all.
+
+    Examples
+    --------
+    >>> import os
+    >>> import fastbag as fb
+    >>> try:
+    ...     fb.load(os.devnull)
+    ... except fb.ModelFileError as error:
+    ...     print(str(error).partition(": ")[2])
+    it is not a file that a fastbag model's save wrote
+    """
 
 
 def require_format(number: Any) -> None:
@@ -41,27 +49,12 @@ def require_format(number: Any) -> None:
 
 
 def write(path: str | os.PathLike[str], document: dict[str, Any], arrays: list[Array]) -> None:
-    """The file appears whole or not at all."""
-    target = Path(os.path.realpath(path))  # A link goes on pointing at the model.
-    if target.exists() and not target.is_file():
-        raise ValueError(f"path must be that of a regular file, got {os.fspath(path)!r}")
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"cannot save {target.name!r}: there is no folder {str(target.parent)!r}")
-    temporary = target.with_name(f".fastbag-{secrets.token_hex(8)}")
-    try:
-        with open(temporary, "xb") as file:
-            with contextlib.suppress(FileNotFoundError):
-                shutil.copymode(target, temporary)
-            total = n_words = 0
-            for piece in _pieces(document, arrays):
-                file.write(piece.data)
-                total, n_words = total + _sum(piece, n_words), n_words + len(piece) // WORD
-            file.write(struct.pack("<Q", total % 2**64))
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(temporary, target)
-    finally:
-        temporary.unlink(missing_ok=True)
+    with open_replacement(path) as file:
+        total = n_words = 0
+        for piece in _pieces(document, arrays):
+            file.write(piece.data)
+            total, n_words = total + _sum(piece, n_words), n_words + len(piece) // WORD
+        file.write(struct.pack("<Q", total % 2**64))
 
 
 def _sum(piece: Array, n_words_before: int) -> int:
@@ -89,8 +82,8 @@ def _pieces(document: dict[str, Any], arrays: list[Array]) -> Iterator[Array]:
         yield np.pad(data[n_whole:], (0, -len(data) % ALIGNMENT))
 
 
-def read(file: BinaryIO) -> tuple[dict[str, Any], list[Array]]:
-    """The document, and its arrays as views of one buffer."""
+def read(file: BinaryIO) -> tuple[int, dict[str, Any], list[Array]]:
+    """The format, the document, and its arrays as views of one buffer."""
     header = file.read(HEADER.size)
     if not header or not MAGIC.startswith(header[: len(MAGIC)]):
         raise ModelFileError("it is not a file that a fastbag model's save wrote")
@@ -121,4 +114,4 @@ def read(file: BinaryIO) -> tuple[dict[str, Any], list[Array]]:
         start += _padded(n_bytes)
     if start != len(data):
         raise ValueError("its arrays do not fill it")
-    return document, arrays
+    return number, document, arrays

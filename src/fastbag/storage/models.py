@@ -1,69 +1,122 @@
-"""A model as versioned state, for files and for pickles alike.
-
-Every attribute goes in but those that are worked out on demand, so a new one needs no code here.
-"""
+"""A model's parts as a versioned document, for files and for pickles alike."""
 
 import contextlib
-import dataclasses
-import functools
 import os
 import struct
-from collections.abc import Iterator
-from typing import Any
-
-import numpy as np
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 from fastbag_kernels.compiler.dtypes import Array
 
-from ..inputs.parameters import GENERATORS
+from ..ensembles.state import ModelState
 from ..version import __version__
 from . import file
-from .checks import check_model
+from .checks import check_state
 from .file import FORMAT, ModelFileError
+from .migration import split_attributes
+from .states import state_from_fields, state_to_fields
 from .values import Encoder, decode
 
 # How damage shows while a model is put together.
 DAMAGE = ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError, struct.error
 
 
-class Storable:
-    """Subclasses are dataclasses, whose fields are their parameters."""
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to a file of plain arrays and JSON, for `fastbag.load`.
-
-        A failure leaves an earlier file at `path` whole. A model that holds code, such as another library's
-        learners, is refused with a TypeError: pickle it.
-        """
-        encoder = Encoder(_nested_model, is_exact=False)
-        file.write(path, {"fastbag": __version__, "model": _saved(encoder, self)}, encoder.arrays)
-
-    def _catch_up(self) -> None:
-        """Once loaded, supply what an earlier release did not save."""
-
-    def __getstate__(self) -> dict[str, Any]:
-        encoder = Encoder(lambda _, value: {"object": value}, is_exact=True)
-        model = _take_apart(encoder, self, {})
-        return {"format": FORMAT, "fastbag": __version__, "model": model, "arrays": encoder.arrays}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        with _loading("the pickled model"):
-            file.require_format(state["format"])
-            _put_together(self, state["model"], state["arrays"], is_pickle=True)
+class ModelParts(NamedTuple):
+    name: str  # Of its class.
+    parameters: dict[str, Any]
+    attributes: dict[str, Any]  # Those that a user or a subclass has set.
+    state: ModelState | None
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """The model that `save` wrote to `path`. Nothing in the file is run, and every index in it is checked.
+class _NotPlain(Exception):
+    pass
 
-    Raises `ModelFileError` if the file is damaged, truncated, from a newer release, or no model at all.
-    """
-    with open(os.fspath(path), "rb") as opened, _loading(repr(os.fspath(path))):
-        document, arrays = file.read(opened)
-        return _new_model(document["model"], arrays)
+
+def write_model(
+    path: str | os.PathLike[str], model: Any, take_apart: Callable[[Any], ModelParts | None]
+) -> None:
+    """`take_apart` is also tried on any value that is not plain data, in case it is a nested model."""
+
+    def encode_model(encoder: Encoder, value: Any) -> Any:
+        if (parts := take_apart(value)) is None:
+            raise _NotPlain(f"an object of type {type(value).__module__}.{type(value).__qualname__}")
+        return {"model": _encode(encoder, parts)}
+
+    encoder = Encoder(encode_model, is_exact=False)
+    file.write(path, {"fastbag": __version__, **encode_model(encoder, model)}, encoder.arrays)
+
+
+def to_pickle(parts: ModelParts) -> dict[str, Any]:
+    encoder = Encoder(lambda _, value: {"object": value}, is_exact=True)
+    return {
+        "format": FORMAT,
+        "fastbag": __version__,
+        "model": _encode(encoder, parts),
+        "arrays": encoder.arrays,
+    }
+
+
+def _encode(encoder: Encoder, parts: ModelParts) -> dict[str, Any]:
+    def encode(name: str, value: Any) -> Any:
+        try:
+            return encoder.encode(value)
+        except _NotPlain as refusal:
+            remedy = "Pickle the model instead"
+            if name == "oob_score":
+                remedy += ", or call set_params(oob_score=True), which keeps the results"
+            raise TypeError(f"save writes only plain data, but {name} holds {refusal}. {remedy}") from None
+
+    fields = {} if parts.state is None else state_to_fields(parts.state)
+    sections = {"parameters": parts.parameters, "attributes": parts.attributes, "state": fields}
+    encoded = {
+        key: {name: encode(name, value) for name, value in each.items()} for key, each in sections.items()
+    }
+    return {"class": parts.name, **encoded}
+
+
+def read_model(path: str | os.PathLike[str], put_together: Callable[[ModelParts], Any]) -> Any:
+    with open(os.fspath(path), "rb") as opened, loading(repr(os.fspath(path))):
+        number, document, arrays = file.read(opened)
+
+        def decode_model(form: dict[str, Any]) -> Any:
+            return put_together(_decode(form, number, arrays, "model", decode_model))
+
+        return decode_model(document["model"])
+
+
+def from_pickle(pickled: dict[str, Any]) -> ModelParts:
+    file.require_format(pickled["format"])
+    return _decode(pickled["model"], pickled["format"], pickled["arrays"], "object", lambda value: value)
+
+
+def _decode(
+    form: dict[str, Any],
+    number: int,
+    arrays: list[Array],
+    other_kind: str,
+    decode_other: Callable[[Any], Any],
+) -> ModelParts:
+    """`other_kind` is the one kind that may appear beside those of plain data."""
+
+    def other(kind: str, contents: Any) -> Any:
+        if kind != other_kind:
+            raise ModelFileError(f"this release of fastbag cannot read a value of the kind {kind!r}")
+        return decode_other(contents)
+
+    def section(key: str) -> dict[str, Any]:
+        return {name: decode(value, arrays, other) for name, value in form[key].items()}
+
+    attributes, fields = (
+        split_attributes(section("attributes")) if number == 1 else (section("attributes"), section("state"))
+    )
+    state = state_from_fields(fields) if fields else None
+    if state is not None:
+        check_state(state, may_be_foreign=other_kind == "object")
+    return ModelParts(form["class"], section("parameters"), attributes, state)
 
 
 @contextlib.contextmanager
-def _loading(source: str) -> Iterator[None]:
+def loading(source: str) -> Iterator[None]:
     try:
         yield
     except ModelFileError as error:
@@ -71,78 +124,3 @@ def _loading(source: str) -> Iterator[None]:
     except DAMAGE as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise ModelFileError(f"Cannot load {source}: it is damaged: {cause}") from error
-
-
-@functools.cache
-def _own_classes() -> dict[str, type]:
-    import fastbag  # Not at the top, since its models derive from this module.
-
-    public = (getattr(fastbag, name) for name in fastbag.__all__)
-    return {each.__name__: each for each in public if isinstance(each, type) and issubclass(each, Storable)}
-
-
-def _parameters(model: Any) -> list[str]:
-    return [field.name for field in dataclasses.fields(model)]
-
-
-def _take_apart(encoder: Encoder, model: Any, replacements: dict[str, Any]) -> dict[str, Any]:
-    parts: dict[str, Any] = {"class": type(model).__name__, "parameters": {}, "attributes": {}}
-    parameters = _parameters(model)
-    for name, value in (vars(model) | replacements).items():
-        if isinstance(getattr(type(model), name, None), functools.cached_property):
-            continue
-        try:
-            parts["parameters" if name in parameters else "attributes"][name] = encoder.encode(value)
-        except _NotPlain as refusal:
-            remedy = "Pickle the model instead"
-            if name == "oob_score":
-                remedy += ", or call set_params(oob_score=True), which keeps the results"
-            raise TypeError(f"save writes only plain data, but {name} holds {refusal}. {remedy}") from None
-    return parts
-
-
-class _NotPlain(Exception):
-    pass
-
-
-def _saved(encoder: Encoder, model: Any) -> dict[str, Any]:
-    if type(model) not in _own_classes().values():
-        raise TypeError(f"save cannot write the code of {type(model).__name__}. Pickle the model instead")
-    replacements = {}
-    if isinstance(model.random_state, (*GENERATORS, np.random.SeedSequence)) and hasattr(model, "seed_"):
-        replacements["random_state"] = model.seed_
-    columns: Any = getattr(model, "categorical_features", None)
-    if hasattr(columns, "to_list"):  # Such as `frame.columns`.
-        replacements["categorical_features"] = list(columns)
-    return _take_apart(encoder, model, replacements)
-
-
-def _nested_model(encoder: Encoder, value: Any) -> Any:
-    if not isinstance(value, Storable):
-        raise _NotPlain(f"an object of type {type(value).__module__}.{type(value).__qualname__}")
-    return {"model": _saved(encoder, value)}
-
-
-def _new_model(parts: dict[str, Any], arrays: list[Array]) -> Any:
-    if parts["class"] not in _own_classes():
-        raise ModelFileError(f"this release of fastbag has no model called {parts['class']!r}")
-    model: Any = object.__new__(_own_classes()[parts["class"]])
-    _put_together(model, parts, arrays, is_pickle=False)
-    return model
-
-
-def _put_together(model: Any, parts: dict[str, Any], arrays: list[Array], *, is_pickle: bool) -> None:
-    def other(kind: str, contents: Any) -> Any:
-        if kind != ("object" if is_pickle else "model"):
-            raise ModelFileError(f"this release of fastbag cannot read a value of the kind {kind!r}")
-        return contents if is_pickle else _new_model(contents, arrays)
-
-    if unknown := parts["parameters"].keys() - _parameters(model):
-        raise ModelFileError(f"{parts['class']} has no parameter {min(unknown)!r} yet: upgrade fastbag")
-    if not is_pickle and (hidden := [name for name in parts["attributes"] if hasattr(type(model), name)]):
-        raise ValueError(f"its attribute {hidden[0]!r} would hide one of the class")
-    # A parameter that is newer than the state keeps the default, which is an attribute of the class.
-    forms = parts["parameters"] | parts["attributes"]
-    vars(model).update({name: decode(form, arrays, other) for name, form in forms.items()})
-    check_model(model, may_be_foreign=is_pickle)
-    model._catch_up()

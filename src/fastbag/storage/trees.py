@@ -1,4 +1,4 @@
-"""A grove as a few long arrays, and the check that kernels may follow its indices."""
+"""Fitted trees as a few long arrays, and the check that kernels may follow its indices."""
 
 from typing import Any
 
@@ -38,7 +38,7 @@ def _joined(arrays: list[Array], dtype: Any) -> Array:
     return np.concatenate([np.empty(0, np.uint8), *(array.view(np.uint8) for array in arrays)]).view(dtype)
 
 
-def grove_to_state(forest: FittedTrees) -> dict[str, Any]:
+def trees_to_fields(forest: FittedTrees) -> dict[str, Any]:
     trees = forest.trees
     return {
         "leaf_kind": forest.leaf_kind,
@@ -53,13 +53,11 @@ def grove_to_state(forest: FittedTrees) -> dict[str, Any]:
     }
 
 
-def grove_from_state(state: dict[str, Any]) -> FittedTrees:
-    """The trees are views of the state's arrays. They are unsafe until `check_grove` has passed them."""
-    sizes = require_array("the table of trees", state["sizes"], np.int64, None, 3)
-    if "ranks" not in state:  # Format 1 has none.
-        state = {**state, "n_ranks": np.zeros(len(sizes), np.int64), "ranks": np.empty(0, RANK)}
+def trees_from_fields(fields: dict[str, Any]) -> FittedTrees:
+    """The trees are views of the fields' arrays. They are unsafe until `check_trees` has passed them."""
+    sizes = require_array("the table of trees", fields["sizes"], np.int64, None, 3)
     sizes = np.column_stack(
-        [sizes, require_array("the table of trees", state["n_ranks"], np.int64, len(sizes))]
+        [sizes, require_array("the table of trees", fields["n_ranks"], np.int64, len(sizes))]
     )
     if not ((sizes >= [1, 0, 0, 0]) & (sizes <= MAX_DRAWS)).all():
         raise ValueError("a tree has a size that is out of range")
@@ -67,17 +65,17 @@ def grove_from_state(state: dict[str, Any]) -> FittedTrees:
     lengths = {"nodes": n_nodes, "items": n_items, "ranks": n_ranks, "impurities": n_nodes // 2 + 1}
     parts = []
     for (name, length), dtype in zip(lengths.items(), (NODE, ITEM, RANK, np.float32), strict=True):
-        array, ends = require_array(name, state[name], dtype, int(length.sum())), length.cumsum().tolist()
+        array, ends = require_array(name, fields[name], dtype, int(length.sum())), length.cumsum().tolist()
         parts.append([array[start:end] for start, end in zip([0, *ends], ends, strict=False)])
     return FittedTrees(
         tuple(map(FittedTree, *parts, depths.tolist())),
-        check_integer("leaf_kind", state["leaf_kind"], high=OUTPUTS),
-        check_integer("n_outputs", state["n_outputs"], low=1, high=MAX_DRAWS),
-        check_choice("criterion", state["criterion"], ("squared_error", "poisson", "gini", "entropy")),
+        check_integer("leaf_kind", fields["leaf_kind"], high=OUTPUTS),
+        check_integer("n_outputs", fields["n_outputs"], low=1, high=MAX_DRAWS),
+        check_choice("criterion", fields["criterion"], ("squared_error", "poisson", "gini", "entropy")),
     )
 
 
-def check_grove(forest: FittedTrees, schema: Schema) -> None:
+def check_trees(forest: FittedTrees, schema: Schema) -> None:
     sizes = np.empty(0, np.int32) if schema.n_categories is None else schema.n_categories
     levels = np.empty(forest._compiled.entries[:, N_NODES].max(initial=0) // 2 + 2, np.int32)
     fault, member = audit.audit(forest._compiled, schema.n_features, forest.n_outputs, sizes, levels)

@@ -7,6 +7,7 @@ so a file can name nothing else to call.
 import dataclasses
 import datetime
 import decimal
+import importlib
 import math
 import uuid
 from collections.abc import Callable
@@ -16,16 +17,23 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array
 
-from ..estimators.routing import Requests
 from ..inputs.features import Schema
 from ..inputs.parameters import check_integer
 from ..sampling.design import Design
 from ..sampling.schemes import Balanced, Bayesian, Blocks, Multinomial, Poisson, Subsample
-from ..trees.fitted import FittedTrees
 from .file import RECORDS
-from .trees import grove_from_state, grove_to_state
 
 DEEPEST = 50
+
+
+Request = bool | str | None
+
+
+class Requests(dict[str, dict[str, Request]]):
+    """What a model wants routed to it, by method and argument. scikit-learn's `clone` carries it over."""
+
+    def __sklearn_clone__(self) -> "Requests":
+        return Requests(self)
 
 
 class Kind(NamedTuple):
@@ -67,7 +75,6 @@ KINDS = {
     "requests": Kind(Requests, dict, Requests),
     "schema": Kind(Schema, Schema.to_state, Schema.from_state),
     "design": Kind(Design, _design_to_state, lambda state: Design(**state)),
-    "grove": Kind(FittedTrees, grove_to_state, grove_from_state),
     **{
         kind.__name__: _by_fields(kind)
         for kind in (Multinomial, Balanced, Subsample, Poisson, Bayesian, Blocks)
@@ -100,6 +107,23 @@ class Encoder:
             return self._encode_array(value, depth)
         if kind in NAMES:
             return {NAMES[kind]: self.encode(KINDS[NAMES[kind]].take_apart(value), depth + 1)}
+        if not self.is_exact and kind.__module__.partition(".")[0] == "pandas":
+            return self._encode_pandas(value, depth)
+        return self.other(self, value)
+
+    def _encode_pandas(self, value: Any, depth: int) -> Any:
+        """Times become Python's own, which they equal, so that their file opens without pandas."""
+        name = type(value).__name__
+        if name == "Timestamp":
+            return self.encode(value.to_numpy() if value.nanosecond else value.to_pydatetime(), depth)
+        if name == "Timedelta":
+            return self.encode(value.to_numpy() if value.nanoseconds else value.to_pytimedelta(), depth)
+        if name == "NaTType":
+            return self.encode(value.to_numpy(), depth)
+        if name == "Interval":
+            return {"interval": self.encode([value.left, value.right, value.closed], depth)}
+        if name == "Period":
+            return {"period": [value.ordinal, value.freqstr]}
         return self.other(self, value)
 
     def _encode_array(self, value: Any, depth: int) -> Any:
@@ -132,8 +156,21 @@ def decode(form: Any, arrays: list[Array], other: Callable[[str, Any], Any]) -> 
     return other(name, contents)
 
 
+def _pandas() -> Any:
+    return importlib.import_module("pandas")
+
+
+def _as_pandas_time(value: Any) -> Any:
+    """An interval's ends can be no other kind of time."""
+    is_time = isinstance(value, datetime.datetime | datetime.timedelta | np.datetime64 | np.timedelta64)
+    return _pandas().Index([value])[0] if is_time else value
+
+
 _CONTAINERS: dict[str, Callable[[Any], Any]] = {
     "pairs": dict,
+    "interval": lambda parts: _pandas().Interval(*map(_as_pandas_time, parts)),
+    "period": lambda parts: _pandas().Period(ordinal=parts[0], freq=parts[1]),
+    "grove": dict,  # Format 1 wrapped the fields of its trees in this.
     "objects": lambda items: np.fromiter(items, object, len(items)),
     "strings": lambda items: np.array(items, np.dtypes.StringDType()),
 }

@@ -44,6 +44,10 @@ class FittedTrees:
     def __getitem__(self, members: slice) -> "FittedTrees":
         return replace(self, trees=self.trees[members])
 
+    @property
+    def n_leaves(self) -> int:
+        return sum(len(tree.nodes) // 2 + 1 for tree in self.trees)
+
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name[0] != "_"}
 

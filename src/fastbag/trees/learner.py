@@ -23,7 +23,7 @@ from ..parallel.launch import ROUND, ThreadedTask, count_workers, interruptibly
 from .buffers import TreeBuffers, addresses_of_rows
 from .coding import code_declared_split, code_table
 from .fitted import FittedTrees
-from .objective import Objective, tamed
+from .objective import Objective, in_safe_range
 from .orders import lay_out_ranks, read_responses
 from .settings import TreeSettings
 
@@ -37,14 +37,21 @@ class TreeLearner:
     """Holds the rank codes and each thread's scratch, none of which grows with the number of trees."""
 
     def __init__(
-        self, settings: TreeSettings, training: Training, seed: int, n_members: int, n_jobs: int | None
+        self,
+        settings: TreeSettings,
+        training: Training,
+        seed: int,
+        n_members: int,
+        n_jobs: int | None,
+        columns: Columns | SparseColumns | None = None,
     ) -> None:
+        """`columns` are the rank codes of the table, if it has been ranked already."""
         self.settings, self.training, self.seed = settings, training, seed
         self.objective = objective = Objective(settings.criterion, training)
         weights = weigh_rows(settings.class_weight, training)
         if weights is not None and (rates := training.draw_rates) is not None:
-            weights = np.divide(tamed(weights), rates, out=np.zeros(len(rates)), where=rates > 0)
-        self.weights = None if weights is None else tamed(weights)
+            weights = np.divide(in_safe_range(weights), rates, out=np.zeros(len(rates)), where=rates > 0)
+        self.weights = None if weights is None else in_safe_range(weights)
         # Copies of a rare class would fill a leaf by themselves, and leave its weight nothing to outweigh.
         has_least_sizes = settings.rules.min_copies_to_split > 2
         self.counts_rows_once = (
@@ -60,8 +67,9 @@ class TreeLearner:
         if settings.feature is not None:
             sizes = None if sizes is None else sizes[[settings.feature]]
             table = table_of(column_of(table, settings.feature)[:, None], sizes)
+            columns = None
         if settings.threshold is None:
-            self.columns = code_table(table, n_jobs)
+            self.columns = columns or code_table(table, n_jobs)
         else:
             self.columns = code_declared_split(table.values, settings.threshold)
         self.all_features = np.arange(table.n_features, dtype=np.uint32)
@@ -151,7 +159,7 @@ class TreeLearner:
             inputs[:, growth.WEIGHTS_AT] = 0 if self.weights is None else self.weights.ctypes.data
         else:
             shared = 1.0 if self.weights is None else self.weights
-            weights = np.array([tamed(row * shared) for row in weights])
+            weights = np.array([in_safe_range(row * shared) for row in weights])
             inputs[:, growth.WEIGHTS_AT] = addresses_of_rows(weights)
         if features is None or settings.feature is not None:
             inputs[:, growth.FEATURES_AT] = self.all_features.ctypes.data

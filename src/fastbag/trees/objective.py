@@ -82,7 +82,7 @@ def _unit(largest: float, exponent: int) -> float:
     return 2.0 ** max(math.frexp(largest)[1] - 1 - exponent, -1000)
 
 
-def tamed(weights: Floats) -> Floats:
+def in_safe_range(weights: Floats) -> Floats:
     """A copy of the weights in a range that is safe for gains. Ordinary ones keep their values."""
     largest = weights.max()
     unit = 1.0 if 2.0**-30 <= largest <= 2.0**30 else _unit(largest, 0)

@@ -1,12 +1,11 @@
 """A tree's parameters, checked and resolved against the data."""
 
 import math
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from fastbag_kernels.trees.rules import Rules
 
-from ..estimators.base import parameters
 from ..inputs.class_weights import ClassWeight
 from ..inputs.features import CategoricalFeatures
 from ..inputs.parameters import MAX_DRAWS, check_choice, check_fraction, check_integer, check_real, is_integer
@@ -29,11 +28,10 @@ class TreeSettings:
     is_member: bool = False  # Of an ensemble, and so with one order of each column's categories.
 
 
-@parameters
+@dataclass(eq=False, repr=False, kw_only=True)
 class TreeParameters:
-    """The parameters that trees and forests share. `DecisionTreeRegressor` describes them."""
+    """The parameters that trees and forests share, as the user gave them."""
 
-    _: KW_ONLY
     criterion: str = "squared_error"
     max_depth: int | None = None
     min_samples_split: int | float = 2
@@ -46,38 +44,64 @@ class TreeParameters:
     categorical_features: CategoricalFeatures = "from_dtype"
     monotonic_cst: None = None
 
-    def _tree_settings(self, training: Training, n_features: int | None = None) -> TreeSettings:
-        """For trees that each use `n_features` of the features: by default, all."""
-        if self.monotonic_cst is not None:
-            raise ValueError("monotonic_cst is not supported: leave it as None")
-        n_features = n_features or training.table.n_features
-        n_rows = training.table.n_rows
-        leaf = _count_of_rows("min_samples_leaf", self.min_samples_leaf, n_rows, 1)
-        split = _count_of_rows("min_samples_split", self.min_samples_split, n_rows, 2)
-        depth = MAX_DRAWS if self.max_depth is None else check_integer("max_depth", self.max_depth)
-        n_tried = count_of_features(self.max_features, n_features)
-        leaves = (
-            0 if self.max_leaf_nodes is None else check_integer("max_leaf_nodes", self.max_leaf_nodes, low=2)
-        )
-        rules = Rules(
-            max_depth=min(depth, leaves - 1 if leaves else MAX_DRAWS, MAX_DRAWS),
-            min_copies_to_split=max(split, 2 * leaf),
-            min_copies_in_leaf=leaf,
-            n_features=n_features,
-            max_features=n_tried,
-            min_share_in_leaf=check_real(
-                "min_weight_fraction_leaf", self.min_weight_fraction_leaf, low=0, high=0.5
-            ),
-            min_gain=check_real("min_impurity_decrease", self.min_impurity_decrease, low=0),
-            cost_of_split=check_real("ccp_alpha", self.ccp_alpha, low=0),
-            max_leaves=leaves,
-        )
-        return TreeSettings(
-            check_criterion(self.criterion, training), rules, class_weight=getattr(self, "class_weight", None)
-        )
+
+def resolve_settings(
+    given: TreeParameters, training: Training, n_features: int | None = None
+) -> TreeSettings:
+    """For trees that each use `n_features` of the features: by default, all."""
+    if given.monotonic_cst is not None:
+        raise ValueError("monotonic_cst is not supported: leave it as None")
+    n_features = n_features or training.table.n_features
+    n_rows = training.table.n_rows
+    leaf = _count_of_rows("min_samples_leaf", given.min_samples_leaf, n_rows, 1)
+    split = _count_of_rows("min_samples_split", given.min_samples_split, n_rows, 2)
+    depth = MAX_DRAWS if given.max_depth is None else check_integer("max_depth", given.max_depth)
+    n_tried = count_of_features(given.max_features, n_features)
+    leaves = (
+        0 if given.max_leaf_nodes is None else check_integer("max_leaf_nodes", given.max_leaf_nodes, low=2)
+    )
+    rules = Rules(
+        max_depth=min(depth, leaves - 1 if leaves else MAX_DRAWS, MAX_DRAWS),
+        min_copies_to_split=max(split, 2 * leaf),
+        min_copies_in_leaf=leaf,
+        n_features=n_features,
+        max_features=n_tried,
+        min_share_in_leaf=check_real(
+            "min_weight_fraction_leaf", given.min_weight_fraction_leaf, low=0, high=0.5
+        ),
+        min_gain=check_real("min_impurity_decrease", given.min_impurity_decrease, low=0),
+        cost_of_split=check_real("ccp_alpha", given.ccp_alpha, low=0),
+        max_leaves=leaves,
+    )
+    return TreeSettings(
+        _check_criterion(given.criterion, training), rules, class_weight=getattr(given, "class_weight", None)
+    )
 
 
-def check_criterion(criterion: str, training: Training) -> str:
+def resolve_stump(
+    criterion: str, feature: Any, threshold: Any, training: Training, n_features: int | None
+) -> TreeSettings:
+    schema, given = training.schema, feature
+    if isinstance(feature, str):
+        if feature not in (schema.names or ()):
+            raise ValueError(f"feature {feature!r} is not one of the column names of X")
+        feature = (schema.names or ()).index(feature)
+    elif feature is not None:
+        feature = check_integer("feature", feature, high=schema.n_features - 1)
+    elif threshold is not None:
+        if schema.n_features > 1:
+            raise ValueError(f"threshold needs a feature as well, since X has {schema.n_features}")
+        feature = 0
+    if threshold is not None:
+        if feature in schema.categorical:
+            raise ValueError(f"threshold cannot split feature {given!r}, which is categorical")
+        threshold = check_real("threshold", schema.as_number("threshold", feature, threshold))
+    n_features = (n_features or schema.n_features) if feature is None else 1
+    rules = Rules(1, 2, 1, n_features, n_features)
+    return TreeSettings(_check_criterion(criterion, training), rules, feature, threshold)
+
+
+def _check_criterion(criterion: str, training: Training) -> str:
     if isinstance(criterion, str) and criterion == "absolute_error":
         raise ValueError("criterion='absolute_error' is not supported, since every leaf holds a mean")
     choices = REGRESSION_CRITERIA if training.classes is None else CLASSIFICATION_CRITERIA

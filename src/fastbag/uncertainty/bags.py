@@ -14,7 +14,7 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.uncertainty.jackknife import Bags
 
-from ..ensembles.members import draw_counts
+from ..ensembles.bags import draw_counts
 from ..sampling.design import Design
 from ..sampling.schemes import Blocks, Subsample
 from .shrinkage import Pooled

@@ -11,16 +11,15 @@ from fastbag_kernels.compiler import scratch
 from fastbag_kernels.compiler.dtypes import Floats
 from fastbag_kernels.uncertainty.jackknife import WIDTH, Bags, JackknifeJob, estimate_ratios
 
+from ..ensembles.chunks import chunks
 from ..ensembles.members import Members
+from ..ensembles.state import EnsembleState, once_per_state
 from ..parallel.launch import launch
 from ..trees.fitted import FittedTrees
 from . import shrinkage
 from .bags import RARELY_OUT, BagSummary, summarise_bags
-from .chunks import chunks
 from .reference import reference_rows
 from .shrinkage import Pooled
-
-__all__ = ["BagSummary", "FewMembersWarning", "standard_errors", "summarise_bags"]
 
 TOLERABLE_DOUBT = 0.8
 POOLED_NOISE = 0.015  # That enough reference rows leave, as a share of the ceiling.
@@ -32,13 +31,32 @@ MOST_COMPARED = 512  # Rows from which `likeness` is taken.
 
 
 class FewMembersWarning(UserWarning):
-    """The ensemble has too few members for its rows, so standard errors are rough."""
+    """The ensemble has too few members for its rows, so the standard errors of `predict_std` are rough.
+
+    The message says how many members would do.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> import numpy as np
+    >>> import fastbag as fb
+    >>> X = np.random.default_rng(0).random((2000, 2))
+    >>> forest = fb.RandomForestRegressor(5, random_state=0).fit(X, X[:, 0])
+    >>> with warnings.catch_warnings(record=True, action="always") as caught:
+    ...     errors = forest.predict_std(X[:3])
+    >>> caught[0].category is fb.FewMembersWarning
+    True
+    """
 
 
-def standard_errors(
-    members: Members, summary: BagSummary, table: Any, hard: bool, n_jobs: int | None
-) -> Floats:
+@once_per_state
+def _summarise(state: EnsembleState, n_jobs: int | None) -> BagSummary:
+    return summarise_bags(state.design, state.n_members, n_jobs)
+
+
+def standard_errors(state: EnsembleState, table: Any, hard: bool, n_jobs: int | None) -> Floats:
     """For each row and output. They include the Monte Carlo error of so many members."""
+    members, summary = state.kept_members(), _summarise(state, n_jobs)
     if (
         isinstance(members, FittedTrees)
         and summary.counted_share > 0.5

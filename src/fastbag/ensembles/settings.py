@@ -1,0 +1,35 @@
+"""An ensemble's parameters, checked and resolved against the data."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..inputs.class_weights import ClassWeight
+from ..inputs.parameters import check_integer
+from ..metrics.losses import LossArgument
+from ..sampling.schemes import Scheme
+from ..trees.settings import TreeSettings
+from .out_of_bag import ScoreFunction
+
+MAX_MEMBERS = 10**8
+
+
+@dataclass(frozen=True)
+class EnsembleSettings:
+    estimator: Any  # An unfitted learner with the members' parameters.
+    tree: TreeSettings | None  # The same for the kernels, if they can stand in for it.
+    n_members: int | None  # None if the out-of-bag loss is to decide.
+    scheme: Scheme | None
+    feature_scheme: Scheme | None  # How each member's features are drawn, if it does not get them all.
+    class_weight: ClassWeight  # A forest's own, which changes its draws.
+    hard: bool
+    oob_score: bool | ScoreFunction
+    loss: LossArgument
+    keeps_members: bool
+
+
+def count_members(n_estimators: int | str) -> int | None:
+    if not isinstance(n_estimators, str):
+        return check_integer("n_estimators", n_estimators, low=1, high=MAX_MEMBERS)
+    if n_estimators != "auto":
+        raise ValueError(f"n_estimators must be an integer or 'auto', got {n_estimators!r}")
+    return None

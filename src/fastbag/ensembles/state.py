@@ -1,0 +1,85 @@
+"""All that a fit learns, as one object that is never changed. A model is its parameters and such a state."""
+
+import functools
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from fastbag_kernels.compiler.dtypes import Floats
+from fastbag_kernels.uncertainty.quantiles import LeafRows
+
+from ..inputs.features import Schema
+from ..inputs.targets import Classes, list_classes
+from ..sampling.design import Design
+from ..trees.fitted import FittedTrees
+from .members import Members
+from .out_of_bag import OutOfBagVotes
+from .record import Record
+
+
+class NoTreesError(ValueError, AttributeError):
+    """The model has none of fastbag's trees. `hasattr` is then False for what needs them."""
+
+
+@dataclass(frozen=True, eq=False)
+class ModelState:
+    """A lone tree has this state, with one member."""
+
+    schema: Schema
+    classes: Classes | None
+    members: Members
+    seed: int
+    is_weighted: bool  # Whether anything but counts weighed the rows.
+
+    @property
+    def n_targets(self) -> int:
+        return self.members.n_outputs if self.classes is None else len(list_classes(self.classes))
+
+    def kept_members(self) -> Members:
+        if not len(self.members):
+            raise ValueError(
+                "This model was fitted with keep_members=False, so it has only its out-of-bag results. "
+                "To predict, fit it again with keep_members=True"
+            )
+        return self.members
+
+    def trees(self, call: str) -> FittedTrees:
+        """The members, for a call that needs fastbag's own trees."""
+        if not isinstance(self.members, FittedTrees):
+            raise NoTreesError(
+                f"{call} needs fastbag's own trees or stumps, and not another library's learner"
+            )
+        if not len(self.members):
+            raise NoTreesError(f"{call} needs the trees, but this model was fitted with keep_members=False")
+        return self.members
+
+
+@dataclass(frozen=True, eq=False)
+class EnsembleState(ModelState):
+    n_members: int  # Those that were fitted, whether or not they were kept.
+    estimator: Any  # An unfitted learner with the members' parameters.
+    design: Design
+    feature_design: Design | None  # How each member's features were drawn, if it did not get them all.
+    sample_weight: Floats | None
+    record: Record
+    out_of_bag: OutOfBagVotes | None
+    # Only for quantiles: the training targets, with a column for each, and the rows in every leaf.
+    targets: Floats | None = None
+    leaf_rows: LeafRows | None = None
+
+
+Result = TypeVar("Result")
+
+
+def once_per_state(function: Callable[..., Result]) -> Callable[..., Result]:
+    """Keep what follows from a state for as long as the state lives. Later arguments must not bear on it."""
+    results: weakref.WeakKeyDictionary[ModelState, Result] = weakref.WeakKeyDictionary()
+
+    @functools.wraps(function)
+    def remembered(state: ModelState, *arguments: Any) -> Result:
+        if state not in results:
+            results[state] = function(state, *arguments)
+        return results[state]
+
+    return remembered

@@ -1,0 +1,92 @@
+"""`load`, and the names under which earlier releases pickled their classes."""
+
+import os
+import sys
+from types import ModuleType
+from typing import Any
+
+from ..ensembles.state import EnsembleState
+from ..foreign.fitted import FittedEstimators, Member
+from ..storage.file import ModelFileError
+from ..storage.models import ModelParts, read_model
+from .attributes import Fitted
+from .bagging import BaggingClassifier, BaggingRegressor
+from .distillation import Distillation
+from .forests import RandomForestClassifier, RandomForestRegressor
+from .saving import put_together
+from .trees import DecisionTreeClassifier, DecisionTreeRegressor, SingleTree, StumpClassifier, StumpRegressor
+
+
+def _by_name(*classes: type) -> dict[str, type]:
+    return {each.__name__: each for each in classes}
+
+
+TREES = _by_name(DecisionTreeClassifier, DecisionTreeRegressor, StumpClassifier, StumpRegressor)
+FORESTS = _by_name(RandomForestClassifier, RandomForestRegressor)
+BAGGING = _by_name(BaggingClassifier, BaggingRegressor)
+MODELS = TREES | FORESTS | BAGGING
+
+# A pickle names the module of each class. These are the modules in pickles of format 1.
+FORMER_MODULES = {
+    "fastbag.trees.estimators": TREES,
+    "fastbag.ensembles.forests": FORESTS,
+    "fastbag.ensembles.bagging": BAGGING,
+    "fastbag.ensembles.distillation": _by_name(Distillation),
+    "fastbag.foreign.committee": {"Committee": FittedEstimators, "Member": Member},
+}
+for _name, _classes in FORMER_MODULES.items():
+    vars(sys.modules.setdefault(_name, ModuleType(_name))).update(_classes)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model that `save` wrote, in this release or an earlier one.
+
+    Nothing in the file is run, and every index in it is checked.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The file.
+
+    Returns
+    -------
+    model
+        A model of the class that was saved, with its parameters and all that it had learned.
+
+    Raises
+    ------
+    ModelFileError
+        If the file is damaged, truncated, from a newer release, or no model at all.
+    OSError
+        If the file cannot be opened.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import fastbag as fb
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "stump.fastbag")
+    ...     fb.StumpRegressor().fit([[0], [1]], [10, 20]).save(path)
+    ...     fb.load(path).predict([[1]])
+    array([20.])
+    """
+    return read_model(path, _new_model)
+
+
+def _new_model(parts: ModelParts) -> Any:
+    """A file is trusted less than a pickle, which can run code anyway."""
+    if (kind := MODELS.get(parts.name)) is None:
+        raise ModelFileError(f"this release of fastbag has no model called {parts.name!r}")
+    for name in parts.attributes:
+        if hasattr(kind, name) and type(getattr(kind, name)) is not Fitted:
+            raise ValueError(f"its attribute {name!r} would hide one of the class")
+    model = put_together(object.__new__(kind), parts)
+    if isinstance(parts.state, EnsembleState):
+        tree = parts.state.estimator
+        if (
+            not isinstance(tree, SingleTree)
+            or tree._classifies != model._classifies
+            or tree._state is not None
+        ):
+            raise ValueError("its members do not agree with the rest")
+    return model
