@@ -32,7 +32,7 @@ MODELS = [
 
 
 def assert_same_results(actual, expected):
-    names = [name for name in vars(expected) if name.startswith("oob_") and name.endswith("_")]
+    names = [name for name in dir(expected) if name.startswith("oob_") and name.endswith("_")]
     assert len(names) == 6
     for name in names:
         assert_array_equal(getattr(actual, name), getattr(expected, name))

@@ -208,13 +208,13 @@ def test_wrong_json_is_refused_or_harmless(name, path):
 
 
 def test_a_warm_start_goes_on_from_a_file_that_predates_some_parameters(path):
-    stump, scheme = fb.StumpRegressor(0), fb.Blocks(4)
+    stump, scheme = fb.StumpRegressor(), fb.Blocks(4)
     model = fb.BaggingRegressor(stump, 3, scheme=scheme, warm_start=True, random_state=0)
     model.fit(specimens.X, specimens.Y).save(path)
     with path.open("rb") as opened:
         _, document, arrays = file.read(opened)
     for node, key in list(places(document["model"])):
-        if key in ("bootstrap_features", "threshold", "kind"):  # Of the model, its learner and its scheme.
+        if key in ("bootstrap_features", "feature", "kind"):  # Of the model, its learner and its scheme.
             del node[key]
 
     loaded = load_parts(document, arrays, path).set_params(n_estimators=6).fit(specimens.X, specimens.Y)
@@ -222,7 +222,7 @@ def test_a_warm_start_goes_on_from_a_file_that_predates_some_parameters(path):
     assert (loaded.predict(specimens.X) == whole.predict(specimens.X)).all()
     for change in (
         {"bootstrap_features": True},
-        {"estimator__threshold": 0},
+        {"estimator__feature": 0},
         {"scheme": fb.Blocks(4, "moving")},
     ):
         with pytest.raises(ValueError, match=f"have changed: {min(change).partition('__')[0]}"):

@@ -220,13 +220,14 @@ def _rises_by_predicting(
     if len(rows) < 2:
         return rises
     own, sign = ForeignTable(table.take(rows)), -1 if metric.is_maximised else 1
+    hard = training.classes is not None and not metric.is_soft
 
     @held_out()
     def loss(shown: ForeignTable) -> float:
         read = (
             shown if isinstance(member, FittedEstimators) else training.schema.read(shown.take(), "the model")
         )
-        return sign * score_rows(metric, training, rows, member.sum_outputs(read, not metric.is_soft, 1))
+        return sign * score_rows(metric, training, rows, member.sum_outputs(read, hard, 1))
 
     before, features = loss(own), member.members[0].features if isinstance(member, FittedEstimators) else None
     for feature in range(table.n_features) if features is None else np.unique(features).tolist():
