@@ -1,16 +1,20 @@
-"""What a Dask cluster gains and costs: `python -m asv_benches.studies.cluster [speed | costs | memory]`."""
+"""What a Dask cluster gains and costs: `python -m asv_benches.studies.cluster STUDY`.
+
+The studies are `speed [JOB]`, `costs`, `memory` and `delivery [WORKERS [GB]]`.
+."""
 
 import contextlib
 import multiprocessing
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 from distributed import Client, LocalCluster
 
 import fastbag as fb
 import fastbag.dask
-from fastbag.dask import cluster
+from fastbag.dask import executor
 
 from .scale import reset_peak, resident
 
@@ -75,7 +79,7 @@ def costs():
         print(f"call: {1000 * min(timed(stump_of, X[:10], Y[:10]) for _ in range(5)):.0f} ms")
         large = np.tile(X, (10, 10)), np.tile(Y, 10)
         print(f"data: {large[0].nbytes / 1e6 / timed(stump_of, *large):.0f} MB/s to both workers")
-        cluster.TASK_SECONDS = 0
+        executor.TASK_SECONDS = 0
         print(f"task: {timed(bootstrap, client, 500) / 500 * 1000:.1f} ms")
     for name, keywords in ("fit", {}), ("fit and vote", {"oob_score": True}), ("two threads", {"n_jobs": 2}):
         model = fb.RandomForestRegressor(40, min_samples_leaf=5, n_jobs=1).set_params(**keywords)
@@ -83,7 +87,7 @@ def costs():
 
 
 def _client_alone(address):
-    cluster.TASK_SECONDS = 0
+    executor.TASK_SECONDS = 0
     with Client(address) as client:
         bootstrap(client, 1000)  # Fills Dask's log of its last thousand messages.
         for n_tasks in 300, 3000, 6000:
@@ -92,15 +96,47 @@ def _client_alone(address):
             print(f"{n_tasks:,} tasks: peak {resident('VmHWM:'):.1f} MB", flush=True)
 
 
+def _run_apart(client, function, *arguments):
+    """Call `function(address, ...)` in a process apart from the scheduler's, which is this one."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        pool.submit(function, client.scheduler.address, *arguments).result()
+
+
 def memory():
-    """The client's peak resident memory, with one replicate a task, in a process apart from the scheduler's."""
+    """The client's peak resident memory, with one replicate a task."""
     with workers(1) as client:
-        process = multiprocessing.get_context("spawn").Process(
-            target=_client_alone, args=[client.scheduler.address]
+        _run_apart(client, _client_alone)
+
+
+def _send(address, n_workers, gigabytes):
+    class Idle:
+        """Takes long enough for every worker to get a task."""
+
+        def fit(self, X, y):
+            time.sleep(1)
+            return self
+
+        def predict(self, X):
+            return np.zeros(len(X))
+
+    X = np.ones((round(gigabytes * 1e9 / 8000), 1000))
+    model = fb.BaggingRegressor(Idle(), 2 * n_workers, max_samples=10)
+    with Client(address) as client:
+        seconds = timed(fastbag.dask.fit, client, model, X, X[:, 0])
+    print(f"{seconds:.1f} s; the client peaks at {resident('VmHWM:'):,.0f} MB", flush=True)
+
+
+def delivery(n_workers=8, gigabytes=1):
+    """Peak resident memory while large data reaches every worker."""
+    with workers(int(n_workers)) as client:
+        reset_peak()
+        before = resident("VmHWM:")
+        _run_apart(client, _send, int(n_workers), float(gigabytes))
+        print(f"the scheduler grows by {resident('VmHWM:') - before:,.0f} MB")
+        print(
+            "the workers peak at", *(f"{peak:,.0f}" for peak in client.run(resident, "VmHWM:").values()), "MB"
         )
-        process.start()
-        process.join()
 
 
 if __name__ == "__main__":
-    {"speed": speed, "costs": costs, "memory": memory}[sys.argv[1]](*sys.argv[2:])
+    {"speed": speed, "costs": costs, "memory": memory, "delivery": delivery}[sys.argv[1]](*sys.argv[2:])

@@ -1,14 +1,35 @@
+import contextlib
+
+import dask
 import pytest
 from distributed import Client, LocalCluster
 
 
-@pytest.fixture(scope="package")
-def client():
-    """Two worker processes on loopback, with two threads each."""
-    options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": None, "silence_logs": 50}
+@contextlib.contextmanager
+def _start_cluster(**options):
+    """A client of a new cluster on loopback, whose scheduler is in this process."""
+    options |= {"host": "127.0.0.1", "protocol": "tcp://", "memory_limit": None, "silence_logs": 50}
     http = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with (
-        LocalCluster(n_workers=2, threads_per_worker=2, scheduler_kwargs=http, **options) as cluster,
+        LocalCluster(dashboard_address=None, scheduler_kwargs=http, **options) as cluster,
         Client(cluster, set_as_default=False, timeout=300) as client,
+    ):
+        yield client
+
+
+@pytest.fixture(scope="package")
+def client():
+    """Two worker processes, with two threads each."""
+    with _start_cluster(n_workers=2, threads_per_worker=2) as client:
+        yield client
+
+
+@pytest.fixture
+def client_without_workers():
+    """Its workers will be in this process, with four threads each. Dask's durations are a tenth of the usual."""
+    durations = {"adaptive.target-duration": "500ms", "scheduler.unknown-task-duration": "50ms"}
+    with (
+        dask.config.set({f"distributed.{name}": value for name, value in durations.items()}),
+        _start_cluster(n_workers=0, threads_per_worker=4, processes=False) as client,
     ):
         yield client

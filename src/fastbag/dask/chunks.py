@@ -1,6 +1,6 @@
 """What a worker does with one chunk of rows.
 
-Every chunk is read behind the same few reference rows, which are never drawn. They hold each column's extremes,
+The same few reference rows are put before every chunk, and are never drawn. They hold each column's extremes,
 so all chunks agree on origins, units and classes, and their features' sums can be added.
 """
 
@@ -34,51 +34,53 @@ def read_rows(names: Sequence[str], nan_policy: str, is_by_series: bool, *arrays
     rows = [np.moveaxis(as_floats(name, array), 0, -1) for name, array in zip(names, arrays, strict=True)]
     if not (np.isfinite(rows[-1]) & (rows[-1] >= 0)).all():
         raise ValueError("sample_weight must be finite and at least 0")
-    gaps = []
+    masks = []
     for name, values in zip(names, rows, strict=True):
         if (cells := np.isnan(values)).any():
             if nan_policy == "raise":
                 raise ValueError(
                     f'{name} contains a missing value (NaN). Pass nan_policy="omit" to leave it out'
                 )
-            gaps.append(cells)
+            masks.append(cells)
         if np.isinf(values).any():
             raise ValueError(f"{name} contains infinity")
-    if not gaps:
+    if not masks:
         return rows
-    kept = split_gaps(gaps, is_by_series)[0]
+    kept = split_gaps(masks, is_by_series)[0]
     return [values[..., kept] for values in rows]
 
 
 def find_missing_cells(rows: Rows) -> Array | None:
-    gaps = [cells for values in rows[:-1] if (cells := np.isnan(values)).any()]
-    return split_gaps(gaps, True)[1] if gaps else None
+    masks = [cells for values in rows[:-1] if (cells := np.isnan(values)).any()]
+    return split_gaps(masks, True)[1] if masks else None
 
 
 def join_rows(parts: Sequence[Rows]) -> Rows:
     return [np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)]
 
 
-class Survey(NamedTuple):
-    sizes: Ints  # Of each chunk.
+class ChunkSummary(NamedTuple):
+    """The number of rows in each of some consecutive chunks, and the reference rows among them."""
+
+    sizes: Ints
     reference: Rows
 
 
-def survey(rows: Rows) -> Survey:
-    counted = np.flatnonzero(rows[-1] > 0)
-    chosen = [counted[:: len(counted) // N_REFERENCE + 1]]
-    if len(counted):
+def summarise_chunk(rows: Rows) -> ChunkSummary:
+    positive = np.flatnonzero(rows[-1] > 0)
+    chosen = [positive[:: len(positive) // N_REFERENCE + 1]]
+    if len(positive):
         missing = find_missing_cells(rows)
         for values, sign in itertools.product(rows[:-1], (1, -1)):
             series = sign * values if missing is None else np.where(missing, np.inf, sign * values)
-            chosen.append(counted[series[..., counted].reshape(-1, len(counted)).argmin(axis=1)])
+            chosen.append(positive[series[..., positive].reshape(-1, len(positive)).argmin(axis=1)])
     kept = np.unique(np.concatenate(chosen))
-    return Survey(np.array([len(rows[-1])]), [values[..., kept] for values in rows])
+    return ChunkSummary(np.array([len(rows[-1])]), [values[..., kept] for values in rows])
 
 
-def merge_surveys(*parts: Survey) -> Survey:
-    reference = survey(join_rows([part.reference for part in parts])).reference
-    return Survey(np.concatenate([part.sizes for part in parts]), reference)
+def merge_summaries(*parts: ChunkSummary) -> ChunkSummary:
+    reference = summarise_chunk(join_rows([part.reference for part in parts])).reference
+    return ChunkSummary(np.concatenate([part.sizes for part in parts]), reference)
 
 
 def share_of_draws(chunk: int, sizes: Ints, seed: int, start: int, stop: int) -> Ints:
@@ -106,8 +108,8 @@ class _ChunkDesign(Design):
         return self.chunk_sampler
 
 
-class Study(NamedTuple):
-    """What all chunks share. Its methods give arrays that add up over the chunks."""
+class ChunkedStatistic(NamedTuple):
+    """The statistics, and what all chunks share. Its methods give arrays that add up over the chunks."""
 
     statistics: list[Statistic]
     names: Sequence[str]
@@ -130,8 +132,8 @@ class Study(NamedTuple):
         return make_plan(self.statistics, self.statistics, [sample], [[(sample, c) for c in columns]], None)
 
     def _features(self, plan: Plan) -> list[Floats]:
-        own = slice(len(self.reference[-1]), plan.samples[0].units.n_units)
-        return [term.features[:, own] for term in sums_of(plan)]
+        chunk_rows = slice(len(self.reference[-1]), plan.samples[0].units.n_units)
+        return [term.features[:, chunk_rows] for term in sums_of(plan)]
 
     def totals(self, rows: Rows, chunk: int) -> Floats:
         return np.concatenate([features.sum(axis=1) for features in self._features(self.plan(rows)[0])])
@@ -149,14 +151,14 @@ class Study(NamedTuple):
                 sums[:-1, place] = np.concatenate(raws)
         return sums
 
-    def influences(self, rows: Rows, chunk: int, totals: Floats, unit: Floats) -> Floats:
-        """For each output, sums of the powers 0 to 3 of its jackknife influences in `unit`, and of their size."""
+    def influences(self, rows: Rows, chunk: int, totals: Floats, scale: Floats) -> Floats:
+        """For each output, sums of the powers 0 to 3 of its jackknife influences in `scale`, and of their size."""
         plan, n_rows = self.plan(rows)[0], int(self.sizes.sum())
         # Close to the mean of the jackknife values, so that little cancels when the powers are centred.
         origin = outputs_from(plan, (totals - totals / n_rows)[:, None], n_rows - 1)
         others = totals[:, None] - np.concatenate(self._features(plan))
         with np.errstate(all="ignore"):
-            z = (origin - outputs_from(plan, others, n_rows - 1)) / unit[:, None]
+            z = (origin - outputs_from(plan, others, n_rows - 1)) / scale[:, None]
         is_defined = np.isfinite(z)
         z[~is_defined] = 0
         with np.errstate(all="ignore"):

@@ -1,4 +1,4 @@
-"""Where a call's ranges of replicates run: in this process, or on the cluster that `fastbag.dask` offers it."""
+"""Where a call's ranges of replicates run: in this process, or on the cluster that `fastbag.dask` has set."""
 
 import contextvars
 from collections.abc import Callable, Iterator
@@ -6,43 +6,50 @@ from typing import Any, Protocol, TypeVar
 
 from .launch import rounds
 
-Part = TypeVar("Part", covariant=True)
+T_co = TypeVar("T_co", covariant=True)
 
 
-class Source(Protocol[Part]):
+class BatchProducer(Protocol[T_co]):
     """Gives the results of any range of replicates, in order, whatever it gave before."""
 
     @property
     def batch_size(self) -> int: ...
-    def batches(self, start: int, stop: int) -> Iterator[Part]: ...
+    def batches(self, start: int, stop: int) -> Iterator[T_co]: ...
 
 
 class Executor:
-    """This process."""
+    """Runs replicates in this process."""
 
     def open(
-        self, make: Callable[[int | None], Source[Part]], n_jobs: int | None, progress: bool | None, unit: str
-    ) -> Callable[[int, int], Iterator[Part]]:
-        """The `batches` of the source `make(n_jobs)`, on a progress bar. `make` can be pickled."""
-        source = make(n_jobs)
+        self,
+        make: Callable[[int | None], BatchProducer[T_co]],
+        n_jobs: int | None,
+        progress: bool | None,
+        unit: str,
+    ) -> Callable[[int, int], Iterator[T_co]]:
+        """The `batches` method of `make(n_jobs)`, with a progress bar. A cluster has to pickle `make`."""
+        producer = make(n_jobs)
 
-        def batches(start: int, stop: int) -> Iterator[Part]:
-            for first, last in rounds(start, stop, source.batch_size, progress, unit):
-                yield from source.batches(first, last)
+        def batches(start: int, stop: int) -> Iterator[T_co]:
+            for first, last in rounds(start, stop, producer.batch_size, progress, unit):
+                yield from producer.batches(first, last)
 
         return batches
 
     def fill(self, evidence: Any, start: int, method: str) -> None:
-        """Draw the replicates of a bootstrap's evidence from `start` on, for an interval by `method`."""
+        """Draw a bootstrap's replicates from `start` on, for an interval by `method`."""
         evidence.plan.fill(evidence.values[:, start:], start, evidence.n_jobs, evidence.progress)
 
 
 LOCAL = Executor()
-offered = contextvars.ContextVar("offered", default=LOCAL)
+current_executor = contextvars.ContextVar("current_executor", default=LOCAL)
 
 
 def claim_executor() -> Executor:
-    """A public call does this first, so that any calls made by the user's own code within it stay here."""
-    if (executor := offered.get()) is not LOCAL:
-        offered.set(LOCAL)
+    """Return the current executor, and set it back to `LOCAL`.
+
+    A public call does this first, so that any calls made by the user's own code within it run in this process.
+    """
+    if (executor := current_executor.get()) is not LOCAL:
+        current_executor.set(LOCAL)
     return executor

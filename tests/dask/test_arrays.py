@@ -13,15 +13,15 @@ import fastbag.dask
 from fastbag.dask import chunks
 
 RNG = np.random.default_rng(0)
-N, CUTS = 3000, (1, 1400, 0, 99, 1500)
+N, CHUNK_SIZES = 3000, (1, 1400, 0, 99, 1500)
 X = np.sort(RNG.exponential(size=N))  # So that no chunk is like another, and some have one class.
 Y = X + RNG.normal(size=N)
 LABELS, CHANCES = X > 1, 1 / (1 + np.exp(1 - Y))
 WEIGHTS = np.where(np.arange(N) < 1401, 0, RNG.uniform(size=N))
 
 
-def cut(array):
-    return da.from_array(array, chunks=(CUTS, *[1] * (array.ndim - 1)))
+def chunked(array):
+    return da.from_array(array, chunks=(CHUNK_SIZES, *[1] * (array.ndim - 1)))
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def cut(array):
 def test_agrees_with_the_local_bootstrap(client, data, statistic, weights):
     keywords = {"n_resamples": 2000, "random_state": 1, "sample_weight": weights}
     local = fb.bootstrap(data, statistic, **keywords)
-    remote = fastbag.dask.bootstrap(client, tuple(map(cut, data)), statistic, **keywords)
+    remote = fastbag.dask.bootstrap(client, tuple(map(chunked, data)), statistic, **keywords)
     np.testing.assert_allclose(remote.estimate, local.estimate, rtol=1e-11)
     np.testing.assert_allclose(remote.acceleration, local.acceleration, atol=1e-6)
     assert remote.bootstrap_distribution.shape == local.bootstrap_distribution.shape
@@ -50,7 +50,7 @@ def test_agrees_with_the_local_bootstrap(client, data, statistic, weights):
 
 def test_counts_are_exactly_multinomial(client, monkeypatch):
     """A resample's sum spells out its counts in base 5."""
-    monkeypatch.setattr("fastbag.dask.chunked.PASS_SUMS", 7000)
+    monkeypatch.setattr("fastbag.dask.arrays.SUMS_PER_PASS", 7000)
     data = da.from_array(5.0 ** np.arange(4), chunks=((1, 2, 1),))
     result = fastbag.dask.bootstrap(client, data, "sum", n_resamples=20_000, random_state=2)
     outcomes = np.array([c for c in itertools.product(range(5), repeat=4) if sum(c) == 4])
@@ -89,7 +89,7 @@ def test_the_seed_repeats_it_and_missing_rows_can_be_dropped(client):
 def test_each_column_omits_only_its_own_missing_values(client):
     table = np.column_stack([np.where(X < 1, np.nan, X), Y, np.where(np.arange(N) == 2001, np.nan, Y)])
     keywords = {"nan_policy": "omit", "n_resamples": 2000, "random_state": 0}
-    remote = fastbag.dask.bootstrap(client, cut(table), ["mean", "std"], **keywords)
+    remote = fastbag.dask.bootstrap(client, chunked(table), ["mean", "std"], **keywords)
     np.testing.assert_allclose(remote.estimate, [np.nanmean(table, axis=0), np.nanstd(table, axis=0)])
     local = fb.bootstrap(table, ["mean", "std"], **keywords)
     np.testing.assert_allclose(remote.standard_error, local.standard_error, rtol=0.08)
@@ -107,18 +107,18 @@ def test_frequencies_in_memory_give_the_local_bits(client):
 @pytest.mark.parametrize(
     ("data", "statistic", "keywords", "message"),
     [
-        (cut(X), "median", {}, "made of sums"),
-        (cut(X), np.ptp, {}, "made of sums"),
-        (cut(X), "mean", {"groups": np.arange(N)}, "groups cannot be used"),
-        (cut(X), "mean", {"frequency": np.arange(N)}, "frequency cannot be used"),
-        (cut(X), "mean", {"draw_weight": X}, "sample_weight="),
-        (cut(X), "mean", {"method": "expanded"}, "not available"),
-        (cut(X), "mean", {"method": "studentized"}, "not available"),
-        (cut(X), "mean", {"sample_weight": -X}, "sample_weight must be"),
-        (cut(np.where(X > 5, np.nan, X)), "mean", {}, "missing value"),
-        ((cut(X), X[1:]), "ratio", {}, "has 2999 rows"),
-        ((cut(X), cut(0 * X)), "ratio", {}, "undefined on the data"),
-        (cut(X)[cut(X) > 1], "mean", {}, "unknown size"),
+        (chunked(X), "median", {}, "made of sums"),
+        (chunked(X), np.ptp, {}, "made of sums"),
+        (chunked(X), "mean", {"groups": np.arange(N)}, "groups cannot be used"),
+        (chunked(X), "mean", {"frequency": np.arange(N)}, "frequency cannot be used"),
+        (chunked(X), "mean", {"draw_weight": X}, "sample_weight="),
+        (chunked(X), "mean", {"method": "expanded"}, "not available"),
+        (chunked(X), "mean", {"method": "studentized"}, "not available"),
+        (chunked(X), "mean", {"sample_weight": -X}, "sample_weight must be"),
+        (chunked(np.where(X > 5, np.nan, X)), "mean", {}, "missing value"),
+        ((chunked(X), X[1:]), "ratio", {}, "has 2999 rows"),
+        ((chunked(X), chunked(0 * X)), "ratio", {}, "undefined on the data"),
+        (chunked(X)[chunked(X) > 1], "mean", {}, "unknown size"),
     ],
 )
 def test_refusals(client, data, statistic, keywords, message):

@@ -5,7 +5,9 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
+import types
 
 import cloudpickle
 import dask.array as da
@@ -15,7 +17,7 @@ from sklearn.linear_model import Ridge
 
 import fastbag as fb
 import fastbag.dask
-from fastbag.dask.parcel import Courier, Parcel
+from fastbag.dask.plugins import DataSchedulerPlugin, DataWorkerPlugin
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(300, 4))
@@ -43,20 +45,20 @@ def assert_same_fields(remote, local):
             np.testing.assert_equal(getattr(remote, field.name), getattr(local, field.name), field.name)
 
 
-def parcels(client):
+def leftover_plugins(client):
     """Whatever calls have left on the workers and the scheduler."""
     on_workers = client.run(lambda dask_worker: list(dask_worker.plugins)).values()
     scheduler = client.cluster.scheduler
     places = *on_workers, list(scheduler.plugins), list(scheduler.worker_plugins)
-    return [name for own in places for name in own if "fastbag" in name]
+    return [name for names in places for name in names if "fastbag" in name]
 
 
-def assert_soon_no_parcels(client):
+def wait_for_no_plugins(client):
     for _ in range(600):
-        if not parcels(client):
+        if not leftover_plugins(client):
             return
         time.sleep(0.1)
-    assert not parcels(client)
+    assert not leftover_plugins(client)
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -64,7 +66,7 @@ def test_fit(client, name):
     remote, local = (MODELS[name]().set_params(oob_score=True, random_state=1) for _ in range(2))
     assert fastbag.dask.fit(client, remote, X, Y, groups=GROUPS) is remote
     assert_same_fit(remote, local.fit(X, Y, groups=GROUPS))
-    assert not parcels(client)
+    assert not leftover_plugins(client)
 
 
 def test_warm_start(client):
@@ -106,14 +108,14 @@ def test_prediction_error(client, estimator):
     assert_same_fields(remote, fb.prediction_error(estimator, X, Y, n_resamples=30, random_state=5))
 
 
-class Witness:
+class SpyRegressor:
     """Predicts the mean. Notes where its data arrives, and may kill the first worker that fits a late member."""
 
     def __init__(self, folder, is_fatal=False):
         self.folder, self.is_fatal = folder, is_fatal
 
     def __deepcopy__(self, memo):
-        return Witness(self.folder, self.is_fatal)
+        return SpyRegressor(self.folder, self.is_fatal)
 
     def __setstate__(self, state):
         vars(self).update(state)
@@ -136,25 +138,25 @@ class Witness:
 
 
 @pytest.fixture
-def witness(tmp_path):
+def spy(tmp_path):
     cloudpickle.register_pickle_by_value(sys.modules[__name__])
-    yield Witness(tmp_path)
+    yield SpyRegressor(tmp_path)
     cloudpickle.unregister_pickle_by_value(sys.modules[__name__])
 
 
-def test_workers_do_the_work_on_data_sent_once(client, witness):
-    fastbag.dask.fit(client, fb.BaggingRegressor(witness, 100), X, Y)
-    arrivals, fits = ([int(p.name.split("-")[1]) for p in witness.folder.glob(k)] for k in ("arr*", "fit*"))
+def test_workers_do_the_work_on_data_sent_once(client, spy):
+    fastbag.dask.fit(client, fb.BaggingRegressor(spy, 100), X, Y)
+    arrivals, fits = ([int(p.name.split("-")[1]) for p in spy.folder.glob(k)] for k in ("arr*", "fit*"))
     assert sorted(arrivals) == sorted(set(fits)) == sorted(client.run(os.getpid).values())
     assert len(fits) == 100
 
 
-def test_a_worker_is_killed(client, witness):
-    witness.is_fatal = True
-    remote = fb.BaggingRegressor(witness, 100, oob_score=True, random_state=6)
+def test_a_worker_is_killed(client, spy):
+    spy.is_fatal = True
+    remote = fb.BaggingRegressor(spy, 100, oob_score=True, random_state=6)
     fastbag.dask.fit(client, remote, X, Y)
-    assert (witness.folder / "killed").exists()
-    assert_same_fit(remote, fb.BaggingRegressor(witness, 100, oob_score=True, random_state=6).fit(X, Y))
+    assert (spy.folder / "killed").exists()
+    assert_same_fit(remote, fb.BaggingRegressor(spy, 100, oob_score=True, random_state=6).fit(X, Y))
     client.wait_for_workers(2, timeout=300)
 
 
@@ -175,15 +177,16 @@ fastbag.dask.fit(distributed.Client(sys.argv[1], timeout=300), fb.BaggingRegress
 
 
 def test_a_killed_client_leaves_nothing_behind(client, tmp_path):
-    """A worker kills it on opening the parcel."""
+    """A worker kills it on loading the data."""
     command = [sys.executable, "-c", KILLED_CLIENT, client.scheduler.address, tmp_path / "killed"]
     assert subprocess.run(command, timeout=600, check=False).returncode == -signal.SIGKILL
-    assert_soon_no_parcels(client)
+    wait_for_no_plugins(client)
 
 
-def test_a_parcel_whose_client_went_during_delivery_is_taken_back(client):
-    client.register_plugin(Courier("fastbag-late", Parcel(print, False, 1), "gone"), name="fastbag-late")
-    assert_soon_no_parcels(client)
+def test_plugins_are_removed_if_their_client_left_during_registration(client):
+    plugin = DataSchedulerPlugin(DataWorkerPlugin("fastbag-late", False, 1), "gone")
+    client.register_plugin(plugin, name=plugin.name)
+    wait_for_no_plugins(client)
 
 
 def test_an_error_on_a_worker_leaves_nothing_behind(client):
@@ -191,7 +194,21 @@ def test_an_error_on_a_worker_leaves_nothing_behind(client):
     with pytest.raises(ValueError, match="max_depth"):
         fastbag.dask.fit(client, model, X, Y)
     assert not hasattr(model, "seed_")
-    assert not parcels(client)
+    assert not leftover_plugins(client)
+
+
+def test_data_that_cannot_be_pickled_leaves_nothing_behind(client):
+    lock = threading.Lock()
+    with pytest.raises(TypeError, match="cannot pickle"):
+        fastbag.dask.bootstrap(client, Y, lambda x: x.mean() + lock.locked())
+    assert not leftover_plugins(client)
+
+
+def test_a_task_that_gets_its_turn_after_the_call_does_no_work():
+    plugin, worker = DataWorkerPlugin("fastbag-ended", True, None), types.SimpleNamespace(plugins={})
+    plugin.setup(worker)
+    with pytest.raises(RuntimeError, match="has ended"):
+        plugin.run(worker, 0, 1)
 
 
 def test_bad_arguments(client):

@@ -1,4 +1,4 @@
-"""The bootstrap of Dask arrays, whose rows never meet: chunks give sums, and the sums are added."""
+"""The bootstrap of Dask arrays. They are never gathered: each chunk gives sums, and the sums are added."""
 
 import operator
 from collections.abc import Callable, Sequence
@@ -21,10 +21,18 @@ from ..statistics.requests import check_request
 from ..statistics.requirements import NO_DRAW_WEIGHT
 from ..statistics.result import BootstrapResult, Evidence, conclude
 from ..statistics.samples import Column
-from .chunks import NOT_SUMS, Study, merge_surveys, outputs_from, read_rows, sums_of, survey
+from .chunks import (
+    NOT_SUMS,
+    ChunkedStatistic,
+    merge_summaries,
+    outputs_from,
+    read_rows,
+    summarise_chunk,
+    sums_of,
+)
 
-FAN_IN = 8
-PASS_SUMS = 2**20  # What a chunk gives in one pass over the data: 8 MiB.
+SPLIT_EVERY = 8
+SUMS_PER_PASS = 2**20  # What a chunk gives in one pass over the data: 8 MiB.
 
 
 def is_collection(data: Any) -> bool:
@@ -37,14 +45,17 @@ class _ChunkedEvidence(Evidence):
         raise ValueError(f'method "{method}" is not available when data is a Dask array. Use "BCa"')
 
 
-def _lazily(function: Callable[..., Any], *arguments: Any) -> Any:
+def _delayed(function: Callable[..., Any], *arguments: Any) -> Any:
     return dask.delayed(function, pure=False)(*arguments)
 
 
-def _merged(client: Client, merge: Callable[..., Any], parts: Sequence[Any]) -> Any:
-    """By a fixed tree, so that the bits do not depend on the workers."""
+def _tree_reduce(client: Client, merge: Callable[..., Any], parts: Sequence[Any]) -> Any:
+    """The tree has a fixed shape, so that the bits do not depend on the workers."""
     while len(parts) > 1:
-        parts = [_lazily(merge, *parts[first : first + FAN_IN]) for first in range(0, len(parts), FAN_IN)]
+        parts = [
+            _delayed(merge, *parts[first : first + SPLIT_EVERY])
+            for first in range(0, len(parts), SPLIT_EVERY)
+        ]
     return client.compute(parts[0], sync=True)
 
 
@@ -53,23 +64,23 @@ def _add(*parts: Floats) -> Floats:
 
 
 def _as_arrays(columns: dict[str, Any], sample_weight: Any) -> dict[str, Any]:
-    """The columns and then the weights, all cut into chunks of rows as the first Dask array is."""
+    """The columns and then the weights, all with the first Dask array's chunks of rows."""
     given = columns if sample_weight is None else {**columns, "sample_weight": sample_weight}
     for name, values in given.items():
         if dask.is_dask_collection(values) and not isinstance(values, da.Array):
             raise TypeError(f"{name} must be a Dask array: use its to_dask_array(lengths=True)")
-    leader = next(name for name in columns if isinstance(given[name], da.Array))
+    first_name = next(name for name in columns if isinstance(given[name], da.Array))
     arrays = {name: da.asanyarray(values) for name, values in given.items()}
     for name, array in arrays.items():
         if array.ndim == 0 or (name == "sample_weight" and array.ndim > 1):
             raise ValueError(f"{name} must have one entry a row, got shape {array.shape}")
         if np.isnan(array.shape).any():
             raise ValueError(f"{name} has chunks of unknown size: call its compute_chunk_sizes() first")
-        if len(array) != len(arrays[leader]):
-            raise ValueError(f"{name} has {len(array)} rows, but {leader} has {len(arrays[leader])}")
-    cuts = arrays[leader].chunks[0]
-    arrays.setdefault("sample_weight", da.ones(sum(cuts), chunks=(cuts,)))
-    return {name: array.rechunk((cuts, *array.shape[1:])) for name, array in arrays.items()}
+        if len(array) != len(arrays[first_name]):
+            raise ValueError(f"{name} has {len(array)} rows, but {first_name} has {len(arrays[first_name])}")
+    chunk_sizes = arrays[first_name].chunks[0]
+    arrays.setdefault("sample_weight", da.ones(sum(chunk_sizes), chunks=(chunk_sizes,)))
+    return {name: array.rechunk((chunk_sizes, *array.shape[1:])) for name, array in arrays.items()}
 
 
 def bootstrap(
@@ -108,20 +119,23 @@ def bootstrap(
     if all(each.skips_missing for each in statistics):
         nan_policy = "omit"
     arrays = _as_arrays(columns, sample_weight)
-    lazy = [Column(name, da.moveaxis(arrays[name], 0, -1)) for name in columns]
-    is_by_series = nan_policy == "omit" and calls.are_by_series(statistics, lazy)
+    lazy_columns = [Column(name, da.moveaxis(arrays[name], 0, -1)) for name in columns]
+    is_by_series = nan_policy == "omit" and calls.are_by_series(statistics, lazy_columns)
     read = partial(read_rows, list(arrays), nan_policy, is_by_series)
     chunks = [
-        _lazily(read, *own) for own in zip(*(a.to_delayed().ravel() for a in arrays.values()), strict=True)
+        _delayed(read, *blocks)
+        for blocks in zip(*(a.to_delayed().ravel() for a in arrays.values()), strict=True)
     ]
 
-    sizes, reference = _merged(client, merge_surveys, [_lazily(survey, rows) for rows in chunks])
+    sizes, reference = _tree_reduce(
+        client, merge_summaries, [_delayed(summarise_chunk, rows) for rows in chunks]
+    )
     if (n_rows := int(sizes.sum())) < 2 or not len(reference[-1]):
         raise ValueError(f"data must have at least 2 rows, and some with a positive weight; it has {n_rows}")
-    study = Study(
+    chunked = ChunkedStatistic(
         statistics, list(columns), sample_weight is not None or is_by_series, sizes, reference, seed
     )
-    plan, shape, names = study.plan()
+    plan, shape, names = chunked.plan()
     width, request = (
         sum(t.width for t in sums_of(plan)),
         check_request(plan, confidence_level, method, alternative),
@@ -129,27 +143,29 @@ def bootstrap(
     evidence = _ChunkedEvidence(plan.without_terms(), calls.allocate_values(plan, n_resamples), None, False)
     if request.method in ("studentized", "expanded"):
         evidence._require_terms(request.method)
-    shared = dask.delayed(study, traverse=False, pure=False)
+    shared = dask.delayed(chunked, traverse=False, pure=False)
 
-    def add_up(work: Callable[..., Floats], *arguments: Any) -> Floats:
-        return _merged(
-            client, _add, [_lazily(work, shared, rows, k, *arguments) for k, rows in enumerate(chunks)]
+    def sum_over_chunks(function: Callable[..., Floats], *arguments: Any) -> Floats:
+        return _tree_reduce(
+            client, _add, [_delayed(function, shared, rows, k, *arguments) for k, rows in enumerate(chunks)]
         )
 
-    totals = add_up(Study.totals)
+    totals = sum_over_chunks(ChunkedStatistic.totals)
     estimate = evidence.plan.estimate = outputs_from(plan, totals[:, None], n_rows)[:, 0]
     calls.require_defined(estimate, names)
-    for start, stop in rounds(0, n_resamples, max(PASS_SUMS // width, 1024), progress, "resample"):
-        sums = add_up(Study.resampled_sums, start, stop)
+    for start, stop in rounds(0, n_resamples, max(SUMS_PER_PASS // width, 1024), progress, "resample"):
+        sums = sum_over_chunks(ChunkedStatistic.resampled_sums, start, stop)
         if (sums[-1] != n_rows).any():
             raise RuntimeError("the workers split the draws differently: give them one version of NumPy")
         evidence.values[:, start:stop] = outputs_from(plan, sums[:-1], n_rows)
-    unit = np.array(
+    scale = np.array(
         [output.standard_error if output.standard_error > 0 else 1 for output in evidence.summarise()]
     )
-    *powers, size = add_up(Study.influences, totals, unit)
+    *powers, size = sum_over_chunks(ChunkedStatistic.influences, totals, scale)
     if ((size > 1e50) | ((size > 0) & (size < 1e-50))).any():  # Their cubes may be out of range.
-        *powers, _ = add_up(Study.influences, totals, np.where(size > 0, unit * size, unit))
+        *powers, _ = sum_over_chunks(
+            ChunkedStatistic.influences, totals, np.where(size > 0, scale * size, scale)
+        )
     evidence.acceleration = _accelerations(*powers)
     return conclude(
         evidence, request, shape if isinstance(statistic, list | tuple) else shape[1:], names, seed
