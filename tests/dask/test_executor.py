@@ -92,6 +92,11 @@ def test_bootstrap(client, statistic, keywords):
     assert_same_fields(more, fb.bootstrap(Y, statistic, **keywords))
 
 
+def test_a_cluster_that_serialises_no_messages(inproc_client):
+    remote = fastbag.dask.bootstrap(inproc_client, Y, "mean", random_state=4)
+    assert_same_fields(remote, fb.bootstrap(Y, "mean", random_state=4))
+
+
 def test_compare(client):
     arguments = Y[:100], Y[100:], "mean"
     remote = fastbag.dask.compare(client, *arguments, random_state=4)

@@ -45,10 +45,12 @@ def test_data_larger_than_a_message(client, large_table, monkeypatch):
     np.testing.assert_array_equal(remote.predict_members(X), stumps().fit(X, y).predict_members(X))
 
 
-@pytest.mark.parametrize("grows_trees", [False, True])
-def test_an_adaptive_cluster_scales_up_from_no_workers(client_without_workers, grows_trees, monkeypatch):
+@pytest.mark.parametrize(("grows_trees", "n_threads"), [(False, 2), (True, 12)])
+def test_an_adaptive_cluster_scales_up_from_no_workers(
+    client_without_workers, grows_trees, n_threads, monkeypatch
+):
     client, seen = client_without_workers, set()
-    monkeypatch.setattr("fastbag.dask.executor.TASK_SECONDS", 0.1)
+    monkeypatch.setattr("fastbag.dask.executor.TASK_SECONDS", 0.25)
 
     class Sleeper:
         def __init__(self, n_jobs):
@@ -60,7 +62,7 @@ def test_an_adaptive_cluster_scales_up_from_no_workers(client_without_workers, g
 
     with on_cluster(client, grows_trees=grows_trees):
         client.cluster.adapt(minimum=0, maximum=3, interval="100ms")
-        for address in claim_executor().open(Sleeper, None, False, "resample")(0, 10_000):
+        for address in claim_executor().open(Sleeper, None, False, "resample")(0, 3000 * n_threads):
             seen.add(address)
             if len(seen) == 3:
                 break

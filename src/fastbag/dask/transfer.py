@@ -22,10 +22,10 @@ def add_handlers(scheduler: Scheduler) -> None:
     def write(name: str, block: bytes) -> None:
         scheduler.plugins[name].data.extend(block)
 
-    def read(name: str, start: int, stop: int) -> Any:
+    def read(name: str, start: int, stop: int) -> dict[str, Any]:
         # The plugin has gone if the call was interrupted. The worker's task is then already cancelled.
         data = scheduler.plugins[name].data if name in scheduler.plugins else b""
-        return to_serialize(memoryview(data)[start:stop])  # It is sent without a copy.
+        return {"block": to_serialize(memoryview(data)[start:stop])}  # It is sent without a copy.
 
     scheduler.handlers.update(fastbag_write=write, fastbag_read=read)
 
@@ -49,7 +49,8 @@ class _SchedulerFile(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         start, stop = self.position, self.position + min(len(buffer), BLOCK_BYTES)
-        block = sync(self.node.loop, self.node.scheduler.fastbag_read, name=self.name, start=start, stop=stop)
+        reply = sync(self.node.loop, self.node.scheduler.fastbag_read, name=self.name, start=start, stop=stop)
+        block = reply["block"]
         buffer[: len(block)] = block
         self.position += len(block)
         return len(block)
