@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from fastbag_kernels.compiler.dtypes import Array
 
+from ..docstrings import documented, entries
 from ..inputs.parameters import RandomState, check_integer
 from ..parallel.launch import rounds
 from .design import Design
@@ -20,7 +21,24 @@ BATCH_BYTES = 2**23
 LISTED_AT_ONCE = 2**18  # Row numbers, which stay in cache until they are copied out.
 _LARGEST_WHOLE = {"f": 2**24, "d": 2**53}
 
+DRAWING = entries("""
+    n : int
+        The number of rows in the data.
+    n_resamples : int
+        The number of resamples to draw.
+    start : int, default 0
+        The replicate number of the first resample.
+    dtype : data-type, optional
+        The type of the counts: an integer type, float32 or float64. A type that a count could overflow is
+        refused. The default is int32, or int64 where `frequency` needs it. ``Bayesian()`` always gives float64.
+    TypeError
+        If an argument is of the wrong type.
+    ValueError
+        If an argument is out of range or of the wrong shape, or the keywords cannot be combined.
+    """)
 
+
+@documented(DRAWING)
 def counts(
     n: int,
     n_resamples: int,
@@ -37,18 +55,45 @@ def counts(
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> Array:
-    """How many times each of `n` rows is drawn, in each of `n_resamples` resamples.
+    """Draw resamples, and count how many times each one holds each row.
 
-    Row b of the result is replicate `start + b`, whatever else is asked for. `out`, a C-contiguous array
-    of shape `(n_resamples, n)`, is filled and returned, and its type replaces `dtype`. A type that a count
-    could overflow is refused. The default is int32, or float64 for Bayesian weights.
+    Row b of the result is replicate number ``start + b``. It depends only on that number, the seed and the
+    design, so separate calls can draw separate ranges of the same resamples.
 
-    `frequency` says how many observations each row stands for. A row's count is then the total of theirs, and
-    the default type is int64 where int32 is too narrow.
+    Parameters
+    ----------
+    {n, n_resamples, start, dtype}
+    out : ndarray of shape (n_resamples, n), optional
+        A writable, C-contiguous array to fill and return. Its type is used in place of `dtype`.
+    {scheme, groups, strata, draw_weight, frequency, random_state, n_jobs, progress}
 
-    >>> counts(5, 2, random_state=0).sum(axis=1)
+    Returns
+    -------
+    ndarray of shape (n_resamples, n)
+        The counts, with one row for each resample. Under `frequency`, a row's count is the total over the
+        observations that it stands for.
+
+    Raises
+    ------
+    {TypeError, ValueError}
+
+    See Also
+    --------
+    iter_counts : The same counts in batches.
+    indices : The same draws as row numbers.
+
+    Examples
+    --------
+    >>> import fastbag as fb
+    >>> drawn = fb.counts(5, 2, random_state=0)
+    >>> drawn.shape
+    (2, 5)
+    >>> drawn.sum(axis=1)
     array([5, 5])
-    >>> counts(2, 1, frequency=[10**9, 10**12], random_state=0).sum(axis=1)
+
+    Two rows can stand for any number of observations.
+
+    >>> fb.counts(2, 1, frequency=[10**9, 10**12], random_state=0).sum(axis=1)
     array([1001000000000])
     """
     design = _make_design(n, scheme, groups, strata, draw_weight, frequency, random_state)
@@ -64,6 +109,7 @@ def counts(
     return out
 
 
+@documented(DRAWING)
 def iter_counts(
     n: int,
     n_resamples: int,
@@ -80,10 +126,31 @@ def iter_counts(
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> Iterator[Array]:
-    """The rows of `counts`, in new arrays of `batch_size` rows: by default, about 8 MB.
+    """Draw the rows of `counts` a batch at a time, so that any number of resamples fits in memory.
 
-    >>> [len(batch) for batch in iter_counts(100, 5, batch_size=2)]
-    [2, 2, 1]
+    The arguments are checked when you call it, and each batch is drawn when you ask for it.
+
+    Parameters
+    ----------
+    {n, n_resamples}
+    batch_size : int, optional
+        The number of resamples in a batch. By default, a batch takes about 8 MB. It never changes the draws.
+    {start, dtype, scheme, groups, strata, draw_weight, frequency, random_state, n_jobs, progress}
+
+    Returns
+    -------
+    iterator of ndarray of shape (batch_size, n)
+        The batches, in order. Each is a new array, and the last may be shorter than the others.
+
+    Raises
+    ------
+    {TypeError, ValueError}
+
+    Examples
+    --------
+    >>> import fastbag as fb
+    >>> [batch.shape for batch in fb.iter_counts(100, 5, batch_size=2)]
+    [(2, 100), (2, 100), (1, 100)]
     """
     design = _make_design(n, scheme, groups, strata, draw_weight, frequency, random_state)
     dtype = _check_dtype("dtype", dtype, design)
@@ -102,6 +169,7 @@ def iter_counts(
     return batches()
 
 
+@documented(DRAWING)
 def indices(
     n: int,
     n_resamples: int,
@@ -115,13 +183,34 @@ def indices(
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> Array | list[Array]:
-    """The draws of `counts` as row numbers: one resample a row.
+    """Draw resamples as row numbers, with which you can index your data.
 
-    The order is random, except that blocks and groups keep their own, and each stratum's draws take the
-    places of its rows. Where resamples differ in length (Poisson, unequal groups) the result is a list.
+    They are the same draws that `counts` gives. Their order is random, except that blocks and groups keep
+    their own. In a resample of full size and fixed length, each stratum's draws take the places of its rows.
 
-    >>> rows = indices(5, 1, random_state=0)[0]
-    >>> np.array_equal(np.bincount(rows, minlength=5), counts(5, 1, random_state=0)[0])
+    Parameters
+    ----------
+    {n, n_resamples, start, scheme, groups, strata, draw_weight, random_state, n_jobs, progress}
+
+    Returns
+    -------
+    ndarray of shape (n_resamples, n_draws), or list of ndarray
+        The row numbers of each resample, as int64. The result is a list if resamples can differ in length,
+        as they do under ``Poisson()`` or with groups of unequal size.
+
+    Raises
+    ------
+    {TypeError}
+    ValueError
+        If an argument is out of range or of the wrong length, or the keywords cannot be combined.
+        ``Bayesian()`` is refused, because weights have no row numbers.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastbag as fb
+    >>> rows = fb.indices(5, 1, random_state=0)[0]
+    >>> np.array_equal(np.bincount(rows, minlength=5), fb.counts(5, 1, random_state=0)[0])
     True
     """
     design = _make_design(n, scheme, groups, strata, draw_weight, None, random_state)
@@ -138,9 +227,29 @@ def indices(
 
 
 def oob_probability(n: int) -> float:
-    """The chance, (1 - 1/n) ** n, that a bootstrap sample of `n` rows leaves out a given row.
+    """Compute the chance that an ordinary bootstrap resample leaves out a given row.
 
-    >>> round(oob_probability(10), 6)
+    Parameters
+    ----------
+    n : int
+        The number of rows.
+
+    Returns
+    -------
+    float
+        ``(1 - 1/n) ** n``, which approaches 0.368 as `n` grows.
+
+    Raises
+    ------
+    TypeError
+        If `n` is not an integer.
+    ValueError
+        If `n` is less than 1.
+
+    Examples
+    --------
+    >>> import fastbag as fb
+    >>> round(fb.oob_probability(10), 6)
     0.348678
     """
     n = check_integer("n", n, low=1)

@@ -14,6 +14,7 @@ from fastbag_kernels.sampling.multinomial import FEWEST_ROWS_FOR_POISSON, Multin
 from fastbag_kernels.sampling.sampler import Sampler
 from fastbag_kernels.sampling.subsample import SubsampleSampler, SuccessiveSampler
 
+from ..docstrings import documented, entries
 from ..inputs.labels import list_labels
 from ..inputs.parameters import (
     MAX_DRAWS,
@@ -28,6 +29,13 @@ from .units import MAX_OBSERVATIONS, Units
 
 # A binomial variate costs about as much as this many single draws.
 DRAWS_A_BINOMIAL = 4
+
+SIZE_ERRORS = entries("""
+    TypeError
+        If `size` is not a number.
+    ValueError
+        If `size` is not positive, or is too large.
+    """)
 
 
 class Scheme:
@@ -49,16 +57,27 @@ class Scheme:
         raise NotImplementedError
 
 
+@documented(SIZE_ERRORS)
 @dataclass(frozen=True)
 class Multinomial(Scheme):
-    """Draw with replacement: the ordinary bootstrap.
+    """Draw rows with replacement. This is the ordinary bootstrap, and the default scheme.
 
     Parameters
     ----------
     size : int or float, optional
-        Draws in a resample: a count, or a fraction of the rows, which is rounded to at least 1.
-        By default, as many as there are rows. With `groups`, it counts groups. Strata share it in
-        proportion to their sizes.
+        The number of draws in a resample. An integer is a count, and a float is a multiple of the number of
+        rows, which is rounded to at least 1. By default, there are as many draws as rows. With `groups`, it
+        counts groups. Strata share it in proportion to their sizes.
+
+    Raises
+    ------
+    {TypeError, ValueError}
+
+    Examples
+    --------
+    >>> import fastbag as fb
+    >>> fb.counts(10, 3, scheme=fb.Multinomial(0.5)).sum(axis=1)
+    array([5, 5, 5])
     """
 
     size: int | float | None = None
@@ -92,16 +111,34 @@ class Multinomial(Scheme):
         return 1 - (1 - chances) ** units.of_strata(sizes)
 
 
+@documented(SIZE_ERRORS)
 @dataclass(frozen=True)
 class Balanced(Multinomial):
-    """Draw as often from each stratum, with replacement. A classifier's strata are by default its classes.
+    """Draw the same number of rows from each stratum, with replacement.
+
+    Use it to make a classifier find a rare class more often. It needs `strata`, and a classifier uses its
+    classes unless you pass others. `bootstrap` and `compare` refuse it, because it changes what is estimated.
 
     Parameters
     ----------
     size : int, float or mapping, optional
-        Draws from each stratum: a count, a multiple of the smallest stratum's size, or a mapping from
-        each stratum's label to its own count. By default, the smallest stratum's size. With `groups`, it
-        counts groups.
+        The number of draws from each stratum. An integer is a count, a float is a multiple of the smallest
+        stratum's size, and a mapping gives a count for each stratum's label. The default is the smallest
+        stratum's size. With `groups`, it counts groups.
+
+    Raises
+    ------
+    TypeError
+        If `size` is neither a number nor a mapping to integers.
+    {ValueError}
+
+    Examples
+    --------
+    >>> import fastbag as fb
+    >>> labels = ["rare"] * 2 + ["common"] * 8
+    >>> drawn = fb.counts(10, 3, scheme=fb.Balanced(), strata=labels)
+    >>> drawn[:, :2].sum(axis=1), drawn[:, 2:].sum(axis=1)
+    (array([2, 2, 2]), array([2, 2, 2]))
     """
 
     size: int | float | Mapping[Any, int] | None = None  # type: ignore[assignment]
@@ -133,15 +170,30 @@ class Balanced(Multinomial):
         return sizes
 
 
+@documented(SIZE_ERRORS)
 @dataclass(frozen=True)
 class Subsample(Scheme):
-    """Draw without replacement. With `draw_weight`, each draw takes one of the rows left by its weight.
+    """Draw rows without replacement, so that no resample holds a row twice.
+
+    With `draw_weight`, each draw takes one of the remaining rows, in proportion to its weight.
 
     Parameters
     ----------
     size : int or float
-        Rows in a resample: a count, or a fraction of the rows, which is rounded to at least 1.
-        With `groups`, it counts groups. Strata share it in proportion to their sizes.
+        The number of rows in a resample. An integer is a count, which the data must be able to supply. A
+        float is a fraction of the rows, up to 1.0, and is rounded to at least one row. With `groups`, it
+        counts groups. Strata share it in proportion to their sizes.
+
+    Raises
+    ------
+    {TypeError, ValueError}
+
+    Examples
+    --------
+    >>> import fastbag as fb
+    >>> drawn = fb.counts(10, 3, scheme=fb.Subsample(4))
+    >>> drawn.sum(axis=1).tolist(), int(drawn.max())
+    ([4, 4, 4], 1)
     """
 
     size: int | float
@@ -175,7 +227,18 @@ class Subsample(Scheme):
 
 @dataclass(frozen=True)
 class Poisson(Scheme):
-    """Give each row an independent Poisson count with a mean of 1. Resamples differ in size."""
+    """Give each row an independent Poisson count with a mean of 1.
+
+    Resamples differ in size, so this scheme cannot be combined with `strata`. `draw_weight` scales each
+    row's mean count.
+
+    Examples
+    --------
+    >>> import fastbag as fb
+    >>> sizes = fb.counts(100, 1000, scheme=fb.Poisson(), random_state=0).sum(axis=1)
+    >>> bool(sizes.min() < 100 < sizes.max())
+    True
+    """
 
     def _sizes(self, units: Units) -> Ints:
         if len(units.stratum_sizes) > 1:
@@ -199,7 +262,18 @@ class Poisson(Scheme):
 
 @dataclass(frozen=True)
 class Bayesian(Scheme):
-    """Give the rows flat Dirichlet weights: floats with a mean of 1 in each stratum."""
+    """Give every row a random positive weight in place of a count. This is the Bayesian bootstrap.
+
+    The weights follow a flat Dirichlet distribution, and are floats with a mean of 1 in each stratum. No row
+    is ever left out, so there are no out-of-bag results. It cannot be combined with `draw_weight`.
+
+    Examples
+    --------
+    >>> import fastbag as fb
+    >>> weights = fb.counts(4, 2, scheme=fb.Bayesian(), random_state=0)
+    >>> weights.mean(axis=1).round(6), bool((weights > 0).all())
+    (array([1., 1.]), True)
+    """
 
     def _sizes(self, units: Units) -> Ints:
         if units.shares is not None:
@@ -220,17 +294,37 @@ class Bayesian(Scheme):
 
 @dataclass(frozen=True)
 class Blocks(Scheme):
-    """Draw runs of neighbouring rows, for data in time order. The last run is cut to fit.
+    """Draw runs of neighbouring rows, for data in time order.
 
-    With `groups`, the runs are of groups, in order of first appearance. Each stratum is a series of its own.
+    A resample is as long as the series, so its last block is cut to fit. With `groups`, the runs are of
+    groups, in order of first appearance. Each stratum is a series of its own. It cannot be combined with
+    `draw_weight`, or with `frequency` unless there are `groups`.
 
     Parameters
     ----------
-    length : int
-        Rows in a block. For stationary blocks it is the mean, and need not be whole.
-    kind : {"circular", "moving", "stationary"}
-        Circular blocks wrap from the last row to the first; moving blocks do not. Stationary blocks wrap
-        and have geometric lengths.
+    length : int or float
+        The number of rows in a block, from 1 to the length of the series. For stationary blocks it is the
+        mean length, and need not be whole.
+    kind : {"circular", "moving", "stationary"}, default "circular"
+        Circular blocks wrap from the last row to the first. Moving blocks do not, so they draw the rows near
+        the ends less often. Stationary blocks wrap, and their lengths are geometrically distributed.
+
+    Raises
+    ------
+    TypeError
+        If `length` is not a number, or not an integer where it must be.
+    ValueError
+        If `length` is out of range, or `kind` is none of the three.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastbag as fb
+    >>> rows = fb.indices(12, 1, scheme=fb.Blocks(4, "moving"))
+    >>> np.diff(rows.reshape(3, 4))
+    array([[1, 1, 1],
+           [1, 1, 1],
+           [1, 1, 1]])
     """
 
     length: int | float

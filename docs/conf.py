@@ -1,0 +1,31 @@
+"""Sphinx's settings. Nothing here reaches the network."""
+
+import functools
+import inspect
+
+import fastbag
+
+project = "fastbag"
+release = fastbag.__version__
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "numpydoc"]
+templates_path = ["_templates"]
+exclude_patterns = ["_build", "_templates"]
+default_role = "literal"
+
+html_theme = "furo"
+html_show_copyright = False
+
+myst_heading_anchors = 3  # The pages link to headings as plain Markdown does.
+autodoc_typehints = "none"  # The docstrings give the types, in words.
+numpydoc_class_members_toctree = False  # A class's methods are on its own page.
+numpydoc_show_class_members = False
+
+
+def skip_fields(app, what, name, member, skip, options):
+    """Fields are described in their class's docstring, so only methods and properties get entries."""
+    is_routine = inspect.isroutine(member) or isinstance(member, property | functools.cached_property)
+    return True if what == "class" and not is_routine else None
+
+
+def setup(app):
+    app.connect("autodoc-skip-member", skip_fields)
