@@ -32,7 +32,40 @@ NOT_PEERS = {
     "from an array",
     "predict alone",
 }
-HEADLINES = "fit", "fit, other kinds of data", "predict", "counts", "bootstrap", ".632+ of a tree"
+# The families in the README, and what it calls them.
+HEADLINES = {
+    "fit": "Fit a forest",
+    "fit, other kinds of data": "Fit a forest to unusual data",
+    "predict": "Predict with a forest",
+    "counts": "Draw resamples as counts",
+    "bootstrap": "Bootstrap a statistic",
+    ".632+ of a tree": "Estimate a tree's error by .632+",
+}
+# What a reader needs to know before a section's table.
+NOTES = {
+    "Summary": "Each figure is a peer's time divided by fastbag's, as a geometric mean over the job's cases. "
+    "The smallest lead is the lowest such ratio in any one case.",
+    "Counts": "`fb.counts` draws resamples of n rows, into a new int32 array or an existing array of bytes.",
+    "Counts in your own loop": "The functions of `fb.jit` are called from a `prange` loop.",
+    "Row numbers": "`fb.indices` is compared with NumPy's `integers`.",
+    "Fit with OOB": "Both columns are fastbag, first with `oob_score=True` and then without it.",
+    "Fit, other kinds of data": "These cases are run against scikit-learn and the two approximate peers only.",
+    "New process": "This is the whole run of a short program, once fastbag's compiled code is in its cache.",
+    "New process, empty cache": "These times include compiling. The forest is fitted to an array of numbers "
+    "on one thread, without out-of-bag results. A program that uses more features has more to compile.",
+    "Bootstrap": "Each library computes a 95% percentile interval. A draw is one row of one resample.",
+    "Cost of BCa": "Both columns are fastbag, first with a percentile interval and then with BCa.",
+    "Cost of a design": "All the columns are fastbag, first with plain rows and then with each keyword.",
+    ".632+ of a tree": "`fb.prediction_error` estimates a tree's error, and the estimate is in brackets.",
+    "Bag a foreign learner": "A foreign learner is a model from another library. The last column is the time "
+    "that it takes by itself to fit and predict, with the bags ready made.",
+    "Fit and predict, other forms of X": 'Here and in the next three tables, "from an array" is fastbag on the '
+    "same values in a plain NumPy array.",
+    "Predict quantiles": "The error in brackets, here and in the next table, is the pinball loss.",
+    "Standard errors": "Both columns are fastbag, first with `predict_std` and then with `predict`.",
+    "Load, and bytes a node": "This is the time to load a saved forest. The brackets give the size of its file, "
+    "in bytes for each node.",
+}
 
 
 def ratios(row):
@@ -152,8 +185,9 @@ def main():
         "Where the lead is smallest": table(["Case", "Threads", "Peer", "Ratio"], lines),
         **{family[0].upper() + family[1:]: details(members) for family, members in families.items()},
     }
-    rewrite(PAGE, "\n\n".join(f"## {title}\n\n{text}" for title, text in sections.items()))
-    rewrite(ROOT / "README.md", summary({family: families[family] for family in HEADLINES}, [1]))
+    parts = (part for title, text in sections.items() for part in (f"## {title}", NOTES.get(title), text))
+    rewrite(PAGE, "\n\n".join(filter(None, parts)))
+    rewrite(ROOT / "README.md", summary({name: families[family] for family, name in HEADLINES.items()}, [1]))
     draw_chart([row for row in families["fit"] if row["threads"] == 1], ROOT / "docs" / "images" / "fit.png")
 
 
