@@ -1,7 +1,7 @@
 """Sphinx's settings. Nothing here reaches the network."""
 
-import functools
-import inspect
+from functools import cached_property
+from types import FunctionType, MethodType
 
 import fastbag
 
@@ -21,11 +21,11 @@ numpydoc_class_members_toctree = False  # A class's methods are on its own page.
 numpydoc_show_class_members = False
 
 
-def skip_fields(app, what, name, member, skip, options):
-    """Fields are described in their class's docstring, so only methods and properties get entries."""
-    is_routine = inspect.isroutine(member) or isinstance(member, property | functools.cached_property)
-    return True if what == "class" and not is_routine else None
+def skip_attributes(app, what, name, member, skip, options):
+    """Attributes are described in their class's docstring, so only methods and properties get entries."""
+    has_entry = isinstance(member, FunctionType | MethodType | property | cached_property)
+    return True if what == "class" and not has_entry else None
 
 
 def setup(app):
-    app.connect("autodoc-skip-member", skip_fields)
+    app.connect("autodoc-skip-member", skip_attributes)
