@@ -13,8 +13,8 @@ from .estimators.forests import RandomForestClassifier, RandomForestRegressor
 from .estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor, StumpClassifier, StumpRegressor
 from .evaluation.folds import CrossValidation, cross_validate_error
 from .evaluation.formulas import point632, point632plus
-from .evaluation.report import PredictionError
 from .evaluation.resampling import prediction_error
+from .evaluation.result import PredictionError
 from .foreign.fitted import MemberError
 from .inspection.permutation import PermutationImportance
 from .inspection.structure import TreeStructure
@@ -22,8 +22,8 @@ from .inspection.text import export_text
 from .sampling.draws import counts, indices, iter_counts, oob_probability
 from .sampling.schemes import Balanced, Bayesian, Blocks, Multinomial, Poisson, Subsample
 from .statistics.calls import bootstrap, compare
-from .statistics.catalogue import quantile, trimmed_mean, weighted
 from .statistics.result import BootstrapResult, ConfidenceInterval, UndefinedReplicatesWarning
+from .statistics.statistic import quantile, trimmed_mean, weighted
 from .storage.file import ModelFileError
 from .storage.models import load
 from .uncertainty.jackknife import FewMembersWarning

@@ -13,7 +13,7 @@ from .diagnostics.tuning import Tuning
 from .diagnostics.variance import BiasVariance, variance_of_average
 from .estimators.ensemble import Ensemble
 from .evaluation.folds import CrossValidation
-from .evaluation.report import FEWEST_VOTES, TITLES, PredictionError
+from .evaluation.result import FEWEST_VOTES, TITLES, PredictionError
 from .inputs.parameters import check_integer, check_real
 from .inspection.permutation import PermutationImportance
 from .statistics.result import BootstrapResult
@@ -70,11 +70,11 @@ def _edges(values: Any, step: float | None = None) -> Any:
     return low - step / 2 + width * np.arange(math.ceil((span + step) / width) + 1)
 
 
-def _dots(ax: Any, labels: Sequence[object], values: Any, reaches: Any, marked: Sequence[bool]) -> None:
+def _dots(ax: Any, labels: Sequence[object], values: Any, reaches: Any, highlighted: Sequence[bool]) -> None:
     """One row for each label, from the top. `reaches` are the bars' lengths to the left and right, or NaN."""
     places = np.arange(len(labels))
     ax.errorbar(values, places, xerr=reaches, fmt="none", ecolor="0.4", capsize=3)
-    ax.scatter(values, places, c=["C1" if mark else "C0" for mark in marked], zorder=3)
+    ax.scatter(values, places, c=["C1" if flag else "C0" for flag in highlighted], zorder=3)
     ax.set_yticks(places, [_literal(label) for label in labels])
     ax.set_ylim(len(labels) - 0.5, -0.5)
     ax.grid(axis="y", color="0.92")

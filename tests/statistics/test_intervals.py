@@ -195,7 +195,7 @@ def test_quantiles_of_many_values_without_a_full_sort(arrange, monkeypatch):
     monkeypatch.setattr(intervals, "MOST_TO_SORT", 500)
     values = arrange(np.random.default_rng(0).normal(size=10_000))
     levels = [0, 1e-4, 0.025, 0.5, 0.975, 1]
-    found = [intervals.Quantiles(values).at(level)[0] for level in levels]
+    found = [intervals.EmpiricalQuantiles(values).at(level)[0] for level in levels]
     np.testing.assert_allclose(found, np.quantile(values, levels))
 
 

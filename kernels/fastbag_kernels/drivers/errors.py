@@ -6,7 +6,7 @@ from ..compiler import kernel, simd
 from ..compiler.dtypes import Floats, Int32s, uint64
 from ..voting.losses import loss_of
 
-# The columns of `Marks.totals`: weighted losses on all rows and on the bag, the bag's weight, and the loss
+# The columns of `ResampleLosses.totals`: weighted losses on all rows and on the bag, the bag's weight, and the loss
 # out of bag.
 ON_ALL, ON_BAG, OF_BAG, OUT_OF_BAG = range(4)
 N_MOMENTS = 12
@@ -19,24 +19,24 @@ class LossesJob(NamedTuple):
     losses: Floats
 
 
-class Marks(NamedTuple):
-    """How a run of members did, with one row a member. A unit is a row of the data, or a group."""
+class ResampleLosses(NamedTuple):
+    """The losses of a run of members, with one row a member. A unit is a row of the data, or a group."""
 
     unit_losses: Floats  # Weighted, and zero unless the unit is out of bag.
     unit_counts: Int32s
     totals: Floats
 
 
-class MarksJob(NamedTuple):
+class LossSumsJob(NamedTuple):
     losses: Floats
     counts: Int32s
     weights: Floats
     unit_of_row: Int32s
-    marks: Marks  # All zero at first.
+    by_resample: ResampleLosses  # All zero at first.
 
 
 class MomentsJob(NamedTuple):
-    marks: Marks
+    by_resample: ResampleLosses
     scale: float  # Of unit losses, to keep their squares in range.
     centred: Floats  # Each member's out-of-bag total, scaled, less a constant near their mean.
     moments: Floats  # One row a unit: see `add_moments`.
@@ -50,9 +50,9 @@ def write_losses(job: LossesJob, start: int, stop: int) -> None:
 
 
 @kernel
-def write_marks(job: MarksJob, start: int, stop: int) -> None:
+def sum_losses(job: LossSumsJob, start: int, stop: int) -> None:
     for member in range(start, stop):
-        unit_losses, unit_counts = job.marks.unit_losses[member], job.marks.unit_counts[member]
+        unit_losses, unit_counts = job.by_resample.unit_losses[member], job.by_resample.unit_counts[member]
         on_all = on_bag = of_bag = out_of_bag = 0.0
         for row in range(len(job.weights)):
             unit, count = uint64(job.unit_of_row[row]), job.counts[member, row]
@@ -65,13 +65,9 @@ def write_marks(job: MarksJob, start: int, stop: int) -> None:
         for unit in range(len(unit_counts)):
             unit_losses[unit] *= unit_counts[unit] == 0
             out_of_bag += unit_losses[unit]
-        totals = job.marks.totals[member]
-        totals[ON_ALL], totals[ON_BAG], totals[OF_BAG], totals[OUT_OF_BAG] = (
-            on_all,
-            on_bag,
-            of_bag,
-            out_of_bag,
-        )
+        totals = job.by_resample.totals[member]
+        totals[ON_ALL], totals[OUT_OF_BAG] = on_all, out_of_bag
+        totals[ON_BAG], totals[OF_BAG] = on_bag, of_bag
 
 
 @kernel
@@ -85,8 +81,8 @@ def add_moments(job: MomentsJob, start: int, stop: int) -> None:
         sums = job.moments[unit]
         plain, by_q, by_qq = simd.load(sums, 0, 4), simd.load(sums, 4, 4), simd.load(sums, 8, 4)
         for member in range(len(job.centred)):
-            q, n = job.centred[member], 1.0 * job.marks.unit_counts[member, uint64(unit)]
-            loss = job.scale * job.marks.unit_losses[member, uint64(unit)]
+            q, n = job.centred[member], 1.0 * job.by_resample.unit_counts[member, uint64(unit)]
+            loss = job.scale * job.by_resample.unit_losses[member, uint64(unit)]
             factors = simd.lanes((1.0 * (n == 0), n, n * n, loss))
             plain += factors
             by_q += factors * q

@@ -1,4 +1,4 @@
-"""The stages of a bootstrap, and the task that chains them.
+"""The stages of a bootstrap, and the task that runs them in turn.
 
 One stage draws a tile of counts, small enough to stay in the cache, and the others read it. Each is a task,
 compiled alone and called by address, so any design meets any set of statistics without compiling more.
@@ -23,17 +23,17 @@ from .parallel import task_raises
 
 
 class StageError(Exception):
-    """A stage raised on the tile that starts at `ChainJob.failed[0]`."""
+    """A stage raised on the tile that starts at `PipelineJob.failed[0]`."""
 
 
-class ChainJob(NamedTuple):
+class PipelineJob(NamedTuple):
     frames: Ints  # One bound stage a row.
     tile_height: int
     failed: Ints
 
 
 @kernel
-def run_chain(job: ChainJob, start: int, stop: int) -> None:
+def run_pipeline(job: PipelineJob, start: int, stop: int) -> None:
     for first in range(start, stop, job.tile_height):
         for stage in range(len(job.frames)):
             if task_raises(job.frames[stage], first, min(first + job.tile_height, stop)):

@@ -11,7 +11,7 @@ from fastbag_kernels.compiler.dtypes import Array, Floats
 
 from ..estimators.ensemble import Ensemble
 from ..estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
-from ..evaluation.trials import read_problem
+from ..evaluation.fitting import read_problem
 from ..foreign.conventions import check_learner, classifies
 from ..foreign.table import ForeignTable
 from ..inputs.labels import encode_labels
@@ -69,14 +69,14 @@ class BaselineComparison:
         return f"{title}\n{format_table([header, *rows])}"
 
 
-def _constant(truth: Targets) -> tuple[str, Floats]:
+def _constant(targets: Targets) -> tuple[str, Floats]:
     """The name and the outputs of the best guess that ignores X."""
-    if truth.classes is not None:
-        return "majority", truth.class_shares()
-    order = truth.targets.argsort()
-    cumulative = truth.weights[order].cumsum()
+    if targets.classes is not None:
+        return "majority", targets.class_shares()
+    order = targets.values.argsort()
+    cumulative = targets.weights[order].cumsum()
     middle = [cumulative.searchsorted(cumulative[-1] / 2, side) for side in ("left", "right")]
-    return "median", truth.targets[order[middle]].mean(keepdims=True)
+    return "median", targets.values[order[middle]].mean(keepdims=True)
 
 
 def compare_baselines(
@@ -120,18 +120,18 @@ def compare_baselines(
     """
     check_learner(estimator)
     loss = "absolute" if loss is None and not classifies(estimator) else loss
-    _, truth, metric = read_problem(estimator, X, y, sample_weight, loss, response)
+    _, targets, metric = read_problem(estimator, X, y, sample_weight, loss, response)
     if not isinstance(metric, Loss):
         raise ValueError(f"loss must give a loss for each row. For {metric.name!r}, use fastbag.compare")
     if tree is None:
-        kind = DecisionTreeRegressor if truth.classes is None else DecisionTreeClassifier
+        kind = DecisionTreeRegressor if targets.classes is None else DecisionTreeClassifier
         tree = kind(max_depth=3, min_samples_leaf=5, n_jobs=n_jobs)
     check_learner(tree, "tree")
     check_alignment(
         X_future, y_future=y_future, slices=slices, future_groups=future_groups, future_weight=future_weight
     )
     table, seed = ForeignTable(X_future), resolve_seed(random_state)
-    future = Targets.read("y_future", y_future, table.n_rows, truth.classes, future_weight)
+    future = Targets.read("y_future", y_future, table.n_rows, targets.classes, future_weight)
     units = None if future_groups is None else encode_labels("future_groups", future_groups, len(future))[1]
     parts: list[tuple[Any, Array]] = [(None, np.arange(len(future)))]
     if slices is not None:
@@ -143,10 +143,10 @@ def compare_baselines(
         model = seeded(learner, seed, overrides=False)
         if isinstance(model, Ensemble) and n_jobs is not None:
             model.set_params(n_jobs=n_jobs)
-        fit_whole(model, X, truth, groups=groups, strata=strata, draw_weight=draw_weight)
-        return metric.of_rows(future, outputs_of(model, table, truth.classes, not metric.is_soft))
+        fit_whole(model, X, targets, groups=groups, strata=strata, draw_weight=draw_weight)
+        return metric.of_rows(future, outputs_of(model, table, targets.classes, not metric.is_soft))
 
-    name, guess = _constant(truth)
+    name, guess = _constant(targets)
     baselines = {name: metric.of_rows(future, np.tile(guess, (len(future), 1))), "tree": losses_of(tree)}
     own, contrasts = losses_of(estimator), []
     for label, rows in parts:

@@ -17,13 +17,13 @@ def error_curves(model: Ensemble, X: Any, y: Any, single: Any) -> tuple[Floats, 
     """The error after 1, 2, ... members; and that of `single`, or if it is None, the mean of the members' own."""
     model._require_one_target("The test error curve")
     members, table, classes = model._kept(), model._read(X), getattr(model, "classes_", None)
-    truth = Targets.read("y_test", y, table.n_rows, classes)
-    metric = read_metric(None, "predict", truth)
+    targets = Targets.read("y_test", y, table.n_rows, classes)
+    metric = read_metric(None, "predict", targets)
     sums, (curve, own) = np.zeros((table.n_rows, members.n_outputs)), np.empty((2, len(members)))
     for b in range(len(members)):
         outputs = members[b : b + 1].sum_outputs(table, model._votes_hard(), model.n_jobs)
         sums += outputs
-        curve[b], own[b] = metric.overall(truth, sums / (b + 1)), metric.overall(truth, outputs)
+        curve[b], own[b] = metric.overall(targets, sums / (b + 1)), metric.overall(targets, outputs)
     if single is None:
         return curve, float(own.mean())
-    return curve, metric.overall(truth, outputs_of(single, ForeignTable(X), classes, True))
+    return curve, metric.overall(targets, outputs_of(single, ForeignTable(X), classes, True))

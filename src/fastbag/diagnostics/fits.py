@@ -22,12 +22,12 @@ def seeded(estimator: Any, seed: int, *, overrides: bool = True) -> Any:
     return configure(model, dict.fromkeys(seed_parameters(model, only_unset=not overrides), seed))
 
 
-def fit_whole(model: Any, X: Any, truth: Targets, **design: Any) -> Any:
+def fit_whole(model: Any, X: Any, targets: Targets, **design: Any) -> Any:
     """Only fastbag's ensembles resample, so only they are told the design."""
     keywords = design if isinstance(model, Ensemble) else {}
-    if truth.sample_weight is not None:
-        keywords[weight_keyword(model)] = truth.sample_weight
-    model.fit(ForeignTable(X).take(), truth.y.copy(), **keywords)
+    if targets.sample_weight is not None:
+        keywords[weight_keyword(model)] = targets.sample_weight
+    model.fit(ForeignTable(X).take(), targets.y.copy(), **keywords)
     return model
 
 
@@ -44,6 +44,6 @@ def outputs_out_of_bag(model: Any) -> Floats:
     return model.oob_decision_function_ if model._classifies else model.oob_prediction_[:, None]
 
 
-def error_out_of_bag(model: Ensemble, truth: Targets, metric: Metric) -> float:
+def error_out_of_bag(model: Ensemble, targets: Targets, metric: Metric) -> float:
     rows = np.flatnonzero(model.oob_votes_)
-    return metric.overall(truth[rows], outputs_out_of_bag(model)[rows]) if len(rows) else np.nan
+    return metric.overall(targets[rows], outputs_out_of_bag(model)[rows]) if len(rows) else np.nan

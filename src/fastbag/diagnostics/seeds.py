@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from fastbag_kernels.compiler.dtypes import Floats
 
 from ..estimators.ensemble import Ensemble
-from ..evaluation.trials import read_problem
+from ..evaluation.fitting import read_problem
 from ..foreign.table import ForeignTable
 from ..inputs.parameters import check_integer
 from ..inputs.rows import check_alignment
@@ -86,12 +86,12 @@ def seed_stability(
     seeds = tuple(check_integer("each of seeds", seed, high=2**63 - 1) for seed in listed)
     if len(set(seeds)) < max(len(seeds), 2):
         raise ValueError(f"seeds must hold at least 2 seeds, all different, got {list(seeds)}")
-    _, truth, metric = read_problem(estimator, X, y, sample_weight, loss, response)
+    _, targets, metric = read_problem(estimator, X, y, sample_weight, loss, response)
     if (X_test is None) != (y_test is None) or (X_test is None and not isinstance(estimator, Ensemble)):
         raise ValueError("pass both X_test and y_test, or neither and one of fastbag's ensembles")
     check_alignment(X_test, y_test=y_test)
     table = None if X_test is None else ForeignTable(X_test)
-    judged = truth if table is None else Targets.read("y_test", y_test, table.n_rows, truth.classes)
+    scored = targets if table is None else Targets.read("y_test", y_test, table.n_rows, targets.classes)
 
     errors, outputs = np.empty(len(seeds)), []
     for k, _ in rounds(0, len(seeds), 1, progress, "seed"):
@@ -99,20 +99,20 @@ def seed_stability(
         if isinstance(model, Ensemble):
             model.set_params(oob_score=table is None, progress=False)
             model.n_jobs = model.n_jobs if n_jobs is None else n_jobs
-        fit_whole(model, X, truth, groups=groups, strata=strata, draw_weight=draw_weight)
+        fit_whole(model, X, targets, groups=groups, strata=strata, draw_weight=draw_weight)
         if table is None:
             outputs.append(outputs_out_of_bag(model))
-            errors[k] = error_out_of_bag(model, truth, metric)
+            errors[k] = error_out_of_bag(model, targets, metric)
         else:
             method = metric.response if metric.is_soft else "predict_proba"
-            outputs.append(responses_of(model, table, truth.classes, method))
-            errors[k] = metric.overall(judged, outputs[-1])
+            outputs.append(responses_of(model, table, targets.classes, method))
+            errors[k] = metric.overall(scored, outputs[-1])
         if np.isnan(errors[k]):
             cause = "Look for a constant y, a single class, or no row out of bag"
             raise ValueError(f"loss {metric.name!r} is undefined under seed {seeds[k]}. {cause}")
 
     stack, disagreement = np.ma.masked_invalid(outputs), None
-    if truth.classes is not None:
+    if targets.classes is not None:
         decisions = np.ma.array(stack.argmax(axis=2), mask=np.ma.getmaskarray(stack)[..., 0])
         disagreement = float((decisions.min(axis=0) < decisions.max(axis=0)).mean())
     spread = np.ma.filled(stack.std(axis=0, ddof=1).max(axis=1), np.nan)

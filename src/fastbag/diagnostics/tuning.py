@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from fastbag_kernels.compiler.dtypes import Floats
 
 from ..estimators.ensemble import Ensemble
+from ..evaluation.fitting import read_problem
 from ..evaluation.resampling import prediction_error
-from ..evaluation.trials import read_problem
 from ..foreign.conventions import classifies, clone, configure
 from ..inputs.parameters import RandomState, check_integer, resolve_seed
 from ..inputs.rows import check_alignment
@@ -105,7 +105,7 @@ def tune(
     if loss is None and response == "predict":
         loss = default_loss(bool(classifies(estimator)), hasattr(estimator, "predict_proba"))
     check_alignment(X, groups=groups, strata=strata, draw_weight=draw_weight)
-    _, truth, metric = read_problem(estimator, X, y, sample_weight, loss, response)
+    _, targets, metric = read_problem(estimator, X, y, sample_weight, loss, response)
     is_ensemble = isinstance(estimator, Ensemble)
     if not (is_ensemble or isinstance(metric, Loss)):
         raise ValueError(f"loss {metric.name!r} scores a whole sample, so it can tune only an ensemble")
@@ -125,7 +125,7 @@ def tune(
     for k, _ in rounds(0, len(models), 1, progress, "candidate"):
         model, models[k] = models[k], None
         if is_ensemble:
-            errors[k] = error_out_of_bag(fit_whole(model, X, truth, **design), truth, metric)
+            errors[k] = error_out_of_bag(fit_whole(model, X, targets, **design), targets, metric)
         else:
             options = {"loss": loss, "response": response, "n_resamples": n_resamples, **design, **shared}
             errors[k] = prediction_error(model, X, y, sample_weight=sample_weight, **options).loo_bootstrap
@@ -133,5 +133,5 @@ def tune(
         best = model if ranking[0] == k else best
     if np.isnan(errors).all():
         raise ValueError(f"loss {metric.name!r} is undefined for every candidate: raise n_estimators")
-    best = best if is_ensemble else fit_whole(seeded(best, seed, overrides=False), X, truth)
+    best = best if is_ensemble else fit_whole(seeded(best, seed, overrides=False), X, targets)
     return Tuning(metric.name, tuple(candidates), errors, tuple(ranking.tolist()), best, seed)

@@ -13,7 +13,7 @@ from ..ensembles.classes import choose_strata, draw_by_class_weight
 from ..ensembles.members import Learner, draw_counts, draw_features
 from ..estimators.bagging import BaggingClassifier, BaggingRegressor, make_learner
 from ..estimators.ensemble import MAX_MEMBERS, Ensemble
-from ..evaluation.trials import outputs_on_all_rows
+from ..evaluation.fitting import outputs_on_all_rows
 from ..foreign.conventions import check_learner, classifies, clone
 from ..foreign.fitted import voting_response
 from ..inputs.parameters import RandomState, check_integer
@@ -89,7 +89,7 @@ class BiasVariance:
         return f"{title}\n{format_table(rows)}"
 
 
-class Spread:
+class RunningVariance:
     """Welford's running mean and sum of squares, of arrays."""
 
     def __init__(self) -> None:
@@ -160,7 +160,7 @@ def bias_variance(
     n_members = check_integer("n_members", n_members, low=2, high=MAX_MEMBERS)
     training = model._training(X, y, sample_weight)
     table = training.schema.read(X_test, type(estimator).__name__)
-    truth = Targets.read("y_test", y_test, table.n_rows, Targets.of(training).classes)
+    targets = Targets.read("y_test", y_test, table.n_rows, Targets.of(training).classes)
     check_alignment(X, groups=groups, strata=strata, draw_weight=draw_weight)
     check_alignment(X_test, y_test=y_test)
     outer = Design(
@@ -191,11 +191,15 @@ def bias_variance(
         features = None if columns is None else draw_features(columns, start, start + len(bags))
         for run in outputs_on_all_rows(learner, start, bags, table, voting_response(hard), n_jobs, features):
             votes = 1.0 * (run.argmax(2)[..., None] == np.arange(run.shape[2])) if hard else run
-            yield from truth.widen(votes)
+            yield from targets.widen(votes)
 
-    between, alone, within = Spread(), Spread(), 0.0
+    between, alone, within = RunningVariance(), RunningVariance(), 0.0
     for resample, _ in rounds(0, n_resamples, 1, progress, "training set"):
-        bag, members, first = draw_counts(outer, resample, resample + 1, 1), Spread(), resample * stride
+        bag, members, first = (
+            draw_counts(outer, resample, resample + 1, 1),
+            RunningVariance(),
+            resample * stride,
+        )
         for start, stop in rounds(first, first + n_members, bagged.batch_size, False, ""):
             for own in outputs(bagged, start, _bags_of_bag(inner, bag[0], start, stop)):
                 members.add(own)
@@ -207,7 +211,7 @@ def bias_variance(
 
     whole = between if is_ensemble else alone
     variance = _per_row(whole.variance)
-    error = _per_row((whole.mean - truth.as_outputs()) ** 2) + variance * (1 - 1 / n_resamples)
+    error = _per_row((whole.mean - targets.as_outputs()) ** 2) + variance * (1 - 1 / n_resamples)
     variance, floor = min(variance, error), max(_per_row(between.variance) - within / n_members, 0.0)
     rho = floor / (floor + within) if floor + within else 1.0
     parts = error, error - variance, variance, floor + within, rho, floor

@@ -19,8 +19,8 @@ from ..parallel.launch import rounds
 from ..sampling.design import Design
 from ..sampling.schemes import Subsample
 from ..statistics.result import UndefinedReplicatesWarning
-from .ledger import error_of_mean
-from .trials import outputs_on_rows, read_problem
+from .fitting import outputs_on_rows, read_problem
+from .loss_moments import error_of_mean
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -52,7 +52,7 @@ class CrossValidation:
         )
 
 
-def deal_folds(folds: Any, design: Design, shuffle: bool) -> Int32s:
+def assign_folds(folds: Any, design: Design, shuffle: bool) -> Int32s:
     """Each row's fold. Groups stay whole, and each stratum is spread evenly."""
     units = design.units
     if isinstance(folds, str):
@@ -64,14 +64,14 @@ def deal_folds(folds: Any, design: Design, shuffle: bool) -> Int32s:
     else:
         n_folds = check_integer("folds", folds, low=2, high=units.n_units)
         strata = units.of_strata(np.arange(len(units.stratum_sizes)))
-        dealt = np.arange(units.n_units) % n_folds
+        assigned = np.arange(units.n_units) % n_folds
         if shuffle:
             shuffling = Design(units.n_units, scheme=Subsample(1.0), random_state=design.seed)
             order = shuffling.list_rows(0, 1, 1)[0]
-            dealt[order[strata[order].argsort(kind="stable")]] = dealt.copy()
+            assigned[order[strata[order].argsort(kind="stable")]] = assigned.copy()
         else:
-            dealt = dealt[np.lexsort([dealt, strata])]
-        of_rows = units.of_rows(dealt)
+            assigned = assigned[np.lexsort([assigned, strata])]
+        of_rows = units.of_rows(assigned)
     if not of_rows.any():
         raise ValueError("folds must split the rows, or groups, into at least 2 parts")
     return of_rows.astype(np.int32)
@@ -111,18 +111,18 @@ def cross_validate_error(
     >>> cross_validate_error(fb.DecisionTreeRegressor(max_depth=0), [[0], [1], [2]], [0, 0, 3], folds="loo").error
     4.5
     """
-    training, truth, metric = read_problem(estimator, X, y, sample_weight, loss, response)
+    training, targets, metric = read_problem(estimator, X, y, sample_weight, loss, response)
     check_alignment(X, groups=groups, strata=strata, folds=folds)
-    design = Design(len(truth), groups=groups, strata=strata, counts=counts, random_state=random_state)
+    design = Design(len(targets), groups=groups, strata=strata, counts=counts, random_state=random_state)
     if design.given is None:
-        of_rows = deal_folds(folds, design, check_flag("shuffle", shuffle))
+        of_rows = assign_folds(folds, design, check_flag("shuffle", shuffle))
         n_folds = int(of_rows.max()) + 1
     else:
         design.require_out_of_bag("cross_validate_error")
         of_rows, n_folds = None, len(design.given)
     learner = make_learner(estimator, training, design.seed, n_folds, n_jobs)
-    weights = truth.weights
-    sums, votes, fold_errors = np.zeros(len(truth)), np.zeros(len(truth)), np.full(n_folds, np.nan)
+    weights = targets.weights
+    sums, votes, fold_errors = np.zeros(len(targets)), np.zeros(len(targets)), np.full(n_folds, np.nan)
     for start, stop in rounds(0, n_folds, learner.batch_size, progress, "fold"):
         if design.given is None:
             bags = np.array(of_rows != np.arange(start, stop)[:, None], np.int32)
@@ -132,7 +132,9 @@ def cross_validate_error(
         outputs = outputs_on_rows(learner, start, bags, training.table, held, metric.response, n_jobs)
         if isinstance(metric, Loss):
             fold, rows = np.arange(len(held)).repeat(list(map(len, held))), np.concatenate(held)
-            losses = metric.of_rows(truth[rows], np.concatenate(list(outputs))) if len(rows) else np.empty(0)
+            losses = (
+                metric.of_rows(targets[rows], np.concatenate(list(outputs))) if len(rows) else np.empty(0)
+            )
             np.add.at(sums, rows, losses)
             np.add.at(votes, rows, 1.0)
             totals = (np.bincount(fold, weights[rows] * each, len(held)) for each in (losses, 1))
@@ -140,7 +142,7 @@ def cross_validate_error(
                 fold_errors[start:stop] = next(totals) / next(totals)
         else:
             for number, rows, own in zip(range(start, stop), held, outputs, strict=True):
-                fold_errors[number] = metric.overall(truth[rows], own) if len(rows) else np.nan
+                fold_errors[number] = metric.overall(targets[rows], own) if len(rows) else np.nan
 
     if not len(defined := fold_errors[~np.isnan(fold_errors)]):
         raise ValueError(f"loss {metric.name!r} is undefined in every fold: use fewer folds, or strata=y")

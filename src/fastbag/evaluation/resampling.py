@@ -13,10 +13,10 @@ from ..metrics.losses import LossArgument
 from ..parallel.executor import LOCAL, claim_executor
 from ..sampling.design import Design
 from ..sampling.schemes import Scheme
-from .examiner import Examiner
-from .report import PredictionError
-from .trials import outputs_of_whole_fit, read_problem
-from .verdict import Verdict
+from .accumulator import ErrorAccumulator
+from .fitting import outputs_of_whole_fit, read_problem
+from .result import PredictionError
+from .scoring import ResampleScorer
 
 
 def prediction_error(
@@ -62,10 +62,10 @@ def prediction_error(
     (0.0, 0.5, True)
     """
     executor = claim_executor()
-    training, truth, metric = read_problem(estimator, X, y, sample_weight, loss, response)
+    training, targets, metric = read_problem(estimator, X, y, sample_weight, loss, response)
     check_alignment(X, groups=groups, strata=strata, draw_weight=draw_weight)
     design = Design(
-        len(truth),
+        len(targets),
         scheme=scheme,
         groups=groups,
         strata=choose_strata(strata, scheme, training),
@@ -76,11 +76,11 @@ def prediction_error(
     design.require_out_of_bag("prediction_error")
     n_resamples = check_integer("n_resamples", n_resamples, low=1, high=MAX_MEMBERS)
     n_resamples = n_resamples if design.given is None else len(design.given)
-    make = partial(Examiner.of, estimator, training, truth, metric, design, n_resamples)
-    examiner = make(n_jobs)
-    outputs = outputs_of_whole_fit(estimator, examiner.learner, training, metric.response, n_jobs)
-    verdict = Verdict(truth, metric, design, outputs, n_jobs)
-    batches = executor.open((lambda _: examiner) if executor is LOCAL else make, n_jobs, progress, "resample")
-    for marked in batches(0, n_resamples):
-        verdict.add(marked)
-    return verdict.result()
+    make = partial(ResampleScorer.of, estimator, training, targets, metric, design, n_resamples)
+    scorer = make(n_jobs)
+    outputs = outputs_of_whole_fit(estimator, scorer.learner, training, metric.response, n_jobs)
+    accumulator = ErrorAccumulator(targets, metric, design, outputs, n_jobs)
+    batches = executor.open((lambda _: scorer) if executor is LOCAL else make, n_jobs, progress, "resample")
+    for scored in batches(0, n_resamples):
+        accumulator.add(scored)
+    return accumulator.result()

@@ -16,7 +16,7 @@ def default_loss(classifies: bool, has_probabilities: bool = True) -> str:
     return "squared" if not classifies else "brier" if has_probabilities else "zero_one"
 
 
-def _truths(training: Training, rows: Ints) -> list[Targets]:
+def _split_targets(training: Training, rows: Ints) -> list[Targets]:
     """One for each target."""
     columns = training.targets[rows].reshape(len(rows), -1).T
     classes = [None] * len(columns) if training.classes is None else list_classes(training.classes)
@@ -25,16 +25,20 @@ def _truths(training: Training, rows: Ints) -> list[Targets]:
 
 
 def choose_metric(loss: LossArgument, response: str, training: Training) -> Metric:
-    truth = _truths(training, np.arange(training.table.n_rows))[0]
-    return read_metric(default_loss(training.classes is not None) if loss is None else loss, response, truth)
+    targets = _split_targets(training, np.arange(training.table.n_rows))[0]
+    return read_metric(
+        default_loss(training.classes is not None) if loss is None else loss, response, targets
+    )
 
 
 def score_rows(metric: Metric, training: Training, rows: Ints, outputs: Floats) -> float:
     """Of the outputs for some training rows. Several targets are averaged, but a row is wrong if any class is."""
     if not len(rows):
         return np.nan
-    truths, classes = _truths(training, rows), training.classes
+    by_output, classes = _split_targets(training, rows), training.classes
     if isinstance(classes, list) and metric.name == "zero_one":
-        return truths[0].mean((likeliest(classes, outputs) != training.targets[rows]).any(axis=1))
-    parts = np.hsplit(outputs, len(truths)) if classes is None else split_shares(classes, outputs)
-    return float(np.mean([metric.overall(truth, part) for truth, part in zip(truths, parts, strict=True)]))
+        return by_output[0].mean((likeliest(classes, outputs) != training.targets[rows]).any(axis=1))
+    parts = np.hsplit(outputs, len(by_output)) if classes is None else split_shares(classes, outputs)
+    return float(
+        np.mean([metric.overall(targets, part) for targets, part in zip(by_output, parts, strict=True)])
+    )

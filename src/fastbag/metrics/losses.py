@@ -47,33 +47,33 @@ class Metric:
         """How far a value of this measure falls short of the perfect one."""
         return self.perfect - value if self.is_maximised else value - self.perfect
 
-    def predictions(self, truth: Targets, outputs: Floats) -> Array:
+    def predictions(self, targets: Targets, outputs: Floats) -> Array:
         """As `predict` or `predict_proba` gives them; but of two probabilities, only the positive one."""
-        if truth.classes is None:
+        if targets.classes is None:
             return outputs[:, 0]
         if not self.is_soft:
-            return truth.classes[outputs.argmax(axis=1)]
+            return targets.classes[outputs.argmax(axis=1)]
         return outputs[:, self.positive] if outputs.shape[1] == 2 else outputs
 
-    def overall(self, truth: Targets, outputs: Floats) -> float:
+    def overall(self, targets: Targets, outputs: Floats) -> float:
         """One figure for one model's outputs."""
         raise NotImplementedError
 
-    def no_information(self, truth: Targets, outputs: Floats) -> float:
+    def no_information(self, targets: Targets, outputs: Floats) -> float:
         """The figure if targets and rows of outputs were paired at random."""
         raise NotImplementedError
 
 
 class Loss(Metric):
-    def of_members(self, truth: Targets, outputs: Floats, n_jobs: int | None) -> Floats:
+    def of_members(self, targets: Targets, outputs: Floats, n_jobs: int | None) -> Floats:
         """From outputs by member, row and output, to losses by member and row."""
         raise NotImplementedError
 
-    def of_rows(self, truth: Targets, outputs: Floats) -> Floats:
-        return self.of_members(truth, outputs[None], 1)[0]
+    def of_rows(self, targets: Targets, outputs: Floats) -> Floats:
+        return self.of_members(targets, outputs[None], 1)[0]
 
-    def overall(self, truth: Targets, outputs: Floats) -> float:
-        return truth.mean(self.of_rows(truth, outputs))
+    def overall(self, targets: Targets, outputs: Floats) -> float:
+        return targets.mean(self.of_rows(targets, outputs))
 
 
 @dataclass(frozen=True)
@@ -81,14 +81,14 @@ class _BuiltInLoss(Loss):
     kind: int
     closed_form: Callable[[Targets, Floats], float]
 
-    def of_members(self, truth: Targets, outputs: Floats, n_jobs: int | None) -> Floats:
-        outputs, losses = np.ascontiguousarray(truth.widen(outputs)), np.empty((len(outputs), len(truth)))
-        job = LossesJob(self.kind, read_only(outputs), truth.targets, losses)
+    def of_members(self, targets: Targets, outputs: Floats, n_jobs: int | None) -> Floats:
+        outputs, losses = np.ascontiguousarray(targets.widen(outputs)), np.empty((len(outputs), len(targets)))
+        job = LossesJob(self.kind, read_only(outputs), targets.values, losses)
         launch(write_losses, lambda: job, len(outputs), outputs[0].size, n_jobs=n_jobs)
         return losses
 
-    def no_information(self, truth: Targets, outputs: Floats) -> float:
-        return self.closed_form(truth, outputs)
+    def no_information(self, targets: Targets, outputs: Floats) -> float:
+        return self.closed_form(targets, outputs)
 
 
 @dataclass(frozen=True)
@@ -101,23 +101,23 @@ class _UsersLoss(Loss):
         check_finite("the result of loss", losses)
         return losses
 
-    def of_members(self, truth: Targets, outputs: Floats, n_jobs: int | None) -> Floats:
-        y = read_only(truth.y)
-        return np.array([self._call(y, self.predictions(truth, own)) for own in truth.widen(outputs)])
+    def of_members(self, targets: Targets, outputs: Floats, n_jobs: int | None) -> Floats:
+        y = read_only(targets.y)
+        return np.array([self._call(y, self.predictions(targets, own)) for own in targets.widen(outputs)])
 
-    def no_information(self, truth: Targets, outputs: Floats) -> float:
-        return no_information.by_pairs(self._call, truth, read_only(self.predictions(truth, outputs)))
+    def no_information(self, targets: Targets, outputs: Floats) -> float:
+        return no_information.by_pairs(self._call, targets, read_only(self.predictions(targets, outputs)))
 
 
 class Score(Metric):
-    def bind(self, truth: Targets, outputs: Floats) -> scores.AtCounts:
+    def bind(self, targets: Targets, outputs: Floats) -> scores.AtCounts:
         """The score at any counts of the rows; NaN where it is undefined."""
         raise NotImplementedError
 
-    def overall(self, truth: Targets, outputs: Floats) -> float:
-        return self.bind(truth, outputs)(np.ones(len(truth), np.int32))
+    def overall(self, targets: Targets, outputs: Floats) -> float:
+        return self.bind(targets, outputs)(np.ones(len(targets), np.int32))
 
-    def excess(self, truth: Targets, outputs: Floats, is_scored: Array) -> float:
+    def excess(self, targets: Targets, outputs: Floats, is_scored: Array) -> float:
         """How much more predictions unrelated to the targets score on these few rows than on many. NaN if nothing."""
         return math.nan
 
@@ -130,26 +130,30 @@ class _BuiltInScore(Score):
     is_maximised: bool = True
     perfect: float = 1.0
 
-    def bind(self, truth: Targets, outputs: Floats) -> scores.AtCounts:
+    def bind(self, targets: Targets, outputs: Floats) -> scores.AtCounts:
         with np.errstate(all="ignore"):
-            at_counts = self.make(truth, truth.widen(outputs))
+            at_counts = self.make(targets, targets.widen(outputs))
         return np.errstate(all="ignore")(at_counts)
 
-    def no_information(self, truth: Targets, outputs: Floats) -> float:
-        return self.closed_form(truth, outputs)
+    def no_information(self, targets: Targets, outputs: Floats) -> float:
+        return self.closed_form(targets, outputs)
 
 
 class _AveragePrecision(_BuiltInScore):
-    def excess(self, truth: Targets, outputs: Floats, is_scored: Array) -> float:
-        return no_information.excess_precision(truth.targets[is_scored], outputs[is_scored, 1])
+    def excess(self, targets: Targets, outputs: Floats, is_scored: Array) -> float:
+        return no_information.excess_precision(targets.values[is_scored], outputs[is_scored, 1])
 
 
 @dataclass(frozen=True)
 class _UsersScore(Score):
     function: Callable[..., Any]
 
-    def bind(self, truth: Targets, outputs: Floats) -> scores.AtCounts:
-        y, predicted, weights = truth.y, self.predictions(truth, truth.widen(outputs)), truth.sample_weight
+    def bind(self, targets: Targets, outputs: Floats) -> scores.AtCounts:
+        y, predicted, weights = (
+            targets.y,
+            self.predictions(targets, targets.widen(outputs)),
+            targets.sample_weight,
+        )
 
         def at_counts(counts: Array) -> float:
             rows = np.arange(len(y)).repeat(counts)
@@ -163,8 +167,8 @@ class _UsersScore(Score):
 
         return at_counts
 
-    def no_information(self, truth: Targets, outputs: Floats) -> float:
-        return no_information.by_shuffling(partial(self.overall, truth), outputs)
+    def no_information(self, targets: Targets, outputs: Floats) -> float:
+        return no_information.by_shuffling(partial(self.overall, targets), outputs)
 
 
 _METRICS = {
@@ -210,8 +214,8 @@ def named_metric(loss: LossArgument) -> Metric | None:
     ]
 
 
-def read_metric(loss: LossArgument, response: str, truth: Targets) -> Metric:
-    classifies = truth.classes is not None
+def read_metric(loss: LossArgument, response: str, targets: Targets) -> Metric:
+    classifies = targets.classes is not None
     is_soft = check_choice("response", response, ("predict", "predict_proba")) == "predict_proba"
     if is_soft and not (classifies and callable(loss)):
         raise ValueError('response="predict_proba" needs a classifier, and a function as the loss')
@@ -221,10 +225,10 @@ def read_metric(loss: LossArgument, response: str, truth: Targets) -> Metric:
         if scorer.responses != LABELS and not classifies:
             raise ValueError(f"loss {scorer.name!r} takes a number for each class, so it needs a classifier")
         if same is None or same.for_classes != classifies or same.is_soft != (scorer.responses != LABELS):
-            return _users_metric(scorer, truth)
+            return _users_metric(scorer, targets)
         # The built-in scores of a ranking are for two classes.
-        is_beyond = same.responses == RANKS and truth.as_outputs().shape[1] > 2
-        return _users_metric(scorer, truth) if is_beyond else same
+        is_beyond = same.responses == RANKS and targets.as_outputs().shape[1] > 2
+        return _users_metric(scorer, targets) if is_beyond else same
     metric = named_metric(loss) or _METRICS["zero_one" if classifies else "squared"]
     if metric.for_classes != classifies:
         task = "classifier" if classifies else "regressor"
@@ -233,17 +237,17 @@ def read_metric(loss: LossArgument, response: str, truth: Targets) -> Metric:
     return metric
 
 
-def _users_metric(scorer: Scorer, truth: Targets) -> Metric:
+def _users_metric(scorer: Scorer, targets: Targets) -> Metric:
     """Perfect predictions show whether it gives one number or one a row, and shuffled ones which way is better."""
-    scorer = scorer.for_classes(truth.classes)
+    scorer = scorer.for_classes(targets.classes)
     function = partial(scorer.function, **scorer.keywords)
-    is_first = truth.classes is not None and scorer.keywords.get("pos_label") == truth.classes[0]
+    is_first = targets.classes is not None and scorer.keywords.get("pos_label") == targets.classes[0]
     metric: Metric = _UsersScore(scorer.name, None, scorer.responses, function, positive=int(not is_first))
-    right = metric.predictions(truth, truth.as_outputs())
+    right = metric.predictions(targets, targets.as_outputs())
     try:
         with np.errstate(all="ignore"):
             tried = [
-                function(truth.y.copy(), each) for each in (right.copy(), no_information.shuffled(right))
+                function(targets.y.copy(), each) for each in (right.copy(), no_information.shuffled(right))
             ]
     except ValueError:
         if not scorer.is_scikit_learns:

@@ -15,42 +15,44 @@ FEWEST_SHIFTS = 16
 N_SHUFFLES = 32
 
 
-def squared(truth: Targets, outputs: Floats) -> float:
-    y, predicted = truth.targets - truth.targets[0], outputs[:, 0] - truth.targets[0]
-    return truth.mean((y - truth.mean(y)) ** 2) + truth.mean((predicted - truth.mean(y)) ** 2)
+def squared(targets: Targets, outputs: Floats) -> float:
+    y, predicted = targets.values - targets.values[0], outputs[:, 0] - targets.values[0]
+    return targets.mean((y - targets.mean(y)) ** 2) + targets.mean((predicted - targets.mean(y)) ** 2)
 
 
-def absolute(truth: Targets, outputs: Floats) -> float:
+def absolute(targets: Targets, outputs: Floats) -> float:
     """Each gap between neighbouring values counts for the pairs that lie on opposite sides of it."""
-    values = np.concatenate([truth.targets, outputs[:, 0]])
+    values = np.concatenate([targets.values, outputs[:, 0]])
     order = values.argsort(kind="stable")
-    shares = np.tile(truth.weights / truth.weights.sum(), 2)[order]
-    is_target = order < len(truth)
+    shares = np.tile(targets.weights / targets.weights.sum(), 2)[order]
+    is_target = order < len(targets)
     below = [(shares * side).cumsum()[:-1] for side in (is_target, ~is_target)]
     above = [(shares * side)[::-1].cumsum()[::-1][1:] for side in (is_target, ~is_target)]
     return float((np.diff(values[order]) * (below[0] * above[1] + below[1] * above[0])).sum())
 
 
-def zero_one(truth: Targets, outputs: Floats) -> float:
-    return truth.mean(1 - truth.class_shares()[outputs.argmax(axis=1)])
+def zero_one(targets: Targets, outputs: Floats) -> float:
+    return targets.mean(1 - targets.class_shares()[outputs.argmax(axis=1)])
 
 
-def log(truth: Targets, outputs: Floats) -> float:
-    return -truth.mean((np.log(np.maximum(outputs, SMALLEST_PROBABILITY)) * truth.class_shares()).sum(axis=1))
+def log(targets: Targets, outputs: Floats) -> float:
+    return -targets.mean(
+        (np.log(np.maximum(outputs, SMALLEST_PROBABILITY)) * targets.class_shares()).sum(axis=1)
+    )
 
 
-def brier(truth: Targets, outputs: Floats) -> float:
-    shares = truth.class_shares()
-    total = truth.mean(((outputs - shares) ** 2 + shares * (1 - shares)).sum(axis=1))
+def brier(targets: Targets, outputs: Floats) -> float:
+    shares = targets.class_shares()
+    total = targets.mean(((outputs - shares) ** 2 + shares * (1 - shares)).sum(axis=1))
     return total / 2 if len(shares) == 2 else total
 
 
-def auc(truth: Targets, outputs: Floats) -> float:
+def auc(targets: Targets, outputs: Floats) -> float:
     return 0.5
 
 
-def precision(truth: Targets, outputs: Floats) -> float:
-    return float(truth.class_shares()[1])
+def precision(targets: Targets, outputs: Floats) -> float:
+    return float(targets.class_shares()[1])
 
 
 def excess_precision(is_positive: Floats, scores: Floats) -> float:
@@ -64,19 +66,19 @@ def excess_precision(is_positive: Floats, scores: Floats) -> float:
     return float((1 - share) * ((n_rows / n_at_or_above).mean() - 1) / max(n_rows - 1, 1))
 
 
-def accuracy(truth: Targets, outputs: Floats) -> float:
-    return 1 - zero_one(truth, outputs)
+def accuracy(targets: Targets, outputs: Floats) -> float:
+    return 1 - zero_one(targets, outputs)
 
 
-def f1(truth: Targets, outputs: Floats) -> float:
-    positive, flagged = truth.class_shares()[1], truth.mean(outputs.argmax(axis=1))
+def f1(targets: Targets, outputs: Floats) -> float:
+    positive, flagged = targets.class_shares()[1], targets.mean(outputs.argmax(axis=1))
     return float(2 * positive * flagged / (positive + flagged))
 
 
-def determination(truth: Targets, outputs: Floats) -> float:
+def determination(targets: Targets, outputs: Floats) -> float:
     """The pairs' squared error is the variance of y plus that of the predictions about its mean."""
-    mean = truth.mean(truth.targets)
-    return r_squared(truth.targets, truth.targets + (outputs[:, 0] - mean), truth.weights) - 1
+    mean = targets.mean(targets.values)
+    return r_squared(targets.values, targets.values + (outputs[:, 0] - mean), targets.weights) - 1
 
 
 def shuffled(values: Array, shift: int = 1) -> Array:
@@ -94,16 +96,17 @@ def by_shuffling(score: Callable[[Floats], float], outputs: Floats) -> float:
     return float(values[np.isfinite(values)].mean())
 
 
-def by_pairs(loss: Callable[[Array, Array], Floats], truth: Targets, predicted: Array) -> float:
+def by_pairs(loss: Callable[[Array, Array], Floats], targets: Targets, predicted: Array) -> float:
     """For any loss. In regression beyond `MOST_PAIRS`, each row meets an equal, random few of the others."""
-    n_rows = len(truth)
-    if truth.classes is not None:
+    n_rows = len(targets)
+    if targets.classes is not None:
         means = [
-            truth.mean(loss(truth.classes[np.full(n_rows, k)], predicted)) for k in range(len(truth.classes))
+            targets.mean(loss(targets.classes[np.full(n_rows, k)], predicted))
+            for k in range(len(targets.classes))
         ]
-        return float((truth.class_shares() * means).sum())
+        return float((targets.class_shares() * means).sum())
     order = np.random.default_rng(0).permutation(n_rows)
-    y, predicted, weights = truth.targets[order], predicted[order], truth.weights[order]
+    y, predicted, weights = targets.values[order], predicted[order], targets.weights[order]
     total = weight = 0.0
     for shift in range(1, 1 + min(n_rows, max(MOST_PAIRS // n_rows, FEWEST_SHIFTS))):
         products = weights * np.roll(weights, shift)

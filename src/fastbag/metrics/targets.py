@@ -18,7 +18,7 @@ from ..statistics.samples import Sample
 
 @dataclass(frozen=True)
 class Targets:
-    targets: Floats  # Values, or positions in `classes`.
+    values: Floats  # Values, or positions in `classes`.
     classes: Array | None
     sample_weight: Floats | None
 
@@ -50,16 +50,16 @@ class Targets:
         return cls(read_only(positions[codes].astype(float)), classes, weights)
 
     def __len__(self) -> int:
-        return len(self.targets)
+        return len(self.values)
 
     def __getitem__(self, rows: Array) -> "Targets":
         weights = None if self.sample_weight is None else self.sample_weight[rows]
-        return replace(self, targets=read_only(self.targets[rows]), sample_weight=weights)
+        return replace(self, values=read_only(self.values[rows]), sample_weight=weights)
 
     @property
     def y(self) -> Array:
         """The targets as the user gave them."""
-        return self.targets if self.classes is None else self.classes[self.targets.astype(np.intp)]
+        return self.values if self.classes is None else self.classes[self.values.astype(np.intp)]
 
     @property
     def weights(self) -> Floats:
@@ -79,7 +79,7 @@ class Targets:
 
     def class_shares(self) -> Floats:
         assert self.classes is not None
-        totals = np.bincount(self.targets.astype(np.intp), self.weights, len(self.classes))
+        totals = np.bincount(self.values.astype(np.intp), self.weights, len(self.classes))
         return totals / totals.sum()
 
     def widen(self, outputs: Floats) -> Floats:
@@ -92,7 +92,7 @@ class Targets:
     def as_outputs(self) -> Floats:
         """The outputs of a perfect model."""
         return (
-            self.targets[:, None]
+            self.values[:, None]
             if self.classes is None
-            else 1.0 * (self.targets[:, None] == np.arange(len(self.classes)))
+            else 1.0 * (self.values[:, None] == np.arange(len(self.classes)))
         )

@@ -8,8 +8,8 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.statistics.sums import LANES
 
-from .calling import Caller, Convention, is_empty
-from .functions import Arguments
+from .adapter import CallConvention, FunctionAdapter, is_empty
+from .compiled import Arguments
 from .group_labels import GroupLabels, find_group_labels
 from .samples import Sample
 from .terms import Designs, Term
@@ -28,10 +28,14 @@ class PythonFunction(Term):
     labels: GroupLabels | None = None
 
     def __init__(
-        self, function: Callable[..., Any], arguments: Arguments, convention: Convention, batch: int | None
+        self,
+        function: Callable[..., Any],
+        arguments: Arguments,
+        convention: CallConvention,
+        batch: int | None,
     ) -> None:
-        self.caller = caller = Caller(function, arguments, convention)
-        self.samples, first = caller.samples, caller.samples[0]
+        self.adapter = adapter = FunctionAdapter(function, arguments, convention)
+        self.samples, first = adapter.samples, adapter.samples[0]
         self.takes_fractions = convention.weights is not None
         if not self.takes_fractions:
             _require_no_weights(self.samples)
@@ -54,7 +58,7 @@ class PythonFunction(Term):
             sample: len(own) * max(sample.fraction, 1) for sample, own in zip(self.samples, rows, strict=True)
         }
         n_values = sum(
-            a.size / a.shape[-1] * n_rows[s] for s, a in zip(caller.owners, caller.arrays, strict=True)
+            a.size / a.shape[-1] * n_rows[s] for s, a in zip(adapter.owners, adapter.arrays, strict=True)
         )
         self.batch = batch or max(int(BATCH_BYTES // (8 * n_values)), 1)
         self.largest_batch = LANES * self.batch  # Whole tiles, and whole batches.
@@ -65,7 +69,7 @@ class PythonFunction(Term):
         for sample, own in zip(self.samples, counts, strict=True):
             by_row = sample.units.of_rows(own)
             drawn = by_row.nonzero()[0]
-            if (weights := self.caller.weights_of(drawn)) is not None:
+            if (weights := self.adapter.weights_of(drawn)) is not None:
                 weights *= by_row[drawn]
             elif sample.units.copies is not None:
                 drawn = drawn.repeat(by_row[drawn].astype(np.intp))
@@ -81,11 +85,11 @@ class PythonFunction(Term):
                 list(map(np.repeat, rows, repeats)),
                 None if labels is None else labels.repeat(repeats[0]),
             )
-        drawn = self.caller.take(rows)
+        drawn = self.adapter.take(rows)
         if labels is not None and self.labels is not None:
             for position in self.labels.positions:
                 drawn[position] = np.broadcast_to(labels, drawn[position].shape).copy()
-        return self.caller.on_one(drawn, weights, rows)
+        return self.adapter.on_one(drawn, weights, rows)
 
     def on_rows(
         self, rows: Sequence[Array], weights: Floats | None = None, labels: Array | None = None
@@ -94,9 +98,9 @@ class PythonFunction(Term):
         if is_empty(rows, weights):
             return np.full(self.width, np.nan)
         values = self._evaluate(rows, weights, labels)
-        if self.caller.has_gaps and np.isnan(values).all():  # Perhaps it was never called, and has no shape.
+        if self.adapter.has_gaps and np.isnan(values).all():  # Perhaps it was never called, and has no shape.
             return np.full(self.width, np.nan)
-        self.caller.require_shape(values.shape, self.shape)
+        self.adapter.require_shape(values.shape, self.shape)
         return values.flatten()
 
     def estimate(self) -> Floats:
@@ -106,7 +110,7 @@ class PythonFunction(Term):
         return self.on_rows(*self._list_rows(counts))
 
     def at_each(self, sample: Sample, counts: Floats) -> Floats:
-        is_plain = not (self.takes_fractions or self.caller.has_gaps) and all(
+        is_plain = not (self.takes_fractions or self.adapter.has_gaps) and all(
             s.units.frequency is None for s in self.samples
         )
         by_row = sample.units.of_rows(counts)
@@ -121,7 +125,7 @@ class PythonFunction(Term):
         batches = (
             [own[first : first + self.batch] for own in rows] for first in range(0, len(counts), self.batch)
         )
-        return np.hstack([self.caller.on_batch(batch, None, self.shape).copy() for batch in batches])
+        return np.hstack([self.adapter.on_batch(batch, None, self.shape).copy() for batch in batches])
 
     def fill_in_python(self, raw: Floats, designs: Designs, start: int, n_jobs: int | None) -> None:
         for first in range(0, raw.shape[1], self.batch):
@@ -137,16 +141,16 @@ class PythonFunction(Term):
 
     def _fill_from_rows(self, batch: Floats, rows: list[Any]) -> None:
         """`rows` holds each sample's resamples: in a list if they differ in length."""
-        caller = self.caller
-        is_ragged = caller.has_gaps or self.repeats_rows or any(isinstance(own, list) for own in rows)
+        adapter = self.adapter
+        is_ragged = adapter.has_gaps or self.repeats_rows or any(isinstance(own, list) for own in rows)
         if not is_ragged and self.labels is None:
-            weights = caller.weights_of(rows[0])
-            if weights is None or (caller.is_vectorised and weights.any(axis=1).all()):
-                batch[:] = caller.on_batch(rows, weights, self.shape)
+            weights = adapter.weights_of(rows[0])
+            if weights is None or (adapter.is_vectorised and weights.any(axis=1).all()):
+                batch[:] = adapter.on_batch(rows, weights, self.shape)
                 return
         for item, own in enumerate(zip(*rows, strict=True)):
             labels = None if self.labels is None else self.labels.of_resample(own[0])
-            batch[:, item] = self.on_rows(own, caller.weights_of(own[0]), labels)
+            batch[:, item] = self.on_rows(own, adapter.weights_of(own[0]), labels)
 
 
 def _require_no_weights(samples: list[Sample]) -> None:

@@ -15,16 +15,16 @@ from ..parallel.executor import Executor, claim_executor
 from ..sampling.schemes import Bayesian, Scheme
 from .arguments import as_in_scipy, check_count, seed_from
 from .callables import PythonFunction
-from .catalogue import Statistic, look_up
-from .functions import Arguments, broadcast_series
+from .compiled import Arguments, broadcast_series
+from .interval_options import check_interval
 from .missing import NAN_POLICIES
 from .pairing import refuse_unpaired
-from .plan import Plan
-from .requests import check_request
+from .plan import BootstrapPlan
 from .requirements import NO_DRAW_WEIGHT
-from .result import BootstrapResult, Evidence, conclude
-from .samples import Column, Sample, make_samples, read_columns
+from .result import BootstrapResult, Replicates, make_result
+from .samples import DataColumn, Sample, make_samples, read_columns
 from .signatures import CallOptions
+from .statistic import Statistic, look_up
 from .terms import Term
 
 OneStatistic = str | Statistic | Callable[..., Any]
@@ -198,7 +198,7 @@ def _has_weights(by_row: dict[str, Any], scheme: Scheme | None) -> bool:
 
 
 def _make_samples(
-    parts: Sequence[list[Column]],
+    parts: Sequence[list[DataColumn]],
     statistics: list[Statistic],
     by_row: dict[str, Any],
     scheme: Scheme | None,
@@ -210,7 +210,7 @@ def _make_samples(
     return make_samples(parts, by_row, scheme, seed, nan_policy, partial(are_by_series, statistics))
 
 
-def are_by_series(statistics: list[Statistic], columns: list[Column]) -> bool:
+def are_by_series(statistics: list[Statistic], columns: list[DataColumn]) -> bool:
     if not all(each.is_by_series(columns) for each in statistics):
         return False
     broadcast_series(columns)  # Raises if the series do not match.
@@ -239,7 +239,7 @@ def make_plan(
     samples: list[Sample],
     arms: Sequence[Arguments],
     contrast: str | None,
-) -> tuple[Plan, tuple[int, ...], tuple[str, ...]]:
+) -> tuple[BootstrapPlan, tuple[int, ...], tuple[str, ...]]:
     """The plan, the shape of its outputs, and the statistics' names."""
     combine, title = (None, "{}") if contrast is None else _CONTRASTS[contrast]
     names: tuple[str, ...] = ()
@@ -252,7 +252,7 @@ def make_plan(
             raise ValueError(f"every statistic and arm must give one shape, got {sorted(shapes)}")
         entries += zip(*terms_by_arm, strict=True)
         names += (title.format(statistic.name),)
-    plan = Plan(samples, entries, combine, [statistic.limits for statistic in statistics])
+    plan = BootstrapPlan(samples, entries, combine, [statistic.limits for statistic in statistics])
     shape = shapes.pop()
     return plan, (len(names), *shape) if isinstance(asked, (list, tuple)) else shape, names
 
@@ -267,14 +267,14 @@ def require_defined(estimate: Floats, names: tuple[str, ...]) -> None:
         )
 
 
-def allocate_values(plan: Plan, n_resamples: int) -> Floats:
+def allocate_values(plan: BootstrapPlan, n_resamples: int) -> Floats:
     n_outputs = len(plan.estimate)
     check_integer("n_resamples", n_resamples, low=1, high=MAX_STORED // n_outputs)
     return np.empty((n_outputs, n_resamples))
 
 
 def _run(
-    plan: Plan,
+    plan: BootstrapPlan,
     shape: tuple[int, ...],
     names: tuple[str, ...],
     interval: tuple[float, str | None, str],
@@ -285,7 +285,7 @@ def _run(
     executor: Executor,
 ) -> BootstrapResult:
     require_defined(plan.estimate, names)
-    request, design, n_outputs = check_request(plan, *interval), plan.samples[0].design, len(plan.estimate)
+    options, design, n_outputs = check_interval(plan, *interval), plan.samples[0].design, len(plan.estimate)
     n_resamples, n_earlier = check_count("n_resamples", n_resamples, int(earlier is None)), 0
     if earlier is not None:
         if design.given is not None:
@@ -298,6 +298,6 @@ def _run(
     values = allocate_values(plan, total)
     if n_earlier:
         values[:, :n_earlier] = earlier.reshape(n_outputs, -1)
-    evidence = Evidence(plan, values, n_jobs, progress)
-    executor.fill(evidence, n_earlier, request.method)
-    return conclude(evidence, request, shape, names, design.seed)
+    replicates = Replicates(plan, values, n_jobs, progress)
+    executor.fill(replicates, n_earlier, options.method)
+    return make_result(replicates, options, shape, names, design.seed)

@@ -14,8 +14,8 @@ from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.statistics.student import DEGREES, SHOWN, SIZE, discount_unequal_units, pool_variances
 
 from ..sampling.schemes import Bayesian, Blocks, Subsample
-from .jackknife import Bundles, Influence
-from .plan import Plan
+from .jackknife import CollapsedStrata, Influence
+from .plan import BootstrapPlan
 from .samples import Sample
 
 # From this many in every stratum, what each adds changes an interval by under 2%: less than it costs to find.
@@ -27,7 +27,9 @@ class Correction(NamedTuple):
     degrees: float
 
 
-def find_corrections(plan: Plan, run_jackknife: Callable[[], list[Sequence[Influence]]]) -> list[Correction]:
+def find_corrections(
+    plan: BootstrapPlan, run_jackknife: Callable[[], list[Sequence[Influence]]]
+) -> list[Correction]:
     """One for each output."""
     samples = plan.samples
     weighs_units = not any(term.tells_groups_apart for term in plan.terms)
@@ -41,8 +43,8 @@ def find_corrections(plan: Plan, run_jackknife: Callable[[], list[Sequence[Influ
         if (largest := max(each.deviation for each in influences)) == 0:
             corrections.append(_by_size(strata))
             continue
-        if (key := tuple(each.bundles is None for each in influences)) not in tables:
-            parts = [_bundle(own, each.bundles) for own, each in zip(strata, influences, strict=True)]
+        if (key := tuple(each.collapsed is None for each in influences)) not in tables:
+            parts = [_collapse(own, each.collapsed) for own, each in zip(strata, influences, strict=True)]
             tables[key] = _join(parts), _join([_pooling_factors(own[SIZE]) for own in parts])
         variances = _join([each.shares * (each.deviation / largest) ** 2 for each in influences])
         corrections.append(Correction(*pool_variances(variances * tables[key][1], tables[key][0])))
@@ -82,10 +84,10 @@ def _describe_strata(sample: Sample, weighs_units: bool) -> Floats:
     return strata
 
 
-def _bundle(strata: Floats, bundles: Bundles | None) -> Floats:
-    if bundles is None:
+def _collapse(strata: Floats, collapsed: CollapsedStrata | None) -> Floats:
+    if collapsed is None:
         return strata
-    bundled = strata.take(bundles.first, axis=1)
-    bundled[SIZE] = bundles.n_folds
-    bundled[DEGREES] *= bundles.n_strata
-    return bundled
+    merged = strata.take(collapsed.first, axis=1)
+    merged[SIZE] = collapsed.n_folds
+    merged[DEGREES] *= collapsed.n_strata
+    return merged

@@ -6,7 +6,7 @@ from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 
 from ..inputs.labels import as_labels
 from ..sampling.units import Units
-from .functions import Arguments
+from .compiled import Arguments
 
 
 class GroupLabels:

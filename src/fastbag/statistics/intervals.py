@@ -21,7 +21,7 @@ FEWEST_DEGREES_FOR_QUANTILES, LARGEST_RATIO_FOR_QUANTILES = 12, 1.1
 _NORMAL = NormalDist()
 
 
-class Quantiles:
+class EmpiricalQuantiles:
     """Quantiles of values, of which none is NaN."""
 
     def __init__(self, values: Floats) -> None:
@@ -60,7 +60,7 @@ class Quantiles:
         return value, rise / (last - first or 1) * top * reach / 2 if math.isfinite(value) else 0.0
 
 
-class Replicates:
+class BootstrapDistribution:
     """One output's defined replicates. They scatter about `centre`, `shrinkage` times too narrowly.
 
     Where `centre` is NaN, their own mean stands for it. `correction` is for all results from few units.
@@ -81,13 +81,13 @@ class Replicates:
         self.standard_error = 0.0 if self.is_constant else self.scale * deviation
         self.shift = self.scale**2 * shift
         self.bias = self.shift if math.isfinite(centre) else math.nan
-        self.sorted: Quantiles | None = None
+        self.sorted: EmpiricalQuantiles | None = None
 
     @property
-    def quantiles(self) -> Quantiles:
+    def quantiles(self) -> EmpiricalQuantiles:
         if self.sorted is None:
             values = self.values
-            self.sorted = Quantiles(values if self.n == len(values) else values[~np.isnan(values)])
+            self.sorted = EmpiricalQuantiles(values if self.n == len(values) else values[~np.isnan(values)])
         return self.sorted
 
     def only_value(self, level: float) -> End:
@@ -153,7 +153,7 @@ class Replicates:
             standard_error = self.deviation
         if not len(defined := pivots[~np.isnan(pivots)]):
             raise ValueError('no resample has a standard error, so "studentized" has no interval. Use "BCa"')
-        t, error = Quantiles(defined).at(1 - level)
+        t, error = EmpiricalQuantiles(defined).at(1 - level)
         if standard_error == 0:
             return self.estimate, 0.0
         return self.estimate - (t and t * standard_error), error and error * standard_error

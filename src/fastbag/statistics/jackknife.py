@@ -14,7 +14,7 @@ from fastbag_kernels.statistics.summaries import influence_moments
 from ..sampling.draws import counts, indices
 from ..sampling.schemes import Subsample
 from ..sampling.units import Units
-from .plan import Plan
+from .plan import BootstrapPlan
 from .samples import Sample
 from .terms import Term
 
@@ -24,10 +24,10 @@ FEWEST_FOLDS = 100
 RESAMPLES_A_FOLD = 20
 ROWS_AT_ONCE = 2**12
 
-Moments = tuple[float, float]  # A standard deviation and a skewness.
+DeviationAndSkewness = tuple[float, float]  # A standard deviation and a skewness.
 
 
-class Bundles(NamedTuple):
+class CollapsedStrata(NamedTuple):
     """Strata of one size that share their folds. Each fold takes as much from each, so their means cancel."""
 
     first: Ints  # Each bundle's first stratum.
@@ -41,11 +41,11 @@ class Influence(NamedTuple):
     deviation: float
     skewness: float
     shares: Floats  # Of the variance, by stratum or by bundle.
-    bundles: Bundles | None
+    collapsed: CollapsedStrata | None
 
 
 @np.errstate(all="ignore")
-def find_influences(plan: Plan, n_resamples: int) -> list[Sequence[Influence]]:
+def find_influences(plan: BootstrapPlan, n_resamples: int) -> list[Sequence[Influence]]:
     """For each output, that of each sample."""
     n_folds = max(FEWEST_FOLDS, n_resamples // RESAMPLES_A_FOLD)
     found: list[Sequence[Influence]] = []
@@ -60,23 +60,23 @@ def find_acceleration(influences: Sequence[Influence]) -> float:
     return functools.reduce(_add_independent, [each[:2] for each in influences])[1] / 6
 
 
-def _add_independent(one: Moments, other: Moments) -> Moments:
+def _add_independent(one: DeviationAndSkewness, other: DeviationAndSkewness) -> DeviationAndSkewness:
     deviation = math.hypot(one[0], other[0])
     return deviation, sum(skewness * (part / deviation) ** 3 for part, skewness in (one, other) if part)
 
 
-def _influences(plan: Plan, entry: Sequence[Term], sample: Sample, n_folds: int) -> list[Influence]:
+def _influences(plan: BootstrapPlan, entry: Sequence[Term], sample: Sample, n_folds: int) -> list[Influence]:
     """One for each of the entry's outputs."""
-    units, copies, bounds, bundles = sample.units, sample.population, sample.units.bounds, None
+    units, copies, bounds, collapsed = sample.units, sample.population, sample.units.bounds, None
     masses = copies if units.copies is None else np.ones(len(copies))
     values = [t.leave_units_out() if sample in t.samples else plan.estimates[t][:, None] for t in entry]
     if slow := [k for k, value in enumerate(values) if value is None]:
         if units.n_units <= n_folds:
             folds: Iterator[Array] = map(np.arange(units.n_units).__eq__, range(units.n_units))
         else:
-            members, sizes = zip(*_bundle_strata(units, n_folds), strict=True)
-            bundles = Bundles(*np.array([[own[0] for own in members], [*map(len, members)], sizes]))
-            folds, bounds = _deal_folds(units, members, sizes), np.append(0, bundles.n_folds.cumsum())
+            members, sizes = zip(*_collapse_strata(units, n_folds), strict=True)
+            collapsed = CollapsedStrata(*np.array([[own[0] for own in members], [*map(len, members)], sizes]))
+            folds, bounds = _assign_folds(units, members, sizes), np.append(0, collapsed.n_folds.cumsum())
             copies = np.ones(bounds[-1])
         masses, results = _leave_folds_out([entry[k] for k in slow], sample, folds)
         for k, result in zip(slow, results, strict=True):
@@ -86,11 +86,11 @@ def _influences(plan: Plan, entry: Sequence[Term], sample: Sample, n_folds: int)
     for k, estimate in enumerate(plan.combine([plan.estimates[term] for term in entry]).tolist()):
         shares = np.empty(len(bounds) - 1)
         deviation, skewness = influence_moments(left_out[k], estimate, masses, copies, bounds, shares)
-        influences.append(Influence(deviation, skewness, shares, bundles))
+        influences.append(Influence(deviation, skewness, shares, collapsed))
     return influences
 
 
-def _bundle_strata(units: Units, n_folds: int) -> Iterator[tuple[Ints, int]]:
+def _collapse_strata(units: Units, n_folds: int) -> Iterator[tuple[Ints, int]]:
     """Each bundle's strata and its number of folds. A small stratum may add much, so it gets more than its share."""
     sizes = np.unique(units.stratum_totals).tolist()
     fewest = max(n_folds // (2 * len(sizes)), 2)
@@ -101,11 +101,11 @@ def _bundle_strata(units: Units, n_folds: int) -> Iterator[tuple[Ints, int]]:
             yield strata, n
 
 
-def _deal_folds(units: Units, bundles: Sequence[Ints], n_folds: Sequence[int]) -> Iterator[Array]:
+def _assign_folds(units: Units, collapsed: Sequence[Ints], n_folds: Sequence[int]) -> Iterator[Array]:
     """The copies of each unit in each fold: at random, with every stratum of a bundle dealt out evenly."""
     n, strata = units.n_units, units.of_strata(np.arange(len(units.stratum_sizes)))
     places = indices(n, 1, scheme=Subsample(1.0), strata=strata, random_state=0, n_jobs=1)[0]
-    for members, size in zip(bundles, n_folds, strict=True):
+    for members, size in zip(collapsed, n_folds, strict=True):
         is_member = np.isin(strata, members)
         if units.copies is None:
             fold_of_unit = np.where(is_member, places % size, -1)
@@ -114,11 +114,11 @@ def _deal_folds(units: Units, bundles: Sequence[Ints], n_folds: Sequence[int]) -
         left = units.copies * is_member
         for n_left in range(size, 0, -1):
             scheme = Subsample(1 / n_left)
-            dealt = counts(
+            assigned = counts(
                 n, 1, dtype=np.int64, scheme=scheme, strata=strata, frequency=left, random_state=n_left
             )[0]
-            left = left - dealt
-            yield dealt
+            left = left - assigned
+            yield assigned
 
 
 def _leave_folds_out(

@@ -37,11 +37,11 @@ class LeastSquares(Moments):
                 "columns in each row. Use fastbag.weighted with a solver of your own"
             )
         order = np.argsort(~is_constant, kind="stable")
-        basis, recipe = _orthogonalise(sample, np.vstack([x[order], y]))
+        basis, transform = _orthogonalise(sample, np.vstack([x[order], y]))
         pairs = list(itertools.combinations_with_replacement(range(len(basis)), 2))[1:-1]
         features = make_features(sample, len(pairs), (basis[i] * basis[j] for i, j in pairs), sample.weight)
         self.shape = (len(x),)
-        self._bind(sample, partial(_coefficients, recipe[:, order.argsort()], recipe[-1, -1]), features)
+        self._bind(sample, partial(_coefficients, transform[:, order.argsort()], transform[-1, -1]), features)
 
     def leave_units_out(self) -> Floats:
         others, total = self._sum_the_others()
@@ -51,31 +51,31 @@ class LeastSquares(Moments):
 
 
 def _orthogonalise(sample: Sample, columns: Floats) -> tuple[Floats, Floats]:
-    """Gram-Schmidt in place: `basis = recipe @ columns`. The first column is constant, and becomes 1."""
+    """Gram-Schmidt in place: `basis = transform @ columns`. The first column is constant, and becomes 1."""
     weight = sample.row_masses()
-    recipe, rows = np.eye(len(columns)), sample.reference
-    recipe[0] /= columns[0, 0]
+    transform, rows = np.eye(len(columns)), sample.reference
+    transform[0] /= columns[0, 0]
     columns[0] = 1
     for j in range(1, len(columns)):
         centre, deviations = centred(sample, columns[j])
         unit, columns[j] = scaled(sample, deviations)
-        recipe[j] = (recipe[j] - centre * recipe[0]) / unit
+        transform[j] = (transform[j] - centre * transform[0]) / unit
         for i in range(j):
             weighted = weight[rows] * columns[i, rows]
             share = (weighted * columns[j, rows]).sum() / (weighted * columns[i, rows]).sum()
             columns[j] -= share * columns[i]
-            recipe[j] -= share * recipe[i]
+            transform[j] -= share * transform[i]
         if j < len(columns) - 1 and np.abs(columns[j, weight > 0]).max() < _COLLINEAR:
             raise ValueError('"ols" is undefined on the data: a column of X is a combination of the others')
-    return columns, recipe
+    return columns, transform
 
 
-def _coefficients(recipe: Floats, y_scale: float, *sums: Array) -> Array:
+def _coefficients(transform: Floats, y_scale: float, *sums: Array) -> Array:
     """Solve by elimination. `sums` is the equations' upper triangle, row by row, with y's column last.
 
     Where a resample makes columns collinear, only the coefficients that this leaves undetermined are NaN.
     """
-    p, entries = recipe.shape[1], iter(sums)
+    p, entries = transform.shape[1], iter(sums)
     rows = [np.stack(np.broadcast_arrays(*itertools.islice(entries, p + 1 - i))) for i in range(p)]
     rounding = _ROUNDING * rows[0][0].real
     floors = [np.maximum(_COLLINEAR * row[0].real, rounding) for row in rows]
@@ -90,20 +90,20 @@ def _coefficients(recipe: Floats, y_scale: float, *sums: Array) -> Array:
     for row in reversed(rows):
         known = sum(entry * value for entry, value in zip(row[1:-1], solution, strict=True))
         solution.insert(0, (row[-1] - known) / row[0])
-    fitted = sum(parts[:, None] * value for parts, value in zip(recipe[:-1], solution, strict=True))
-    coefficients = (fitted - recipe[-1][:, None]) / y_scale
+    fitted = sum(parts[:, None] * value for parts, value in zip(transform[:-1], solution, strict=True))
+    coefficients = (fitted - transform[-1][:, None]) / y_scale
     for j, resamples in dropped.items():
-        is_free = _find_undetermined(recipe[: j + 1], [row.real for row in rows[:j]], resamples)
+        is_free = _find_undetermined(transform[: j + 1], [row.real for row in rows[:j]], resamples)
         coefficients[:, resamples] = np.where(is_free, np.nan, coefficients[:, resamples])
     return coefficients
 
 
-def _find_undetermined(recipe: Floats, rows: list[Floats], resamples: Array) -> Array:
+def _find_undetermined(transform: Floats, rows: list[Floats], resamples: Array) -> Array:
     """The coefficients that change along the null direction of the column that follows the eliminated `rows`."""
     j = len(rows)
     direction = np.ones((j + 1, np.count_nonzero(resamples)))
     for i in reversed(range(j)):
         row = rows[i][: j - i + 1, resamples]
         direction[i] = -(row[1:] * direction[i + 1 :]).sum(axis=0) / row[0]
-    change = np.einsum("ic,ir->cr", recipe, direction)
-    return abs(change) > _UNCHANGED * np.outer(abs(recipe).sum(axis=0), abs(direction).max(axis=0))
+    change = np.einsum("ic,ir->cr", transform, direction)
+    return abs(change) > _UNCHANGED * np.outer(abs(transform).sum(axis=0), abs(direction).max(axis=0))

@@ -16,7 +16,7 @@ from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.statistics.sums import sum_the_others
 
 from .samples import Sample
-from .terms import Term, Worker, pad
+from .terms import Pipeline, Term, pad
 
 Formula = Callable[..., Array]
 
@@ -55,8 +55,8 @@ class Moments(Term):
         self.sample, self.samples, self.formula, self.features = sample, [sample.whole], formula, features
         self.width, self.item_ns = len(features), 0.1 * features.size
 
-    def add_stages(self, worker: Worker, raw: Floats) -> None:
-        worker.add_sums(self.sample, self.features, raw)
+    def add_stages(self, pipeline: Pipeline, raw: Floats) -> None:
+        pipeline.add_sums(self.sample, self.features, raw)
 
     def apply(self, sums: Array, total: Any) -> Array:
         """The outputs from `sums`, and from `total` if they do not hold the weight."""

@@ -9,7 +9,7 @@ from fastbag_kernels.statistics.sums import sum_the_others
 
 from .moments import make_features, sum_at, sum_population
 from .samples import Sample
-from .terms import Term, Worker
+from .terms import Pipeline, Term
 
 MOST_COPIES = 2**44  # Beyond this, one copy would be lost in the rounding of a resample's total.
 
@@ -34,7 +34,7 @@ def _weights_in_copies(sample: Sample) -> Floats | None:
     return sample.weight / max(own[own > 0].min(), total / max(1e9, 1e3 * n_observations))
 
 
-class Window(Term):
+class OrderStatistic(Term):
     """The quantile at `proportion`, or the mean without that share at each end.
 
     Whole weights are copies of a row. Of other weights only the ratios matter: the lightest is one copy.
@@ -67,10 +67,10 @@ class Window(Term):
     def _job(self, tile: Array, total: float, is_jackknife: bool, raw: Floats) -> WindowJob:
         return WindowJob(tile, self.rows, self.proportion, self.anchors, total, is_jackknife, raw)
 
-    def add_stages(self, worker: Worker, raw: Floats) -> None:
-        worker.add_sums(self.sample, self.features, raw)
-        job = self._job(worker.tile(self.sample), self.sample.fixed_total or 0.0, False, raw)
-        worker.add(write_windows, job)
+    def add_stages(self, pipeline: Pipeline, raw: Floats) -> None:
+        pipeline.add_sums(self.sample, self.features, raw)
+        job = self._job(pipeline.tile(self.sample), self.sample.fixed_total or 0.0, False, raw)
+        pipeline.add(write_windows, job)
 
     def finish(self, raw: Array) -> Array:
         return raw[-1:] + self.centre

@@ -8,7 +8,7 @@ from fastbag_kernels.compiler.dtypes import Floats, Ints
 
 from .callables import PythonFunction
 
-N_TRIALS = 3  # One shuffle may leave a score such as accuracy as it was.
+N_SHUFFLES = 3  # One shuffle may leave a score such as accuracy as it was.
 
 
 @np.errstate(all="ignore")
@@ -20,7 +20,7 @@ def refuse_unpaired(term: PythonFunction) -> None:
     rng, estimate = np.random.default_rng(0), term.estimate()
 
     def change(draw: Callable[[], list[Ints]]) -> Floats:
-        return np.fmax.reduce([abs(term.on_rows(draw()) - estimate) for _ in range(N_TRIALS)])
+        return np.fmax.reduce([abs(term.on_rows(draw()) - estimate) for _ in range(N_SHUFFLES)])
 
     def shuffle_together() -> list[Ints]:
         orders = {n: rng.permutation(n) for n in sizes}

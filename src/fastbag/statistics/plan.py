@@ -14,11 +14,11 @@ from ..sampling.schemes import Blocks, Subsample
 from .samples import Sample
 from .terms import Designs, Term, run_terms
 
-Limits = tuple[float, float]
+ValueRange = tuple[float, float]
 UNLIMITED = -math.inf, math.inf
 
 
-class Plan:
+class BootstrapPlan:
     """Outputs are those of each entry of `entries` in turn: of its one term, or the contrast of its two.
 
     Attributes
@@ -38,7 +38,7 @@ class Plan:
         samples: list[Sample],
         entries: Sequence[Sequence[Term]],
         contrast: Callable[[Array, Array], Array] | None,
-        limits: Sequence[Limits] = (UNLIMITED,),
+        limits: Sequence[ValueRange] = (UNLIMITED,),
     ) -> None:
         self.samples, self.entries, self.contrast, self.limits = samples, entries, contrast, limits
         self.terms = [term for entry in entries for term in entry]
@@ -75,13 +75,13 @@ class Plan:
             ]
         )
 
-    def limits_of(self, output: int) -> Limits:
+    def limits_of(self, output: int) -> ValueRange:
         low, high = self.limits[output * len(self.limits) // len(self.estimate)]
         if self.contrast is operator.truediv:
             return (0, math.inf) if low >= 0 else UNLIMITED
         return (low, high) if self.contrast is None else (low - high, high - low)
 
-    def without_terms(self) -> "Plan":
+    def without_terms(self) -> "BootstrapPlan":
         """A copy that still describes the design, but cannot run."""
         plan = copy.copy(self)
         plan.entries, plan.terms, plan.estimates = [], [], {}

@@ -10,7 +10,7 @@ from .metrics import find_positives
 from .moments import scaled
 from .order import sort_rows
 from .samples import Sample
-from .terms import Term, Worker
+from .terms import Pipeline, Term
 
 
 class _RankingScore(Term):
@@ -33,10 +33,12 @@ class _RankingScore(Term):
             keys[0].searchsorted(keys[0], "right").astype(np.int32),
         )
 
-    def add_stages(self, worker: Worker, raw: Floats) -> None:
+    def add_stages(self, pipeline: Pipeline, raw: Floats) -> None:
         false = np.empty(len(self.ranking.negatives.units) + 1)
         true = np.empty(len(self.ranking.positives.units) + 1 if self.counts_hits else 0)
-        worker.add(write_ranking_scores, RankingJob(worker.tile(self.sample), self.ranking, false, true, raw))
+        pipeline.add(
+            write_ranking_scores, RankingJob(pipeline.tile(self.sample), self.ranking, false, true, raw)
+        )
 
 
 class AveragePrecision(_RankingScore):

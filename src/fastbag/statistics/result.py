@@ -14,10 +14,10 @@ from fastbag_kernels.compiler.dtypes import Floats
 
 from ..tables import format_table
 from .corrections import Correction, find_corrections
-from .intervals import End, Replicates
+from .interval_options import IntervalOptions, check_interval
+from .intervals import BootstrapDistribution, End
 from .jackknife import Influence, find_acceleration, find_influences
-from .plan import Plan
-from .requests import Request, check_request
+from .plan import BootstrapPlan
 from .studentized import studentize
 
 MOST_SHOWN = 20
@@ -35,10 +35,12 @@ class ConfidenceInterval(NamedTuple):
     high: Any
 
 
-class Evidence:
+class Replicates:
     """The replicates, and what some intervals need beyond them, worked out when first asked for."""
 
-    def __init__(self, plan: Plan, values: Floats, n_jobs: int | None, progress: bool | None) -> None:
+    def __init__(
+        self, plan: BootstrapPlan, values: Floats, n_jobs: int | None, progress: bool | None
+    ) -> None:
         self.plan, self.values, self.n_jobs, self.progress = plan, values, n_jobs, progress
         self.acceleration: list[float] | None = None
         self.corrections: list[Correction] | None = None
@@ -49,11 +51,11 @@ class Evidence:
         has_function = any(term.is_users for term in self.plan.terms)
         return {**vars(self), "plan": self.plan.without_terms()} if has_function else vars(self)
 
-    def summarise(self) -> list[Replicates]:
+    def summarise(self) -> list[BootstrapDistribution]:
         plan = self.plan
         corrections = self._find_corrections("expanded") if plan.is_corrected else None
         return [
-            Replicates(
+            BootstrapDistribution(
                 self.values[k], estimate, centre, plan.shrinkage, corrections[k] if corrections else None
             )
             for k, (estimate, centre) in enumerate(
@@ -61,7 +63,7 @@ class Evidence:
             )
         ]
 
-    def _require_terms(self, method: str) -> Plan:
+    def _require_terms(self, method: str) -> BootstrapPlan:
         if not self.plan.terms:
             raise ValueError(f'method "{method}" must call the statistic, but a pickled result drops it')
         return self.plan
@@ -81,7 +83,7 @@ class Evidence:
             self.corrections = find_corrections(self._require_terms(method), self._run_jackknife)
         return self.corrections
 
-    def _rule(self, method: str, k: int, output: Replicates) -> Callable[[float], End]:
+    def _rule(self, method: str, k: int, output: BootstrapDistribution) -> Callable[[float], End]:
         if method == "studentized":  # Its t values allow for few units themselves.
             if self.pivots is None:
                 plan = self._require_terms(method)
@@ -105,18 +107,20 @@ class Evidence:
             rule = getattr(output, method)
         return rule if correction is None else partial(output.widened, rule, correction)
 
-    def find_ends(self, outputs: list[Replicates], request: Request) -> list[tuple[float, ...]]:
+    def find_ends(
+        self, outputs: list[BootstrapDistribution], options: IntervalOptions
+    ) -> list[tuple[float, ...]]:
         """For each output: the low end, its error, the high end and its error."""
-        alpha = request.tail
+        alpha = options.tail
         ends: list[tuple[float, ...]] = []
         for k, output in enumerate(outputs):
-            rule = self._rule(request.method, k, output)
+            rule = self._rule(options.method, k, output)
             if output.is_constant:
                 rule = output.only_value
-            elif self.plan.is_corrected or request.method == "expanded":
+            elif self.plan.is_corrected or options.method == "expanded":
                 rule = partial(_within, self.plan.limits_of(k), rule)
-            low = (-math.inf, 0.0) if request.alternative == "less" else rule(alpha)
-            high = (math.inf, 0.0) if request.alternative == "greater" else rule(1 - alpha)
+            low = (-math.inf, 0.0) if options.alternative == "less" else rule(alpha)
+            high = (math.inf, 0.0) if options.alternative == "greater" else rule(1 - alpha)
             ends.append(low + high)
             output.sorted = None  # One output's copy at a time.
         return ends
@@ -157,7 +161,7 @@ class BootstrapResult:
     alternative: str
     names: tuple[str, ...]
     seed: int
-    _evidence: Evidence = field(repr=False)
+    _replicates: Replicates = field(repr=False)
 
     @property
     def n_resamples(self) -> int:
@@ -167,19 +171,19 @@ class BootstrapResult:
     def acceleration(self) -> Any:
         """BCa's acceleration."""
         self.interval(method="BCa")
-        return _shaped(self._evidence.acceleration, self.bootstrap_distribution.shape[:-1])
+        return _shaped(self._replicates.acceleration, self.bootstrap_distribution.shape[:-1])
 
     def interval(
         self, confidence_level: float | None = None, method: str | None = None, alternative: str | None = None
     ) -> ConfidenceInterval:
         """Another interval from the same replicates. What is not given stays as it was."""
-        evidence = self._evidence
+        replicates = self._replicates
         level = self.confidence_level if confidence_level is None else confidence_level
         method = self.method if method is None else method
         alternative = self.alternative if alternative is None else alternative
-        request = check_request(evidence.plan, level, method, alternative)
-        _warn_of_shortage(request, self.n_resamples, stacklevel=3)
-        low, _, high, _ = zip(*evidence.find_ends(evidence.summarise(), request), strict=True)
+        options = check_interval(replicates.plan, level, method, alternative)
+        _warn_of_shortage(options, self.n_resamples, stacklevel=3)
+        low, _, high, _ = zip(*replicates.find_ends(replicates.summarise(), options), strict=True)
         shape = self.bootstrap_distribution.shape[:-1]
         return ConfidenceInterval(_shaped(low, shape), _shaped(high, shape))
 
@@ -203,8 +207,8 @@ class BootstrapResult:
             lines.append(
                 _describe_undefined(np.ravel(self.n_undefined).tolist(), self.n_resamples, self.names)
             )
-        request = Request(self.confidence_level, self.method, self.alternative)
-        if shortage := request.describe_shortage(self.n_resamples):
+        options = IntervalOptions(self.confidence_level, self.method, self.alternative)
+        if shortage := options.describe_shortage(self.n_resamples):
             lines.append(shortage)
         return "\n".join(lines)
 
@@ -228,39 +232,43 @@ def _describe_undefined(n_undefined: list[int], n_resamples: int, names: tuple[s
     return f"{subject} undefined on {share} resamples, left out. {remedy}."
 
 
-def _warn_of_shortage(request: Request, n_resamples: int, stacklevel: int) -> None:
-    if request.confidence_level > USUAL_LEVEL and (shortage := request.describe_shortage(n_resamples)):
+def _warn_of_shortage(options: IntervalOptions, n_resamples: int, stacklevel: int) -> None:
+    if options.confidence_level > USUAL_LEVEL and (shortage := options.describe_shortage(n_resamples)):
         warnings.warn(shortage, RuntimeWarning, stacklevel=stacklevel)
 
 
-def conclude(
-    evidence: Evidence, request: Request, shape: tuple[int, ...], names: tuple[str, ...], seed: int
+def make_result(
+    replicates: Replicates,
+    options: IntervalOptions,
+    shape: tuple[int, ...],
+    names: tuple[str, ...],
+    seed: int,
 ) -> BootstrapResult:
-    outputs, n_resamples = evidence.summarise(), evidence.values.shape[1]
+    outputs, n_resamples = replicates.summarise(), replicates.values.shape[1]
     n_undefined = [n_resamples - output.n for output in outputs]
-    _warn_of_shortage(request, n_resamples, stacklevel=5)
+    _warn_of_shortage(options, n_resamples, stacklevel=5)
     if most := max(n_undefined):
         if most == n_resamples:
             raise ValueError("the statistic is undefined (NaN) on every resample, although not on the data")
         message = _describe_undefined(n_undefined, n_resamples, names)
         warnings.warn(message, UndefinedReplicatesWarning, stacklevel=4)
     rows, is_degenerate = [], []
-    for output, ends in zip(outputs, evidence.find_ends(outputs, request), strict=True):
+    for output, ends in zip(outputs, replicates.find_ends(outputs, options), strict=True):
         rows.append((output.estimate, output.standard_error, output.bias, *ends))
         is_degenerate.append(output.is_constant or ends[0] == ends[2])
     columns = np.array(rows).T.reshape(-1, *shape) if shape else map(np.float64, rows[0])
     estimate, standard_error, bias, low, low_error, high, high_error = columns
     return BootstrapResult(
         estimate,
-        evidence.values.reshape(*shape, n_resamples),
+        replicates.values.reshape(*shape, n_resamples),
         standard_error,
         bias,
         ConfidenceInterval(low, high),
         ConfidenceInterval(low_error, high_error),
         _shaped(is_degenerate, shape, bool),
         _shaped(n_undefined, shape, int),
-        *request,
+        *options,
         names,
         seed,
-        evidence,
+        replicates,
     )

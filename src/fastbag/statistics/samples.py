@@ -20,7 +20,7 @@ from .requirements import check_design
 ANY_NUMBER = -1  # Of samples that a statistic takes.
 
 
-class Column(NamedTuple):
+class DataColumn(NamedTuple):
     """One array of the data, with the rows along its last axis, and the name that errors call it by."""
 
     name: str
@@ -29,7 +29,7 @@ class Column(NamedTuple):
 
 
 # Whether the statistics of these paired columns are taken of each series alone.
-IsBySeries = Callable[[list[Column]], bool]
+IsBySeries = Callable[[list[DataColumn]], bool]
 
 
 class Sample:
@@ -50,7 +50,7 @@ class Sample:
     group_labels: Any = None
     _whole: "Sample | None" = None
 
-    def __init__(self, design: Design, columns: list[Column], weight: Floats | None) -> None:
+    def __init__(self, design: Design, columns: list[DataColumn], weight: Floats | None) -> None:
         units = design.units
         self.design, self.units, self.columns = design, units, columns
         self.repeats = units.frequency if units.copies is None else None
@@ -90,7 +90,7 @@ def _is_array_like(value: Any) -> bool:
     return isinstance(value, (list, tuple, range)) or len(getattr(value, "shape", ())) > 0
 
 
-def read_columns(name: str, data: Any, axis: int, n_wanted: int | None) -> list[Column]:
+def read_columns(name: str, data: Any, axis: int, n_wanted: int | None) -> list[DataColumn]:
     """The arrays of `data`, which is one or a sequence of them. The statistic takes `n_wanted`, if known."""
     as_in_scipy(check_integer, "axis", axis, low=-64, high=64)
     if not (isinstance(data, (list, tuple)) and data and _is_array_like(data[0])):
@@ -120,20 +120,20 @@ def _as_values(name: str, values: Any) -> Array:
     return as_floats(name, values) if isinstance(values, np.ma.MaskedArray) else as_array(name, values)
 
 
-def _as_column(name: str, array: Array, axis: int, labels: Any) -> Column:
+def _as_column(name: str, array: Array, axis: int, labels: Any) -> DataColumn:
     if array.ndim == 0:
         raise TypeError(f"{name} must be an array or a tuple of arrays, got {array.item()!r}")
     if array.size == 0:
         raise ValueError(f"{name} is empty: it has shape {array.shape}")
     if array.ndim == 1:
-        return Column(name, array, labels)
+        return DataColumn(name, array, labels)
     if not -array.ndim <= axis < array.ndim:
         raise ValueError(f"axis {axis} is out of range for {name}, which has shape {array.shape}")
-    return Column(name, np.moveaxis(array, axis, -1), None if axis % array.ndim else labels)
+    return DataColumn(name, np.moveaxis(array, axis, -1), None if axis % array.ndim else labels)
 
 
 def make_samples(
-    parts: Sequence[list[Column]],
+    parts: Sequence[list[DataColumn]],
     by_row: dict[str, Any],
     scheme: Scheme | None,
     seed: int,
@@ -153,7 +153,7 @@ def make_samples(
     return samples
 
 
-def _share(name: str, value: Any, parts: Sequence[list[Column]]) -> Sequence[Any]:
+def _share(name: str, value: Any, parts: Sequence[list[DataColumn]]) -> Sequence[Any]:
     """A keyword's value for each sample."""
     if len(parts) > 1:
         if not (isinstance(value, list | tuple) and len(value) == len(parts)):
@@ -172,7 +172,7 @@ def _share(name: str, value: Any, parts: Sequence[list[Column]]) -> Sequence[Any
 
 
 def _make_sample(
-    columns: list[Column],
+    columns: list[DataColumn],
     by_row: dict[str, Any],
     nan_policy: str,
     is_by_series: IsBySeries,
@@ -220,9 +220,9 @@ def _make_sample(
 
 
 def _select(
-    columns: list[Column], by_row: dict[str, Any], kept: Array
-) -> tuple[list[Column], dict[str, Any]]:
-    return [Column(column.name, column.values[..., kept]) for column in columns], keep_rows(by_row, kept)
+    columns: list[DataColumn], by_row: dict[str, Any], kept: Array
+) -> tuple[list[DataColumn], dict[str, Any]]:
+    return [DataColumn(column.name, column.values[..., kept]) for column in columns], keep_rows(by_row, kept)
 
 
 def require_values(sample: Sample, missing: Array) -> None:

@@ -4,9 +4,9 @@ import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from .calling import Convention
-from .functions import Arguments
-from .samples import ANY_NUMBER, Column
+from .adapter import CallConvention
+from .compiled import Arguments
+from .samples import ANY_NUMBER, DataColumn
 
 
 class CallOptions(NamedTuple):
@@ -39,7 +39,7 @@ class Signature:
             is_wrapper = not has_axis and any(p.kind == p.VAR_KEYWORD for p in parameters.values())
             self.n_samples = None if is_wrapper else ANY_NUMBER
 
-    def takes_slices(self, columns: list[Column], is_paired: bool) -> bool:
+    def takes_slices(self, columns: list[DataColumn], is_paired: bool) -> bool:
         """SciPy's rule, but for the two cases that need whole rows: a metric, and a matrix beside a vector."""
         first = self.positional[0] if self.positional else ""
         is_metric = first == "y" or first.startswith("y_") or first.endswith("_true")
@@ -47,7 +47,7 @@ class Signature:
             return False
         return self.axis != 0 or len({column.values.ndim for column in columns}) == 1
 
-    def convention(self, arguments: Arguments) -> Convention:
+    def convention(self, arguments: Arguments) -> CallConvention:
         columns, is_paired = [column for _, column in arguments], arguments[0][0] is arguments[-1][0]
         ranks = [column.values.ndim for column in columns]
         if self.is_vectorised and not is_paired and 0 <= self.axis < max(ranks) - min(ranks):
@@ -56,7 +56,7 @@ class Signature:
                 f"on axis {self.axis}. Give the smaller one the axes that it lacks, as x[:, None] does"
             )
         weights = self._find_weights(arguments) if is_paired else None
-        return Convention(self.is_vectorised, self.takes_slices(columns, is_paired), weights)
+        return CallConvention(self.is_vectorised, self.takes_slices(columns, is_paired), weights)
 
     def _find_weights(self, arguments: Arguments) -> str | None:
         """The parameter that gets weights, if there are any or it needs some, and if the data does not fill it."""

@@ -16,9 +16,9 @@ from fastbag_kernels.sampling.sampler import Sampler
 from ..parallel.launch import rounds
 from ..sampling.design import Design
 from .moments import Moments, sum_population
-from .plan import Plan
+from .plan import BootstrapPlan
 from .samples import Sample
-from .terms import Term, Worker, run_terms
+from .terms import Pipeline, Term, run_terms
 
 N_INNER = 100
 BATCH_VALUES = 2**18
@@ -27,12 +27,14 @@ _STEP = 2.0**-60  # Relative to a feature. A complex step has no cancellation, s
 
 @np.errstate(all="ignore")
 def studentize(
-    plan: Plan, start: int, stop: int, n_jobs: int | None, progress: bool | None
+    plan: BootstrapPlan, start: int, stop: int, n_jobs: int | None, progress: bool | None
 ) -> tuple[Floats, Floats]:
     """The t values, and the estimate's standard errors: NaN where the bootstrap's own should be used."""
     pivots, errors = [], []
     for entry in plan.entries:
-        part = Plan([s for s in plan.samples if any(s in t.samples for t in entry)], [entry], plan.contrast)
+        part = BootstrapPlan(
+            [s for s in plan.samples if any(s in t.samples for t in entry)], [entry], plan.contrast
+        )
         moments = [term for term in entry if isinstance(term, Moments)]
         n_outputs = len(part.estimate)
         width = sum(term.width for term in moments) or N_INNER
@@ -52,7 +54,7 @@ def studentize(
     return np.concatenate(pivots), np.concatenate(errors)
 
 
-def _n_rows(plan: Plan) -> int:
+def _n_rows(plan: BootstrapPlan) -> int:
     return sum(sample.units.n_rows for sample in plan.samples)
 
 
@@ -63,13 +65,15 @@ class _Variance(Term):
         self.samples, self.features, self.gradients = [sample], features, gradients
         self.width, self.item_ns = len(gradients), len(gradients) * float(features.size)
 
-    def add_stages(self, worker: Worker, raw: Floats) -> None:
-        units, tile = self.samples[0].units, worker.tile(self.samples[0])
+    def add_stages(self, pipeline: Pipeline, raw: Floats) -> None:
+        units, tile = self.samples[0].units, pipeline.tile(self.samples[0])
         job = VarianceJob(tile, self.features, units.bounds, self.gradients, np.empty(units.n_units), raw)
-        worker.add(write_variances, job)
+        pipeline.add(write_variances, job)
 
 
-def _linearise(plan: Plan, terms: Sequence[Moments], sums: list[Floats]) -> tuple[list[_Variance], Floats]:
+def _linearise(
+    plan: BootstrapPlan, terms: Sequence[Moments], sums: list[Floats]
+) -> tuple[list[_Variance], Floats]:
     """Each sample's variance, in the square of the units that are returned beside them."""
     gradients: dict[Sample, list[Array]] = {sample: [] for sample in plan.samples}
     scale = np.zeros((len(plan.estimate), sums[0].shape[1]))
@@ -88,19 +92,23 @@ def _linearise(plan: Plan, terms: Sequence[Moments], sums: list[Floats]) -> tupl
     return variances, scale
 
 
-def _delta_errors(plan: Plan, terms: Sequence[Moments], start: int, stop: int, n_jobs: int | None) -> Floats:
+def _delta_errors(
+    plan: BootstrapPlan, terms: Sequence[Moments], start: int, stop: int, n_jobs: int | None
+) -> Floats:
     variances, scale = _linearise(plan, terms, _collect(terms, plan, start, stop, n_jobs))
     return scale * np.sqrt(sum(_collect(variances, plan, start, stop, n_jobs)))
 
 
-def _delta_error_of_estimate(plan: Plan, terms: Sequence[Moments]) -> Floats:
+def _delta_error_of_estimate(plan: BootstrapPlan, terms: Sequence[Moments]) -> Floats:
     sums = [sum_population(t.sample, t.features) * t.sample.fraction for t in terms]
     variances, scale = _linearise(plan, terms, sums)
     # The gradients are those of a resample of the design's size; the error is wanted at full size.
     return scale[:, 0] * np.sqrt(sum(v.estimate() * v.samples[0].fraction ** 2 for v in variances))
 
 
-def _collect(terms: Sequence[Term], plan: Plan, start: int, stop: int, n_jobs: int | None) -> list[Floats]:
+def _collect(
+    terms: Sequence[Term], plan: BootstrapPlan, start: int, stop: int, n_jobs: int | None
+) -> list[Floats]:
     collected = [np.empty((term.width, stop - start)) for term in terms]
     for place, raws in run_terms(terms, plan.designs, start, stop, n_jobs, False):
         for whole, raw in zip(collected, raws, strict=True):
@@ -130,7 +138,7 @@ class _NestedDesign(Design):
         return self.outer.fits(largest // 4)
 
 
-def _nested_errors(plan: Plan, start: int, stop: int, n_jobs: int | None) -> Floats:
+def _nested_errors(plan: BootstrapPlan, start: int, stop: int, n_jobs: int | None) -> Floats:
     inner = np.empty((len(plan.estimate), stop - start, N_INNER))
     designs = {sample: _NestedDesign(sample.design) for sample in plan.samples}
     plan.fill(inner.reshape(len(inner), -1), start * N_INNER, n_jobs, designs=designs)

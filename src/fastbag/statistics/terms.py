@@ -42,8 +42,8 @@ class Term:
     tells_groups_apart = False  # Whether it reads their labels, and so may weigh them in any way.
     takes_fractions = True  # Whether the counts given to `at` need not be whole.
 
-    def add_stages(self, worker: "Worker", raw: Floats) -> None:
-        """Have `worker` fill `raw`."""
+    def add_stages(self, pipeline: "Pipeline", raw: Floats) -> None:
+        """Have `pipeline` fill `raw`."""
 
     def fill_in_python(self, raw: Floats, designs: Designs, start: int, n_jobs: int | None) -> None:
         """Or fill `raw` here, for the replicates from `start`."""
@@ -57,12 +57,12 @@ class Term:
 
     def at(self, counts: list[Floats]) -> Floats:
         """The outputs at given counts of each sample's units. A term that adds sums needs its own."""
-        worker, raw = Worker({}, 0, LANES, {}), np.zeros((self.width, LANES))
+        pipeline, raw = Pipeline({}, 0, LANES, {}), np.zeros((self.width, LANES))
         for sample, units in zip(self.samples, counts, strict=True):
-            worker.tiles[sample] = np.zeros((1, pad(len(units))))
-            worker.tiles[sample][0, : len(units)] = units
-        self.add_stages(worker, raw)
-        worker.run(0, 1)
+            pipeline.tiles[sample] = np.zeros((1, pad(len(units))))
+            pipeline.tiles[sample][0, : len(units)] = units
+        self.add_stages(pipeline, raw)
+        pipeline.run(0, 1)
         return self.finish(raw[:, :1])[:, 0]
 
     def at_each(self, sample: Sample, counts: Floats) -> Floats:
@@ -77,7 +77,7 @@ class Term:
         return None
 
 
-class Worker:
+class Pipeline:
     """One thread's stages, and the tiles of counts that they share."""
 
     def __init__(
@@ -133,25 +133,25 @@ def _tabulate(features: Floats, sampler: BlocksSampler) -> Floats:
     return tables
 
 
-class _Chains:
+class _ParallelPipelines:
     """Workers with the same stages, each on a thread."""
 
-    def __init__(self, workers: list[Worker], grain: int) -> None:
-        self.workers, self.grain = workers, grain
+    def __init__(self, pipelines: list[Pipeline], grain: int) -> None:
+        self.pipelines, self.grain = pipelines, grain
         frames = [
-            ThreadedTask(stage[0][0], (job for _, job in stage).__next__, len(workers)).frames
-            for stage in zip(*(worker.stages for worker in workers), strict=True)
+            ThreadedTask(stage[0][0], (job for _, job in stage).__next__, len(pipelines)).frames
+            for stage in zip(*(pipeline.stages for pipeline in pipelines), strict=True)
         ]
-        failed = np.zeros((len(workers), 1), np.int64)
+        failed = np.zeros((len(pipelines), 1), np.int64)
         parts = zip(np.stack(frames, axis=1), failed, strict=True)
-        chains = (stages.ChainJob(own, workers[0].tile_height, flag) for own, flag in parts)
-        self.team = ThreadedTask(stages.run_chain, chains.__next__, len(workers))
+        jobs = (stages.PipelineJob(own, pipelines[0].tile_height, flag) for own, flag in parts)
+        self.task = ThreadedTask(stages.run_pipeline, jobs.__next__, len(pipelines))
 
     def run(self, start: int, stop: int) -> None:
         with contextlib.suppress(stages.StageError):
-            return self.team.run(start, stop, self.grain)
+            return self.task.run(start, stop, self.grain)
         # Only a direct call lets the stage's own exception out.
-        self.workers[0].run(int(self.team.jobs[0].failed[0]), stop)
+        self.pipelines[0].run(int(self.task.jobs[0].failed[0]), stop)
 
 
 def run_terms(
@@ -169,25 +169,25 @@ def run_terms(
         item_ns, width = item_ns + term.item_ns, width + term.width
         largest_batch, is_serial = min(largest_batch, term.largest_batch), is_serial or term.is_serial
     worth_ns = max(item_ns - STAGE_BINDING_NS * (len(terms) + 2) / max(n_items, 1), 0)
-    n_workers = count_workers(n_jobs, 1 if is_serial else -(-n_items // LANES), LANES * worth_ns)
+    n_threads = count_workers(n_jobs, 1 if is_serial else -(-n_items // LANES), LANES * worth_ns)
 
     most_raw = RAW_BYTES * min(len(terms), 32) // (8 * width)  # Each term costs Python time in each batch.
     # Eight replicates make a pass over the features cheap, where there are enough for all threads.
-    height = min(max(TILE_BYTES // n_units, 2 * LANES), most_raw, n_items // n_workers)
+    height = min(max(TILE_BYTES // n_units, 2 * LANES), most_raw, n_items // n_threads)
     height = pad(max(height, 1))
-    step = min(int(n_workers * ROUND // item_ns), most_raw)
-    step = max(min(max(step // height, n_workers) * height, largest_batch), 1)
+    step = min(int(n_threads * ROUND // item_ns), most_raw)
+    step = max(min(max(step // height, n_threads) * height, largest_batch), 1)
     raws = [np.empty((term.width, pad(step))) for term in terms]
     tables: dict[int, Floats] = {}
-    workers = [Worker(designs, start, height, tables) for _ in range(n_workers)]
-    for worker in workers:
+    pipelines = [Pipeline(designs, start, height, tables) for _ in range(n_threads)]
+    for pipeline in pipelines:
         for term, raw in zip(terms, raws, strict=True):
-            term.add_stages(worker, raw)
+            term.add_stages(pipeline, raw)
     grain = height * max(int(GRAIN // (height * item_ns)), 1)
-    runner = _Chains(workers, grain) if n_workers > 1 and workers[0].stages else workers[0]
+    runner = _ParallelPipelines(pipelines, grain) if n_threads > 1 and pipelines[0].stages else pipelines[0]
 
     for first, last in rounds(0, n_items, pad(step), progress, "resample"):
-        interruptibly(partial(runner.run, first, last), item_ns * (last - first) / n_workers)
+        interruptibly(partial(runner.run, first, last), item_ns * (last - first) / n_threads)
         batch = [raw[:, : last - first] for raw in raws]
         for term, raw in zip(terms, batch, strict=True):
             term.fill_in_python(raw, designs, start + first, n_jobs)

@@ -16,13 +16,13 @@ from ..inputs.parameters import check_real
 from ..inputs.rows import as_floats, check_finite, find_missing
 from . import metrics, moments
 from .callables import PythonFunction
-from .functions import Arguments, CompiledFunction, broadcast_series
+from .compiled import Arguments, CompiledFunction, broadcast_series
 from .least_squares import LeastSquares
 from .missing import fill_gaps, in_any_series
-from .order import Window
-from .plan import UNLIMITED, Limits
+from .order import OrderStatistic
+from .plan import UNLIMITED, ValueRange
 from .ranking import Auc, AveragePrecision
-from .samples import Column, Sample, require_values
+from .samples import DataColumn, Sample, require_values
 from .signatures import CallOptions, Signature
 from .terms import Term
 
@@ -38,9 +38,9 @@ class Statistic:
     is_paired = False
     is_built_in = False
     skips_missing = False  # As `np.nanmean` does.
-    limits: Limits = UNLIMITED
+    limits: ValueRange = UNLIMITED
 
-    def is_by_series(self, columns: list[Column]) -> bool:
+    def is_by_series(self, columns: list[DataColumn]) -> bool:
         """Whether it is taken of each series of these paired columns alone, and not of whole rows."""
         return False
 
@@ -57,7 +57,7 @@ class _BuiltIn(Statistic):
     make_term: Callable[..., Term] = field(compare=False)
     n_columns: int = 1
     n_labels: int = 0  # Leading columns that hold labels, not numbers.
-    limits: Limits = UNLIMITED
+    limits: ValueRange = UNLIMITED
     takes_scores: bool = False  # Of the positive class.
     skips_missing: bool = False
 
@@ -67,7 +67,7 @@ class _BuiltIn(Statistic):
     def is_paired(self) -> bool:  # type: ignore[override]
         return self.n_columns > 1
 
-    def is_by_series(self, columns: list[Column]) -> bool:
+    def is_by_series(self, columns: list[DataColumn]) -> bool:
         return self.make_term is not LeastSquares and any(column.values.ndim > 1 for column in columns)
 
     def bind(self, arguments: Arguments) -> Bound:
@@ -81,7 +81,7 @@ class _BuiltIn(Statistic):
             and columns[0].values.ndim == 1
             and metrics.are_two_probabilities(columns[1].values)
         ):
-            columns[1] = Column(columns[1].name, columns[1].values[1])
+            columns[1] = DataColumn(columns[1].name, columns[1].values[1])
             missing = None if missing is None else in_any_series(missing)
         if self.skips_missing and missing is None and (gaps := find_missing(columns[0].values)).any():
             require_values(sample, missing := gaps)
@@ -97,23 +97,23 @@ class _BuiltIn(Statistic):
         term = self.make_term(sample, *arrays)
         return [term], term.shape
 
-    def _convert(self, columns: list[Column]) -> list[Array]:
+    def _convert(self, columns: list[DataColumn]) -> list[Array]:
         return [c.values if k < self.n_labels else _as_numbers(c) for k, c in enumerate(columns)]
 
-    def _bind_around_gaps(self, sample: Sample, columns: list[Column], missing: Array) -> Bound:
+    def _bind_around_gaps(self, sample: Sample, columns: list[DataColumn], missing: Array) -> Bound:
         """Each series shares the draws, and gives no weight to the rows that it lacks."""
-        shape, terms = broadcast_series([*columns, Column("the missing values", missing)]), []
+        shape, terms = broadcast_series([*columns, DataColumn("the missing values", missing)]), []
         missing, *arrays = np.broadcast_arrays(missing, *(column.values for column in columns))
         for index in np.ndindex(shape):
             own = [
-                Column(c.name, fill_gaps(a[index], missing[index]))
+                DataColumn(c.name, fill_gaps(a[index], missing[index]))
                 for c, a in zip(columns, arrays, strict=True)
             ]
             terms.append(self.make_term(sample.without(missing[index]), *self._convert(own)))
         return terms, shape
 
 
-def _as_numbers(column: Column) -> Array:
+def _as_numbers(column: DataColumn) -> Array:
     values = column.values
     if values.dtype != np.float64 or np.count_nonzero(np.isfinite(values)) < values.size:
         values = as_floats(column.name, values)
@@ -141,7 +141,7 @@ class _Callable(Statistic):
         )
         self.skips_missing = self.name.startswith("nan") and getattr(np, self.name, None) is function
 
-    def is_by_series(self, columns: list[Column]) -> bool:
+    def is_by_series(self, columns: list[DataColumn]) -> bool:
         has_series = any(column.values.ndim > 1 for column in columns)
         return has_series and (self.signature.is_vectorised or self.signature.takes_slices(columns, True))
 
@@ -163,14 +163,16 @@ class _Callable(Statistic):
 def quantile(q: float) -> Statistic:
     """The statistic `np.quantile(x, q)`, for `q` between 0 and 1."""
     q = check_real("q", q, low=0, high=1)
-    return _BuiltIn(f"quantile({q})", partial(Window, proportion=q, is_trimmed=False))
+    return _BuiltIn(f"quantile({q})", partial(OrderStatistic, proportion=q, is_trimmed=False))
 
 
 def trimmed_mean(proportion: float) -> Statistic:
     """The statistic `scipy.stats.trim_mean(x, proportion)`: the mean without that share at each end."""
     if (proportion := check_real("proportion", proportion, low=0, high=0.5)) == 0.5:
         raise ValueError('proportion must be below 0.5, which would leave no rows. Use "median"')
-    return _BuiltIn(f"trimmed_mean({proportion})", partial(Window, proportion=proportion, is_trimmed=True))
+    return _BuiltIn(
+        f"trimmed_mean({proportion})", partial(OrderStatistic, proportion=proportion, is_trimmed=True)
+    )
 
 
 def weighted(function: Callable[..., Any]) -> Statistic:
@@ -192,7 +194,7 @@ _BY_NAME = {
         _BuiltIn("sum", moments.total),
         _BuiltIn("var", moments.variance, limits=_SIZE),
         _BuiltIn("std", moments.deviation, limits=_SIZE),
-        _BuiltIn("median", partial(Window, proportion=0.5, is_trimmed=False)),
+        _BuiltIn("median", partial(OrderStatistic, proportion=0.5, is_trimmed=False)),
         _BuiltIn("ratio", moments.ratio, 2),
         _BuiltIn("pearson", moments.correlation, 2, limits=(-1, 1)),
         _BuiltIn("ols", LeastSquares, 2),

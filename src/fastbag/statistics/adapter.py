@@ -7,20 +7,22 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
-from .functions import Arguments, as_outputs, broadcast_series
+from .compiled import Arguments, as_outputs, broadcast_series
 from .missing import in_any_series
 
 
-class Convention(NamedTuple):
+class CallConvention(NamedTuple):
     is_vectorised: bool
     takes_slices: bool  # One series at a time, and not whole rows.
     weights: str | None  # The keyword that gets the rows' weights.
 
 
-class Caller:
+class FunctionAdapter:
     """A function with its data. Its methods take each sample's `rows`, and the first sample's weights for them."""
 
-    def __init__(self, function: Callable[..., Any], arguments: Arguments, convention: Convention) -> None:
+    def __init__(
+        self, function: Callable[..., Any], arguments: Arguments, convention: CallConvention
+    ) -> None:
         self.function = function
         self.is_vectorised, self.takes_slices, self.keyword = convention
         self.owners = [sample for sample, _ in arguments]

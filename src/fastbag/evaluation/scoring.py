@@ -7,7 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
-from fastbag_kernels.drivers.errors import OF_BAG, ON_ALL, ON_BAG, OUT_OF_BAG, Marks, MarksJob, write_marks
+from fastbag_kernels.drivers.errors import (
+    OF_BAG,
+    ON_ALL,
+    ON_BAG,
+    OUT_OF_BAG,
+    LossSumsJob,
+    ResampleLosses,
+    sum_losses,
+)
 
 from ..ensembles.members import Learner, draw_counts
 from ..estimators.bagging import make_learner
@@ -16,30 +24,30 @@ from ..metrics.losses import Loss, Metric, Score
 from ..metrics.targets import Targets
 from ..parallel.launch import launch
 from ..sampling.design import Design
-from .ledger import suits_delta_method
-from .trials import outputs_on_all_rows
+from .fitting import outputs_on_all_rows
+from .loss_moments import suits_delta_method
 
-MARK_NS = 3
+SUM_NS = 3
 
 
-class Marked(NamedTuple):
+class ScoredResamples(NamedTuple):
     """A run of resamples."""
 
     optimisms: Floats
     votes: Ints
-    marks: Marks | None  # None for a score of a whole sample.
+    by_resample: ResampleLosses | None  # None for a score of a whole sample.
     scores: (
         Floats | None
     )  # By resample, the score or mean loss out of bag and its `excess`, if they are needed.
 
 
 @dataclass(frozen=True)
-class Examiner:
+class ResampleScorer:
     """Resample b depends on b alone, so any process can mark any range."""
 
     learner: Learner
     table: Any
-    truth: Targets
+    targets: Targets
     metric: Metric
     design: Design
     n_jobs: int | None
@@ -49,20 +57,20 @@ class Examiner:
         cls,
         estimator: Any,
         training: Training,
-        truth: Targets,
+        targets: Targets,
         metric: Metric,
         design: Design,
         n_resamples: int,
         n_jobs: int | None,
-    ) -> "Examiner":
+    ) -> "ResampleScorer":
         learner = make_learner(estimator, training, design.seed, n_resamples, n_jobs)
-        return cls(learner, training.table, truth, metric, design, n_jobs)
+        return cls(learner, training.table, targets, metric, design, n_jobs)
 
     @property
     def batch_size(self) -> int:
         return self.learner.batch_size
 
-    def batches(self, start: int, stop: int) -> Iterator[Marked]:
+    def batches(self, start: int, stop: int) -> Iterator[ScoredResamples]:
         for first in range(start, stop, self.batch_size):
             counts = draw_counts(self.design, first, min(first + self.batch_size, stop), self.n_jobs)
             runs = outputs_on_all_rows(
@@ -75,44 +83,51 @@ class Examiner:
                     figures = np.array(
                         [self._score(*each) for each in zip(outputs, bags, out_of_bag, strict=True)]
                     )
-                    yield Marked(figures[:, 0], out_of_bag.sum(axis=0), None, figures[:, 1:])
+                    yield ScoredResamples(figures[:, 0], out_of_bag.sum(axis=0), None, figures[:, 1:])
                 else:
-                    optimisms, marks = self._mark(outputs, bags)
-                    yield Marked(
-                        optimisms, out_of_bag.sum(axis=0), marks, self._mean_losses(marks, out_of_bag)
+                    optimisms, by_resample = self._sum_losses(outputs, bags)
+                    yield ScoredResamples(
+                        optimisms,
+                        out_of_bag.sum(axis=0),
+                        by_resample,
+                        self._mean_losses(by_resample, out_of_bag),
                     )
 
-    def _mean_losses(self, marks: Marks, out_of_bag: Array) -> Floats | None:
+    def _mean_losses(self, by_resample: ResampleLosses, out_of_bag: Array) -> Floats | None:
         if suits_delta_method(self.design):
             return None
         with np.errstate(invalid="ignore"):
-            means = marks.totals[:, OUT_OF_BAG] / (out_of_bag * self.truth.weights).sum(axis=1)
+            means = by_resample.totals[:, OUT_OF_BAG] / (out_of_bag * self.targets.weights).sum(axis=1)
         return np.column_stack([means, np.full(len(means), np.nan)])
 
     def _score(self, outputs: Floats, bag: Array, out_of_bag: Array) -> tuple[float, float, float]:
         """One resample's optimism, its score out of bag, and the excess of that."""
         assert isinstance(self.metric, Score)
-        score = self.metric.bind(self.truth, outputs)
+        score = self.metric.bind(self.targets, outputs)
         optimism = score(np.ones_like(bag)) - score(bag)
         if not out_of_bag.any():
             return optimism, np.nan, np.nan
         return (
             optimism,
             score(out_of_bag.astype(bag.dtype)),
-            self.metric.excess(self.truth, outputs, out_of_bag),
+            self.metric.excess(self.targets, outputs, out_of_bag),
         )
 
-    def _mark(self, outputs: Floats, counts: Array) -> tuple[Floats, Marks]:
+    def _sum_losses(self, outputs: Floats, counts: Array) -> tuple[Floats, ResampleLosses]:
         assert isinstance(self.metric, Loss)
-        units, weights, n_members = self.design.units, self.truth.weights, len(counts)
+        units, weights, n_members = self.design.units, self.targets.weights, len(counts)
         shape = n_members, units.n_units
-        marks = Marks(np.zeros(shape), np.zeros(shape, np.int32), np.zeros((n_members, 4)))
-        job = MarksJob(
-            self.metric.of_members(self.truth, outputs, self.n_jobs), counts, weights, units.numbers, marks
+        by_resample = ResampleLosses(np.zeros(shape), np.zeros(shape, np.int32), np.zeros((n_members, 4)))
+        job = LossSumsJob(
+            self.metric.of_members(self.targets, outputs, self.n_jobs),
+            counts,
+            weights,
+            units.numbers,
+            by_resample,
         )
-        launch(write_marks, lambda: job, n_members, MARK_NS * len(weights), n_jobs=self.n_jobs)
-        totals = marks.totals.T
+        launch(sum_losses, lambda: job, n_members, SUM_NS * len(weights), n_jobs=self.n_jobs)
+        totals = by_resample.totals.T
         if not np.isfinite(totals[ON_ALL]).all():
             raise ValueError("the loss is too large for a float: rescale y")
         with np.errstate(invalid="ignore"):
-            return totals[ON_ALL] / weights.sum() - totals[ON_BAG] / totals[OF_BAG], marks
+            return totals[ON_ALL] / weights.sum() - totals[ON_BAG] / totals[OF_BAG], by_resample

@@ -13,58 +13,61 @@ from ..metrics.targets import Targets
 from ..sampling.design import Design
 from ..statistics.result import UndefinedReplicatesWarning
 from . import formulas
-from .advice import examine, recommend
-from .examiner import Marked
-from .ledger import Ledger, ScoreSums, add_in_order, suits_delta_method
-from .report import Finding, PredictionError
+from .loss_moments import LossMoments, ScoreSums, add_in_order, suits_delta_method
+from .recommendation import find_caveats, recommend
+from .result import Caveat, PredictionError
+from .scoring import ScoredResamples
 
-SWAMPED = Finding(
+TOO_NOISY = Caveat(
     "The standard error covers the rows left out, but not the change in the model with its rows, which Monte "
     "Carlo noise hides.",
     "Raise n_resamples to measure that too.",
 )
 
 
-class Verdict:
+class ErrorAccumulator:
     """Takes marked runs in the order of their resamples. `outputs` are those of the fit on all rows."""
 
     def __init__(
-        self, truth: Targets, metric: Metric, design: Design, outputs: Floats, n_jobs: int | None
+        self, targets: Targets, metric: Metric, design: Design, outputs: Floats, n_jobs: int | None
     ) -> None:
-        self.truth, self.metric, self.design = truth, metric, design
+        self.targets, self.metric, self.design = targets, metric, design
         self.n_resamples, self.n_defined, self.optimism = 0, 0, 0.0
-        self.votes = np.zeros(len(truth), np.int64)
+        self.votes = np.zeros(len(targets), np.int64)
         with np.errstate(over="ignore", invalid="ignore"):
-            self.apparent = metric.overall(truth, outputs)
+            self.apparent = metric.overall(targets, outputs)
             if not math.isfinite(self.apparent):
                 raise ValueError(f"loss {metric.name!r} is {self.apparent} for the fit on all rows")
-            self.no_information = metric.no_information(truth, outputs)
-        self.ledger = Ledger(design, truth.weights, n_jobs) if isinstance(metric, Loss) else None
+            self.no_information = metric.no_information(targets, outputs)
+        self.loss_moments = LossMoments(design, targets.weights, n_jobs) if isinstance(metric, Loss) else None
         self.scores = ScoreSums()
 
-    def add(self, marked: Marked) -> None:
-        defined = marked.optimisms[np.isfinite(marked.optimisms)]
-        self.n_resamples += len(marked.optimisms)
+    def add(self, scored: ScoredResamples) -> None:
+        defined = scored.optimisms[np.isfinite(scored.optimisms)]
+        self.n_resamples += len(scored.optimisms)
         self.n_defined += len(defined)
         self.optimism = add_in_order(self.optimism, defined)
-        self.votes += marked.votes
-        if self.ledger is not None and marked.marks is not None:
-            self.ledger.add(marked.marks)
-        if marked.scores is not None:
-            self.scores.add(*marked.scores.T)
+        self.votes += scored.votes
+        if self.loss_moments is not None and scored.by_resample is not None:
+            self.loss_moments.add(scored.by_resample)
+        if scored.scores is not None:
+            self.scores.add(*scored.scores.T)
 
     def result(self) -> PredictionError:
         notes, size_corrected = self._on_undefined(self.n_defined, "on the rows drawn"), None
         standard_error = self.scores.standard_error(float(self.votes.mean()) / self.n_resamples)
-        if self.ledger is None:
+        if self.loss_moments is None:
             notes += self._on_undefined(self.scores.n_defined, "on the rows left out")
             loo_bootstrap = self.scores.mean()
             if not math.isnan(excess := self.scores.excess / self.scores.n_defined):
                 size_corrected = formulas.size_corrected(loo_bootstrap, self.no_information, excess)
         else:
-            loo_bootstrap, (by_rows, is_delta) = self.ledger.loo_bootstrap(), self.ledger.standard_error()
+            loo_bootstrap, (by_rows, is_delta) = (
+                self.loss_moments.loo_bootstrap(),
+                self.loss_moments.standard_error(),
+            )
             standard_error = float(np.fmax(standard_error, by_rows))
-            notes += [SWAMPED] if suits_delta_method(self.design) and not is_delta else []
+            notes += [TOO_NOISY] if suits_delta_method(self.design) and not is_delta else []
         if math.isnan(standard_error):
             cause = f"loss {self.metric.name!r} is defined out of bag in only one resample, so standard_error is NaN"
             warnings.warn(f"{cause}. Raise n_resamples", UndefinedReplicatesWarning, stacklevel=3)
@@ -87,10 +90,10 @@ class Verdict:
             inclusion=inclusion,
             size_corrected=size_corrected,
         )
-        findings = *examine(e, self.metric), *notes
-        return replace(e, findings=findings, recommended=recommend(e, self.metric, self.truth))
+        findings = *find_caveats(e, self.metric), *notes
+        return replace(e, findings=findings, recommended=recommend(e, self.metric, self.targets))
 
-    def _on_undefined(self, n_defined: int, where: str) -> list[Finding]:
+    def _on_undefined(self, n_defined: int, where: str) -> list[Caveat]:
         if n_defined == self.n_resamples:
             return []
         remedy = "If many, raise n_resamples."
@@ -100,7 +103,7 @@ class Verdict:
             cause = "Look for a class of one row, a constant y, or too few rows"
             raise ValueError(f"loss {self.metric.name!r} is undefined {where} in every resample. {cause}")
         cause = f"The loss is undefined {where} in {self.n_resamples - n_defined:,} resamples, which do not count."
-        return [Finding(cause, remedy)]
+        return [Caveat(cause, remedy)]
 
     def _inclusion(self) -> float:
         design = self.design

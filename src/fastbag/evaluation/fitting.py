@@ -38,14 +38,14 @@ def read_problem(
         named = named_metric(loss)
         classify = bool(named and named.for_classes)
     training = read_training(estimator, X, y, sample_weight, classify)
-    truth = Targets.of(training)
-    metric = read_metric(loss, response, truth)
+    targets = Targets.of(training)
+    metric = read_metric(loss, response, targets)
     if not (responses := tuple(name for name in metric.responses if hasattr(estimator, name))):
         wanted = " or ".join(metric.responses)
         raise TypeError(
             f"loss {metric.name!r} needs a number for each class, but {estimator!r} has no {wanted}"
         )
-    return training, truth, replace(metric, responses=responses)
+    return training, targets, replace(metric, responses=responses)
 
 
 def outputs_on_all_rows(

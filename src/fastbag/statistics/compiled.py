@@ -10,11 +10,11 @@ from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.drivers import stages
 
 from ..inputs.rows import as_floats, read_only
-from .samples import Column, Sample
-from .terms import Term, Worker
+from .samples import DataColumn, Sample
+from .terms import Pipeline, Term
 
 # Columns, each with the sample that it is drawn with.
-Arguments = Sequence[tuple[Sample, Column]]
+Arguments = Sequence[tuple[Sample, DataColumn]]
 
 
 class CompiledFunction(Term):
@@ -49,16 +49,16 @@ class CompiledFunction(Term):
     def at(self, counts: list[Floats]) -> Floats:
         return self._call(counts[0]).ravel()
 
-    def add_stages(self, worker: Worker, raw: Floats) -> None:
+    def add_stages(self, pipeline: Pipeline, raw: Floats) -> None:
         sample = self.sample
         weight = np.empty(0, self.dtype) if sample.weight is None else sample.weight.astype(self.dtype)
         scratch = np.empty(sample.units.n_rows, self.dtype)
-        tile, mapping = worker.tile(sample), sample.units.mapping
+        tile, mapping = pipeline.tile(sample), sample.units.mapping
         job = stages.FunctionJob(tile, self.function, self.columns, mapping, weight, scratch, raw)
-        worker.add(stages.write_function_vectors if self.shape else stages.write_function_values, job)
+        pipeline.add(stages.write_function_vectors if self.shape else stages.write_function_values, job)
 
 
-def _rows_first(column: Column) -> Array:
+def _rows_first(column: DataColumn) -> Array:
     values = column.values if column.values.dtype.kind in "biu" else as_floats(column.name, column.values)
     return read_only(np.array(np.moveaxis(values, -1, 0), values.dtype.newbyteorder("="), order="C"))
 
@@ -70,7 +70,7 @@ def as_outputs(values: Any) -> Floats:
     return array.astype(np.float64, copy=False)
 
 
-def broadcast_series(columns: Sequence[Column]) -> tuple[int, ...]:
+def broadcast_series(columns: Sequence[DataColumn]) -> tuple[int, ...]:
     """The shape that the columns share apart from their rows."""
     shapes = {column.values.shape[:-1] for column in columns}
     try:

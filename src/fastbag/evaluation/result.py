@@ -22,7 +22,7 @@ TITLES = {
 }
 
 
-class Finding(NamedTuple):
+class Caveat(NamedTuple):
     cause: str
     remedy: str
     penalty: float = 0.0  # What it takes from `reliability`.
@@ -68,7 +68,7 @@ class PredictionError:
     overfitting_rate: float = math.nan
     standard_error: float = math.nan
     inclusion: float = math.nan
-    findings: tuple[Finding, ...] = ()
+    findings: tuple[Caveat, ...] = ()
     size_corrected: float | None = None
     recommended: str = "point632plus"
 
@@ -90,7 +90,7 @@ class PredictionError:
         """The recommended figure."""
         return getattr(self, self.recommended)
 
-    def _verdict(self) -> str:
+    def _recommendation(self) -> str:
         rating = "sound" if self.reliability >= 0.8 else "doubtful" if self.reliability >= 0.5 else "unsound"
         advice = f"Use {TITLES[self.recommended]}: {self.estimate:.4g}."
         return f"{advice} Plain .632 is {rating} here (reliability {self.reliability:g})."
@@ -103,7 +103,7 @@ class PredictionError:
             [
                 f"PredictionError: {self.loss}, {self.n_resamples:,} resamples, seed {self.seed}",
                 format_table(row for row in rows if row[1] is not None),
-                self._verdict(),
+                self._recommendation(),
                 *(
                     textwrap.fill(f"- {f.cause} {f.remedy}", 88, subsequent_indent="  ")
                     for f in self.findings

@@ -5,13 +5,13 @@ import math
 from ..ensembles.out_of_bag import GOOD_COVERAGE
 from ..metrics.losses import Metric
 from ..metrics.targets import Targets
-from .report import FEWEST_VOTES, Finding, PredictionError
+from .result import FEWEST_VOTES, Caveat, PredictionError
 
 NEAR_ZERO = 0.01
 FULL_OVERFITTING = 0.9  # From this rate on, .632+ gives the apparent error a weight of under 6%.
 
 
-def recommend(e: PredictionError, metric: Metric, truth: Targets) -> str:
+def recommend(e: PredictionError, metric: Metric, targets: Targets) -> str:
     """.632+, unless it leans on an apparent error that says little about new rows.
 
     A learner that memorises has a small apparent error whatever the signal. .632+ discounts that only as far as
@@ -24,14 +24,14 @@ def recommend(e: PredictionError, metric: Metric, truth: Targets) -> str:
     apparent, out_of_bag, blend = map(metric.error, (e.apparent, e.loo_bootstrap, e.point632plus))
     overfits = out_of_bag > 2 * apparent or math.isinf(out_of_bag)
     if metric.is_quadratic:  # Twice in the units of y; or only the blend does better than the mean.
-        mean = truth.mean(truth.targets) + 0 * truth.as_outputs()
+        mean = targets.mean(targets.values) + 0 * targets.as_outputs()
         overfits = (
-            out_of_bag > 4 * apparent or blend < metric.error(metric.overall(truth, mean)) <= out_of_bag
+            out_of_bag > 4 * apparent or blend < metric.error(metric.overall(targets, mean)) <= out_of_bag
         )
     return "loo_bootstrap" if overfits else "point632plus"
 
 
-def examine(e: PredictionError, metric: Metric) -> list[Finding]:
+def find_caveats(e: PredictionError, metric: Metric) -> list[Caveat]:
     """The findings that rate plain .632. A score's error is its distance from the perfect score."""
     figures = e.apparent, e.loo_bootstrap, e.point632, e.no_information
     apparent, out_of_bag, point632, no_information = map(metric.error, figures)
@@ -39,18 +39,18 @@ def examine(e: PredictionError, metric: Metric) -> list[Finding]:
     findings, remedy = [], "Report `estimate`, and not .632."
     if apparent < NEAR_ZERO * (1 if e.loss in ("zero_one", "accuracy") else no_information):
         cause = f"The apparent {error} is near zero: the learner memorises its rows, so .632 is too good."
-        findings.append(Finding(cause, remedy, 0.3))
+        findings.append(Caveat(cause, remedy, 0.3))
     if out_of_bag - apparent > 0.5 * out_of_bag > 0:
         cause = f"The {error} out of bag is more than twice the apparent one: the learner overfits."
-        findings.append(Finding(cause, remedy, 0.2))
+        findings.append(Caveat(cause, remedy, 0.2))
     if e.coverage < GOOD_COVERAGE:
         cause = f"Only {e.coverage:.0%} of the rows were ever left out."
-        findings.append(Finding(cause, "Raise n_resamples, or draw smaller resamples.", 0.3))
+        findings.append(Caveat(cause, "Raise n_resamples, or draw smaller resamples.", 0.3))
     if out_of_bag > 1.5 * point632 > 0:
         cause = f"The {error} out of bag is over 1.5 times that of .632, which rests on the apparent one."
-        findings.append(Finding(cause, "Check it against cross_validate_error."))
+        findings.append(Caveat(cause, "Check it against cross_validate_error."))
     if (votes := e.votes.mean()) < FEWEST_VOTES:
         cause = f"A row has only {votes:.3g} votes on average, so the figures vary from seed to seed."
         wanted = math.ceil(1.1 * e.n_resamples * FEWEST_VOTES / votes)
-        findings.append(Finding(cause, f"Raise n_resamples to {wanted:,}."))
+        findings.append(Caveat(cause, f"Raise n_resamples to {wanted:,}."))
     return findings

@@ -7,7 +7,7 @@ from ..inputs.parameters import check_choice, check_real
 from ..sampling.schemes import Bayesian, Blocks, Multinomial
 from .arguments import as_in_scipy
 from .intervals import clip_level
-from .plan import Plan
+from .plan import BootstrapPlan
 
 METHODS = {
     name.lower(): name for name in ("percentile", "expanded", "basic", "normal", "BC", "BCa", "studentized")
@@ -15,7 +15,7 @@ METHODS = {
 ALTERNATIVES = "two-sided", "less", "greater"
 
 
-class Request(NamedTuple):
+class IntervalOptions(NamedTuple):
     confidence_level: float
     method: str
     alternative: str
@@ -36,7 +36,9 @@ class Request(NamedTuple):
         )
 
 
-def check_request(plan: Plan, confidence_level: float, method: str | None, alternative: str) -> Request:
+def check_interval(
+    plan: BootstrapPlan, confidence_level: float, method: str | None, alternative: str
+) -> IntervalOptions:
     """The interval asked for, with the method that suits the design if none is named."""
     if as_in_scipy(check_real, "confidence_level", confidence_level, low=0, high=1) in (0, 1):
         raise ValueError(f"confidence_level must be above 0 and below 1, got {confidence_level}")
@@ -66,4 +68,4 @@ def check_request(plan: Plan, confidence_level: float, method: str | None, alter
             f'method "{method}" needs the statistic of the population that is drawn from, but strata get '
             'unequal shares. Use "percentile", "basic" or "normal"'
         )
-    return Request(float(confidence_level), method, alternative)
+    return IntervalOptions(float(confidence_level), method, alternative)

@@ -5,7 +5,14 @@ import math
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Floats
-from fastbag_kernels.drivers.errors import N_MOMENTS, ON_ALL, OUT_OF_BAG, Marks, MomentsJob, add_moments
+from fastbag_kernels.drivers.errors import (
+    N_MOMENTS,
+    ON_ALL,
+    OUT_OF_BAG,
+    MomentsJob,
+    ResampleLosses,
+    add_moments,
+)
 
 from ..parallel.launch import launch
 from ..sampling.design import Design
@@ -42,7 +49,7 @@ def _stratum_means(values: Floats, design: Design) -> Floats:
     return units.of_strata(np.add.reduceat(values, units.bounds[:-1]) / units.stratum_sizes)
 
 
-class Ledger:
+class LossMoments:
     """Sums over resamples, for each unit, of products of four things.
 
     They are whether it is out of bag, its count, its loss when out of bag, and q: the resample's total loss
@@ -56,14 +63,14 @@ class Ledger:
         self.moments = np.zeros((design.units.n_units, N_MOMENTS))
         self.n_resamples, self.origin, self.sum_q, self.sum_qq = 0, 0.0, 0.0, 0.0
 
-    def add(self, marks: Marks) -> None:
+    def add(self, by_resample: ResampleLosses) -> None:
         if self.n_resamples == 0:
-            self.scale = _unit_for(marks.totals[0, ON_ALL])
-            self.origin = float(marks.totals[0, OUT_OF_BAG])
-        q = (marks.totals[:, OUT_OF_BAG] - self.origin) * self.scale
+            self.scale = _unit_for(by_resample.totals[0, ON_ALL])
+            self.origin = float(by_resample.totals[0, OUT_OF_BAG])
+        q = (by_resample.totals[:, OUT_OF_BAG] - self.origin) * self.scale
         self.n_resamples += len(q)
         self.sum_q, self.sum_qq = add_in_order(self.sum_q, q), add_in_order(self.sum_qq, q * q)
-        job = MomentsJob(marks, self.scale, q, self.moments)
+        job = MomentsJob(by_resample, self.scale, q, self.moments)
         launch(add_moments, lambda: job, len(self.moments), MOMENT_NS * len(q), n_jobs=self.n_jobs)
 
     def _shares(self) -> tuple[Floats, Floats, float]:
@@ -88,8 +95,8 @@ class Ledger:
         variance = float((influences**2).sum()) - monte_carlo
         # What is left after the subtraction is uncertain by about this much.
         doubt = monte_carlo * math.sqrt(2 / len(shares))
-        is_swamped = variance < doubt or plain**2 < doubt
-        return (plain if is_swamped else math.sqrt(variance)) / self.scale, not is_swamped
+        is_too_noisy = variance < doubt or plain**2 < doubt
+        return (plain if is_too_noisy else math.sqrt(variance)) / self.scale, not is_too_noisy
 
     def _influences(self, shares: Floats, residuals: Floats, total: float) -> tuple[Floats, float]:
         """Each unit's derivative of Err1, and the sum of their variances by the jackknife over resamples.
