@@ -8,7 +8,7 @@ from fastbag_kernels.compiler.dtypes import Floats
 
 from ..estimators.ensemble import Ensemble
 from ..foreign.table import ForeignTable
-from ..metrics.losses import read_metric
+from ..metrics.choosing import read_metric
 from ..metrics.targets import Targets
 from .fits import outputs_of
 

@@ -1,1 +1,1 @@
-"""How well a learner will predict, judged on the rows that its resamples and folds leave out."""
+"""How well a learner will predict, measured on the rows that its resamples and folds leave out."""

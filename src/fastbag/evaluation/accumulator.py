@@ -1,4 +1,4 @@
-"""Merges the marks of all resamples into the estimates of prediction error."""
+"""Merges the scores of all resamples into the estimates of prediction error."""
 
 import math
 import warnings
@@ -26,7 +26,7 @@ TOO_NOISY = Caveat(
 
 
 class ErrorAccumulator:
-    """Takes marked runs in the order of their resamples. `outputs` are those of the fit on all rows."""
+    """Takes scored runs in the order of their resamples. `outputs` are those of the fit on all rows."""
 
     def __init__(
         self, targets: Targets, metric: Metric, design: Design, outputs: Floats, n_jobs: int | None
@@ -48,8 +48,8 @@ class ErrorAccumulator:
         self.n_defined += len(defined)
         self.optimism = add_in_order(self.optimism, defined)
         self.votes += scored.votes
-        if self.loss_moments is not None and scored.by_resample is not None:
-            self.loss_moments.add(scored.by_resample)
+        if self.loss_moments is not None and scored.losses is not None:
+            self.loss_moments.add(scored.losses)
         if scored.scores is not None:
             self.scores.add(*scored.scores.T)
 
@@ -62,16 +62,14 @@ class ErrorAccumulator:
             if not math.isnan(excess := self.scores.excess / self.scores.n_defined):
                 size_corrected = formulas.size_corrected(loo_bootstrap, self.no_information, excess)
         else:
-            loo_bootstrap, (by_rows, is_delta) = (
-                self.loss_moments.loo_bootstrap(),
-                self.loss_moments.standard_error(),
-            )
+            loo_bootstrap = self.loss_moments.loo_bootstrap()
+            by_rows, is_delta = self.loss_moments.standard_error()
             standard_error = float(np.fmax(standard_error, by_rows))
             notes += [TOO_NOISY] if suits_delta_method(self.design) and not is_delta else []
         if math.isnan(standard_error):
             cause = f"loss {self.metric.name!r} is defined out of bag in only one resample, so standard_error is NaN"
             warnings.warn(f"{cause}. Raise n_resamples", UndefinedReplicatesWarning, stacklevel=3)
-        sign, inclusion = -1 if self.metric.is_maximised else 1, self._inclusion()
+        sign, inclusion = self.metric.sign, self._inclusion()
         errors = sign * self.apparent, sign * loo_bootstrap, sign * self.no_information
         e = PredictionError(
             self.metric.name,
@@ -90,15 +88,15 @@ class ErrorAccumulator:
             inclusion=inclusion,
             size_corrected=size_corrected,
         )
-        findings = *find_caveats(e, self.metric), *notes
-        return replace(e, findings=findings, recommended=recommend(e, self.metric, self.targets))
+        caveats = *find_caveats(e, self.metric), *notes
+        return replace(e, findings=caveats, recommended=recommend(e, self.metric, self.targets))
 
     def _on_undefined(self, n_defined: int, where: str) -> list[Caveat]:
         if n_defined == self.n_resamples:
             return []
         remedy = "If many, raise n_resamples."
-        if self.metric.name == "auc" and self.design.strata is None and n_defined == self.n_defined:
-            remedy = "Pass strata=y, which keeps both classes in every resample."  # AUC ignores their shares.
+        if self.metric.ignores_prevalence and self.design.strata is None and n_defined == self.n_defined:
+            remedy = "Pass strata=y, which keeps both classes in every resample."
         if not n_defined:
             cause = "Look for a class of one row, a constant y, or too few rows"
             raise ValueError(f"loss {self.metric.name!r} is undefined {where} in every resample. {cause}")

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 
+from ..docstrings import entries
 from ..ensembles.members import Learner, Members
 from ..estimators.bagging import make_learner, read_training
 from ..estimators.trees import is_own_tree
@@ -17,10 +18,20 @@ from ..foreign.fitted import ALL_ROWS
 from ..foreign.learner import ForeignLearner
 from ..inputs.parameters import is_integer, resolve_seed
 from ..inputs.training import Training
-from ..metrics.losses import LossArgument, Metric, named_metric, read_metric
+from ..metrics.choosing import named_metric, read_metric
+from ..metrics.losses import LossArgument, Metric
 from ..metrics.targets import Targets
 
 MOST_OUTPUTS = 2**18  # At once, unless one member has more.
+
+LEARNER = entries("""
+    estimator : estimator
+        Any object with ``fit`` and ``predict`` methods. Copies of it are fitted, and it is not changed.
+    X : array-like, data frame or sparse matrix of shape (n_rows, n_features)
+        The features of the training rows.
+    y : array-like of shape (n_rows,)
+        The target of each training row.
+    """)
 
 
 def read_problem(

@@ -10,31 +10,48 @@ from numpy.typing import ArrayLike
 
 from fastbag_kernels.compiler.dtypes import Floats, Int32s
 
+from ..docstrings import documented
 from ..estimators.bagging import make_learner
 from ..inputs.labels import encode_labels
 from ..inputs.parameters import RandomState, check_choice, check_flag, check_integer
 from ..inputs.rows import check_alignment
+from ..metrics.choosing import LOSS
 from ..metrics.losses import Loss, LossArgument
 from ..parallel.launch import rounds
 from ..sampling.design import Design
 from ..sampling.schemes import Subsample
 from ..statistics.result import UndefinedReplicatesWarning
-from .fitting import outputs_on_rows, read_problem
+from .fitting import LEARNER, outputs_on_rows, read_problem
 from .loss_moments import error_of_mean
+from .result import RESULT
 
 
+@documented(RESULT)
 @dataclass(frozen=True, repr=False, eq=False)
 class CrossValidation:
-    """A learner's loss on rows that were held out.
+    """The result of `cross_validate_error`: a learner's loss on rows that were held out.
 
     Attributes
     ----------
-    error : the weighted mean of the rows' losses. For a score such as AUC, the mean of the folds' scores
-    standard_error : as if rows (or groups, or for a score, folds) were independent, so it is about a quarter too small
-        for a learner that changes much with its rows
-    fold_errors : NaN where a score is undefined or a fold has no weight
-    folds : the fold that holds each row out; None with `counts`
-    seed : the `random_state` that repeats the result
+    {loss}
+    error : float
+        The weighted mean of the rows' losses. For a score such as AUC, it is the mean of the folds' scores.
+    standard_error : float
+        The standard error of ``error``, as if the rows, the groups or, for a score, the folds were independent.
+        It is about a quarter too small for a learner that changes much with its rows.
+    fold_errors : ndarray of shape (n_folds,)
+        The loss on each fold. It is NaN where a score is undefined or a fold has no weight.
+    folds : ndarray of shape (n_rows,) or None
+        The fold that holds each row out. It is None if ``counts`` were given.
+    {seed}
+
+    Examples
+    --------
+    >>> import fastbag as fb
+    >>> X, y = [[x] for x in range(6)], [0, 0, 1, 1, 2, 2]
+    >>> cv = fb.cross_validate_error(fb.DecisionTreeRegressor(max_depth=0), X, y, folds=3, shuffle=False)
+    >>> cv.folds.tolist(), cv.fold_errors.tolist()
+    ([0, 0, 1, 1, 2, 2], [2.25, 0.0, 2.25])
     """
 
     loss: str
@@ -77,6 +94,7 @@ def assign_folds(folds: Any, design: Design, shuffle: bool) -> Int32s:
     return of_rows.astype(np.int32)
 
 
+@documented(LEARNER, LOSS)
 def cross_validate_error(
     estimator: Any,
     X: Any,
@@ -94,21 +112,57 @@ def cross_validate_error(
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> CrossValidation:
-    """The cross-validated loss of `estimator`, with the losses, groups and kernels of `prediction_error`.
+    """Estimate how well a model will predict new rows, by cross-validation.
+
+    The rows are split into folds. The estimator is fitted once without each fold, and tested on that fold. By
+    default, a regressor is measured by its squared error and a classifier by its error rate.
 
     Parameters
     ----------
-    folds : int, "loo" or one label a row
-        How many folds; or one for each row or group; or the folds themselves.
-    shuffle : bool
-        If False, folds are runs of neighbouring rows.
-    counts : array of shape (fits, rows), optional
-        Replaces `folds`. Each fit is tested on the rows whose count is 0.
+    {estimator, X, y}
+    folds : int, "loo" or array-like of shape (n_rows,), default=10
+        The number of folds, or "loo" for a fold for each row or group, or a label for each row's fold.
+    {loss, response}
+    shuffle : bool, default=True
+        Whether rows are assigned to folds at random. If not, each fold is a run of neighbouring rows.
+    groups : array-like of shape (n_rows,), optional
+        A label for each row. The rows of a group are held out together.
+    strata : array-like of shape (n_rows,), optional
+        A label for each row. Each stratum is spread evenly over the folds.
+    {sample_weight}
+    counts : array-like of shape (n_fits, n_rows), optional
+        How often each fit sees each row, in place of ``folds``. A fit is tested on the rows whose count is 0.
+    {random_state, n_jobs, progress}
+
+    Returns
+    -------
+    CrossValidation
+        The error, its standard error, and the error on each fold.
+
+    Raises
+    ------
+    ValueError
+        If the data or an argument is invalid, if the folds split a group, or if the loss does not suit the task or
+        is undefined on every fold.
+    TypeError
+        If the estimator lacks ``fit``, ``predict`` or the method that the loss needs.
+    MemberError
+        If another library's estimator fails on a fold.
+
+    Warns
+    -----
+    UndefinedReplicatesWarning
+        If a score is defined on only one fold, so that it has no standard error.
+
+    See Also
+    --------
+    prediction_error : The same losses, by the bootstrap.
 
     Examples
     --------
     >>> import fastbag as fb
-    >>> cross_validate_error(fb.DecisionTreeRegressor(max_depth=0), [[0], [1], [2]], [0, 0, 3], folds="loo").error
+    >>> mean = fb.DecisionTreeRegressor(max_depth=0)
+    >>> fb.cross_validate_error(mean, [[0], [1], [2]], [0, 0, 3], folds="loo").error
     4.5
     """
     training, targets, metric = read_problem(estimator, X, y, sample_weight, loss, response)

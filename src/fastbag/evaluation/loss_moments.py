@@ -63,14 +63,14 @@ class LossMoments:
         self.moments = np.zeros((design.units.n_units, N_MOMENTS))
         self.n_resamples, self.origin, self.sum_q, self.sum_qq = 0, 0.0, 0.0, 0.0
 
-    def add(self, by_resample: ResampleLosses) -> None:
+    def add(self, losses: ResampleLosses) -> None:
         if self.n_resamples == 0:
-            self.scale = _unit_for(by_resample.totals[0, ON_ALL])
-            self.origin = float(by_resample.totals[0, OUT_OF_BAG])
-        q = (by_resample.totals[:, OUT_OF_BAG] - self.origin) * self.scale
+            self.scale = _unit_for(losses.totals[0, ON_ALL])
+            self.origin = float(losses.totals[0, OUT_OF_BAG])
+        q = (losses.totals[:, OUT_OF_BAG] - self.origin) * self.scale
         self.n_resamples += len(q)
         self.sum_q, self.sum_qq = add_in_order(self.sum_q, q), add_in_order(self.sum_qq, q * q)
-        job = MomentsJob(by_resample, self.scale, q, self.moments)
+        job = MomentsJob(losses, self.scale, q, self.moments)
         launch(add_moments, lambda: job, len(self.moments), MOMENT_NS * len(q), n_jobs=self.n_jobs)
 
     def _shares(self) -> tuple[Floats, Floats, float]:
@@ -94,8 +94,8 @@ class LossMoments:
         influences, monte_carlo = self._influences(shares, residuals, total)
         variance = float((influences**2).sum()) - monte_carlo
         # What is left after the subtraction is uncertain by about this much.
-        doubt = monte_carlo * math.sqrt(2 / len(shares))
-        is_too_noisy = variance < doubt or plain**2 < doubt
+        uncertainty = monte_carlo * math.sqrt(2 / len(shares))
+        is_too_noisy = variance < uncertainty or plain**2 < uncertainty
         return (plain if is_too_noisy else math.sqrt(variance)) / self.scale, not is_too_noisy
 
     def _influences(self, shares: Floats, residuals: Floats, total: float) -> tuple[Floats, float]:

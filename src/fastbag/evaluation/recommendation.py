@@ -32,25 +32,25 @@ def recommend(e: PredictionError, metric: Metric, targets: Targets) -> str:
 
 
 def find_caveats(e: PredictionError, metric: Metric) -> list[Caveat]:
-    """The findings that rate plain .632. A score's error is its distance from the perfect score."""
+    """The caveats that rate plain .632. A score's error is its distance from the perfect score."""
     figures = e.apparent, e.loo_bootstrap, e.point632, e.no_information
     apparent, out_of_bag, point632, no_information = map(metric.error, figures)
     error = f"distance from {metric.perfect:g}" if metric.perfect else "error"
-    findings, remedy = [], "Report `estimate`, and not .632."
-    if apparent < NEAR_ZERO * (1 if e.loss in ("zero_one", "accuracy") else no_information):
+    caveats, remedy = [], "Report `estimate`, and not .632."
+    if apparent < NEAR_ZERO * (1 if metric.counts_mistakes else no_information):
         cause = f"The apparent {error} is near zero: the learner memorises its rows, so .632 is too good."
-        findings.append(Caveat(cause, remedy, 0.3))
+        caveats.append(Caveat(cause, remedy, 0.3))
     if out_of_bag - apparent > 0.5 * out_of_bag > 0:
         cause = f"The {error} out of bag is more than twice the apparent one: the learner overfits."
-        findings.append(Caveat(cause, remedy, 0.2))
+        caveats.append(Caveat(cause, remedy, 0.2))
     if e.coverage < GOOD_COVERAGE:
         cause = f"Only {e.coverage:.0%} of the rows were ever left out."
-        findings.append(Caveat(cause, "Raise n_resamples, or draw smaller resamples.", 0.3))
+        caveats.append(Caveat(cause, "Raise n_resamples, or draw smaller resamples.", 0.3))
     if out_of_bag > 1.5 * point632 > 0:
         cause = f"The {error} out of bag is over 1.5 times that of .632, which rests on the apparent one."
-        findings.append(Caveat(cause, "Check it against cross_validate_error."))
+        caveats.append(Caveat(cause, "Check it against cross_validate_error."))
     if (votes := e.votes.mean()) < FEWEST_VOTES:
         cause = f"A row has only {votes:.3g} votes on average, so the figures vary from seed to seed."
         wanted = math.ceil(1.1 * e.n_resamples * FEWEST_VOTES / votes)
-        findings.append(Caveat(cause, f"Raise n_resamples to {wanted:,}."))
-    return findings
+        caveats.append(Caveat(cause, f"Raise n_resamples to {wanted:,}."))
+    return caveats

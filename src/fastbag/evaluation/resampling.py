@@ -1,24 +1,27 @@
-"""`prediction_error`: an examiner marks resamples, here or on a cluster, and a verdict merges the marks."""
+"""`prediction_error`: resamples are scored, here or on a cluster, and their scores are merged in order."""
 
 from functools import partial
 from typing import Any
 
 from numpy.typing import ArrayLike
 
+from ..docstrings import documented
 from ..ensembles.classes import choose_strata
 from ..estimators.ensemble import MAX_MEMBERS
 from ..inputs.parameters import RandomState, check_integer
 from ..inputs.rows import check_alignment
+from ..metrics.choosing import LOSS
 from ..metrics.losses import LossArgument
 from ..parallel.executor import LOCAL, claim_executor
 from ..sampling.design import Design
 from ..sampling.schemes import Scheme
 from .accumulator import ErrorAccumulator
-from .fitting import outputs_of_whole_fit, read_problem
+from .fitting import LEARNER, outputs_of_whole_fit, read_problem
 from .result import PredictionError
 from .scoring import ResampleScorer
 
 
+@documented(LEARNER, LOSS)
 def prediction_error(
     estimator: Any,
     X: Any,
@@ -37,28 +40,50 @@ def prediction_error(
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> PredictionError:
-    """How well `estimator`, fitted on X and y, will predict new rows. Report the result's `estimate`.
+    """Estimate how well a model fitted on X and y will predict new rows, by the bootstrap.
+
+    The estimator is fitted on each resample, and tested on the rows that the resample leaves out. One pass gives
+    the leave-one-out bootstrap, .632, .632+ and optimism-corrected figures. Report the result's ``estimate``,
+    which is the one that suits the learner. By default, a regressor is measured by its squared error and a
+    classifier by its error rate.
 
     Parameters
     ----------
-    estimator : object with `fit` and `predict`
-        It is not changed. fastbag's trees and stumps run in the kernels.
-    loss : str or callable, optional
-        "squared" (the default) or "absolute" for a regressor; "zero_one" (the default), "log" or "brier" for
-        a classifier. "auc", "average_precision", "accuracy", "f1" and "r2" score a whole sample. A function
-        of `(y_true, y_pred)` returns a loss for each row, or one score. scikit-learn's metrics and scorers
-        get the predictions that they ask for.
-    response : "predict" or "predict_proba"
-        What your own function gets as `y_pred`. Of two probabilities, it gets the second.
-    scheme, groups, strata, draw_weight, sample_weight, counts
-        The design, and the rows' weights in fits and losses. `counts` replaces `n_resamples`.
+    {estimator, X, y, loss, response}
+    n_resamples : int, default=200
+        The number of resamples, each of which costs one fit.
+    {scheme, groups, strata, draw_weight, sample_weight, counts, random_state, n_jobs, progress}
+
+    Returns
+    -------
+    PredictionError
+        The estimates, with a standard error and notes on what weakens them.
+
+    Raises
+    ------
+    ValueError
+        If the data or an argument is invalid, if the loss does not suit the task or is undefined on every
+        resample, or if the design leaves no row out.
+    TypeError
+        If the estimator lacks ``fit``, ``predict`` or the method that the loss needs.
+    MemberError
+        If another library's estimator fails on a resample.
+
+    Warns
+    -----
+    UndefinedReplicatesWarning
+        If a score is defined on only one resample, so that it has no standard error.
+
+    See Also
+    --------
+    cross_validate_error : The same losses, by cross-validation.
 
     Examples
     --------
     >>> import fastbag as fb
     >>> X, y = [[x] for x in range(20)], [0] * 10 + [1] * 10
-    >>> e = prediction_error(fb.StumpClassifier(), X, y, random_state=0)
-    >>> e.apparent, e.no_information, e.point632plus < 0.05
+    >>> e = fb.prediction_error(fb.StumpClassifier(), X, y, random_state=0)
+    >>> e.apparent, e.no_information, e.estimate < 0.05
     (0.0, 0.5, True)
     """
     executor = claim_executor()
@@ -76,7 +101,7 @@ def prediction_error(
     design.require_out_of_bag("prediction_error")
     n_resamples = check_integer("n_resamples", n_resamples, low=1, high=MAX_MEMBERS)
     n_resamples = n_resamples if design.given is None else len(design.given)
-    make = partial(ResampleScorer.of, estimator, training, targets, metric, design, n_resamples)
+    make = partial(ResampleScorer, estimator, training, metric, design, n_resamples)
     scorer = make(n_jobs)
     outputs = outputs_of_whole_fit(estimator, scorer.learner, training, metric.response, n_jobs)
     accumulator = ErrorAccumulator(targets, metric, design, outputs, n_jobs)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from fastbag_kernels.compiler.dtypes import Ints
 
+from ..docstrings import documented, entries
 from ..tables import format_table
 
 FEWEST_VOTES = 20
@@ -22,36 +23,75 @@ TITLES = {
 }
 
 
+RESULT = entries("""
+    loss : str
+        The name of the loss or score.
+    seed : int
+        The ``random_state`` that repeats the result.
+    """)
+
+
 class Caveat(NamedTuple):
+    """One entry of a result's ``findings``: something that weakens its estimates."""
+
     cause: str
     remedy: str
     penalty: float = 0.0  # What it takes from `reliability`.
 
 
+@documented(RESULT)
 @dataclass(frozen=True, repr=False, eq=False)
 class PredictionError:
-    """Estimates of a learner's loss on new rows.
+    """The result of `prediction_error`: several estimates of a learner's loss on new rows.
 
-    A score of a whole sample, such as AUC, has the same figures in its own direction.
+    Report ``estimate``. A score of a whole sample, such as AUC, has the same figures in its own direction, so that
+    more is better.
 
     Attributes
     ----------
-    estimate, recommended : the figure to report, and the name of its attribute
-    apparent : the loss of the model fitted on all rows, on those rows
-    loo_bootstrap : Err1: each row's mean loss in the resamples that leave it out, averaged over the rows.
-        For a score, its mean over resamples on the rows left out
-    size_corrected : for average precision, Err1 less what that score gains from few rows; otherwise None
-    point632, point632plus : blends of the two. .632+ allows for overfitting
-    no_information : the loss if predictions were paired with targets at random
-    overfitting_rate : where Err1 lies from `apparent` (0) to `no_information` (1)
-    optimism : the mean over resamples of the loss on all rows less that on the resample
-    optimism_corrected : `apparent` plus `optimism`
-    standard_error : of Err1
-    votes, coverage : how many resamples left each row out, and the share of rows with any
-    inclusion : the weight of Err1 in `point632`
-    n_undefined : resamples on which a score of the rows drawn was NaN, which `optimism` leaves out
-    findings : what weakens the estimates, each with its cause and remedy
-    seed : the `random_state` that repeats the result
+    {loss}
+    apparent : float
+        The loss of the model fitted on all rows, on those same rows. It is usually too good.
+    optimism : float
+        The mean over resamples of a fit's loss on all rows, less its loss on its own resample.
+    votes : ndarray of shape (n_rows,)
+        How many resamples left each row out.
+    n_resamples : int
+        The number of resamples.
+    n_undefined : int
+        The number of resamples on whose rows a score was NaN. They are left out of ``optimism``.
+    {seed}
+    loo_bootstrap : float
+        The leave-one-out bootstrap error. It is each row's mean loss in the resamples that leave it out, averaged
+        over the rows. For a score, it is the mean over resamples of the score on the rows left out.
+    point632 : float
+        A weighted mean of ``apparent`` and ``loo_bootstrap``, by Efron's .632 rule.
+    point632plus : float
+        The same, moved towards ``loo_bootstrap`` as far as the learner overfits.
+    no_information : float
+        The loss if predictions were paired with targets at random.
+    overfitting_rate : float
+        Where ``loo_bootstrap`` lies between ``apparent``, at 0, and ``no_information``, at 1.
+    standard_error : float
+        The standard error of ``loo_bootstrap``.
+    inclusion : float
+        The weight of ``loo_bootstrap`` in ``point632``. It is 0.632 unless resamples have another size.
+    findings : tuple
+        What weakens the estimates. Each entry has a ``cause`` and a ``remedy`` in words, and the ``penalty`` that
+        it takes from ``reliability``.
+    size_corrected : float or None
+        For average precision, ``loo_bootstrap`` less what that score gains from being taken on few rows. For
+        other losses it is None.
+    recommended : str
+        The name of the attribute that ``estimate`` gives.
+
+    Examples
+    --------
+    >>> import fastbag as fb
+    >>> X, y = [[x] for x in range(40)], [x + 3 * (x % 2) for x in range(40)]
+    >>> e = fb.prediction_error(fb.DecisionTreeRegressor(), X, y, random_state=0)
+    >>> e.apparent, e.recommended, e.estimate == e.loo_bootstrap
+    (0.0, 'loo_bootstrap', True)
     """
 
     loss: str
@@ -74,20 +114,25 @@ class PredictionError:
 
     @property
     def optimism_corrected(self) -> float:
+        """The apparent loss plus the optimism, which is the figure that clinical studies often report."""
         return self.apparent + self.optimism
 
     @property
     def coverage(self) -> float:
+        """The share of the rows that at least one resample left out."""
         return float((self.votes > 0).mean())
 
     @property
     def reliability(self) -> float:
-        """Of plain .632, from 0 to 1: it is sound from 0.8, and doubtful from 0.5. `estimate` does not depend on it."""
-        return round(1 - math.fsum(finding.penalty for finding in self.findings), 10)
+        """How far the plain .632 figure can be trusted, from 0 to 1.
+
+        It is sound from 0.8, and doubtful from 0.5. The recommended ``estimate`` does not depend on this rating.
+        """
+        return round(1 - math.fsum(caveat.penalty for caveat in self.findings), 10)
 
     @property
     def estimate(self) -> float:
-        """The recommended figure."""
+        """The figure to report, which is that of the attribute that ``recommended`` names."""
         return getattr(self, self.recommended)
 
     def _recommendation(self) -> str:
@@ -99,14 +144,9 @@ class PredictionError:
         notes = {"loo_bootstrap": f"± {self.standard_error:.2g} "}
         notes[self.recommended] = notes.get(self.recommended, "") + "<- use this"
         rows = [(title, getattr(self, name), notes.get(name, "").strip()) for name, title in TITLES.items()]
-        return "\n".join(
-            [
-                f"PredictionError: {self.loss}, {self.n_resamples:,} resamples, seed {self.seed}",
-                format_table(row for row in rows if row[1] is not None),
-                self._recommendation(),
-                *(
-                    textwrap.fill(f"- {f.cause} {f.remedy}", 88, subsequent_indent="  ")
-                    for f in self.findings
-                ),
-            ]
-        )
+        title = f"PredictionError: {self.loss}, {self.n_resamples:,} resamples, seed {self.seed}"
+        table = format_table(row for row in rows if row[1] is not None)
+        caveats = [
+            textwrap.fill(f"- {c.cause} {c.remedy}", 88, subsequent_indent="  ") for c in self.findings
+        ]
+        return "\n".join([title, table, self._recommendation(), *caveats])

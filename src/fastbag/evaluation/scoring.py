@@ -1,7 +1,6 @@
-"""Fits and marks a range of resamples, which needs no other range."""
+"""Fits a learner on a range of resamples, and scores each fit."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,10 +16,11 @@ from fastbag_kernels.drivers.errors import (
     sum_losses,
 )
 
-from ..ensembles.members import Learner, draw_counts
+from ..ensembles.members import draw_counts
 from ..estimators.bagging import make_learner
 from ..inputs.training import Training
-from ..metrics.losses import Loss, Metric, Score
+from ..metrics.losses import Loss, Metric
+from ..metrics.scores import Score
 from ..metrics.targets import Targets
 from ..parallel.launch import launch
 from ..sampling.design import Design
@@ -31,74 +31,49 @@ SUM_NS = 3
 
 
 class ScoredResamples(NamedTuple):
-    """A run of resamples."""
+    """A run of resamples. A score of a whole sample has no `losses`."""
 
     optimisms: Floats
     votes: Ints
-    by_resample: ResampleLosses | None  # None for a score of a whole sample.
-    scores: (
-        Floats | None
-    )  # By resample, the score or mean loss out of bag and its `excess`, if they are needed.
+    losses: ResampleLosses | None
+    # By resample, the score or mean loss out of bag and its `excess`, if they are needed.
+    scores: Floats | None
 
 
-@dataclass(frozen=True)
 class ResampleScorer:
-    """Resample b depends on b alone, so any process can mark any range."""
+    """Resample b depends on b alone, so any process can score any range."""
 
-    learner: Learner
-    table: Any
-    targets: Targets
-    metric: Metric
-    design: Design
-    n_jobs: int | None
-
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         estimator: Any,
         training: Training,
-        targets: Targets,
         metric: Metric,
         design: Design,
         n_resamples: int,
         n_jobs: int | None,
-    ) -> "ResampleScorer":
-        learner = make_learner(estimator, training, design.seed, n_resamples, n_jobs)
-        return cls(learner, training.table, targets, metric, design, n_jobs)
-
-    @property
-    def batch_size(self) -> int:
-        return self.learner.batch_size
+    ) -> None:
+        self.learner = make_learner(estimator, training, design.seed, n_resamples, n_jobs)
+        self.table, self.targets, self.batch_size = (
+            training.table,
+            Targets.of(training),
+            self.learner.batch_size,
+        )
+        self.metric, self.design, self.n_jobs = metric, design, n_jobs
 
     def batches(self, start: int, stop: int) -> Iterator[ScoredResamples]:
+        metric, n_jobs = self.metric, self.n_jobs
         for first in range(start, stop, self.batch_size):
-            counts = draw_counts(self.design, first, min(first + self.batch_size, stop), self.n_jobs)
-            runs = outputs_on_all_rows(
-                self.learner, first, counts, self.table, self.metric.response, self.n_jobs
-            )
-            for outputs in runs:
+            counts = draw_counts(self.design, first, min(first + self.batch_size, stop), n_jobs)
+            for outputs in outputs_on_all_rows(
+                self.learner, first, counts, self.table, metric.response, n_jobs
+            ):
                 bags, counts = counts[: len(outputs)], counts[len(outputs) :]
                 out_of_bag = self.design.out_of_bag(bags)
-                if isinstance(self.metric, Score):
-                    figures = np.array(
-                        [self._score(*each) for each in zip(outputs, bags, out_of_bag, strict=True)]
-                    )
-                    yield ScoredResamples(figures[:, 0], out_of_bag.sum(axis=0), None, figures[:, 1:])
+                if isinstance(metric, Loss):
+                    yield self._sum_losses(metric.of_members(self.targets, outputs, n_jobs), bags, out_of_bag)
                 else:
-                    optimisms, by_resample = self._sum_losses(outputs, bags)
-                    yield ScoredResamples(
-                        optimisms,
-                        out_of_bag.sum(axis=0),
-                        by_resample,
-                        self._mean_losses(by_resample, out_of_bag),
-                    )
-
-    def _mean_losses(self, by_resample: ResampleLosses, out_of_bag: Array) -> Floats | None:
-        if suits_delta_method(self.design):
-            return None
-        with np.errstate(invalid="ignore"):
-            means = by_resample.totals[:, OUT_OF_BAG] / (out_of_bag * self.targets.weights).sum(axis=1)
-        return np.column_stack([means, np.full(len(means), np.nan)])
+                    figures = np.array(list(map(self._score, outputs, bags, out_of_bag)))
+                    yield ScoredResamples(figures[:, 0], out_of_bag.sum(axis=0), None, figures[:, 1:])
 
     def _score(self, outputs: Floats, bag: Array, out_of_bag: Array) -> tuple[float, float, float]:
         """One resample's optimism, its score out of bag, and the excess of that."""
@@ -107,27 +82,21 @@ class ResampleScorer:
         optimism = score(np.ones_like(bag)) - score(bag)
         if not out_of_bag.any():
             return optimism, np.nan, np.nan
-        return (
-            optimism,
-            score(out_of_bag.astype(bag.dtype)),
-            self.metric.excess(self.targets, outputs, out_of_bag),
-        )
+        excess = self.metric.excess(self.targets, outputs, out_of_bag)
+        return optimism, score(out_of_bag.astype(bag.dtype)), excess
 
-    def _sum_losses(self, outputs: Floats, counts: Array) -> tuple[Floats, ResampleLosses]:
-        assert isinstance(self.metric, Loss)
-        units, weights, n_members = self.design.units, self.targets.weights, len(counts)
+    def _sum_losses(self, by_row: Floats, bags: Array, out_of_bag: Array) -> ScoredResamples:
+        units, weights, n_members = self.design.units, self.targets.weights, len(bags)
         shape = n_members, units.n_units
-        by_resample = ResampleLosses(np.zeros(shape), np.zeros(shape, np.int32), np.zeros((n_members, 4)))
-        job = LossSumsJob(
-            self.metric.of_members(self.targets, outputs, self.n_jobs),
-            counts,
-            weights,
-            units.numbers,
-            by_resample,
-        )
+        losses = ResampleLosses(np.zeros(shape), np.zeros(shape, np.int32), np.zeros((n_members, 4)))
+        job = LossSumsJob(by_row, bags, weights, units.numbers, losses)
         launch(sum_losses, lambda: job, n_members, SUM_NS * len(weights), n_jobs=self.n_jobs)
-        totals = by_resample.totals.T
+        totals, scores = losses.totals.T, None
         if not np.isfinite(totals[ON_ALL]).all():
             raise ValueError("the loss is too large for a float: rescale y")
         with np.errstate(invalid="ignore"):
-            return totals[ON_ALL] / weights.sum() - totals[ON_BAG] / totals[OF_BAG], by_resample
+            optimisms = totals[ON_ALL] / weights.sum() - totals[ON_BAG] / totals[OF_BAG]
+            if not suits_delta_method(self.design):
+                means = totals[OUT_OF_BAG] / (out_of_bag * weights).sum(axis=1)
+                scores = np.column_stack([means, np.full(n_members, np.nan)])
+        return ScoredResamples(optimisms, out_of_bag.sum(axis=0), losses, scores)

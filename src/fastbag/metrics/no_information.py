@@ -7,7 +7,8 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.voting.losses import SMALLEST_PROBABILITY
 
-from ..estimators.base import r_squared
+from .formulas import r_squared
+from .labels import POSITIVE
 from .targets import Targets
 
 MOST_PAIRS = 25_000_000
@@ -51,11 +52,11 @@ def auc(targets: Targets, outputs: Floats) -> float:
     return 0.5
 
 
-def precision(targets: Targets, outputs: Floats) -> float:
-    return float(targets.class_shares()[1])
+def average_precision(targets: Targets, outputs: Floats) -> float:
+    return float(targets.class_shares()[POSITIVE])
 
 
-def excess_precision(is_positive: Floats, scores: Floats) -> float:
+def excess_precision(is_positive: Array, scores: Floats) -> float:
     """The mean average precision over all ways to assign these labels, less the share of positives.
 
     It is above zero because the precision at a positive row counts that row.
@@ -71,7 +72,7 @@ def accuracy(targets: Targets, outputs: Floats) -> float:
 
 
 def f1(targets: Targets, outputs: Floats) -> float:
-    positive, flagged = targets.class_shares()[1], targets.mean(outputs.argmax(axis=1))
+    positive, flagged = targets.class_shares()[POSITIVE], targets.mean(outputs.argmax(axis=1) == POSITIVE)
     return float(2 * positive * flagged / (positive + flagged))
 
 
@@ -89,10 +90,10 @@ def shuffled(values: Array, shift: int = 1) -> Array:
     return result
 
 
-def by_shuffling(score: Callable[[Floats], float], outputs: Floats) -> float:
+def by_shuffling(score: Callable[[Targets, Floats], float], targets: Targets, outputs: Floats) -> float:
     """For any score: its mean over some orders of the outputs."""
     shifts = range(1, 1 + min(len(outputs), N_SHUFFLES))
-    values = np.array([score(shuffled(outputs, shift)) for shift in shifts])
+    values = np.array([score(targets, shuffled(outputs, shift)) for shift in shifts])
     return float(values[np.isfinite(values)].mean())
 
 

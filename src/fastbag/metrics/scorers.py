@@ -7,20 +7,10 @@ from typing import Any, NamedTuple
 
 from fastbag_kernels.compiler.dtypes import Array
 
-LABELS, PROBABILITIES, RANKS = ("predict",), ("predict_proba",), ("predict_proba", "decision_function")
+from .labels import POSITIVE
+from .losses import PREDICTIONS, PROBABILITIES, RANKS, Metric
+from .registry import BY_SKLEARN_NAME
 
-_BUILT_IN = {
-    "mean_squared_error": "squared",
-    "mean_absolute_error": "absolute",
-    "zero_one_loss": "zero_one",
-    "log_loss": "log",
-    "brier_score_loss": "brier",
-    "roc_auc_score": "auc",
-    "average_precision_score": "average_precision",
-    "accuracy_score": "accuracy",
-    "f1_score": "f1",
-    "r2_score": "r2",
-}
 # By the name of a metric's second argument.
 _RESPONSES = {
     "y_prob": PROBABILITIES,
@@ -46,21 +36,21 @@ class Scorer(NamedTuple):
         return _is_scikit_learns(self.function)
 
     @property
-    def built_in(self) -> str | None:
-        """The name of fastbag's loss that computes the same."""
+    def built_in(self) -> Metric | None:
+        """The entry of the registry that computes the same."""
         is_plain = self.is_scikit_learns and self.keywords in ({}, {"average": "binary"})
-        return _BUILT_IN.get(self.name) if is_plain else None
+        return BY_SKLEARN_NAME.get(self.name) if is_plain else None
 
     def for_classes(self, classes: Array | None) -> "Scorer":
-        """scikit-learn's metrics are told the classes, which a resample may lack, and that the second is positive."""
+        """scikit-learn's metrics are told the classes, which a resample may lack, and which is positive."""
         if classes is None or not self.is_scikit_learns:
             return self
         arguments, defaults = _arguments(self.function), {}
-        if "labels" in arguments and self.responses != LABELS:
+        if "labels" in arguments and self.responses != PREDICTIONS:
             defaults["labels"] = classes
-        is_averaged = self.responses == LABELS and self.keywords.get("average", "binary") != "binary"
+        is_averaged = self.responses == PREDICTIONS and self.keywords.get("average", "binary") != "binary"
         if "pos_label" in arguments and len(classes) == 2 and not is_averaged:
-            defaults["pos_label"] = classes[1]
+            defaults["pos_label"] = classes[POSITIVE]
         return self._replace(keywords=defaults | self.keywords)
 
 
@@ -74,14 +64,14 @@ def read_scorer(loss: Any) -> Scorer:
     if isinstance(function, partial) and not function.args and _is_scikit_learns(function.func):
         keywords, function = function.keywords | keywords, function.func
     arguments = _arguments(function)
-    if arguments[:2] == ["estimator", "X"] or arguments[:1] == ["estimator"]:
+    if arguments[:1] == ["estimator"]:
         raise TypeError(
             f"loss must be a function of (y_true, y_pred), or come from make_scorer, got {loss!r}"
         )
     if responses is None and _is_scikit_learns(function):
         takes_shares = getattr(function, "__name__", "").endswith(("log_loss", "log_loss_score"))
         responses = PROBABILITIES if takes_shares else _RESPONSES.get(arguments[1])
-    return Scorer(function, keywords, responses or LABELS)
+    return Scorer(function, keywords, responses or PREDICTIONS)
 
 
 def _is_scikit_learns(function: Any) -> bool:

@@ -1,4 +1,4 @@
-"""The targets that predictions are judged against."""
+"""The targets that predictions are compared with."""
 
 import functools
 from dataclasses import dataclass, replace
@@ -7,13 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastbag_kernels.compiler.dtypes import Array, Floats
+from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 
 from ..inputs.labels import encode_labels
 from ..inputs.rows import as_floats, check_finite, check_length, check_weights, read_only
 from ..inputs.training import Training, require_one_target
-from ..sampling.design import Design
-from ..statistics.samples import Sample
 
 
 @dataclass(frozen=True)
@@ -56,21 +54,21 @@ class Targets:
         weights = None if self.sample_weight is None else self.sample_weight[rows]
         return replace(self, values=read_only(self.values[rows]), sample_weight=weights)
 
+    @functools.cached_property
+    def codes(self) -> Ints:
+        """Each row's position in `classes`."""
+        return self.values.astype(np.intp)
+
     @property
     def y(self) -> Array:
         """The targets as the user gave them."""
-        return self.values if self.classes is None else self.classes[self.values.astype(np.intp)]
+        return self.values if self.classes is None else self.classes[self.codes]
 
     @property
     def weights(self) -> Floats:
         """At most 1."""
         given = self.sample_weight
         return np.ones(len(self)) if given is None else given / (given.max() or 1)
-
-    @functools.cached_property
-    def sample(self) -> Sample:
-        """The rows, as the statistics of `bootstrap` take them."""
-        return Sample(Design(len(self), random_state=0), [], self.sample_weight)
 
     def mean(self, values: Array) -> float:
         """Weighted, over the rows; NaN if they have no weight."""
@@ -79,20 +77,17 @@ class Targets:
 
     def class_shares(self) -> Floats:
         assert self.classes is not None
-        totals = np.bincount(self.values.astype(np.intp), self.weights, len(self.classes))
+        totals = np.bincount(self.codes, self.weights, len(self.classes))
         return totals / totals.sum()
 
     def widen(self, outputs: Floats) -> Floats:
         """Outputs with a share of zero for each class that training never saw."""
         n_unseen = 0 if self.classes is None else len(self.classes) - outputs.shape[-1]
-        return (
-            np.concatenate([outputs, np.zeros((*outputs.shape[:-1], n_unseen))], -1) if n_unseen else outputs
-        )
+        if not n_unseen:
+            return outputs
+        return np.concatenate([outputs, np.zeros((*outputs.shape[:-1], n_unseen))], -1)
 
     def as_outputs(self) -> Floats:
         """The outputs of a perfect model."""
-        return (
-            self.values[:, None]
-            if self.classes is None
-            else 1.0 * (self.values[:, None] == np.arange(len(self.classes)))
-        )
+        column = self.values[:, None]
+        return column if self.classes is None else 1.0 * (column == np.arange(len(self.classes)))

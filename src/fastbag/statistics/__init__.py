@@ -1,5 +1,6 @@
 """Bootstrap statistics and their intervals.
 
-`samples` checks the data, and the `catalogue` turns each statistic into terms. A `plan` runs the terms on
-any range of replicates, and a `result` reads `intervals` from them, with `corrections` where units are few.
+`calls` has the steps in order. `samples` checks the data, and `statistic` binds each statistic to it as terms. A
+`plan` runs the terms on any range of resamples, `replicates` holds their values, and `result` reads `intervals` from
+those, with `corrections` where units are few.
 """

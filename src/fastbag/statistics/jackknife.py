@@ -30,7 +30,7 @@ DeviationAndSkewness = tuple[float, float]  # A standard deviation and a skewnes
 class CollapsedStrata(NamedTuple):
     """Strata of one size that share their folds. Each fold takes as much from each, so their means cancel."""
 
-    first: Ints  # Each bundle's first stratum.
+    first: Ints  # The first stratum of each set.
     n_strata: Ints
     n_folds: Ints
 
@@ -40,7 +40,7 @@ class Influence(NamedTuple):
 
     deviation: float
     skewness: float
-    shares: Floats  # Of the variance, by stratum or by bundle.
+    shares: Floats  # Of the variance, by stratum or by collapsed stratum.
     collapsed: CollapsedStrata | None
 
 
@@ -91,7 +91,7 @@ def _influences(plan: BootstrapPlan, entry: Sequence[Term], sample: Sample, n_fo
 
 
 def _collapse_strata(units: Units, n_folds: int) -> Iterator[tuple[Ints, int]]:
-    """Each bundle's strata and its number of folds. A small stratum may add much, so it gets more than its share."""
+    """Each set of strata that share folds, and their number of folds. A small stratum may add much, so it gets more than its share."""
     sizes = np.unique(units.stratum_totals).tolist()
     fewest = max(n_folds // (2 * len(sizes)), 2)
     for size in sizes:
@@ -102,7 +102,7 @@ def _collapse_strata(units: Units, n_folds: int) -> Iterator[tuple[Ints, int]]:
 
 
 def _assign_folds(units: Units, collapsed: Sequence[Ints], n_folds: Sequence[int]) -> Iterator[Array]:
-    """The copies of each unit in each fold: at random, with every stratum of a bundle dealt out evenly."""
+    """The copies of each unit in each fold: at random, with each of the collapsed strata spread evenly."""
     n, strata = units.n_units, units.of_strata(np.arange(len(units.stratum_sizes)))
     places = indices(n, 1, scheme=Subsample(1.0), strata=strata, random_state=0, n_jobs=1)[0]
     for members, size in zip(collapsed, n_folds, strict=True):

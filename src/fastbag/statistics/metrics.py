@@ -1,76 +1,69 @@
-"""Scores of predictions that are means or ratios of something in each row."""
+"""The registry's metrics as terms. There is a case for each class of metric, and none for any one metric."""
 
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
+from fastbag_kernels.drivers.stages import write_ranking_scores
+from fastbag_kernels.statistics.ranking import RankedClass
 
-from ..inputs.labels import encode_labels
+from ..metrics.losses import Loss, Metric
+from ..metrics.ranking import rank_rows, ranking_job
+from ..metrics.scores import Determination, MeanScore, RankingScore, SumsScore
 from . import moments
 from .samples import Sample
-from .terms import Term
+from .terms import Pipeline, Term
 
 
-def find_positives(statistic: str, labels: Array) -> Array:
-    """Which labels are of the positive class: the greater of two, or else 1."""
-    classes, codes = encode_labels("y_true", labels, len(labels))
-    if len(classes) > 2:
-        raise ValueError(
-            f'"{statistic}" needs two classes, got {len(classes)}. The data must be (y_true, y_score), '
-            "in that order"
+def metric_term(metric: Metric, sample: Sample, y: Array, predicted: Array) -> Term:
+    y, predicted = metric.read_arrays(y, predicted)
+    if isinstance(metric, Loss | MeanScore):
+        return moments.mean(sample, metric.formula(y, predicted))
+    if isinstance(metric, SumsScore):
+        return moments.of_sums(metric.combine, sample, *metric.formula(y, predicted))
+    if isinstance(metric, RankingScore):
+        return _RankingTerm(sample, y, predicted, metric.is_precision)
+    assert isinstance(metric, Determination)
+    return moments.determination(sample, y, predicted)
+
+
+class _RankingTerm(Term):
+    def __init__(self, sample: Sample, is_positive: Array, scores: Floats, is_precision: bool) -> None:
+        self.sample, self.samples, self.item_ns = sample, [sample.whole], 1.5 * len(scores)
+        self.ranking = rank_rows(is_positive, scores, sample.units.numbers, sample.weight)
+        self.is_precision = is_precision
+
+    def add_stages(self, pipeline: Pipeline, raw: Floats) -> None:
+        job = ranking_job(self.ranking, self.is_precision, pipeline.tile(self.sample), raw)
+        pipeline.add(write_ranking_scores, job)
+
+    def leave_units_out(self) -> Floats | None:
+        """For the AUC, take a unit's pairs out of those in the wrong order, ties being half."""
+        if self.is_precision:
+            return None
+        positives, negatives, above, through, _ = self.ranking
+        population, n_negatives = self.sample.population, len(negatives.units)
+        true, false = (rows.weights * population[rows.units] for rows in (positives, negatives))
+
+        def by_copy(rows: RankedClass, values: Array) -> Array:
+            return np.bincount(rows.units, values, len(population)) / population
+
+        of_positives = true * _mean_weight_before(false, above, through)
+        arrivals = sum(np.bincount(ends, true, n_negatives + 1) for ends in (above, through))
+        of_negatives = false * (true.sum() - np.cumsum(arrivals)[:-1] / 2)
+        wrong = of_positives.sum() - by_copy(positives, of_positives) - by_copy(negatives, of_negatives)
+        if self.sample.design.groups is not None:  # Pairs within a group have been taken out twice.
+            keys = negatives.units * np.int64(n_negatives + 1) + np.arange(n_negatives)
+            order, starts = keys.argsort(), positives.units * np.int64(n_negatives + 1)
+            first, *ends = (keys[order].searchsorted(starts + offsets) for offsets in (0, above, through))
+            before_group = _mean_weight_before(false[order], first, first)
+            within = _mean_weight_before(false[order], *ends) - before_group
+            wrong += by_copy(positives, true * within)
+        n_true, n_false = by_copy(positives, true), by_copy(negatives, false)
+        return 1 - wrong[None] / (
+            ((n_true * population).sum() - n_true) * ((n_false * population).sum() - n_false)
         )
-    listed = classes.tolist()
-    if len(listed) == 1 and listed[0] not in (-1, 0, 1):
-        raise ValueError(f'"{statistic}" needs two classes, got only {listed[0]!r}')
-    if len(listed) == 1:
-        return (classes == 1)[codes]
-    return codes == 1
 
 
-def are_two_probabilities(scores: Array) -> bool:
-    """Whether `scores` is what `predict_proba` gives for two classes, and not the scores of two models."""
-    if scores.shape[:-1] != (2,) or scores.dtype.kind != "f":
-        return False
-    return not ((scores < 0).any() or (abs(scores.sum(axis=0) - 1) > 1e-5).any())
-
-
-def _check_predicted(statistic: str, y: Array, predicted: Array) -> None:
-    if any(a.dtype.kind == "f" and (a != np.floor(a)).any() for a in (y, predicted)):
-        raise ValueError(f'"{statistic}" compares labels, but got fractions. Pass, say, y_score > 0.5')
-    if isinstance(y[0], str) != isinstance(predicted[0], str):
-        raise ValueError(f'"{statistic}" compares labels, but got {y[0]!r} beside {predicted[0]!r}')
-
-
-def _check_probabilities(statistic: str, probabilities: Floats) -> None:
-    low, high = probabilities.min(), probabilities.max()
-    if low < 0 or high > 1:
-        raise ValueError(f'"{statistic}" needs probabilities, but y_score runs from {low:g} to {high:g}')
-
-
-def accuracy(sample: Sample, y: Array, predicted: Array) -> Term:
-    _check_predicted("accuracy", y, predicted)
-    return moments.mean(sample, (y == predicted).astype(float))
-
-
-def f1(sample: Sample, y: Array, predicted: Array) -> Term:
-    _check_predicted("f1", y, predicted)
-    true, flagged = find_positives("f1", np.concatenate([y, predicted])).reshape(2, -1)
-    return moments.ratio(sample, np.where(true & flagged, 2.0, 0.0), true.astype(float) + flagged)
-
-
-def squared_error(sample: Sample, y: Floats, predicted: Floats) -> Term:
-    return moments.mean(sample, (y - predicted) ** 2)
-
-
-def absolute_error(sample: Sample, y: Floats, predicted: Floats) -> Term:
-    return moments.mean(sample, np.abs(y - predicted))
-
-
-def brier(sample: Sample, y: Array, probabilities: Floats) -> Term:
-    _check_probabilities("brier", probabilities)
-    return squared_error(sample, find_positives("brier", y), probabilities)
-
-
-def log_loss(sample: Sample, y: Array, probabilities: Floats) -> Term:
-    _check_probabilities("log_loss", probabilities)
-    of_truth = np.where(find_positives("log_loss", y), probabilities, 1 - probabilities)
-    return moments.mean(sample, -np.log(of_truth.clip(2.0**-52, 1 - 2.0**-52)))
+def _mean_weight_before(weights: Floats, one_end: Array, other_end: Array) -> Floats:
+    cumulative = np.concatenate([[0], weights.cumsum()])
+    return (cumulative[one_end] + cumulative[other_end]) / 2

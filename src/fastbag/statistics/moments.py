@@ -131,8 +131,8 @@ def _deviation(unit: float, total: Array, first: Array, second: Array) -> Array:
     return np.sqrt(_squares_about_mean(total, first, second) / total) * unit
 
 
-def _ratio(total: Array, numerator: Array, denominator: Array) -> Array:
-    return numerator / denominator
+def _ignoring_total(combine: Formula, total: Array, *sums: Array) -> Array:
+    return combine(*sums)
 
 
 def _correlation(total: Array, x: Array, xx: Array, y: Array, yy: Array, xy: Array) -> Array:
@@ -164,8 +164,8 @@ def variance(sample: Sample, x: Floats, formula: Formula = _variance) -> Term:
 deviation = partial(variance, formula=_deviation)
 
 
-def ratio(sample: Sample, numerator: Floats, denominator: Floats) -> Term:
-    return Moments(sample, _ratio, numerator, denominator)
+def of_sums(combine: Formula, sample: Sample, *by_row: Floats) -> Term:
+    return Moments(sample, partial(_ignoring_total, combine), *by_row)
 
 
 def correlation(sample: Sample, x: Floats, y: Floats) -> Term:

@@ -2,25 +2,17 @@
 
 import numpy as np
 
-from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
+from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.drivers.stages import WindowJob, write_windows
 from fastbag_kernels.statistics.order import SortedRows
 from fastbag_kernels.statistics.sums import sum_the_others
 
+from ..metrics.ranking import sort_rows
 from .moments import make_features, sum_at, sum_population
 from .samples import Sample
 from .terms import Pipeline, Term
 
 MOST_COPIES = 2**44  # Beyond this, one copy would be lost in the rounding of a resample's total.
-
-
-def sort_rows(values: Floats) -> tuple[Ints, Floats]:
-    """The order of the rows, which is the same on every machine, and their values in that order."""
-    order = values.argsort()
-    ordered = values[order]
-    if np.count_nonzero(ordered[1:] == ordered[:-1]):  # The faster sort leaves ties in any order.
-        order = values.argsort(kind="stable")
-    return order, ordered
 
 
 def _weights_in_copies(sample: Sample) -> Floats | None:

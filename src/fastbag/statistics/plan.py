@@ -11,11 +11,12 @@ from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.sampling.blocks import expect_moving_counts
 
 from ..sampling.schemes import Blocks, Subsample
+from .compiled import Arguments
 from .samples import Sample
+from .statistic import UNLIMITED, Statistic, ValueRange
 from .terms import Designs, Term, run_terms
 
-ValueRange = tuple[float, float]
-UNLIMITED = -math.inf, math.inf
+CONTRASTS = {"difference": (operator.sub, "difference in {}"), "ratio": (operator.truediv, "ratio of {}")}
 
 
 class BootstrapPlan:
@@ -28,7 +29,8 @@ class BootstrapPlan:
     keeps_proportions : whether the strata have the same shares of a resample as of the data
     is_tapered : whether rows near the ends of a series are drawn less often
     is_corrected : whether every result allows for few groups or small strata
-    limits : the range of each statistic. They have as many outputs each.
+    names, limits : the name and the range of each statistic. They have as many outputs each.
+    shape : of the outputs, as the result shows them
     """
 
     _centre: Floats | None = None
@@ -39,7 +41,10 @@ class BootstrapPlan:
         entries: Sequence[Sequence[Term]],
         contrast: Callable[[Array, Array], Array] | None,
         limits: Sequence[ValueRange] = (UNLIMITED,),
+        names: tuple[str, ...] = (),
+        shape: tuple[int, ...] = (),
     ) -> None:
+        self.names, self.shape = names, shape
         self.samples, self.entries, self.contrast, self.limits = samples, entries, contrast, limits
         self.terms = [term for entry in entries for term in entry]
         self.designs = {sample: sample.design for sample in samples}
@@ -81,6 +86,15 @@ class BootstrapPlan:
             return (0, math.inf) if low >= 0 else UNLIMITED
         return (low, high) if self.contrast is None else (low - high, high - low)
 
+    def require_defined(self) -> None:
+        if np.count_nonzero(defined := np.isfinite(self.estimate)) < len(defined):
+            k, position = divmod(int(defined.argmin()), len(defined) // len(self.names))
+            raise ValueError(
+                f"{self.names[k]} is undefined on the data itself: it is {self.estimate[defined.argmin()]}"
+                + f" in output {position}" * (len(defined) > len(self.names))
+                + ". Look for a constant column, a single class or a zero denominator"
+            )
+
     def without_terms(self) -> "BootstrapPlan":
         """A copy that still describes the design, but cannot run."""
         plan = copy.copy(self)
@@ -110,6 +124,29 @@ class BootstrapPlan:
         stop = start + out.shape[1]
         for place, raws in run_terms(self.terms, designs or self.designs, start, stop, n_jobs, progress):
             out[:, place] = self.assemble([t.finish(raw) for t, raw in zip(self.terms, raws, strict=True)])
+
+
+@np.errstate(all="ignore")
+def make_plan(
+    asked: object,
+    statistics: list[Statistic],
+    samples: list[Sample],
+    arms: Sequence[Arguments],
+    contrast: str | None,
+) -> BootstrapPlan:
+    """Bind each statistic to each arm. If the user `asked` for a list, the outputs have an axis for it."""
+    combine, title = (None, "{}") if contrast is None else CONTRASTS[contrast]
+    entries: list[Sequence[Term]] = []
+    shapes: set[tuple[int, ...]] = set()
+    for statistic in statistics:
+        terms_by_arm, shapes_by_arm = zip(*map(statistic.bind, arms), strict=True)
+        shapes.update(shapes_by_arm)
+        if len(shapes) > 1:
+            raise ValueError(f"every statistic and arm must give one shape, got {sorted(shapes)}")
+        entries += zip(*terms_by_arm, strict=True)
+    names = tuple(title.format(statistic.name) for statistic in statistics)
+    shape = (len(names), *shapes.pop()) if isinstance(asked, (list, tuple)) else shapes.pop()
+    return BootstrapPlan(samples, entries, combine, [each.limits for each in statistics], names, shape)
 
 
 def _keeps_proportions(sample: Sample) -> bool:

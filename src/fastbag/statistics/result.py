@@ -1,151 +1,109 @@
-"""What a bootstrap returns, and the choice of its interval."""
+"""What a bootstrap returns."""
 
 import itertools
 import math
 import warnings
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Floats
 
+from ..metrics.registry import BY_NAME
 from ..tables import format_table
-from .corrections import Correction, find_corrections
 from .interval_options import IntervalOptions, check_interval
-from .intervals import BootstrapDistribution, End
-from .jackknife import Influence, find_acceleration, find_influences
-from .plan import BootstrapPlan
-from .studentized import studentize
+from .replicates import Replicates
 
 MOST_SHOWN = 20
-FEWEST_DEGREES_TO_NARROW = 30
 # Up to this level, a few resamples are usually a trial run, and only the result's `repr` remarks on them.
 USUAL_LEVEL = 0.95
 
 
 class UndefinedReplicatesWarning(RuntimeWarning):
-    """The statistic was NaN on some resamples, which the results leave out."""
+    """A statistic or score was NaN on some resamples or folds, which the result leaves out.
+
+    This happens when it rests on a few rows that a resample may lack, such as the rows of a rare class. The
+    message says how many resamples it affected, and what you can do.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> import fastbag as fb
+    >>> y_true, y_score = [0, 0, 0, 0, 1, 1], [0.1, 0.2, 0.3, 0.7, 0.6, 0.9]
+    >>> with warnings.catch_warnings(action="ignore", category=fb.UndefinedReplicatesWarning):
+    ...     result = fb.bootstrap((y_true, y_score), "auc", random_state=0)
+    >>> bool(result.n_undefined > 0)
+    True
+    """
 
 
 class ConfidenceInterval(NamedTuple):
+    """The two ends of an interval, as a named tuple.
+
+    Attributes
+    ----------
+    low : float or ndarray
+        The lower end, in the shape of the estimate. It is minus infinity if only an upper bound was asked for.
+    high : float or ndarray
+        The upper end. It is infinity if only a lower bound was asked for.
+
+    Examples
+    --------
+    >>> import fastbag as fb
+    >>> low, high = fb.bootstrap(range(100), "mean", random_state=0).confidence_interval
+    >>> print(f"{low:.0f} to {high:.0f}")
+    44 to 55
+    """
+
     low: Any
     high: Any
 
 
-class Replicates:
-    """The replicates, and what some intervals need beyond them, worked out when first asked for."""
-
-    def __init__(
-        self, plan: BootstrapPlan, values: Floats, n_jobs: int | None, progress: bool | None
-    ) -> None:
-        self.plan, self.values, self.n_jobs, self.progress = plan, values, n_jobs, progress
-        self.acceleration: list[float] | None = None
-        self.corrections: list[Correction] | None = None
-        self.pivots: tuple[Floats, Floats] | None = None
-
-    def __getstate__(self) -> dict[str, Any]:
-        # A lambda cannot be pickled, and a result should be.
-        has_function = any(term.is_users for term in self.plan.terms)
-        return {**vars(self), "plan": self.plan.without_terms()} if has_function else vars(self)
-
-    def summarise(self) -> list[BootstrapDistribution]:
-        plan = self.plan
-        corrections = self._find_corrections("expanded") if plan.is_corrected else None
-        return [
-            BootstrapDistribution(
-                self.values[k], estimate, centre, plan.shrinkage, corrections[k] if corrections else None
-            )
-            for k, (estimate, centre) in enumerate(
-                zip(plan.estimate.tolist(), plan.centre.tolist(), strict=True)
-            )
-        ]
-
-    def _require_terms(self, method: str) -> BootstrapPlan:
-        if not self.plan.terms:
-            raise ValueError(f'method "{method}" must call the statistic, but a pickled result drops it')
-        return self.plan
-
-    def _run_jackknife(self) -> list[Sequence[Influence]]:
-        influences = find_influences(self._require_terms("BCa"), self.values.shape[1])
-        self.acceleration = list(map(find_acceleration, influences))
-        return influences
-
-    def _find_accelerations(self) -> list[float]:
-        if self.acceleration is None:
-            self._run_jackknife()
-        return self.acceleration or []
-
-    def _find_corrections(self, method: str) -> list[Correction]:
-        if self.corrections is None:
-            self.corrections = find_corrections(self._require_terms(method), self._run_jackknife)
-        return self.corrections
-
-    def _rule(self, method: str, k: int, output: BootstrapDistribution) -> Callable[[float], End]:
-        if method == "studentized":  # Its t values allow for few units themselves.
-            if self.pivots is None:
-                plan = self._require_terms(method)
-                self.pivots = studentize(plan, 0, self.values.shape[1], self.n_jobs, self.progress)
-            return partial(output.studentized, pivots=self.pivots[0][k], standard_error=self.pivots[1][k])
-        if method == "normal":
-            return output.normal
-        if method == "expanded":
-            return partial(output.widened, output.percentile, self._find_corrections(method)[k])
-        rule: Callable[[float], End]
-        correction = output.correction
-        if method in ("BC", "BCa"):
-            is_few = correction is not None and correction.degrees < FEWEST_DEGREES_TO_NARROW
-            acceleration = self._find_accelerations()[k] if method == "BCa" else 0.0
-            rule = partial(
-                output.corrected_outward if is_few else output.corrected, acceleration=acceleration
-            )
-        elif method == "percentile" and self.plan.is_tapered:
-            rule = output.quantiles.at
-        else:
-            rule = getattr(output, method)
-        return rule if correction is None else partial(output.widened, rule, correction)
-
-    def find_ends(
-        self, outputs: list[BootstrapDistribution], options: IntervalOptions
-    ) -> list[tuple[float, ...]]:
-        """For each output: the low end, its error, the high end and its error."""
-        alpha = options.tail
-        ends: list[tuple[float, ...]] = []
-        for k, output in enumerate(outputs):
-            rule = self._rule(options.method, k, output)
-            if output.is_constant:
-                rule = output.only_value
-            elif self.plan.is_corrected or options.method == "expanded":
-                rule = partial(_within, self.plan.limits_of(k), rule)
-            low = (-math.inf, 0.0) if options.alternative == "less" else rule(alpha)
-            high = (math.inf, 0.0) if options.alternative == "greater" else rule(1 - alpha)
-            ends.append(low + high)
-            output.sorted = None  # One output's copy at a time.
-        return ends
-
-
-def _within(limits: tuple[float, float], rule: Callable[[float], End], level: float) -> End:
-    value, error = rule(level)
-    return (value, error) if limits[0] <= value <= limits[1] else (min(max(value, limits[0]), limits[1]), 0.0)
-
-
 @dataclass(frozen=True, repr=False, eq=False)
 class BootstrapResult:
-    """Numbers for one statistic; arrays for a vector, for many columns or for several statistics.
+    """The result of `bootstrap` or `compare`.
+
+    For one statistic of one series, each figure is a number. For a list of statistics, a matrix of data or a
+    statistic that returns a vector, it is an array with an entry for each output. The statistic of one resample
+    is called a replicate.
 
     Attributes
     ----------
-    estimate : the statistic of the data
-    bootstrap_distribution : the statistic of each resample, along the last axis
-    standard_error, bias : from the defined replicates, scaled to full size and corrected for few units
-    confidence_interval : its `low` and `high` ends
-    monte_carlo_error : the standard deviation of each end from seed to seed
-    degenerate : whether the interval has no width, as on constant data
-    n_undefined : resamples on which the statistic is NaN, which are left out
-    names : of the statistics, in the order of the first axis if there are several
-    seed : the `random_state` that repeats the result
+    estimate : float or ndarray
+        The statistic of the data itself.
+    bootstrap_distribution : ndarray
+        The replicates, along the last axis.
+    standard_error : float or ndarray
+        The standard deviation of the replicates. It is scaled to resamples of full size, and raised where groups
+        are few or strata are small.
+    bias : float or ndarray
+        The mean of the replicates less the estimate, scaled likewise. It is NaN if the design hides it.
+    confidence_interval : ConfidenceInterval
+        The ``low`` and ``high`` ends of the interval.
+    monte_carlo_error : ConfidenceInterval
+        The standard deviation of each end from seed to seed. Four times as many resamples halve it.
+    degenerate : bool or ndarray
+        Whether the interval has no width, as on constant data.
+    n_undefined : int or ndarray
+        The number of replicates that are NaN. The other figures leave them out.
+    confidence_level : float
+        The level of the interval.
+    method : str
+        The method that found the interval.
+    alternative : str
+        "two-sided", "less" or "greater".
+    names : tuple of str
+        The names of the statistics. If there are several, they are in the order of the first axis.
+    seed : int
+        The ``random_state`` that repeats the result.
+
+    Examples
+    --------
+    >>> import fastbag as fb
+    >>> result = fb.bootstrap(range(101), ["mean", "median"], n_resamples=999, random_state=0)
+    >>> result.names, result.estimate.tolist(), result.bootstrap_distribution.shape
+    (('mean', 'median'), [50.0, 50.0], (2, 999))
     """
 
     estimate: Any
@@ -165,18 +123,51 @@ class BootstrapResult:
 
     @property
     def n_resamples(self) -> int:
+        """The number of resamples, including any on which the statistic is undefined."""
         return self.bootstrap_distribution.shape[-1]
 
     @property
     def acceleration(self) -> Any:
-        """BCa's acceleration."""
+        """The acceleration of the BCa interval, which measures skewness by the jackknife.
+
+        It has the shape of the estimate. Reading it raises ``ValueError`` if the design has no BCa interval.
+        """
         self.interval(method="BCa")
-        return _shaped(self._replicates.acceleration, self.bootstrap_distribution.shape[:-1])
+        return _shaped(self._replicates.acceleration, self._replicates.plan.shape)
 
     def interval(
         self, confidence_level: float | None = None, method: str | None = None, alternative: str | None = None
     ) -> ConfidenceInterval:
-        """Another interval from the same replicates. What is not given stays as it was."""
+        """Find another interval from the same replicates.
+
+        Parameters
+        ----------
+        confidence_level : float, optional
+            The level, above 0 and below 1. The default is that of the result.
+        method : str, optional
+            Any method that `bootstrap` takes. The default is that of the result.
+        alternative : {"two-sided", "less", "greater"}, optional
+            Which ends to find. The default is that of the result.
+
+        Returns
+        -------
+        ConfidenceInterval
+            The ends, each in the shape of the estimate.
+
+        Raises
+        ------
+        ValueError
+            If an argument is out of range, or the method does not suit the design. Also if the method must call
+            your own function, which a result loses when it is pickled.
+
+        Examples
+        --------
+        >>> import fastbag as fb
+        >>> result = fb.bootstrap(range(100), "mean", random_state=0)
+        >>> low, high = result.interval(0.99, "percentile")
+        >>> print(f"{low:.0f} to {high:.0f}")
+        42 to 57
+        """
         replicates = self._replicates
         level = self.confidence_level if confidence_level is None else confidence_level
         method = self.method if method is None else method
@@ -184,11 +175,11 @@ class BootstrapResult:
         options = check_interval(replicates.plan, level, method, alternative)
         _warn_of_shortage(options, self.n_resamples, stacklevel=3)
         low, _, high, _ = zip(*replicates.find_ends(replicates.summarise(), options), strict=True)
-        shape = self.bootstrap_distribution.shape[:-1]
+        shape = self._replicates.plan.shape
         return ConfidenceInterval(_shaped(low, shape), _shaped(high, shape))
 
     def __repr__(self) -> str:
-        shape = self.bootstrap_distribution.shape[:-1]
+        shape = self._replicates.plan.shape
         columns = self.estimate, self.standard_error, self.bias, *self.confidence_interval
         rows: list[list[Any]] = [["", "estimate", "std. error", "bias", "low", "high", ""]]
         for index in itertools.islice(np.ndindex(shape), MOST_SHOWN):
@@ -221,8 +212,9 @@ def _describe_undefined(n_undefined: list[int], n_resamples: int, names: tuple[s
     n_affected, subject = sum(map(bool, n_undefined)), "The statistic is"
     if n_affected < len(n_undefined):
         subject = f"{n_affected} of the {len(n_undefined)} outputs {'is' if n_affected == 1 else 'are'}"
-    if all(name.split()[-1:] == ["auc"] for name in names):
-        remedy = "Pass the labels as strata=: every resample then holds both classes, and the AUC ignores their shares"
+    metrics = [BY_NAME.get(name.rpartition(" ")[2]) for name in names]
+    if all(metric and metric.ignores_prevalence for metric in metrics):
+        remedy = "Pass the labels as strata=: every resample then holds both classes, whose shares it ignores"
     else:
         remedy = (
             "It rests on a few rows that those lack, so its interval is rough until you have more such rows. "
@@ -237,13 +229,8 @@ def _warn_of_shortage(options: IntervalOptions, n_resamples: int, stacklevel: in
         warnings.warn(shortage, RuntimeWarning, stacklevel=stacklevel)
 
 
-def make_result(
-    replicates: Replicates,
-    options: IntervalOptions,
-    shape: tuple[int, ...],
-    names: tuple[str, ...],
-    seed: int,
-) -> BootstrapResult:
+def make_result(replicates: Replicates, options: IntervalOptions, seed: int) -> BootstrapResult:
+    shape, names = replicates.plan.shape, replicates.plan.names
     outputs, n_resamples = replicates.summarise(), replicates.values.shape[1]
     n_undefined = [n_resamples - output.n for output in outputs]
     _warn_of_shortage(options, n_resamples, stacklevel=5)

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -12,24 +13,28 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array
 
-from ..inputs.parameters import check_real
+from ..inputs.parameters import check_flag, check_real
 from ..inputs.rows import as_floats, check_finite, find_missing
-from . import metrics, moments
+from ..metrics import registry
+from ..metrics.labels import are_two_probabilities
+from ..metrics.losses import Metric
+from . import moments
+from .arguments import as_in_scipy, check_count
 from .callables import PythonFunction
 from .compiled import Arguments, CompiledFunction, broadcast_series
 from .least_squares import LeastSquares
+from .metrics import metric_term
 from .missing import fill_gaps, in_any_series
 from .order import OrderStatistic
-from .plan import UNLIMITED, ValueRange
-from .ranking import Auc, AveragePrecision
 from .samples import DataColumn, Sample, require_values
 from .signatures import CallOptions, Signature
 from .terms import Term
 
 # Terms, and the shape of all their outputs together.
-Bound = tuple[list[Term], tuple[int, ...]]
+BoundTerms = tuple[list[Term], tuple[int, ...]]
 
-_SHARE, _SIZE = (0, 1), (0, math.inf)
+ValueRange = tuple[float, float]
+UNLIMITED = -math.inf, math.inf
 
 
 class Statistic:
@@ -44,7 +49,7 @@ class Statistic:
         """Whether it is taken of each series of these paired columns alone, and not of whole rows."""
         return False
 
-    def bind(self, arguments: Arguments) -> Bound:
+    def bind(self, arguments: Arguments) -> BoundTerms:
         raise NotImplementedError
 
     def __repr__(self) -> str:
@@ -70,17 +75,13 @@ class _BuiltIn(Statistic):
     def is_by_series(self, columns: list[DataColumn]) -> bool:
         return self.make_term is not LeastSquares and any(column.values.ndim > 1 for column in columns)
 
-    def bind(self, arguments: Arguments) -> Bound:
+    def bind(self, arguments: Arguments) -> BoundTerms:
         if len(arguments) != self.n_columns:
             wanted = "a pair of arrays" if self.is_paired else "one sample (fastbag.compare takes two)"
             raise ValueError(f'"{self.name}" takes {wanted}, got {len(arguments)}')
         sample, columns = arguments[0][0], [column for _, column in arguments]
         missing = sample.missing
-        if (
-            self.takes_scores
-            and columns[0].values.ndim == 1
-            and metrics.are_two_probabilities(columns[1].values)
-        ):
+        if self.takes_scores and columns[0].values.ndim == 1 and are_two_probabilities(columns[1].values):
             columns[1] = DataColumn(columns[1].name, columns[1].values[1])
             missing = None if missing is None else in_any_series(missing)
         if self.skips_missing and missing is None and (gaps := find_missing(columns[0].values)).any():
@@ -100,7 +101,7 @@ class _BuiltIn(Statistic):
     def _convert(self, columns: list[DataColumn]) -> list[Array]:
         return [c.values if k < self.n_labels else _as_numbers(c) for k, c in enumerate(columns)]
 
-    def _bind_around_gaps(self, sample: Sample, columns: list[DataColumn], missing: Array) -> Bound:
+    def _bind_around_gaps(self, sample: Sample, columns: list[DataColumn], missing: Array) -> BoundTerms:
         """Each series shares the draws, and gives no weight to the rows that it lacks."""
         shape, terms = broadcast_series([*columns, DataColumn("the missing values", missing)]), []
         missing, *arrays = np.broadcast_arrays(missing, *(column.values for column in columns))
@@ -127,7 +128,7 @@ class _Weighted(Statistic):
     def __init__(self, function: Any) -> None:
         self.function, self.name = function, function.__name__
 
-    def bind(self, arguments: Arguments) -> Bound:
+    def bind(self, arguments: Arguments) -> BoundTerms:
         term = CompiledFunction(self.function, arguments)
         return [term], term.shape
 
@@ -145,7 +146,7 @@ class _Callable(Statistic):
         has_series = any(column.values.ndim > 1 for column in columns)
         return has_series and (self.signature.is_vectorised or self.signature.takes_slices(columns, True))
 
-    def bind(self, arguments: Arguments) -> Bound:
+    def bind(self, arguments: Arguments) -> BoundTerms:
         convention = self.signature.convention(arguments)
         try:
             term = PythonFunction(self.function, arguments, convention, self.batch)
@@ -161,13 +162,65 @@ class _Callable(Statistic):
 
 
 def quantile(q: float) -> Statistic:
-    """The statistic `np.quantile(x, q)`, for `q` between 0 and 1."""
+    """Make the statistic ``np.quantile(x, q)``, for `bootstrap` and `compare`.
+
+    The rows are sorted once for all resamples, so this is much faster than passing a function.
+
+    Parameters
+    ----------
+    q : float
+        The share of the data that lies below the quantile, from 0 to 1.
+
+    Returns
+    -------
+    statistic
+        An object to pass as the ``statistic`` argument.
+
+    Raises
+    ------
+    ValueError
+        If ``q`` is not between 0 and 1.
+    TypeError
+        If ``q`` is not a number.
+
+    Examples
+    --------
+    >>> import fastbag as fb
+    >>> float(fb.bootstrap(range(101), fb.quantile(0.9), random_state=0).estimate)
+    90.0
+    """
     q = check_real("q", q, low=0, high=1)
     return _BuiltIn(f"quantile({q})", partial(OrderStatistic, proportion=q, is_trimmed=False))
 
 
 def trimmed_mean(proportion: float) -> Statistic:
-    """The statistic `scipy.stats.trim_mean(x, proportion)`: the mean without that share at each end."""
+    """Make the statistic ``scipy.stats.trim_mean(x, proportion)``, for `bootstrap` and `compare`.
+
+    It is the mean of the data without its lowest and highest values, so a few outliers do not move it.
+
+    Parameters
+    ----------
+    proportion : float
+        The share of the rows to leave out at each end. It must be at least 0 and below 0.5.
+
+    Returns
+    -------
+    statistic
+        An object to pass as the ``statistic`` argument.
+
+    Raises
+    ------
+    ValueError
+        If ``proportion`` is out of range.
+    TypeError
+        If ``proportion`` is not a number.
+
+    Examples
+    --------
+    >>> import fastbag as fb
+    >>> float(fb.bootstrap([1, 2, 3, 4, 1000], fb.trimmed_mean(0.2), random_state=0).estimate)
+    3.0
+    """
     if (proportion := check_real("proportion", proportion, low=0, high=0.5)) == 0.5:
         raise ValueError('proportion must be below 0.5, which would leave no rows. Use "median"')
     return _BuiltIn(
@@ -176,15 +229,50 @@ def trimmed_mean(proportion: float) -> Statistic:
 
 
 def weighted(function: Callable[..., Any]) -> Statistic:
-    """A statistic from your own `@njit` function, which runs inside the parallel loop.
+    """Make a statistic from your own Numba function, which then runs inside the parallel loop.
 
-    It is called as `function(counts, *columns)` and returns a number or a vector. `counts` says how often
-    each row is in the resample: int64, or float64 under `Bayesian` or `sample_weight`. The
-    columns are the arrays of the data, paired and read-only, with their rows first.
+    The function is never given a resampled copy of the data. It gets the data as it is, with the number of times
+    that each row was drawn.
+
+    Parameters
+    ----------
+    function : callable
+        It is called as ``function(counts, *columns)``, and returns a number or a vector. ``counts`` says how often
+        each row is in the resample. Its type is int64, or float64 under `Bayesian` or ``sample_weight``. The
+        columns are the arrays of the data, paired and read-only, with their rows first. A plain Python function
+        is compiled with ``numba.njit``.
+
+    Returns
+    -------
+    statistic
+        An object to pass as the ``statistic`` argument of `bootstrap` or `compare`.
+
+    Raises
+    ------
+    TypeError
+        If ``function`` is neither a Python function nor one that Numba has compiled.
+
+    Examples
+    --------
+    >>> import fastbag as fb
+    >>> def harmonic_mean(counts, x):
+    ...     total = reciprocals = 0.0
+    ...     for row in range(len(x)):
+    ...         total += counts[row]
+    ...         reciprocals += counts[row] / x[row]
+    ...     return total / reciprocals
+    >>> float(fb.bootstrap([1.0, 2.0, 2.0, 4.0, 4.0], fb.weighted(harmonic_mean), random_state=0).estimate)
+    2.0
     """
     if not (inspect.isfunction(function) or numba.extending.is_jitted(function)):
         raise TypeError(f"weighted takes a function that Numba can compile, got {function!r}")
     return _Weighted(numba.njit(function) if inspect.isfunction(function) else function)
+
+
+def _from_metric(name: str, metric: Metric) -> _BuiltIn:
+    n_labels = 1 if metric.is_soft else 2 * metric.for_classes
+    limits = min(metric.perfect, metric.worst), max(metric.perfect, metric.worst)
+    return _BuiltIn(name, partial(metric_term, metric), 2, n_labels, limits, takes_scores=metric.is_soft)
 
 
 _BY_NAME = {
@@ -192,21 +280,13 @@ _BY_NAME = {
     for statistic in (
         _BuiltIn("mean", moments.mean),
         _BuiltIn("sum", moments.total),
-        _BuiltIn("var", moments.variance, limits=_SIZE),
-        _BuiltIn("std", moments.deviation, limits=_SIZE),
+        _BuiltIn("var", moments.variance, limits=(0, math.inf)),
+        _BuiltIn("std", moments.deviation, limits=(0, math.inf)),
         _BuiltIn("median", partial(OrderStatistic, proportion=0.5, is_trimmed=False)),
-        _BuiltIn("ratio", moments.ratio, 2),
+        _BuiltIn("ratio", partial(moments.of_sums, operator.truediv), 2),
         _BuiltIn("pearson", moments.correlation, 2, limits=(-1, 1)),
         _BuiltIn("ols", LeastSquares, 2),
-        _BuiltIn("auc", Auc, 2, n_labels=1, limits=_SHARE, takes_scores=True),
-        _BuiltIn("average_precision", AveragePrecision, 2, n_labels=1, limits=_SHARE, takes_scores=True),
-        _BuiltIn("accuracy", metrics.accuracy, 2, n_labels=2, limits=_SHARE),
-        _BuiltIn("f1", metrics.f1, 2, n_labels=2, limits=_SHARE),
-        _BuiltIn("mse", metrics.squared_error, 2, limits=_SIZE),
-        _BuiltIn("mae", metrics.absolute_error, 2, limits=_SIZE),
-        _BuiltIn("r2", moments.determination, 2, limits=(-math.inf, 1)),
-        _BuiltIn("brier", metrics.brier, 2, n_labels=1, limits=_SHARE, takes_scores=True),
-        _BuiltIn("log_loss", metrics.log_loss, 2, n_labels=1, limits=_SIZE, takes_scores=True),
+        *map(_from_metric, registry.BY_NAME, registry.BY_NAME.values()),
     )
 }
 _NUMPYS = {id(getattr(np, name)): _BY_NAME[name] for name in ("mean", "sum", "var", "std", "median")}
@@ -216,7 +296,7 @@ _NUMPYS |= {
 }
 
 
-def look_up(statistic: Any, options: CallOptions) -> Statistic:
+def _look_up(statistic: Any, options: CallOptions) -> Statistic:
     if isinstance(statistic, str):
         if statistic not in _BY_NAME:
             raise ValueError(f"statistic must be one of {', '.join(map(repr, _BY_NAME))}, got {statistic!r}")
@@ -226,3 +306,25 @@ def look_up(statistic: Any, options: CallOptions) -> Statistic:
     if not callable(statistic):
         raise TypeError(f"statistic must be a name, a function or a list of them, got {statistic!r}")
     return _NUMPYS.get(id(statistic)) or _Callable(statistic, options)
+
+
+def are_by_series(statistics: list[Statistic], columns: list[DataColumn]) -> bool:
+    if not all(each.is_by_series(columns) for each in statistics):
+        return False
+    broadcast_series(columns)  # Raises if the series do not match.
+    return True
+
+
+def look_up_all(
+    statistic: Any,
+    vectorized: bool | None = None,
+    batch: int | None = None,
+    axis: int = 0,
+    has_weights: bool = False,
+) -> list[Statistic]:
+    vectorized = None if vectorized is None else as_in_scipy(check_flag, "vectorized", vectorized)
+    options = CallOptions(
+        vectorized, None if batch is None else check_count("batch", batch, 1), axis, has_weights
+    )
+    listed = statistic if isinstance(statistic, (list, tuple)) and statistic else [statistic]
+    return [_look_up(each, options) for each in listed]

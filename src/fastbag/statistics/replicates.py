@@ -1,0 +1,120 @@
+"""The statistic of every resample, and the rule that each method has for the ends of an interval."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastbag_kernels.compiler.dtypes import Floats
+
+from ..inputs.parameters import check_integer
+from .corrections import Correction, find_corrections
+from .interval_options import IntervalOptions
+from .intervals import BootstrapDistribution, End
+from .jackknife import Influence, find_acceleration, find_influences
+from .plan import BootstrapPlan
+from .statistic import ValueRange
+from .studentized import studentize
+
+MAX_STORED = 2**31  # Replicates, of all outputs together, that a result may hold: 16 GiB.
+FEWEST_DEGREES_TO_NARROW = 30
+
+
+class Replicates:
+    """The replicates, and what some intervals need beyond them, worked out when first asked for."""
+
+    def __init__(
+        self, plan: BootstrapPlan, n_resamples: int, n_jobs: int | None, progress: bool | None
+    ) -> None:
+        check_integer("n_resamples", n_resamples, low=1, high=MAX_STORED // len(plan.estimate))
+        self.plan, self.n_jobs, self.progress = plan, n_jobs, progress
+        self.values = np.empty((len(plan.estimate), n_resamples))  # An executor fills it.
+        self.acceleration: list[float] | None = None
+        self.corrections: list[Correction] | None = None
+        self.pivots: tuple[Floats, Floats] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A lambda cannot be pickled, and a result should be.
+        has_function = any(term.is_users for term in self.plan.terms)
+        return {**vars(self), "plan": self.plan.without_terms()} if has_function else vars(self)
+
+    def summarise(self) -> list[BootstrapDistribution]:
+        plan = self.plan
+        corrections = self._find_corrections("expanded") if plan.is_corrected else None
+        return [
+            BootstrapDistribution(
+                self.values[k], estimate, centre, plan.shrinkage, corrections[k] if corrections else None
+            )
+            for k, (estimate, centre) in enumerate(
+                zip(plan.estimate.tolist(), plan.centre.tolist(), strict=True)
+            )
+        ]
+
+    def _require_terms(self, method: str) -> BootstrapPlan:
+        if not self.plan.terms:
+            raise ValueError(f'method "{method}" must call the statistic, but a pickled result drops it')
+        return self.plan
+
+    def _run_jackknife(self) -> list[Sequence[Influence]]:
+        influences = find_influences(self._require_terms("BCa"), self.values.shape[1])
+        self.acceleration = list(map(find_acceleration, influences))
+        return influences
+
+    def _find_accelerations(self) -> list[float]:
+        if self.acceleration is None:
+            self._run_jackknife()
+        return self.acceleration or []
+
+    def _find_corrections(self, method: str) -> list[Correction]:
+        if self.corrections is None:
+            self.corrections = find_corrections(self._require_terms(method), self._run_jackknife)
+        return self.corrections
+
+    def _rule(self, method: str, k: int, output: BootstrapDistribution) -> Callable[[float], End]:
+        if method == "studentized":  # Its t values allow for few units themselves.
+            if self.pivots is None:
+                plan = self._require_terms(method)
+                self.pivots = studentize(plan, 0, self.values.shape[1], self.n_jobs, self.progress)
+            return partial(output.studentized, pivots=self.pivots[0][k], standard_error=self.pivots[1][k])
+        if method == "normal":
+            return output.normal
+        if method == "expanded":
+            return partial(output.widened, output.percentile, self._find_corrections(method)[k])
+        rule: Callable[[float], End]
+        correction = output.correction
+        if method in ("BC", "BCa"):
+            is_few = correction is not None and correction.degrees < FEWEST_DEGREES_TO_NARROW
+            acceleration = self._find_accelerations()[k] if method == "BCa" else 0.0
+            rule = partial(
+                output.corrected_outward if is_few else output.corrected, acceleration=acceleration
+            )
+        elif method == "percentile" and self.plan.is_tapered:
+            rule = output.quantiles.at
+        else:
+            rule = getattr(output, method)
+        return rule if correction is None else partial(output.widened, rule, correction)
+
+    def find_ends(
+        self, outputs: list[BootstrapDistribution], options: IntervalOptions
+    ) -> list[tuple[float, ...]]:
+        """For each output: the low end, its error, the high end and its error."""
+        alpha = options.tail
+        ends: list[tuple[float, ...]] = []
+        for k, output in enumerate(outputs):
+            rule = self._rule(options.method, k, output)
+            if output.is_constant:
+                rule = output.only_value
+            elif self.plan.is_corrected or options.method == "expanded":
+                rule = partial(_within, self.plan.limits_of(k), rule)
+            low = (-math.inf, 0.0) if options.alternative == "less" else rule(alpha)
+            high = (math.inf, 0.0) if options.alternative == "greater" else rule(1 - alpha)
+            ends.append(low + high)
+            output.sorted = None  # One output's copy at a time.
+        return ends
+
+
+def _within(limits: ValueRange, rule: Callable[[float], End], level: float) -> End:
+    value, error = rule(level)
+    return (value, error) if limits[0] <= value <= limits[1] else (min(max(value, limits[0]), limits[1]), 0.0)
