@@ -1,4 +1,4 @@
-"""`compare_baselines`: whether a model earns its cost on later rows."""
+"""`compare_baselines`: whether a model predicts later rows better than simple ones do."""
 
 import math
 from dataclasses import dataclass
@@ -9,14 +9,18 @@ from numpy.typing import ArrayLike
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
+from ..docstrings import documented
 from ..estimators.ensemble import Ensemble
 from ..estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
-from ..evaluation.fitting import read_problem
+from ..evaluation.fitting import LEARNER, read_problem
+from ..evaluation.result import RESULT
 from ..foreign.conventions import check_learner, classifies
+from ..foreign.fitted import voting_response
 from ..foreign.table import ForeignTable
 from ..inputs.labels import encode_labels
 from ..inputs.parameters import RandomState, resolve_seed
 from ..inputs.rows import check_alignment
+from ..metrics.choosing import LOSS
 from ..metrics.losses import Loss, LossArgument
 from ..metrics.targets import Targets
 from ..sampling.schemes import Blocks, Scheme
@@ -42,14 +46,41 @@ class Contrast(NamedTuple):
 
     @property
     def verdict(self) -> str:
+        """Whether the model is "better" or "worse" by the interval; or else "unclear", or "too few rows"."""
         if math.isnan(self.low):
             return "too few rows"
         return "better" if self.high < 0 else "worse" if self.low > 0 else "unclear"
 
 
+@documented(RESULT)
 @dataclass(frozen=True, repr=False)
 class BaselineComparison:
-    """`contrasts` holds each baseline on all the rows, then on each slice. `pandas.DataFrame` takes it."""
+    """The result of `compare_baselines`: a model's loss beside that of each baseline.
+
+    Attributes
+    ----------
+    {loss}
+    contrasts : tuple of named tuples
+        The model against each baseline on all the rows, and then on each slice. ``pandas.DataFrame`` takes it.
+        Each has the ``slice``, which is None for all the rows, its ``n_rows``, the name of the ``baseline``, the
+        model's ``error``, the ``baseline_error``, and their ``difference``, which is negative where the model is
+        better. ``low`` and ``high`` are the ends of its interval, or NaN if the slice is too small for one.
+        ``verdict`` is "better", "worse", "unclear" or "too few rows".
+    confidence_level : float
+        The level of the intervals.
+    {seed}
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastbag as fb
+    >>> X = np.random.default_rng(0).uniform(size=(200, 2))
+    >>> y = np.sin(6 * X[:, 0]) + X[:, 1]
+    >>> forest = fb.RandomForestRegressor(20)
+    >>> result = fb.compare_baselines(forest, X[:150], y[:150], X[150:], y[150:], random_state=0)
+    >>> list(result.errors)
+    ['model', 'median', 'tree']
+    """
 
     loss: str
     contrasts: tuple[Contrast, ...]
@@ -58,7 +89,7 @@ class BaselineComparison:
 
     @property
     def errors(self) -> dict[str, float]:
-        """On all the rows: the model's error and each baseline's."""
+        """The model's error and each baseline's on all the future rows, by name."""
         overall = [contrast for contrast in self.contrasts if contrast.slice is None]
         return {"model": overall[0].error} | {each.baseline: each.baseline_error for each in overall}
 
@@ -79,6 +110,7 @@ def _constant(targets: Targets) -> tuple[str, Floats]:
     return "median", targets.values[order[middle]].mean(keepdims=True)
 
 
+@documented(LEARNER, LOSS)
 def compare_baselines(
     estimator: Any,
     X: Any,
@@ -102,21 +134,61 @@ def compare_baselines(
     random_state: RandomState = None,
     n_jobs: int | None = None,
 ) -> BaselineComparison:
-    """Fit `estimator`, a constant and one small tree on X and y, and compare them on the same later rows.
+    """Find whether a model predicts later rows better than a constant and one small tree do.
+
+    All three are fitted on X and y, and tested on the same future rows. The constant is the median of y, or the
+    share of each class. The loss must be one that each row has, so scores such as AUC are refused. By default, a
+    regressor is measured by its absolute error and a classifier by its error rate.
+
+    ``groups``, ``strata``, ``draw_weight`` and ``sample_weight`` describe the training rows, and bear on the fits.
+    The intervals come from `compare`, which resamples the future rows by ``scheme`` and ``future_groups``.
 
     Parameters
     ----------
-    slices : one label for each future row, optional
-        The comparison is repeated within each.
-    loss : str or callable, optional
-        A loss for each row, as in `prediction_error`. For a regressor the default is "absolute", by which
-        the median is the best constant. A classifier's constant is the training share of each class.
-    tree : object with `fit` and `predict`, optional
-        By default a tree of depth 3 with at least 5 rows a leaf.
-    groups, strata, draw_weight, sample_weight
-        For the fits, with one entry a training row.
-    future_groups, future_weight, scheme, n_resamples, confidence_level
-        For the intervals, which `compare` finds by resampling the future rows.
+    {estimator, X, y}
+    X_future : array-like, data frame or sparse matrix of shape (n_future_rows, n_features)
+        The features of later rows, which no fit sees.
+    y_future : array-like of shape (n_future_rows,)
+        The targets of those rows.
+    slices : array-like of shape (n_future_rows,), optional
+        A label for each future row. The comparison is repeated within each label.
+    {loss, response}
+    tree : estimator, optional
+        The second baseline. The default is a tree of depth 3 with at least 5 rows in each leaf.
+    {groups, strata, draw_weight, sample_weight}
+    future_groups : array-like of shape (n_future_rows,), optional
+        A label for each future row. The intervals resample whole groups.
+    future_weight : array-like of shape (n_future_rows,), optional
+        Each future row's weight in the errors.
+    {scheme}
+    n_resamples : int, default=9999
+        The number of resamples of the future rows, for each interval.
+    confidence_level : float, default=0.95
+        The level of the intervals.
+    {random_state, n_jobs}
+
+    Returns
+    -------
+    BaselineComparison
+        The difference from each baseline, with its interval, on all the future rows and on each slice.
+
+    Raises
+    ------
+    ValueError
+        If the data or an argument is invalid, or if the loss scores a whole sample or does not suit the task.
+    TypeError
+        If the estimator lacks ``fit``, ``predict`` or the method that the loss needs.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastbag as fb
+    >>> X = np.random.default_rng(0).uniform(size=(200, 2))
+    >>> y = np.sin(6 * X[:, 0]) + X[:, 1]
+    >>> forest = fb.RandomForestRegressor(20)
+    >>> result = fb.compare_baselines(forest, X[:150], y[:150], X[150:], y[150:], random_state=0)
+    >>> [(each.baseline, each.verdict) for each in result.contrasts]
+    [('median', 'better'), ('tree', 'better')]
     """
     check_learner(estimator)
     loss = "absolute" if loss is None and not classifies(estimator) else loss
@@ -144,34 +216,30 @@ def compare_baselines(
         if isinstance(model, Ensemble) and n_jobs is not None:
             model.set_params(n_jobs=n_jobs)
         fit_whole(model, X, targets, groups=groups, strata=strata, draw_weight=draw_weight)
-        return metric.of_rows(future, outputs_of(model, table, targets.classes, not metric.is_soft))
+        method = voting_response(hard=not metric.is_soft)
+        return metric.of_rows(future, outputs_of(model, table, targets.classes, method))
 
     name, guess = _constant(targets)
     baselines = {name: metric.of_rows(future, np.tile(guess, (len(future), 1))), "tree": losses_of(tree)}
     own, contrasts = losses_of(estimator), []
+    fewest_units = max(FEWEST_UNITS, FEWEST_BLOCKS * scheme.length if isinstance(scheme, Blocks) else 0)
+    options: dict[str, Any] = {
+        "method": "expanded" if units is None and scheme is None else None,  # Slices are often small.
+        "scheme": scheme,
+        "n_resamples": n_resamples,
+        "confidence_level": confidence_level,
+        "random_state": seed,
+        "n_jobs": n_jobs,
+    }
     for label, rows in parts:
         part, part_groups = future[rows], None if units is None else units[rows]
         n_units = len(np.unique((rows if part_groups is None else part_groups)[part.weights > 0]))
+        options |= {"groups": part_groups, "sample_weight": part.sample_weight}
         for name, theirs in baselines.items():
             interval = math.nan, math.nan
-            if n_units >= max(
-                FEWEST_UNITS, FEWEST_BLOCKS * scheme.length if isinstance(scheme, Blocks) else 0
-            ):
+            if n_units >= fewest_units:
                 interval = compare(
-                    own[rows],
-                    theirs[rows],
-                    "mean",
-                    paired=True,
-                    groups=part_groups,
-                    sample_weight=part.sample_weight,
-                    scheme=scheme,
-                    n_resamples=n_resamples,
-                    confidence_level=confidence_level,
-                    method="expanded"
-                    if units is None and scheme is None
-                    else None,  # Slices are often small.
-                    random_state=seed,
-                    n_jobs=n_jobs,
+                    own[rows], theirs[rows], "mean", paired=True, **options
                 ).confidence_interval
             errors = part.mean(own[rows]), part.mean(theirs[rows])
             difference = errors[0] - errors[1]

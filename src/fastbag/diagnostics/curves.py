@@ -26,4 +26,4 @@ def error_curves(model: Ensemble, X: Any, y: Any, single: Any) -> tuple[Floats, 
         curve[b], own[b] = metric.overall(targets, sums / (b + 1)), metric.overall(targets, outputs)
     if single is None:
         return curve, float(own.mean())
-    return curve, metric.overall(targets, outputs_of(single, ForeignTable(X), classes, True))
+    return curve, metric.overall(targets, outputs_of(single, ForeignTable(X), classes, "predict"))

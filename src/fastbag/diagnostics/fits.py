@@ -6,12 +6,20 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
+from ..docstrings import entries
 from ..estimators.ensemble import Ensemble
 from ..foreign.conventions import clone, configure, seed_parameters, weight_keyword
-from ..foreign.fitted import ALL_ROWS, Member, voting_response
+from ..foreign.fitted import ALL_ROWS, Member
 from ..foreign.table import ForeignTable
 from ..metrics.losses import Metric
 from ..metrics.targets import Targets
+
+TEST_ROWS = entries("""
+    X_test : array-like, data frame or sparse matrix of shape (n_test_rows, n_features)
+        The features of rows that no fit sees.
+    y_test : array-like of shape (n_test_rows,)
+        The targets of those rows.
+    """)
 
 
 def seeded(estimator: Any, seed: int, *, overrides: bool = True) -> Any:
@@ -31,11 +39,7 @@ def fit_whole(model: Any, X: Any, targets: Targets, **design: Any) -> Any:
     return model
 
 
-def outputs_of(model: Any, X: ForeignTable, classes: Array | None, hard: bool) -> Floats:
-    return responses_of(model, X, classes, voting_response(hard))
-
-
-def responses_of(model: Any, X: ForeignTable, classes: Array | None, response: str) -> Floats:
+def outputs_of(model: Any, X: ForeignTable, classes: Array | None, response: str) -> Floats:
     member = Member(model, ALL_ROWS, None, classes, 1 if classes is None else len(classes))
     return member.outputs(X, None, response)
 

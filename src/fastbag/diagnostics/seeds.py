@@ -1,4 +1,4 @@
-"""`seed_stability`: how much of a result is the luck of the draw."""
+"""`seed_stability`: how much a result depends on the seed."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,28 +9,50 @@ from numpy.typing import ArrayLike
 
 from fastbag_kernels.compiler.dtypes import Floats
 
+from ..docstrings import documented
 from ..estimators.ensemble import Ensemble
-from ..evaluation.fitting import read_problem
+from ..evaluation.fitting import LEARNER, read_problem
+from ..evaluation.result import RESULT
 from ..foreign.table import ForeignTable
 from ..inputs.parameters import check_integer
 from ..inputs.rows import check_alignment
+from ..metrics.choosing import LOSS
 from ..metrics.losses import LossArgument
 from ..metrics.targets import Targets
 from ..parallel.launch import rounds
 from ..tables import format_table
-from .fits import error_out_of_bag, fit_whole, outputs_out_of_bag, responses_of, seeded
+from .fits import TEST_ROWS, error_out_of_bag, fit_whole, outputs_of, outputs_out_of_bag, seeded
 
 
+@documented(RESULT)
 @dataclass(frozen=True, repr=False, eq=False)
 class SeedStability:
-    """One fit for each seed, judged out of bag or on test rows.
+    """The result of `seed_stability`: how the error and the predictions vary from seed to seed.
 
     Attributes
     ----------
-    errors : one for each of `seeds`, with their `mean` and `std`
-    prediction_std : for each row, the standard deviation over seeds of its prediction, or the largest among
-        those of its probabilities. NaN if fewer than two fits had it out of bag
-    disagreement : the share of rows whose predicted class depends on the seed; None for a regressor
+    {loss}
+    seeds : tuple of int
+        The seeds, one for each fit.
+    errors : ndarray of shape (n_seeds,)
+        The loss of each fit.
+    prediction_std : ndarray of shape (n_rows,)
+        For each row that was scored, the standard deviation of its prediction over the seeds. For a classifier, it
+        is the largest among those of its probabilities. It is NaN if fewer than two fits had the row out of bag.
+    disagreement : float or None
+        The share of the rows whose predicted class depends on the seed. It is None for a regressor.
+    is_out_of_bag : bool
+        Whether the fits were scored out of bag, and not on test rows.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastbag as fb
+    >>> X = np.random.default_rng(0).uniform(size=(200, 2))
+    >>> y = np.sin(6 * X[:, 0]) + X[:, 1]
+    >>> result = fb.seed_stability(fb.RandomForestRegressor(30), X, y, [4, 5, 6])
+    >>> result.seeds, result.errors.shape, result.is_out_of_bag
+    ((4, 5, 6), (3,), True)
     """
 
     loss: str
@@ -42,10 +64,12 @@ class SeedStability:
 
     @property
     def mean(self) -> float:
+        """The mean of the errors over the seeds."""
         return float(self.errors.mean())
 
     @property
     def std(self) -> float:
+        """The sample standard deviation of the errors over the seeds."""
         return float(self.errors.std(ddof=1))
 
     def __repr__(self) -> str:
@@ -61,6 +85,7 @@ class SeedStability:
         return f"SeedStability: {self.loss} {where}, {len(self.seeds):,} seeds\n{format_table(rows)}"
 
 
+@documented(LEARNER, LOSS, TEST_ROWS)
 def seed_stability(
     estimator: Any,
     X: Any,
@@ -78,9 +103,41 @@ def seed_stability(
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> SeedStability:
-    """Fit `estimator` once for each of `seeds`, or of `range(seeds)`, and measure how the results differ.
+    """Fit a model once for each of several seeds, and measure how much the results differ.
 
-    Without test rows it must be a fastbag ensemble, which is judged out of bag.
+    Pass ``X_test`` and ``y_test`` to score the fits on test rows. Without them, the estimator must be one of
+    fastbag's ensembles, and is scored out of bag. By default, a regressor is measured by its squared error and a
+    classifier by its error rate.
+
+    Parameters
+    ----------
+    {estimator, X, y}
+    seeds : int or iterable of int, default=10
+        The seeds, which must be at least two and all different. A number ``n`` means ``range(n)``.
+    {X_test, y_test, loss, response, groups, strata, draw_weight, sample_weight, n_jobs, progress}
+
+    Returns
+    -------
+    SeedStability
+        The error under each seed, and the spread of each row's prediction.
+
+    Raises
+    ------
+    ValueError
+        If the data or the seeds are invalid, if test rows are needed but not given, or if the loss does not suit
+        the task or is undefined under some seed.
+    TypeError
+        If the estimator lacks ``fit``, ``predict`` or the method that the loss needs.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastbag as fb
+    >>> X = np.random.default_rng(0).uniform(size=(200, 2))
+    >>> y = np.sin(6 * X[:, 0]) + X[:, 1]
+    >>> result = fb.seed_stability(fb.RandomForestRegressor(30), X, y, 3)
+    >>> result.std < result.mean / 4
+    True
     """
     listed: Any = seeds if np.iterable(seeds) else range(check_integer("seeds", seeds))
     seeds = tuple(check_integer("each of seeds", seed, high=2**63 - 1) for seed in listed)
@@ -105,7 +162,7 @@ def seed_stability(
             errors[k] = error_out_of_bag(model, targets, metric)
         else:
             method = metric.response if metric.is_soft else "predict_proba"
-            outputs.append(responses_of(model, table, targets.classes, method))
+            outputs.append(outputs_of(model, table, targets.classes, method))
             errors[k] = metric.overall(scored, outputs[-1])
         if np.isnan(errors[k]):
             cause = "Look for a constant y, a single class, or no row out of bag"

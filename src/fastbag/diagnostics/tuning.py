@@ -10,13 +10,15 @@ from numpy.typing import ArrayLike
 
 from fastbag_kernels.compiler.dtypes import Floats
 
+from ..docstrings import documented
 from ..estimators.ensemble import Ensemble
-from ..evaluation.fitting import read_problem
+from ..evaluation.fitting import LEARNER, read_problem
 from ..evaluation.resampling import prediction_error
+from ..evaluation.result import RESULT
 from ..foreign.conventions import classifies, clone, configure
 from ..inputs.parameters import RandomState, check_integer, resolve_seed
 from ..inputs.rows import check_alignment
-from ..metrics.choosing import default_loss
+from ..metrics.choosing import LOSS, default_loss
 from ..metrics.losses import Loss, LossArgument
 from ..parallel.launch import rounds
 from ..sampling.schemes import Scheme
@@ -28,27 +30,70 @@ Grid = Mapping[str, Iterable[Any]] | Sequence[Mapping[str, Iterable[Any]]]
 MOST_SHOWN = 10
 
 
+@documented(RESULT)
 @dataclass(frozen=True, repr=False, eq=False)
 class Tuning:
-    """Every candidate's error, and the best of them, fitted. Being the best, its error is a little too good."""
+    """The result of `tune`: every candidate's error, and the best candidate, fitted.
+
+    Attributes
+    ----------
+    {loss}
+    candidates : tuple of dict
+        The settings of each candidate.
+    errors : ndarray of shape (n_candidates,)
+        Each candidate's loss or score out of bag.
+    ranking : tuple of int
+        Positions in ``candidates``, with the best first.
+    best_estimator : estimator
+        A copy of the estimator with the best settings, fitted on all the rows.
+    {seed}
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastbag as fb
+    >>> X = np.random.default_rng(0).uniform(size=(200, 2))
+    >>> y = np.sin(6 * X[:, 0]) + X[:, 1]
+    >>> result = fb.tune(fb.RandomForestRegressor(30), {"max_depth": [1, 8]}, X, y, random_state=0)
+    >>> [result.describe(k) for k in result.ranking]
+    ['max_depth=8', 'max_depth=1']
+    """
 
     loss: str
     candidates: tuple[dict[str, Any], ...]
     errors: Floats
-    ranking: tuple[int, ...]  # Positions in `candidates`, the best first.
+    ranking: tuple[int, ...]
     best_estimator: Any
     seed: int
 
     @property
     def best_params(self) -> dict[str, Any]:
+        """The settings of the best candidate."""
         return self.candidates[self.ranking[0]]
 
     @property
     def best_error(self) -> float:
+        """The error of the best candidate. It is a little too good, because it was chosen for being the best."""
         return float(self.errors[self.ranking[0]])
 
     def describe(self, candidate: int) -> str:
-        """The settings at this position in `candidates`, as text."""
+        """Write one candidate's settings as text.
+
+        Parameters
+        ----------
+        candidate : int
+            A position in ``candidates``.
+
+        Returns
+        -------
+        str
+            The settings, such as ``"max_depth=3, max_features=2"``.
+
+        Raises
+        ------
+        ValueError
+            If there is no candidate at that position.
+        """
         settings = self.candidates[check_integer("candidate", candidate, high=len(self.candidates) - 1)]
         return ", ".join(f"{name}={value!r}" for name, value in settings.items())
 
@@ -74,6 +119,7 @@ def _list_candidates(grid: Grid) -> list[dict[str, Any]]:
     return candidates
 
 
+@documented(LEARNER, LOSS)
 def tune(
     estimator: Any,
     grid: Grid,
@@ -93,13 +139,48 @@ def tune(
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> Tuning:
-    """Try every combination in `grid`, a dict of lists or a list of such dicts, on the same bags.
+    """Choose an estimator's settings by their error out of bag, trying every candidate on the same resamples.
 
-    A fastbag ensemble is judged by its own out-of-bag predictions, so each candidate is fitted once; its
-    `random_state`, `scheme` and `n_jobs` hold unless they are given here. Any other learner is judged by its
-    leave-one-out bootstrap error on `n_resamples`. `loss` is as in `prediction_error`, but for a classifier
-    with probabilities it is by default the Brier score. Scores such as "auc" are maximised, and losses are
-    minimised. The first of equal candidates wins.
+    One of fastbag's ensembles is scored by its own out-of-bag predictions, so each candidate is fitted only once.
+    Its ``random_state``, ``scheme`` and ``n_jobs`` hold unless they are given here. Any other learner is scored by
+    its leave-one-out bootstrap error, as `prediction_error` finds it.
+
+    By default, a regressor is measured by its squared error, and a classifier by its Brier score, or by its error
+    rate if it has no probabilities. Losses are minimised, and scores such as "auc" are maximised. The first of
+    equal candidates wins.
+
+    Parameters
+    ----------
+    {estimator}
+    grid : dict of lists, or list of such dicts
+        The values to try for each parameter. Every combination within a dict is a candidate. A name such as
+        ``estimator__max_depth`` reaches the parameter of an inner estimator.
+    {X, y, loss, response}
+    n_resamples : int, default=50
+        The number of resamples for a learner that is not one of fastbag's ensembles.
+    {scheme, groups, strata, draw_weight, sample_weight, counts, random_state, n_jobs, progress}
+
+    Returns
+    -------
+    Tuning
+        Every candidate's error, and the best candidate, fitted on all the rows.
+
+    Raises
+    ------
+    ValueError
+        If the data is invalid. If the grid is empty, varies ``random_state`` or names an unknown parameter. If the
+        loss is undefined for every candidate, or scores a whole sample while the learner is not an ensemble.
+    TypeError
+        If the grid is not made of lists, or the estimator lacks a method that is needed.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastbag as fb
+    >>> X = np.random.default_rng(0).uniform(size=(200, 2))
+    >>> y = np.sin(6 * X[:, 0]) + X[:, 1]
+    >>> fb.tune(fb.RandomForestRegressor(30), {"max_depth": [1, 8]}, X, y, random_state=0).best_params
+    {'max_depth': 8}
     """
     candidates = _list_candidates(grid)
     if loss is None and response == "predict":
@@ -121,7 +202,7 @@ def tune(
         for params in candidates
     ]
 
-    errors, best, sign = np.full(len(models), np.nan), None, -1 if metric.is_maximised else 1
+    errors, best = np.full(len(models), np.nan), None
     for k, _ in rounds(0, len(models), 1, progress, "candidate"):
         model, models[k] = models[k], None
         if is_ensemble:
@@ -129,7 +210,7 @@ def tune(
         else:
             options = {"loss": loss, "response": response, "n_resamples": n_resamples, **design, **shared}
             errors[k] = prediction_error(model, X, y, sample_weight=sample_weight, **options).loo_bootstrap
-        ranking = np.argsort(sign * errors, kind="stable")
+        ranking = np.argsort(metric.sign * errors, kind="stable")
         best = model if ranking[0] == k else best
     if np.isnan(errors).all():
         raise ValueError(f"loss {metric.name!r} is undefined for every candidate: raise n_estimators")

@@ -9,11 +9,13 @@ from numpy.typing import ArrayLike
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
+from ..docstrings import documented
 from ..ensembles.classes import choose_strata, draw_by_class_weight
 from ..ensembles.members import Learner, draw_counts, draw_features
 from ..estimators.bagging import BaggingClassifier, BaggingRegressor, make_learner
 from ..estimators.ensemble import MAX_MEMBERS, Ensemble
-from ..evaluation.fitting import outputs_on_all_rows
+from ..evaluation.fitting import LEARNER, outputs_on_all_rows
+from ..evaluation.result import RESULT
 from ..foreign.conventions import check_learner, classifies, clone
 from ..foreign.fitted import voting_response
 from ..inputs.parameters import RandomState, check_integer
@@ -23,16 +25,41 @@ from ..parallel.launch import rounds
 from ..sampling.design import Design
 from ..sampling.schemes import Scheme
 from ..tables import format_table
+from .fits import TEST_ROWS
 
 DEFAULT_MEMBERS = 20
 
 
 def variance_of_average(rho: ArrayLike, variance: ArrayLike, n_estimators: ArrayLike) -> Any:
-    """The variance of the mean of `n_estimators` members, each of `variance`, with pairwise correlation `rho`.
+    """Find the variance of the average of an ensemble's members.
 
-    Arrays broadcast. An infinite `n_estimators` gives the floor, `rho * variance`.
+    It is ``rho * variance + (1 - rho) * variance / n_estimators``. More members shrink only the second part, so the
+    first is a floor. The three arguments broadcast against each other.
 
-    >>> round(variance_of_average(0.45, 1, 400), 6)
+    Parameters
+    ----------
+    rho : float or array-like
+        The correlation between any two members.
+    variance : float or array-like
+        The variance of one member.
+    n_estimators : float or array-like
+        The number of members. Infinity gives the floor.
+
+    Returns
+    -------
+    float or ndarray
+        The variance of the average.
+
+    Raises
+    ------
+    ValueError
+        If the arguments do not broadcast, if ``n_estimators`` is below 1, if ``variance`` is negative or not
+        finite, or if no such members can have the correlation ``rho``.
+
+    Examples
+    --------
+    >>> import fastbag as fb
+    >>> round(fb.variance_of_average(0.45, 1, 400), 6)
     0.451375
     """
     rho, variance = as_floats("rho", rho), as_floats("variance", variance)
@@ -52,18 +79,42 @@ def variance_of_average(rho: ArrayLike, variance: ArrayLike, n_estimators: Array
     return result if result.ndim else float(result)
 
 
+@documented(RESULT)
 @dataclass(frozen=True, repr=False)
 class BiasVariance:
-    """Squared error on the test rows, in parts. For a classifier, it is the Brier score.
+    """The result of `bias_variance`: the squared error on the test rows, in parts.
+
+    For a classifier, the squared error is the Brier score.
 
     Attributes
     ----------
-    error : `bias_squared + variance`, the mean over training sets
-    bias_squared : of the mean prediction. It includes the noise in the test targets
-    variance : of the estimator's prediction, from one training set to another
-    member_variance, rho : the variance of one bagged member, and the correlation between two
-    floor : `rho * member_variance`, the variance that no number of members removes
-    seed : the `random_state` that repeats the result
+    error : float
+        The mean error over training sets, which is ``bias_squared + variance``.
+    bias_squared : float
+        The error of the mean prediction. It includes the noise in the test targets.
+    variance : float
+        The variance of the estimator's prediction from one training set to another.
+    member_variance : float
+        The variance of one bagged member's prediction.
+    rho : float
+        The correlation between the predictions of two members.
+    floor : float
+        The variance that no number of members removes, which is ``rho * member_variance``.
+    n_resamples : int
+        The number of training sets.
+    n_members : int
+        The number of members that were fitted on each.
+    {seed}
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastbag as fb
+    >>> X = np.random.default_rng(0).uniform(size=(200, 2))
+    >>> y = np.sin(6 * X[:, 0]) + X[:, 1]
+    >>> parts = fb.bias_variance(fb.StumpRegressor(), X[:150], y[:150], X[150:], y[150:], random_state=0)
+    >>> parts.bias_squared > parts.variance
+    True
     """
 
     error: float
@@ -126,6 +177,7 @@ def _bags_of_bag(design: Design, bag: Array, start: int, stop: int) -> Array:
     return counts
 
 
+@documented(LEARNER, TEST_ROWS)
 def bias_variance(
     estimator: Any,
     X: Any,
@@ -145,11 +197,45 @@ def bias_variance(
     n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> BiasVariance:
-    """Split the test error of `estimator` into bias² and variance, and find how much bagging can remove.
+    """Split a model's test error into squared bias and variance, and find how much of it bagging can remove.
 
-    `n_resamples` resamples of X and y, drawn by the design, stand in for new training sets. On each,
-    `n_members` members are fitted on resamples of it: by default a fastbag ensemble's own `n_estimators`, or
-    20 bagged copies of any other learner.
+    Resamples of X and y stand in for new training sets. On each of them, members are fitted on further resamples,
+    which shows how much the members vary and how strongly they are correlated.
+
+    Parameters
+    ----------
+    {estimator, X, y, X_test, y_test}
+    n_resamples : int, default=50
+        The number of training sets, which must be at least 2.
+    n_members : int, optional
+        The number of members to fit on each training set. The default is a fastbag ensemble's own
+        ``n_estimators``, or 20 bagged copies of any other learner.
+    {scheme, groups, strata, draw_weight, sample_weight, counts, random_state, n_jobs, progress}
+
+    Returns
+    -------
+    BiasVariance
+        The parts of the error, and the correlation between members.
+
+    Raises
+    ------
+    ValueError
+        If the data or an argument is invalid, or the scheme is `Bayesian`, whose resamples cannot be resampled.
+    TypeError
+        If the estimator lacks ``fit`` or ``predict``.
+    MemberError
+        If another library's estimator fails on a resample.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastbag as fb
+    >>> X = np.random.default_rng(0).uniform(size=(200, 2))
+    >>> y = np.sin(6 * X[:, 0]) + X[:, 1]
+    >>> tree = fb.DecisionTreeRegressor()
+    >>> parts = fb.bias_variance(tree, X[:150], y[:150], X[150:], y[150:], random_state=0)
+    >>> parts.floor < parts.variance / 2
+    True
     """
     check_learner(estimator)
     is_ensemble = isinstance(estimator, Ensemble)

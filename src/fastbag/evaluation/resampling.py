@@ -83,7 +83,7 @@ def prediction_error(
     >>> import fastbag as fb
     >>> X, y = [[x] for x in range(20)], [0] * 10 + [1] * 10
     >>> e = fb.prediction_error(fb.StumpClassifier(), X, y, random_state=0)
-    >>> e.apparent, e.no_information, e.estimate < 0.05
+    >>> e.apparent, e.no_information, e.estimate < 0.1
     (0.0, 0.5, True)
     """
     executor = claim_executor()

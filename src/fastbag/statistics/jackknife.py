@@ -91,7 +91,7 @@ def _influences(plan: BootstrapPlan, entry: Sequence[Term], sample: Sample, n_fo
 
 
 def _collapse_strata(units: Units, n_folds: int) -> Iterator[tuple[Ints, int]]:
-    """Each set of strata that share folds, and their number of folds. A small stratum may add much, so it gets more than its share."""
+    """Sets of strata that share folds, and how many. A small stratum may add much, so it gets more than its share."""
     sizes = np.unique(units.stratum_totals).tolist()
     fewest = max(n_folds // (2 * len(sizes)), 2)
     for size in sizes:

@@ -269,7 +269,8 @@ def weighted(function: Callable[..., Any]) -> Statistic:
     return _Weighted(numba.njit(function) if inspect.isfunction(function) else function)
 
 
-def _from_metric(name: str, metric: Metric) -> _BuiltIn:
+def metric_statistic(name: str, metric: Metric) -> _BuiltIn:
+    """A metric as a statistic of `(y_true, y_pred)`, under one of its names."""
     n_labels = 1 if metric.is_soft else 2 * metric.for_classes
     limits = min(metric.perfect, metric.worst), max(metric.perfect, metric.worst)
     return _BuiltIn(name, partial(metric_term, metric), 2, n_labels, limits, takes_scores=metric.is_soft)
@@ -286,7 +287,7 @@ _BY_NAME = {
         _BuiltIn("ratio", partial(moments.of_sums, operator.truediv), 2),
         _BuiltIn("pearson", moments.correlation, 2, limits=(-1, 1)),
         _BuiltIn("ols", LeastSquares, 2),
-        *map(_from_metric, registry.BY_NAME, registry.BY_NAME.values()),
+        *map(metric_statistic, registry.BY_NAME, registry.BY_NAME.values()),
     )
 }
 _NUMPYS = {id(getattr(np, name)): _BY_NAME[name] for name in ("mean", "sum", "var", "std", "median")}
