@@ -433,7 +433,7 @@ class Outcome(NamedTuple):
 def study(case, level, n_datasets, n_resamples, methods=METHODS):
     """Simulate data sets. One on which the statistic itself is undefined has no interval, and is drawn again."""
     rng, results = np.random.default_rng(0), []
-    hits = {}
+    hits, n_undefined = {}, 0
     if (
         case.statistic not in SUMS and case.data != NESTED_CASE
     ):  # A nested bootstrap of each would take hours.
@@ -447,7 +447,8 @@ def study(case, level, n_datasets, n_resamples, methods=METHODS):
                     statistic=case.statistic, n_resamples=n_resamples, random_state=len(results), **given
                 )
             except ValueError as error:
-                if "undefined on the data" in str(error):
+                n_undefined += 1
+                if "undefined on the data" in str(error) and n_undefined < n_datasets:
                     continue
                 raise
             if not results:
@@ -464,8 +465,10 @@ def study(case, level, n_datasets, n_resamples, methods=METHODS):
 def _accepts(result, method):
     try:
         result.interval(method=method)
-    except ValueError:
-        return False
+    except ValueError as error:
+        if "is not valid with" in str(error) or "unequal shares" in str(error):
+            return False
+        raise
     return True
 
 

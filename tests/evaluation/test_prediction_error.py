@@ -238,8 +238,18 @@ def test_compiled_and_foreign_paths_agree(loss):
 def test_the_users_function_agrees_with_the_named_loss(name, function, response, y):
     tree = (fb.DecisionTreeRegressor if y is Y else fb.DecisionTreeClassifier)(max_depth=2)
     options = {"n_resamples": 12, "sample_weight": WEIGHTS, "random_state": 0}
-    own = fb.prediction_error(tree, X, y, loss=function, response=response, **options)
-    assert_allclose(figures(own), figures(fb.prediction_error(tree, X, y, loss=name, **options)))
+
+    def unrecognised(*arguments, **keywords):
+        """scikit-learn's function itself would be replaced by the named loss."""
+        return function(*arguments, **keywords)
+
+    own = fb.prediction_error(tree, X, y, loss=unrecognised, response=response, **options)
+    named = fb.prediction_error(tree, X, y, loss=name, **options)
+    assert (own.loss, named.loss) == ("unrecognised", name)
+    for figure in "apparent", "optimism", "loo_bootstrap", "point632", "standard_error":
+        assert getattr(own, figure) == pytest.approx(getattr(named, figure))
+    is_by_shuffling = function.__module__.startswith("sklearn")
+    assert own.no_information == pytest.approx(named.no_information, abs=0.1 if is_by_shuffling else 1e-12)
 
 
 def test_no_information_by_some_of_the_pairs(monkeypatch):

@@ -16,9 +16,9 @@ def name(case):
 def test_the_estimate_is_no_better_than_chance_on_noise(case):
     if hasattr(case.model, "n_estimators"):
         case = case._replace(model=type(case.model)(10, random_state=0, n_jobs=1))
-    truth, biases = study.biases(case, 0.0, n_trials=8, n_resamples=10)
+    true_error, biases = study.biases(case, 0.0, n_trials=8, n_resamples=10)
     if case.loss == "r2":
-        assert truth + biases["estimate"] < 0.02
+        assert true_error + biases["estimate"] < 0.02
     else:
         assert abs(biases["estimate"]) < 0.05 < abs(biases["point632"])
 
@@ -49,7 +49,7 @@ def test_the_intervals_of_compare_baselines(case):
     assert 0.88 < study.baseline_coverage(case, n_trials=60) < 0.995
 
 
-def test_a_slice_of_few_rows_gets_no_verdict():
+def test_a_slice_of_few_rows_gets_no_interval():
     X, y = study.sample(study.SMALL, np.random.default_rng(0), 100)
     slices = np.digitize(np.arange(100), [9, 19])
     found = fb.compare_baselines(study.Line(), X, y, X, y, slices=slices, random_state=0).contrasts

@@ -141,9 +141,9 @@ def test_the_greater_label_is_positive(statistic):
     [metrics.r2_score, lambda y, p: np.linalg.norm(y - p), lambda a, b: abs(a - b).max(axis=1).mean()],
 )
 def test_a_metric_on_several_columns_gets_whole_rows(function):
-    truth, rows = np.column_stack([X, 5 * Y]), fb.indices(60, 50, random_state=0)[7]
-    result = draw((truth, truth.round()), function, paired=True)
-    assert result.bootstrap_distribution[7] == function(truth[rows], truth[rows].round())
+    y_true, rows = np.column_stack([X, 5 * Y]), fb.indices(60, 50, random_state=0)[7]
+    result = draw((y_true, y_true.round()), function, paired=True)
+    assert result.bootstrap_distribution[7] == function(y_true[rows], y_true[rows].round())
 
 
 @pytest.mark.parametrize(

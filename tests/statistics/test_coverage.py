@@ -27,4 +27,6 @@ def test_the_default_interval_and_the_standard_error(case):
 @pytest.mark.parametrize("data", ["30 strata of 2", "7 clusters of 25", "8 clusters of 25"])
 def test_few_units_cover_by_every_method(data):
     case = next(case for case in CASES if data in case.data)
-    assert min(study(case, 0.95, n_datasets=600, n_resamples=299).coverage.values()) >= 0.92
+    coverage = study(case, 0.95, n_datasets=600, n_resamples=299).coverage
+    assert len(coverage) == 7
+    assert min(coverage.values()) >= 0.92

@@ -1,7 +1,9 @@
 """Intervals against R's boot, SciPy, closed forms and their own definitions."""
 
+import json
 import math
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,25 +12,16 @@ from scipy import stats
 import fastbag as fb
 from fastbag.statistics import intervals
 
-# Hours between failures: Proschan (1963), Technometrics 5, 375-383.
-AIRCONDIT = np.array([3, 5, 7, 18, 43, 85, 91, 98, 100, 130, 230, 487])
+# Three small published tables, each with its source, and what R's boot package finds on them.
+BOOT = json.loads(Path(__file__).with_name("boot_reference.json").read_text())["cases"]
+AIRCONDIT = np.array(BOOT["aircondit_mean"]["data"]["hours"])
 SKEWED = np.random.default_rng(0).lognormal(size=40)
 METHODS = ["percentile", "expanded", "basic", "normal", "BC", "BCa", "studentized"]
 
 
-@pytest.mark.parametrize(
-    ("case", "statistic", "columns"),
-    [
-        ("aircondit_mean", "mean", [0]),
-        ("city_ratio", "ratio", [1, 0]),
-        ("bigcity_ratio", "ratio", [1, 0]),
-        ("law_correlation", "pearson", [0, 1]),
-    ],
-)
-def test_against_r(case, statistic, columns, reference, data_folder):
-    r = reference["boot_ci"]["results"][case]
-    table = np.loadtxt(data_folder / r["file"], delimiter=",", skiprows=1, ndmin=2)
-    result = fb.bootstrap(tuple(table.T[columns]), statistic, n_resamples=200_000, random_state=0)
+def assert_agrees_with_r(data, statistic, r, step=0):
+    """`step` is the distance between neighbouring values of a statistic that takes few."""
+    result = fb.bootstrap(tuple(data), statistic, n_resamples=200_000, random_state=0)
     allowed = 4 * math.sqrt(2)
     assert result.estimate == pytest.approx(r["estimate"])
     assert result.acceleration == pytest.approx(r["acceleration_mean_centred"])
@@ -38,8 +31,25 @@ def test_against_r(case, statistic, columns, reference, data_folder):
         for method in "normal", "basic", "percentile", "bca", "studentized":
             expected = r[f"ci{level}"][method.replace("bca", "bca_mean_centred")]
             error = np.subtract(result.interval(level / 100, method), expected["interval"])
-            step = (case == "aircondit_mean") / 12
             assert (np.abs(error) < allowed * np.array(expected["mc_se"]) + step).all(), (level, method)
+
+
+@pytest.mark.parametrize(
+    ("case", "statistic", "columns", "step"),
+    [
+        ("aircondit_mean", "mean", ["hours"], 1 / 12),
+        ("city_ratio", "ratio", ["x", "u"], 0),
+        ("law_correlation", "pearson", ["LSAT", "GPA"], 0),
+    ],
+)
+def test_published_tables_against_r(case, statistic, columns, step):
+    assert_agrees_with_r([BOOT[case]["data"][name] for name in columns], statistic, BOOT[case], step)
+
+
+def test_a_larger_table_against_r(reference, data_folder):
+    r = reference["boot_ci"]["results"]["bigcity_ratio"]
+    u, x = np.loadtxt(data_folder / r["file"], delimiter=",", skiprows=1).T
+    assert_agrees_with_r((x, u), "ratio", r)
 
 
 @pytest.mark.parametrize(("kind", "name"), [("circular", "fixed"), ("stationary", "geom")])
