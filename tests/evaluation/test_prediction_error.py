@@ -129,7 +129,7 @@ def test_the_standard_error_matches_the_spread_over_data_sets(design):
     assert np.sqrt((standard_errors**2).mean()) == pytest.approx(errors.std(), rel=0.17)
 
 
-def test_a_standard_error_that_noise_would_swamp_is_replaced_and_reported():
+def test_a_standard_error_that_noise_would_hide_is_replaced_and_reported():
     y = np.random.default_rng(0).normal(size=20_000)
     e = fb.prediction_error(MEAN, y[:, None], y, n_resamples=30, random_state=0)
     assert e.standard_error == pytest.approx(np.sqrt(2 / 20_000), rel=0.05)

@@ -235,4 +235,4 @@ def test_an_entry_needs_only_a_formula(entry, case, monkeypatch):
 
 @pytest.mark.parametrize("call", [fb.bootstrap, fb.compare, fb.prediction_error, fb.tune])
 def test_docstrings_list_every_metric(call):
-    assert [each.name for each in registry.METRICS if f'"{each.name}"' not in inspect.getdoc(call)] == []
+    assert [name for name in registry.BY_NAME if f'"{name}"' not in inspect.getdoc(call)] == []

@@ -51,14 +51,14 @@ def student_quantile(z: float, degrees: float) -> float:
 
 
 @kernel
-def discount_unequal_units(strata: Floats, masses: Floats, bounds: Ints) -> None:
+def discount_unequal_units(strata: Floats, unit_weights: Floats, bounds: Ints) -> None:
     """Take each stratum's degrees of freedom from Kish's effective number of units: a few large ones decide."""
     for h in range(len(bounds) - 1):
         total = squares = 0.0
         for unit in range(bounds[h], bounds[h + 1]):
-            total += masses[unit]
+            total += unit_weights[unit]
         for unit in range(bounds[h], bounds[h + 1]):
-            squares += (masses[unit] / total) ** 2
+            squares += (unit_weights[unit] / total) ** 2
         strata[DEGREES, h] = max(1 / squares - 1, 1.0) if total > 0 else 1.0
 
 

@@ -47,24 +47,26 @@ def summarise(
 
 @kernel
 def influence_moments(
-    left_out: Floats, estimate: float, masses: Floats, copies: Floats, bounds: Ints, shares: Floats
+    left_out: Floats, estimate: float, fold_sizes: Floats, copies: Floats, bounds: Ints, shares: Floats
 ) -> tuple[float, float]:
     """The standard deviation and skewness that jackknife values imply. Overwrites `left_out`.
 
-    Value u lacks `masses[u]` observations, and stands for `copies[u]` such values. Undefined values are
+    Value u lacks `fold_sizes[u]` observations, and stands for `copies[u]` such values. Undefined values are
     ignored. Each stratum's share of the variance is written to `shares`.
     """
     largest = 0.0
     for h in range(len(bounds) - 1):
         size = counted = total = shares[h] = 0.0
         for u in range(bounds[h], bounds[h + 1]):
-            size += copies[u] * masses[u]
+            size += copies[u] * fold_sizes[u]
         for u in range(bounds[h], bounds[h + 1]):
-            left_out[u] = (estimate - left_out[u]) * (size - masses[u]) / size
+            left_out[u] = (estimate - left_out[u]) * (size - fold_sizes[u]) / size
             if math.isfinite(left_out[u]):
-                counted, total = counted + copies[u] * masses[u], total + copies[u] * left_out[u]
+                counted, total = counted + copies[u] * fold_sizes[u], total + copies[u] * left_out[u]
         for u in range(bounds[h], bounds[h + 1]):
-            left_out[u] = left_out[u] - masses[u] * (total / counted) if math.isfinite(left_out[u]) else 0.0
+            left_out[u] = (
+                left_out[u] - fold_sizes[u] * (total / counted) if math.isfinite(left_out[u]) else 0.0
+            )
             largest = max(largest, abs(left_out[u]))
     if largest == 0:
         return 0.0, 0.0

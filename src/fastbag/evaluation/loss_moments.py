@@ -1,4 +1,4 @@
-"""Running sums over resamples, from which Err1 and its standard error follow, in O(n) memory."""
+"""Running sums over resamples, which give the leave-one-out bootstrap error (Err1) and its standard error."""
 
 import math
 

@@ -19,16 +19,17 @@ from .targets import Targets
 
 
 def list_names(for_classes: bool) -> str:
-    """The built-in metrics for one task, as text."""
-    return ", ".join(f'"{metric.name}"' for metric in METRICS if metric.for_classes == for_classes)
+    """The built-in metrics for one task, each with its aliases, as text."""
+    names = [(metric.name, *metric.aliases) for metric in METRICS if metric.for_classes == for_classes]
+    return ", ".join(" or ".join(f'"{name}"' for name in own) for own in names)
 
 
-_NAMES = f"A regressor takes the names {list_names(False)}, and a classifier takes {list_names(True)}."
+_NAMES = f"For a regressor, the names are {list_names(False)}. For a classifier, they are {list_names(True)}."
 
 LOSS = entries(f"""
     loss : str or callable, optional
         What to measure the predictions by.
-{textwrap.indent(textwrap.fill(_NAMES, 100), " " * 8)}
+{textwrap.indent(textwrap.fill(_NAMES, 100, break_on_hyphens=False), " " * 8)}
         Of two classes, the greater label is the positive one. A function of ``(y_true, y_pred)`` may return
         a loss for each row, or one score for them all. scikit-learn's metrics and scorers work too, and get
         the predictions that they ask for.
@@ -61,7 +62,7 @@ def read_metric(loss: LossArgument, response: str, targets: Targets) -> Metric:
         if metric.for_classes != classifies:
             task = "classifier" if classifies else "regressor"
             raise ValueError(
-                f"loss={loss!r} does not suit a {task}: use {list_names(classifies)} or a function"
+                f"loss={loss!r} does not suit a {task}: use {list_names(classifies)}, or a function"
             )
         return metric
     scorer = read_scorer(loss)

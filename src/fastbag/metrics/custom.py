@@ -19,17 +19,9 @@ from .scores import AtCounts, Score
 from .targets import Targets
 
 
-class _CustomLoss(Loss):
-    def labels_for(self, classes: Array) -> Array:
-        return classes
-
-
 @dataclass(frozen=True)
 class _CustomScore(Score):
     function: Callable[..., Any]
-
-    def labels_for(self, classes: Array) -> Array:
-        return classes
 
     def bind(self, targets: Targets, outputs: Floats) -> AtCounts:
         (y, predicted), weights = self.read_outputs(targets, outputs), targets.sample_weight
@@ -60,7 +52,7 @@ def custom_metric(scorer: Scorer, targets: Targets) -> Metric:
     name, function = scorer.name, partial(scorer.function, **scorer.keywords)
     positive = 0 if classes is not None and scorer.keywords.get("pos_label") == classes[0] else POSITIVE
     shared: dict[str, Any] = {"for_classes": classes is not None, "responses": scorer.responses}
-    metric: Metric = _CustomScore(name, name, function, positive=positive, **shared)
+    metric: Metric = _CustomScore(name, name, function, positive=positive, is_custom=True, **shared)
     y, right = metric.read_outputs(targets, targets.as_outputs())
     try:
         with np.errstate(all="ignore"):
@@ -75,6 +67,6 @@ def custom_metric(scorer: Scorer, targets: Targets) -> Metric:
     with np.errstate(all="ignore"):
         is_maximised = bool(best.sum() > worse.sum())
     if best.ndim:
-        metric = _CustomLoss(name, name, partial(_checked_losses, function), **shared)
+        metric = Loss(name, name, partial(_checked_losses, function), is_custom=True, **shared)
     perfect = float(best.mean()) if is_maximised or not best.ndim else 0.0
     return replace(metric, is_maximised=is_maximised, perfect=perfect)

@@ -1,4 +1,4 @@
-"""The metrics' formulas. For a binary metric, labels come as booleans that are true of the positive class."""
+"""The metrics' formulas. Where there is a positive class, labels come as booleans that are true of it."""
 
 import numpy as np
 

@@ -38,7 +38,8 @@ class Metric:
     sklearn_name: str | None = None  # Of the function in `sklearn.metrics` that computes the same.
     for_classes: bool = True
     responses: tuple[str, ...] = PREDICTIONS
-    is_binary: bool = False  # Whether its formula takes each label as positive or not.
+    is_binary: bool = False  # Whether it takes predicted labels as positive or not. Soft metrics imply it.
+    is_custom: bool = False  # Whether its formula is the user's, and so takes the labels themselves.
     positive: int = POSITIVE  # Of two classes, the one whose probability it takes.
     is_maximised: bool = False
     perfect: float = 0.0  # Its value where every prediction is right.
@@ -82,15 +83,17 @@ class Metric:
         """The formula's arguments, from a learner's outputs. Of two probabilities, it gets the positive one."""
         if targets.classes is None:
             return targets.values, outputs[:, 0]
-        labels, outputs = self.labels_for(targets.classes), targets.widen(outputs)
+        labels, outputs = self._labels_for(targets.classes), targets.widen(outputs)
         y = labels[targets.codes]
         if not self.is_soft:
             return y, labels[outputs.argmax(axis=1)]
         return y, outputs[:, self.positive] if outputs.shape[1] == 2 else outputs
 
-    def labels_for(self, classes: Array) -> Array:
+    def _labels_for(self, classes: Array) -> Array:
         """What stands for each class in the formula's arguments."""
-        if not self.is_binary:
+        if self.is_custom:
+            return classes
+        if not (self.is_binary or self.is_soft):
             return np.arange(len(classes))
         if len(classes) < 2:  # A learner that saw one class has no output for the other.
             raise ValueError(f'"{self.name}" needs two classes, got 1')
@@ -127,7 +130,7 @@ class Loss(Metric):
     def _pair_at_random(self, targets: Targets, outputs: Floats) -> float:
         predicted = read_only(self.read_outputs(targets, outputs)[1])
         if targets.classes is not None:
-            targets = replace(targets, classes=self.labels_for(targets.classes))
+            targets = replace(targets, classes=self._labels_for(targets.classes))
         return no_information.by_pairs(self.formula, targets, predicted)
 
 

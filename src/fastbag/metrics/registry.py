@@ -80,7 +80,6 @@ METRICS: tuple[Metric, ...] = (
         aliases=("log_loss",),
         sklearn_name="log_loss",
         responses=PROBABILITIES,
-        is_binary=True,
         closed_form=no_information.log,
     ),
     CompiledLoss(
@@ -90,7 +89,6 @@ METRICS: tuple[Metric, ...] = (
         kinds.BRIER,
         sklearn_name="brier_score_loss",
         responses=PROBABILITIES,
-        is_binary=True,
         worst=1.0,
         closed_form=no_information.brier,
     ),

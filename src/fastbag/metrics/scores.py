@@ -75,7 +75,6 @@ class RankingScore(Score):
     """The area under the ROC curve or, if `is_precision`, average precision. Their formulas are kernels."""
 
     is_precision: bool = False
-    is_binary: bool = True
     responses: tuple[str, ...] = RANKS
 
     def _bind(self, targets: Targets, y: Array, predicted: Array) -> AtCounts:

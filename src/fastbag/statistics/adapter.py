@@ -7,8 +7,9 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
-from .compiled import Arguments, as_outputs, broadcast_series
 from .missing import in_any_series
+from .samples import Arguments, broadcast_series
+from .terms import as_outputs
 
 
 class CallConvention(NamedTuple):
@@ -41,10 +42,8 @@ class FunctionAdapter:
 
     def _keeps_series_apart(self) -> bool:
         """Whether a vectorised function gives a value for each series, as far as the complete rows tell."""
-        rows, outer = (
-            [np.flatnonzero(sample.complete_rows()) for sample in self.samples],
-            self.arrays[0].shape[:-1],
-        )
+        rows = [np.flatnonzero(sample.complete_rows()) for sample in self.samples]
+        outer = self.arrays[0].shape[:-1]
         if min(map(len, rows)) < 2:
             return True
         return np.shape(self._call(self.take(rows), self.weights_of(rows[0])))[-len(outer) :] == outer

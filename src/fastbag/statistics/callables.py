@@ -9,9 +9,8 @@ from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.statistics.sums import LANES
 
 from .adapter import CallConvention, FunctionAdapter, is_empty
-from .compiled import Arguments
 from .group_labels import GroupLabels, find_group_labels
-from .samples import Sample
+from .samples import Arguments, Sample
 from .terms import Designs, Term
 
 BATCH_BYTES = 2**20  # Larger batches leave the cache, and cost fresh pages each time.
@@ -81,10 +80,8 @@ class PythonFunction(Term):
             repeats = [
                 1 if s.repeats is None else s.repeats[own] for s, own in zip(self.samples, rows, strict=True)
             ]
-            rows, labels = (
-                list(map(np.repeat, rows, repeats)),
-                None if labels is None else labels.repeat(repeats[0]),
-            )
+            rows = list(map(np.repeat, rows, repeats))
+            labels = None if labels is None else labels.repeat(repeats[0])
         drawn = self.adapter.take(rows)
         if labels is not None and self.labels is not None:
             for position in self.labels.positions:
@@ -130,14 +127,12 @@ class PythonFunction(Term):
     def fill_in_python(self, raw: Floats, designs: Designs, start: int, n_jobs: int | None) -> None:
         for first in range(0, raw.shape[1], self.batch):
             batch = raw[:, first : first + self.batch]
-            replicates = start + first, start + first + batch.shape[1]
+            begin, end = start + first, start + first + batch.shape[1]
             if self.reads_counts:
-                counts = designs[self.samples[0]].count_units(
-                    replicates[0], batch.shape[1], n_jobs, np.float64
-                )
+                counts = designs[self.samples[0]].count_units(begin, end - begin, n_jobs, np.float64)
                 batch[:] = np.stack([self.at([own]) for own in counts], axis=1)
             else:
-                self._fill_from_rows(batch, [designs[s].list_rows(*replicates, n_jobs) for s in self.samples])
+                self._fill_from_rows(batch, [designs[s].list_rows(begin, end, n_jobs) for s in self.samples])
 
     def _fill_from_rows(self, batch: Floats, rows: list[Any]) -> None:
         """`rows` holds each sample's resamples: in a list if they differ in length."""

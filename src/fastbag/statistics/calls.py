@@ -147,15 +147,13 @@ def bootstrap(
     by_row = _by_row(groups, strata, draw_weight, sample_weight, frequency, counts)
     statistics = look_up_all(statistic, vectorized, batch, axis, _has_weights(by_row, scheme))
     columns = read_columns("data", data, axis, statistics[0].n_columns)
-    is_paired = (paired is not None and check_flag("paired", paired)) or any(
-        each.is_paired for each in statistics
-    )
+    is_paired = paired is not None and check_flag("paired", paired)
+    is_paired = is_paired or any(each.is_paired for each in statistics)
     seed = seed_from(random_state, rng)
     if isinstance(bootstrap_result, BootstrapResult):
         seed = bootstrap_result.seed
-    samples = _make_samples(
-        [columns] if is_paired else [[c] for c in columns], statistics, by_row, scheme, seed, nan_policy
-    )
+    parts = [columns] if is_paired else [[column] for column in columns]
+    samples = _make_samples(parts, statistics, by_row, scheme, seed, nan_policy)
     arms = [[(sample, column) for sample in samples for column in sample.columns]]
     plan = make_plan(statistic, statistics, samples, arms, None)
     if paired is None and len(samples) > 1 and not by_row:

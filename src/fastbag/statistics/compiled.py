@@ -1,7 +1,6 @@
-"""Users' compiled functions of counts, and what they share with Python ones."""
+"""Users' compiled functions of counts, as terms."""
 
 import time
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,11 +9,8 @@ from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.drivers import stages
 
 from ..inputs.rows import as_floats, read_only
-from .samples import DataColumn, Sample
-from .terms import Pipeline, Term
-
-# Columns, each with the sample that it is drawn with.
-Arguments = Sequence[tuple[Sample, DataColumn]]
+from .samples import Arguments, DataColumn
+from .terms import Pipeline, Term, as_outputs
 
 
 class CompiledFunction(Term):
@@ -61,20 +57,3 @@ class CompiledFunction(Term):
 def _rows_first(column: DataColumn) -> Array:
     values = column.values if column.values.dtype.kind in "biu" else as_floats(column.name, column.values)
     return read_only(np.array(np.moveaxis(values, -1, 0), values.dtype.newbyteorder("="), order="C"))
-
-
-def as_outputs(values: Any) -> Floats:
-    array = np.asarray(values)
-    if array.dtype.kind not in "biuf" or array.size == 0:
-        raise TypeError(f"statistic must return real numbers, got {values!r}")
-    return array.astype(np.float64, copy=False)
-
-
-def broadcast_series(columns: Sequence[DataColumn]) -> tuple[int, ...]:
-    """The shape that the columns share apart from their rows."""
-    shapes = {column.values.shape[:-1] for column in columns}
-    try:
-        return shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
-    except ValueError as error:
-        listed = ", ".join(f"{column.name} has {column.values.shape[:-1]}" for column in columns)
-        raise ValueError(f"the samples' shapes, apart from axis, do not broadcast: {listed}") from error

@@ -79,8 +79,8 @@ def _describe_strata(sample: Sample, weighs_units: bool) -> Floats:
     else:
         strata[SHOWN] = degrees / sizes
     if weighs_units and units.groups is not None and not isinstance(scheme, Blocks):
-        masses = units.n_members if sample.weight is None else units.total(sample.weight)
-        discount_unequal_units(strata, np.asarray(masses, float), units.bounds)
+        unit_weights = units.n_members if sample.weight is None else units.total(sample.weight)
+        discount_unequal_units(strata, np.asarray(unit_weights, float), units.bounds)
     return strata
 
 

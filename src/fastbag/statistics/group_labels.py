@@ -6,7 +6,7 @@ from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 
 from ..inputs.labels import as_labels
 from ..sampling.units import Units
-from .compiled import Arguments
+from .samples import Arguments
 
 
 class GroupLabels:

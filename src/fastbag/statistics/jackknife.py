@@ -68,7 +68,7 @@ def _add_independent(one: DeviationAndSkewness, other: DeviationAndSkewness) -> 
 def _influences(plan: BootstrapPlan, entry: Sequence[Term], sample: Sample, n_folds: int) -> list[Influence]:
     """One for each of the entry's outputs."""
     units, copies, bounds, collapsed = sample.units, sample.population, sample.units.bounds, None
-    masses = copies if units.copies is None else np.ones(len(copies))
+    fold_sizes = copies if units.copies is None else np.ones(len(copies))
     values = [t.leave_units_out() if sample in t.samples else plan.estimates[t][:, None] for t in entry]
     if slow := [k for k, value in enumerate(values) if value is None]:
         if units.n_units <= n_folds:
@@ -78,14 +78,14 @@ def _influences(plan: BootstrapPlan, entry: Sequence[Term], sample: Sample, n_fo
             collapsed = CollapsedStrata(*np.array([[own[0] for own in members], [*map(len, members)], sizes]))
             folds, bounds = _assign_folds(units, members, sizes), np.append(0, collapsed.n_folds.cumsum())
             copies = np.ones(bounds[-1])
-        masses, results = _leave_folds_out([entry[k] for k in slow], sample, folds)
+        fold_sizes, results = _leave_folds_out([entry[k] for k in slow], sample, folds)
         for k, result in zip(slow, results, strict=True):
             values[k] = result
     left_out = plan.combine(values)  # type: ignore[arg-type]
     influences = []
     for k, estimate in enumerate(plan.combine([plan.estimates[term] for term in entry]).tolist()):
         shares = np.empty(len(bounds) - 1)
-        deviation, skewness = influence_moments(left_out[k], estimate, masses, copies, bounds, shares)
+        deviation, skewness = influence_moments(left_out[k], estimate, fold_sizes, copies, bounds, shares)
         influences.append(Influence(deviation, skewness, shares, collapsed))
     return influences
 

@@ -17,9 +17,8 @@ from .samples import Sample
 MOST_PRODUCTS = 2**29
 _CHUNK = 2**18  # Sums to solve at once, since elimination copies them.
 _COLLINEAR = 1e-11  # The share of a column's size that may be left once the others are taken out of it.
-_ROUNDING = (
-    1e-26  # The mean square of a column, in its own units, that orthogonalising may leave in place of 0.
-)
+# The mean square of a column, in its own units, that orthogonalising may leave in place of 0.
+_ROUNDING = 1e-26
 _UNCHANGED = 1e-7  # The share of its scale by which a coefficient may move along a null direction.
 
 
@@ -52,7 +51,7 @@ class LeastSquares(Moments):
 
 def _orthogonalise(sample: Sample, columns: Floats) -> tuple[Floats, Floats]:
     """Gram-Schmidt in place: `basis = transform @ columns`. The first column is constant, and becomes 1."""
-    weight = sample.row_masses()
+    weight = sample.row_weights()
     transform, rows = np.eye(len(columns)), sample.reference
     transform[0] /= columns[0, 0]
     columns[0] = 1

@@ -95,7 +95,7 @@ def centred(sample: Sample, x: Floats) -> tuple[float, Floats]:
     """A value amid the others, which no outlier moves, and the deviations from it."""
     rows = sample.reference
     if sample.units.frequency is not None:  # Most rows may be far from most observations.
-        ends = sample.row_masses().cumsum()
+        ends = sample.row_weights().cumsum()
         counted = x[ends.searchsorted(np.arange(0.5, 15) / 15 * ends[-1])]
     else:
         counted = x[rows] if sample.weight is None else x[rows][sample.weight[rows] > 0]

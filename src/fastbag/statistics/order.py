@@ -19,7 +19,7 @@ def _weights_in_copies(sample: Sample) -> Floats | None:
     """The rows' weights, in units of the lightest unless they are whole, or that would be lost in rounding."""
     if (own := sample.sample_weight) is None or sample.weight is None:
         return sample.weight
-    total = sample.row_masses().sum()
+    total = sample.row_weights().sum()
     if (own == np.floor(own)).all() and (total <= MOST_COPIES or own.max() == 1):
         return sample.weight
     n_observations = 1 if sample.units.frequency is None else sample.units.frequency.sum()
@@ -78,9 +78,8 @@ class OrderStatistic(Term):
         return self._evaluate(self.population, sums, self.population.sum(keepdims=True), False)[:, 0]
 
     def at(self, counts: list[Floats]) -> Floats:
-        return self._evaluate(
-            counts[0], sum_at(self.features, counts[0]), counts[0].sum(keepdims=True), False
-        )[:, 0]
+        sums = sum_at(self.features, counts[0])
+        return self._evaluate(counts[0], sums, counts[0].sum(keepdims=True), False)[:, 0]
 
     def leave_units_out(self) -> Floats:
         others = np.empty((len(self.features), len(self.population)))

@@ -11,8 +11,7 @@ from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.sampling.blocks import expect_moving_counts
 
 from ..sampling.schemes import Blocks, Subsample
-from .compiled import Arguments
-from .samples import Sample
+from .samples import Arguments, Sample
 from .statistic import UNLIMITED, Statistic, ValueRange
 from .terms import Designs, Term, run_terms
 

@@ -42,14 +42,11 @@ class Replicates:
 
     def summarise(self) -> list[BootstrapDistribution]:
         plan = self.plan
-        corrections = self._find_corrections("expanded") if plan.is_corrected else None
+        corrections = self._find_corrections("expanded") if plan.is_corrected else [None] * len(self.values)
+        outputs = zip(self.values, plan.estimate.tolist(), plan.centre.tolist(), corrections, strict=True)
         return [
-            BootstrapDistribution(
-                self.values[k], estimate, centre, plan.shrinkage, corrections[k] if corrections else None
-            )
-            for k, (estimate, centre) in enumerate(
-                zip(plan.estimate.tolist(), plan.centre.tolist(), strict=True)
-            )
+            BootstrapDistribution(values, estimate, centre, plan.shrinkage, correction)
+            for values, estimate, centre, correction in outputs
         ]
 
     def _require_terms(self, method: str) -> BootstrapPlan:

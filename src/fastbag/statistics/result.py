@@ -16,7 +16,7 @@ from .interval_options import IntervalOptions, check_interval
 from .replicates import Replicates
 
 MOST_SHOWN = 20
-# Up to this level, a few resamples are usually a trial run, and only the result's `repr` remarks on them.
+# Up to this level, a few resamples are usually a quick first look, and only the result's `repr` remarks on them.
 USUAL_LEVEL = 0.95
 
 
@@ -212,9 +212,10 @@ def _describe_undefined(n_undefined: list[int], n_resamples: int, names: tuple[s
     n_affected, subject = sum(map(bool, n_undefined)), "The statistic is"
     if n_affected < len(n_undefined):
         subject = f"{n_affected} of the {len(n_undefined)} outputs {'is' if n_affected == 1 else 'are'}"
-    metrics = [BY_NAME.get(name.rpartition(" ")[2]) for name in names]
-    if all(metric and metric.ignores_prevalence for metric in metrics):
-        remedy = "Pass the labels as strata=: every resample then holds both classes, whose shares it ignores"
+    metric, *others = {BY_NAME.get(name.rpartition(" ")[2]) for name in names}
+    if metric is not None and metric.ignores_prevalence and not others:
+        reason = f"every resample then holds both classes, and the {metric.title} ignores their shares"
+        remedy = f"Pass the labels as strata=: {reason}"
     else:
         remedy = (
             "It rests on a few rows that those lack, so its interval is rough until you have more such rows. "

@@ -80,10 +80,24 @@ class Sample:
     def complete_rows(self) -> Array:
         return np.ones(self.units.n_rows, bool) if self.missing is None else ~in_any_series(self.missing)
 
-    def row_masses(self) -> Floats:
+    def row_weights(self) -> Floats:
         """Each row's weight in the estimate."""
         copies = self.units.of_rows(self.population)
         return copies if self.weight is None else copies * self.weight
+
+
+# Columns, each with the sample that it is drawn with.
+Arguments = Sequence[tuple[Sample, DataColumn]]
+
+
+def broadcast_series(columns: Sequence[DataColumn]) -> tuple[int, ...]:
+    """The shape that the columns share apart from their rows."""
+    shapes = {column.values.shape[:-1] for column in columns}
+    try:
+        return shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
+    except ValueError as error:
+        listed = ", ".join(f"{column.name} has {column.values.shape[:-1]}" for column in columns)
+        raise ValueError(f"the samples' shapes, apart from axis, do not broadcast: {listed}") from error
 
 
 def _is_array_like(value: Any) -> bool:
@@ -187,9 +201,8 @@ def _make_sample(
     _check_rows(name, n_rows)
     if (labels := columns[0].labels) is not None:
         others = {column.name: column.labels for column in columns[1:]}
-        for other, index in (
-            others | {key: index_of(by_row[key]) for key in by_row.keys() - {"counts"}}
-        ).items():
+        others |= {key: index_of(by_row[key]) for key in by_row.keys() - {"counts"}}
+        for other, index in others.items():
             check_index(other, index, name, labels)
     if "frequency" in by_row:
         if "groups" in by_row and "counts" in by_row:
@@ -228,7 +241,7 @@ def _select(
 def require_values(sample: Sample, missing: Array) -> None:
     """Refuse a series that its `missing` cells leave with nothing to resample."""
     frequency = 1 if sample.units.frequency is None else sample.units.frequency
-    n_present = (~missing * (sample.row_masses() > 0) * frequency).sum(axis=-1)
+    n_present = (~missing * (sample.row_weights() > 0) * frequency).sum(axis=-1)
     if n_present.min() < 2:
         place = [int(k) for k in np.unravel_index(n_present.argmin(), n_present.shape)]
         raise ValueError(

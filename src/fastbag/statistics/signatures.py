@@ -5,8 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .adapter import CallConvention
-from .compiled import Arguments
-from .samples import ANY_NUMBER, DataColumn
+from .samples import ANY_NUMBER, Arguments, DataColumn
 
 
 class CallOptions(NamedTuple):
@@ -25,10 +24,8 @@ class Signature:
         except ValueError:  # Many functions written in C have no signature.
             parameters = {}
         has_axis = parameters.pop("axis", None) is not None
-        self.axis, self.is_vectorised = (
-            options.axis,
-            has_axis if options.vectorized is None else options.vectorized,
-        )
+        self.axis = options.axis
+        self.is_vectorised = has_axis if options.vectorized is None else options.vectorized
         self.positional = [name for name, p in parameters.items() if p.kind <= p.POSITIONAL_OR_KEYWORD]
         self.weights = parameters.get("sample_weight") or parameters.get("weights")
         if options.has_weights and self.weights is not None:

@@ -21,12 +21,12 @@ from ..metrics.losses import Metric
 from . import moments
 from .arguments import as_in_scipy, check_count
 from .callables import PythonFunction
-from .compiled import Arguments, CompiledFunction, broadcast_series
+from .compiled import CompiledFunction
 from .least_squares import LeastSquares
 from .metrics import metric_term
 from .missing import fill_gaps, in_any_series
 from .order import OrderStatistic
-from .samples import DataColumn, Sample, require_values
+from .samples import Arguments, DataColumn, Sample, broadcast_series, require_values
 from .signatures import CallOptions, Signature
 from .terms import Term
 
@@ -136,10 +136,8 @@ class _Weighted(Statistic):
 class _Callable(Statistic):
     def __init__(self, function: Callable[..., Any], options: CallOptions) -> None:
         self.function, self.signature, self.batch = function, Signature(function, options), options.batch
-        self.name, self.n_columns = (
-            getattr(function, "__name__", type(function).__name__),
-            self.signature.n_samples,
-        )
+        self.name = getattr(function, "__name__", type(function).__name__)
+        self.n_columns = self.signature.n_samples
         self.skips_missing = self.name.startswith("nan") and getattr(np, self.name, None) is function
 
     def is_by_series(self, columns: list[DataColumn]) -> bool:
@@ -155,9 +153,8 @@ class _Callable(Statistic):
             if not (convention.takes_slices and are_tables and arguments[0][0] is arguments[-1][0]):
                 raise
             # It cannot work on one column of each paired table, so it is a function of whole rows.
-            term = PythonFunction(
-                self.function, arguments, convention._replace(takes_slices=False), self.batch
-            )
+            convention = convention._replace(takes_slices=False)
+            term = PythonFunction(self.function, arguments, convention, self.batch)
         return [term], term.shape
 
 
@@ -273,7 +270,8 @@ def metric_statistic(name: str, metric: Metric) -> _BuiltIn:
     """A metric as a statistic of `(y_true, y_pred)`, under one of its names."""
     n_labels = 1 if metric.is_soft else 2 * metric.for_classes
     limits = min(metric.perfect, metric.worst), max(metric.perfect, metric.worst)
-    return _BuiltIn(name, partial(metric_term, metric), 2, n_labels, limits, takes_scores=metric.is_soft)
+    make_term = partial(metric_term, replace(metric, name=name))
+    return _BuiltIn(name, make_term, 2, n_labels, limits, takes_scores=metric.is_soft)
 
 
 _BY_NAME = {
@@ -324,8 +322,7 @@ def look_up_all(
     has_weights: bool = False,
 ) -> list[Statistic]:
     vectorized = None if vectorized is None else as_in_scipy(check_flag, "vectorized", vectorized)
-    options = CallOptions(
-        vectorized, None if batch is None else check_count("batch", batch, 1), axis, has_weights
-    )
+    batch = None if batch is None else check_count("batch", batch, 1)
+    options = CallOptions(vectorized, batch, axis, has_weights)
     listed = statistic if isinstance(statistic, (list, tuple)) and statistic else [statistic]
     return [_look_up(each, options) for each in listed]

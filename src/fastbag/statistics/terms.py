@@ -29,6 +29,13 @@ def pad(n: int) -> int:
     return -(-n // LANES) * LANES
 
 
+def as_outputs(values: Any) -> Floats:
+    array = np.asarray(values)
+    if array.dtype.kind not in "biuf" or array.size == 0:
+        raise TypeError(f"statistic must return real numbers, got {values!r}")
+    return array.astype(np.float64, copy=False)
+
+
 class Term:
     """Gives `shape` values for each resample of its `samples`, by way of `width` raw numbers."""
 
@@ -83,7 +90,7 @@ class Pipeline:
     def __init__(
         self, designs: Designs, first_replicate: int, tile_height: int, tables: dict[int, Floats]
     ) -> None:
-        self.tables = tables  # Sums over blocks, which all workers share, by the identity of the features.
+        self.tables = tables  # Sums over blocks, which all threads share, by the identity of the features.
         self.designs, self.first_replicate, self.tile_height = designs, first_replicate, tile_height
         self.stages: list[tuple[Task, Any]] = []
         self.tiles: dict[Sample, Array] = {}
@@ -134,7 +141,7 @@ def _tabulate(features: Floats, sampler: BlocksSampler) -> Floats:
 
 
 class _ParallelPipelines:
-    """Workers with the same stages, each on a thread."""
+    """Pipelines with the same stages, each on a thread."""
 
     def __init__(self, pipelines: list[Pipeline], grain: int) -> None:
         self.pipelines, self.grain = pipelines, grain
