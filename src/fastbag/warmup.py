@@ -17,7 +17,7 @@ from fastbag_kernels.drivers import growth, parallel, relay, stages
 from fastbag_kernels.trees.nodes import MEAN, Trees
 from fastbag_kernels.trees.traversal import ABREAST
 
-from .statistics.calls import look_up_all
+from .statistics.statistic import look_up_all
 from .trees.coding import FEWEST_ROWS_FOR_SPARSE
 
 N_ROWS = 64
@@ -157,10 +157,12 @@ def _errors() -> None:
 def _dask() -> None:
     """What a worker does with a chunk of a Dask array. The other calls use the local kernels."""
     if importlib.util.find_spec("distributed"):
-        from .dask.chunks import Study, survey
+        from .dask.chunks import ChunkedStatistic, summarise_chunk
 
         rows = [_Y, np.ones(N_ROWS)]
-        Study(look_up_all("mean"), ["data"], False, *survey(rows), 0).resampled_sums(rows, 0, 0, 1)
+        ChunkedStatistic(look_up_all("mean"), ["data"], False, *summarise_chunk(rows), 0).resampled_sums(
+            rows, 0, 0, 1
+        )
 
 
 def _threads() -> None:
@@ -168,7 +170,7 @@ def _threads() -> None:
     blank = np.zeros((1, 8), np.int64)
     growth.join_parts(growth.Batch(blank, Trees(blank, MEAN)), 0, (0, 0), np.zeros(1, np.int32))
     frames, cursor = np.empty((0, parallel.FRAME_WORDS), np.int64), np.zeros(1, np.int64)
-    stages.run_chain(stages.ChainJob(frames, 1, cursor), 0, 0)
+    stages.run_pipeline(stages.PipelineJob(frames, 1, cursor), 0, 0)
     relay.serve(cursor, 0)
     relay.lead(cursor[:0], cursor[None], cursor, 0, 0)
     parallel.spread(frames, cursor, 0, 1, cursor)

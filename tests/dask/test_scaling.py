@@ -11,7 +11,7 @@ from distributed.protocol.utils import msgpack_opts
 import fastbag as fb
 import fastbag.dask
 from fastbag.dask.executor import on_cluster
-from fastbag.parallel.executor import claim_executor
+from fastbag.parallel.executor import pop_executor
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +62,7 @@ def test_an_adaptive_cluster_scales_up_from_no_workers(
 
     with on_cluster(client, grows_trees=grows_trees):
         client.cluster.adapt(minimum=0, maximum=3, interval="100ms")
-        for address in claim_executor().open(Sleeper, None, False, "resample")(0, 3000 * n_threads):
+        for address in pop_executor().open(Sleeper, None, False, "resample")(0, 3000 * n_threads):
             seen.add(address)
             if len(seen) == 3:
                 break

@@ -15,7 +15,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import ExtraTreeRegressor
 
 import fastbag as fb
-from fastbag.evaluation import trials
+from fastbag.evaluation import fitting
 from fastbag.metrics import no_information
 from fastbag.trees import learner
 from tests.learners import Disguised, Mean
@@ -129,7 +129,7 @@ def test_the_standard_error_matches_the_spread_over_data_sets(design):
     assert np.sqrt((standard_errors**2).mean()) == pytest.approx(errors.std(), rel=0.17)
 
 
-def test_a_standard_error_that_noise_would_swamp_is_replaced_and_reported():
+def test_a_standard_error_that_noise_would_hide_is_replaced_and_reported():
     y = np.random.default_rng(0).normal(size=20_000)
     e = fb.prediction_error(MEAN, y[:, None], y, n_resamples=30, random_state=0)
     assert e.standard_error == pytest.approx(np.sqrt(2 / 20_000), rel=0.05)
@@ -238,8 +238,18 @@ def test_compiled_and_foreign_paths_agree(loss):
 def test_the_users_function_agrees_with_the_named_loss(name, function, response, y):
     tree = (fb.DecisionTreeRegressor if y is Y else fb.DecisionTreeClassifier)(max_depth=2)
     options = {"n_resamples": 12, "sample_weight": WEIGHTS, "random_state": 0}
-    own = fb.prediction_error(tree, X, y, loss=function, response=response, **options)
-    assert_allclose(figures(own), figures(fb.prediction_error(tree, X, y, loss=name, **options)))
+
+    def unrecognised(*arguments, **keywords):
+        """scikit-learn's function itself would be replaced by the named loss."""
+        return function(*arguments, **keywords)
+
+    own = fb.prediction_error(tree, X, y, loss=unrecognised, response=response, **options)
+    named = fb.prediction_error(tree, X, y, loss=name, **options)
+    assert (own.loss, named.loss) == ("unrecognised", name)
+    for figure in "apparent", "optimism", "loo_bootstrap", "point632", "standard_error":
+        assert getattr(own, figure) == pytest.approx(getattr(named, figure))
+    is_by_shuffling = function.__module__.startswith("sklearn")
+    assert own.no_information == pytest.approx(named.no_information, abs=0.1 if is_by_shuffling else 1e-12)
 
 
 def test_no_information_by_some_of_the_pairs(monkeypatch):
@@ -285,7 +295,7 @@ def test_threads_and_batches_change_no_bit(monkeypatch):
     features, y = rng.normal(size=(3000, 3)), rng.normal(size=3000)
     first = fb.prediction_error(fb.DecisionTreeRegressor(max_depth=5), features, y, n_jobs=1)
     monkeypatch.setattr(learner, "BATCH_BYTES", 13 * 4 * 3000)
-    monkeypatch.setattr(trials, "MOST_OUTPUTS", 30 * 3000)
+    monkeypatch.setattr(fitting, "MOST_OUTPUTS", 30 * 3000)
     again = fb.prediction_error(fb.DecisionTreeRegressor(max_depth=5), features, y, random_state=first.seed)
     assert figures(pickle.loads(pickle.dumps(again))) == figures(first)
 

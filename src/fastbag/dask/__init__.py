@@ -11,7 +11,8 @@ from ..docstrings import documented, entries
 from ..estimators.ensemble import Ensemble
 from ..estimators.trees import is_own_tree
 from ..evaluation import resampling
-from ..evaluation.report import PredictionError
+from ..evaluation.fitting import is_own_ensemble
+from ..evaluation.result import PredictionError
 from ..statistics import calls
 from ..statistics.result import BootstrapResult
 from . import arrays
@@ -128,7 +129,7 @@ def prediction_error(client: Client, estimator: Any, X: Any, y: Any, **keywords:
     >>> client.close()
     """
     _refuse_collections(X=X, y=y, **keywords)
-    with on_cluster(client, grows_trees=is_own_tree(estimator)):
+    with on_cluster(client, grows_trees=is_own_tree(estimator) or is_own_ensemble(estimator)):
         return resampling.prediction_error(estimator, X, y, **keywords)
 
 

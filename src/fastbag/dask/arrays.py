@@ -16,11 +16,13 @@ from ..inputs.parameters import RandomState, check_choice
 from ..parallel.launch import check_jobs, rounds
 from ..statistics import calls
 from ..statistics.arguments import check_count, seed_from
-from ..statistics.plan import Plan
-from ..statistics.requests import check_request
+from ..statistics.interval_options import check_interval
+from ..statistics.plan import BootstrapPlan
+from ..statistics.replicates import Replicates
 from ..statistics.requirements import NO_DRAW_WEIGHT
-from ..statistics.result import BootstrapResult, Evidence, conclude
-from ..statistics.samples import Column
+from ..statistics.result import BootstrapResult, make_result
+from ..statistics.samples import DataColumn
+from ..statistics.statistic import are_by_series, look_up_all
 from .chunks import (
     NOT_SUMS,
     ChunkedStatistic,
@@ -40,8 +42,8 @@ def is_collection(data: Any) -> bool:
     return any(map(dask.is_dask_collection, parts[:8]))
 
 
-class _ChunkedEvidence(Evidence):
-    def _require_terms(self, method: str) -> Plan:
+class _ChunkedReplicates(Replicates):
+    def _require_terms(self, method: str) -> BootstrapPlan:
         raise ValueError(f'method "{method}" is not available when data is a Dask array. Use "BCa"')
 
 
@@ -108,7 +110,7 @@ def bootstrap(
         name for name, value in others.items() if value is not None and (name, value) != ("axis", 0)
     ]:
         raise TypeError(f"{', '.join(refused)} cannot be used when data is a Dask array")
-    statistics, seed = calls.look_up_all(statistic), seed_from(random_state, rng)
+    statistics, seed = look_up_all(statistic), seed_from(random_state, rng)
     if not all(each.is_built_in for each in statistics):
         raise ValueError(NOT_SUMS)
     n_resamples = check_count("n_resamples", n_resamples, 1)
@@ -119,8 +121,8 @@ def bootstrap(
     if all(each.skips_missing for each in statistics):
         nan_policy = "omit"
     arrays = _as_arrays(columns, sample_weight)
-    lazy_columns = [Column(name, da.moveaxis(arrays[name], 0, -1)) for name in columns]
-    is_by_series = nan_policy == "omit" and calls.are_by_series(statistics, lazy_columns)
+    lazy_columns = [DataColumn(name, da.moveaxis(arrays[name], 0, -1)) for name in columns]
+    is_by_series = nan_policy == "omit" and are_by_series(statistics, lazy_columns)
     read = partial(read_rows, list(arrays), nan_policy, is_by_series)
     chunks = [
         _delayed(read, *blocks)
@@ -135,14 +137,13 @@ def bootstrap(
     chunked = ChunkedStatistic(
         statistics, list(columns), sample_weight is not None or is_by_series, sizes, reference, seed
     )
-    plan, shape, names = chunked.plan()
-    width, request = (
-        sum(t.width for t in sums_of(plan)),
-        check_request(plan, confidence_level, method, alternative),
-    )
-    evidence = _ChunkedEvidence(plan.without_terms(), calls.allocate_values(plan, n_resamples), None, False)
-    if request.method in ("studentized", "expanded"):
-        evidence._require_terms(request.method)
+    plan = chunked.plan()
+    plan.shape = plan.shape if isinstance(statistic, list | tuple) else plan.shape[1:]
+    width = sum(term.width for term in sums_of(plan))
+    options = check_interval(plan, confidence_level, method, alternative)
+    replicates = _ChunkedReplicates(plan.without_terms(), n_resamples, None, False)
+    if options.method in ("studentized", "expanded"):
+        replicates._require_terms(options.method)
     shared = dask.delayed(chunked, traverse=False, pure=False)
 
     def sum_over_chunks(function: Callable[..., Floats], *arguments: Any) -> Floats:
@@ -151,25 +152,23 @@ def bootstrap(
         )
 
     totals = sum_over_chunks(ChunkedStatistic.totals)
-    estimate = evidence.plan.estimate = outputs_from(plan, totals[:, None], n_rows)[:, 0]
-    calls.require_defined(estimate, names)
+    replicates.plan.estimate = outputs_from(plan, totals[:, None], n_rows)[:, 0]
+    replicates.plan.require_defined()
     for start, stop in rounds(0, n_resamples, max(SUMS_PER_PASS // width, 1024), progress, "resample"):
         sums = sum_over_chunks(ChunkedStatistic.resampled_sums, start, stop)
         if (sums[-1] != n_rows).any():
             raise RuntimeError("the workers split the draws differently: give them one version of NumPy")
-        evidence.values[:, start:stop] = outputs_from(plan, sums[:-1], n_rows)
+        replicates.values[:, start:stop] = outputs_from(plan, sums[:-1], n_rows)
     scale = np.array(
-        [output.standard_error if output.standard_error > 0 else 1 for output in evidence.summarise()]
+        [output.standard_error if output.standard_error > 0 else 1 for output in replicates.summarise()]
     )
     *powers, size = sum_over_chunks(ChunkedStatistic.influences, totals, scale)
     if ((size > 1e50) | ((size > 0) & (size < 1e-50))).any():  # Their cubes may be out of range.
         *powers, _ = sum_over_chunks(
             ChunkedStatistic.influences, totals, np.where(size > 0, scale * size, scale)
         )
-    evidence.acceleration = _accelerations(*powers)
-    return conclude(
-        evidence, request, shape if isinstance(statistic, list | tuple) else shape[1:], names, seed
-    )
+    replicates.acceleration = _accelerations(*powers)
+    return make_result(replicates, options, seed)
 
 
 @np.errstate(all="ignore")

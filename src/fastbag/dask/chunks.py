@@ -17,12 +17,11 @@ from fastbag_kernels.sampling.sampler import Sampler
 
 from ..inputs.rows import as_floats
 from ..sampling.design import Design
-from ..statistics.calls import make_plan
-from ..statistics.catalogue import Statistic
 from ..statistics.missing import split_gaps
 from ..statistics.moments import Moments
-from ..statistics.plan import Plan
-from ..statistics.samples import Column, Sample
+from ..statistics.plan import BootstrapPlan, make_plan
+from ..statistics.samples import DataColumn, Sample
+from ..statistics.statistic import Statistic
 from ..statistics.terms import run_terms
 
 N_REFERENCE = 1024
@@ -118,10 +117,10 @@ class ChunkedStatistic(NamedTuple):
     reference: Rows
     seed: int
 
-    def plan(self, rows: Rows | None = None) -> tuple[Plan, tuple[int, ...], tuple[str, ...]]:
+    def plan(self, rows: Rows | None = None) -> BootstrapPlan:
         """For the reference rows, followed by `rows`. The shape has an axis for the statistics."""
         *arrays, weight = self.reference if rows is None else join_rows([self.reference, rows])
-        columns = list(map(Column, self.names, arrays))
+        columns = list(map(DataColumn, self.names, arrays))
         sample = Sample(Design(len(weight), random_state=0), columns, weight if self.is_weighted else None)
         sample.reference, sample.missing = (
             slice(len(self.reference[-1])),
@@ -131,16 +130,16 @@ class ChunkedStatistic(NamedTuple):
             raise ValueError("a column of the data holds only missing values")
         return make_plan(self.statistics, self.statistics, [sample], [[(sample, c) for c in columns]], None)
 
-    def _features(self, plan: Plan) -> list[Floats]:
+    def _features(self, plan: BootstrapPlan) -> list[Floats]:
         chunk_rows = slice(len(self.reference[-1]), plan.samples[0].units.n_units)
         return [term.features[:, chunk_rows] for term in sums_of(plan)]
 
     def totals(self, rows: Rows, chunk: int) -> Floats:
-        return np.concatenate([features.sum(axis=1) for features in self._features(self.plan(rows)[0])])
+        return np.concatenate([features.sum(axis=1) for features in self._features(self.plan(rows))])
 
     def resampled_sums(self, rows: Rows, chunk: int, start: int, stop: int) -> Floats:
         """A row for each feature, and a last one for the number of draws."""
-        plan, draws = self.plan(rows)[0], share_of_draws(chunk, self.sizes, self.seed, start, stop)
+        plan, draws = self.plan(rows), share_of_draws(chunk, self.sizes, self.seed, start, stop)
         sums = np.zeros((sum(term.width for term in plan.terms) + 1, stop - start))
         sums[-1] = draws
         if self.sizes[chunk]:
@@ -153,7 +152,7 @@ class ChunkedStatistic(NamedTuple):
 
     def influences(self, rows: Rows, chunk: int, totals: Floats, scale: Floats) -> Floats:
         """For each output, sums of the powers 0 to 3 of its jackknife influences in `scale`, and of their size."""
-        plan, n_rows = self.plan(rows)[0], int(self.sizes.sum())
+        plan, n_rows = self.plan(rows), int(self.sizes.sum())
         # Close to the mean of the jackknife values, so that little cancels when the powers are centred.
         origin = outputs_from(plan, (totals - totals / n_rows)[:, None], n_rows - 1)
         others = totals[:, None] - np.concatenate(self._features(plan))
@@ -165,7 +164,7 @@ class ChunkedStatistic(NamedTuple):
             return np.array([each.sum(axis=1) for each in (is_defined, z, z * z, z * z * z, abs(z))])
 
 
-def sums_of(plan: Plan) -> list[Moments]:
+def sums_of(plan: BootstrapPlan) -> list[Moments]:
     terms = [term for term in plan.terms if isinstance(term, Moments)]
     if len(terms) < len(plan.terms):
         raise ValueError(NOT_SUMS)
@@ -179,7 +178,7 @@ NOT_SUMS = (
 
 
 @np.errstate(all="ignore")
-def outputs_from(plan: Plan, sums: Floats, n_rows: int) -> Floats:
+def outputs_from(plan: BootstrapPlan, sums: Floats, n_rows: int) -> Floats:
     """From columns of all the terms' sums over `n_rows` draws."""
     terms = sums_of(plan)
     parts = np.split(sums, np.cumsum([term.width for term in terms])[:-1])

@@ -18,8 +18,8 @@ from fastbag_kernels.compiler.dtypes import Floats
 from ..parallel.executor import BatchProducer, Executor, T_co, current_executor
 from ..parallel.launch import check_jobs
 from ..parallel.progress import Progress
-from ..statistics.plan import Plan
-from ..statistics.result import Evidence
+from ..statistics.plan import BootstrapPlan
+from ..statistics.replicates import Replicates
 from ..statistics.studentized import studentize
 from .plugins import DataSchedulerPlugin, DataWorkerPlugin, run_range
 from .transfer import upload
@@ -46,7 +46,7 @@ class _PendingRange(NamedTuple):
 class _BootstrapProducer(NamedTuple):
     """Gives a bootstrap's outputs and, if wanted, what `studentize` gives."""
 
-    plan: Plan
+    plan: BootstrapPlan
     is_studentized: bool
     n_jobs: int | None
     batch_size: int = 1
@@ -130,10 +130,10 @@ class DaskExecutor(Executor):
         per_slot = min(max(int(2 * target_seconds / self.task_seconds), MIN_PENDING), MAX_PENDING)
         return max(per_slot * n_slots, 2 * n_threads)
 
-    def fill(self, evidence: Evidence, start: int, method: str) -> None:
-        values, is_studentized = evidence.values, method == "studentized"
-        make = partial(_BootstrapProducer, evidence.plan, is_studentized)
-        batches = self.open(make, evidence.n_jobs, evidence.progress, "resample")
+    def fill(self, replicates: Replicates, start: int, method: str) -> None:
+        values, is_studentized = replicates.values, method == "studentized"
+        make = partial(_BootstrapProducer, replicates.plan, is_studentized)
+        batches = self.open(make, replicates.n_jobs, replicates.progress, "resample")
         pivots = np.empty_like(values) if is_studentized else values[:0]
         first = 0 if is_studentized else start  # Earlier replicates need their pivots too.
         for outputs, studentized in batches(first, values.shape[1]):
@@ -141,7 +141,7 @@ class DaskExecutor(Executor):
             values[:, max(first, start) : last] = outputs[:, max(start - first, 0) :]
             if studentized is not None:
                 pivots[:, first:last] = studentized[0]
-                evidence.pivots = pivots, studentized[1]
+                replicates.pivots = pivots, studentized[1]
             first = last
 
 

@@ -9,7 +9,7 @@ from fastbag_kernels.compiler.dtypes import Floats
 from ..estimators.ensemble import Ensemble
 from ..foreign.table import ForeignTable
 from ..inputs.training import require_one_target
-from ..metrics.losses import read_metric
+from ..metrics.choosing import read_metric
 from ..metrics.targets import Targets
 from .fits import outputs_of
 
@@ -19,13 +19,13 @@ def error_curves(model: Ensemble, X: Any, y: Any, single: Any) -> tuple[Floats, 
     state = model._fitted()
     require_one_target(state.n_targets, "The test error curve")
     members, table, classes = state.kept_members(), model._read(state, X), getattr(model, "classes_", None)
-    truth = Targets.read("y_test", y, table.n_rows, classes)
-    metric = read_metric(None, "predict", truth)
+    targets = Targets.read("y_test", y, table.n_rows, classes)
+    metric = read_metric(None, "predict", targets)
     sums, (curve, own) = np.zeros((table.n_rows, members.n_outputs)), np.empty((2, len(members)))
     for b in range(len(members)):
         outputs = members[b : b + 1].sum_outputs(table, model._votes_hard(), model.n_jobs)
         sums += outputs
-        curve[b], own[b] = metric.overall(truth, sums / (b + 1)), metric.overall(truth, outputs)
+        curve[b], own[b] = metric.overall(targets, sums / (b + 1)), metric.overall(targets, outputs)
     if single is None:
         return curve, float(own.mean())
-    return curve, metric.overall(truth, outputs_of(single, ForeignTable(X), classes, True))
+    return curve, metric.overall(targets, outputs_of(single, ForeignTable(X), classes, "predict"))

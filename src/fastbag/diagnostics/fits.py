@@ -6,12 +6,20 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
+from ..docstrings import entries
 from ..estimators.ensemble import Ensemble
 from ..foreign.conventions import clone, configure, seed_parameters, weight_keyword
-from ..foreign.fitted import ALL_ROWS, Member, voting_response
+from ..foreign.fitted import ALL_ROWS, Member
 from ..foreign.table import ForeignTable
 from ..metrics.losses import Metric
 from ..metrics.targets import Targets
+
+TEST_ROWS = entries("""
+    X_test : array-like, data frame or sparse matrix of shape (n_test_rows, n_features)
+        The features of rows that no fit sees.
+    y_test : array-like of shape (n_test_rows,)
+        The targets of those rows.
+    """)
 
 
 def seeded(estimator: Any, seed: int, *, overrides: bool = True) -> Any:
@@ -22,20 +30,16 @@ def seeded(estimator: Any, seed: int, *, overrides: bool = True) -> Any:
     return configure(model, dict.fromkeys(seed_parameters(model, only_unset=not overrides), seed))
 
 
-def fit_whole(model: Any, X: Any, truth: Targets, **design: Any) -> Any:
+def fit_whole(model: Any, X: Any, targets: Targets, **design: Any) -> Any:
     """Only fastbag's ensembles resample, so only they are told the design."""
     keywords = design if isinstance(model, Ensemble) else {}
-    if truth.sample_weight is not None:
-        keywords[weight_keyword(model)] = truth.sample_weight
-    model.fit(ForeignTable(X).take(), truth.y.copy(), **keywords)
+    if targets.sample_weight is not None:
+        keywords[weight_keyword(model)] = targets.sample_weight
+    model.fit(ForeignTable(X).take(), targets.y.copy(), **keywords)
     return model
 
 
-def outputs_of(model: Any, X: ForeignTable, classes: Array | None, hard: bool) -> Floats:
-    return responses_of(model, X, classes, voting_response(hard))
-
-
-def responses_of(model: Any, X: ForeignTable, classes: Array | None, response: str) -> Floats:
+def outputs_of(model: Any, X: ForeignTable, classes: Array | None, response: str) -> Floats:
     member = Member(model, ALL_ROWS, None, classes, 1 if classes is None else len(classes))
     return member.outputs(X, None, response)
 
@@ -44,6 +48,6 @@ def outputs_out_of_bag(model: Any) -> Floats:
     return model.oob_decision_function_ if model._classifies else model.oob_prediction_[:, None]
 
 
-def error_out_of_bag(model: Ensemble, truth: Targets, metric: Metric) -> float:
+def error_out_of_bag(model: Ensemble, targets: Targets, metric: Metric) -> float:
     rows = np.flatnonzero(model.oob_votes_)
-    return metric.overall(truth[rows], outputs_out_of_bag(model)[rows]) if len(rows) else np.nan
+    return metric.overall(targets[rows], outputs_out_of_bag(model)[rows]) if len(rows) else np.nan

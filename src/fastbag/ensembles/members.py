@@ -30,18 +30,12 @@ class Members(Protocol):
     ) -> tuple[Floats, Floats]: ...
 
 
-class Learner(Protocol):
-    batch_size: int
-
-    def fit(self, start: int, counts: Array, features: Ints | None = None) -> Members: ...
-
-
 class MemberBatch(NamedTuple):
     members: Members
     out_of_bag: Array | None  # One row a member.
 
 
-def make_learner(
+def make_member_learner(
     member: TreeSettings | Any, training: Training, seed: int, n_members: int, n_jobs: int | None
 ) -> TreeLearner | ForeignLearner:
     """`member` is a tree's settings, or another library's unfitted learner."""
@@ -62,7 +56,7 @@ class MemberFitter:
         is_voting: bool,
         n_jobs: int | None,
     ) -> None:
-        self.learner = make_learner(member, training, design.seed, n_members, n_jobs)
+        self.learner = make_member_learner(member, training, design.seed, n_members, n_jobs)
         self.design, self.feature_design, self.is_voting, self.n_jobs = (
             design,
             feature_design,

@@ -26,17 +26,26 @@ def draw_from_bag(inner: Design, bag: Array, start: int, stop: int, n_jobs: int 
 
 
 class EnsembleLearner:
-    """`resolve` gives the settings for a bag. They must have a `tree`, and a number of members."""
+    """`resolve` gives the settings for a bag. They must have a `tree`, and a number of members.
+
+    `seed_of` gives the seed of each replicate's ensemble.
+    """
+
+    batch_size = 1
 
     def __init__(
-        self, resolve: Callable[[Training], EnsembleSettings], training: Training, n_jobs: int | None
+        self,
+        resolve: Callable[[Training], EnsembleSettings],
+        seed_of: Callable[[int], int],
+        training: Training,
+        n_jobs: int | None,
     ) -> None:
-        self.resolve, self.training, self.n_jobs = resolve, training, n_jobs
+        self.resolve, self.seed_of, self.training, self.n_jobs = resolve, seed_of, training, n_jobs
         self.columns = code_table(training.table, n_jobs)
 
-    def fit_and_predict(self, bag: Array, seed: int, table: Any) -> Floats:
+    def fit_and_predict(self, replicate: int, bag: Array, table: Any) -> Floats:
         """The outputs on `table` of the ensemble that a fit on the bag's repeated rows would give."""
-        whole, rows = self.training, np.arange(len(bag)).repeat(bag)
+        seed, whole, rows = self.seed_of(replicate), self.training, np.arange(len(bag)).repeat(bag)
         weights = None if whole.weights is None else whole.weights[rows]
         # Settings and designs read only the size of its table.
         copies = replace(

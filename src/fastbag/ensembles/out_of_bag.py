@@ -11,7 +11,7 @@ from fastbag_kernels.voting.accumulator import VoteAccumulator
 
 from ..inputs.targets import Classes, labels_at, likeliest, list_classes, split_shares
 from ..inputs.training import Training
-from ..metrics.r_squared import r_squared
+from ..metrics.formulas import r_squared
 from .members import Members
 
 GOOD_COVERAGE = 0.95

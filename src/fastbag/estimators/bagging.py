@@ -12,16 +12,13 @@ from numpy.typing import ArrayLike
 from fastbag_kernels.compiler.dtypes import Floats, Ints
 
 from ..docstrings import documented
-from ..ensembles import members
 from ..ensembles.bags import draw_features
 from ..ensembles.state import EnsembleState
 from ..foreign.conventions import check_learner, classifies, clone, is_pairwise
-from ..foreign.learner import ForeignLearner
 from ..foreign.table import ForeignSchema
 from ..inputs.parameters import check_flag, check_fraction, check_integer, is_integer
 from ..inputs.training import Training
 from ..sampling.schemes import Multinomial, Scheme, Subsample
-from ..trees.learner import TreeLearner
 from ..trees.settings import TreeSettings
 from .attributes import ReadOnly
 from .ensemble import Ensemble, EnsembleClassifier, EnsembleRegressor
@@ -40,13 +37,6 @@ def read_training(
     if is_own_tree(estimator):
         return estimator._read_training(X, y, sample_weight)
     return Training.read(X, y, sample_weight, classify=classify, reader=ForeignSchema)
-
-
-def make_learner(
-    estimator: Any, training: Training, seed: int, n_members: int, n_jobs: int | None
-) -> TreeLearner | ForeignLearner:
-    member = estimator._resolve(training) if is_own_tree(estimator) else estimator
-    return members.make_learner(member, training, seed, n_members, n_jobs)
 
 
 def _list_features(state: EnsembleState) -> Ints:

@@ -23,7 +23,7 @@ from ..inputs.training import Training
 from ..inspection.permutation import PermutationImportance, permutation_importance
 from ..inspection.structure import indicate_paths, number_nodes
 from ..metrics.losses import LossArgument
-from ..parallel.executor import claim_executor
+from ..parallel.executor import pop_executor
 from ..sampling.schemes import Scheme
 from ..trees.settings import TreeSettings
 from ..uncertainty.jackknife import standard_errors
@@ -157,7 +157,7 @@ class Ensemble(Estimator):
         CoverageWarning
             If out-of-bag results are wanted, and many rows were in every bag.
         """
-        executor = claim_executor()
+        executor = pop_executor()
         check_alignment(X, groups=groups, strata=strata, draw_weight=draw_weight)
         training, given = self._read_training(X, y, sample_weight), declared_parameters(self)
         settings = self._resolve(training)

@@ -13,7 +13,7 @@ from ..ensembles.state import ModelState
 from ..inputs.labels import encode_labels
 from ..inputs.rows import check_alignment, check_sample_weight
 from ..inputs.targets import Classes, list_classes, read_values, require_comparable, split_outputs
-from ..metrics.r_squared import r_squared
+from ..metrics.formulas import r_squared
 from .attributes import Fitted
 from .base import Estimator
 from .glossary import ARGUMENTS

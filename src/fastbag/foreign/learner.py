@@ -21,6 +21,11 @@ from .table import ForeignTable
 BATCH_BYTES = 2**23  # Of counts, for each worker.
 
 
+def member_seeds(seed: int, replicate: int, n_seeds: int) -> list[int]:
+    entropy = np.random.SeedSequence(seed, spawn_key=(replicate + 1,))
+    return (entropy.generate_state(n_seeds) >> 1).tolist()  # Some libraries take only an int32.
+
+
 class ForeignFitter:
     """All that a worker needs to fit any member."""
 
@@ -91,7 +96,7 @@ class ForeignFitter:
                 if self.takes_arrays:
                     settings.enter_context(conventions.in_place(model))
                 if splitters:
-                    seed, classifies = self._seeds(replicate, 1)[0], labels is not None
+                    seed, classifies = member_seeds(self.seed, replicate, 1)[0], labels is not None
                     settings.enter_context(inner_splits.copies_together(splitters, rows, y, classifies, seed))
                 model.fit(X, y, **keywords)
             if labels is not None:
@@ -119,10 +124,6 @@ class ForeignFitter:
             weights = counts.astype(float) * (1.0 if weights is None else weights)
         return np.flatnonzero(counts), weights
 
-    def _seeds(self, replicate: int, n_seeds: int) -> list[int]:
-        entropy = np.random.SeedSequence(self.seed, spawn_key=(replicate + 1,))
-        return (entropy.generate_state(n_seeds) >> 1).tolist()  # Some libraries take only an int32.
-
     def _new_model(self, replicate: int) -> Any:
         """Each member has seeds of its own. A fit on all the rows keeps any that the user gave."""
         model, holders = copy.deepcopy((self.template, self.seed_holders))
@@ -130,7 +131,7 @@ class ForeignFitter:
         names = conventions.seed_parameters(model, only_unset=True) if is_whole else self.seed_parameters
         if not names:
             return model
-        seeds = self._seeds(replicate, len(names))
+        seeds = member_seeds(self.seed, replicate, len(names))
         if holders is None or is_whole:
             return conventions.configure(model, dict(zip(names, seeds, strict=True)))
         for holder, seed in zip(holders, seeds, strict=True):

@@ -22,7 +22,7 @@ from ..inputs.parameters import RandomState, resolve_seed
 from ..inputs.targets import list_classes, read_classes, read_values
 from ..inputs.training import Training
 from ..metrics.choosing import choose_metric, score_rows
-from ..metrics.losses import LossArgument, Metric
+from ..metrics.losses import CompiledLoss, LossArgument, Metric
 from ..parallel.launch import ROUND, count_workers, launch, rounds
 from ..parallel.processes import ProcessExecutor
 from ..tables import format_table
@@ -30,13 +30,6 @@ from ..trees.fitted import FittedTrees
 
 BATCH_CELLS = 2**21
 MOST_SHOWN = 20
-TITLES = {
-    "squared": "mean squared error",
-    "absolute": "mean absolute error",
-    "zero_one": "error rate",
-    "brier": "Brier score",
-    "log": "log loss",
-}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -108,7 +101,7 @@ def permutation_importance(
     seed = state.seed if random_state is None else resolve_seed(random_state)
     metric = choose_metric(loss, response, training)
     shuffler: _TreeShuffler | _PredictingShuffler
-    if isinstance(members, FittedTrees) and hasattr(metric, "kind"):
+    if isinstance(members, FittedTrees) and isinstance(metric, CompiledLoss):
         shuffler = _TreeShuffler(members, training, metric, seed, n_jobs)
     else:
         shuffler = _PredictingShuffler(
@@ -133,7 +126,7 @@ def permutation_importance(
         importances_std=spread,
         standard_error=spread / math.sqrt(len(rises)),
         feature_names=training.schema.names or tuple(f"x{k}" for k in range(n_features)),
-        loss=TITLES.get(metric.name, metric.name),
+        loss=metric.title,
     )
 
 
@@ -157,7 +150,7 @@ def _read_again(state: EnsembleState, table: Any, y: Any) -> Training:
 
 class _TreeShuffler:
     def __init__(
-        self, forest: FittedTrees, training: Training, metric: Any, seed: int, n_jobs: int | None
+        self, forest: FittedTrees, training: Training, metric: CompiledLoss, seed: int, n_jobs: int | None
     ) -> None:
         self.forest, self.table, self.kind, self.seed = forest, training.table, metric.kind, seed
         self.targets, weights = training.targets.reshape(self.table.n_rows, -1).copy(), training.weights
@@ -219,7 +212,7 @@ def _rises_by_predicting(
     rows = ring[: form_ring(ring, out_of_bag, seed, replicate)]
     if len(rows) < 2:
         return rises
-    own, sign = ForeignTable(table.take(rows)), -1 if metric.is_maximised else 1
+    own, sign = ForeignTable(table.take(rows)), metric.sign
     hard = training.classes is not None and not metric.is_soft
 
     @held_out()

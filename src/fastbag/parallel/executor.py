@@ -36,16 +36,16 @@ class Executor:
 
         return batches
 
-    def fill(self, evidence: Any, start: int, method: str) -> None:
+    def fill(self, replicates: Any, start: int, method: str) -> None:
         """Draw a bootstrap's replicates from `start` on, for an interval by `method`."""
-        evidence.plan.fill(evidence.values[:, start:], start, evidence.n_jobs, evidence.progress)
+        replicates.plan.fill(replicates.values[:, start:], start, replicates.n_jobs, replicates.progress)
 
 
 LOCAL = Executor()
 current_executor = contextvars.ContextVar("current_executor", default=LOCAL)
 
 
-def claim_executor() -> Executor:
+def pop_executor() -> Executor:
     """Return the current executor, and set it back to `LOCAL`.
 
     A public call does this first, so that any calls made by the user's own code within it run in this process.

@@ -16,7 +16,7 @@ from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.statistics.sums import sum_the_others
 
 from .samples import Sample
-from .terms import Term, Worker, pad
+from .terms import Pipeline, Term, pad
 
 Formula = Callable[..., Array]
 
@@ -55,8 +55,8 @@ class Moments(Term):
         self.sample, self.samples, self.formula, self.features = sample, [sample.whole], formula, features
         self.width, self.item_ns = len(features), 0.1 * features.size
 
-    def add_stages(self, worker: Worker, raw: Floats) -> None:
-        worker.add_sums(self.sample, self.features, raw)
+    def add_stages(self, pipeline: Pipeline, raw: Floats) -> None:
+        pipeline.add_sums(self.sample, self.features, raw)
 
     def apply(self, sums: Array, total: Any) -> Array:
         """The outputs from `sums`, and from `total` if they do not hold the weight."""
@@ -95,7 +95,7 @@ def centred(sample: Sample, x: Floats) -> tuple[float, Floats]:
     """A value amid the others, which no outlier moves, and the deviations from it."""
     rows = sample.reference
     if sample.units.frequency is not None:  # Most rows may be far from most observations.
-        ends = sample.row_masses().cumsum()
+        ends = sample.row_weights().cumsum()
         counted = x[ends.searchsorted(np.arange(0.5, 15) / 15 * ends[-1])]
     else:
         counted = x[rows] if sample.weight is None else x[rows][sample.weight[rows] > 0]
@@ -131,8 +131,8 @@ def _deviation(unit: float, total: Array, first: Array, second: Array) -> Array:
     return np.sqrt(_squares_about_mean(total, first, second) / total) * unit
 
 
-def _ratio(total: Array, numerator: Array, denominator: Array) -> Array:
-    return numerator / denominator
+def _ignoring_total(combine: Formula, total: Array, *sums: Array) -> Array:
+    return combine(*sums)
 
 
 def _correlation(total: Array, x: Array, xx: Array, y: Array, yy: Array, xy: Array) -> Array:
@@ -164,8 +164,8 @@ def variance(sample: Sample, x: Floats, formula: Formula = _variance) -> Term:
 deviation = partial(variance, formula=_deviation)
 
 
-def ratio(sample: Sample, numerator: Floats, denominator: Floats) -> Term:
-    return Moments(sample, _ratio, numerator, denominator)
+def of_sums(combine: Formula, sample: Sample, *by_row: Floats) -> Term:
+    return Moments(sample, partial(_ignoring_total, combine), *by_row)
 
 
 def correlation(sample: Sample, x: Floats, y: Floats) -> Term:

@@ -2,39 +2,31 @@
 
 import numpy as np
 
-from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
+from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.drivers.stages import WindowJob, write_windows
 from fastbag_kernels.statistics.order import SortedRows
 from fastbag_kernels.statistics.sums import sum_the_others
 
+from ..metrics.ranking import sort_rows
 from .moments import make_features, sum_at, sum_population
 from .samples import Sample
-from .terms import Term, Worker
+from .terms import Pipeline, Term
 
 MOST_COPIES = 2**44  # Beyond this, one copy would be lost in the rounding of a resample's total.
-
-
-def sort_rows(values: Floats) -> tuple[Ints, Floats]:
-    """The order of the rows, which is the same on every machine, and their values in that order."""
-    order = values.argsort()
-    ordered = values[order]
-    if np.count_nonzero(ordered[1:] == ordered[:-1]):  # The faster sort leaves ties in any order.
-        order = values.argsort(kind="stable")
-    return order, ordered
 
 
 def _weights_in_copies(sample: Sample) -> Floats | None:
     """The rows' weights, in units of the lightest unless they are whole, or that would be lost in rounding."""
     if (own := sample.sample_weight) is None or sample.weight is None:
         return sample.weight
-    total = sample.row_masses().sum()
+    total = sample.row_weights().sum()
     if (own == np.floor(own)).all() and (total <= MOST_COPIES or own.max() == 1):
         return sample.weight
     n_observations = 1 if sample.units.frequency is None else sample.units.frequency.sum()
     return sample.weight / max(own[own > 0].min(), total / max(1e9, 1e3 * n_observations))
 
 
-class Window(Term):
+class OrderStatistic(Term):
     """The quantile at `proportion`, or the mean without that share at each end.
 
     Whole weights are copies of a row. Of other weights only the ratios matter: the lightest is one copy.
@@ -67,10 +59,10 @@ class Window(Term):
     def _job(self, tile: Array, total: float, is_jackknife: bool, raw: Floats) -> WindowJob:
         return WindowJob(tile, self.rows, self.proportion, self.anchors, total, is_jackknife, raw)
 
-    def add_stages(self, worker: Worker, raw: Floats) -> None:
-        worker.add_sums(self.sample, self.features, raw)
-        job = self._job(worker.tile(self.sample), self.sample.fixed_total or 0.0, False, raw)
-        worker.add(write_windows, job)
+    def add_stages(self, pipeline: Pipeline, raw: Floats) -> None:
+        pipeline.add_sums(self.sample, self.features, raw)
+        job = self._job(pipeline.tile(self.sample), self.sample.fixed_total or 0.0, False, raw)
+        pipeline.add(write_windows, job)
 
     def finish(self, raw: Array) -> Array:
         return raw[-1:] + self.centre
@@ -86,9 +78,8 @@ class Window(Term):
         return self._evaluate(self.population, sums, self.population.sum(keepdims=True), False)[:, 0]
 
     def at(self, counts: list[Floats]) -> Floats:
-        return self._evaluate(
-            counts[0], sum_at(self.features, counts[0]), counts[0].sum(keepdims=True), False
-        )[:, 0]
+        sums = sum_at(self.features, counts[0])
+        return self._evaluate(counts[0], sums, counts[0].sum(keepdims=True), False)[:, 0]
 
     def leave_units_out(self) -> Floats:
         others = np.empty((len(self.features), len(self.population)))

@@ -20,7 +20,7 @@ from .requirements import check_design
 ANY_NUMBER = -1  # Of samples that a statistic takes.
 
 
-class Column(NamedTuple):
+class DataColumn(NamedTuple):
     """One array of the data, with the rows along its last axis, and the name that errors call it by."""
 
     name: str
@@ -29,7 +29,7 @@ class Column(NamedTuple):
 
 
 # Whether the statistics of these paired columns are taken of each series alone.
-IsBySeries = Callable[[list[Column]], bool]
+IsBySeries = Callable[[list[DataColumn]], bool]
 
 
 class Sample:
@@ -50,7 +50,7 @@ class Sample:
     group_labels: Any = None
     _whole: "Sample | None" = None
 
-    def __init__(self, design: Design, columns: list[Column], weight: Floats | None) -> None:
+    def __init__(self, design: Design, columns: list[DataColumn], weight: Floats | None) -> None:
         units = design.units
         self.design, self.units, self.columns = design, units, columns
         self.repeats = units.frequency if units.copies is None else None
@@ -80,17 +80,31 @@ class Sample:
     def complete_rows(self) -> Array:
         return np.ones(self.units.n_rows, bool) if self.missing is None else ~in_any_series(self.missing)
 
-    def row_masses(self) -> Floats:
+    def row_weights(self) -> Floats:
         """Each row's weight in the estimate."""
         copies = self.units.of_rows(self.population)
         return copies if self.weight is None else copies * self.weight
+
+
+# Columns, each with the sample that it is drawn with.
+Arguments = Sequence[tuple[Sample, DataColumn]]
+
+
+def broadcast_series(columns: Sequence[DataColumn]) -> tuple[int, ...]:
+    """The shape that the columns share apart from their rows."""
+    shapes = {column.values.shape[:-1] for column in columns}
+    try:
+        return shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
+    except ValueError as error:
+        listed = ", ".join(f"{column.name} has {column.values.shape[:-1]}" for column in columns)
+        raise ValueError(f"the samples' shapes, apart from axis, do not broadcast: {listed}") from error
 
 
 def _is_array_like(value: Any) -> bool:
     return isinstance(value, (list, tuple, range)) or len(getattr(value, "shape", ())) > 0
 
 
-def read_columns(name: str, data: Any, axis: int, n_wanted: int | None) -> list[Column]:
+def read_columns(name: str, data: Any, axis: int, n_wanted: int | None) -> list[DataColumn]:
     """The arrays of `data`, which is one or a sequence of them. The statistic takes `n_wanted`, if known."""
     as_in_scipy(check_integer, "axis", axis, low=-64, high=64)
     if not (isinstance(data, (list, tuple)) and data and _is_array_like(data[0])):
@@ -120,20 +134,20 @@ def _as_values(name: str, values: Any) -> Array:
     return as_floats(name, values) if isinstance(values, np.ma.MaskedArray) else as_array(name, values)
 
 
-def _as_column(name: str, array: Array, axis: int, labels: Any) -> Column:
+def _as_column(name: str, array: Array, axis: int, labels: Any) -> DataColumn:
     if array.ndim == 0:
         raise TypeError(f"{name} must be an array or a tuple of arrays, got {array.item()!r}")
     if array.size == 0:
         raise ValueError(f"{name} is empty: it has shape {array.shape}")
     if array.ndim == 1:
-        return Column(name, array, labels)
+        return DataColumn(name, array, labels)
     if not -array.ndim <= axis < array.ndim:
         raise ValueError(f"axis {axis} is out of range for {name}, which has shape {array.shape}")
-    return Column(name, np.moveaxis(array, axis, -1), None if axis % array.ndim else labels)
+    return DataColumn(name, np.moveaxis(array, axis, -1), None if axis % array.ndim else labels)
 
 
 def make_samples(
-    parts: Sequence[list[Column]],
+    parts: Sequence[list[DataColumn]],
     by_row: dict[str, Any],
     scheme: Scheme | None,
     seed: int,
@@ -153,7 +167,7 @@ def make_samples(
     return samples
 
 
-def _share(name: str, value: Any, parts: Sequence[list[Column]]) -> Sequence[Any]:
+def _share(name: str, value: Any, parts: Sequence[list[DataColumn]]) -> Sequence[Any]:
     """A keyword's value for each sample."""
     if len(parts) > 1:
         if not (isinstance(value, list | tuple) and len(value) == len(parts)):
@@ -172,7 +186,7 @@ def _share(name: str, value: Any, parts: Sequence[list[Column]]) -> Sequence[Any
 
 
 def _make_sample(
-    columns: list[Column],
+    columns: list[DataColumn],
     by_row: dict[str, Any],
     nan_policy: str,
     is_by_series: IsBySeries,
@@ -187,9 +201,8 @@ def _make_sample(
     _check_rows(name, n_rows)
     if (labels := columns[0].labels) is not None:
         others = {column.name: column.labels for column in columns[1:]}
-        for other, index in (
-            others | {key: index_of(by_row[key]) for key in by_row.keys() - {"counts"}}
-        ).items():
+        others |= {key: index_of(by_row[key]) for key in by_row.keys() - {"counts"}}
+        for other, index in others.items():
             check_index(other, index, name, labels)
     if "frequency" in by_row:
         if "groups" in by_row and "counts" in by_row:
@@ -220,15 +233,15 @@ def _make_sample(
 
 
 def _select(
-    columns: list[Column], by_row: dict[str, Any], kept: Array
-) -> tuple[list[Column], dict[str, Any]]:
-    return [Column(column.name, column.values[..., kept]) for column in columns], keep_rows(by_row, kept)
+    columns: list[DataColumn], by_row: dict[str, Any], kept: Array
+) -> tuple[list[DataColumn], dict[str, Any]]:
+    return [DataColumn(column.name, column.values[..., kept]) for column in columns], keep_rows(by_row, kept)
 
 
 def require_values(sample: Sample, missing: Array) -> None:
     """Refuse a series that its `missing` cells leave with nothing to resample."""
     frequency = 1 if sample.units.frequency is None else sample.units.frequency
-    n_present = (~missing * (sample.row_masses() > 0) * frequency).sum(axis=-1)
+    n_present = (~missing * (sample.row_weights() > 0) * frequency).sum(axis=-1)
     if n_present.min() < 2:
         place = [int(k) for k in np.unravel_index(n_present.argmin(), n_present.shape)]
         raise ValueError(

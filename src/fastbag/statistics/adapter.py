@@ -7,20 +7,23 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
-from .functions import Arguments, as_outputs, broadcast_series
 from .missing import in_any_series
+from .samples import Arguments, broadcast_series
+from .terms import as_outputs
 
 
-class Convention(NamedTuple):
+class CallConvention(NamedTuple):
     is_vectorised: bool
     takes_slices: bool  # One series at a time, and not whole rows.
     weights: str | None  # The keyword that gets the rows' weights.
 
 
-class Caller:
+class FunctionAdapter:
     """A function with its data. Its methods take each sample's `rows`, and the first sample's weights for them."""
 
-    def __init__(self, function: Callable[..., Any], arguments: Arguments, convention: Convention) -> None:
+    def __init__(
+        self, function: Callable[..., Any], arguments: Arguments, convention: CallConvention
+    ) -> None:
         self.function = function
         self.is_vectorised, self.takes_slices, self.keyword = convention
         self.owners = [sample for sample, _ in arguments]
@@ -39,10 +42,8 @@ class Caller:
 
     def _keeps_series_apart(self) -> bool:
         """Whether a vectorised function gives a value for each series, as far as the complete rows tell."""
-        rows, outer = (
-            [np.flatnonzero(sample.complete_rows()) for sample in self.samples],
-            self.arrays[0].shape[:-1],
-        )
+        rows = [np.flatnonzero(sample.complete_rows()) for sample in self.samples]
+        outer = self.arrays[0].shape[:-1]
         if min(map(len, rows)) < 2:
             return True
         return np.shape(self._call(self.take(rows), self.weights_of(rows[0])))[-len(outer) :] == outer

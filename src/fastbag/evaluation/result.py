@@ -1,0 +1,152 @@
+"""What `prediction_error` returns, and how far it can be trusted."""
+
+import math
+import textwrap
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from fastbag_kernels.compiler.dtypes import Ints
+
+from ..docstrings import documented, entries
+from ..tables import format_table
+
+FEWEST_VOTES = 20
+
+TITLES = {
+    "apparent": "apparent",
+    "optimism_corrected": "optimism-corrected",
+    "point632": ".632",
+    "point632plus": ".632+",
+    "loo_bootstrap": "leave-one-out bootstrap",
+    "size_corrected": "size-corrected",
+    "no_information": "no information",
+}
+
+
+RESULT = entries("""
+    loss : str
+        The name of the loss or score.
+    seed : int
+        The ``random_state`` that repeats the result.
+    """)
+
+
+class Caveat(NamedTuple):
+    """One entry of a result's ``findings``: something that weakens its estimates."""
+
+    cause: str
+    remedy: str
+    penalty: float = 0.0  # What it takes from `reliability`.
+
+
+@documented(RESULT)
+@dataclass(frozen=True, repr=False, eq=False)
+class PredictionError:
+    """The result of `prediction_error`: several estimates of a learner's loss on new rows.
+
+    Report ``estimate``. A score of a whole sample, such as AUC, has the same figures in its own direction, so that
+    more is better.
+
+    Attributes
+    ----------
+    {loss}
+    apparent : float
+        The loss of the model fitted on all rows, on those same rows. It is usually too good.
+    optimism : float
+        The mean over resamples of a fit's loss on all rows, less its loss on its own resample.
+    votes : ndarray of shape (n_rows,)
+        How many resamples left each row out.
+    n_resamples : int
+        The number of resamples.
+    n_undefined : int
+        The number of resamples on whose rows a score was NaN. They are left out of ``optimism``.
+    {seed}
+    loo_bootstrap : float
+        The leave-one-out bootstrap error. It is each row's mean loss in the resamples that leave it out, averaged
+        over the rows. For a score, it is the mean over resamples of the score on the rows left out.
+    point632 : float
+        A weighted mean of ``apparent`` and ``loo_bootstrap``, by Efron's .632 rule.
+    point632plus : float
+        The same, moved towards ``loo_bootstrap`` as far as the learner overfits.
+    no_information : float
+        The loss if predictions were paired with targets at random.
+    overfitting_rate : float
+        Where ``loo_bootstrap`` lies between ``apparent``, at 0, and ``no_information``, at 1.
+    standard_error : float
+        The standard error of ``loo_bootstrap``.
+    inclusion : float
+        The weight of ``loo_bootstrap`` in ``point632``. It is 0.632 unless resamples have another size.
+    findings : tuple
+        What weakens the estimates. Each entry has a ``cause`` and a ``remedy`` in words, and the ``penalty`` that
+        it takes from ``reliability``.
+    size_corrected : float or None
+        For average precision, ``loo_bootstrap`` less what that score gains from being taken on few rows. For
+        other losses it is None.
+    recommended : str
+        The name of the attribute that ``estimate`` gives.
+
+    Examples
+    --------
+    >>> import fastbag as fb
+    >>> X, y = [[x] for x in range(40)], [x + 3 * (x % 2) for x in range(40)]
+    >>> e = fb.prediction_error(fb.DecisionTreeRegressor(), X, y, random_state=0)
+    >>> e.apparent, e.recommended, e.estimate == e.loo_bootstrap
+    (0.0, 'loo_bootstrap', True)
+    """
+
+    loss: str
+    apparent: float
+    optimism: float
+    votes: Ints
+    n_resamples: int
+    n_undefined: int
+    seed: int
+    loo_bootstrap: float = math.nan
+    point632: float = math.nan
+    point632plus: float = math.nan
+    no_information: float = math.nan
+    overfitting_rate: float = math.nan
+    standard_error: float = math.nan
+    inclusion: float = math.nan
+    findings: tuple[Caveat, ...] = ()
+    size_corrected: float | None = None
+    recommended: str = "point632plus"
+
+    @property
+    def optimism_corrected(self) -> float:
+        """The apparent loss plus the optimism, which is the figure that clinical studies often report."""
+        return self.apparent + self.optimism
+
+    @property
+    def coverage(self) -> float:
+        """The share of the rows that at least one resample left out."""
+        return float((self.votes > 0).mean())
+
+    @property
+    def reliability(self) -> float:
+        """How far the plain .632 figure can be trusted, from 0 to 1.
+
+        It is sound from 0.8, and doubtful from 0.5. The recommended ``estimate`` does not depend on this rating.
+        """
+        return round(1 - math.fsum(caveat.penalty for caveat in self.findings), 10)
+
+    @property
+    def estimate(self) -> float:
+        """The figure to report, which is that of the attribute that ``recommended`` names."""
+        return getattr(self, self.recommended)
+
+    def _recommendation(self) -> str:
+        rating = "sound" if self.reliability >= 0.8 else "doubtful" if self.reliability >= 0.5 else "unsound"
+        advice = f"Use {TITLES[self.recommended]}: {self.estimate:.4g}."
+        return f"{advice} Plain .632 is {rating} here (reliability {self.reliability:g})."
+
+    def __repr__(self) -> str:
+        notes = {"loo_bootstrap": f"± {self.standard_error:.2g} "}
+        notes[self.recommended] = notes.get(self.recommended, "") + "<- use this"
+        rows = [(title, getattr(self, name), notes.get(name, "").strip()) for name, title in TITLES.items()]
+        title = f"PredictionError: {self.loss}, {self.n_resamples:,} resamples, seed {self.seed}"
+        table = format_table(row for row in rows if row[1] is not None)
+        caveats = [
+            textwrap.fill(f"- {c.cause} {c.remedy}", 88, subsequent_indent="  ") for c in self.findings
+        ]
+        return "\n".join([title, table, self._recommendation(), *caveats])

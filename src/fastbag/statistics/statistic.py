@@ -1,0 +1,328 @@
+"""Every form that `statistic` may take, and the terms that each makes of the data."""
+
+import inspect
+import math
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numba
+import numpy as np
+
+from fastbag_kernels.compiler.dtypes import Array
+
+from ..inputs.parameters import check_flag, check_real
+from ..inputs.rows import as_floats, check_finite, find_missing
+from ..metrics import registry
+from ..metrics.labels import are_two_probabilities
+from ..metrics.losses import Metric
+from . import moments
+from .arguments import as_in_scipy, check_count
+from .callables import PythonFunction
+from .compiled import CompiledFunction
+from .least_squares import LeastSquares
+from .metrics import metric_term
+from .missing import fill_gaps, in_any_series
+from .order import OrderStatistic
+from .samples import Arguments, DataColumn, Sample, broadcast_series, require_values
+from .signatures import CallOptions, Signature
+from .terms import Term
+
+# Terms, and the shape of all their outputs together.
+BoundTerms = tuple[list[Term], tuple[int, ...]]
+
+ValueRange = tuple[float, float]
+UNLIMITED = -math.inf, math.inf
+
+
+class Statistic:
+    name: str
+    n_columns: int | None = None  # Where known.
+    is_paired = False
+    is_built_in = False
+    skips_missing = False  # As `np.nanmean` does.
+    limits: ValueRange = UNLIMITED
+
+    def is_by_series(self, columns: list[DataColumn]) -> bool:
+        """Whether it is taken of each series of these paired columns alone, and not of whole rows."""
+        return False
+
+    def bind(self, arguments: Arguments) -> BoundTerms:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True, repr=False)
+class _BuiltIn(Statistic):
+    name: str
+    make_term: Callable[..., Term] = field(compare=False)
+    n_columns: int = 1
+    n_labels: int = 0  # Leading columns that hold labels, not numbers.
+    limits: ValueRange = UNLIMITED
+    takes_scores: bool = False  # Of the positive class.
+    skips_missing: bool = False
+
+    is_built_in = True
+
+    @property
+    def is_paired(self) -> bool:  # type: ignore[override]
+        return self.n_columns > 1
+
+    def is_by_series(self, columns: list[DataColumn]) -> bool:
+        return self.make_term is not LeastSquares and any(column.values.ndim > 1 for column in columns)
+
+    def bind(self, arguments: Arguments) -> BoundTerms:
+        if len(arguments) != self.n_columns:
+            wanted = "a pair of arrays" if self.is_paired else "one sample (fastbag.compare takes two)"
+            raise ValueError(f'"{self.name}" takes {wanted}, got {len(arguments)}')
+        sample, columns = arguments[0][0], [column for _, column in arguments]
+        missing = sample.missing
+        if self.takes_scores and columns[0].values.ndim == 1 and are_two_probabilities(columns[1].values):
+            columns[1] = DataColumn(columns[1].name, columns[1].values[1])
+            missing = None if missing is None else in_any_series(missing)
+        if self.skips_missing and missing is None and (gaps := find_missing(columns[0].values)).any():
+            require_values(sample, missing := gaps)
+        if missing is not None:
+            return self._bind_around_gaps(sample, columns, missing)
+        arrays = self._convert(columns)
+        if self.make_term is LeastSquares:
+            if arrays[0].ndim > 2 or arrays[1].ndim > 1:
+                raise ValueError('"ols" takes (X, y): a matrix or a vector, and a vector')
+        elif shape := broadcast_series(columns):
+            arrays = [np.broadcast_to(array, (*shape, array.shape[-1])) for array in arrays]
+            return [self.make_term(sample, *(a[index] for a in arrays)) for index in np.ndindex(shape)], shape
+        term = self.make_term(sample, *arrays)
+        return [term], term.shape
+
+    def _convert(self, columns: list[DataColumn]) -> list[Array]:
+        return [c.values if k < self.n_labels else _as_numbers(c) for k, c in enumerate(columns)]
+
+    def _bind_around_gaps(self, sample: Sample, columns: list[DataColumn], missing: Array) -> BoundTerms:
+        """Each series shares the draws, and gives no weight to the rows that it lacks."""
+        shape, terms = broadcast_series([*columns, DataColumn("the missing values", missing)]), []
+        missing, *arrays = np.broadcast_arrays(missing, *(column.values for column in columns))
+        for index in np.ndindex(shape):
+            own = [
+                DataColumn(c.name, fill_gaps(a[index], missing[index]))
+                for c, a in zip(columns, arrays, strict=True)
+            ]
+            terms.append(self.make_term(sample.without(missing[index]), *self._convert(own)))
+        return terms, shape
+
+
+def _as_numbers(column: DataColumn) -> Array:
+    values = column.values
+    if values.dtype != np.float64 or np.count_nonzero(np.isfinite(values)) < values.size:
+        values = as_floats(column.name, values)
+        check_finite(column.name, values.T)
+    return values
+
+
+class _Weighted(Statistic):
+    is_paired = True
+
+    def __init__(self, function: Any) -> None:
+        self.function, self.name = function, function.__name__
+
+    def bind(self, arguments: Arguments) -> BoundTerms:
+        term = CompiledFunction(self.function, arguments)
+        return [term], term.shape
+
+
+class _Callable(Statistic):
+    def __init__(self, function: Callable[..., Any], options: CallOptions) -> None:
+        self.function, self.signature, self.batch = function, Signature(function, options), options.batch
+        self.name = getattr(function, "__name__", type(function).__name__)
+        self.n_columns = self.signature.n_samples
+        self.skips_missing = self.name.startswith("nan") and getattr(np, self.name, None) is function
+
+    def is_by_series(self, columns: list[DataColumn]) -> bool:
+        has_series = any(column.values.ndim > 1 for column in columns)
+        return has_series and (self.signature.is_vectorised or self.signature.takes_slices(columns, True))
+
+    def bind(self, arguments: Arguments) -> BoundTerms:
+        convention = self.signature.convention(arguments)
+        try:
+            term = PythonFunction(self.function, arguments, convention, self.batch)
+        except (IndexError, ValueError):
+            are_tables = len(arguments) > 1 and arguments[0][1].values.ndim > 1
+            if not (convention.takes_slices and are_tables and arguments[0][0] is arguments[-1][0]):
+                raise
+            # It cannot work on one column of each paired table, so it is a function of whole rows.
+            convention = convention._replace(takes_slices=False)
+            term = PythonFunction(self.function, arguments, convention, self.batch)
+        return [term], term.shape
+
+
+def quantile(q: float) -> Statistic:
+    """Make the statistic ``np.quantile(x, q)``, for `bootstrap` and `compare`.
+
+    The rows are sorted once for all resamples, so this is much faster than passing a function.
+
+    Parameters
+    ----------
+    q : float
+        The share of the data that lies below the quantile, from 0 to 1.
+
+    Returns
+    -------
+    statistic
+        An object to pass as the ``statistic`` argument.
+
+    Raises
+    ------
+    ValueError
+        If ``q`` is not between 0 and 1.
+    TypeError
+        If ``q`` is not a number.
+
+    Examples
+    --------
+    >>> import fastbag as fb
+    >>> float(fb.bootstrap(range(101), fb.quantile(0.9), random_state=0).estimate)
+    90.0
+    """
+    q = check_real("q", q, low=0, high=1)
+    return _BuiltIn(f"quantile({q})", partial(OrderStatistic, proportion=q, is_trimmed=False))
+
+
+def trimmed_mean(proportion: float) -> Statistic:
+    """Make the statistic ``scipy.stats.trim_mean(x, proportion)``, for `bootstrap` and `compare`.
+
+    It is the mean of the data without its lowest and highest values, so a few outliers do not move it.
+
+    Parameters
+    ----------
+    proportion : float
+        The share of the rows to leave out at each end. It must be at least 0 and below 0.5.
+
+    Returns
+    -------
+    statistic
+        An object to pass as the ``statistic`` argument.
+
+    Raises
+    ------
+    ValueError
+        If ``proportion`` is out of range.
+    TypeError
+        If ``proportion`` is not a number.
+
+    Examples
+    --------
+    >>> import fastbag as fb
+    >>> float(fb.bootstrap([1, 2, 3, 4, 1000], fb.trimmed_mean(0.2), random_state=0).estimate)
+    3.0
+    """
+    if (proportion := check_real("proportion", proportion, low=0, high=0.5)) == 0.5:
+        raise ValueError('proportion must be below 0.5, which would leave no rows. Use "median"')
+    return _BuiltIn(
+        f"trimmed_mean({proportion})", partial(OrderStatistic, proportion=proportion, is_trimmed=True)
+    )
+
+
+def weighted(function: Callable[..., Any]) -> Statistic:
+    """Make a statistic from your own Numba function, which then runs inside the parallel loop.
+
+    The function is never given a resampled copy of the data. It gets the data as it is, with the number of times
+    that each row was drawn.
+
+    Parameters
+    ----------
+    function : callable
+        It is called as ``function(counts, *columns)``, and returns a number or a vector. ``counts`` says how often
+        each row is in the resample. Its type is int64, or float64 under `Bayesian` or ``sample_weight``. The
+        columns are the arrays of the data, paired and read-only, with their rows first. A plain Python function
+        is compiled with ``numba.njit``.
+
+    Returns
+    -------
+    statistic
+        An object to pass as the ``statistic`` argument of `bootstrap` or `compare`.
+
+    Raises
+    ------
+    TypeError
+        If ``function`` is neither a Python function nor one that Numba has compiled.
+
+    Examples
+    --------
+    >>> import fastbag as fb
+    >>> def harmonic_mean(counts, x):
+    ...     total = reciprocals = 0.0
+    ...     for row in range(len(x)):
+    ...         total += counts[row]
+    ...         reciprocals += counts[row] / x[row]
+    ...     return total / reciprocals
+    >>> float(fb.bootstrap([1.0, 2.0, 2.0, 4.0, 4.0], fb.weighted(harmonic_mean), random_state=0).estimate)
+    2.0
+    """
+    if not (inspect.isfunction(function) or numba.extending.is_jitted(function)):
+        raise TypeError(f"weighted takes a function that Numba can compile, got {function!r}")
+    return _Weighted(numba.njit(function) if inspect.isfunction(function) else function)
+
+
+def metric_statistic(name: str, metric: Metric) -> _BuiltIn:
+    """A metric as a statistic of `(y_true, y_pred)`, under one of its names."""
+    n_labels = 1 if metric.is_soft else 2 * metric.for_classes
+    limits = min(metric.perfect, metric.worst), max(metric.perfect, metric.worst)
+    make_term = partial(metric_term, replace(metric, name=name))
+    return _BuiltIn(name, make_term, 2, n_labels, limits, takes_scores=metric.is_soft)
+
+
+_BY_NAME = {
+    statistic.name: statistic
+    for statistic in (
+        _BuiltIn("mean", moments.mean),
+        _BuiltIn("sum", moments.total),
+        _BuiltIn("var", moments.variance, limits=(0, math.inf)),
+        _BuiltIn("std", moments.deviation, limits=(0, math.inf)),
+        _BuiltIn("median", partial(OrderStatistic, proportion=0.5, is_trimmed=False)),
+        _BuiltIn("ratio", partial(moments.of_sums, operator.truediv), 2),
+        _BuiltIn("pearson", moments.correlation, 2, limits=(-1, 1)),
+        _BuiltIn("ols", LeastSquares, 2),
+        *map(metric_statistic, registry.BY_NAME, registry.BY_NAME.values()),
+    )
+}
+_NUMPYS = {id(getattr(np, name)): _BY_NAME[name] for name in ("mean", "sum", "var", "std", "median")}
+_NUMPYS |= {
+    id(getattr(np, f"nan{each.name}")): replace(each, name=f"nan{each.name}", skips_missing=True)
+    for each in _NUMPYS.values()
+}
+
+
+def _look_up(statistic: Any, options: CallOptions) -> Statistic:
+    if isinstance(statistic, str):
+        if statistic not in _BY_NAME:
+            raise ValueError(f"statistic must be one of {', '.join(map(repr, _BY_NAME))}, got {statistic!r}")
+        return _BY_NAME[statistic]
+    if isinstance(statistic, Statistic):
+        return statistic
+    if not callable(statistic):
+        raise TypeError(f"statistic must be a name, a function or a list of them, got {statistic!r}")
+    return _NUMPYS.get(id(statistic)) or _Callable(statistic, options)
+
+
+def are_by_series(statistics: list[Statistic], columns: list[DataColumn]) -> bool:
+    if not all(each.is_by_series(columns) for each in statistics):
+        return False
+    broadcast_series(columns)  # Raises if the series do not match.
+    return True
+
+
+def look_up_all(
+    statistic: Any,
+    vectorized: bool | None = None,
+    batch: int | None = None,
+    axis: int = 0,
+    has_weights: bool = False,
+) -> list[Statistic]:
+    vectorized = None if vectorized is None else as_in_scipy(check_flag, "vectorized", vectorized)
+    batch = None if batch is None else check_count("batch", batch, 1)
+    options = CallOptions(vectorized, batch, axis, has_weights)
+    listed = statistic if isinstance(statistic, (list, tuple)) and statistic else [statistic]
+    return [_look_up(each, options) for each in listed]
