@@ -3,6 +3,7 @@
 import time
 import tracemalloc
 
+import cloudpickle
 import numpy as np
 import pytest
 from distributed import get_worker
@@ -10,7 +11,7 @@ from distributed.protocol.utils import msgpack_opts
 
 import fastbag as fb
 import fastbag.dask
-from fastbag.dask.executor import on_cluster
+from fastbag.dask import executor
 from fastbag.parallel.executor import pop_executor
 
 
@@ -37,6 +38,19 @@ def test_the_scheduler_holds_less_than_twice_the_data(client, large_table):
     assert X.nbytes < peak < 2 * X.nbytes
 
 
+@pytest.mark.parametrize("statistic", ["mean", "std", "median"])
+def test_a_bootstrap_sends_little_more_than_its_data(client, statistic, monkeypatch):
+    x, sizes, upload = np.random.default_rng(0).normal(size=50_000), [], executor.upload
+
+    def measure_upload(client, name, make):
+        sizes.append(len(cloudpickle.dumps(make)))
+        upload(client, name, make)
+
+    monkeypatch.setattr(executor, "upload", measure_upload)
+    fastbag.dask.bootstrap(client, x, statistic, n_resamples=99, method="percentile")
+    assert x.nbytes < sizes[0] < 1.1 * x.nbytes
+
+
 def test_data_larger_than_a_message(client, large_table, monkeypatch):
     """A string of bytes in Dask's messages holds less than 4 GiB, and here a quarter of the data."""
     X, y = large_table
@@ -60,7 +74,7 @@ def test_an_adaptive_cluster_scales_up_from_no_workers(
             time.sleep(0.02 * (stop - start) / self.n_jobs)
             yield get_worker().address
 
-    with on_cluster(client, grows_trees=grows_trees):
+    with executor.on_cluster(client, grows_trees=grows_trees):
         client.cluster.adapt(minimum=0, maximum=3, interval="100ms")
         for address in pop_executor().open(Sleeper, None, False, "resample")(0, 3000 * n_threads):
             seen.add(address)

@@ -43,13 +43,15 @@ class _PendingRange(NamedTuple):
     future: Future
 
 
-class _BootstrapProducer(NamedTuple):
+class _BootstrapProducer:
     """Gives a bootstrap's outputs and, if wanted, what `studentize` gives."""
 
-    plan: BootstrapPlan
-    is_studentized: bool
-    n_jobs: int | None
-    batch_size: int = 1
+    batch_size = 1
+
+    def __init__(
+        self, make_plan: Callable[[], BootstrapPlan], is_studentized: bool, n_jobs: int | None
+    ) -> None:
+        self.plan, self.is_studentized, self.n_jobs = make_plan(), is_studentized, n_jobs
 
     def batches(self, start: int, stop: int) -> Iterator[tuple[Floats, tuple[Floats, Floats] | None]]:
         values = np.empty((len(self.plan.estimate), stop - start))
@@ -132,7 +134,7 @@ class DaskExecutor(Executor):
 
     def fill(self, replicates: Replicates, start: int, method: str) -> None:
         values, is_studentized = replicates.values, method == "studentized"
-        make = partial(_BootstrapProducer, replicates.plan, is_studentized)
+        make = partial(_BootstrapProducer, replicates.plan.remake, is_studentized)
         batches = self.open(make, replicates.n_jobs, replicates.progress, "resample")
         pivots = np.empty_like(values) if is_studentized else values[:0]
         first = 0 if is_studentized else start  # Earlier replicates need their pivots too.

@@ -4,6 +4,8 @@ import copy
 import math
 import operator
 from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -30,9 +32,11 @@ class BootstrapPlan:
     is_corrected : whether every result allows for few groups or small strata
     names, limits : the name and the range of each statistic. They have as many outputs each.
     shape : of the outputs, as the result shows them
+    remake : makes the plan again. It pickles as the data alone, without the arrays that the terms prepare.
     """
 
     _centre: Floats | None = None
+    remake: Callable[[], "BootstrapPlan"]
 
     def __init__(
         self,
@@ -59,6 +63,9 @@ class BootstrapPlan:
         else:
             for sample in samples:
                 self.is_corrected |= sample.design.groups is not None or sample.design.strata is not None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "remake"}
 
     @property
     def centre(self) -> Floats:
@@ -145,7 +152,9 @@ def make_plan(
         entries += zip(*terms_by_arm, strict=True)
     names = tuple(title.format(statistic.name) for statistic in statistics)
     shape = (len(names), *shapes.pop()) if isinstance(asked, (list, tuple)) else shapes.pop()
-    return BootstrapPlan(samples, entries, combine, [each.limits for each in statistics], names, shape)
+    plan = BootstrapPlan(samples, entries, combine, [each.limits for each in statistics], names, shape)
+    plan.remake = partial(make_plan, asked, statistics, samples, arms, contrast)
+    return plan
 
 
 def _keeps_proportions(sample: Sample) -> bool:

@@ -56,7 +56,18 @@ class Sample:
         self.repeats = units.frequency if units.copies is None else None
         self._weigh(weight)
         self.fraction = design.size / units.n_copies
+        self._count_population()
+
+    def _count_population(self) -> None:
+        units = self.units
         self.population = np.ones(units.n_units) if units.copies is None else units.copies.astype(float)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "population"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._count_population()
 
     def _weigh(self, weight: Floats | None) -> None:
         self.sample_weight = self.weight = weight
