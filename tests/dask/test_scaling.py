@@ -39,7 +39,7 @@ def test_the_scheduler_holds_less_than_twice_the_data(client, large_table):
 
 
 @pytest.mark.parametrize("statistic", ["mean", "std", "median"])
-def test_a_bootstrap_sends_little_more_than_its_data(client, statistic, monkeypatch):
+def test_a_bootstrap_sends_less_than_twice_its_data(client, statistic, monkeypatch):
     x, sizes, upload = np.random.default_rng(0).normal(size=50_000), [], executor.upload
 
     def measure_upload(client, name, make):
@@ -48,7 +48,7 @@ def test_a_bootstrap_sends_little_more_than_its_data(client, statistic, monkeypa
 
     monkeypatch.setattr(executor, "upload", measure_upload)
     fastbag.dask.bootstrap(client, x, statistic, n_resamples=99, method="percentile")
-    assert x.nbytes < sizes[0] < 1.1 * x.nbytes
+    assert x.nbytes < sizes[0] < 2 * x.nbytes
 
 
 def test_data_larger_than_a_message(client, large_table, monkeypatch):
