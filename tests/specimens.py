@@ -86,6 +86,6 @@ def rows(name):
 def outputs(model, rows):
     """Predictions or probabilities, with one row a row."""
     if not hasattr(model, "predict_proba"):
-        return model.predict(rows).reshape(len(rows), -1)
+        return model.predict(rows).reshape(rows.shape[0], -1)
     shares = model.predict_proba(rows)
     return np.hstack(shares) if isinstance(shares, list) else shares

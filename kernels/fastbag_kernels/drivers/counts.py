@@ -1,4 +1,4 @@
-"""Tasks that write replicates out, one to a row."""
+"""The tasks that write replicates to a matrix, with one row for each replicate."""
 
 from typing import NamedTuple
 

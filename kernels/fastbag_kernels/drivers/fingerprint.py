@@ -1,4 +1,4 @@
-"""A hash of a table's values that does not depend on how they lie in memory."""
+"""A hash of a table's values that does not depend on their layout in memory."""
 
 import numpy as np
 

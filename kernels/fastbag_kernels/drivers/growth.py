@@ -1,49 +1,55 @@
-"""Tasks on a batch of trees, one for each row of counts: order categories, grow, join, prune and finish."""
+"""The tasks that build a batch of trees: order categories, grow, join, prune and finish."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..compiler import kernel
+from ..compiler import kernel, subroutine
 from ..compiler.dtypes import Array, Floats, Int32s, Ints
 from ..compiler.machine import array_at
 from ..sampling.streams import CATEGORIES, FEATURES, next_word, open_stream
-from ..trees.bag import Sample
+from ..trees.bag import TreeSample
 from ..trees.codes import Codes
 from ..trees.finishing import finish
-from ..trees.growth import Part, TreeBuilder
+from ..trees.growth import TreeBuilder, TreePart
 from ..trees.joining import join_part
 from ..trees.lanes import LANES
 from ..trees.nodes import DEPTH, ITEM, ITEMS_AT, N_ITEMS, N_NODES, N_RANKS, NODE, NODES_AT, Tree, Trees
-from ..trees.orders import Orderer
-from ..trees.pruning import NOTE, prune
+from ..trees.orders import CategoryOrderer
+from ..trees.pruning import PRUNING_RECORD, prune
 from ..trees.rules import Rules
 from ..trees.table import Table
 
-# The columns of `Batch.inputs`. Weights and notes may be at 0, for none.
-REPLICATE, COUNTS_AT, WEIGHTS_AT, FEATURES_AT, NOTES_AT, IMPURITIES_AT, PART, N_PARTS = range(8)
+# The columns of `TreeBatch.inputs`. The address of the weights or of the records is 0 if there are none.
+REPLICATE, COUNTS_AT, WEIGHTS_AT, FEATURES_AT, RECORDS_AT, IMPURITIES_AT, PART, N_PARTS = range(8)
 
 _COUNT, _WEIGHT, _FEATURE, _IMPURITY = map(np.dtype, (np.int32, np.float64, np.uint32, np.float32))
 
 
-class Batch(NamedTuple):
-    """One row a tree, and then any for the trees' later parts. Python refills these between launches."""
+class TreeBatch(NamedTuple):
+    """One row for each tree, followed by rows for the trees' later parts. Python refills it between launches."""
 
     inputs: Ints
-    trees: Trees  # The room for each, and then the size that it came to.
+    trees: Trees  # The sizes are those of the buffers before growth, and those of the trees after it.
+
+    @subroutine
+    def counts_and_weights(self, member: int, n_rows: int) -> tuple[Int32s, Floats]:
+        inputs = self.inputs[member]
+        weights = array_at(inputs[WEIGHTS_AT], n_rows if inputs[WEIGHTS_AT] else 0, _WEIGHT)
+        return array_at(inputs[COUNTS_AT], n_rows, _COUNT), weights
 
 
 class OrderingJob(NamedTuple):
-    batch: Batch
+    batch: TreeBatch
     codes: Codes
     spans: Ints  # For each column to order: its number, and where its ranks start and stop.
     seed: int
-    orderer: Orderer
+    orderer: CategoryOrderer
 
 
 class GrowthJob(NamedTuple):
-    batch: Batch
-    columns: Any  # `Columns`, or the sparse twin that goes with the grower's search.
+    batch: TreeBatch
+    columns: Any  # `Columns` or `SparseColumns`, whichever the builder's search takes.
     order: Array
     targets: Floats
     rules: Rules
@@ -52,14 +58,14 @@ class GrowthJob(NamedTuple):
 
 
 class PruningJob(NamedTuple):
-    batch: Batch
+    batch: TreeBatch
     rules: Rules
     n_categories: Int32s
     pruned: Trees
 
 
 class FinishingJob(NamedTuple):
-    batch: Batch
+    batch: TreeBatch
     table: Table
     starts: Int32s
 
@@ -69,8 +75,7 @@ def order_categories(job: OrderingJob, start: int, stop: int) -> None:
     n_rows = job.codes.n_rows
     for member in range(start, stop):
         inputs, ranks = job.batch.inputs[member], job.batch.trees.get(member).ranks
-        counts = array_at(inputs[COUNTS_AT], n_rows, _COUNT)
-        weights = array_at(inputs[WEIGHTS_AT], n_rows if inputs[WEIGHTS_AT] else 0, _WEIGHT)
+        counts, weights = job.batch.counts_and_weights(member, n_rows)
         n_in_bag = job.orderer.list_bag(counts, weights)
         stream = open_stream(job.seed, inputs[REPLICATE], CATEGORIES)
         for i in range(len(job.spans)):
@@ -83,33 +88,35 @@ def grow_trees(job: GrowthJob, start: int, stop: int) -> None:
     n_rows, trees = len(job.order) - LANES, job.batch.trees
     for member in range(start, stop):
         inputs, entry = job.batch.inputs[member], trees.entries[member]
-        counts = array_at(inputs[COUNTS_AT], n_rows, _COUNT)
-        weights = array_at(inputs[WEIGHTS_AT], n_rows if inputs[WEIGHTS_AT] else 0, _WEIGHT)
+        counts, weights = job.batch.counts_and_weights(member, n_rows)
         features = array_at(inputs[FEATURES_AT], job.rules.n_features, _FEATURE)
-        notes = array_at(inputs[NOTES_AT], entry[N_NODES] if inputs[NOTES_AT] else 0, NOTE)
-        sample = Sample(job.order, job.targets, counts, weights, features, trees.get(member).ranks)
+        records = array_at(inputs[RECORDS_AT], entry[N_NODES] if inputs[RECORDS_AT] else 0, PRUNING_RECORD)
+        sample = TreeSample(job.order, job.targets, counts, weights, features, trees.get(member).ranks)
         key, _ = next_word(open_stream(job.seed, inputs[REPLICATE], FEATURES))
-        part = Part(inputs[PART], inputs[N_PARTS])
-        sizes = job.builder.grow(job.columns, sample, job.rules, key, part, trees.get(member), notes)
+        part = TreePart(inputs[PART], inputs[N_PARTS])
+        sizes = job.builder.grow(job.columns, sample, job.rules, key, part, trees.get(member), records)
         entry[N_NODES], entry[N_ITEMS], entry[DEPTH] = sizes
 
 
 @kernel
-def join_parts(batch: Batch, n_trees: int, room: tuple[int, int], n_categories: Int32s) -> None:
-    """Join each tree's parts in the room of its first."""
+def join_parts(batch: TreeBatch, n_trees: int, capacity: tuple[int, int], n_categories: Int32s) -> None:
+    """Join each tree's parts in the buffers of its first part, which hold `capacity` nodes and items."""
     entries, inputs = batch.trees.entries, batch.inputs
     for row in range(n_trees, n_trees * inputs[0, N_PARTS]):
-        entry, n_notes = entries[row % n_trees], room[0] * (inputs[row, NOTES_AT] != 0)
-        nodes, items = array_at(entry[NODES_AT], room[0], NODE), array_at(entry[ITEMS_AT], room[1], ITEM)
-        notes = (
-            array_at(inputs[row % n_trees, NOTES_AT], n_notes, NOTE),
-            array_at(inputs[row, NOTES_AT], n_notes, NOTE),
+        entry, n_records = entries[row % n_trees], capacity[0] * (inputs[row, RECORDS_AT] != 0)
+        nodes, items = (
+            array_at(entry[NODES_AT], capacity[0], NODE),
+            array_at(entry[ITEMS_AT], capacity[1], ITEM),
+        )
+        records = (
+            array_at(inputs[row % n_trees, RECORDS_AT], n_records, PRUNING_RECORD),
+            array_at(inputs[row, RECORDS_AT], n_records, PRUNING_RECORD),
         )
         sizes = entry[N_NODES], entry[N_ITEMS]
         part = batch.trees.get(row)
-        stock = Tree(nodes, items, part.ranks, 0)
+        joined = Tree(nodes, items, part.ranks, 0)
         entry[N_NODES], entry[N_ITEMS] = join_part(
-            stock, part, notes, sizes, batch.trees.leaf_kind, n_categories
+            joined, part, records, sizes, batch.trees.leaf_kind, n_categories
         )
         entry[DEPTH] = max(entry[DEPTH], part.depth)
 
@@ -118,14 +125,16 @@ def join_parts(batch: Batch, n_trees: int, room: tuple[int, int], n_categories: 
 def prune_trees(job: PruningJob, start: int, stop: int) -> None:
     for member in range(start, stop):
         grown, entry = job.batch.trees.get(member), job.pruned.entries[member]
-        notes = array_at(job.batch.inputs[member, NOTES_AT], len(grown.nodes), NOTE)
-        sizes = prune(grown, notes, job.rules, job.pruned.leaf_kind, job.n_categories, job.pruned.get(member))
+        records = array_at(job.batch.inputs[member, RECORDS_AT], len(grown.nodes), PRUNING_RECORD)
+        sizes = prune(
+            grown, records, job.rules, job.pruned.leaf_kind, job.n_categories, job.pruned.get(member)
+        )
         entry[N_NODES], entry[N_ITEMS], entry[DEPTH] = sizes
 
 
 @kernel
 def finish_trees(job: FinishingJob, start: int, stop: int) -> None:
-    """Apart from growth, so that growth is compiled once for floats of any width."""
+    """This is separate from `grow_trees`, so that growth is compiled only once for float32 and float64."""
     for member in range(start, stop):
         tree = job.batch.trees.get(member)
         impurities = array_at(job.batch.inputs[member, IMPURITIES_AT], len(tree.nodes) // 2 + 1, _IMPURITY)

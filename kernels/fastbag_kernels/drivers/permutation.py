@@ -1,6 +1,7 @@
-"""The task that finds how each tree's out-of-bag loss rises when one feature is shuffled.
+"""The task that finds how much each tree's out-of-bag loss rises when one feature is permuted.
 
-A tree's out-of-bag rows are put in a random ring, and each takes the feature from the next.
+A tree's out-of-bag rows are shuffled, and each takes the feature from the next. The last takes it from the
+first.
 """
 
 import math
@@ -15,11 +16,11 @@ from ..sampling.streams import PERMUTATION, open_stream
 from ..trees.nodes import MEAN, Tree, Trees
 from ..trees.table import Table
 from ..voting.losses import LOG, SMALLEST_PROBABILITY, SQUARED, ZERO_ONE, loss_of
-from ..voting.votes import Totals, cast
+from ..voting.votes import Totals, add_vote
 
 
-class _Hit(NamedTuple):
-    """Keeps the vote for one class, and the sum of the squares of all the others."""
+class _ClassVote(NamedTuple):
+    """A substitute for `Totals` that keeps one class's vote, and the sum of the squares of the others."""
 
     label: float
     votes: Floats
@@ -33,11 +34,11 @@ class _Hit(NamedTuple):
 class LeafTargets(NamedTuple):
     """What a leaf is scored against. Several targets are averaged, but a row is wrong if any class is."""
 
-    kind: int  # Of loss.
-    targets: Floats  # One row a row.
+    kind: int  # The kind of loss.
+    targets: Floats  # One row for each training row.
     weights: Floats
     bounds: Ints  # Target t has the outputs from `bounds[t]` to `bounds[t + 1]`.
-    outputs: Floats  # One row of scratch, two wide at least.
+    outputs: Floats  # One row of scratch, with at least two columns.
 
     @subroutine
     def loss(self, tree: Tree, leaf: int, leaf_kind: int, row: int) -> float:
@@ -45,9 +46,9 @@ class LeafTargets(NamedTuple):
         if leaf_kind == MEAN:
             error = tree.nodes[uint64(leaf)]["value"] - targets[0]
             return error**2 if self.kind == SQUARED else abs(error)
-        if len(targets) == 1:  # Costs the same for any number of classes.
+        if len(targets) == 1:  # This costs the same for any number of classes.
             outputs[0] = outputs[1] = 0.0
-            cast(tree, leaf, leaf_kind, self.kind == ZERO_ONE, _Hit(targets[0], self.outputs), 0)
+            add_vote(tree, leaf, leaf_kind, self.kind == ZERO_ONE, _ClassVote(targets[0], self.outputs), 0)
             if self.kind == LOG:
                 return -math.log(max(outputs[0], SMALLEST_PROBABILITY))
             if self.kind == ZERO_ONE:
@@ -55,7 +56,7 @@ class LeafTargets(NamedTuple):
             return ((1 - outputs[0]) ** 2 + outputs[1]) * (0.5 if self.bounds[1] == 2 else 1.0)
         for output in range(len(outputs)):
             outputs[output] = 0.0
-        cast(tree, leaf, leaf_kind, False, Totals(self.outputs), 0)
+        add_vote(tree, leaf, leaf_kind, False, Totals(self.outputs), 0)
         total = 0.0
         for t in range(len(targets)):
             total += loss_of(self.kind, outputs[self.bounds[t] : self.bounds[t + 1]], targets[t])
@@ -68,38 +69,38 @@ class PermutationJob(NamedTuple):
     leaf_targets: LeafTargets
     seed: int
     first_replicate: int
-    out_of_bag: Array  # One row a tree, as bytes.
+    out_of_bag: Array  # For each tree and row, a byte that is not zero if the row is out of bag.
     rises: Floats  # By tree and feature: zeros, to which each row's weighted rise in loss is added.
-    ring: Ints
-    detours: PermutedPaths
-    losses: Floats  # Of a block's rows as they are.
+    order: Ints
+    paths: PermutedPaths
+    losses: Floats  # The losses of a block's rows before any feature is permuted.
 
 
 @kernel
-def form_ring(ring: Ints, out_of_bag: Array, seed: int, replicate: int) -> int:
-    """List the flagged rows in random order, and the first of them again. Returns how many are flagged."""
-    return _form_ring(ring, out_of_bag, seed, replicate)
+def shuffle_out_of_bag(order: Ints, out_of_bag: Array, seed: int, replicate: int) -> int:
+    """List the out-of-bag rows in random order, and then the first of them again. Returns their number."""
+    return _shuffle_out_of_bag(order, out_of_bag, seed, replicate)
 
 
 @subroutine
-def _form_ring(ring: Ints, out_of_bag: Array, seed: int, replicate: int) -> int:
-    size, _ = list_draws(ring, out_of_bag, 0, open_stream(seed, replicate, PERMUTATION))
-    ring[size] = ring[0]
+def _shuffle_out_of_bag(order: Ints, out_of_bag: Array, seed: int, replicate: int) -> int:
+    size, _ = list_draws(order, out_of_bag, 0, open_stream(seed, replicate, PERMUTATION))
+    order[size] = order[0]
     return size
 
 
 @kernel
 def permute_features(job: PermutationJob, start: int, stop: int) -> None:
-    leaves, detours, leaf_kind = local(BLOCK), job.detours, job.trees.leaf_kind
+    leaves, paths, leaf_kind = local(BLOCK), job.paths, job.trees.leaf_kind
     for member in range(start, stop):
         tree, rises = job.trees.get(member), job.rises[member]
-        size = _form_ring(job.ring, job.out_of_bag[member], job.seed, job.first_replicate + member)
+        size = _shuffle_out_of_bag(job.order, job.out_of_bag[member], job.seed, job.first_replicate + member)
         for first in range(0, size, BLOCK):
-            rows, n_rows = job.ring[first:], min(BLOCK, size - first)
-            n_detours = detours.take(tree, job.table, rows, n_rows, leaves)
+            rows, n_rows = job.order[first:], min(BLOCK, size - first)
+            n_paths = paths.find_leaves(tree, job.table, rows, n_rows, leaves)
             for i in range(n_rows):
                 job.losses[i] = job.leaf_targets.loss(tree, leaves[i], leaf_kind, rows[i])
-            for k in range(n_detours):
-                i = uint64(detours.places[k])
-                rise = job.leaf_targets.loss(tree, detours.positions[k], leaf_kind, rows[i]) - job.losses[i]
-                rises[uint64(detours.features[k])] += job.leaf_targets.weights[uint64(rows[i])] * rise
+            for k in range(n_paths):
+                i = uint64(paths.places[k])
+                rise = job.leaf_targets.loss(tree, paths.positions[k], leaf_kind, rows[i]) - job.losses[i]
+                rises[uint64(paths.features[k])] += job.leaf_targets.weights[uint64(rows[i])] * rise

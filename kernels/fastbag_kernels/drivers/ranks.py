@@ -11,7 +11,7 @@ from ..trees.table import Table
 class RanksJob(NamedTuple):
     table: Table
     ranker: Ranker
-    ranks: Array  # One row a feature.
+    ranks: Array  # One row for each feature.
     highest: Ints
     has_missing: Array
     modes: Int32s

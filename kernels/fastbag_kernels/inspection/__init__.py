@@ -1,1 +1,1 @@
-"""What follows from a fitted tree: its inner nodes, its paths, and what it owes to each feature."""
+"""What can be computed from a fitted tree: statistics of its nodes, decision paths and permuted paths."""

@@ -2,24 +2,24 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from ..compiler import kernel, simd, subroutine
-from ..compiler.dtypes import Floats, Ints, int64
+from ..compiler.dtypes import Floats, Ints
 from ..trees.criteria.impurities import logarithm
-from ..trees.nodes import Tree, Trees
-from ..voting.votes import Totals, cast
+from ..trees.nodes import Tree, Trees, is_leaf, leaf_weight, left_child
+from ..voting.votes import Totals, add_vote
 
 
 class NodeStatistics(NamedTuple):
     """One entry for each node of a tree."""
 
     weights: Floats
-    gains: Floats  # The fall in weight times impurity, summed over outputs. Zero in a leaf.
-    outputs: Floats  # One row a node, or no rows if they are not wanted.
+    gains: Floats  # The decrease in weight times impurity, summed over outputs. It is zero in a leaf.
+    outputs: Floats  # One row for each node, or no rows if they are not wanted.
 
 
-class _Largest(NamedTuple):
+class _LargestVote(NamedTuple):
+    """Takes the place of `Totals`, to find the largest magnitude among the votes."""
+
     magnitude: Floats
 
     @subroutine
@@ -29,7 +29,7 @@ class _Largest(NamedTuple):
 
 @subroutine
 def _merge(left: Floats, right: Floats, share: float, is_deviance: bool, unit: float) -> float:
-    """Turn `left` into the parent's outputs, given the right child's share. Returns the gain a unit of weight."""
+    """Turn `left` into the parent's outputs, given the right child's share. Returns the gain per weight."""
     gain = 0.0
     for output in range(len(left)):
         a, b = left[output], right[output]
@@ -44,12 +44,12 @@ def _merge(left: Floats, right: Floats, share: float, is_deviance: bool, unit: f
 
 
 @subroutine
-def _largest_output(tree: Tree, leaf_kind: int, room: Floats) -> float:
-    room[0] = 2.0**-1000
+def _largest_output(tree: Tree, leaf_kind: int, largest: Floats) -> float:
+    largest[0] = 2.0**-1000
     for position in range(len(tree.nodes)):
-        if tree.nodes[position]["child"] < 0:
-            cast(tree, position, leaf_kind, False, _Largest(room), 0)
-    return room[0]
+        if is_leaf(tree.nodes[position]):
+            add_vote(tree, position, leaf_kind, False, _LargestVote(largest), 0)
+    return largest[0]
 
 
 @kernel
@@ -64,21 +64,21 @@ def describe_nodes(
     unit = _largest_output(tree, trees.leaf_kind, stack[0])
     position, level, top = 0, 0, -1
     while True:
-        while tree.nodes[position]["child"] >= 0:
+        while not is_leaf(tree.nodes[position]):
             path[level], level = position, level + 1
-            position = int64(tree.nodes[position]["child"]) | 1
+            position = left_child(tree.nodes[position])
         top += 1
         for output in range(stack.shape[1]):
             stack[top, output] = 0.0
-        cast(tree, position, trees.leaf_kind, False, Totals(stack), top)
-        out.weights[position] = -np.int32(tree.nodes[position]["child"]).view(np.float32)
+        add_vote(tree, position, trees.leaf_kind, False, Totals(stack), top)
+        out.weights[position] = leaf_weight(tree.nodes[position])
         out.gains[position] = 0.0
         while True:
             for output in range(stack.shape[1] if len(out.outputs) else 0):
                 out.outputs[position, output] = stack[top, output]
             if position == 0:
                 return unit
-            if position & 1:  # A left child, whose sibling comes next.
+            if position == left_child(tree.nodes[path[level - 1]]):  # Its sibling is visited next.
                 break
             left, right, position = position - 1, position, path[level - 1]
             level, top = level - 1, top - 1

@@ -1,22 +1,23 @@
-"""The way from a leaf back to the root."""
+"""Decision paths, which are traced from each leaf back to the root."""
 
 from ..compiler import kernel, subroutine
 from ..compiler.dtypes import Array, Int32s, Ints, int64, uint64
-from ..trees.nodes import Trees
+from ..trees.nodes import Trees, child_pair
 
 
 @subroutine
 def _find_parents(nodes: Array, parents: Int32s) -> None:
     """Entry k is the parent of the siblings 2k - 1 and 2k. Leaves write to entry 0, which saves a branch."""
     for position in range(len(nodes)):
-        parents[uint64(max(int64(nodes[position]["child"]) // 2 + 1, 0))] = position
+        parents[child_pair(nodes[position])] = position
 
 
 @kernel
 def trace_paths(trees: Trees, leaves: Ints, parents: Int32s, places: Ints, paths: Ints) -> None:
-    """Write each row's nodes in all trees, numbered through them all, to end just before `paths[places[row]]`.
+    """Write each row's nodes in all the trees, ending just before `paths[places[row]]`.
 
-    Each place moves back by the length of the row's paths. If `paths` is empty, that is all that happens.
+    Nodes are numbered through all the trees. Each of `places` moves back by the length of its row's paths. If
+    `paths` is empty nothing else happens, which lets the caller measure the paths first.
     """
     first = 0
     for member in range(len(leaves)):

@@ -11,23 +11,23 @@ LANES = 4
 
 
 @subroutine
-def _next_eight(wide: Stream) -> tuple[simd.Vector, Stream]:
-    words, wide = next_word(wide)
-    more, wide = next_word(wide)
-    return simd.shuffle(words, more, (0, 1, 2, 3, 4, 5, 6, 7)), wide
+def _next_eight(vector_stream: Stream) -> tuple[simd.Vector, Stream]:
+    words, vector_stream = next_word(vector_stream)
+    more, vector_stream = next_word(vector_stream)
+    return simd.shuffle(words, more, (0, 1, 2, 3, 4, 5, 6, 7)), vector_stream
 
 
 @subroutine
-def _fill_dirichlet(weights: Floats, wide: Stream) -> Stream:
-    """Weights with a mean of 1."""
+def _fill_dirichlet(weights: Floats, vector_stream: Stream) -> Stream:
+    """Fill `weights` with a flat Dirichlet draw, scaled to a mean of 1."""
     totals, total, n_paired = simd.splat(0.0, LANES), 0.0, len(weights) & -2 * LANES
-    for first in range(0, n_paired, 2 * LANES):  # A logarithm is a long chain, so two run side by side.
-        words, wide = _next_eight(wide)
+    for first in range(0, n_paired, 2 * LANES):  # A logarithm has a long latency, so two run at once.
+        words, vector_stream = _next_eight(vector_stream)
         drawn = exponentials(words)
         simd.store(weights, first, drawn)
         totals = totals + simd.shuffle(drawn, drawn, (0, 1, 2, 3)) + simd.shuffle(drawn, drawn, (4, 5, 6, 7))
     for first in range(n_paired, len(weights), LANES):
-        words, wide = next_word(wide)
+        words, vector_stream = next_word(vector_stream)
         drawn = exponentials(words)
         if first + LANES <= len(weights):
             simd.store(weights, first, drawn)
@@ -39,7 +39,7 @@ def _fill_dirichlet(weights: Floats, wide: Stream) -> Stream:
     scale = len(weights) / (total + simd.total(totals))
     for unit in range(len(weights)):
         weights[unit] *= scale
-    return wide
+    return vector_stream
 
 
 class BayesianSampler(NamedTuple):
@@ -48,6 +48,6 @@ class BayesianSampler(NamedTuple):
 
     @subroutine
     def fill_counts(self, counts: Floats, scratch: Ints, replicate: int) -> None:
-        wide, _ = widen(open_stream(self.seed, replicate, COUNTS))
+        vector_stream, _ = widen(open_stream(self.seed, replicate, COUNTS))
         for h in range(len(self.bounds) - 1):
-            wide = _fill_dirichlet(counts[self.bounds[h] : self.bounds[h + 1]], wide)
+            vector_stream = _fill_dirichlet(counts[self.bounds[h] : self.bounds[h + 1]], vector_stream)

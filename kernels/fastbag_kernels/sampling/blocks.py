@@ -42,7 +42,7 @@ def _draw_geometric(
 
 
 class BlocksSampler(NamedTuple):
-    """Each stratum is a series, no shorter than `length`. Scratch: 4 words a unit, and 4 more."""
+    """Each stratum is a series that is no shorter than `length`. It needs 4 words of scratch per unit, plus 4."""
 
     seed: int
     bounds: Ints
@@ -94,7 +94,7 @@ class BlocksSampler(NamedTuple):
     @subroutine
     def fill_counts(self, counts: Array, scratch: Ints, replicate: int) -> None:
         n_words = self.draw_runs(scratch, replicate)
-        # Mark each run's ends and add the marks up. The marks may be negative, which counts cannot hold.
+        # Add 1 at each start and -1 at each stop, then accumulate. `counts` may be unable to hold a -1.
         steps = scratch[n_words : n_words + len(counts) + 1]
         clear(steps)
         for word in range(0, n_words, 2):

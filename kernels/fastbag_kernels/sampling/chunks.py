@@ -1,4 +1,4 @@
-"""One chunk's part of a resample of rows that lie in many chunks."""
+"""Draws one chunk's part of a resample, for rows that are spread over many chunks."""
 
 from typing import NamedTuple
 

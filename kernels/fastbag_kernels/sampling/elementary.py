@@ -35,7 +35,7 @@ def log_of(x: float) -> float:
 
 @subroutine
 def log_of_one_plus(x: float) -> float:
-    """Precise for a small x too: the second factor undoes the rounding of 1 + x."""
+    """log(1 + x), precise for a small x too. The second factor undoes the rounding of 1 + x."""
     rounded = 1 + x
     return x if rounded == 1 else log_of(rounded) * (x / (rounded - 1))
 

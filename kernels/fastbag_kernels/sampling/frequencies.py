@@ -1,7 +1,7 @@
-"""Draws from units that each stand for many copies, at the cost of one variate a unit.
+"""Draws from units that each stand for many copies, at the cost of one random variate for each unit.
 
-A unit's count is the total that its copies would get as rows of their own. `copies` is positive, and
-`totals` holds its sum in each stratum.
+A unit's count is the total that its copies would get as rows of their own. `copies` is positive, and `totals`
+holds its sum in each stratum.
 """
 
 from typing import NamedTuple
@@ -22,7 +22,7 @@ def fill_by_binomials(counts: Array, copies: Array, total: int, size: int, strea
     return stream
 
 
-class _Table(NamedTuple):
+class _FrequencyTable(NamedTuple):
     seed: int
     bounds: Ints
     sizes: Ints
@@ -30,8 +30,8 @@ class _Table(NamedTuple):
     totals: Ints
 
 
-class BinomialSampler(_Table):
-    """With replacement."""
+class BinomialSampler(_FrequencyTable):
+    """Draws copies with replacement."""
 
     @subroutine
     def fill_counts(self, counts: Array, scratch: Ints, replicate: int) -> None:
@@ -43,8 +43,8 @@ class BinomialSampler(_Table):
             )
 
 
-class HypergeometricSampler(_Table):
-    """Without replacement."""
+class HypergeometricSampler(_FrequencyTable):
+    """Draws copies without replacement."""
 
     @subroutine
     def fill_counts(self, counts: Array, scratch: Ints, replicate: int) -> None:

@@ -14,7 +14,7 @@ from ..compiler.machine import trailing_zeros
 from .sampler import clear
 from .streams import COUNTS, Stream, below, digits_per_word, fair_word, next_word, open_stream, take, widen
 
-FEWEST_ROWS_FOR_POISSON = 192
+MIN_ROWS_FOR_POISSON = 192
 
 # Poisson(1) has P(k) proportional to 1/k!. So 24096/k! of the 65536 values of a lane stand for k: whole
 # numbers up to k = 4. The 276 values left hold the tail and a small chance of drawing again.
@@ -58,44 +58,47 @@ def _poisson_at(value: int, stream: Stream) -> tuple[int, Stream]:
 @subroutine
 def fill_poisson(counts: Array, stream: Stream) -> tuple[int, int, Stream]:
     """Independent Poisson(1) counts. Returns their total, and a number that none exceeds."""
-    wide, stream = widen(stream)
-    total, ceiling = 0, 4
+    vector_stream, stream = widen(stream)
+    total, max_count = 0, 4
     n_whole = len(counts) // LANES * LANES
     for block in range(0, n_whole, _ROWS_BEFORE_OVERFLOW):
         totals = simd.splat(np.int16(0), LANES)
         for first in range(block, min(block + _ROWS_BEFORE_OVERFLOW, n_whole), LANES):
-            words, wide = next_word(wide)
+            words, vector_stream = next_word(vector_stream)
             values = simd.reinterpret(words, np.int16)
             small = simd.convert(values >= _ENDS[0], np.int16) + simd.convert(values >= _ENDS[1], np.int16)
             small += simd.convert(values >= _ENDS[2], np.int16) + simd.convert(values >= _ENDS[3], np.int16)
             simd.store(counts, first, small)
             totals += small
-            unsettled = simd.bits(values >= _ENDS[4])
-            while unsettled:
-                lane = trailing_zeros(unsettled)
-                unsettled &= unsettled - 1
+            in_tail = simd.bits(values >= _ENDS[4])
+            while in_tail:
+                lane = trailing_zeros(in_tail)
+                in_tail &= in_tail - 1
                 count, stream = _poisson_at(int64(values[lane]), stream)
                 counts[first + lane] = count
-                total, ceiling = total + count - 4, max(ceiling, count)
+                total, max_count = total + count - 4, max(max_count, count)
         total += simd.total(totals)
     for row in range(n_whole, len(counts)):
         value, stream = below(stream, 2**16)
         count, stream = _poisson_at(value - 2**15, stream)
         counts[row] = count
-        total, ceiling = total + count, max(ceiling, count)
-    return total, ceiling, stream
+        total, max_count = total + count, max(max_count, count)
+    return total, max_count, stream
 
 
 @subroutine
-def _remove(counts: Array, n_draws: int, ceiling: int, stream: Stream) -> Stream:
-    """Take away `n_draws` of the draws, each as likely as any other: try places in a ceiling-high grid."""
-    bound = uint64(len(counts) * ceiling)
+def _remove(counts: Array, n_draws: int, max_count: int, stream: Stream) -> Stream:
+    """Remove `n_draws` of the draws, each as likely as any other.
+
+    It picks a row and a number below `max_count`, and accepts them if the number is below the row's count.
+    """
+    bound = uint64(len(counts) * max_count)
     while n_draws > 0:
         word, stream = fair_word(stream, bound)
         row, word = take(word, len(counts))
-        occupied = take(word, ceiling)[0] < counts[uint64(row)]
-        counts[uint64(row)] -= occupied
-        n_draws -= occupied
+        is_accepted = take(word, max_count)[0] < counts[uint64(row)]
+        counts[uint64(row)] -= is_accepted
+        n_draws -= is_accepted
     return stream
 
 
@@ -103,9 +106,9 @@ def _remove(counts: Array, n_draws: int, ceiling: int, stream: Stream) -> Stream
 def fill_multinomial(counts: Array, size: int, stream: Stream) -> Stream:
     """Overwrite `counts`, which is not empty, with `size` draws with replacement."""
     n_drawn = 0
-    if size >= len(counts) >= FEWEST_ROWS_FOR_POISSON:
-        n_drawn, ceiling, stream = fill_poisson(counts, stream)
-        stream = _remove(counts, n_drawn - size, ceiling, stream)
+    if size >= len(counts) >= MIN_ROWS_FOR_POISSON:
+        n_drawn, max_count, stream = fill_poisson(counts, stream)
+        stream = _remove(counts, n_drawn - size, max_count, stream)
     else:
         clear(counts)
     return scatter(counts, size - n_drawn, stream)

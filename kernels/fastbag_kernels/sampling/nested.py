@@ -11,7 +11,7 @@ from .streams import NESTED, below, open_stream
 
 
 class NestedSampler(NamedTuple):
-    """Replicate r redraws the draws of `outer`'s replicate `r // n_inner`. Scratch: a word a draw."""
+    """Replicate r resamples replicate `r // n_inner` of `outer`. It needs one word of scratch for each draw."""
 
     outer: Sampler
     seed: int
@@ -32,7 +32,7 @@ class NestedSampler(NamedTuple):
 
 
 class NestedBinomialSampler(NestedSampler):
-    """The same for counts that are too large to list. It needs no scratch."""
+    """A `NestedSampler` for counts that are too large to list draw by draw. It needs no scratch."""
 
     @subroutine
     def fill_counts(self, counts: Array, scratch: Ints, replicate: int) -> None:

@@ -1,4 +1,4 @@
-"""From counts to a sequence of draws."""
+"""Turns counts into a sequence of draws."""
 
 from ..compiler import simd, subroutine
 from ..compiler.dtypes import Array, int64, uint64
@@ -16,7 +16,7 @@ def list_draws(draws: Array, counts: Array, first_unit: int, stream: Stream) -> 
     size = 0
     for unit in range(len(counts)):
         count = int64(counts[unit])
-        if count <= LANES and size + LANES <= len(draws):  # A loop's exit could not be predicted.
+        if count <= LANES and size + LANES <= len(draws):  # One store avoids a loop's unpredictable exit.
             simd.store(draws, size, simd.splat(first_unit + unit, LANES))
         else:
             for position in range(size, size + count):

@@ -1,4 +1,4 @@
-"""What every scheme's sampler does: from a replicate's number to its counts.
+"""The interface of every scheme's sampler, which turns a replicate's number into its counts.
 
 Samplers draw units, which are rows or whole groups, numbered so that stratum h is the range from
 `bounds[h]` to `bounds[h + 1]`. A sampler is a NamedTuple that is never written to, so threads share it.
@@ -15,7 +15,7 @@ class Sampler(Protocol):
         """Overwrite `counts` with the number of times that each unit is drawn."""
 
 
-class Given(NamedTuple):
+class GivenSampler(NamedTuple):
     """Counts that the user drew."""
 
     counts: Int32s

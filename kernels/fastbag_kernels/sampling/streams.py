@@ -15,7 +15,7 @@ from ..compiler.machine import leading_zeros, multiply_wide
 Stream = tuple[Any, Any, Any, Any]
 Word = Any
 
-# Purposes. Each has streams of its own, so that one use of a replicate never disturbs another.
+# Each purpose has streams of its own, so that one use of a replicate never disturbs another.
 COUNTS, ORDER, FEATURES, PERMUTATION = 0, 1, 2, 3
 CATEGORIES = 8
 NESTED = 16
@@ -42,7 +42,7 @@ def open_stream(seed: int, replicate: int, purpose: int) -> Stream:
 
 @subroutine
 def next_word(stream: Stream) -> tuple[Word, Stream]:
-    """64 random bits, or a vector of them from a wide stream."""
+    """64 random bits, or a vector of such words if the stream comes from `widen`."""
     a, b, c, counter = stream
     word = a + b + counter
     rotated = (c << uint64(24)) | (c >> uint64(40))
@@ -58,7 +58,7 @@ def _next_vector(stream: Stream) -> tuple[simd.Vector, Stream]:
 
 @subroutine
 def widen(stream: Stream) -> tuple[Stream, Stream]:
-    """A wide stream, which is four streams in the lanes of vectors, seeded from `stream`."""
+    """Seed a vector stream, which is four streams in four lanes. Returns it and the advanced `stream`."""
     a, stream = _next_vector(stream)
     b, stream = _next_vector(stream)
     c, stream = _next_vector(stream)
@@ -110,7 +110,10 @@ _SMALL_PACKINGS = np.array([_packing(base) for base in range(256)])
 
 @subroutine
 def digits_per_word(base: int) -> tuple[int, Word]:
-    """How many digits below `base` to take from a word, and their bound: at most 2**58, to rarely redraw."""
+    """How many digits below `base` to take from one word, and the product of their bases.
+
+    The product is at most 2**58 if there are several digits, so that `fair_word` rarely has to draw again.
+    """
     if base < len(_SMALL_PACKINGS):
         return _SMALL_PACKINGS[base, 0], uint64(_SMALL_PACKINGS[base, 1])
     n_digits = max(58 // (64 - leading_zeros(int64(base - 1))), 1)

@@ -10,17 +10,17 @@ from ..compiler.machine import leading_zeros
 from .streams import COUNTS, Stream, below, next_word, open_stream, widen
 
 LANES = 16
-FEWEST_UNITS_FOR_COINS = 64
+MIN_UNITS_FOR_BERNOULLI = 64
 
 
 @subroutine
-def _toss_coins(counts: Array, size: int, stream: Stream) -> tuple[int, Stream]:
-    """Keep each unit with one chance, close to `size / len(counts)`. Returns how many were kept."""
-    wide, stream = widen(stream)
+def _fill_bernoulli(counts: Array, size: int, stream: Stream) -> tuple[int, Stream]:
+    """Keep each unit independently, with a chance close to `size / len(counts)`. Returns the number kept."""
+    vector_stream, stream = widen(stream)
     end = size * (2**16 - 1) // len(counts) - 2**15
     n_kept = 0
     for first in range(0, len(counts), LANES):
-        words, wide = next_word(wide)
+        words, vector_stream = next_word(vector_stream)
         kept = simd.convert(simd.reinterpret(words, np.int16) < end, np.int16)
         if first + LANES <= len(counts):
             simd.store(counts, first, kept)
@@ -35,13 +35,13 @@ def _toss_coins(counts: Array, size: int, stream: Stream) -> tuple[int, Stream]:
 @subroutine
 def _fill_subsample(counts: Array, size: int, stream: Stream) -> Stream:
     """Start near `size`, then add or drop random units. No step favours a unit, so no subset is favoured."""
-    if min(size, len(counts) - size) >= FEWEST_UNITS_FOR_COINS // 2:
-        n_kept, stream = _toss_coins(counts, size, stream)
+    if min(size, len(counts) - size) >= MIN_UNITS_FOR_BERNOULLI // 2:
+        n_kept, stream = _fill_bernoulli(counts, size, stream)
     else:
-        most = 2 * size > len(counts)
+        starts_full = 2 * size > len(counts)
         for unit in range(len(counts)):
-            counts[unit] = most
-        n_kept = most * len(counts)
+            counts[unit] = starts_full
+        n_kept = starts_full * len(counts)
     wanted, n_changes = int64(size > n_kept), abs(size - n_kept)
     while n_changes > 0:
         unit, stream = below(stream, len(counts))
@@ -63,35 +63,35 @@ class SubsampleSampler(NamedTuple):
 
 
 @subroutine
-def _draw_successively(counts: Array, size: int, tickets: Ints, tree: Ints, stream: Stream) -> Stream:
-    """Draw from the tickets left, in a binary tree of sums whose node k has children 2k and 2k + 1."""
+def _draw_successively(counts: Array, size: int, integer_weights: Ints, tree: Ints, stream: Stream) -> Stream:
+    """Draw from the units that are left, using a binary tree of sums whose node k has children 2k and 2k + 1."""
     n_leaves = 1 << (64 - leading_zeros(int64((len(counts) - 1) | 1)))
     for unit in range(n_leaves):
-        tree[n_leaves + unit] = tickets[unit] if unit < len(counts) else 0
+        tree[n_leaves + unit] = integer_weights[unit] if unit < len(counts) else 0
     for node in range(n_leaves - 1, 0, -1):
         tree[node] = tree[2 * node] + tree[2 * node + 1]
     for _ in range(size):
-        ticket, stream = below(stream, tree[1])
+        point, stream = below(stream, tree[1])
         node = 1
         while node < n_leaves:
             left = tree[uint64(2 * node)]
-            node, ticket = 2 * node + (ticket >= left), ticket - left * (ticket >= left)
-        gone = tree[node]
+            node, point = 2 * node + (point >= left), point - left * (point >= left)
+        drawn_weight = tree[node]
         while node > 0:
-            tree[uint64(node)] -= gone
+            tree[uint64(node)] -= drawn_weight
             node >>= 1
     for unit in range(len(counts)):
-        counts[unit] = tree[n_leaves + unit] != tickets[unit]
+        counts[unit] = tree[n_leaves + unit] != integer_weights[unit]
     return stream
 
 
 class SuccessiveSampler(NamedTuple):
-    """Each draw takes one of the units left, in proportion to its tickets. Scratch: 4 words a unit."""
+    """Each draw takes one of the units left, in proportion to its weight. It needs 4 words of scratch per unit."""
 
     seed: int
     bounds: Ints
     sizes: Ints
-    tickets: Ints
+    integer_weights: Ints
 
     @subroutine
     def fill_counts(self, counts: Array, scratch: Ints, replicate: int) -> None:
@@ -99,5 +99,5 @@ class SuccessiveSampler(NamedTuple):
         for h in range(len(self.sizes)):
             first, last = self.bounds[h], self.bounds[h + 1]
             stream = _draw_successively(
-                counts[first:last], self.sizes[h], self.tickets[first:last], scratch, stream
+                counts[first:last], self.sizes[h], self.integer_weights[first:last], scratch, stream
             )

@@ -1,6 +1,6 @@
 """Binomial, Poisson, hypergeometric and gamma variates, in a time that does not grow with their means.
 
-All are exact, by inversion or rejection: no law is replaced by its normal limit. Tests of acceptance are
+All are exact, by inversion or rejection: no distribution is replaced by its normal limit. Tests of acceptance are
 written in distances from the mode, so that they keep their precision on counts up to 2**52.
 """
 
@@ -17,7 +17,7 @@ from .streams import Stream, uniform
 
 SMALLEST_MEAN_FOR_REJECTION = 10
 
-# Stadlober's hat is this many standard deviations wide, and this much more.
+# The width of Stadlober's envelope is this many standard deviations, plus a constant.
 _WIDTH_IN_DEVIATIONS = 2 * math.sqrt(2 / math.e)
 _EXTRA_WIDTH = 3 - 2 * math.sqrt(3 / math.e)
 
@@ -58,7 +58,7 @@ def _invert_binomial(n: float, p: float, stream: Stream) -> tuple[float, Stream]
             point -= chance
             chance *= odds * (n - k) / (k + 1)
             k += 1
-        if chance > 0:  # Otherwise rounding left something of the point.
+        if chance > 0:  # Otherwise rounding put the point beyond the total probability.
             return k, stream
 
 
@@ -96,7 +96,7 @@ def binomial(n: int, part: int, whole: int, stream: Stream) -> tuple[int, Stream
     return int64(k) if rarer == part else n - int64(k), stream
 
 
-class _PoissonLaw(NamedTuple):
+class _PoissonDistribution(NamedTuple):
     mean: float
     variance: float
     mode: float
@@ -108,8 +108,8 @@ class _PoissonLaw(NamedTuple):
         return step * log_of(self.mean / (self.mode + 1)) - _curvature(self.mode, step)
 
 
-class _HypergeometricLaw(NamedTuple):
-    """At the mode: the marked items that are left, and the other items that are drawn and left."""
+class _HypergeometricDistribution(NamedTuple):
+    """The last three fields are the other cells of the two-by-two table, at the mode."""
 
     mean: float
     variance: float
@@ -128,20 +128,24 @@ class _HypergeometricLaw(NamedTuple):
 
 
 @subroutine
-def _ratio_of_uniforms(law: _PoissonLaw | _HypergeometricLaw, stream: Stream) -> tuple[int, Stream]:
+def _ratio_of_uniforms(
+    distribution: _PoissonDistribution | _HypergeometricDistribution, stream: Stream
+) -> tuple[int, Stream]:
     """Stadlober's (1990) method."""
-    width = _WIDTH_IN_DEVIATIONS * math.sqrt(law.variance + 0.5) + _EXTRA_WIDTH
+    width = _WIDTH_IN_DEVIATIONS * math.sqrt(distribution.variance + 0.5) + _EXTRA_WIDTH
     while True:
         u, stream = uniform(stream)
         v, stream = uniform(stream)
-        step = np.floor(law.mean - law.mode + 0.5 + width * (v - 0.5) / (1 - u))
-        if 0 <= law.mode + step <= law.largest and 2 * log_of(1 - u) <= law.log_ratio(step):
-            return int64(law.mode + step), stream
+        step = np.floor(distribution.mean - distribution.mode + 0.5 + width * (v - 0.5) / (1 - u))
+        if 0 <= distribution.mode + step <= distribution.largest and 2 * log_of(
+            1 - u
+        ) <= distribution.log_ratio(step):
+            return int64(distribution.mode + step), stream
 
 
 @subroutine
 def poisson(mean: int, stream: Stream) -> tuple[int, Stream]:
-    return _ratio_of_uniforms(_PoissonLaw(float(mean), float(mean), float(mean), 2.0**62), stream)
+    return _ratio_of_uniforms(_PoissonDistribution(float(mean), float(mean), float(mean), 2.0**62), stream)
 
 
 @subroutine
@@ -152,7 +156,9 @@ def hypergeometric(n: int, part: int, whole: int, stream: Stream) -> tuple[int, 
         mean, mode = drawn * (marked / whole), np.floor((drawn + 1) * ((marked + 1) / (whole + 2)))
         variance, largest = mean * (1 - marked / whole) * (whole - drawn) / (whole - 1), min(marked, drawn)
         cells = marked - mode, drawn - mode, whole - marked - drawn + mode
-        k, stream = _ratio_of_uniforms(_HypergeometricLaw(mean, variance, mode, largest, *cells), stream)
+        k, stream = _ratio_of_uniforms(
+            _HypergeometricDistribution(mean, variance, mode, largest, *cells), stream
+        )
     k = k if marked == part else drawn - k
     return k if drawn == n else part - k, stream
 

@@ -1,1 +1,1 @@
-"""Twins of the table and the split search for sparse matrices, whose cost follows the non-zeros."""
+"""The table, split search and traversal for sparse matrices. Their cost follows the number of non-zeros."""

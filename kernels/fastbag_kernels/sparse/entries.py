@@ -10,11 +10,11 @@ from ..compiler.machine import leading_zeros
 from ..trees.sorting import LOW_HALF, Sorter
 
 # Linking and sorting an entry costs about as much as scanning this many.
-SCANS_A_LINK = 3
+SCANS_PER_LINK = 3
 _BASE, _END, _IS_LINKED = range(3)
 
 
-class Lists(NamedTuple):
+class CompressedLists(NamedTuple):
     """Lists of words, end to end. A word has a code in its high half."""
 
     words: Ints
@@ -26,13 +26,13 @@ class Lists(NamedTuple):
 
 
 class SparseColumns(NamedTuple):
-    """As `Columns`, twins included, but only the entries that are not zero have codes."""
+    """The sparse form of `Columns`, in which only the entries that are not zero have codes."""
 
-    by_column: Lists  # Code and row, in rising order.
-    by_row: Lists  # Code and column.
+    by_column: CompressedLists  # Each word is a code and a row, in increasing order.
+    by_row: CompressedLists  # Each word is a code and a column.
     zero: int  # The code of zero.
-    last: int  # The code of a missing value, which in a twin is 0.
-    twins: Int32s
+    last: int  # The code of a missing value, except in a second column, where it is 0.
+    second_columns: Int32s
     features: Int32s
 
     @subroutine
@@ -40,8 +40,11 @@ class SparseColumns(NamedTuple):
         return code == 0 or code == self.last
 
 
-class Entries(NamedTuple):
-    """Scratch. A place or link counts from the node's base, so those of earlier nodes need no clearing."""
+class NodeEntries(NamedTuple):
+    """Scratch for finding a node's entries.
+
+    Places and links count from a base that rises with each node, so those of earlier nodes need no clearing.
+    """
 
     words: Ints  # The code and the position in the node of each entry found.
     places: Ints  # For each row, its position in the node.
@@ -51,7 +54,7 @@ class Entries(NamedTuple):
     sorter: Sorter
 
     @classmethod
-    def allocate(cls, columns: SparseColumns) -> "Entries":
+    def allocate(cls, columns: SparseColumns) -> "NodeEntries":
         n_rows, links = len(columns.by_row.starts) - 1, np.empty((len(columns.by_row.words), 2), np.int64)
         places, heads = np.full(n_rows, -1), np.full(len(columns.features), -1)
         return cls(
@@ -59,10 +62,10 @@ class Entries(NamedTuple):
         )
 
     @subroutine
-    def enter(self, columns: SparseColumns, rows: Array, n_rows: int, n_wanted: int) -> None:
-        """Prepare for about `n_wanted` columns of the first `n_rows` of `rows`."""
+    def load_node(self, columns: SparseColumns, rows: Array, n_rows: int, n_wanted: int) -> None:
+        """Prepare to look up about `n_wanted` columns for the node whose rows are the first `n_rows` of `rows`."""
         base = end = self.state[_END]
-        is_linked = SCANS_A_LINK * n_rows * len(columns.twins) < n_wanted * len(self.places)
+        is_linked = SCANS_PER_LINK * n_rows * len(columns.second_columns) < n_wanted * len(self.places)
         if is_linked:
             for position in range(n_rows - 1, -1, -1):
                 start, stop = columns.by_row.bounds(int64(rows[uint64(position)]))

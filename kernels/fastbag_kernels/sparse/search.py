@@ -11,81 +11,81 @@ import numpy as np
 from ..compiler import subroutine
 from ..compiler.dtypes import uint64
 from ..sampling.streams import Word
-from ..trees.bag import Bag, Sample
-from ..trees.criteria import Criterion, Summary
+from ..trees.bag import Bag, TreeSample
+from ..trees.criteria import Criterion, NodeSummary
 from ..trees.lanes import NO_GAIN
 from ..trees.rules import Rules
-from ..trees.search.draw import Draw
+from ..trees.search.features import FeatureSampler
 from ..trees.search.splits import Split, is_better
 from ..trees.sorting import LOW_HALF
-from .entries import Entries, SparseColumns
+from .entries import NodeEntries, SparseColumns
 
 
-class Limits(NamedTuple):
-    """What one side of a split may hold, if both are to have their minimum."""
+class ChildLimits(NamedTuple):
+    """The limits on one child of a split that leave both children their minimum size."""
 
-    least_weight: float
-    most_weight: float
-    fewest_copies: int
-    most_copies: int  # 0 if copies need no counting.
+    min_weight: float
+    max_weight: float
+    min_samples: int
+    max_samples: int  # 0 if the samples need no counting.
 
 
 class SparseSearch(NamedTuple):
-    """What `Search` is for dense codes. It draws the same columns and finds the same split."""
+    """The sparse form of `DenseSearch`. It draws the same columns and finds the same split."""
 
-    draw: Draw
-    entries: Entries
+    sampler: FeatureSampler
+    entries: NodeEntries
     categories: None = None
 
     @classmethod
     def allocate(cls, columns: SparseColumns) -> "SparseSearch":
-        return cls(Draw.allocate(len(columns.twins)), Entries.allocate(columns))
+        return cls(FeatureSampler.allocate(len(columns.second_columns)), NodeEntries.allocate(columns))
 
     @subroutine
     def best_split(
         self,
         criterion: Criterion,
-        node: Summary,
+        node: NodeSummary,
         bag: Bag,
         columns: SparseColumns,
-        sample: Sample,
+        sample: TreeSample,
         rules: Rules,
         min_weight: float,
         key: Word,
     ) -> Split:
-        draw, words, n_rows = self.draw, self.entries.words, node.stop - node.start
-        min_weight, fewest = min_weight or -np.inf, rules.min_copies_in_leaf
-        most = bag.count_copies(sample, node.start, node.stop) - fewest if fewest > 1 else 0
-        limits = Limits(min_weight, node.weight - min_weight, fewest, most)
-        enough = criterion.ceiling(node, bag) - node.tolerance / 2
-        self.entries.enter(columns, bag.rows[uint64(node.start) :], n_rows, rules.max_features)
+        sampler, words, n_rows = self.sampler, self.entries.words, node.stop - node.start
+        min_weight, min_samples = min_weight or -np.inf, rules.min_samples_leaf
+        max_samples = bag.count_samples(sample, node.start, node.stop) - min_samples if min_samples > 1 else 0
+        limits = ChildLimits(min_weight, node.weight - min_weight, min_samples, max_samples)
+        enough = criterion.max_gain(node, bag) - node.tolerance / 2
+        self.entries.load_node(columns, bag.rows[uint64(node.start) :], n_rows, rules.max_features)
 
         best, n_drawn, n_columns, lane, any_varies = Split(NO_GAIN, 0, 0), 0, 0, 0, False
         while n_drawn < (rules.max_features if any_varies else len(sample.features)) and best.gain < enough:
             # No column is marked as constant here, so the node's place does not matter.
-            key, n_columns = draw.next(columns, sample.features, key, 0, n_drawn, n_columns)
+            key, n_columns = sampler.next(columns, sample.features, key, 0, n_drawn, n_columns)
             n_drawn += 1
             while lane < n_columns and not best.gain >= enough:
-                n_found = self.entries.find(columns, draw.column(lane))
+                n_found = self.entries.find(columns, sampler.column(lane))
                 if n_found > 0 and (n_found < n_rows or words[0] ^ words[uint64(n_found - 1)] > LOW_HALF):
                     any_varies = True
                     best = self._sweep(
                         criterion, node, bag, sample, limits, columns.zero, n_found, lane, best
                     )
                 lane += 1
-        draw.undo(n_drawn)
+        sampler.undo(n_drawn)
         if best.gain > NO_GAIN:
-            self._read(columns, node, bag, draw.column(best.lane))
+            self._read(columns, node, bag, sampler.column(best.lane))
         return best
 
     @subroutine
     def _sweep(
         self,
         criterion: Criterion,
-        node: Summary,
+        node: NodeSummary,
         bag: Bag,
-        sample: Sample,
-        limits: Limits,
+        sample: TreeSample,
+        limits: ChildLimits,
         zero: int,
         n_found: int,
         lane: int,
@@ -99,26 +99,26 @@ class SparseSearch(NamedTuple):
         for i, step, n_left in (0, 1, n_below), (n_found - 1, -1, (n_found - n_below) * has_zeros):
             if n_left == 0:
                 continue
-            state, copies = criterion.begin(node), 0
+            state, n_samples = criterion.start_sweep(node), 0
             while n_left > 0:
                 code, position = words[uint64(i)] >> 32, words[uint64(i)] & LOW_HALF
                 i, n_left = i + step, n_left - 1
                 following = zero if n_left == 0 and has_zeros else words[uint64(i)] >> 32
-                state, weight, gain = criterion.pass_row(node, bag, state, position)
-                if limits.most_copies:
-                    copies += sample.counts[uint64(bag.row(node.start + position))]
+                state, weight, gain = criterion.move_row_left(node, bag, state, position)
+                if limits.max_samples:
+                    n_samples += sample.counts[uint64(bag.row(node.start + position))]
                 split = Split(gain, lane, min(code, following))
                 if (
                     is_better(node, split, best)
                     and code != following
-                    and limits.least_weight <= weight <= limits.most_weight
-                    and (limits.most_copies == 0 or limits.fewest_copies <= copies <= limits.most_copies)
+                    and limits.min_weight <= weight <= limits.max_weight
+                    and (limits.max_samples == 0 or limits.min_samples <= n_samples <= limits.max_samples)
                 ):
                     best = split
         return best
 
     @subroutine
-    def _read(self, columns: SparseColumns, node: Summary, bag: Bag, column: int) -> None:
+    def _read(self, columns: SparseColumns, node: NodeSummary, bag: Bag, column: int) -> None:
         for position in range(node.stop - node.start):
             bag.codes[position] = columns.zero
         for i in range(self.entries.find(columns, column)):

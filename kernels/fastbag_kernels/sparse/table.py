@@ -6,8 +6,8 @@ from ..compiler import kernel, subroutine
 from ..compiler.dtypes import Floats, Int32s, Ints, uint64
 from ..compiler.machine import choose
 
-BAND_BITS = 6
-BAND = 2**BAND_BITS  # Rows that share a word of marks.
+MASK_SHIFT = 6
+ROWS_PER_MASK = 2**MASK_SHIFT  # The rows are in groups of this size, so that a mask has a bit for each.
 
 
 class SparseTable(NamedTuple):
@@ -15,30 +15,30 @@ class SparseTable(NamedTuple):
 
     values: Floats
     features: Int32s
-    starts: Ints  # Of each row's entries, and then the end.
-    # By band, and by feature modulo a power of two: a mark for each row that has an entry there.
-    bands: Ints
+    starts: Ints  # Where each row's entries start, and then where the last row's end.
+    # By group of rows, and by feature modulo a power of two: a bit for each row that has an entry there.
+    row_masks: Ints
     n_rows: int
     n_features: int
     has_missing: bool
     n_categories: None = None
 
     @subroutine
-    def marked(self, band: int, feature: int) -> int:
-        """The rows of a band that may have an entry for a feature."""
-        return self.bands[uint64(band), uint64(feature & self.bands.shape[1] - 1)]
+    def row_mask(self, group: int, feature: int) -> int:
+        """A mask of the rows in a group that may have an entry for a feature."""
+        return self.row_masks[uint64(group), uint64(feature & self.row_masks.shape[1] - 1)]
 
     @subroutine
     def at(self, row: int, feature: int) -> float:
         return (
             self.look_up(row, feature)
-            if self.marked(row >> BAND_BITS, feature) >> (row & BAND - 1) & 1
+            if self.row_mask(row >> MASK_SHIFT, feature) >> (row & ROWS_PER_MASK - 1) & 1
             else 0.0
         )
 
     @subroutine
     def look_up(self, row: int, feature: int) -> float:
-        """For a row that has any entry."""
+        """Find a value by binary search. Trusts that the row has at least one entry."""
         first = self.starts[uint64(row)]
         n_left = self.starts[uint64(row + 1)] - first
         while n_left > 1:
@@ -57,8 +57,8 @@ class SparseTable(NamedTuple):
 
 
 @kernel
-def set_marks(table: SparseTable) -> None:
+def fill_row_masks(table: SparseTable) -> None:
     for row in range(table.n_rows):
-        marks = table.bands[uint64(row >> BAND_BITS)]
+        masks = table.row_masks[uint64(row >> MASK_SHIFT)]
         for i in range(table.starts[row], table.starts[row + 1]):
-            marks[uint64(table.features[uint64(i)] & len(marks) - 1)] |= 1 << (row & BAND - 1)
+            masks[uint64(table.features[uint64(i)] & len(masks) - 1)] |= 1 << (row & ROWS_PER_MASK - 1)

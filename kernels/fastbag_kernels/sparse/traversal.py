@@ -1,7 +1,8 @@
-"""Finds the leaves of sparse rows, a band of them at a time.
+"""Finds the leaves of sparse rows, in groups of 64.
 
-Sparse data makes long chains of splits, at each of which nearly all rows hold zero and go the same way. So
-the rows of a band travel as one set of bits, and only those that are marked for a feature are looked at.
+Sparse data makes long chains of splits, at each of which nearly all rows hold zero and go the same way. So the
+rows of a group go down the tree as one bit mask, and only those that may have an entry for a split's feature
+are looked up.
 """
 
 from typing import NamedTuple
@@ -9,64 +10,64 @@ from typing import NamedTuple
 from ..compiler import subroutine
 from ..compiler.dtypes import Array, Ints, int64, uint64
 from ..compiler.machine import local, trailing_zeros
-from ..trees.nodes import Tree
+from ..trees.nodes import Tree, is_leaf, left_child, missing_goes_left
 from ..trees.traversal import nth_row
-from .table import BAND, BAND_BITS, SparseTable
+from .table import MASK_SHIFT, ROWS_PER_MASK, SparseTable
 
 
 class SparseTraversal(NamedTuple):
-    """A `Traversal`."""
+    """A `Traversal` of a sparse table."""
 
     table: SparseTable
 
     @subroutine
-    def enter_rows(self, first: int, last: int) -> None:
+    def load_rows(self, first: int, last: int) -> None:
         pass
 
     @subroutine
-    def enter_tree(self, tree: Tree) -> None:
+    def load_tree(self, tree: Tree) -> None:
         pass
 
     @subroutine
-    def find(self, tree: Tree, first: int, rows: Ints | None, n_rows: int, leaves: Ints) -> None:
-        places, i = local(BAND), 0
+    def find_leaves(self, tree: Tree, first: int, rows: Ints | None, n_rows: int, leaves: Ints) -> None:
+        places, i = local(ROWS_PER_MASK), 0
         while i < n_rows:
-            band, together = nth_row(rows, i) >> BAND_BITS, 0
-            while i < n_rows and nth_row(rows, i) >> BAND_BITS == band:
-                bit = nth_row(rows, i) & BAND - 1
-                places[uint64(bit)], together, i = i, together | 1 << bit, i + 1
-            _descend_band(tree.nodes, self.table, (first >> BAND_BITS) + band, together, places, leaves)
+            group, mask = nth_row(rows, i) >> MASK_SHIFT, 0
+            while i < n_rows and nth_row(rows, i) >> MASK_SHIFT == group:
+                bit = nth_row(rows, i) & ROWS_PER_MASK - 1
+                places[uint64(bit)], mask, i = i, mask | 1 << bit, i + 1
+            _descend_group(tree.nodes, self.table, (first >> MASK_SHIFT) + group, mask, places, leaves)
 
 
 @subroutine
-def _descend_band(
-    nodes: Array, table: SparseTable, band: int, together: int, places: Ints, leaves: Ints
+def _descend_group(
+    nodes: Array, table: SparseTable, group: int, mask: int, places: Ints, leaves: Ints
 ) -> None:
-    # Sets that wait share no row, so there are never more than a band has rows.
-    waiting, waiting_at, n_waiting, position = local(BAND), local(BAND), 0, 0
+    # The masks on the stack share no row, so there are never more of them than a group has rows.
+    pending, pending_at, n_pending, position = local(ROWS_PER_MASK), local(ROWS_PER_MASK), 0, 0
     while True:
         node = nodes[uint64(position)]
-        child, feature = int64(node["child"]), int64(node["feature"])
-        if child < 0:
-            while together:
-                leaves[uint64(places[uint64(trailing_zeros(together))])] = position
-                together &= together - 1
-            if n_waiting == 0:
+        feature, left, missing_go_left = int64(node["feature"]), left_child(node), missing_goes_left(node)
+        if is_leaf(node):
+            while mask:
+                leaves[uint64(places[uint64(trailing_zeros(mask))])] = position
+                mask &= mask - 1
+            if n_pending == 0:
                 return
-            n_waiting -= 1
-            together, position = waiting[uint64(n_waiting)], waiting_at[uint64(n_waiting)]
+            n_pending -= 1
+            mask, position = pending[uint64(n_pending)], pending_at[uint64(n_pending)]
             continue
 
-        zero_goes_right, marked, leaving = node["value"] < 0.0, table.marked(band, feature) & together, 0
-        while marked:
-            bit = trailing_zeros(marked)
-            x = table.look_up(band * BAND + bit, feature)
-            goes_right = (x > node["value"]) | ((x != x) & (child & 1 == 0))
-            leaving, marked = leaving | (goes_right != zero_goes_right) << bit, marked & marked - 1
-        waiting[uint64(n_waiting)], waiting_at[uint64(n_waiting)] = leaving, (child | 1) + 1 - zero_goes_right
-        all_leave = leaving == together
-        n_waiting += (leaving != 0) & (not all_leave)
-        together, position = (
-            together ^ leaving * (not all_leave),
-            (child | 1) + (zero_goes_right != all_leave),
+        zero_goes_right, nonzero, leaving = node["value"] < 0.0, table.row_mask(group, feature) & mask, 0
+        while nonzero:
+            bit = trailing_zeros(nonzero)
+            x = table.look_up(group * ROWS_PER_MASK + bit, feature)
+            goes_right = (x > node["value"]) | ((x != x) & (missing_go_left == 0))
+            leaving, nonzero = leaving | (goes_right != zero_goes_right) << bit, nonzero & nonzero - 1
+        pending[uint64(n_pending)], pending_at[uint64(n_pending)] = leaving, left + 1 - zero_goes_right
+        all_leave = leaving == mask
+        n_pending += (leaving != 0) & (not all_leave)
+        mask, position = (
+            mask ^ leaving * (not all_leave),
+            left + (zero_goes_right != all_leave),
         )

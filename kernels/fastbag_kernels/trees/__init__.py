@@ -1,1 +1,1 @@
-"""Exact CART on count-weighted rows. `growth.grow` is the place to start reading."""
+"""Exact CART on rows that have counts and weights. Start reading at `growth.TreeBuilder.grow`."""

@@ -1,4 +1,4 @@
-"""Rank codes as the search reads them: for a list of rows, in four columns at once."""
+"""The rank codes of the features, which the search reads for a list of rows in four columns at once."""
 
 from typing import NamedTuple
 
@@ -9,12 +9,12 @@ from ..compiler.dtypes import Array, Int32s, int64, uint64
 from ..compiler.simd import Vector
 from .lanes import LANES
 
-NO_TWIN = 0
+NO_SECOND_COLUMN = 0
 NO_MODE = -1
 
 
 @subroutine
-def _four(values: Array, places: tuple[int, int, int, int], offset: int) -> Vector:
+def _load_four(values: Array, places: tuple[int, int, int, int], offset: int) -> Vector:
     a, b, c, d = places[0] + offset, places[1] + offset, places[2] + offset, places[3] + offset
     four = values[uint64(a)], values[uint64(b)], values[uint64(c)], values[uint64(d)]
     return simd.convert(simd.lanes(four), np.int32)
@@ -28,25 +28,25 @@ def _starts_of(starts: Int32s | None, columns: Array) -> Vector:
 
 
 @subroutine
-def _ranked(starts: Int32s | None, own_starts: Vector, ranks: Int32s, codes: Vector) -> Vector:
+def _apply_ranks(starts: Int32s | None, rank_starts: Vector, ranks: Int32s, codes: Vector) -> Vector:
     if starts is None:
         return codes
-    places = simd.where(own_starts > 0, own_starts + codes, 0)
-    return simd.where(own_starts > 0, simd.gather(ranks, simd.reinterpret(places, np.uint32)), codes)
+    places = simd.where(rank_starts > 0, rank_starts + codes, 0)
+    return simd.where(rank_starts > 0, simd.gather(ranks, simd.reinterpret(places, np.uint32)), codes)
 
 
 class Codes(NamedTuple):
-    """One flat array: the codes row by row and then, unless rows are short, again column by column."""
+    """The codes in one flat array: row by row and then, unless rows are short, again column by column."""
 
     values: Array
     n_rows: int
     n_columns: int
-    fewest_for_columns: int  # A node with fewer rows reads less memory row by row.
+    min_rows_by_column: int  # A node with fewer rows reads less memory row by row.
 
     @subroutine
     def _layout(self, n_in_node: int) -> tuple[int, int, int]:
         """Where the copy that suits a node starts, and its steps from row to row and column to column."""
-        if n_in_node >= self.fewest_for_columns:
+        if n_in_node >= self.min_rows_by_column:
             return self.n_rows * self.n_columns, 1, self.n_rows
         return 0, self.n_columns, 1
 
@@ -57,8 +57,8 @@ class Codes(NamedTuple):
     @subroutine
     def locate(self, column: int) -> tuple[int, int]:
         """Where a whole column starts in `values`, and its step from row to row."""
-        first, step, across = self._layout(self.n_rows)
-        return first + column * across, step
+        first, step, column_step = self._layout(self.n_rows)
+        return first + column * column_step, step
 
     @subroutine
     def gather(
@@ -68,17 +68,25 @@ class Codes(NamedTuple):
 
         In a column whose start is above 0, `ranks[start + code]` takes the place of the code.
         """
-        first, step, across = self._layout(n_rows)
+        first, step, column_step = self._layout(n_rows)
         a, b, c, d = int64(columns[0]), int64(columns[1]), int64(columns[2]), int64(columns[3])
-        places = first + a * across, first + b * across, first + c * across, first + d * across
-        own = _starts_of(starts, columns)
-        last = _four(self.values, places, int64(rows[uint64(n_rows - 1)]) * step)
-        lowest = highest = _ranked(starts, own, ranks, last)
+        places = (
+            first + a * column_step,
+            first + b * column_step,
+            first + c * column_step,
+            first + d * column_step,
+        )
+        rank_starts = _starts_of(starts, columns)
+        last = _load_four(self.values, places, int64(rows[uint64(n_rows - 1)]) * step)
+        lowest = highest = _apply_ranks(starts, rank_starts, ranks, last)
         simd.store(out, LANES * (n_rows - 1), lowest)
         for i in range(0, n_rows - 1, 2):
-            one = _four(self.values, places, int64(rows[uint64(i)]) * step)
-            other = _four(self.values, places, int64(rows[uint64(i + 1)]) * step)
-            one, other = _ranked(starts, own, ranks, one), _ranked(starts, own, ranks, other)
+            one = _load_four(self.values, places, int64(rows[uint64(i)]) * step)
+            other = _load_four(self.values, places, int64(rows[uint64(i + 1)]) * step)
+            one, other = (
+                _apply_ranks(starts, rank_starts, ranks, one),
+                _apply_ranks(starts, rank_starts, ranks, other),
+            )
             simd.store(out, LANES * i, one)
             simd.store(out, LANES * (i + 1), other)
             lowest = simd.minimum(lowest, simd.minimum(one, other))
@@ -87,19 +95,22 @@ class Codes(NamedTuple):
 
 
 class Columns(NamedTuple):
-    """What a split can cut.
+    """The columns that a split can cut.
 
-    Column f is feature f, with missing values ranked last. A numeric feature that has any also has a twin
-    column, in which they rank first. Searching both tries each side for them, and missing against present.
+    Column f is feature f, with missing values ranked last. A numeric feature with missing values also has a
+    second column, in which they rank first. Searching both columns tries the missing values on each side of
+    every cut, and also alone against all other values.
     """
 
     codes: Codes
-    twins: Int32s  # For each feature, its twin column or NO_TWIN.
+    second_columns: Int32s  # For each feature, its second column or NO_SECOND_COLUMN.
     features: Int32s  # For each column, its feature.
     modes: Int32s  # For each column, a code too common to be worth sorting, or NO_MODE.
-    missing: Array  # For each twin, whether each row's value is missing.
+    missing: Array  # For each second column, whether each row's value is missing.
 
     @subroutine
     def is_missing(self, feature: int, row: int, code: int) -> bool:
-        """For a feature with a twin."""
-        return self.missing[uint64(self.twins[uint64(feature)] - len(self.twins)), uint64(row)]
+        """Trusts that the feature has a second column."""
+        return self.missing[
+            uint64(self.second_columns[uint64(feature)] - len(self.second_columns)), uint64(row)
+        ]

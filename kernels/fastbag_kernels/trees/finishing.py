@@ -1,11 +1,22 @@
-"""The last step for a grown tree, whose splits so far hold the two rows that are next to each cut."""
+"""The last step of growing a tree: turn the two rows on either side of each cut into a threshold or a set."""
 
 import numpy as np
 
 from ..compiler import subroutine
 from ..compiler.dtypes import Array, Int32s, int64, uint64
-from .nodes import ABSENT, SET_BITS, Tree, cut_of_order
-from .sorting import LOW_HALF
+from .nodes import (
+    ABSENT,
+    SET_BITS,
+    Tree,
+    is_leaf,
+    left_child,
+    missing_goes_left,
+    pack_pair,
+    pack_set,
+    pop_impurity,
+    set_children,
+    unpack_pair,
+)
 from .table import Table, count_categories
 
 
@@ -19,15 +30,15 @@ def finish(tree: Tree, table: Table, starts: Int32s, impurities: Array) -> bool:
     n_leaves, needs_ranks = 0, False
     for position in range(len(tree.nodes)):
         node = tree.nodes[position]
-        feature = int64(node["feature"])
-        if node["child"] < 0:
-            impurities[n_leaves], node["feature"] = np.uint32(feature).view(np.float32), 0
+        if is_leaf(node):
+            impurities[n_leaves] = pop_impurity(node)
             n_leaves += 1
             continue
+        feature = int64(node["feature"])
         size = count_categories(table.n_categories, feature)
         if size == 0 or len(tree.ranks):
-            neighbours = int64(np.float64(node["value"]).view(np.int64))
-            left, right = table.at(neighbours >> 32, feature), table.at(neighbours & LOW_HALF, feature)
+            left_row, right_row = unpack_pair(node["value"])
+            left, right = table.at(left_row, feature), table.at(right_row, feature)
             if size == 0:
                 node["value"] = _threshold(left, right)
             else:
@@ -38,16 +49,19 @@ def finish(tree: Tree, table: Table, starts: Int32s, impurities: Array) -> bool:
 
 @subroutine
 def _threshold(left: float, right: float) -> float:
-    midpoint = left / 2 + right / 2  # Halved first, since the sum could overflow.
+    midpoint = left / 2 + right / 2  # Halve first, since the sum could overflow.
     if left <= midpoint < right:
         return midpoint
-    # Adjacent doubles, or missing against present.
+    # The two values are adjacent doubles, or one of them is missing.
     return -np.inf if left != left else np.inf if right != right else left
 
 
 @subroutine
 def _write_set(tree: Tree, position: int, start: int, size: int, left: float, right: float) -> None:
-    """Cut the tree's order midway between two categories. Missing values keep their side if it has none."""
+    """Cut the tree's order of categories midway between the categories `left` and `right`.
+
+    Missing values keep their side unless the order has a rank for them.
+    """
     node, ranks = tree.nodes[position], tree.ranks[uint64(start) :]
     below, above = (
         ranks[int64(left) if left == left else size],
@@ -55,11 +69,11 @@ def _write_set(tree: Tree, position: int, start: int, size: int, left: float, ri
     )
     cut = (int64(below) + above) // 2
     if ranks[size] != ABSENT:
-        node["child"] = (node["child"] | 1) - 1 + (ranks[size] <= cut)
+        set_children(node, left_child(node), int64(ranks[size] <= cut))
     if size > SET_BITS:
-        node["value"] = cut_of_order(start, cut)
+        node["value"] = pack_pair(int64(start), cut)
         return
-    bits, missing_go_left = 0, node["child"] & 1
+    bits, missing_go_left = 0, missing_goes_left(node)
     for category in range(size):
         bits |= int64((ranks[category] != ABSENT) & ((ranks[category] <= cut) != missing_go_left)) << category
-    node["value"] = int64(bits).view(np.float64)
+    node["value"] = pack_set(bits)

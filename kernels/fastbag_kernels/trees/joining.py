@@ -1,53 +1,66 @@
-"""Joins the parts of a tree that several threads have grown, into the tree that one would have.
+"""Joins the parts of a tree that several threads have grown. The result is the tree that one thread would grow.
 
-Each part holds the nodes whose rows start in its share of the bag, after the path of earlier nodes that leads
-there. The children that it leaves to other parts are holes.
+Each part starts with the path of nodes that leads to its range of the bag, and then holds the nodes whose rows
+start in that range. Children that belong to other parts are placeholders.
 """
 
 from ..compiler import subroutine
 from ..compiler.dtypes import Array, Int32s
-from .nodes import HOLE, Tree, has_list
+from .nodes import (
+    Tree,
+    has_list,
+    is_leaf,
+    is_placeholder,
+    left_child,
+    missing_goes_left,
+    set_children,
+    shift_list,
+)
 
 
 @subroutine
 def join_part(
-    stock: Tree,
+    joined: Tree,
     part: Tree,
-    notes: tuple[Array, Array],
+    records: tuple[Array, Array],
     sizes: tuple[int, int],
     leaf_kind: int,
     n_categories: Int32s,
 ) -> tuple[int, int]:
-    """Add the next part, and any notes on it, to a stock of these numbers of nodes and items. Returns the new ones."""
+    """Add the next part to `joined`, and its pruning records to those of `joined` if there are any.
+
+    `sizes` are the numbers of nodes and items that have been joined so far. Returns the new numbers.
+    """
     if len(part.nodes) == 1:
         return sizes
     (n_nodes, n_items), n_shared = sizes, 1
     shifts = sizes
-    for is_measured in range(2):  # Down the path that they share: to measure it, and again to fill its holes.
-        here, there = 0, 0
-        while here >= 0 and part.nodes[there]["child"] >= 0:
-            lefts, here = (stock.nodes[here]["child"] | 1, part.nodes[there]["child"] | 1), -1
-            n_shared += 0 if is_measured else 2
+    # Follow the path that they share twice: first to count its nodes, and then to fill its placeholders.
+    for is_counted in range(2):
+        in_joined, in_part = 0, 0
+        while in_joined >= 0 and not is_leaf(part.nodes[in_part]):
+            lefts, in_joined = (left_child(joined.nodes[in_joined]), left_child(part.nodes[in_part])), -1
+            n_shared += 0 if is_counted else 2
             for side in range(2):
                 target, source = lefts[0] + side, lefts[1] + side
-                if stock.nodes[target]["child"] == HOLE:
-                    if is_measured:
-                        _move(stock, part, notes, target, source, shifts, leaf_kind, n_categories)
-                elif part.nodes[source]["child"] != HOLE:
-                    here, there = target, source
+                if is_placeholder(joined.nodes[target]):
+                    if is_counted:
+                        _move_node(joined, part, records, target, source, shifts, leaf_kind, n_categories)
+                elif not is_placeholder(part.nodes[source]):
+                    in_joined, in_part = target, source
         shifts = n_nodes - n_shared, n_items
     for source in range(n_shared, len(part.nodes)):
-        _move(stock, part, notes, source + shifts[0], source, shifts, leaf_kind, n_categories)
+        _move_node(joined, part, records, source + shifts[0], source, shifts, leaf_kind, n_categories)
     for item in range(len(part.items)):
-        stock.items[n_items + item] = part.items[item]
+        joined.items[n_items + item] = part.items[item]
     return len(part.nodes) + shifts[0], n_items + len(part.items)
 
 
 @subroutine
-def _move(
-    stock: Tree,
+def _move_node(
+    joined: Tree,
     part: Tree,
-    notes: tuple[Array, Array],
+    records: tuple[Array, Array],
     target: int,
     source: int,
     shifts: tuple[int, int],
@@ -55,15 +68,15 @@ def _move(
     n_categories: Int32s,
 ) -> None:
     """Copy a node, and point it at the new places of its children and items."""
-    stock.nodes[target] = part.nodes[source]
-    node = stock.nodes[target]
-    if node["child"] == HOLE:
+    joined.nodes[target] = part.nodes[source]
+    node = joined.nodes[target]
+    if is_placeholder(node):
         return
     if has_list(node, leaf_kind, n_categories):
-        node["value"] -= shifts[1]
-    if node["child"] > 0:
-        node["child"] += shifts[0]
-        if len(notes[0]):
-            notes[0][target] = notes[1][source]
-            if has_list(notes[0][target], leaf_kind, n_categories):
-                notes[0][target]["value"] -= shifts[1]
+        shift_list(node, shifts[1])
+    if not is_leaf(node):
+        set_children(node, left_child(node) + shifts[0], missing_goes_left(node))
+        if len(records[0]):
+            records[0][target] = records[1][source]
+            if has_list(records[0][target], leaf_kind, n_categories):
+                shift_list(records[0][target], shifts[1])

@@ -1,4 +1,4 @@
-"""Four columns are searched at once, one in each lane of a vector."""
+"""Vector operations for the search, which looks at four columns at once: one in each lane of a vector."""
 
 import numpy as np
 
@@ -8,24 +8,28 @@ from ..compiler.simd import Vector
 
 LANES = 4
 WIDE = 4 * LANES  # Four entries of four lanes.
-MOST_BUCKETS = 256
+MAX_BUCKETS = 256
 NO_GAIN = -np.inf
-# A side's weight is the node's less the other's, which rounding can leave at zero. It is held above this share.
+# One child's weight is found by subtracting the other's from the node's, which rounding can leave at zero. So
+# it is kept at or above this share of the node's weight.
 SMALLEST_SHARE = 2.0**-52
 
 
-def _sifting_order(chosen: int) -> list[int]:
+def _partition_order(chosen: int) -> list[int]:
     lanes = sorted(range(LANES), key=lambda lane: lane if chosen >> lane & 1 else 2 * LANES - lane)
     return [2 * lane + half for lane in lanes for half in (0, 1)]
 
 
-_SIFTING_ORDERS = np.array([_sifting_order(chosen) for chosen in range(2**LANES)], np.int32)
+_PARTITION_ORDERS = np.array([_partition_order(chosen) for chosen in range(2**LANES)], np.int32)
 
 
 @subroutine
-def sifted(vector: Vector, chosen: int) -> Vector:
-    """The 64-bit lanes whose bits are set in `chosen`, then the others in reverse, as int64."""
-    order = simd.load(_SIFTING_ORDERS, 2 * LANES * chosen, 8)
+def partitioned(vector: Vector, chosen: int) -> Vector:
+    """Reorder four 64-bit lanes: first those whose bits are set in `chosen`, then the others in reverse.
+
+    The result has the type int64.
+    """
+    order = simd.load(_PARTITION_ORDERS, 2 * LANES * chosen, 8)
     return simd.reinterpret(simd.permute(simd.reinterpret(vector, np.int32), order), np.int64)
 
 
@@ -35,13 +39,13 @@ def zeros() -> Vector:
 
 
 @subroutine
-def numbered() -> Vector:
+def lane_indices() -> Vector:
     return simd.lanes((np.int64(0), np.int64(1), np.int64(2), np.int64(3)))
 
 
 @subroutine
 def repeated(vector: Vector) -> Vector:
-    """Four copies, end to end."""
+    """Four copies of a vector, end to end."""
     return simd.shuffle(vector, vector, (0, 1, 2, 3, 0, 1, 2, 3, 0, 1, 2, 3, 0, 1, 2, 3))
 
 
@@ -59,7 +63,10 @@ def transposed(a: Vector, b: Vector, c: Vector, d: Vector) -> tuple[Vector, Vect
 
 @subroutine
 def slots_of(slots: Array, row: int) -> int:
-    """A row's four 16-bit slots in one word. Loops fetch it a row ahead, so that no store waits for its address."""
+    """A row's four 16-bit histogram slots in one word.
+
+    Loops fetch this one row ahead, so that no store has to wait for its address.
+    """
     return simd.reinterpret(simd.load(slots, LANES * row, LANES), np.uint64)[0]
 
 

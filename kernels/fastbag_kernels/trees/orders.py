@@ -1,7 +1,7 @@
-"""The order in which a member of an ensemble takes each column's categories, fixed from its bag before it grows.
+"""Orders each column's categories once for a member of an ensemble, from its bag, before the tree is grown.
 
-The tree then cuts ranks as it cuts numbers. Ordering afresh in every node, as a lone tree does, would let a
-column of rare categories fit any noise. A missing value is one more category, with the last code.
+The tree then cuts the ranks as it cuts numbers. Ordering them again in every node, as a single tree does, would
+let a column of rare categories fit any noise. A missing value is one more category, with the last code.
 """
 
 import math
@@ -16,52 +16,52 @@ from .codes import Codes
 from .nodes import ABSENT
 from .sorting import LOW_HALF, Sorter
 
-# A column's order is one of these four, at random: the last two are both by response.
+# Each column draws one of four kinds of order. The last two kinds both order by the response.
 NATURAL, RANDOM, N_KINDS = 0, 1, 4
-FEWEST_ROWS = 3  # A category with fewer distinct rows in the bag is taken to have the overall mean.
+MIN_ROWS = 3  # A category with fewer distinct rows in the bag is taken to have the overall mean.
 PRIOR_ROWS = 5  # The others' means are shrunk as if by this many more rows at the overall mean.
-MOST_CHANNELS = 64  # Any further classes or outputs share these.
+MAX_CHANNELS = 64  # Any further classes or outputs share these channels.
 N_ITERATIONS = 12
 KEY_BITS = 30
-POOLED = -1  # In place of the size of a category that counts as missing.
+POOLED = -1  # This replaces the size of a category that is treated as missing.
 
 
 class Responses(NamedTuple):
-    """What categories are ordered by: a channel for each output, or for each class of each output."""
+    """The values that categories are ordered by. Each output, or each class of each output, is one channel."""
 
-    targets: Floats  # One row a row.
+    targets: Floats  # One row for each training row.
     first_classes: Ints  # For each target, the channel of its first class. Empty for regression.
     n_channels: int
 
     @subroutine
     def add(self, row: int, weight: float, origin: int, sums: Floats) -> None:
-        """Values are measured from those of the row `origin`, which keeps their precision."""
+        """Add a row to `sums`. Targets are measured from those of the row `origin`, for precision."""
         for t in range(self.targets.shape[1]):
             target = self.targets[uint64(row), t]
             if len(self.first_classes):
-                sums[uint64(self.first_classes[t] + int64(target) & MOST_CHANNELS - 1)] += weight
+                sums[uint64(self.first_classes[t] + int64(target) & MAX_CHANNELS - 1)] += weight
             else:
-                sums[uint64(t & MOST_CHANNELS - 1)] += weight * (target - self.targets[uint64(origin), t])
+                sums[uint64(t & MAX_CHANNELS - 1)] += weight * (target - self.targets[uint64(origin), t])
 
 
-class Orderer(NamedTuple):
-    """One thread's scratch."""
+class CategoryOrderer(NamedTuple):
+    """Orders categories, using scratch arrays that belong to one thread."""
 
     responses: Responses
-    rows: Int32s  # Those in the bag,
-    row_weights: Floats  # with count times weight.
-    sizes: Int32s  # For each category: its distinct rows in the bag,
-    weights: Floats  # their weight,
-    means: Floats  # their mean in each channel,
-    scores: Floats  # and one number for those means.
-    axis: Floats  # For each channel.
+    rows: Int32s  # The rows in the bag.
+    row_weights: Floats  # Their counts times their weights.
+    sizes: Int32s  # For each category, the number of distinct rows in the bag.
+    weights: Floats  # For each category, the weight of those rows.
+    means: Floats  # For each category, their mean in each channel.
+    scores: Floats  # For each category, the projection of its means on `axis`.
+    axis: Floats  # The first principal component, with an entry for each channel.
     present: Int32s  # The categories in the bag, in order.
     spare: Int32s
     words: Ints
     sorter: Sorter
 
     @classmethod
-    def allocate(cls, responses: Responses, n_codes: int) -> "Orderer":
+    def allocate(cls, responses: Responses, n_codes: int) -> "CategoryOrderer":
         n_rows, width = len(responses.targets), responses.n_channels
         by_row = scratch(n_rows + 1, np.int32), scratch(n_rows + 1)
         means = scratch(n_codes * width).reshape(n_codes, width)
@@ -71,7 +71,7 @@ class Orderer(NamedTuple):
 
     @subroutine
     def list_bag(self, counts: Int32s, weights: Floats) -> int:
-        """Returns how many distinct rows it has. `weights` is empty when there are none."""
+        """Fill `rows` and `row_weights`, and return the number of rows. `weights` may be empty."""
         n_rows = 0
         for row in range(len(counts)):
             weight = counts[row] * (weights[row] if len(weights) else 1.0)
@@ -85,7 +85,7 @@ class Orderer(NamedTuple):
         kind, stream = below(stream, N_KINDS)
         self._count(codes, column, n_rows, len(ranks), kind > RANDOM)
         if kind != RANDOM:
-            self._pool_singles(len(ranks) - 1)
+            self._pool_singletons(len(ranks) - 1)
         n_present = 0
         for category in range(len(ranks)):
             ranks[category] = ABSENT
@@ -99,7 +99,7 @@ class Orderer(NamedTuple):
             if is_by_score:
                 self._shrink_means(n_present)
                 self._score(n_present)
-                self._key_scores(n_present)
+                self._make_keys(n_present)
             self._sort(n_present)
         for rank in range(n_present):
             ranks[uint64(self.present[rank])] = rank
@@ -124,8 +124,11 @@ class Orderer(NamedTuple):
                 self.responses.add(row, self.row_weights[i], self.rows[0], self.means[category])
 
     @subroutine
-    def _pool_singles(self, missing: int) -> None:
-        """Count the categories of one row as missing. They are the best guide to unseen ones, which go there too."""
+    def _pool_singletons(self, missing: int) -> None:
+        """Treat the categories that have one row as missing.
+
+        Unseen categories also go with the missing values, and these rows are the best guide to them.
+        """
         for category in range(missing):
             if self.sizes[category] == 1:
                 self.sizes[category], self.sizes[missing] = POOLED, self.sizes[missing] + 1
@@ -135,7 +138,7 @@ class Orderer(NamedTuple):
 
     @subroutine
     def _shrink_means(self, n_present: int) -> None:
-        """Turn the sums into means, less the overall one."""
+        """Turn the sums into shrunken means, measured from the overall mean."""
         for channel in range(self.means.shape[1]):
             total, weight = 0.0, 0.0
             for category in self.present[:n_present]:
@@ -143,26 +146,26 @@ class Orderer(NamedTuple):
             for category in self.present[:n_present]:
                 size = self.sizes[category]
                 excess = self.means[category, channel] / self.weights[category] - total / weight
-                self.means[category, channel] = excess * (size >= FEWEST_ROWS) * size / (size + PRIOR_ROWS)
+                self.means[category, channel] = excess * (size >= MIN_ROWS) * size / (size + PRIOR_ROWS)
 
     @subroutine
     def _score(self, n_present: int) -> None:
-        """Place the means along their first principal component, found by power iteration."""
+        """Project the means on their first principal component, which is found by power iteration."""
         width = self.means.shape[1]
         for channel in range(width):
-            self.axis[channel] = 1 / math.sqrt(channel + 2)  # Unlikely to be square to it.
+            self.axis[channel] = 1 / math.sqrt(channel + 2)  # This start is unlikely to be orthogonal to it.
         for _ in range(N_ITERATIONS if width > 1 else 1):
             for category in self.present[:n_present]:
                 score = 0.0
-                for channel in range(width * (self.sizes[category] >= FEWEST_ROWS)):
+                for channel in range(width * (self.sizes[category] >= MIN_ROWS)):
                     score += self.means[category, channel] * self.axis[channel]
                 self.scores[category] = score
             for channel in range(width):
                 self.axis[channel] = 0.0
             for category in self.present[:n_present]:
-                pull = self.scores[category] * self.weights[category]
-                for channel in range(width * (pull != 0)):
-                    self.axis[channel] += pull * self.means[category, channel]
+                weighted_score = self.scores[category] * self.weights[category]
+                for channel in range(width * (weighted_score != 0)):
+                    self.axis[channel] += weighted_score * self.means[category, channel]
             largest = 0.0
             for channel in range(width):
                 largest = max(largest, abs(self.axis[channel]))
@@ -170,8 +173,8 @@ class Orderer(NamedTuple):
                 self.axis[channel] /= largest
 
     @subroutine
-    def _key_scores(self, n_present: int) -> None:
-        """Rounded, so that equal means stay equal in any units."""
+    def _make_keys(self, n_present: int) -> None:
+        """Turn the scores into sort keys. They are rounded, so that equal means stay equal in any units."""
         largest = 0.0
         for category in self.present[:n_present]:
             largest = max(largest, abs(self.scores[category]))

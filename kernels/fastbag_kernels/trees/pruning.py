@@ -1,23 +1,33 @@
-"""Cuts a grown tree back: to its best leaves, and then by cost and complexity.
+"""Prunes a grown tree, first to `max_leaf_nodes` and then by minimal cost-complexity.
 
-A node's split depends on its own rows and key alone, so growing best first would give the same tree.
+A node's split depends only on its own rows and random key. So keeping the best splits gives the same tree as
+growing best first would.
 """
 
 import numpy as np
 
 from ..compiler import subroutine
 from ..compiler.dtypes import Array, Int32s
-from .nodes import Tree, close_list, first_item, has_list
+from .nodes import (
+    NODE,
+    Tree,
+    close_list,
+    copy_node,
+    first_item,
+    has_list,
+    is_leaf,
+    left_child,
+    missing_goes_left,
+    set_children,
+)
 from .rules import Rules
 
-# What growth notes at each split: the node as a leaf, and its gain. The other fields are scratch.
-NOTE = np.dtype(
+# The builder records each split's gain, and the leaf that would replace it. The other fields are scratch.
+PRUNING_RECORD = np.dtype(
     [
-        ("value", "f8"),
-        ("feature", "u4"),
-        ("child", "i4"),
+        *NODE.descr,
         ("gain", "f8"),
-        ("place", "i4"),  # In the pruned tree.
+        ("place", "i4"),  # The node's position in the pruned tree.
         ("depth", "i4"),
         ("heap", "i4"),
         ("is_split", "i4"),
@@ -27,79 +37,82 @@ NOTE = np.dtype(
 
 
 @subroutine
-def _comes_first(notes: Array, a: int, b: int) -> bool:
-    return (notes[a]["gain"], b) > (notes[b]["gain"], a)
+def _comes_first(records: Array, a: int, b: int) -> bool:
+    return (records[a]["gain"], b) > (records[b]["gain"], a)
 
 
 @subroutine
-def _keep_best_first(nodes: Array, notes: Array, n_splits: int) -> None:
+def _keep_best_first(nodes: Array, records: Array, n_splits: int) -> None:
     """Keep `n_splits` splits: each time, the one with the largest gain among the current leaves."""
-    size, notes[0]["heap"] = 1, 0
+    size, records[0]["heap"] = 1, 0
     while size > 0 and n_splits > 0:
-        best, size, n_splits = notes[0]["heap"], size - 1, n_splits - 1
-        notes[best]["is_split"] = True
-        last, hole = notes[size]["heap"], 0
-        while 2 * hole + 1 < size:
-            below = 2 * hole + 1
-            below += below + 1 < size and _comes_first(notes, notes[below + 1]["heap"], notes[below]["heap"])
-            if _comes_first(notes, last, notes[below]["heap"]):
+        best, size, n_splits = records[0]["heap"], size - 1, n_splits - 1
+        records[best]["is_split"] = True
+        last, slot = records[size]["heap"], 0
+        while 2 * slot + 1 < size:
+            below = 2 * slot + 1
+            below += below + 1 < size and _comes_first(
+                records, records[below + 1]["heap"], records[below]["heap"]
+            )
+            if _comes_first(records, last, records[below]["heap"]):
                 break
-            notes[hole]["heap"], hole = notes[below]["heap"], below
-        notes[hole]["heap"] = last
-        left = nodes[best]["child"] | 1
+            records[slot]["heap"], slot = records[below]["heap"], below
+        records[slot]["heap"] = last
+        left = left_child(nodes[best])
         for child in range(left, left + 2):
-            if nodes[child]["child"] >= 0:
-                hole, size = size, size + 1
-                while hole > 0 and _comes_first(notes, child, notes[(hole - 1) // 2]["heap"]):
-                    notes[hole]["heap"], hole = notes[(hole - 1) // 2]["heap"], (hole - 1) // 2
-                notes[hole]["heap"] = child
+            if not is_leaf(nodes[child]):
+                slot, size = size, size + 1
+                while slot > 0 and _comes_first(records, child, records[(slot - 1) // 2]["heap"]):
+                    records[slot]["heap"], slot = records[(slot - 1) // 2]["heap"], (slot - 1) // 2
+                records[slot]["heap"] = child
 
 
 @subroutine
-def _keep_profitable(nodes: Array, notes: Array, cost: float) -> None:
+def _prune_by_cost_complexity(nodes: Array, records: Array, cost: float) -> None:
     """Keep the subtree whose gains exceed the cost of its splits by most (Breiman and others 1984)."""
     for position in range(len(nodes) - 1, -1, -1):
-        note, profit = notes[position], 0.0
-        if note["is_split"]:
-            left = nodes[position]["child"] | 1
-            profit = max(note["gain"] - cost + notes[left]["gain"] + notes[left + 1]["gain"], 0.0)
-        note["gain"], note["is_split"] = profit, profit > 0
+        record, net_gain = records[position], 0.0
+        if record["is_split"]:
+            left = left_child(nodes[position])
+            net_gain = max(record["gain"] - cost + records[left]["gain"] + records[left + 1]["gain"], 0.0)
+        record["gain"], record["is_split"] = net_gain, net_gain > 0
 
 
 @subroutine
 def prune(
-    grown: Tree, notes: Array, rules: Rules, leaf_kind: int, n_categories: Int32s, pruned: Tree
+    grown: Tree, records: Array, rules: Rules, leaf_kind: int, n_categories: Int32s, pruned: Tree
 ) -> tuple[int, int, int]:
     """Write the pruned tree. Returns its numbers of nodes and items, and its depth."""
     nodes = grown.nodes
     for position in range(len(nodes)):
-        notes[position]["is_split"] = nodes[position]["child"] >= 0 and rules.max_leaves == 0
-        notes[position]["place"] = -1
-    if rules.max_leaves and len(nodes) > 1:
-        _keep_best_first(nodes, notes, rules.max_leaves - 1)
-    if rules.cost_of_split:
-        _keep_profitable(nodes, notes, rules.cost_of_split)
+        records[position]["is_split"] = not is_leaf(nodes[position]) and rules.max_leaf_nodes == 0
+        records[position]["place"] = -1
+    if rules.max_leaf_nodes and len(nodes) > 1:
+        _keep_best_first(nodes, records, rules.max_leaf_nodes - 1)
+    if rules.ccp_alpha:
+        _prune_by_cost_complexity(nodes, records, rules.ccp_alpha)
 
     n_nodes, n_items, deepest = 1, 0, 0
-    notes[0]["place"] = notes[0]["depth"] = 0
+    records[0]["place"] = records[0]["depth"] = 0
     for position in range(len(nodes)):
-        node, note = nodes[position], notes[position]
-        if note["place"] < 0:
+        node, record = nodes[position], records[position]
+        if record["place"] < 0:
             continue
-        kept = pruned.nodes[note["place"]]
-        if note["is_split"] or node["child"] < 0:
-            kept["value"], kept["feature"], kept["child"] = node["value"], node["feature"], node["child"]
+        kept = pruned.nodes[record["place"]]
+        if record["is_split"] or is_leaf(node):
+            copy_node(kept, node)
         else:
-            kept["value"], kept["feature"], kept["child"] = note["value"], note["feature"], note["child"]
-        if note["is_split"]:
+            copy_node(kept, record)
+        if record["is_split"]:
             for side in range(2):
-                below = notes[(node["child"] | 1) + side]
-                below["place"], below["depth"] = n_nodes + side, note["depth"] + 1
-            kept["child"], n_nodes = n_nodes - 1 + (node["child"] & 1), n_nodes + 2
+                below = records[left_child(node) + side]
+                below["place"], below["depth"] = n_nodes + side, record["depth"] + 1
+            set_children(kept, n_nodes, missing_goes_left(node))
+            n_nodes += 2
         if has_list(kept, leaf_kind, n_categories):
             first, start = first_item(kept["value"]), n_items
             for item in grown.items[first : first + 1 + grown.items[first]["n_more"]]:
                 pruned.items[n_items], n_items = item, n_items + 1
             kept["value"] = close_list(pruned.items, start, n_items)
-        deepest = max(deepest, note["depth"])
+        deepest = max(deepest, record["depth"])
     return n_nodes, n_items, deepest

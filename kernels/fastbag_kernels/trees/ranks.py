@@ -1,4 +1,4 @@
-"""Rank codes: each value's position among its column's distinct values. Trees never see the floats."""
+"""Computes rank codes: each value's position among its column's distinct values. The search reads only these."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from ..compiler import subroutine
 from ..compiler.dtypes import Array, Floats, Ints, int64, uint64
 from ..compiler.machine import leading_zeros, prefetch, trailing_zeros
 from .codes import NO_MODE
-from .lanes import MOST_BUCKETS
+from .lanes import MAX_BUCKETS
 from .sorting import LOW_HALF, Sorter
 from .table import Table
 
@@ -16,20 +16,21 @@ READ_TOGETHER = 4
 
 _MAGNITUDE = 2**63 - 1
 _KEY_BITS = 31
-_SPARE_BITS = 7  # Of a rough key, beyond those that count the rows. About one row in 40 then ties by chance.
+# An approximate key has this many more bits than the number of rows. About one row in 40 then ties by chance.
+_SPARE_BITS = 7
 _N_SAMPLED = 16
-_N_POLLED = 101
+_N_SAMPLED_FOR_MODE = 101
 
 
 @subroutine
 def _key(value: float) -> int:
-    """An integer in the order of the floats."""
+    """An integer that has the same order as the float."""
     pattern = np.float64(value).view(np.int64)
     return int64((pattern & _MAGNITUDE ^ pattern >> 63) - (pattern >> 63))
 
 
 @subroutine
-def _locate(values: Floats) -> tuple[float, float]:
+def _centre_and_spread(values: Floats) -> tuple[float, float]:
     """A rough centre and spread, from a few of the values."""
     step, centre, spread = len(values) // _N_SAMPLED + 1, 0.0, 0.0
     for row in range(0, len(values), step):
@@ -42,7 +43,7 @@ def _locate(values: Floats) -> tuple[float, float]:
 class Ranker(NamedTuple):
     """Scratch for ranking a few columns."""
 
-    values: Floats  # One row a column.
+    values: Floats  # The values of each column being ranked.
     words: Ints
     sorter: Sorter
 
@@ -52,7 +53,7 @@ class Ranker(NamedTuple):
 
     @subroutine
     def read(self, table: Table, first: int, last: int) -> None:
-        """Copy these features' values. In C order, they share cache lines."""
+        """Copy the values of several features at once, since in C order they share cache lines."""
         for row in range(table.n_rows):
             prefetch(table.values, (row + 16) * table.row_step + first * table.feature_step)
             for i in range(READ_TOGETHER):
@@ -60,11 +61,11 @@ class Ranker(NamedTuple):
 
     @subroutine
     def rank(self, values: Floats, ranks: Array) -> tuple[int, bool]:
-        """Write the ranks of one row of `values`. Returns the highest, and whether it stands for missing ones."""
+        """Write one column's ranks. Returns the highest, and whether it stands for missing values."""
         highest = self._rank_integers(values, ranks)
         if highest >= 0:
             return highest, False
-        words, n_present = self.words, self._sort_roughly(values)
+        words, n_present = self.words, self._sort_approximately(values)
         start, rank = 0, -1
         while start < n_present:
             if words[uint64(start)] >> 32 != words[uint64(start + 1)] >> 32:
@@ -87,7 +88,10 @@ class Ranker(NamedTuple):
 
     @subroutine
     def _rank_integers(self, values: Floats, ranks: Array) -> int:
-        """Rank whole numbers near the first through a table, with no sort. Returns the highest rank, or -1."""
+        """Rank a column of integers in a narrow range through a lookup table, with no sort.
+
+        Returns the highest rank, or -1 if the column is not of that kind.
+        """
         size, table = len(values), self.words
         origin, lowest, highest = values[0] - size // 2, size, 0
         if not abs(origin) < 2.0**52:
@@ -110,12 +114,13 @@ class Ranker(NamedTuple):
         return rank
 
     @subroutine
-    def _sort_roughly(self, values: Floats) -> int:
-        """List the rows by a short key that never reverses their order, missing ones last. Returns the others' number.
+    def _sort_approximately(self, values: Floats) -> int:
+        """Sort the rows by a short key that never reverses their order. Returns how many are not missing.
 
-        The key is even near the centre and logarithmic for four octaves beyond, so most data spreads well over it.
+        Missing values come last. The key is linear near the centre and logarithmic for four doublings beyond
+        it, so most data spreads well over its range.
         """
-        n_rows, (centre, spread) = len(values), _locate(values)
+        n_rows, (centre, spread) = len(values), _centre_and_spread(values)
         n_bits = min(64 - leading_zeros(n_rows) + _SPARE_BITS, _KEY_BITS - 1)
         half, origin, n_missing = 1 << n_bits - 1, np.float64(spread).view(np.int64), 0
         for row in range(n_rows):
@@ -147,7 +152,7 @@ class Ranker(NamedTuple):
         self.sorter.sort(words, n_bits - shift)
         if shift == n_constant:
             return True
-        # Name each run after its last row, so that none can merge with another. No rough key is negative.
+        # Give each run the key of its last row, so that no two merge. No approximate key is negative.
         end, previous = 0, -1
         for i in range(len(words) - 1, -1, -1):
             end = end if words[i] >> 32 == previous else words[i] & LOW_HALF
@@ -159,13 +164,12 @@ class Ranker(NamedTuple):
 @subroutine
 def find_mode(ranks: Array, highest: int) -> int:
     """A rank that so many rows share that the search should skip them, or NO_MODE."""
-    leader, lead, n_shared = ranks[0], 0, 0
-    for row in range(
-        0, len(ranks), len(ranks) // _N_POLLED + 1
-    ):  # Boyer and Moore's vote finds any majority.
-        leader = leader if lead else ranks[row]
-        lead += 1 if ranks[row] == leader else -1
+    candidate, margin, n_shared = ranks[0], 0, 0
+    # Boyer and Moore's algorithm finds the majority value of these rows, if they have one.
+    for row in range(0, len(ranks), len(ranks) // _N_SAMPLED_FOR_MODE + 1):
+        candidate = candidate if margin else ranks[row]
+        margin += 1 if ranks[row] == candidate else -1
     for row in range(len(ranks)):
-        n_shared += ranks[row] == leader
-    # Buckets are exact on few values, so there the mode must spare more rows to be worth a sort.
-    return int64(leader) if n_shared >= len(ranks) * (0.6 if highest >= MOST_BUCKETS else 0.9) else NO_MODE
+        n_shared += ranks[row] == candidate
+    # Buckets are exact when there are few values, so the mode must then be commoner to repay a sort.
+    return int64(candidate) if n_shared >= len(ranks) * (0.6 if highest >= MAX_BUCKETS else 0.9) else NO_MODE

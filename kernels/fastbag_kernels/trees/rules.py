@@ -1,15 +1,17 @@
-"""When a node may be split, and how."""
+"""The limits on splitting a node."""
 
 from typing import NamedTuple
 
 
 class Rules(NamedTuple):
+    """scikit-learn's parameters, resolved to numbers. A row that is drawn twice counts as two samples."""
+
     max_depth: int
-    min_copies_to_split: int
-    min_copies_in_leaf: int
-    n_features: int  # That a tree may use.
-    max_features: int  # That a node tries.
-    min_share_in_leaf: float = 0.0  # Of the root's weight.
-    min_gain: float = 0.0  # For each unit of the root's weight, as is `cost_of_split`.
-    cost_of_split: float = 0.0  # In cost-complexity pruning.
-    max_leaves: int = 0  # Or 0 for any number.
+    min_samples_split: int
+    min_samples_leaf: int
+    n_features: int  # How many features a tree may use.
+    max_features: int  # How many of them a node tries.
+    min_weight_fraction_leaf: float = 0.0  # A share of the root's weight.
+    min_impurity_decrease: float = 0.0  # In the criterion's own units, for each unit of the root's weight.
+    ccp_alpha: float = 0.0  # In the same units.
+    max_leaf_nodes: int = 0  # 0 means no limit.

@@ -9,7 +9,7 @@ from ..compiler.dtypes import Int32s, Ints, int64, uint64
 from ..compiler.machine import leading_zeros, local
 
 LOW_HALF = 2**32 - 1
-ROWS_TO_COUNT = 40  # For each pass that a radix sort would take.
+ROWS_TO_COUNT = 40  # Counting is faster up to this many words for each pass that a radix sort would take.
 WIDEST_DIGIT = 11
 
 
@@ -42,7 +42,7 @@ class Sorter(NamedTuple):
 
     @subroutine
     def _by_counting_smaller(self, words: Ints) -> None:
-        """Quadratic, but in vectors and without a branch to mispredict."""
+        """Place each word by counting the smaller ones. This is quadratic, but vectorised and free of branches."""
         for i in range(len(words)):
             self.spare[i] = words[i]
         for first in range(0, len(words), 8):
@@ -65,7 +65,7 @@ class Sorter(NamedTuple):
         position = 0
         for digit in range(mask + 1):
             offsets[digit], position = position, position + offsets[digit]
-        # Four at a time, since loads wait for the addresses of earlier stores.
+        # Move four words at a time, since a load waits for the addresses of earlier stores.
         n_whole = len(source) // 4 * 4
         for i in range(0, n_whole, 4):
             four, places = local(4), local(4)

@@ -1,4 +1,4 @@
-"""The user's matrix of features, read where it lies."""
+"""The user's matrix of features, which is read without being copied."""
 
 from typing import NamedTuple
 
@@ -26,17 +26,18 @@ class Table(NamedTuple):
 
     @subroutine
     def is_plain(self) -> bool:
+        """Whether the table is in C order and has no missing values."""
         return self.feature_step == 1 and not self.has_missing
 
     @subroutine
     def read(self, row: int, feature: int, is_plain: bool) -> float:
-        """As `at`, but shorter where `is_plain` is known at compile time."""
+        """The same as `at`, but in fewer instructions where `is_plain` is known at compile time."""
         return self.values[uint64(row * self.row_step + feature * (1 if is_plain else self.feature_step))]
 
 
 @subroutine
 def count_categories(n_categories: Int32s | None, feature: int) -> int:
-    """A function of the field, since Numba drops code for None only where it is an argument."""
+    """This is not a method, since Numba drops the code for None only where None is an argument."""
     if n_categories is None:
         return 0
     return int64(n_categories[uint64(feature)])

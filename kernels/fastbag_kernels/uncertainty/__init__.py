@@ -1,1 +1,1 @@
-"""How sure an ensemble is: the sampling error of its predictions, and quantiles of the response."""
+"""The uncertainty of an ensemble: the sampling error of its predictions, and quantiles of the response."""

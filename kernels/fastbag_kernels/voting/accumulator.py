@@ -7,13 +7,17 @@ from ..compiler.dtypes import Floats, Int32s, Ints, uint64
 
 
 class VoteAccumulator(NamedTuple):
-    """Members vote in order, so the sums have the same bits however rows are shared among threads."""
+    """The out-of-bag sums of all rows.
 
-    sums: Floats  # One column an output or class.
+    Members vote in order, so the sums have the same bits however the rows are shared among threads.
+    """
+
+    sums: Floats  # One column for each output or class.
     votes: Ints
-    leaders: Int32s  # The first class with the largest sum. Empty for regression and for several outputs.
-    losses: Floats  # Weighted; zero without a vote. Padded to whole vectors.
-    targets: Floats  # One column an output: its value, or its class.
+    # Each row's predicted class, which is the first with the largest sum. Empty unless there is one class target.
+    leaders: Int32s
+    losses: Floats  # Each row's weighted loss, or zero before its first vote. Padded to whole vectors.
+    targets: Floats  # One column for each output, which holds its value or its class.
     weights: Floats
     bounds: Ints  # Where each output's classes start in `sums`, then the end. Only for several such outputs.
 
@@ -22,16 +26,15 @@ class VoteAccumulator(NamedTuple):
         """Count part of a member's vote."""
         i = uint64(row)
         self.sums[i, uint64(output)] += amount
-        if (
-            len(self.leaders) and output != self.leaders[i]
-        ):  # Most votes go to the leader, and change no loss.
-            lead = self.sums[i, uint64(output)] - self.sums[i, uint64(self.leaders[i])]
-            if lead > 0 or (lead == 0 and output < self.leaders[i]):
+        # Most votes go to the class that is already predicted, and so change no loss.
+        if len(self.leaders) and output != self.leaders[i]:
+            margin = self.sums[i, uint64(output)] - self.sums[i, uint64(self.leaders[i])]
+            if margin > 0 or (margin == 0 and output < self.leaders[i]):
                 self.leaders[i], self.losses[i] = output, self.weights[i] * (output != self.targets[i, 0])
 
     @subroutine
-    def close_vote(self, row: int) -> float:
-        """Follows a member's last `add` for a row. Returns the row's weight if this was its first vote."""
+    def finish_vote(self, row: int) -> float:
+        """Update a row's loss after a member's last `add`. Returns the row's weight if this was its first vote."""
         i = uint64(row)
         self.votes[i] += 1
         if len(self.leaders):
@@ -52,16 +55,16 @@ class VoteAccumulator(NamedTuple):
     @subroutine
     def _has_wrong_class(self, row: int) -> bool:
         for output in range(len(self.bounds) - 1):
-            first = leader = self.bounds[output]
+            first = predicted = self.bounds[output]
             for other in range(first + 1, self.bounds[output + 1]):
-                leader = other if self.sums[row, other] > self.sums[row, leader] else leader
-            if leader - first != self.targets[row, output]:
+                predicted = other if self.sums[row, other] > self.sums[row, predicted] else predicted
+            if predicted - first != self.targets[row, output]:
                 return True
         return False
 
     @subroutine
     def total_loss(self, start: int, stop: int) -> float:
-        """Over a block of rows. Summed afresh, since a running total would keep the error of an outlier."""
+        """The loss of a block of rows. A running total would keep the rounding error of any outlier."""
         sums = simd.splat(0.0, 16)
         for first in range(start, stop, 16):
             sums += simd.load(self.losses, first, 16)

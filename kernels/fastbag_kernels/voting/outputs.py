@@ -7,10 +7,13 @@ from .accumulator import VoteAccumulator
 
 @kernel
 def add_outputs(accumulator: VoteAccumulator, rows: Ints, outputs: Floats) -> tuple[float, float]:
-    """One member's votes on `rows`. Returns the total loss after them, and the weight that they first cover."""
+    """Add one member's votes on `rows`.
+
+    Returns the total loss after them, and the weight of the rows that had no vote before.
+    """
     newly_covered = 0.0
     for i in range(len(rows)):
         for output in range(outputs.shape[1]):
             accumulator.add(rows[i], output, outputs[i, output])
-        newly_covered += accumulator.close_vote(rows[i])
+        newly_covered += accumulator.finish_vote(rows[i])
     return accumulator.total_loss(0, len(accumulator.votes)), newly_covered

@@ -1,10 +1,10 @@
-"""What a leaf adds to a row's totals: one total for regression, and one a class for classification."""
+"""What a leaf adds to a row's totals. There is one total for each output or class."""
 
 from typing import Any, NamedTuple
 
 from ..compiler import subroutine
 from ..compiler.dtypes import Floats, int64, uint64
-from ..trees.nodes import MEAN, SECOND_CLASS, Tree, first_item
+from ..trees.nodes import MEAN, SECOND_CLASS, Tree, first_item, points_to_list
 
 
 class Totals(NamedTuple):
@@ -16,7 +16,7 @@ class Totals(NamedTuple):
 
 
 @subroutine
-def cast(tree: Tree, leaf: int, leaf_kind: int, hard: bool, totals: Any, row: int) -> None:
+def add_vote(tree: Tree, leaf: int, leaf_kind: int, hard: bool, totals: Any, row: int) -> None:
     """Add a leaf's vote through `totals.add`. A hard vote goes wholly to the first class of the majority."""
     value = tree.nodes[uint64(leaf)]["value"]
     if leaf_kind == MEAN:
@@ -27,7 +27,7 @@ def cast(tree: Tree, leaf: int, leaf_kind: int, hard: bool, totals: Any, row: in
         else:
             totals.add(row, 0, 1.0 - value)
             totals.add(row, 1, value)
-    elif value >= 0:
+    elif not points_to_list(value):
         totals.add(row, int64(value), 1.0)
     else:
         first = first_item(value)

@@ -1,6 +1,7 @@
-"""What makes a split good. Each criterion is a NamedTuple of scratch with the methods of `Criterion`.
+"""The criteria that measure a split. Each is a NamedTuple of scratch arrays with the methods of `Criterion`.
 
-The search sees four columns at once, one in each lane of a vector, and so does a criterion.
+The search looks at four columns at once, one in each lane of a vector, and so does a criterion. A scan moves
+whole histogram buckets to the left child, in four columns. A sweep moves single rows, in one column.
 """
 
 from typing import Any, Protocol
@@ -10,7 +11,7 @@ from ...compiler.simd import Vector
 from ..bag import Bag
 
 
-class Summary(Protocol):
+class NodeSummary(Protocol):
     """What a criterion knows of a node. It may add fields of its own."""
 
     @property
@@ -23,7 +24,7 @@ class Summary(Protocol):
     def is_pure(self) -> bool: ...
     @property
     def impurity(self) -> float:
-        """Times the weight."""
+        """The node's impurity times its weight."""
 
     @property
     def tolerance(self) -> float:
@@ -31,16 +32,16 @@ class Summary(Protocol):
 
 
 class Criterion(Protocol):
-    """A gain is the fall in weight times impurity. It may be anything for a split with an empty side."""
+    """A gain is the decrease in weight times impurity. It is undefined for a split with an empty child."""
 
-    def summarise(self, bag: Bag, start: int, stop: int) -> Summary:
+    def summarise(self, bag: Bag, start: int, stop: int) -> NodeSummary:
         """Look at a node's rows. The other methods then apply to this node."""
 
     def leaf_value(self, node: Any, items: Array, n_items: int) -> tuple[float, int]:
         """The value of the node as a leaf, and the number of items in use after it."""
 
-    def ceiling(self, node: Any, bag: Bag) -> float:
-        """A gain that no split exceeds. The search stops on reaching it."""
+    def max_gain(self, node: Any, bag: Bag) -> float:
+        """An upper bound on the gain of any split. The search stops if it reaches this."""
 
     def gains_at(self, node: Any, bag: Bag, codes: Array, cuts: Vector) -> tuple[Vector, Vector]:
         """The left weight and the gain of 4 cuts in each column, given the rows' codes in `codes`."""
@@ -51,16 +52,16 @@ class Criterion(Protocol):
     def fill_buckets(self, node: Any, bag: Bag, slots: Array, n_buckets: int) -> Any:
         """Add each row to its four slots, `4 * bucket + lane`. Returns a scan's state before bucket 0."""
 
-    def pass_bucket(self, node: Any, state: Any, bucket: int) -> tuple[Any, Vector, Vector, Vector]:
+    def move_bucket_left(self, node: Any, state: Any, bucket: int) -> tuple[Any, Vector, Vector, Vector]:
         """Move a bucket left. Returns the state, left weight, gain, and a bound on the gains inside it."""
 
-    def begin(self, node: Any) -> Any:
+    def start_sweep(self, node: Any) -> Any:
         """The state of a sweep along one column, with no row on the left."""
 
-    def resume(self, node: Any, state: Any, lane: int, bucket: int) -> Any:
+    def resume_sweep(self, node: Any, state: Any, lane: int, bucket: int) -> Any:
         """The state of a sweep along one column from the start of `bucket`, given a finished scan's."""
 
-    def pass_row(self, node: Any, bag: Bag, state: Any, position: int) -> tuple[Any, float, float]:
+    def move_row_left(self, node: Any, bag: Bag, state: Any, position: int) -> tuple[Any, float, float]:
         """Move one row left in a sweep. Returns the state, left weight and gain."""
 
     def count_channels(self, node: Any) -> int:
@@ -70,4 +71,4 @@ class Criterion(Protocol):
         """The range of the node's rows that add to a channel."""
 
     def amount(self, node: Any, bag: Bag, channel: int, row: int) -> float:
-        """What one of them adds: its weight times its response."""
+        """What one of those rows adds to the channel: its weight times its response."""

@@ -1,6 +1,6 @@
 """Gini or entropy over any number of classes.
 
-Each class is one run of a node's rows, so classes that are absent from the node cost nothing.
+The rows of each class are one contiguous run within a node, so classes that are absent from it cost nothing.
 """
 
 from typing import Any, NamedTuple
@@ -12,15 +12,25 @@ from ...compiler.dtypes import Array, Floats, Ints, int64, uint64
 from ...compiler.machine import trailing_zeros
 from ...compiler.simd import Vector
 from ..bag import Bag
-from ..lanes import LANES, MOST_BUCKETS, SMALLEST_SHARE, goes_left, numbered, repeated, slot, slots_of, zeros
+from ..lanes import (
+    LANES,
+    MAX_BUCKETS,
+    SMALLEST_SHARE,
+    goes_left,
+    lane_indices,
+    repeated,
+    slot,
+    slots_of,
+    zeros,
+)
 from ..nodes import close_list
 from .impurities import Entropy, Gini
 
-FEWEST_BUCKETS = 32
-MOST_CELLS = 2**13  # Classes times buckets, where that allows the fewest.
+MIN_BUCKETS = 32
+MAX_CELLS = 2**13  # The limit on classes times buckets, unless that would leave under MIN_BUCKETS.
 
 
-class Node(NamedTuple):
+class ClassSummary(NamedTuple):
     start: int
     stop: int
     weight: float
@@ -31,10 +41,10 @@ class Node(NamedTuple):
     score: float
 
 
-class Scan(NamedTuple):
+class ClassScan(NamedTuple):
     """The split after the last bucket passed."""
 
-    stride: int  # From one run's cells to the next one's.
+    stride: int  # The distance from one run's cells to the next run's.
     weight: Vector
     left_score: Vector
 
@@ -50,23 +60,23 @@ def _add_to_slots(cells: Floats, word: int, weight: float) -> None:
         cells[slot(word, lane)] += weight
 
 
-class Classes(NamedTuple):
+class ClassificationCriterion(NamedTuple):
     """Trusts that targets are class numbers, and that the root's rows are sorted by them."""
 
     impurity: Gini | Entropy
-    labels: Floats  # For each run: its class,
-    ends: Ints  # where it ends, from the start of the node,
-    totals: Floats  # its weight,
-    lefts: Floats  # and its weight on the left, in a sweep.
+    labels: Floats  # For each run, its class.
+    ends: Ints  # For each run, where it ends, counted from the start of the node.
+    totals: Floats  # For each run, its weight.
+    lefts: Floats  # For each run, its weight in the left child during a sweep.
     runs: Ints  # For each class in the node, its run.
     cells: Floats  # Weight by run, bucket and lane, after one bucket of zeros. A scan makes it cumulative.
     spare: Floats  # Cells for one more run. Zero between uses.
 
     @classmethod
-    def allocate(cls, impurity: Gini | Entropy, n_classes: int) -> "Classes":
+    def allocate(cls, impurity: Gini | Entropy, n_classes: int) -> "ClassificationCriterion":
         labels, totals, lefts = (scratch(n_classes) for _ in range(3))
         ends, runs = (scratch(n_classes, np.int64) for _ in range(2))
-        n_cells = min(max(MOST_CELLS, n_classes * FEWEST_BUCKETS), n_classes * MOST_BUCKETS) + n_classes
+        n_cells = min(max(MAX_CELLS, n_classes * MIN_BUCKETS), n_classes * MAX_BUCKETS) + n_classes
         return cls(
             impurity,
             labels,
@@ -75,16 +85,16 @@ class Classes(NamedTuple):
             lefts,
             runs,
             scratch(LANES * n_cells),
-            scratch(LANES * MOST_BUCKETS),
+            scratch(LANES * MAX_BUCKETS),
         )
 
     @subroutine
-    def summarise(self, bag: Bag, start: int, stop: int) -> Node:
+    def summarise(self, bag: Bag, start: int, stop: int) -> ClassSummary:
         n_runs, weight, terms, first = 0, 0.0, zeros(), start
         while first < stop:
             label, weights, in_run = bag.targets[uint64(first)], zeros(), 0b1111
             while in_run == 0b1111:
-                same = (simd.load(bag.targets, first, LANES) == label) & (numbered() < stop - first)
+                same = (simd.load(bag.targets, first, LANES) == label) & (lane_indices() < stop - first)
                 weights += simd.where(same, simd.load(bag.weights, first, LANES), 0.0)
                 in_run = simd.bits(same)
                 first += LANES
@@ -95,18 +105,18 @@ class Classes(NamedTuple):
             n_runs, weight, terms = n_runs + 1, weight + total, terms + self.impurity.term(zeros() + total)
         score = self.impurity.score(terms, zeros() + weight)[0]
         impurity = max(weight * self.impurity.pure_score - score, 0.0) * (n_runs > 1)
-        return Node(
+        return ClassSummary(
             start, stop, weight, n_runs == 1, impurity, self.impurity.tolerance(weight), n_runs, score
         )
 
     @subroutine
-    def leaf_value(self, node: Node, items: Array, n_items: int) -> tuple[float, int]:
+    def leaf_value(self, node: ClassSummary, items: Array, n_items: int) -> tuple[float, int]:
         if node.is_pure:
             return self.labels[0], n_items
         majority = 0
         for run in range(1, node.n_runs):
-            lead = self.totals[run] - self.totals[majority]
-            if lead > 0 or (lead == 0 and self.labels[run] < self.labels[majority]):
+            margin = self.totals[run] - self.totals[majority]
+            if margin > 0 or (margin == 0 and self.labels[run] < self.labels[majority]):
                 majority = run
         for i in range(node.n_runs):
             run, entry = (majority if i == 0 else i - (i <= majority)), items[n_items + i]
@@ -114,16 +124,16 @@ class Classes(NamedTuple):
         return close_list(items, n_items, n_items + node.n_runs), n_items + node.n_runs
 
     @subroutine
-    def _scores(self, node: Node, weight: Vector, left_terms: Vector, right_terms: Vector) -> Any:
+    def _scores(self, node: ClassSummary, weight: Vector, left_terms: Vector, right_terms: Vector) -> Any:
         right = simd.maximum(node.weight - weight, node.weight * SMALLEST_SHARE)
         return self.impurity.score(left_terms, weight), self.impurity.score(right_terms, right)
 
     @subroutine
-    def ceiling(self, node: Node, bag: Bag) -> float:
+    def max_gain(self, node: ClassSummary, bag: Bag) -> float:
         return node.impurity
 
     @subroutine
-    def gains_at(self, node: Node, bag: Bag, codes: Array, cuts: Vector) -> tuple[Vector, Vector]:
+    def gains_at(self, node: ClassSummary, bag: Bag, codes: Array, cuts: Vector) -> tuple[Vector, Vector]:
         weight = left_terms = right_terms = repeated(zeros())
         row = 0
         for run in range(node.n_runs):
@@ -139,11 +149,11 @@ class Classes(NamedTuple):
         return weight, left_score + right_score - node.score
 
     @subroutine
-    def count_buckets(self, node: Node) -> int:
-        return max(min(node.stop - node.start, MOST_CELLS) // node.n_runs, FEWEST_BUCKETS)
+    def count_buckets(self, node: ClassSummary) -> int:
+        return max(min(node.stop - node.start, MAX_CELLS) // node.n_runs, MIN_BUCKETS)
 
     @subroutine
-    def fill_buckets(self, node: Node, bag: Bag, slots: Array, n_buckets: int) -> Scan:
+    def fill_buckets(self, node: ClassSummary, bag: Bag, slots: Array, n_buckets: int) -> ClassScan:
         stride = LANES * (n_buckets + 1)
         for cell in range(node.n_runs * stride):
             self.cells[cell] = 0.0
@@ -151,12 +161,12 @@ class Classes(NamedTuple):
         for run in range(node.n_runs):
             cells, end = self.cells[run * stride + LANES :], self.ends[run]
             if end - row > 4 * stride:
-                # An addition waits for the last one to its cell. Every other row uses spare cells meanwhile.
-                ahead, further = slots_of(slots, row), slots_of(slots, row + 1)
+                # An addition waits for the previous one to its cell, so every other row uses spare cells.
+                next_slots, later_slots = slots_of(slots, row), slots_of(slots, row + 1)
                 while row < end - 1:
-                    word, other, ahead, further = (
-                        ahead,
-                        further,
+                    word, other, next_slots, later_slots = (
+                        next_slots,
+                        later_slots,
                         slots_of(slots, row + 2),
                         slots_of(slots, row + 3),
                     )
@@ -166,15 +176,17 @@ class Classes(NamedTuple):
                     row += 2
                 for cell in range(LANES * n_buckets):
                     cells[cell], self.spare[cell] = cells[cell] + self.spare[cell], 0.0
-            ahead = slots_of(slots, row)
+            next_slots = slots_of(slots, row)
             while row < end:
-                word, ahead = ahead, slots_of(slots, row + 1)
+                word, next_slots = next_slots, slots_of(slots, row + 1)
                 _add_to_slots(cells, word, bag.weights[uint64(node.start + row)])
                 row += 1
-        return Scan(stride, zeros(), zeros())
+        return ClassScan(stride, zeros(), zeros())
 
     @subroutine
-    def pass_bucket(self, node: Node, last: Scan, bucket: int) -> tuple[Scan, Vector, Vector, Vector]:
+    def move_bucket_left(
+        self, node: ClassSummary, last: ClassScan, bucket: int
+    ) -> tuple[ClassScan, Vector, Vector, Vector]:
         weight = left_terms = right_terms = squares = zeros()
         for run in range(node.n_runs):
             place = run * last.stride + LANES * bucket
@@ -191,12 +203,18 @@ class Classes(NamedTuple):
             squares += furthest * furthest * self.impurity.curvature(share)
         left_score, right_score = self._scores(node, weight, left_terms, right_terms)
 
-        # No split inside the bucket beats a leaf for each of its rows and one for each side of it.
+        # No split inside the bucket gains more than giving each of its rows a leaf, and each side of it one.
         by_leaves = last.left_score + (weight - last.weight) * self.impurity.pure_score + right_score
-        # Nor does one beat Σ S² T / (W (T - W)), with each excess S at its furthest. W (T - W) is least at an end.
+        # Nor does it gain more than Σ S² T / (W (T - W)), where T is the node's weight, W is the left child's and
+        # S is each class's largest excess. W (T - W) is smallest at one end of the bucket.
         balance = simd.minimum(weight * (node.weight - weight), last.weight * (node.weight - last.weight))
         bound = simd.minimum(squares * node.weight / simd.maximum(balance, 0.0), by_leaves - node.score)
-        return Scan(last.stride, weight, left_score), weight, left_score + right_score - node.score, bound
+        return (
+            ClassScan(last.stride, weight, left_score),
+            weight,
+            left_score + right_score - node.score,
+            bound,
+        )
 
     @subroutine
     def _both_terms(self, run: int) -> Vector:
@@ -205,12 +223,14 @@ class Classes(NamedTuple):
         return self.impurity.term(simd.lanes((left, self.totals[uint64(run)] - left)))
 
     @subroutine
-    def begin(self, node: Node) -> Any:
-        # With no stride, all is read from the bucket of zeros.
-        return self.resume(node, Scan(0, zeros(), zeros()), 0, 0)
+    def start_sweep(self, node: ClassSummary) -> Any:
+        # A stride of 0 makes every run read the bucket of zeros.
+        return self.resume_sweep(node, ClassScan(0, zeros(), zeros()), 0, 0)
 
     @subroutine
-    def resume(self, node: Node, state: Scan, lane: int, bucket: int) -> tuple[float, Vector]:
+    def resume_sweep(
+        self, node: ClassSummary, state: ClassScan, lane: int, bucket: int
+    ) -> tuple[float, Vector]:
         weight, terms = 0.0, simd.splat(0.0, 2)
         for run in range(node.n_runs):
             self.lefts[run] = self.cells[uint64(run * state.stride + LANES * bucket + lane)]
@@ -218,14 +238,16 @@ class Classes(NamedTuple):
         return weight, terms
 
     @subroutine
-    def pass_row(self, node: Node, bag: Bag, state: Any, position: int) -> tuple[Any, float, float]:
+    def move_row_left(
+        self, node: ClassSummary, bag: Bag, state: Any, position: int
+    ) -> tuple[Any, float, float]:
         place = uint64(node.start + position)
         run = self.runs[uint64(np.int64(bag.targets[place]))]
         before = self._both_terms(run)
         self.lefts[uint64(run)] += bag.weights[place]
         weight, terms = state[0] + bag.weights[place], state[1] + (self._both_terms(run) - before)
         if _exponent(node.weight - weight) != _exponent(node.weight - state[0]):
-            # The right's running term keeps the rounding of its largest value, so renew it as it halves.
+            # The right child's running term keeps its largest rounding error, so redo it as it halves.
             terms = simd.splat(0.0, 2)
             for other in range(node.n_runs):
                 terms += self._both_terms(other)
@@ -233,14 +255,14 @@ class Classes(NamedTuple):
         return (weight, terms), weight, simd.total(self.impurity.score(terms, sides)) - node.score
 
     @subroutine
-    def count_channels(self, node: Node) -> int:
-        return node.n_runs if node.n_runs > 2 else 1  # Of two classes, either says all.
+    def count_channels(self, node: ClassSummary) -> int:
+        return node.n_runs if node.n_runs > 2 else 1  # With two classes, one determines the other.
 
     @subroutine
-    def rows_of(self, node: Node, channel: int) -> tuple[int, int]:
+    def rows_of(self, node: ClassSummary, channel: int) -> tuple[int, int]:
         run = channel if self.labels[0] < self.labels[1] else node.n_runs - 1 - channel  # In order of class.
         return self.ends[run - 1] if run else 0, self.ends[run]
 
     @subroutine
-    def amount(self, node: Node, bag: Bag, channel: int, row: int) -> float:
+    def amount(self, node: ClassSummary, bag: Bag, channel: int, row: int) -> float:
         return bag.weights[uint64(node.start + row)]

@@ -1,6 +1,6 @@
-"""Impurities of classes, each as a score that a split raises: the larger, the purer.
+"""The impurities of classes, each written as a score that is larger for a purer node.
 
-A side's score depends on its weight and on the sum of one term for each class. All are vectors.
+A child's score depends on its weight and on the sum of one term for each class. All of these are vectors.
 """
 
 import math
@@ -11,7 +11,7 @@ import numpy as np
 from ...compiler import kernel, simd, subroutine
 from ...compiler.dtypes import Floats
 from ...compiler.simd import Vector
-from ..lanes import numbered
+from ..lanes import lane_indices
 
 TABLE_SIZE = 2**12
 
@@ -39,7 +39,7 @@ def logarithm(x: Vector) -> Vector:
 class Gini(NamedTuple):
     """Scores Σ w² / W."""
 
-    pure_score: float = 1.0  # For a unit of weight in a leaf of its own.
+    pure_score: float = 1.0  # The score of one unit of weight in a pure leaf.
 
     @subroutine
     def term(self, weight: Vector) -> Vector:
@@ -51,7 +51,7 @@ class Gini(NamedTuple):
 
     @subroutine
     def curvature(self, share: float) -> float:
-        """A side of weight W with S too much of a class of this share gains at most this times S² / W."""
+        """A child of weight W with an excess S of a class of this share gains at most this times S² / W."""
         return 1.0
 
     @subroutine
@@ -67,13 +67,13 @@ def _x_log_x(x: Vector) -> Vector:
 @kernel
 def _tabulate(table: Floats) -> None:
     for first in range(0, len(table), 4):
-        simd.store(table, first, _x_log_x(simd.convert(numbered() + first, np.float64)))
+        simd.store(table, first, _x_log_x(simd.convert(lane_indices() + first, np.float64)))
 
 
 class Entropy(NamedTuple):
     """Scores Σ w log w - W log W."""
 
-    table: Floats  # Of w log w for small whole numbers, which most weights are.
+    table: Floats  # The values of w log w for small integers, which most weights are.
     pure_score: float = 0.0
 
     @classmethod
@@ -94,7 +94,7 @@ class Entropy(NamedTuple):
 
     @subroutine
     def curvature(self, share: float) -> float:
-        """Since log x is at most x - 1."""
+        """The same bound as `Gini.curvature`. It holds since log x is at most x - 1."""
         return 1.0 / share
 
     @subroutine

@@ -14,10 +14,10 @@ from ...compiler.simd import Vector
 from ..bag import PADDING, Bag
 from ..lanes import (
     LANES,
-    MOST_BUCKETS,
+    MAX_BUCKETS,
     SMALLEST_SHARE,
     goes_left,
-    numbered,
+    lane_indices,
     repeated,
     slot,
     slots_of,
@@ -25,10 +25,10 @@ from ..lanes import (
     zeros,
 )
 
-ROWS_A_BUCKET = 2
+ROWS_PER_BUCKET = 2
 
 
-class Node(NamedTuple):
+class MeanSummary(NamedTuple):
     start: int
     stop: int
     weight: float
@@ -38,7 +38,7 @@ class Node(NamedTuple):
     mean: float
 
 
-class Scan(NamedTuple):
+class MeanScan(NamedTuple):
     """The split after the last bucket passed."""
 
     weight: Vector
@@ -48,14 +48,17 @@ class Scan(NamedTuple):
 
 
 @subroutine
-def _gain(node: Node, weight: Vector, residual: Vector) -> Vector:
+def _gain(node: MeanSummary, weight: Vector, residual: Vector) -> Vector:
     right = simd.maximum(node.weight - weight, node.weight * SMALLEST_SHARE)
     return residual * residual * node.weight / (weight * right)
 
 
 @subroutine
 def tolerance(squares: float, weight: float, largest_square: float) -> float:
-    """The second term is for a light row alone on the right, whose weight is the node's less all the others'."""
+    """A bound on the rounding error of a gain.
+
+    The second term allows for a light row that is alone on the right, whose weight is found by subtraction.
+    """
     return 2.0**-42 * squares + min(2.0**-49 * weight * largest_square, 2.0**-30 * squares)
 
 
@@ -69,20 +72,20 @@ class SquaredError(NamedTuple):
 
     @classmethod
     def allocate(cls, capacity: int, unit: float) -> "SquaredError":
-        n_slots = LANES * MOST_BUCKETS
+        n_slots = LANES * MAX_BUCKETS
         return cls(
             scratch(4 * (capacity + PADDING), zeros=False), scratch(4 * n_slots), scratch(2 * n_slots), unit
         )
 
     @subroutine
-    def summarise(self, bag: Bag, start: int, stop: int) -> Node:
+    def summarise(self, bag: Bag, start: int, stop: int) -> MeanSummary:
         # Measuring from one of the node's own targets keeps their precision however far they are from zero.
         origin = bag.targets[uint64(start)]
         if stop - start == 1:
-            return Node(start, stop, bag.weights[uint64(start)], True, 0.0, 0.0, origin)
+            return MeanSummary(start, stop, bag.weights[uint64(start)], True, 0.0, 0.0, origin)
         weights, sums, differing = zeros(), zeros(), 0
         for first in range(start, stop, LANES):
-            inside = numbered() < stop - first
+            inside = lane_indices() < stop - first
             weight = simd.where(inside, simd.load(bag.weights, first, LANES), 0.0)
             offset = simd.load(bag.targets, first, LANES) - origin
             weights += weight
@@ -90,7 +93,7 @@ class SquaredError(NamedTuple):
             differing |= simd.bits(inside & (offset != 0.0))
         total = simd.total(weights)
         if not differing:
-            return Node(start, stop, total, True, 0.0, 0.0, origin)
+            return MeanSummary(start, stop, total, True, 0.0, 0.0, origin)
 
         mean, squares, largest = simd.total(sums) / total, zeros(), zeros()
         for first in range(start, stop, LANES):
@@ -98,7 +101,7 @@ class SquaredError(NamedTuple):
                 simd.load(bag.weights, first, LANES),
                 simd.load(bag.targets, first, LANES) - origin,
             )
-            residual = simd.where(numbered() < stop - first, offset - mean, 0.0)
+            residual = simd.where(lane_indices() < stop - first, offset - mean, 0.0)
             weighted = weight * residual
             square = weighted * residual
             squares, largest = squares + square, simd.maximum(residual * residual, largest)
@@ -107,17 +110,17 @@ class SquaredError(NamedTuple):
                 simd.store(self.moments, 4 * (first - start + row), rows[row])
         impurity = simd.total(squares)
         rounding = tolerance(impurity, total, simd.largest(largest))
-        return Node(start, stop, total, False, impurity, rounding, origin + mean)
+        return MeanSummary(start, stop, total, False, impurity, rounding, origin + mean)
 
     @subroutine
-    def leaf_value(self, node: Node, items: Array, n_items: int) -> tuple[float, int]:
+    def leaf_value(self, node: MeanSummary, items: Array, n_items: int) -> tuple[float, int]:
         return node.mean * self.unit, n_items
 
     @subroutine
-    def ceiling(self, node: Node, bag: Bag) -> float:
+    def max_gain(self, node: MeanSummary, bag: Bag) -> float:
         if node.stop - node.start > 8:
             return node.impurity
-        # No column orders a few rows better than their own targets do, and often some column does as well.
+        # No column orders the rows better than their targets do. With few rows, some column often does as well.
         cuts = simd.load(bag.targets, node.start, 8)
         weight = residual = simd.splat(0.0, 8)
         for row in range(node.stop - node.start):
@@ -127,7 +130,7 @@ class SquaredError(NamedTuple):
         return simd.largest(simd.where(weight > 0.0, _gain(node, weight, residual), 0.0))
 
     @subroutine
-    def gains_at(self, node: Node, bag: Bag, codes: Array, cuts: Vector) -> tuple[Vector, Vector]:
+    def gains_at(self, node: MeanSummary, bag: Bag, codes: Array, cuts: Vector) -> tuple[Vector, Vector]:
         weight = residual = repeated(zeros())
         for row in range(node.stop - node.start):
             left = goes_left(codes, row, cuts)
@@ -136,24 +139,26 @@ class SquaredError(NamedTuple):
         return weight, _gain(node, weight, residual)
 
     @subroutine
-    def count_buckets(self, node: Node) -> int:
-        return (node.stop - node.start) // ROWS_A_BUCKET
+    def count_buckets(self, node: MeanSummary) -> int:
+        return (node.stop - node.start) // ROWS_PER_BUCKET
 
     @subroutine
-    def fill_buckets(self, node: Node, bag: Bag, slots: Array, n_buckets: int) -> Scan:
-        ahead = slots_of(slots, 0)
+    def fill_buckets(self, node: MeanSummary, bag: Bag, slots: Array, n_buckets: int) -> MeanScan:
+        next_slots = slots_of(slots, 0)
         for row in range(node.stop - node.start):
-            word, ahead = ahead, slots_of(slots, row + 1)
+            word, next_slots = next_slots, slots_of(slots, row + 1)
             moments = simd.load(self.moments, 4 * row, 4)
             for lane in range(LANES):
                 place = 4 * int64(slot(word, lane))
                 simd.store(self.buckets, place, simd.load(self.buckets, place, 4) + moments)
-        return Scan(zeros(), zeros(), zeros() + np.inf, zeros())
+        return MeanScan(zeros(), zeros(), zeros() + np.inf, zeros())
 
     @subroutine
-    def pass_bucket(self, node: Node, last: Scan, bucket: int) -> tuple[Scan, Vector, Vector, Vector]:
+    def move_bucket_left(
+        self, node: MeanSummary, last: MeanScan, bucket: int
+    ) -> tuple[MeanScan, Vector, Vector, Vector]:
         place, sums = 4 * LANES * bucket, self.buckets
-        weight, residual, reach, squares = transposed(
+        weight, residual, absolute_sum, squares = transposed(
             simd.load(sums, place, 4),
             simd.load(sums, place + 4, 4),
             simd.load(sums, place + 8, 4),
@@ -168,38 +173,40 @@ class SquaredError(NamedTuple):
         scale = 1.0 / (weight * right)
         shared = residual * residual * scale
 
-        # No split inside the bucket beats a leaf for each of its rows and one for each side of it.
+        # No split inside the bucket gains more than giving each of its rows a leaf, and each side of it one.
         by_squares = last.left_gain + squares + shared * weight
-        # Nor can S get further than by taking all the rows of one sign first; W (T - W) is least at an end.
-        twice_furthest = simd.absolute(residual + last.residual) + reach
-        by_reach = twice_furthest * twice_furthest * simd.maximum(scale, last.scale) * (node.weight / 4)
-        bound = simd.minimum(by_reach, by_squares)
-        return Scan(weight, residual, scale, shared * right), weight, shared * node.weight, bound
+        # |S| is largest if all the rows of one sign come first, and W (T - W) is smallest at an end.
+        twice_furthest = simd.absolute(residual + last.residual) + absolute_sum
+        by_residuals = twice_furthest * twice_furthest * simd.maximum(scale, last.scale) * (node.weight / 4)
+        bound = simd.minimum(by_residuals, by_squares)
+        return MeanScan(weight, residual, scale, shared * right), weight, shared * node.weight, bound
 
     @subroutine
-    def begin(self, node: Node) -> tuple[float, float]:
+    def start_sweep(self, node: MeanSummary) -> tuple[float, float]:
         return 0.0, 0.0
 
     @subroutine
-    def resume(self, node: Node, state: Any, lane: int, bucket: int) -> tuple[float, float]:
+    def resume_sweep(self, node: MeanSummary, state: Any, lane: int, bucket: int) -> tuple[float, float]:
         place = 2 * LANES * bucket + lane
         return self.before[uint64(place)], self.before[uint64(place + LANES)]
 
     @subroutine
-    def pass_row(self, node: Node, bag: Bag, state: Any, position: int) -> tuple[Any, float, float]:
+    def move_row_left(
+        self, node: MeanSummary, bag: Bag, state: Any, position: int
+    ) -> tuple[Any, float, float]:
         weight = state[0] + self.moments[uint64(4 * position)]
         residual = state[1] + self.moments[uint64(4 * position + 1)]
         right = max(node.weight - weight, node.weight * SMALLEST_SHARE)
         return (weight, residual), weight, residual * residual * node.weight / (weight * right)
 
     @subroutine
-    def count_channels(self, node: Node) -> int:
+    def count_channels(self, node: MeanSummary) -> int:
         return 1
 
     @subroutine
-    def rows_of(self, node: Node, channel: int) -> tuple[int, int]:
+    def rows_of(self, node: MeanSummary, channel: int) -> tuple[int, int]:
         return 0, node.stop - node.start
 
     @subroutine
-    def amount(self, node: Node, bag: Bag, channel: int, row: int) -> float:
+    def amount(self, node: MeanSummary, bag: Bag, channel: int, row: int) -> float:
         return self.moments[uint64(4 * row + 1)]

@@ -1,1 +1,1 @@
-"""Finding a node's best split. `choice.best_split` picks among the strategies, which all give the same one."""
+"""Finds a node's best split. `choice.DenseSearch` picks among the strategies, which all find the same split."""

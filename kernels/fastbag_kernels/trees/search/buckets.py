@@ -1,7 +1,7 @@
-"""The search in large nodes: bound and refine.
+"""The search in large nodes, which uses a histogram to rule out most cuts.
 
-A histogram over ranges of codes gives the gain at each bucket's edge, and a bound on the gains inside it.
-Only the rows of buckets that could still win are sorted and swept, so the result is exact.
+A histogram over ranges of codes gives the gain at each bucket's edge, and a bound on the gains inside it. Only
+the rows of buckets that could still hold the best cut are sorted and swept, so the result is exact.
 """
 
 from typing import Any, NamedTuple
@@ -13,13 +13,13 @@ from ...compiler.dtypes import Array, Floats, Ints, int64, uint64
 from ...compiler.machine import leading_zeros, trailing_zeros
 from ...compiler.simd import Vector
 from ..bag import PADDING, Bag
-from ..criteria import Criterion, Summary
-from ..lanes import LANES, MOST_BUCKETS, NO_GAIN, WIDE, numbered, repeated, zeros
+from ..criteria import Criterion, NodeSummary
+from ..lanes import LANES, MAX_BUCKETS, NO_GAIN, WIDE, lane_indices, repeated, zeros
 from ..sorting import LOW_HALF, Sorter
-from .splits import Candidates, Quad, Split, is_better, is_heavy_enough
+from .splits import Candidates, ColumnGroup, Split, is_better, is_heavy_enough
 from .tile import Tile
 
-FEWEST_BUCKETS = 8
+MIN_BUCKETS = 8
 
 
 @subroutine
@@ -30,78 +30,81 @@ def _shifts_to_fit(spans: Vector, n_buckets: int) -> Vector:
     return shifts + simd.convert(spans >> shifts >= n_buckets, np.int32)
 
 
-class Buckets(NamedTuple):
+class BucketSearch(NamedTuple):
     """Scratch for the search."""
 
     slots: Array  # For each entry of the tile, `4 * bucket + lane`.
-    bounds: Floats  # For each slot.
+    bounds: Floats  # For each slot, the bound on the gains inside its bucket.
     words: Ints
     sorter: Sorter
 
     @classmethod
-    def allocate(cls, capacity: int) -> "Buckets":
+    def allocate(cls, capacity: int) -> "BucketSearch":
         slots = scratch(LANES * (capacity + PADDING), np.uint16, zeros=False)
         words = scratch(capacity + 1, np.int64, zeros=False)
-        return cls(slots, scratch(LANES * MOST_BUCKETS), words, Sorter.allocate(capacity))
+        return cls(slots, scratch(LANES * MAX_BUCKETS), words, Sorter.allocate(capacity))
 
     @subroutine
     def search(
         self,
         criterion: Criterion,
-        node: Summary,
+        node: NodeSummary,
         bag: Bag,
         tile: Tile,
-        quad: Quad,
+        group: ColumnGroup,
         wanted: int,
         edges: Candidates,
         best: Split,
     ) -> Split:
         """Improve on `best` with any cut in the lanes whose bits are set in `wanted`."""
-        spans = quad.highest - quad.lowest
-        shifts = _shifts_to_fit(spans, min(max(criterion.count_buckets(node), FEWEST_BUCKETS), MOST_BUCKETS))
+        spans = group.highest - group.lowest
+        shifts = _shifts_to_fit(spans, min(max(criterion.count_buckets(node), MIN_BUCKETS), MAX_BUCKETS))
         n_buckets = int64(simd.largest(spans >> shifts)) + 1
-        simd.store(tile.codes, LANES * (node.stop - node.start), repeated(quad.lowest))
+        simd.store(tile.codes, LANES * (node.stop - node.start), repeated(group.lowest))
         for row in range(0, node.stop - node.start, 4):
-            buckets = (simd.load(tile.codes, LANES * row, WIDE) - repeated(quad.lowest)) >> repeated(shifts)
+            buckets = (simd.load(tile.codes, LANES * row, WIDE) - repeated(group.lowest)) >> repeated(shifts)
             simd.store(
-                self.slots, LANES * row, buckets * LANES + simd.convert(repeated(numbered()), np.int32)
+                self.slots, LANES * row, buckets * LANES + simd.convert(repeated(lane_indices()), np.int32)
             )
         state = criterion.fill_buckets(node, bag, self.slots, n_buckets)
 
-        widths, highest = simd.convert(1 << shifts, np.float64), simd.convert(quad.highest, np.float64)
-        cuts, last_weight = simd.convert(quad.lowest - 1, np.float64), zeros()
-        tops = top_bounds = zeros() + NO_GAIN
+        widths, highest = simd.convert(1 << shifts, np.float64), simd.convert(group.highest, np.float64)
+        cuts, last_weight = simd.convert(group.lowest - 1, np.float64), zeros()
+        top_gains = top_bounds = zeros() + NO_GAIN
         for bucket in range(n_buckets):
-            state, weight, gains, bounds = criterion.pass_bucket(node, state, bucket)
+            state, weight, gains, bounds = criterion.move_bucket_left(node, state, bucket)
             cuts += widths
-            gains = simd.where((cuts < highest) & is_heavy_enough(node, quad, weight, weight), gains, NO_GAIN)
-            bounds = simd.where(is_heavy_enough(node, quad, last_weight, weight), bounds, NO_GAIN)
+            gains = simd.where(
+                (cuts < highest) & is_heavy_enough(node, group, weight, weight), gains, NO_GAIN
+            )
+            bounds = simd.where(is_heavy_enough(node, group, last_weight, weight), bounds, NO_GAIN)
             simd.store(edges.cuts, LANES * bucket, cuts)
             simd.store(edges.gains, LANES * bucket, gains)
             simd.store(self.bounds, LANES * bucket, bounds)
-            tops, top_bounds, last_weight = (
-                simd.maximum(gains, tops),
+            top_gains, top_bounds, last_weight = (
+                simd.maximum(gains, top_gains),
                 simd.maximum(bounds, top_bounds),
                 weight,
             )
-        best = edges.improve(node, quad, n_buckets, tops, best)
+        best = edges.improve(node, group, n_buckets, top_gains, best)
 
-        # A bucket one code wide has no inside. The likeliest lane goes first, to rule out the others.
-        top_bounds = simd.where((shifts > 0) & ((wanted >> numbered() & 1) > 0), top_bounds, NO_GAIN)
+        # A bucket that is one code wide has no cut inside it. The lane with the highest bound is searched first,
+        # since its result may rule out the others.
+        top_bounds = simd.where((shifts > 0) & ((wanted >> lane_indices() & 1) > 0), top_bounds, NO_GAIN)
         while simd.largest(top_bounds) > best.gain - 2 * node.tolerance:
             lane = trailing_zeros(simd.bits(top_bounds == simd.largest(top_bounds)))
-            top_bounds = simd.where(numbered() == lane, NO_GAIN, top_bounds)
-            n_words = self._collect(node, tile, quad, lane, best.gain - 2 * node.tolerance)
+            top_bounds = simd.where(lane_indices() == lane, NO_GAIN, top_bounds)
+            n_words = self._collect(node, tile, group, lane, best.gain - 2 * node.tolerance)
             self.sorter.sort(self.words[:n_words], 64 - leading_zeros(int64(spans[lane])))
-            best = self._sweep(criterion, node, bag, state, quad, lane, int64(shifts[lane]), n_words, best)
+            best = self._sweep(criterion, node, bag, state, group, lane, int64(shifts[lane]), n_words, best)
         return best
 
     @subroutine
-    def _collect(self, node: Summary, tile: Tile, quad: Quad, lane: int, bar: float) -> int:
-        """List the rows in buckets whose bound is above `bar`, with their codes from the lowest."""
-        n_rows, n_words, slots, lowest = node.stop - node.start, 0, self.slots[lane:], quad.lowest[lane]
+    def _collect(self, node: NodeSummary, tile: Tile, group: ColumnGroup, lane: int, min_bound: float) -> int:
+        """List the rows in buckets whose bound is above `min_bound`, with their codes counted from the lowest."""
+        n_rows, n_words, slots, lowest = node.stop - node.start, 0, self.slots[lane:], group.lowest[lane]
         for block in range(0, n_rows, 60):
-            n_in_block, marked = min(n_rows - block, 60), 0
+            n_in_block, mask = min(n_rows - block, 60), 0
             for row in range(0, n_in_block, 4):
                 at = LANES * (block + row)
                 a, b, c, d = (
@@ -110,50 +113,51 @@ class Buckets(NamedTuple):
                     slots[uint64(at + 8)],
                     slots[uint64(at + 12)],
                 )
-                marked |= (
+                mask |= (
                     simd.bits(
-                        simd.lanes((self.bounds[a], self.bounds[b], self.bounds[c], self.bounds[d])) > bar
+                        simd.lanes((self.bounds[a], self.bounds[b], self.bounds[c], self.bounds[d]))
+                        > min_bound
                     )
                     << row
                 )
-            marked &= (1 << n_in_block) - 1
-            while marked:
-                row = block + trailing_zeros(marked)
+            mask &= (1 << n_in_block) - 1
+            while mask:
+                row = block + trailing_zeros(mask)
                 self.words[uint64(n_words)] = (
                     int64(tile.codes[uint64(LANES * row + lane)] - lowest) << 32 | row
                 )
-                n_words, marked = n_words + 1, marked & marked - 1
+                n_words, mask = n_words + 1, mask & mask - 1
         return n_words
 
     @subroutine
     def _sweep(
         self,
         criterion: Criterion,
-        node: Summary,
+        node: NodeSummary,
         bag: Bag,
         scan: Any,
-        quad: Quad,
+        group: ColumnGroup,
         lane: int,
         shift: int,
         n_words: int,
         best: Split,
     ) -> Split:
         """Try each cut between two collected rows of one bucket."""
-        words, lowest = self.words, int64(quad.lowest[lane])
+        words, lowest = self.words, int64(group.lowest[lane])
         words[n_words] = -1
         i = 0
         while i < n_words:
             bucket = words[uint64(i)] >> 32 + shift
-            state = criterion.resume(node, scan, lane, bucket)
+            state = criterion.resume_sweep(node, scan, lane, bucket)
             while words[uint64(i + 1)] >> 32 + shift == bucket:
                 word = words[uint64(i)]
                 i += 1
-                state, weight, gain = criterion.pass_row(node, bag, state, word & LOW_HALF)
-                split = Split(gain, quad.first_lane + lane, lowest + (word >> 32))
+                state, weight, gain = criterion.move_row_left(node, bag, state, word & LOW_HALF)
+                split = Split(gain, group.first_lane + lane, lowest + (word >> 32))
                 if (
                     is_better(node, split, best)
                     and word ^ words[uint64(i)] > LOW_HALF
-                    and is_heavy_enough(node, quad, weight, weight)
+                    and is_heavy_enough(node, group, weight, weight)
                 ):
                     best = split
             i += 1

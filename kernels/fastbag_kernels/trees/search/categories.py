@@ -1,4 +1,4 @@
-"""Categorical columns in a lone tree. Each node ranks their categories, and then cuts them as it cuts numbers.
+"""Categorical columns in a single tree. Each node ranks their categories, and then cuts them as it cuts numbers.
 
 With one channel of response the order is by its mean, which puts the best subset on one side of a cut
 (Fisher 1958). With more, it is along the first principal component of the categories' means.
@@ -14,16 +14,16 @@ from ...compiler.dtypes import Array, Floats, Int32s, Ints, uint64
 from ...compiler.simd import Vector
 from ..bag import Bag
 from ..codes import Codes, Columns
-from ..criteria import Criterion, Summary
-from ..lanes import LANES, numbered
-from ..nodes import SET_BITS, close_list
+from ..criteria import Criterion, NodeSummary
+from ..lanes import LANES, lane_indices
+from ..nodes import SET_BITS, close_list, pack_set
 from .tile import Tile
 
 _SHELL_GAPS = (1, 10, 23, 57, 132, 301, 701, 1750, 4376, 10941, 27353, 68383, 170958, 427396)
-MOST_ITERATIONS = 200
+MAX_ITERATIONS = 200
 
 
-class Categories(NamedTuple):
+class CategoryRanker(NamedTuple):
     """Scratch for ranking. A column with k categories gives missing values the code k."""
 
     sizes: Int32s  # For each column, k; or 0 if it is numeric.
@@ -31,14 +31,14 @@ class Categories(NamedTuple):
     weights: Floats  # For each category; zero between uses.
     scores: Floats
     ranks: Int32s
-    cell_categories: Ints  # The sums of each channel by category, where they are not zero.
+    cell_categories: Ints  # With `cell_sums`, each channel's sums by category, where they are not zero.
     cell_sums: Floats
-    cell_ends: Ints  # For each channel.
+    cell_ends: Ints  # For each channel, where its cells end.
     axis: Floats
     blocks: Ints  # The bits of a set; zero between uses.
 
     @classmethod
-    def allocate(cls, sizes: Int32s, n_channels: int, n_cells: int) -> "Categories":
+    def allocate(cls, sizes: Int32s, n_channels: int, n_cells: int) -> "CategoryRanker":
         size = int(sizes.max()) + 2
         by_category = scratch(size, np.int64), scratch(size), scratch(size), scratch(size, np.int32)
         cells = (
@@ -50,7 +50,7 @@ class Categories(NamedTuple):
         return cls(sizes, *by_category, *cells, scratch(size // SET_BITS + 1, np.int64))
 
     @subroutine
-    def rank(self, criterion: Criterion, node: Summary, bag: Bag, codes: Int32s) -> int:
+    def rank(self, criterion: Criterion, node: NodeSummary, bag: Bag, codes: Int32s) -> int:
         """Replace each code in a tile's lane by its category's rank. Returns how many are present."""
         n_rows, n_present = node.stop - node.start, 0
         for row in range(n_rows):
@@ -71,7 +71,9 @@ class Categories(NamedTuple):
         return n_present
 
     @subroutine
-    def _score(self, criterion: Criterion, node: Summary, bag: Bag, codes: Int32s, n_present: int) -> None:
+    def _score(
+        self, criterion: Criterion, node: NodeSummary, bag: Bag, codes: Int32s, n_present: int
+    ) -> None:
         n_channels, n_cells = criterion.count_channels(node), 0
         for channel in range(n_channels):
             first, last = criterion.rows_of(node, channel)
@@ -88,22 +90,22 @@ class Categories(NamedTuple):
                         self.scores[category], n_cells = 0.0, n_cells + 1
                 self.cell_ends[channel] = n_cells
         if n_channels > 1:
-            # Iterating costs about what the rows themselves do.
+            # This many iterations cost about as much as reading the rows did.
             self._project(
                 node,
                 n_channels,
                 n_present,
-                min(4 + 4 * (node.stop - node.start) // (n_cells + 1), MOST_ITERATIONS),
+                min(4 + 4 * (node.stop - node.start) // (n_cells + 1), MAX_ITERATIONS),
             )
         else:
             for i in range(n_present):
                 self.scores[uint64(self.present[i])] /= self.weights[uint64(self.present[i])]
 
     @subroutine
-    def _project(self, node: Summary, n_channels: int, n_present: int, n_iterations: int) -> None:
+    def _project(self, node: NodeSummary, n_channels: int, n_present: int, n_iterations: int) -> None:
         """Score the categories along their first principal component, found by power iteration."""
         for channel in range(n_channels):
-            self.axis[channel] = 1 / math.sqrt(channel + 2)  # Unlikely to be square to it.
+            self.axis[channel] = 1 / math.sqrt(channel + 2)  # This start is unlikely to be orthogonal to it.
         for _ in range(n_iterations):
             for i in range(n_present):
                 self.scores[uint64(self.present[i])] = 0.0
@@ -151,10 +153,13 @@ class Categories(NamedTuple):
                 present[uint64(i)] = category
 
     @subroutine
-    def describe(
-        self, codes: Codes, node: Summary, bag: Bag, column: int, cut: int, items: Array, n_items: int
+    def encode_split(
+        self, codes: Codes, node: NodeSummary, bag: Bag, column: int, cut: int, items: Array, n_items: int
     ) -> tuple[float, bool, int]:
-        """The split of `bag.codes` at `cut`: its value, whether missing values go left, and the items in use."""
+        """Encode the split of `bag.codes` at `cut`.
+
+        Returns the node's value, whether missing values go left, and the number of items in use.
+        """
         size, left_weight, missing_at = self.sizes[uint64(column)], 0.0, -1
         for i in range(node.stop - node.start):
             left_weight += bag.weights[uint64(node.start + i)] * (bag.codes[i] <= cut)
@@ -162,24 +167,24 @@ class Categories(NamedTuple):
         missing_go_left = bag.codes[missing_at] <= cut if missing_at >= 0 else 2 * left_weight > node.weight
         for i in range(node.stop - node.start):
             category = codes.at(bag.row(node.start + i), column)
-            is_apart = (bag.codes[i] <= cut) != missing_go_left
-            self.blocks[uint64(category // SET_BITS)] |= is_apart << category % SET_BITS
+            in_set = (bag.codes[i] <= cut) != missing_go_left
+            self.blocks[uint64(category // SET_BITS)] |= in_set << category % SET_BITS
         if size <= SET_BITS:
-            value, self.blocks[0] = np.int64(self.blocks[0]).view(np.float64), 0
+            value, self.blocks[0] = pack_set(self.blocks[0]), 0
             return value, missing_go_left, n_items
         first = n_items
         for block in range(size // SET_BITS + 1):
             if self.blocks[block]:
-                items[n_items]["value"] = np.int64(self.blocks[block]).view(np.float64)
+                items[n_items]["value"] = pack_set(self.blocks[block])
                 items[n_items]["index"], self.blocks[block], n_items = block, 0, n_items + 1
         return close_list(items, first, n_items), missing_go_left, n_items
 
 
 @subroutine
 def rank_lanes(
-    categories: Categories | None,
+    categories: CategoryRanker | None,
     criterion: Criterion,
-    node: Summary,
+    node: NodeSummary,
     bag: Bag,
     tile: Tile,
     columns: Array,
@@ -197,26 +202,26 @@ def rank_lanes(
                 else:
                     for row in range(node.stop - node.start):
                         tile.codes[LANES * row + lane] = 0
-                lowest = simd.where(numbered() == lane, 0, lowest)
-                highest = simd.where(numbered() == lane, n_present - 1, highest)
+                lowest = simd.where(lane_indices() == lane, 0, lowest)
+                highest = simd.where(lane_indices() == lane, n_present - 1, highest)
     return lowest, highest
 
 
 @subroutine
 def split_categories(
-    categories: Categories | None,
+    categories: CategoryRanker | None,
     columns: Columns,
-    node: Summary,
+    node: NodeSummary,
     bag: Bag,
     column: int,
     cut: int,
     items: Array,
     n_items: int,
 ) -> tuple[bool, float, bool, int]:
-    """Whether `column` is categorical, and then `describe`'s results."""
+    """Whether `column` is categorical, followed by the results of `CategoryRanker.encode_split` if it is."""
     if categories is not None:  # noqa: SIM102 - Numba drops this branch only if it stands alone.
         if categories.sizes[uint64(column)]:
-            value, missing_go_left, n_items = categories.describe(
+            value, missing_go_left, n_items = categories.encode_split(
                 columns.codes, node, bag, column, cut, items, n_items
             )
             return True, value, missing_go_left, n_items

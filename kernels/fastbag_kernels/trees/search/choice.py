@@ -8,45 +8,45 @@ from ...compiler import scratch, simd, subroutine
 from ...compiler.dtypes import Int32s, uint64
 from ...compiler.machine import trailing_zeros
 from ...sampling.streams import Word
-from ..bag import Bag, Sample
+from ..bag import Bag, TreeSample
 from ..codes import NO_MODE, Columns
-from ..criteria import Criterion, Summary
-from ..lanes import LANES, MOST_BUCKETS, NO_GAIN
+from ..criteria import Criterion, NodeSummary
+from ..lanes import LANES, MAX_BUCKETS, NO_GAIN
 from ..rules import Rules
-from .buckets import Buckets
-from .categories import Categories, rank_lanes
+from .buckets import BucketSearch
+from .categories import CategoryRanker, rank_lanes
 from .direct import count_cuts, search_directly
-from .draw import Draw
+from .features import FeatureSampler
 from .mode import search_around_mode
-from .splits import Candidates, Quad, Split
+from .splits import Candidates, ColumnGroup, Split
 from .tile import Tile
 
 # Buckets cost about as much as two direct passes over the node's rows, and 70 rows more.
 PASSES_FOR_BUCKETS, ROWS_FOR_BUCKETS = 2, 70
 
 
-class Search(NamedTuple):
+class DenseSearch(NamedTuple):
     """Scratch for finding splits."""
 
-    draw: Draw
+    sampler: FeatureSampler
     tile: Tile
-    unmerged: Tile  # What `keep_copies` reads.
+    unmerged: Tile  # The codes before `merge_small_ends` merges any.
     candidates: Candidates
-    buckets: Buckets
-    categories: Categories | None  # For a lone tree, which orders them in each node.
-    starts: Int32s | None  # For a member of an ensemble: where each column has its `Sample.ranks`.
+    buckets: BucketSearch
+    categories: CategoryRanker | None  # For a single tree, which orders categories in each node.
+    starts: Int32s | None  # For a member of an ensemble: where each column starts in `TreeSample.ranks`.
 
     @classmethod
     def allocate(
-        cls, capacity: int, n_features: int, categories: Categories | None, starts: Int32s | None
-    ) -> "Search":
-        candidates = Candidates(scratch(LANES * MOST_BUCKETS), scratch(LANES * MOST_BUCKETS))
+        cls, capacity: int, n_features: int, categories: CategoryRanker | None, starts: Int32s | None
+    ) -> "DenseSearch":
+        candidates = Candidates(scratch(LANES * MAX_BUCKETS), scratch(LANES * MAX_BUCKETS))
         return cls(
-            Draw.allocate(n_features),
+            FeatureSampler.allocate(n_features),
             Tile.allocate(capacity),
             Tile.allocate(capacity),
             candidates,
-            Buckets.allocate(capacity),
+            BucketSearch.allocate(capacity),
             categories,
             starts,
         )
@@ -55,32 +55,32 @@ class Search(NamedTuple):
     def best_split(
         self,
         criterion: Criterion,
-        node: Summary,
+        node: NodeSummary,
         bag: Bag,
         columns: Columns,
-        sample: Sample,
+        sample: TreeSample,
         rules: Rules,
         min_weight: float,
         key: Word,
     ) -> Split:
-        """The best split among `max_features` features, and more while all are constant.
+        """The best split among `max_features` features. More are drawn as long as all of them are constant.
 
-        Unless it has NO_GAIN, `bag.codes` then holds the codes that it cuts.
+        Unless the split has NO_GAIN, `bag.codes` then holds the codes of the column that it cuts.
         """
-        is_weighted, n_copies = len(sample.weights) > 0, rules.min_copies_in_leaf
-        counts_copies = is_weighted and n_copies > 1
-        draw, tile = self.draw, Tile(self.unmerged.codes if counts_copies else self.tile.codes)
+        is_weighted, min_samples = len(sample.weights) > 0, rules.min_samples_leaf
+        counts_samples = is_weighted and min_samples > 1
+        sampler, tile = self.sampler, Tile(self.unmerged.codes if counts_samples else self.tile.codes)
         if not is_weighted:
-            min_weight = max(min_weight, n_copies)
+            min_weight = max(min_weight, min_samples)
         elif min_weight == 0:
             min_weight = -np.inf  # Rounding can take a light child's weight below zero.
         best, n_rows = Split(NO_GAIN, 0, 0), node.stop - node.start
         start, rows = node.start - bag.half_of(node.start), bag.rows[uint64(node.start) :]
-        n_wanted, enough = rules.max_features, criterion.ceiling(node, bag) - node.tolerance / 2
+        n_wanted, enough = rules.max_features, criterion.max_gain(node, bag) - node.tolerance / 2
         n_drawn, n_columns, first_lane, any_varies = 0, 0, 0, False
         while not best.gain >= enough:
             while n_drawn < n_wanted and n_columns < first_lane + LANES:
-                key, n_columns = draw.next(columns, sample.features, key, start, n_drawn, n_columns)
+                key, n_columns = sampler.next(columns, sample.features, key, start, n_drawn, n_columns)
                 n_drawn += 1
             if first_lane == n_columns:
                 if any_varies or n_drawn == len(sample.features):
@@ -88,57 +88,57 @@ class Search(NamedTuple):
                 n_wanted += 1
                 continue
             for spare in range(LANES - 1):
-                draw.columns[uint64(n_columns + spare)] = draw.columns[uint64(first_lane)]
+                sampler.columns[uint64(n_columns + spare)] = sampler.columns[uint64(first_lane)]
 
-            drawn, n_lanes = draw.columns[uint64(first_lane) :], n_columns - first_lane
+            drawn, n_lanes = sampler.columns[uint64(first_lane) :], n_columns - first_lane
             lowest, highest = columns.codes.gather(rows, n_rows, drawn, self.starts, sample.ranks, tile.codes)
             varying = simd.bits(lowest < highest)
             if n_rows > LANES:
-                draw.mark_constant(columns, first_lane, varying ^ 0b1111, start + n_rows)
+                sampler.mark_constant(columns, first_lane, varying ^ 0b1111, start + n_rows)
             if varying:
                 any_varies = True
                 lowest, highest = rank_lanes(
                     self.categories, criterion, node, bag, tile, drawn, n_lanes, lowest, highest
                 )
-                if counts_copies:
-                    lowest, highest = tile.keep_copies(
-                        node, bag, sample.counts, n_copies, lowest, highest, self.tile
+                if counts_samples:
+                    lowest, highest = tile.merge_small_ends(
+                        node, bag, sample.counts, min_samples, lowest, highest, self.tile
                     )
-                quad = Quad(first_lane, lowest, highest, min_weight)
+                group = ColumnGroup(first_lane, lowest, highest, min_weight)
                 wanted = varying & (1 << min(n_lanes, LANES)) - 1  # Spare lanes repeat the first.
-                best = self._search_quad(criterion, node, bag, quad, wanted, columns.modes, best)
+                best = self._search_group(criterion, node, bag, group, wanted, columns.modes, best)
                 if best.lane >= first_lane:
                     tile.copy_lane(n_rows, best.lane - first_lane, bag.codes)
             first_lane = min(first_lane + LANES, n_columns)
-        draw.undo(n_drawn)
+        sampler.undo(n_drawn)
         return best
 
     @subroutine
-    def _search_quad(
+    def _search_group(
         self,
         criterion: Criterion,
-        node: Summary,
+        node: NodeSummary,
         bag: Bag,
-        quad: Quad,
+        group: ColumnGroup,
         wanted: int,
         modes: Int32s,
         best: Split,
     ) -> Split:
         """Improve on `best` with the lanes whose bits are set in `wanted`, each by the cheapest strategy."""
-        n_rows, n_passes = node.stop - node.start, (count_cuts(node, quad) + 3) >> 2
+        n_rows, n_passes = node.stop - node.start, (count_cuts(node, group) + 3) >> 2
         if n_passes * n_rows <= PASSES_FOR_BUCKETS * n_rows + ROWS_FOR_BUCKETS:
-            return search_directly(criterion, node, bag, self.tile, quad, self.candidates, best)
+            return search_directly(criterion, node, bag, self.tile, group, self.candidates, best)
 
         with_mode = 0
         for lane in range(LANES):
-            with_mode |= (modes[self.draw.column(quad.first_lane + lane)] != NO_MODE) << lane & wanted
+            with_mode |= (modes[self.sampler.column(group.first_lane + lane)] != NO_MODE) << lane & wanted
         if wanted != with_mode:
             best = self.buckets.search(
-                criterion, node, bag, self.tile, quad, wanted ^ with_mode, self.candidates, best
+                criterion, node, bag, self.tile, group, wanted ^ with_mode, self.candidates, best
             )
         while with_mode:
             lane, with_mode = trailing_zeros(with_mode), with_mode & with_mode - 1
-            mode = modes[self.draw.column(quad.first_lane + lane)]
+            mode = modes[self.sampler.column(group.first_lane + lane)]
             words, sorter = self.buckets.words, self.buckets.sorter
-            best = search_around_mode(criterion, node, bag, self.tile, quad, lane, mode, words, sorter, best)
+            best = search_around_mode(criterion, node, bag, self.tile, group, lane, mode, words, sorter, best)
         return best

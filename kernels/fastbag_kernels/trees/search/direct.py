@@ -1,6 +1,6 @@
-"""The search where cuts are few: compare every row with every cut, in registers, and sort nothing.
+"""The search for few cuts, which compares every row with every cut in registers and sorts nothing.
 
-That is so in small nodes, whose rows' own codes are the cuts, and in columns with few values.
+Cuts are few in small nodes, where the rows' own codes serve as the cuts, and in columns with few values.
 """
 
 import numpy as np
@@ -8,38 +8,44 @@ import numpy as np
 from ...compiler import simd, subroutine
 from ...compiler.dtypes import int64
 from ..bag import Bag
-from ..criteria import Criterion, Summary
-from ..lanes import LANES, NO_GAIN, WIDE, numbered, repeated, zeros
-from .splits import Candidates, Quad, Split, is_heavy_enough
+from ..criteria import Criterion, NodeSummary
+from ..lanes import LANES, NO_GAIN, WIDE, lane_indices, repeated, zeros
+from .splits import Candidates, ColumnGroup, Split, is_heavy_enough
 from .tile import Tile
 
 
 @subroutine
-def count_cuts(node: Summary, quad: Quad) -> int:
-    return min(node.stop - node.start, int64(simd.largest(quad.highest - quad.lowest)))
+def count_cuts(node: NodeSummary, group: ColumnGroup) -> int:
+    return min(node.stop - node.start, int64(simd.largest(group.highest - group.lowest)))
 
 
 @subroutine
 def search_directly(
-    criterion: Criterion, node: Summary, bag: Bag, tile: Tile, quad: Quad, candidates: Candidates, best: Split
+    criterion: Criterion,
+    node: NodeSummary,
+    bag: Bag,
+    tile: Tile,
+    group: ColumnGroup,
+    candidates: Candidates,
+    best: Split,
 ) -> Split:
     """Improve on `best`, four cuts in each lane at a time."""
-    n_rows, n_cuts = node.stop - node.start, count_cuts(node, quad)
-    # Cuts that are not allowed fill the last block.
-    simd.store(tile.codes, LANES * n_rows, repeated(quad.highest))
-    steps = simd.shuffle(numbered(), numbered(), (0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3))
-    values = repeated(quad.lowest) + simd.convert(steps, np.int32)
-    highest = repeated(simd.convert(quad.highest, np.float64))
+    n_rows, n_cuts = node.stop - node.start, count_cuts(node, group)
+    # Pad the last block with cuts that are not allowed.
+    simd.store(tile.codes, LANES * n_rows, repeated(group.highest))
+    steps = simd.shuffle(lane_indices(), lane_indices(), (0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3))
+    values = repeated(group.lowest) + simd.convert(steps, np.int32)
+    highest = repeated(simd.convert(group.highest, np.float64))
 
-    tops = zeros() + NO_GAIN
+    top_gains = zeros() + NO_GAIN
     for first in range(0, n_cuts, 4):
         cuts = simd.convert(
             values + first if n_cuts < n_rows else simd.load(tile.codes, LANES * first, WIDE), np.float64
         )
         weight, gains = criterion.gains_at(node, bag, tile.codes, cuts)
-        gains = simd.where((cuts < highest) & is_heavy_enough(node, quad, weight, weight), gains, NO_GAIN)
+        gains = simd.where((cuts < highest) & is_heavy_enough(node, group, weight, weight), gains, NO_GAIN)
         simd.store(candidates.cuts, LANES * first, cuts)
         simd.store(candidates.gains, LANES * first, gains)
         for entry in range(4):
-            tops = simd.maximum(simd.load(candidates.gains, LANES * (first + entry), LANES), tops)
-    return candidates.improve(node, quad, n_cuts, tops, best)
+            top_gains = simd.maximum(simd.load(candidates.gains, LANES * (first + entry), LANES), top_gains)
+    return candidates.improve(node, group, n_cuts, top_gains, best)

@@ -11,7 +11,7 @@ from ...compiler import simd, subroutine
 from ...compiler.dtypes import Floats, int64
 from ...compiler.machine import trailing_zeros
 from ...compiler.simd import Vector
-from ..criteria import Summary
+from ..criteria import NodeSummary
 from ..lanes import LANES, zeros
 
 
@@ -21,26 +21,26 @@ class Split(NamedTuple):
     cut: int  # Codes up to this go left.
 
 
-class Quad(NamedTuple):
-    """Four columns of a node."""
+class ColumnGroup(NamedTuple):
+    """Four columns that are searched together, with the range of each one's codes in the node."""
 
     first_lane: int
     lowest: Vector
     highest: Vector
-    min_weight: float  # Of a child.
+    min_weight: float  # The least weight that a child may have.
 
 
 @subroutine
-def is_better(node: Summary, split: Split, best: Split) -> bool:
+def is_better(node: NodeSummary, split: Split, best: Split) -> bool:
     if split.gain < best.gain - node.tolerance:
         return False
     return split.gain > best.gain + node.tolerance or (split.lane, split.cut) < (best.lane, best.cut)
 
 
 @subroutine
-def is_heavy_enough(node: Summary, quad: Quad, least_left: Vector, most_left: Vector) -> Vector:
+def is_heavy_enough(node: NodeSummary, group: ColumnGroup, min_left: Vector, max_left: Vector) -> Vector:
     """Whether some left weight in this range could leave both children their minimum."""
-    return (most_left >= quad.min_weight) & (least_left <= node.weight - quad.min_weight)
+    return (max_left >= group.min_weight) & (min_left <= node.weight - group.min_weight)
 
 
 class Candidates(NamedTuple):
@@ -50,9 +50,11 @@ class Candidates(NamedTuple):
     gains: Floats
 
     @subroutine
-    def improve(self, node: Summary, quad: Quad, n_entries: int, tops: Vector, best: Split) -> Split:
-        """The better of `best`, from an earlier quad, and these, whose largest gains by lane are `tops`."""
-        top = simd.largest(tops)
+    def improve(
+        self, node: NodeSummary, group: ColumnGroup, n_entries: int, top_gains: Vector, best: Split
+    ) -> Split:
+        """The better of `best`, which is from earlier columns, and these. `top_gains` is each lane's largest gain."""
+        top = simd.largest(top_gains)
         if not top > best.gain + node.tolerance:
             return best
         enough = top - node.tolerance
@@ -60,5 +62,5 @@ class Candidates(NamedTuple):
         for entry in range(n_entries):
             ties = simd.load(self.gains, LANES * entry, LANES) >= enough
             cuts = simd.minimum(cuts, simd.where(ties, simd.load(self.cuts, LANES * entry, LANES), np.inf))
-        lane = trailing_zeros(simd.bits(tops >= enough))
-        return Split(top, quad.first_lane + lane, int64(cuts[lane]))
+        lane = trailing_zeros(simd.bits(top_gains >= enough))
+        return Split(top, group.first_lane + lane, int64(cuts[lane]))

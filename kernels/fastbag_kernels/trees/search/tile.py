@@ -8,7 +8,7 @@ from ...compiler import scratch, simd, subroutine
 from ...compiler.dtypes import Int32s, uint64
 from ...compiler.simd import Vector
 from ..bag import PADDING, Bag
-from ..criteria import Summary
+from ..criteria import NodeSummary
 from ..lanes import LANES, WIDE
 
 
@@ -30,22 +30,23 @@ class Tile(NamedTuple):
             simd.store(out, row, simd.shuffle(codes, codes, (0, 4, 8, 12)))
 
     @subroutine
-    def keep_copies(
+    def merge_small_ends(
         self,
-        node: Summary,
+        node: NodeSummary,
         bag: Bag,
         counts: Int32s,
-        n_copies: int,
+        min_samples: int,
         lowest: Vector,
         highest: Vector,
         out: "Tile",
     ) -> tuple[Vector, Vector]:
-        """Copy to `out`, merging codes at each end until no cut leaves under `n_copies`. Returns the range.
+        """Copy the codes to `out`, merging those at each end until every cut leaves `min_samples` on both sides.
 
-        Only for weighted rows. Without weights, a side's weight is its number of copies.
+        Returns the new range. Only weighted rows need this: without weights, a child's weight is its number of
+        samples.
         """
         n_rows = node.stop - node.start
-        # Bit by bit, the longest distance from each end within which there are still too few copies.
+        # Find, bit by bit, the longest distance from each end that still holds too few samples.
         low = high = lowest - lowest
         step = 1
         while 2 * step <= simd.largest(highest - lowest):
@@ -56,8 +57,8 @@ class Tile(NamedTuple):
                 count = counts[uint64(bag.row(node.start + i))]
                 n_low += simd.where(self.row(i) - lowest < low + step, count, 0)
                 n_high += simd.where(highest - self.row(i) < high + step, count, 0)
-            low = simd.where(n_low < n_copies, low + step, low)
-            high = simd.where(n_high < n_copies, high + step, high)
+            low = simd.where(n_low < min_samples, low + step, low)
+            high = simd.where(n_high < min_samples, high + step, high)
             step //= 2
         lowest, highest = lowest + low, simd.maximum(highest - high, lowest + low)
         for i in range(n_rows):

@@ -1,4 +1,4 @@
-"""The columns that a node tries, in random order."""
+"""Draws the features that a node tries, in random order."""
 
 from typing import Any, NamedTuple
 
@@ -8,25 +8,28 @@ from ...compiler import scratch, subroutine
 from ...compiler.dtypes import Array, Ints, int64, uint64
 from ...compiler.machine import trailing_zeros
 from ...sampling.streams import Word, take
-from ..codes import NO_TWIN
+from ..codes import NO_SECOND_COLUMN
 from ..lanes import LANES
 
-_MULTIPLIER, _INCREMENT = uint64(6364136223846793005), uint64(1442695040888963407)  # Knuth's, for MMIX.
+_MULTIPLIER, _INCREMENT = (
+    uint64(6364136223846793005),
+    uint64(1442695040888963407),
+)  # Knuth's constants for MMIX.
 
 
-class Draw(NamedTuple):
+class FeatureSampler(NamedTuple):
     """A Fisher-Yates shuffle that stops early, and is undone after each node.
 
-    So a node's order depends on its own key alone, and not on how earlier nodes were searched.
+    A node's features therefore depend only on its own random key, and not on how earlier nodes were searched.
     """
 
     pool: Array  # Positions among the tree's features.
     swaps: Array
-    columns: Array  # Those drawn so far, each feature followed by its twin.
+    columns: Array  # The columns drawn so far. A feature is followed by its second column, if any.
     constant_until: Ints  # For each feature, the end of the last node in which it was constant.
 
     @classmethod
-    def allocate(cls, n_features: int) -> "Draw":
+    def allocate(cls, n_features: int) -> "FeatureSampler":
         pool = scratch(n_features, np.uint32)
         pool[:] = np.arange(n_features)
         columns = scratch(2 * n_features + LANES, np.uint32)
@@ -34,7 +37,7 @@ class Draw(NamedTuple):
 
     @subroutine
     def reset(self) -> None:
-        """Before each tree."""
+        """Forget which features were constant, before a new tree."""
         for feature in range(len(self.constant_until)):
             self.constant_until[feature] = 0
 
@@ -53,14 +56,14 @@ class Draw(NamedTuple):
         if start >= self.constant_until[feature]:
             self.columns[uint64(n_columns)] = feature
             n_columns += 1
-            if columns.twins[feature] != NO_TWIN:
-                self.columns[uint64(n_columns)] = columns.twins[feature]
+            if columns.second_columns[feature] != NO_SECOND_COLUMN:
+                self.columns[uint64(n_columns)] = columns.second_columns[feature]
                 n_columns += 1
         return key, n_columns
 
     @subroutine
     def mark_constant(self, columns: Any, first_lane: int, lanes: int, stop: int) -> None:
-        """Spare the node's descendants the columns whose bits are set in `lanes`."""
+        """Let the node's descendants skip the columns whose bits are set in `lanes`."""
         while lanes:
             self.constant_until[
                 uint64(columns.features[uint64(self.column(first_lane + trailing_zeros(lanes)))])
