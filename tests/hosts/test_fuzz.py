@@ -3,10 +3,12 @@
 import importlib
 import os
 import pkgutil
+import runpy
 from pathlib import Path
 
 import pytest
 
+import fastbag as fb
 import fastbag_kernels
 from fastbag_kernels.compiler.cache import KERNELS
 
@@ -17,6 +19,15 @@ AROUND_USERS_CODE = {"write_function_values", "write_function_vectors"}
 
 def test_no_call_crashes_hangs_or_reads_out_of_bounds(python):
     python(FUZZ, 60, "narrow", **CHECKED)
+
+
+@pytest.mark.parametrize(("sizes", "is_fault"), [([], True), ([0] * 9 + [5], True), ([0, 5], False)])
+def test_a_call_that_seldom_succeeds_is_a_fault(sizes, is_fault):
+    outcomes = runpy.run_path(str(FUZZ / "outcomes.py"))
+    for n in sizes:
+        outcomes["attempt"]("oob_probability", lambda n=n: fb.oob_probability(n))
+    outcomes["check_success_rates"]("formulas", ["oob_probability"])
+    assert list(outcomes["FAULTS"]) == ["oob_probability seldom succeeds in formulas"] * is_fault
 
 
 @pytest.mark.skipif(not os.environ.get("FASTBAG_LONG"), reason="takes half an hour: set FASTBAG_LONG=1")

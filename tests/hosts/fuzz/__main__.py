@@ -1,6 +1,8 @@
 """Drives every public call with odd and bad input. `test_fuzz.py` runs it with bounds checks compiled in.
 
-A call may refuse with ValueError or TypeError. It must not crash, hang, or give NaN without a warning.
+A call may refuse with ValueError or TypeError. It must not crash, hang, or give NaN without a warning. Each
+driver's main calls must also succeed a fair share of the time, and every public call at least once.
+
 `python tests/hosts/fuzz EXAMPLES wide|narrow [DRIVER ...]` writes files into the current folder.
 """
 
@@ -8,9 +10,9 @@ import faulthandler
 import sys
 import time
 
-import judge
 import numpy as np
-from arguments import Draw
+import outcomes
+from arguments import ArgumentGenerator
 from drivers import DRIVERS
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
@@ -50,7 +52,7 @@ def run(driver, n_examples, is_wide):
     @given(st.data())
     def example(data):
         faulthandler.dump_traceback_later(900, exit=True)
-        driver(Draw(data, is_wide))
+        driver(ArgumentGenerator(data, is_wide))
 
     example()
 
@@ -58,20 +60,23 @@ def run(driver, n_examples, is_wide):
 def main(n_examples, scope, *names):
     require_bounds_checks()
     for name in names or DRIVERS:
-        driver, share = DRIVERS[name]
-        judge.OUTCOMES.clear()
-        n_known = len(judge.FAULTS)
+        driver, share, main_calls = DRIVERS[name]
+        outcomes.N_CALLS.clear()
+        outcomes.N_SUCCESSES.clear()
+        n_known = len(outcomes.FAULTS)
         run(driver, max(int(int(n_examples) * share), 8), scope == "wide")
-        print(name, dict(judge.OUTCOMES), f"{time.process_time():.0f} s")
-        for fault, details in list(judge.FAULTS.items())[n_known:]:
+        outcomes.check_success_rates(name, main_calls)
+        rates = (f"{call} {outcomes.N_SUCCESSES[call]}/{outcomes.N_CALLS[call]}" for call in main_calls)
+        print(f"{name} ({time.process_time():.0f} s):", ", ".join(rates))
+        for fault, details in list(outcomes.FAULTS.items())[n_known:]:
             print(f"FAULT {fault}\n{details}")
         sys.stdout.flush()
     for each in KERNELS:
         for signature in each.stats.cache_misses:
             print("COMPILED", each.__name__, signature)
-    missed = [] if names else sorted(set(judge.public_calls()) - judge.ANSWERED)
-    if judge.FAULTS or missed:
-        sys.exit(f"{len(judge.FAULTS)} faults. Never called with success: {missed}")
+    missed = [] if names else sorted(set(outcomes.public_calls()) - outcomes.SUCCEEDED)
+    if outcomes.FAULTS or missed:
+        sys.exit(f"{len(outcomes.FAULTS)} faults. Never called with success: {missed}")
 
 
 main(*sys.argv[1:])

@@ -6,17 +6,18 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+from frames import CATEGORICAL, COLUMNS, draw_frames
 from hypothesis import strategies as st
 from scipy import sparse
 
 import fastbag as fb
 
-JUNK = [None, -1, 0, 1, 2**70, 0.5, -0.0, np.nan, np.inf, True, 1j, "", "x"]
-JUNK += [[], [[]], [1, [2]], {}, np.zeros((2, 2, 2))]
+WRONG_VALUES = [None, -1, 0, 1, 2**70, 0.5, -0.0, np.nan, np.inf, True, 1j, "", "x"]
+WRONG_VALUES += [[], [[]], [1, [2]], {}, np.zeros((2, 2, 2))]
 EXTREMES = [0, -0.0, 1, 1 + 2**-52, 5e-324, 1e-170, 1e9, 1e150, -1e150]
 
 
-class Draw:
+class ArgumentGenerator:
     """Arguments for calls on `n` rows. Unless it `is_wide`, they keep to a few kernels, which compile quickly."""
 
     def __init__(self, data, is_wide):
@@ -57,7 +58,7 @@ class Draw:
         return self.rng.integers(self.one(4, 2, 1000, 2**40), size=self.n)
 
     def counts(self):
-        return self.rng.integers(self.one(3, 2, 1, 70_000), size=(self.one(5, 1, 20), self.n))
+        return self.rng.integers(self.one(3, 2, 70_000, 3, 9, 1), size=(self.one(5, 1, 20), self.n))
 
     def scheme(self):
         size, length = self.one(0.5, 1, 7, 0.999), self.one(3, 1, 16, 1000)
@@ -73,63 +74,54 @@ class Draw:
             draw_weight=self.wide(self.weights(), groups + 0.0),
         )
 
-    def _gapped(self, width):
+    def _with_missing(self, width):
         X = self.values(width).astype(float)
         X[self.rng.random(X.shape) < self.one(0, 0, 0.2, 1)] = np.nan
         return X
 
     def _array(self, width):
-        X = self._gapped(width)
+        X = self._with_missing(width)
         singles = self.wide(X.clip(-1e30, 1e30).astype("f4"))
         return self.one(
             X, np.asfortranarray(X), X[::-1], X.tolist(), np.ma.masked_invalid(X), X > 0, *singles
         )
 
     def _sparse(self, width):
-        X = self._gapped(width) * (self.rng.random((self.n, width)) < self.one(0.2, 1, 0.01, 0))
+        X = self._with_missing(width) * (self.rng.random((self.n, width)) < self.one(0.2, 1, 0.01, 0))
         doubled = sparse.coo_array(X / 2)  # Each entry is stored twice, and out of order.
         doubled = sparse.coo_array((np.tile(doubled.data, 2), np.tile(doubled.coords, 2)), X.shape)
         return self.one(sparse.csr_array(X), sparse.csc_matrix(X), doubled, sparse.csr_array(X > 0))
 
-    def _column(self, kind):
-        codes = self.labels(3, 1, 2, 40, 70, 500)
-        gaps = self.rng.random(self.n) < self.one(0, 0, 0.2, 1)
-        return pd.Series(self._gapped(1)[:, 0]) if kind == "float" else COLUMNS[kind](codes).mask(gaps)
-
-    def _frame(self, kinds):
-        frame = pd.DataFrame({f"${k} {kind}$": self._column(kind) for k, kind in enumerate(kinds)})
-        return self.one(lambda same: same, pl.from_pandas, pa.Table.from_pandas)(frame)
-
     def table_maker(self, width):
         """A function that gives tables with the same columns, each time with other values."""
-        kinds = ["float", "integer", "flag", "time", "duration", *self.wide("text", "category", "category")]
+        kinds = [kind for kind in COLUMNS if kind not in CATEGORICAL] + 2 * self.wide(*CATEGORICAL)
         kinds = [self.one(*kinds) for _ in range(min(width, 6))]
         return self.one(
             lambda: self._array(width),
             lambda: self._array(width),
-            lambda: self._frame(kinds),
+            lambda: self.one(*draw_frames(self, kinds)),
             *self.wide(lambda: self._sparse(width)),
         )
 
-    def _spoiled(self, value):
-        spoiled = [self.one(*JUNK)]
+    def _corrupted(self, value):
+        options = [self.one(*WRONG_VALUES)]
         if isinstance(value, np.ndarray) and value.size and value.ndim:
-            spoiled += [value[:-1], value[:0], value[None], value.T, np.repeat(value, 2, axis=-1)]
+            options += [value[:-1], value[:0], value[None], value.T, np.repeat(value, 2, axis=-1)]
             for entry in np.nan, np.inf, -1, 2.0**40, None, "x":
-                spoiled.append(value.astype(float if value.dtype.kind in "fiub" and entry != "x" else object))
-                spoiled[-1].flat[-1] = entry
+                options.append(value.astype(float if value.dtype.kind in "fiub" and entry != "x" else object))
+                options[-1].flat[-1] = entry
         elif isinstance(value, pd.DataFrame):
-            spoiled += [value[:-1], value[:0], value.iloc[:, ::-1], value.iloc[:, 1:], value.astype(str)]
-            spoiled += [value.to_numpy(), value.set_axis(["x"] * value.shape[1], axis=1)]
+            options += [value[:-1], value[:0], value.iloc[:, ::-1], value.iloc[:, 1:], value.astype(str)]
+            options += [value.to_numpy(), value.set_axis(["x"] * value.shape[1], axis=1)]
         elif isinstance(value, pl.DataFrame | pa.Table):
-            spoiled += [value[1:], value[:0]]
+            options += [value[1:], value[:0]]
         elif sparse.issparse(value):
             rows = sparse.csr_array(value)
-            spoiled += [rows[:-1], rows[:0], rows.T, rows * np.inf, rows * 1j, rows[:, 1:]]
-            spoiled.append(sparse.csr_array((rows.data, rows.indices + 10**6, rows.indptr), rows.shape))
-        return self.one(*spoiled)
+            options += [rows[:-1], rows[:0], rows.T, rows * np.inf, rows * 1j, rows[:, 1:]]
+            options.append(sparse.csr_array((rows.data, rows.indices + 10**6, rows.indptr), rows.shape))
+        return self.one(*options)
 
-    def spoil(self, function, arguments):
+    def corrupt(self, function, arguments):
         """One time in five, any parameter gets a wrong type, shape or entry."""
         parameters = inspect.signature(function).parameters
         names = [name for name, each in parameters.items() if each.kind != each.VAR_KEYWORD]
@@ -137,14 +129,4 @@ class Draw:
         if not names or self.one(1, 1, 1, 1, 0):
             return arguments
         name = self.one(*names)
-        return arguments | {name: self._spoiled(arguments.get(name))}
-
-
-COLUMNS = {
-    "integer": lambda codes: pd.Series(codes * 2**53, dtype="Int64"),
-    "flag": lambda codes: pd.Series(codes > 0, dtype="boolean"),
-    "time": lambda codes: pd.Series(pd.to_datetime(codes * 10**15 + codes % 2, utc=True)),
-    "duration": lambda codes: pd.Series(pd.to_timedelta(codes, "h")),
-    "text": lambda codes: pd.Series(codes.astype(str)),
-    "category": lambda codes: pd.Series(codes.astype(str), dtype="category"),
-}
+        return arguments | {name: self._corrupted(arguments.get(name))}

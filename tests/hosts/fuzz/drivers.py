@@ -6,31 +6,39 @@ Hypothesis's first example takes the first of all options. Those are valid, and 
 import functools
 import inspect
 import pickle
+from pathlib import Path
 
+import damage
 import dask.array as da
 import numba
 import numpy as np
 import pandas as pd
 import sklearn
 from distributed import Client
-from judge import attempt, call, public_names, read
+from frames import CATEGORICAL, COLUMNS, draw_frames
 from matplotlib.figure import Figure
+from outcomes import attempt, call, public_names, read
 
 import fastbag as fb
 import fastbag.dask
 
 DRIVERS = {}
+PER_SAMPLE = {"groups", "strata", "draw_weight", "sample_weight", "frequency", "counts"}
 sklearn.set_config(enable_metadata_routing=True)
 
 
-def driver(share, *variants):
-    """Slow drivers get a smaller share of examples. One with variants is run on each estimator that they name."""
+def driver(share, main_calls, *variants):
+    """Register a driver. Slow drivers get a smaller `share` of the examples.
+
+    `main_calls` names the calls that must often succeed. A driver with `variants` is run on each of those
+    estimators.
+    """
 
     def register(function):
         for name in variants:
-            DRIVERS[name] = functools.partial(function, kind=getattr(fb, name)), share
+            DRIVERS[name] = functools.partial(function, kind=getattr(fb, name)), share, main_calls.split()
         if not variants:
-            DRIVERS[function.__name__] = function, share
+            DRIVERS[function.__name__] = function, share, main_calls.split()
 
     return register
 
@@ -45,7 +53,7 @@ def plot(draw, function, **arguments):
         call(draw, function, ax=Figure().subplots(), **arguments)
 
 
-@driver(1)
+@driver(1, "counts iter_counts indices sampler")
 def sampling(draw):
     design = {"n": draw.n, "scheme": draw.scheme(), "random_state": 0, **draw.design()}
     replicates = {"n_resamples": draw.one(3, 0, 40), "start": draw.one(0, 2**61)}
@@ -57,7 +65,7 @@ def sampling(draw):
     assert all((batch >= 0).all() for batch in batches or [])
     call(draw, fb.indices, **design, **replicates)
     call(draw, fb.oob_probability, n=draw.n)
-    # Numba checks the types of compiled functions' arguments, so these are not spoiled.
+    # Numba checks the types of compiled functions' arguments, so these are not corrupted.
     out, replicate = np.empty(draw.n, np.int32), draw.one(0, 2**62, -1)
     attempt(
         f"{fb.jit.fill_counts.__module__}.fill_counts", lambda: fb.jit.fill_counts(out[1:], -1, replicate)
@@ -76,7 +84,7 @@ def _draw_or_refuse(out, sampler, replicate):
             raise
 
 
-@driver(0.3)
+@driver(0.3, "point632 point632plus variance_of_average")
 def formulas(draw):
     a, b, c = (draw.one(0.25, 0, 1, 1e300, 1e-300) for _ in range(3))
     call(draw, fb.point632, apparent=a, loo_bootstrap=b)
@@ -131,7 +139,19 @@ def _interval(draw):
     )
 
 
-@driver(1.5)
+def _without_conflicts(keywords):
+    """Avoid the combinations that `bootstrap` always refuses, which would otherwise be most of the examples."""
+    dropped = {"draw_weight"}
+    if "counts" in keywords:
+        dropped |= {"scheme", "groups", "strata"}
+    elif isinstance(keywords["scheme"], fb.Blocks):
+        dropped |= {"frequency", "groups", "strata"}
+        if keywords.get("method", "BCa") == "BCa":
+            keywords = keywords | {"method": "percentile"}
+    return {name: value for name, value in keywords.items() if name not in dropped}
+
+
+@driver(1.5, "bootstrap compare interval")
 def statistics(draw):
     data, statistic = _statistic(draw)
     keywords = draw.design() | _interval(draw) | {"statistic": statistic, "random_state": 0}
@@ -145,12 +165,16 @@ def statistics(draw):
         counts=draw.wide(draw.counts() % 100),
         nan_policy=["omit"],
     )
+    if draw.one(1, 1, 1, 1, 0):
+        keywords = _without_conflicts(keywords)
     result = call(draw, fb.bootstrap, data=data, **keywords)
     if draw.one(0, 0, 0, 1):
         result = call(draw, fb.bootstrap, data=data, bootstrap_result=result, **keywords)
     if draw.one(1, 0, 0):
         other = draw.one(data, tuple(part[::-1] for part in data) if isinstance(data, tuple) else data[::-1])
         keywords |= {"paired": draw.one(True, False), "contrast": draw.one("difference", "ratio")}
+        if not keywords["paired"]:  # Each sample then has its own entry for these.
+            keywords |= {name: (keywords[name],) * 2 for name in keywords.keys() & PER_SAMPLE}
         result = call(draw, fb.compare, a=data, b=other, **keywords)
     if result and not np.any(result.n_undefined):
         call(draw, result.interval, **_interval(draw))
@@ -215,7 +239,7 @@ class Scoring(Foreign):
         return 1.0 * (self.predict(X)[:, None] == self.classes_)
 
 
-@driver(0.1)
+@driver(0.1, "fit decision_function")
 def decisions(draw):
     problem = Problem(draw, fb.BaggingClassifier)
     model = fb.BaggingClassifier(Scoring(), 3, random_state=0)
@@ -258,7 +282,7 @@ def use(draw, model, problem):
     repr(model)
 
 
-@driver(0.25, *both("DecisionTree", "Stump"))
+@driver(0.25, "fit predict", *both("DecisionTree", "Stump"))
 def trees(draw, kind):
     problem = Problem(draw, kind, draw.one(1, 1, 1, *draw.wide(2)))
     if kind is problem.kind("DecisionTree"):
@@ -266,7 +290,8 @@ def trees(draw, kind):
     else:
         declared = {"feature": draw.one(0, None, 1), "threshold": draw.one(None, 0.5)}
         model = call(draw, kind, **declared, random_state=0)
-    call(draw, model.set_params, n_jobs=draw.one(None, 1))
+    if draw.one(1, 0, 0):
+        call(draw, model.set_params, n_jobs=draw.one(None, 1))
     call(
         draw,
         model.fit,
@@ -276,7 +301,7 @@ def trees(draw, kind):
     use(draw, model, problem)
 
 
-@driver(0.25, *both("RandomForest", "Bagging"))
+@driver(0.25, "fit predict", *both("RandomForest", "Bagging"))
 def ensembles(draw, kind):
     problem = Problem(draw, kind, draw.one(1, 1, 1, *draw.wide(2)))
     keywords = {"n_estimators": draw.one(12, 1, 40), "scheme": draw.scheme(), "random_state": 0}
@@ -309,7 +334,70 @@ def ensembles(draw, kind):
     )
 
 
-@driver(0.03)
+@driver(0.3, "fit predict")
+def data_frames(draw):
+    """Columns of every kind, with missing values, give the same model whichever library holds them."""
+    kinds = draw.one(list(COLUMNS), [draw.one(*COLUMNS)], [draw.one(*CATEGORICAL), draw.one(*COLUMNS)])
+    model, y = _small_model(draw, draw.one(False, *draw.wide(True)))
+    training, new = draw_frames(draw, kinds), draw_frames(draw, kinds)
+    predictions = []
+    for X, X_new in zip(training, (*new[1:], new[0]), strict=True):
+        is_fitted = attempt("frames.fit", functools.partial(model.fit, X, y), model, X) is not None
+        predict = functools.partial(model.predict, X_new)
+        predictions.append(attempt("frames.predict", predict, model, X_new) if is_fitted else None)
+    for other in predictions[1:]:
+        np.testing.assert_array_equal(other, predictions[0], f"{model!r} on\n{training[1]}")
+    if predictions[0] is not None:
+        call(draw, model.predict, X=draw.one(*new))
+        call(draw, model.encode, X=draw.one(*new))
+        call(draw, fb.export_text, decision_tree=getattr(model, "estimators_", [model])[0])
+
+
+def _small_model(draw, classifies):
+    """An unfitted forest or tree, and targets for it."""
+    y = draw.labels(2, 3) if classifies else draw.rng.normal(size=draw.n)
+    y = draw.one(y, *draw.wide(np.column_stack([y, y[::-1]])))
+    options = {"oob_score": True} if classifies else {"oob_score": True, "quantiles": True}
+    forest = fb.RandomForestClassifier if classifies else fb.RandomForestRegressor
+    tree = fb.DecisionTreeClassifier if classifies else fb.DecisionTreeRegressor
+    return draw.one(forest(8, **options), tree()).set_params(random_state=0), y
+
+
+@driver(0.2, "load load_damaged predict")
+def files(draw):
+    """A saved model loads as it was. A damaged one is refused, or is safe to use."""
+    draw.n, classifies = draw.one(193, 33, 8), draw.one(False, True)
+    model, y = _small_model(draw, classifies)
+    kinds = ["float", "date", "ordered category", *(draw.wide("text") if classifies else ["text"])]
+    X, path = draw_frames(draw, kinds)[0], Path("model")
+    if attempt("files.fit", lambda: model.fit(X, y), model, X) is None:
+        return
+    model.save(path)
+    contents = path.read_bytes()
+    path.write_bytes(damage.put_together(contents, *damage.take_apart(contents)))
+    loaded = attempt("files.load", lambda: fb.load(path), model)
+    np.testing.assert_array_equal(loaded.predict(X), model.predict(X))
+
+    for change in 5 * damage.CHANGES:
+        parts = damage.take_apart(contents)
+        change(draw.rng, *parts)
+        path.write_bytes(damage.put_together(contents, *parts))
+        loaded = attempt("files.load_damaged", lambda: fb.load(path), model, change)
+        if loaded is not None:
+            _follow_every_index(loaded, X, change)
+
+
+def _follow_every_index(model, X, change):
+    """Only the shapes of the results are kept, since wrong numbers in a file may rightly give NaN."""
+    attempt("files.predict", lambda: model.predict(X).shape, change)
+    attempt("files.apply", lambda: model.apply(X).shape, change)
+    attempt("files.decision_path", lambda: model.decision_path(X)[0].shape, change)
+    attempt("files.feature_importances_", lambda: model.feature_importances_.shape, change)
+    if hasattr(model, "predict_quantiles"):
+        attempt("files.predict_quantiles", lambda: model.predict_quantiles(X, 0.5).shape, change)
+
+
+@driver(0.03, "fit predict bootstrap")
 def long_tables(draw):
     """Rank codes wider than 16 bits, nodes past the small strategies, and threads that share a tree."""
     draw.n = draw.one(10_000, *draw.wide(70_000))
@@ -327,7 +415,7 @@ def _loss(draw, problem):
     return draw.one(*for_classes if problem.classifies else ("squared", "absolute", "r2", np.not_equal))
 
 
-@driver(1)
+@driver(1, "cross_validate_error prediction_error")
 def errors(draw):
     problem = Problem(draw)
     keywords = {"estimator": draw.one(problem.learner(), problem.learner(), Foreign(problem.classifies))}
@@ -339,7 +427,7 @@ def errors(draw):
     plot(draw, fb.plot.error_estimates, result=result, others={"folds": folds} if folds else None)
 
 
-@driver(0.5)
+@driver(0.5, "bias_variance compare_baselines seed_stability tune")
 def diagnostics(draw):
     problem = Problem(draw)
     model = draw.one(problem.kind("RandomForest")(12, random_state=0, **problem.tree), problem.learner())
@@ -377,7 +465,7 @@ def _client():
     return Client(processes=False, n_workers=1, threads_per_worker=1, scheduler_kwargs=http, **options)
 
 
-@driver(0.05)
+@driver(0.05, "fit prediction_error compare bootstrap")
 def cluster(draw):
     problem, (data, statistic) = Problem(draw), _statistic(draw)
     shared = {"client": _client(), **draw.some(sample_weight=[draw.weights()])}

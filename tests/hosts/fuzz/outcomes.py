@@ -1,4 +1,4 @@
-"""Makes each call, and notes what was answered and what went wrong."""
+"""Makes each call, and records whether it succeeded, was refused, or showed a fault."""
 
 import collections
 import inspect
@@ -18,7 +18,11 @@ MAY_BE_NAN = {"encode", "threshold", "fold_errors", "oob_curve_", "oob_predictio
 MAY_BE_NAN |= {"prediction_std", "Contrast.low", "Contrast.high", "BootstrapResult.bias"}
 WARNED_OF_BY_FIT = {"oob_error_", "oob_score_"}
 
-OUTCOMES, ANSWERED, FAULTS = collections.Counter(), set(), {}
+MIN_SUCCESS_RATE = 0.2  # Even valid arguments are often refused, and one call in five has a corrupted one.
+
+# The current driver's calls and successes, by the last part of the call's name.
+N_CALLS, N_SUCCESSES = collections.Counter(), collections.Counter()
+SUCCEEDED, FAULTS = set(), {}
 
 
 def public_names(owner):
@@ -53,9 +57,12 @@ def _is_refusal(name, error):
         return name.endswith((".save", ".load"))
     last = traceback.extract_tb(error.__traceback__)[-1]
     is_own = Path(last.filename).is_relative_to(Path(fb.__file__).parent) and last.line.startswith("raise")
-    return (
-        isinstance(error, ValueError | TypeError) and is_own and not isinstance(error.__cause__, IndexError)
-    )
+    hides_fault = isinstance(error.__cause__, IndexError)
+    if isinstance(
+        error, fb.ModelFileError
+    ):  # A damaged file may have a bad index, but no kernel may follow it.
+        hides_fault = "index is out of bounds" in str(error.__cause__)
+    return isinstance(error, ValueError | TypeError) and is_own and not hides_fault
 
 
 def _find_nan(name, value):
@@ -70,21 +77,32 @@ def _find_nan(name, value):
     if (kind in fb.__all__ and not hasattr(value, "fit")) or hasattr(value, "_fields"):
         repr(value)
         names = [each for each in public_names(value) if not callable(getattr(type(value), each, None))]
-        ANSWERED.update([kind, *(f"{kind}.{each}" for each in names if hasattr(value, each))])
+        SUCCEEDED.update([kind, *(f"{kind}.{each}" for each in names if hasattr(value, each))])
         return [found for each in names for found in _find_nan(f"{kind}.{each}", getattr(value, each, None))]
     if isinstance(value, list | tuple):
         return [found for each in value for found in _find_nan(name, each)]
     return []
 
 
-def _note(fault, call, details=""):
+def _record_fault(fault, call, details=""):
     shorten = reprlib.Repr()
     shorten.maxother, shorten.maxdict, shorten.maxtuple = 400, 20, 20
     FAULTS.setdefault(fault, f"{shorten.repr(call)}\n{details}")
 
 
+def check_success_rates(driver, names):
+    """Record a fault for each of these calls that seldom succeeded, since refusals alone would test little."""
+    for name in names:
+        if N_SUCCESSES[name] < max(MIN_SUCCESS_RATE * N_CALLS[name], 1):
+            _record_fault(
+                f"{name} seldom succeeds in {driver}", f"{N_SUCCESSES[name]} of {N_CALLS[name]} calls"
+            )
+
+
 def attempt(name, action, *context):
     """The result of `action()`, or None if it raised. `context` is printed with a fault."""
+    short_name = name if ".plot." in name else name.rpartition(".")[2]
+    N_CALLS[short_name] += 1
     try:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
@@ -92,23 +110,22 @@ def attempt(name, action, *context):
             result = list(result) if inspect.isgenerator(result) else result
             undefined = _find_nan(name, result)
     except Exception as error:
-        OUTCOMES["refused"] += 1
         if not _is_refusal(name, error):
             frames = traceback.extract_tb(error.__traceback__)
             last = [frame for frame in frames if "fastbag" in frame.filename or frame is frames[0]][-1]
             place = f"{type(error).__name__} at {last.filename}:{last.lineno}"
-            _note(place, (name, *context), "".join(traceback.format_exception(error, limit=-2)))
+            _record_fault(place, (name, *context), "".join(traceback.format_exception(error, limit=-2)))
         return None
-    OUTCOMES["answered"] += 1
-    ANSWERED.add(name)
+    N_SUCCESSES[short_name] += 1
+    SUCCEEDED.add(name)
     if undefined and not any(each.category in WARNINGS for each in caught):
-        _note(f"silent NaN in {undefined[0]}", (name, *context))
+        _record_fault(f"silent NaN in {undefined[0]}", (name, *context))
     return result
 
 
 def call(draw, function, /, **arguments):
-    """`function(**arguments)`, now and then with one of them spoiled."""
-    arguments = draw.spoil(function, arguments)
+    """`function(**arguments)`, now and then with one of them corrupted."""
+    arguments = draw.corrupt(function, arguments)
     return attempt(
         _name_of(function), lambda: function(**arguments), getattr(function, "__self__", ""), arguments
     )
