@@ -34,7 +34,7 @@ def best_gain(X, y, w, counts, criterion, min_leaf):
 
 def check_tree(model, X, y, counts, weights):
     """Walk the fitted tree with its bag, and check every node against the definition of CART."""
-    nodes = model._grove_.trees[0].nodes
+    tree = model.tree_
     criterion, min_leaf = model.criterion, model.min_samples_leaf
     all_weights = counts * (1.0 if weights is None else weights)
     outputs = model.predict(X) if criterion == "squared_error" else model.predict_proba(X)
@@ -45,13 +45,14 @@ def check_tree(model, X, y, counts, weights):
     pending = [(0, 0, np.flatnonzero(all_weights))]
     while pending:
         position, depth, rows = pending.pop()
-        threshold, feature, child = nodes[position]
+        threshold, feature = tree.threshold[position], tree.feature[position]
+        is_leaf, missing_go_left = tree.children_left[position] < 0, tree.missing_go_to_left[position] == 1
         bag = y[rows], all_weights[rows]
         may_split = np.ptp(y[rows]) > 0 and depth != model.max_depth
         may_split &= counts[rows].sum() >= model.min_samples_split
-        tried = X[rows] if model.max_features is None or child < 0 else X[rows][:, [feature]]
+        tried = X[rows] if model.max_features is None or is_leaf else X[rows][:, [feature]]
         best = best_gain(tried, *bag, counts[rows], criterion, min_leaf) if may_split else None
-        if child < 0:
+        if is_leaf:
             # A node may stop early only where the features that it drew vary but leave a side too small.
             assert best is None or (model.max_features is not None and min_leaf > 1)
             assert (leaves[rows] == position).all()
@@ -63,7 +64,7 @@ def check_tree(model, X, y, counts, weights):
             continue
 
         x = X[rows, feature]
-        left = np.where(np.isnan(x), child % 2 == 1, x <= threshold)
+        left = np.where(np.isnan(x), missing_go_left, x <= threshold)
         assert min(counts[rows[left]].sum(), counts[rows[~left]].sum()) >= min_leaf
         scale = impurity(*bag, criterion) if criterion == "squared_error" else bag[1].sum()
         assert gain(left, *bag, criterion) == pytest.approx(best, rel=0, abs=1e-11 * scale)
@@ -71,8 +72,9 @@ def check_tree(model, X, y, counts, weights):
             assert threshold == pytest.approx((np.nanmax(x[left]) + np.nanmin(x[~left])) / 2)
         if not np.isnan(x).any():
             heavier_left = bag[1][left].sum() - bag[1][~left].sum()
-            assert child % 2 == (heavier_left > 0) or abs(heavier_left) < 1e-9
-        pending += [(child | 1, depth + 1, rows[left]), ((child | 1) + 1, depth + 1, rows[~left])]
+            assert missing_go_left == (heavier_left > 0) or abs(heavier_left) < 1e-9
+        pending.append((tree.children_left[position], depth + 1, rows[left]))
+        pending.append((tree.children_right[position], depth + 1, rows[~left]))
 
 
 def random_problem(rng, n_rows, n_classes):

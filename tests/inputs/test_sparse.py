@@ -7,6 +7,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 import fastbag as fb
+from fastbag.inputs.features import Schema
 from fastbag.inputs.sparse import slice_rows
 
 
@@ -49,8 +50,10 @@ def test_the_same_trees_as_dense(task, is_weighted, settings):
         kind(25, oob_score=True, random_state=0, **settings).fit(form(X), targets(y), weights)
         for form in (sparse.csr_array, np.asarray)
     )
-    for a, b in zip(own._members_.trees, dense._members_.trees, strict=True):
-        assert a.nodes.tobytes() == b.nodes.tobytes()
+    assert len(own.estimators_) == 25
+    for a, b in zip(own.estimators_, dense.estimators_, strict=True):
+        for name in "children_left", "feature", "threshold", "missing_go_to_left", "value":
+            assert_array_equal(getattr(a.tree_, name), getattr(b.tree_, name), strict=True)
     assert own.oob_error_ == dense.oob_error_
     for rows in new, new[:3]:
         assert_array_equal(own.predict(sparse.csr_array(rows)), dense.predict(rows))
@@ -77,16 +80,15 @@ def test_a_sparse_frame_stays_sparse():
     frame = pd.get_dummies(pd.Series(["a", "b", "c", "a"]), sparse=True)
     frame["size"] = pd.arrays.SparseArray([0, 0, 0, 2.5], fill_value=0)
     model = fb.DecisionTreeRegressor().fit(frame, range(4))
-    assert model._read(frame).values.tolist() == [1, 1, 1, 1, 2.5]
+    assert Schema.learn(frame)[1].values.tolist() == [1, 1, 1, 1, 2.5]
     assert_array_equal(model.predict(frame.sparse.to_dense()), range(4))
     assert_array_equal(model.feature_names_in_, frame.columns)
 
 
 def test_a_slice_of_rows():
-    X, y, _ = make_matrix(5)
-    model = fb.DecisionTreeRegressor().fit(X, y)
-    part = slice_rows(model._read(sparse.csr_array(X)), 37, 200)
-    assert_array_equal(model._grove_.leaves(part, 1)[0], model.apply(X[37:200]))
+    X = sparse.csr_array(make_matrix(5)[0])
+    part, expected = slice_rows(Schema.learn(X)[1], 37, 200), Schema.learn(X[37:200])[1]
+    np.testing.assert_equal(part._asdict(), expected._asdict())
 
 
 def test_a_matrix_too_large_to_be_dense():

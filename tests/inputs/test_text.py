@@ -222,10 +222,13 @@ def test_groups_that_are_held_out_may_be_new_categories():
         pd.DataFrame({"x": AMOUNTS, "colour": COLOURS}),
         fb.RandomForestRegressor(5, random_state=0),
     )
-    folds = fb.cross_validate_error(forest, frame, Y, folds=COLOURS)
     is_held = COLOURS[0] == COLOURS
-    predicted = forest.fit(frame[~is_held], Y[~is_held]).predict(frame[is_held].assign(colour=None))
-    assert folds.fold_errors[folds.folds[0]] == pytest.approx(np.mean((predicted - Y[is_held]) ** 2), rel=0.5)
+    # Each fold has a seed of its own, which changes the forest but not the tree.
+    for model, tolerance in (fb.DecisionTreeRegressor(max_depth=3, min_samples_leaf=9), 1e-9), (forest, 0.5):
+        folds = fb.cross_validate_error(model, frame, Y, folds=COLOURS, random_state=0)
+        predicted = model.fit(frame[~is_held], Y[~is_held]).predict(frame[is_held].assign(colour=None))
+        expected = np.mean((predicted - Y[is_held]) ** 2)
+        assert folds.fold_errors[folds.folds[0]] == pytest.approx(expected, rel=tolerance)
     assert forest.fit(frame, Y).distill(frame, groups=COLOURS).n_held_out > 50
 
 

@@ -64,7 +64,7 @@ def test_a_small_stratum_keeps_its_size(draw_weight):
     drawn = fb.counts(100, 500, strata=rare, draw_weight=draw_weight, random_state=0)
     assert set(drawn[:, rare].sum(axis=1)) == {4}
     assert set(drawn.sum(axis=1)) == {100}
-    assert (rare[fb.indices(100, 5, strata=rare, draw_weight=draw_weight)] == rare).all()
+    assert (rare[fb.indices(100, 5, strata=rare, draw_weight=draw_weight, random_state=0)] == rare).all()
 
 
 def test_strata_are_independent_multinomials():

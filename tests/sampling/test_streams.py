@@ -46,12 +46,11 @@ def test_words_are_numpys_sfc64(key):
 
 
 def test_small_counts_are_the_digits_of_one_word():
-    for replicate in range(50):
-        word = int(numpy_generator(3, replicate, 0).random_raw())
-        if word * 10**14 % 2**64 >= 2**64 % 10**14:
-            digits = [int(digit) for digit in f"{word * 10**14 >> 64:014d}"[:10]]
-            drawn = fb.counts(10, 1, start=replicate, random_state=3)[0]
-            np.testing.assert_array_equal(drawn, np.bincount(digits, minlength=10))
+    for replicate, drawn in enumerate(fb.counts(10, 50, random_state=3)):
+        raw = numpy_generator(3, replicate, 0).random_raw(5).tolist()
+        word = next(word for word in raw if word * 10**14 % 2**64 >= 2**64 % 10**14)
+        digits = [int(digit) for digit in f"{word * 10**14 >> 64:014d}"[:10]]
+        np.testing.assert_array_equal(drawn, np.bincount(digits, minlength=10))
 
 
 @pytest.mark.parametrize(
