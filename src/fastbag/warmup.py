@@ -15,7 +15,7 @@ from fastbag_kernels.compiler.cache import KERNELS
 from fastbag_kernels.compiler.dtypes import Array
 from fastbag_kernels.drivers import growth, parallel, relay, stages
 from fastbag_kernels.trees.nodes import MEAN, Trees
-from fastbag_kernels.trees.traversal import ABREAST
+from fastbag_kernels.trees.traversal import N_INTERLEAVED
 
 from .statistics.statistic import look_up_all
 from .trees.coding import FEWEST_ROWS_FOR_SPARSE
@@ -100,7 +100,7 @@ def _walk(X: Any, y: Array, options: dict[str, Any]) -> None:
     """A lone leaf is walked in place, and a forest on sketches. Few rows have a loop of their own."""
     for n_trees, depth in (1, 0), (20, 2):
         model = fb.RandomForestRegressor(n_trees, max_depth=depth, oob_score=True, **options).fit(X, y)
-        for rows in X[: ABREAST - 1], X:
+        for rows in X[: N_INTERLEAVED - 1], X:
             model.predict(rows)
             model.apply(rows)
 
@@ -168,7 +168,7 @@ def _dask() -> None:
 def _threads() -> None:
     """Called directly, with nothing to do: a machine with one core would never come to them."""
     blank = np.zeros((1, 8), np.int64)
-    growth.join_parts(growth.Batch(blank, Trees(blank, MEAN)), 0, (0, 0), np.zeros(1, np.int32))
+    growth.join_parts(growth.TreeBatch(blank, Trees(blank, MEAN)), 0, (0, 0), np.zeros(1, np.int32))
     frames, cursor = np.empty((0, parallel.FRAME_WORDS), np.int64), np.zeros(1, np.int64)
     stages.run_pipeline(stages.PipelineJob(frames, 1, cursor), 0, 0)
     relay.serve(cursor, 0)

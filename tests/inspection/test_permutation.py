@@ -11,7 +11,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 import fastbag as fb
-from fastbag_kernels.drivers.permutation import form_ring
+from fastbag_kernels.drivers.permutation import shuffle_out_of_bag
 from tests import specimens
 from tests.specimens import LABELS, X, Y
 
@@ -27,9 +27,9 @@ def naive_importances(model, X, y, weights=None, *, loss=None):
     """Every out-of-bag row is predicted again for every feature."""
     X, y, rises = pd.DataFrame(X), np.asarray(y).reshape(len(X), -1), []
     for b, (member, counts) in enumerate(zip(model.estimators_, model.inbag_counts(), strict=True)):
-        ring = np.zeros(len(X) + 1, np.int64)
+        order = np.zeros(len(X) + 1, np.int64)
         is_out = (counts == 0) & (weights is None or weights > 0)
-        rows = ring[: form_ring(ring, is_out.view(np.uint8), model.seed_, b)]
+        rows = order[: shuffle_out_of_bag(order, is_out.view(np.uint8), model.seed_, b)]
         assert sorted(rows) == list(np.flatnonzero(is_out))
         tables = [X.iloc[rows].reset_index(drop=True) for _ in range(X.shape[1] + 1)]
         for column, table in zip(X, tables[1:], strict=True):

@@ -59,7 +59,7 @@ class Schema:
                 column = Column.learn(cells, cells.is_categorical if chosen is None else feature in chosen)
                 matrix[:, feature] = column.encode(cells)
             except (TypeError, ValueError) as error:
-                raise _blamed(error, source, feature) from None
+                raise _naming_the_column(error, source, feature) from None
             if column != NUMERIC:
                 columns[feature] = column
         schema = cls(n_features, source.names, columns)
@@ -80,7 +80,7 @@ class Schema:
             try:
                 matrix[:, feature] = column.encode(source.cells(feature, column.categories is not None))
             except (TypeError, ValueError) as error:
-                raise _blamed(error, source, feature) from None
+                raise _naming_the_column(error, source, feature) from None
         if isinstance(source, FrameSource) or self.columns:  # Walking down trees is faster along rows.
             matrix = np.ascontiguousarray(matrix)
         return table_of(matrix, self.n_categories)
@@ -216,7 +216,7 @@ def _start_matrix(source: Source, special: Collection[int]) -> tuple[Array, Iter
     return (np.array(numbers, np.float64), sorted(special)) if special else (numbers, ())
 
 
-def _blamed(error: Exception, source: Source, feature: int) -> Exception:
+def _naming_the_column(error: Exception, source: Source, feature: int) -> Exception:
     name = feature if source.names is None else source.names[feature]
     kind = TypeError if isinstance(error, TypeError) else ValueError
     return kind(f"Column {name!r} of X: {error}")

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Floats, Int32s, Ints
-from fastbag_kernels.sparse.table import BAND, SparseTable, set_marks
+from fastbag_kernels.sparse.table import ROWS_PER_MASK, SparseTable, fill_row_masks
 
 from .rows import as_floats, read_only, refuse_infinity
 
@@ -36,7 +36,7 @@ def sparse_table_of(X: Any) -> SparseTable:
 
 
 def slice_rows(table: SparseTable, start: int, stop: int) -> SparseTable:
-    """Bands are counted from the first row, so a slice needs its own."""
+    """Row masks are counted from the first row, so a slice needs its own."""
     first, end = table.starts[start], table.starts[stop]
     starts = table.starts[start : stop + 1] - first
     return _marked(table.values[first:end], table.features[first:end], starts, table.n_features)
@@ -45,10 +45,10 @@ def slice_rows(table: SparseTable, start: int, stop: int) -> SparseTable:
 def _marked(values: Floats, features: Int32s, starts: Ints, n_features: int) -> SparseTable:
     n_rows = len(starts) - 1
     width = 2 ** (max(min(MARKS_AN_ENTRY * len(values) // n_rows, n_features), 1) - 1).bit_length()
-    bands = np.zeros((-(-n_rows // BAND), width), np.int64)
-    arrays = read_only(values), read_only(features), read_only(starts), bands
+    row_masks = np.zeros((-(-n_rows // ROWS_PER_MASK), width), np.int64)
+    arrays = read_only(values), read_only(features), read_only(starts), row_masks
     table = SparseTable(*arrays, n_rows, n_features, bool(np.isnan(values).any()))
-    set_marks(table)
+    fill_row_masks(table)
     return table
 
 

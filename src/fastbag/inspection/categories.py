@@ -7,6 +7,7 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Int32s, Ints
 from fastbag_kernels.inspection.categories import list_left_categories
+from fastbag_kernels.trees.nodes import leaf_mask
 
 from ..trees.fitted import FittedTrees
 
@@ -18,7 +19,7 @@ class LeftCategories(Mapping[int, Ints]):
         self._tree, nodes = tree, tree.trees[0].nodes
         self._sizes: dict[int, int] = {}
         if n_categories is not None:
-            sizes = n_categories[nodes["feature"]] * (nodes["child"] >= 0)
+            sizes = n_categories[nodes["feature"]] * ~leaf_mask(nodes)
             self._sizes = dict(zip(np.flatnonzero(sizes).tolist(), sizes[sizes > 0].tolist(), strict=True))
 
     def __getitem__(self, node: int) -> Ints:

@@ -8,7 +8,12 @@ import numpy as np
 
 from fastbag_kernels.compiler import scratch
 from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
-from fastbag_kernels.drivers.permutation import LeafTargets, PermutationJob, form_ring, permute_features
+from fastbag_kernels.drivers.permutation import (
+    LeafTargets,
+    PermutationJob,
+    permute_features,
+    shuffle_out_of_bag,
+)
 from fastbag_kernels.inspection.permuted_paths import BLOCK, PermutedPaths
 
 from ..ensembles.bags import draw_counts
@@ -173,10 +178,10 @@ class _TreeShuffler:
             leaf_targets = LeafTargets(
                 self.kind, self.targets, self.weights, self.bounds, scratch(forest.n_outputs + 1)[None]
             )
-            ring = np.zeros(table.n_rows + 1, np.int64)
-            room = ring, PermutedPaths.allocate(table.n_features, depth), scratch(BLOCK)
+            order = np.zeros(table.n_rows + 1, np.int64)
+            buffers = order, PermutedPaths.allocate(table.n_features, depth), scratch(BLOCK)
             return PermutationJob(
-                forest._compiled, table, leaf_targets, self.seed, start, out_of_bag, rises, *room
+                forest._compiled, table, leaf_targets, self.seed, start, out_of_bag, rises, *buffers
             )
 
         launch(permute_features, make_job, len(forest), self.tree_ns, n_jobs=self.n_jobs)
@@ -208,8 +213,8 @@ def _rises_by_predicting(
     member: Members, replicate: int, out_of_bag: Array, training: Training, metric: Metric, seed: int
 ) -> Floats:
     table: Any = training.table
-    rises, ring = np.zeros(table.n_features), np.zeros(table.n_rows + 1, np.int64)
-    rows = ring[: form_ring(ring, out_of_bag, seed, replicate)]
+    rises, order = np.zeros(table.n_features), np.zeros(table.n_rows + 1, np.int64)
+    rows = order[: shuffle_out_of_bag(order, out_of_bag, seed, replicate)]
     if len(rows) < 2:
         return rises
     own, sign = ForeignTable(table.take(rows)), metric.sign

@@ -10,6 +10,7 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 from fastbag_kernels.inspection.node_statistics import NodeStatistics, add_subtrees, describe_nodes
 from fastbag_kernels.inspection.paths import trace_paths
+from fastbag_kernels.trees.nodes import children_left, leaf_mask, missing_go_to_left
 from fastbag_kernels.trees.table import Table
 
 from ..ensembles.state import ModelState, once_per_state
@@ -17,7 +18,7 @@ from ..inputs.targets import list_classes, split_shares
 from ..trees.fitted import FittedTrees
 from .categories import LeftCategories, Thresholds
 
-NO_CHILD, UNDEFINED = -1, -2  # As in scikit-learn.
+UNDEFINED = -2  # A leaf's feature and threshold, as in scikit-learn.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -131,15 +132,13 @@ def describe_trees(state: ModelState, call: str) -> list[TreeStructure]:
 def describe_tree(state: ModelState, member: int) -> TreeStructure:
     forest, schema, classes = state.trees("tree_"), state.schema, state.classes
     tree, ((weights, gains, outputs), unit) = forest.trees[member], node_statistics(forest, member, True)
-    child = tree.nodes["child"].astype(np.int64)
-    is_split = child >= 0
-    lefts = np.where(is_split, child | 1, NO_CHILD)
+    lefts, is_split = children_left(tree.nodes), ~leaf_mask(tree.nodes)
 
     if classes is None:
         sizes, value = np.ones(forest.n_outputs, np.int64), outputs[:, :, None]
     else:
         sizes = np.array([len(labels) for labels in list_classes(classes)])
-        value = np.zeros((len(child), len(sizes), sizes.max()))
+        value = np.zeros((len(lefts), len(sizes), sizes.max()))
         for target, shares in enumerate(split_shares(classes, outputs)):
             value[:, target, : sizes[target]] = shares
 
@@ -159,9 +158,9 @@ def describe_tree(state: ModelState, member: int) -> TreeStructure:
         feature=np.where(is_split, tree.nodes["feature"].astype(np.int64), UNDEFINED),
         threshold=threshold.view(Thresholds) if left_categories else threshold,
         left_categories=left_categories,
-        missing_go_to_left=(child & is_split).astype(np.uint8),
+        missing_go_to_left=missing_go_to_left(tree.nodes),
         value=value,
-        impurity=np.divide(amounts, weights, out=np.zeros(len(child)), where=weights > 0),
+        impurity=np.divide(amounts, weights, out=np.zeros(len(lefts)), where=weights > 0),
         weighted_n_node_samples=weights,
         max_depth=tree.depth,
         n_features=schema.n_features,

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from fastbag_kernels.compiler.dtypes import Array, Int32s, Ints
 from fastbag_kernels.drivers import counts as drivers
 from fastbag_kernels.sampling.blocks import BlocksSampler
-from fastbag_kernels.sampling.sampler import Given, Sampler
+from fastbag_kernels.sampling.sampler import GivenSampler, Sampler
 
 from ..inputs.parameters import MAX_ROWS, RandomState, check_integer, resolve_seed
 from ..inputs.rows import check_counts, check_length
@@ -77,7 +77,7 @@ class Design:
     def sampler(self) -> Sampler:
         """The compiled form of the design, which draws units."""
         if self.given is not None:
-            return Given(np.ascontiguousarray(self.units.of_units("counts", self.given)))
+            return GivenSampler(np.ascontiguousarray(self.units.of_units("counts", self.given)))
         return self.scheme._sampler(self.seed, self.units, self.sizes)
 
     def new_scratch(self) -> Ints:

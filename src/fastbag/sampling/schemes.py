@@ -10,7 +10,7 @@ from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 from fastbag_kernels.sampling import frequencies, weighted
 from fastbag_kernels.sampling.bayesian import BayesianSampler
 from fastbag_kernels.sampling.blocks import BlocksSampler
-from fastbag_kernels.sampling.multinomial import FEWEST_ROWS_FOR_POISSON, MultinomialSampler, PoissonSampler
+from fastbag_kernels.sampling.multinomial import MIN_ROWS_FOR_POISSON, MultinomialSampler, PoissonSampler
 from fastbag_kernels.sampling.sampler import Sampler
 from fastbag_kernels.sampling.subsample import SubsampleSampler, SuccessiveSampler
 
@@ -103,7 +103,7 @@ class Multinomial(Scheme):
             return MultinomialSampler(seed, units.bounds, sizes)
         # Two standard deviations short, so that one Poisson start in forty overshoots and is redrawn.
         rates = units.of_strata(np.maximum(sizes - 2 * np.sqrt(sizes), 0) / units.stratum_sizes)
-        is_dense = sizes >= np.maximum(FEWEST_ROWS_FOR_POISSON, units.stratum_sizes // 4)
+        is_dense = sizes >= np.maximum(MIN_ROWS_FOR_POISSON, units.stratum_sizes // 4)
         return _weighted_sampler(seed, units.bounds, sizes, is_dense, rates * shares, shares)
 
     def _inclusion(self, units: Units, sizes: Ints) -> Floats:
@@ -217,8 +217,8 @@ class Subsample(Scheme):
             )
         if units.shares is None:
             return SubsampleSampler(seed, units.bounds, sizes)
-        tickets = np.ceil(units.shares * units.of_strata(2.0**61 / units.stratum_sizes))
-        return SuccessiveSampler(seed, units.bounds, sizes, tickets.astype(np.int64))
+        integer_weights = np.ceil(units.shares * units.of_strata(2.0**61 / units.stratum_sizes))
+        return SuccessiveSampler(seed, units.bounds, sizes, integer_weights.astype(np.int64))
 
     def _inclusion(self, units: Units, sizes: Ints) -> Floats:
         # With unequal weights, this is each stratum's mean.

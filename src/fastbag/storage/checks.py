@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fastbag_kernels.trees.nodes import MEAN, OUTPUTS, SECOND_CLASS
+from fastbag_kernels.trees.nodes import MEAN, OUTPUTS, SECOND_CLASS, leaf_mask
 from fastbag_kernels.uncertainty.quantiles import LeafRows
 
 from ..ensembles.out_of_bag import ROW_PADDING, OutOfBagVotes
@@ -92,7 +92,7 @@ def _check_leaf_rows(leaf_rows: LeafRows, trees: FittedTrees, n_rows: int) -> No
     rows = require_array(part, leaf_rows.rows, np.int32, int(starts[-1]))
     shares = require_array(part, leaf_rows.shares, np.float64, len(rows))
     _require(lengths and np.array_equal(roots, np.cumsum([0, *lengths])), part)
-    is_leaf = np.concatenate([tree.nodes["child"] < 0 for tree in trees.trees])
+    is_leaf = np.concatenate([leaf_mask(tree.nodes) for tree in trees.trees])
     _require(starts[0] == 0 and (starts[1:] >= starts[:-1]).all(), part)
     _require(np.array_equal(starts[1:] > starts[:-1], is_leaf), part)
     _require(rows.min() >= 0 and rows.max() < n_rows and shares.min() >= 0 and shares.max() <= 1, part)

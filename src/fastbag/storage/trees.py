@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array
-from fastbag_kernels.storage import audit
+from fastbag_kernels.storage import validation
 from fastbag_kernels.trees.nodes import ITEM, N_NODES, NODE, OUTPUTS, RANK
 
 from ..inputs.features import Schema
@@ -13,11 +13,11 @@ from ..inputs.parameters import MAX_DRAWS, check_choice, check_integer
 from ..trees.fitted import FittedTree, FittedTrees
 
 FAULTS = {
-    audit.BAD_LINK: "nodes that do not form a tree",
-    audit.BAD_FEATURE: "a split on a feature that there is not",
-    audit.BAD_DEPTH: "the wrong depth",
-    audit.BAD_VALUE: "a threshold or a leaf that is out of range",
-    audit.BAD_LIST: "a list of classes or categories that is out of range",
+    validation.BAD_LINK: "nodes that do not form a tree",
+    validation.BAD_FEATURE: "a split on a feature that there is not",
+    validation.BAD_DEPTH: "the wrong depth",
+    validation.BAD_VALUE: "a threshold or a leaf that is out of range",
+    validation.BAD_LIST: "a list of classes or categories that is out of range",
 }
 
 
@@ -78,6 +78,8 @@ def trees_from_fields(fields: dict[str, Any]) -> FittedTrees:
 def check_trees(forest: FittedTrees, schema: Schema) -> None:
     sizes = np.empty(0, np.int32) if schema.n_categories is None else schema.n_categories
     levels = np.empty(forest._compiled.entries[:, N_NODES].max(initial=0) // 2 + 2, np.int32)
-    fault, member = audit.audit(forest._compiled, schema.n_features, forest.n_outputs, sizes, levels)
-    if fault != audit.SOUND:
+    fault, member = validation.find_fault(
+        forest._compiled, schema.n_features, forest.n_outputs, sizes, levels
+    )
+    if fault != validation.VALID:
         raise ValueError(f"tree {member} has {FAULTS[fault]}")

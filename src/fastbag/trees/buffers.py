@@ -1,4 +1,4 @@
-"""The room in which a batch of trees is grown, joined, pruned and finished."""
+"""The buffers in which a batch of trees is grown, joined, pruned and finished."""
 
 from collections.abc import Callable
 
@@ -9,7 +9,7 @@ from fastbag_kernels.drivers import growth
 from fastbag_kernels.trees import nodes
 from fastbag_kernels.trees.growth import CANCELLED, EMPTY_BAG, OUT_OF_ITEMS
 from fastbag_kernels.trees.nodes import Trees
-from fastbag_kernels.trees.pruning import NOTE
+from fastbag_kernels.trees.pruning import PRUNING_RECORD
 from fastbag_kernels.trees.rules import Rules
 from fastbag_kernels.trees.table import Table
 
@@ -19,7 +19,7 @@ from .objective import Objective
 from .orders import NO_RANKS, RankLayout
 
 Step = Callable[[int, int], None]  # Runs a task on a range of the batch.
-Room = tuple[Array, Array]  # For a tree's nodes and items.
+Buffer = tuple[Array, Array]  # For a tree's nodes and items.
 
 
 def addresses_of_rows(matrix: Array) -> Array:
@@ -42,13 +42,13 @@ class TreeBuffers:
         self.rules, self.n_categories, self.n_workers = rules, n_categories, n_workers
         self.max_nodes = 2 * min(table.n_rows, 2 ** min(rules.max_depth, 31))
         largest = int(n_categories.max())
-        self.items_a_node = objective.n_outputs * (objective.leaf_kind == nodes.OUTPUTS)
-        self.items_a_node += -(-largest // nodes.SET_BITS) * (largest > nodes.SET_BITS)
-        self.max_items = min(self.max_nodes * self.items_a_node, 4 * table.n_rows) + self.items_a_node
+        self.items_per_node = objective.n_outputs * (objective.leaf_kind == nodes.OUTPUTS)
+        self.items_per_node += -(-largest // nodes.SET_BITS) * (largest > nodes.SET_BITS)
+        self.max_items = min(self.max_nodes * self.items_per_node, 4 * table.n_rows) + self.items_per_node
 
         n_entries = max(n_trees, n_workers)
         trees = Trees(np.zeros((n_entries, nodes.ENTRY_SIZE), np.int64), objective.leaf_kind)
-        self.batch = batch = growth.Batch(np.zeros((n_entries, 8), np.int64), trees)
+        self.batch = batch = growth.TreeBatch(np.zeros((n_entries, 8), np.int64), trees)
         self.ranks, self.n_kept_ranks = np.tile(layout.blank, (n_trees, 1)), layout.n_kept
         job = growth.FinishingJob(batch, table, layout.starts)
         self.finishers = ThreadedTask(growth.finish_trees, lambda: job, min(n_trees, n_workers))
@@ -64,27 +64,27 @@ class TreeBuffers:
             entries[:, nodes.N_RANKS] = self.ranks.shape[1]
         if order is not None:
             order(0, n_trees)
-        is_pruned = self.rules.max_leaves or self.rules.cost_of_split
-        notes = np.empty((len(inputs), self.max_nodes if is_pruned else 0), NOTE)
-        inputs[:, growth.NOTES_AT] = addresses_of_rows(notes) if is_pruned else 0
-        rooms = self._grow(grow, n_trees, n_parts)
-        return self._finish(self._prune(rooms) if is_pruned else rooms)
+        is_pruned = self.rules.max_leaf_nodes or self.rules.ccp_alpha
+        records = np.empty((len(inputs), self.max_nodes if is_pruned else 0), PRUNING_RECORD)
+        inputs[:, growth.RECORDS_AT] = addresses_of_rows(records) if is_pruned else 0
+        buffers = self._grow(grow, n_trees, n_parts)
+        return self._finish(self._prune(buffers) if is_pruned else buffers)
 
-    def _make_rooms(self, trees: Trees, n_trees: int) -> list[Room]:
+    def _allocate(self, trees: Trees, n_trees: int) -> list[Buffer]:
         """Pages that a tree does not reach are never touched, and shrinking an array does not copy it."""
         entries = trees.entries[:n_trees]
         entries[:, nodes.N_NODES], entries[:, nodes.N_ITEMS] = self.max_nodes, self.max_items
         all_nodes = [np.empty(self.max_nodes, nodes.NODE) for _ in range(n_trees)]
-        entries[:, nodes.NODES_AT] = [room.ctypes.data for room in all_nodes]
+        entries[:, nodes.NODES_AT] = [buffer.ctypes.data for buffer in all_nodes]
         all_items = [np.empty(self.max_items, nodes.ITEM) for _ in range(n_trees)]
         if self.max_items:
-            entries[:, nodes.ITEMS_AT] = [room.ctypes.data for room in all_items]
+            entries[:, nodes.ITEMS_AT] = [buffer.ctypes.data for buffer in all_items]
         return list(zip(all_nodes, all_items, strict=True))
 
-    def _grow(self, grow: Step, n_trees: int, n_parts: int) -> list[Room]:
+    def _grow(self, grow: Step, n_trees: int, n_parts: int) -> list[Buffer]:
         entries = self.batch.trees.entries[: n_parts * n_trees]
         while True:
-            rooms = self._make_rooms(self.batch.trees, len(entries))
+            buffers = self._allocate(self.batch.trees, len(entries))
             grow(0, len(entries))
             sizes = entries[:, nodes.N_NODES].tolist()
             if CANCELLED in sizes:
@@ -98,29 +98,29 @@ class TreeBuffers:
             self.max_items *= 4
         if n_parts > 1:
             growth.join_parts(self.batch, n_trees, (self.max_nodes, self.max_items), self.n_categories)
-        return rooms[:n_trees]
+        return buffers[:n_trees]
 
-    def _prune(self, grown: list[Room]) -> list[Room]:
+    def _prune(self, grown: list[Buffer]) -> list[Buffer]:
         pruned = self.batch.trees._replace(entries=self.batch.trees.entries.copy())
-        rooms = self._make_rooms(pruned, len(grown))
+        buffers = self._allocate(pruned, len(grown))
         job = growth.PruningJob(self.batch, self.rules, self.n_categories, pruned)
         ThreadedTask(growth.prune_trees, lambda: job, min(len(grown), self.n_workers)).run(0, len(grown))
         self.batch.trees.entries[:] = pruned.entries
-        return rooms
+        return buffers
 
-    def _finish(self, rooms: list[Room]) -> list[FittedTree]:
-        entries = self.batch.trees.entries[: len(rooms)]
+    def _finish(self, buffers: list[Buffer]) -> list[FittedTree]:
+        entries = self.batch.trees.entries[: len(buffers)]
         bounds = np.concatenate([[0], np.cumsum(entries[:, nodes.N_NODES] // 2 + 1)])
         impurities = np.empty(bounds[-1], np.float32)
-        self.batch.inputs[: len(rooms), growth.IMPURITIES_AT] = impurities.ctypes.data + 4 * bounds[:-1]
-        self.finishers.run(0, len(rooms))
+        self.batch.inputs[: len(buffers), growth.IMPURITIES_AT] = impurities.ctypes.data + 4 * bounds[:-1]
+        self.finishers.run(0, len(buffers))
 
         trees = []
-        for (room, items), (_, n_nodes, _, n_items, _, n_ranks, depth), ranks, first in zip(
-            rooms, entries.tolist(), self.ranks, bounds.tolist(), strict=False
+        for (buffer, items), (_, n_nodes, _, n_items, _, n_ranks, depth), ranks, first in zip(
+            buffers, entries.tolist(), self.ranks, bounds.tolist(), strict=False
         ):
-            room.resize(n_nodes, refcheck=False)
+            buffer.resize(n_nodes, refcheck=False)
             items.resize(n_items, refcheck=False)
             kept = ranks[: self.n_kept_ranks].copy() if n_ranks else NO_RANKS
-            trees.append(FittedTree(room, items, kept, impurities[first : first + n_nodes // 2 + 1], depth))
+            trees.append(FittedTree(buffer, items, kept, impurities[first : first + n_nodes // 2 + 1], depth))
         return trees

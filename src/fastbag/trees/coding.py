@@ -5,9 +5,9 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array, Int32s, Ints
 from fastbag_kernels.compiler.memory import CACHE_LINE
 from fastbag_kernels.drivers.ranks import RanksJob, rank_features
-from fastbag_kernels.sparse.entries import Lists, SparseColumns
+from fastbag_kernels.sparse.entries import CompressedLists, SparseColumns
 from fastbag_kernels.sparse.table import SparseTable
-from fastbag_kernels.trees.codes import NO_MODE, NO_TWIN, Codes, Columns
+from fastbag_kernels.trees.codes import NO_MODE, NO_SECOND_COLUMN, Codes, Columns
 from fastbag_kernels.trees.ranks import READ_TOGETHER, Ranker
 from fastbag_kernels.trees.table import Table
 
@@ -65,10 +65,12 @@ def code_columns(table: Table, n_jobs: int | None) -> Columns:
             ranks[feature] = np.nan_to_num(column_of(table, feature), copy=False, nan=highest[feature])
     gapped = np.flatnonzero(has_missing)
     missing = ranks[gapped] == highest[gapped, None]
-    twins = np.where(missing, 0, ranks[gapped] + 1)
-    twin_modes = np.where(modes == NO_MODE, NO_MODE, (modes + 1) % (highest + 1))[gapped]
-    modes = np.concatenate([modes, twin_modes], dtype=np.int32)
-    return _columns(ranks, twins, np.uint16 if highest.max() < 2**16 else np.uint32, gapped, modes, missing)
+    second_columns = np.where(missing, 0, ranks[gapped] + 1)
+    second_modes = np.where(modes == NO_MODE, NO_MODE, (modes + 1) % (highest + 1))[gapped]
+    modes = np.concatenate([modes, second_modes], dtype=np.int32)
+    return _columns(
+        ranks, second_columns, np.uint16 if highest.max() < 2**16 else np.uint32, gapped, modes, missing
+    )
 
 
 def code_declared_split(values: Array, threshold: float) -> Columns:
@@ -85,16 +87,16 @@ def code_declared_split(values: Array, threshold: float) -> Columns:
 
 
 def _columns(
-    ranks: Array, twin_ranks: Array, dtype: type, gapped: Array, modes: Array, missing: Array
+    ranks: Array, second_ranks: Array, dtype: type, gapped: Array, modes: Array, missing: Array
 ) -> Columns:
     n_features, n_rows = ranks.shape
     n_columns = n_features + len(gapped)
     is_short = n_columns * np.dtype(dtype).itemsize <= CACHE_LINE
     values = np.empty((1 if is_short else 2, n_rows * n_columns), dtype)
     for copy in values[0].reshape(n_rows, n_columns).T, *values[1:].reshape(-1, n_columns, n_rows):
-        copy[:n_features], copy[n_features:] = ranks, twin_ranks
+        copy[:n_features], copy[n_features:] = ranks, second_ranks
     codes = Codes(values.ravel(), n_rows, n_columns, n_rows + 1 if is_short else n_rows // 16)
-    return Columns(codes, *_pair_twins(n_features, gapped), modes, missing)
+    return Columns(codes, *_number_second_columns(n_features, gapped), modes, missing)
 
 
 def code_entries(table: Table, rows: Ints, features: Array, values: Array) -> SparseColumns:
@@ -104,24 +106,24 @@ def code_entries(table: Table, rows: Ints, features: Array, values: Array) -> Sp
     zero, last = int(codes[-1]) + 1, len(distinct) + 1
     codes = np.where(is_missing, last, codes[:-1] + 1)
     gapped = np.unique(features[is_missing])
-    twins, owners = _pair_twins(n_features, gapped)
+    second_columns, owners = _number_second_columns(n_features, gapped)
 
-    twinned = np.flatnonzero(twins[features] != NO_TWIN)
-    columns = np.concatenate([features, twins[features[twinned]]], dtype=np.int64)
-    rows, codes = np.append(rows, rows[twinned]), np.append(codes, codes[twinned] % last)
+    with_second = np.flatnonzero(second_columns[features] != NO_SECOND_COLUMN)
+    columns = np.concatenate([features, second_columns[features[with_second]]], dtype=np.int64)
+    rows, codes = np.append(rows, rows[with_second]), np.append(codes, codes[with_second] % last)
 
-    def group(words: Ints, lists: Ints, order: Ints, n_lists: int) -> Lists:
-        return Lists(words[order], np.append(0, np.bincount(lists, minlength=n_lists).cumsum()))
+    def group(words: Ints, lists: Ints, order: Ints, n_lists: int) -> CompressedLists:
+        return CompressedLists(words[order], np.append(0, np.bincount(lists, minlength=n_lists).cumsum()))
 
     by_column = group(
         codes << 32 | rows, columns, (columns << 32 | codes).argsort(kind="stable"), len(owners)
     )
     by_row = group(codes << 32 | columns, rows, rows.argsort(kind="stable"), table.n_rows)
-    return SparseColumns(by_column, by_row, zero, last, twins, owners)
+    return SparseColumns(by_column, by_row, zero, last, second_columns, owners)
 
 
-def _pair_twins(n_features: int, gapped: Array) -> tuple[Int32s, Int32s]:
-    """Each feature's twin column, and each column's feature."""
-    twins = np.full(n_features, NO_TWIN, np.int32)
-    twins[gapped] = n_features + np.arange(len(gapped))
-    return twins, np.concatenate([np.arange(n_features), gapped], dtype=np.int32)
+def _number_second_columns(n_features: int, gapped: Array) -> tuple[Int32s, Int32s]:
+    """Each feature's second column, and each column's feature."""
+    second_columns = np.full(n_features, NO_SECOND_COLUMN, np.int32)
+    second_columns[gapped] = n_features + np.arange(len(gapped))
+    return second_columns, np.concatenate([np.arange(n_features), gapped], dtype=np.int32)

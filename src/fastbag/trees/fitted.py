@@ -9,9 +9,9 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 from fastbag_kernels.drivers import prediction
-from fastbag_kernels.trees.nodes import ENTRY_SIZE, SECOND_CLASS, Trees
+from fastbag_kernels.trees.nodes import ENTRY_SIZE, Trees, majority_classes
 from fastbag_kernels.trees.table import Table
-from fastbag_kernels.trees.traversal import ABREAST, BLOCK
+from fastbag_kernels.trees.traversal import BLOCK, N_INTERLEAVED
 from fastbag_kernels.voting.accumulator import VoteAccumulator
 from fastbag_kernels.voting.votes import Totals
 
@@ -70,29 +70,29 @@ class FittedTrees:
     def leaves(self, table: Table, n_jobs: int | None) -> Ints:
         """The node at which each row ends, with one row a tree."""
         leaves = np.empty((len(self), table.n_rows), np.int64)
-        self._walk(_visit(table), prediction.LeavesJob, table, n_jobs, leaves)
+        self._traverse(_traversal_task(table), prediction.LeavesJob, table, n_jobs, leaves)
         return leaves
 
     def sum_outputs(self, table: Table, hard: bool, n_jobs: int | None) -> Floats:
         """Each row's outputs, added over the trees in order."""
         sums = np.zeros((table.n_rows, self.n_outputs))
-        self._walk(_visit(table), prediction.VotesJob, table, n_jobs, hard, Totals(sums), 0)
+        self._traverse(_traversal_task(table), prediction.VotesJob, table, n_jobs, hard, Totals(sums), 0)
         return sums
 
     def member_outputs(self, table: Table, n_jobs: int | None) -> Floats:
         """Each tree's own outputs, with shape (trees, rows, outputs)."""
         outputs = np.zeros((len(self), table.n_rows, self.n_outputs))
         totals = Totals(outputs.reshape(-1, self.n_outputs))
-        self._walk(_visit(table), prediction.VotesJob, table, n_jobs, False, totals, table.n_rows)
+        self._traverse(
+            _traversal_task(table), prediction.VotesJob, table, n_jobs, False, totals, table.n_rows
+        )
         return outputs
 
     def majorities(self, table: Table, n_jobs: int | None) -> Ints:
         """For one output, the class that each tree gives each row, at the same cost for any number of classes."""
         classes = self.leaves(table, n_jobs)
         for own, tree in zip(classes, self.trees, strict=True):
-            values = tree.nodes["value"][own]
-            own[:] = values > 0.5 if self.leaf_kind == SECOND_CLASS else values
-            own[values < 0] = tree.items["index"][-1 - own[values < 0]]
+            own[:] = majority_classes(tree.nodes, tree.items, own, self.leaf_kind)
         return classes
 
     def vote_out_of_bag(
@@ -101,10 +101,12 @@ class FittedTrees:
         """Add each tree's votes. Returns the total loss after each, and the weight that each first covers."""
         losses, newly_covered = np.empty((2, len(self), -(-table.n_rows // BLOCK)))
         results = hard, out_of_bag.view(np.uint8), accumulator, losses, newly_covered
-        self._walk(prediction.add_votes_out_of_bag, prediction.OutOfBagJob, table, n_jobs, *results)
+        self._traverse(prediction.add_votes_out_of_bag, prediction.OutOfBagJob, table, n_jobs, *results)
         return losses.sum(axis=1), newly_covered.sum(axis=1)
 
-    def _walk(self, task: Any, job: Callable[..., Any], table: Table, n_jobs: int | None, *rest: Any) -> None:
+    def _traverse(
+        self, task: Any, job: Callable[..., Any], table: Table, n_jobs: int | None, *rest: Any
+    ) -> None:
         """Run a task over all blocks of rows, in ranges long enough to repay loading each tree."""
         trees, sizes = self._compiled, self._sizes
         make_traversal, grain = choose_traversal(table, sizes)
@@ -119,5 +121,5 @@ class FittedTrees:
         )
 
 
-def _visit(table: Table) -> Any:
-    return prediction.visit_by_row if table.n_rows < ABREAST else prediction.visit_by_tree
+def _traversal_task(table: Table) -> Any:
+    return prediction.traverse_by_row if table.n_rows < N_INTERLEAVED else prediction.traverse_by_tree

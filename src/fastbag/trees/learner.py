@@ -12,9 +12,9 @@ from fastbag_kernels.sparse.search import SparseSearch
 from fastbag_kernels.trees.bag import Bag
 from fastbag_kernels.trees.codes import Columns
 from fastbag_kernels.trees.growth import TreeBuilder
-from fastbag_kernels.trees.orders import Orderer
-from fastbag_kernels.trees.search.categories import Categories
-from fastbag_kernels.trees.search.choice import Search
+from fastbag_kernels.trees.orders import CategoryOrderer
+from fastbag_kernels.trees.search.categories import CategoryRanker
+from fastbag_kernels.trees.search.choice import DenseSearch
 
 from ..inputs.class_weights import balance, balances_bags, favours_any, weigh_rows
 from ..inputs.features import column_of, table_of
@@ -53,13 +53,13 @@ class TreeLearner:
             weights = np.divide(in_safe_range(weights), rates, out=np.zeros(len(rates)), where=rates > 0)
         self.weights = None if weights is None else in_safe_range(weights)
         # Copies of a rare class would fill a leaf by themselves, and leave its weight nothing to outweigh.
-        has_least_sizes = settings.rules.min_copies_to_split > 2
+        has_least_sizes = settings.rules.min_samples_split > 2
         self.counts_rows_once = (
             settings.is_member and has_least_sizes and favours_any(settings.class_weight, training)
         )
         self.rules = settings.rules._replace(
-            min_gain=objective.in_gain_units(settings.rules.min_gain),
-            cost_of_split=objective.in_gain_units(settings.rules.cost_of_split),
+            min_impurity_decrease=objective.in_gain_units(settings.rules.min_impurity_decrease),
+            ccp_alpha=objective.in_gain_units(settings.rules.ccp_alpha),
         )
         self._share_work(n_members, n_jobs)
 
@@ -106,7 +106,7 @@ class TreeLearner:
         shared, n_codes = (self.buffers.batch, self.columns.codes, spans), np.diff(spans[:, 1:]).max()
         return ThreadedTask(
             growth.order_categories,
-            lambda: growth.OrderingJob(*shared, self.seed, Orderer.allocate(responses, int(n_codes))),
+            lambda: growth.OrderingJob(*shared, self.seed, CategoryOrderer.allocate(responses, int(n_codes))),
             min(self.n_workers, self.batch_size),
         )
 
@@ -118,23 +118,23 @@ class TreeLearner:
             self._new_search(),
             np.empty((objective.n_rows, 5), np.int64),
             math.prod(objective.impurity_factors),
-            buffers.items_a_node,
+            buffers.items_per_node,
             self.is_cancelled,
         )
         return growth.GrowthJob(
             buffers.batch, self.columns, objective.order, objective.targets, self.rules, self.seed, builder
         )
 
-    def _new_search(self) -> Search | SparseSearch:
+    def _new_search(self) -> DenseSearch | SparseSearch:
         if isinstance(self.columns, SparseColumns):
             return SparseSearch.allocate(self.columns)
         objective, sizes, categories = self.objective, self.buffers.n_categories, None
         if sizes.any():
             n_cells = objective.n_outputs * (int(sizes.max()) + 1)
             n_cells = min(n_cells, objective.n_rows) if objective.matrix is None else n_cells
-            categories = Categories.allocate(sizes, objective.n_outputs, n_cells)
+            categories = CategoryRanker.allocate(sizes, objective.n_outputs, n_cells)
         starts = self.layout.starts if len(self.layout.spans) else None
-        return Search.allocate(objective.n_rows, len(self.all_features), categories, starts)
+        return DenseSearch.allocate(objective.n_rows, len(self.all_features), categories, starts)
 
     def fit(self, start: int, counts: Array, features: Array | None = None) -> FittedTrees:
         """One tree for each row of `counts`, at most `batch_size`, numbered from replicate `start`.

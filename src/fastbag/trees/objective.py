@@ -1,4 +1,4 @@
-"""The targets as the grower takes them, and the criterion that goes with them."""
+"""The targets as the tree builder takes them, and the criterion that goes with them."""
 
 import math
 
@@ -7,9 +7,9 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Floats
 from fastbag_kernels.trees import nodes
 from fastbag_kernels.trees.criteria import Criterion
-from fastbag_kernels.trees.criteria.classes import Classes
+from fastbag_kernels.trees.criteria.classes import ClassificationCriterion
 from fastbag_kernels.trees.criteria.impurities import Entropy, Gini
-from fastbag_kernels.trees.criteria.outputs import Deviance, Outputs, Squares
+from fastbag_kernels.trees.criteria.outputs import MultiOutputCriterion, PoissonDeviance, SquaredLoss
 from fastbag_kernels.trees.criteria.squared_error import SquaredError
 from fastbag_kernels.trees.lanes import LANES, SMALLEST_SHARE
 
@@ -34,7 +34,7 @@ class Objective:
             sizes = [len(labels) for labels in (classes if isinstance(classes, list) else [classes])]
             self.n_outputs = sum(sizes)
 
-        self.matrix: Floats | None = None  # Only for `Outputs`.
+        self.matrix: Floats | None = None  # Only for `MultiOutputCriterion`.
         order = np.arange(self.n_rows)
         if n_targets > 1 or criterion == "poisson":
             self.leaf_kind = nodes.MEAN if self.n_outputs == 1 else nodes.OUTPUTS
@@ -66,12 +66,12 @@ class Objective:
         """With scratch for one thread."""
         if self.matrix is not None:
             # A Poisson leaf must predict more than zero, but a class may be absent.
-            losses = {"poisson": Deviance(SMALLEST_SHARE), "entropy": Deviance(0.0)}
-            return Outputs.allocate(
-                losses.get(self.criterion, Squares()), self.matrix, self.n_outputs, self.unit
+            losses = {"poisson": PoissonDeviance(SMALLEST_SHARE), "entropy": PoissonDeviance(0.0)}
+            return MultiOutputCriterion.allocate(
+                losses.get(self.criterion, SquaredLoss()), self.matrix, self.n_outputs, self.unit
             )
         if self.leaf_kind == nodes.OUTPUTS:
-            return Classes.allocate(
+            return ClassificationCriterion.allocate(
                 Gini() if self.criterion == "gini" else Entropy.allocate(), self.n_outputs
             )
         return SquaredError.allocate(self.n_rows, self.unit)

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Int32s, Ints
 from fastbag_kernels.trees.nodes import ABSENT, RANK, SET_BITS
-from fastbag_kernels.trees.orders import MOST_CHANNELS, Responses
+from fastbag_kernels.trees.orders import MAX_CHANNELS, Responses
 from fastbag_kernels.trees.table import Table
 
 from ..inputs.features import column_of
@@ -47,5 +47,5 @@ def read_responses(training: Training, unit: float) -> Responses:
     targets = np.ascontiguousarray(training.targets.reshape(training.table.n_rows, -1) / unit)
     sizes = [] if training.classes is None else list(map(len, list_classes(training.classes)))
     if max(sizes, default=0) <= 2:
-        return Responses(targets, np.empty(0, np.int64), min(training.n_targets, MOST_CHANNELS))
-    return Responses(targets, np.cumsum([0, *sizes[:-1]]), min(sum(sizes), MOST_CHANNELS))
+        return Responses(targets, np.empty(0, np.int64), min(training.n_targets, MAX_CHANNELS))
+    return Responses(targets, np.cumsum([0, *sizes[:-1]]), min(sum(sizes), MAX_CHANNELS))

@@ -62,16 +62,16 @@ def resolve_settings(
     )
     rules = Rules(
         max_depth=min(depth, leaves - 1 if leaves else MAX_DRAWS, MAX_DRAWS),
-        min_copies_to_split=max(split, 2 * leaf),
-        min_copies_in_leaf=leaf,
+        min_samples_split=max(split, 2 * leaf),
+        min_samples_leaf=leaf,
         n_features=n_features,
         max_features=n_tried,
-        min_share_in_leaf=check_real(
+        min_weight_fraction_leaf=check_real(
             "min_weight_fraction_leaf", given.min_weight_fraction_leaf, low=0, high=0.5
         ),
-        min_gain=check_real("min_impurity_decrease", given.min_impurity_decrease, low=0),
-        cost_of_split=check_real("ccp_alpha", given.ccp_alpha, low=0),
-        max_leaves=leaves,
+        min_impurity_decrease=check_real("min_impurity_decrease", given.min_impurity_decrease, low=0),
+        ccp_alpha=check_real("ccp_alpha", given.ccp_alpha, low=0),
+        max_leaf_nodes=leaves,
     )
     return TreeSettings(
         _check_criterion(given.criterion, training), rules, class_weight=getattr(given, "class_weight", None)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
-from fastbag_kernels.uncertainty.jackknife import Bags
+from fastbag_kernels.uncertainty.jackknife import InBagMatrix
 
 from ..ensembles.bags import draw_counts
 from ..sampling.design import Design
@@ -20,7 +20,7 @@ from ..sampling.schemes import Blocks, Subsample
 from .shrinkage import Pooled
 
 FEWEST_MEMBERS = 4
-MOST_CELLS = 2**28  # Of the matrix in `Bags`.
+MOST_CELLS = 2**28  # Of the matrix in `InBagMatrix`.
 RARELY_OUT = 0.1
 # Bayesian weights, and units' factors, are rounded to this grid, so that BLAS adds their products exactly, in
 # whatever order.
@@ -38,7 +38,7 @@ class Terms(NamedTuple):
 
 @dataclass(frozen=True)
 class BagSummary:
-    bags: Bags
+    bags: InBagMatrix
     noise: float  # The estimate's standard deviation over seeds, as a share of the members' variance,
     ceiling: float  # and the largest share that the true value can be.
     counted_share: float  # Of the units.
@@ -74,10 +74,10 @@ def summarise_bags(design: Design, n_members: int, n_jobs: int | None) -> BagSum
         raise ValueError("predict_std needs members fitted on different resamples, but all are the same")
 
     n_pairs = n_members * (n_members - 3)
-    bags = Bags(
+    bags = InBagMatrix(
         matrix=np.pad(matrix, [(0, len(matrix) % 2), (0, 0)]),
         is_triangle=is_triangle,
-        own_pairs=(n_members * lengths - total / (n_members - 1)) / (n_members - 2),
+        self_pairs=(n_members * lengths - total / (n_members - 1)) / (n_members - 2),
         scale=unit / n_pairs / (GRID**2 if design.is_fractional else 1),
     )
     noise = math.sqrt(2 * float((variances**2).sum()) / n_pairs)

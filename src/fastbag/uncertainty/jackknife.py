@@ -9,7 +9,7 @@ import numpy as np
 
 from fastbag_kernels.compiler import scratch
 from fastbag_kernels.compiler.dtypes import Floats
-from fastbag_kernels.uncertainty.jackknife import WIDTH, Bags, JackknifeJob, estimate_ratios
+from fastbag_kernels.uncertainty.jackknife import WIDTH, InBagMatrix, JackknifeJob, estimate_ratios
 
 from ..ensembles.chunks import chunks
 from ..ensembles.members import Members
@@ -85,7 +85,7 @@ def standard_errors(state: EnsembleState, table: Any, hard: bool, n_jobs: int | 
 
 
 def _jackknife(
-    members: Members, bags: Bags, tables: Iterable[Any], hard: bool, n_jobs: int | None
+    members: Members, bags: InBagMatrix, tables: Iterable[Any], hard: bool, n_jobs: int | None
 ) -> tuple[Floats, Floats, Floats]:
     """Ratios and spreads by row and output; and for the first of those, the outputs of each member."""
     parts, first = [], None
@@ -130,7 +130,7 @@ def _pool(summary: BagSummary, ratios: Floats, spreads: Floats, first: Floats) -
     return shrinkage.pool(ratios, spreads, alike, summary.noise, summary.ceiling)
 
 
-def _estimate(bags: Bags, outputs: Floats, n_jobs: int | None) -> Floats:
+def _estimate(bags: InBagMatrix, outputs: Floats, n_jobs: int | None) -> Floats:
     """For each column: the jackknife's variance over the members', and the members' standard deviation."""
     ratios, spreads = results = np.empty((2, outputs.shape[1]))
 

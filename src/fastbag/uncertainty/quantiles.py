@@ -74,13 +74,13 @@ def with_leaf_rows(
     starts, rows, shares = [kept.starts], [kept.rows], [kept.shares]
     factors = 1.0 if training.weights is None else in_safe_range(training.weights)
     targets = training.targets.reshape(n_rows, -1).copy()
-    step, first_alike = max(BATCH_CELLS // n_rows, 1), _find_ties(targets)
+    step, first_tied = max(BATCH_CELLS // n_rows, 1), _find_ties(targets)
     for first in range(len(kept.roots) - 1, len(forest), step):
         part = forest[first : first + step]
         weights = draw_counts(design, first, first + len(part), n_jobs) * factors
         batch = _list_rows(number_nodes(part), part.leaves(training.table, n_jobs), weights, n_jobs)
-        if first_alike is not None:
-            kernels.merge_ties(batch, first_alike, np.full(n_rows, -1))
+        if first_tied is not None:
+            kernels.merge_ties(batch, first_tied, np.full(n_rows, -1))
         starts.append(starts[-1][-1] + batch.starts[1:])
         rows.append(batch.rows[: batch.starts[-1]].copy())
         shares.append(batch.shares[: batch.starts[-1]].copy())
@@ -101,8 +101,8 @@ def _list_rows(roots: Ints, leaves: Ints, weights: Floats, n_jobs: int | None) -
     firsts = np.cumsum([0, *np.count_nonzero(weights, axis=1)])
     starts = np.zeros(roots[-1] + 1, np.int64)
     batch = LeafRows(roots, starts, np.empty(firsts[-1], np.int32), np.empty(firsts[-1]))
-    job = kernels.SettlingJob(batch, firsts, leaves, weights)
-    launch(kernels.settle_rows, lambda: job, len(leaves), ENTRY_NS * leaves.shape[1], n_jobs=n_jobs)
+    job = kernels.LeafRowsJob(batch, firsts, leaves, weights)
+    launch(kernels.group_rows_by_leaf, lambda: job, len(leaves), ENTRY_NS * leaves.shape[1], n_jobs=n_jobs)
     return batch
 
 
@@ -110,12 +110,12 @@ def _find(
     leaf_rows: LeafRows, ranks: Int32s, n_ranks: int, levels: Floats, leaves: Ints, n_jobs: int | None
 ) -> Int32s:
     n_trees, n_rows = leaves.shape
-    found, lowered = np.empty((n_rows, len(levels)), np.int32), kernels.lowered(levels)
+    found, lowered = np.empty((n_rows, len(levels)), np.int32), kernels.adjust_levels(levels)
 
     def make_job() -> kernels.QuantilesJob:
         marks, busy = (scratch((n_ranks >> bits) + 1, np.int64) for bits in (6, 12))
-        masses, spans = WeightsByRank(scratch(n_ranks), marks, busy), np.empty((n_trees, 2), np.int64)
-        return kernels.QuantilesJob(leaf_rows, ranks, lowered, leaves, masses, spans, found)
+        weights, spans = WeightsByRank(scratch(n_ranks), marks, busy), np.empty((n_trees, 2), np.int64)
+        return kernels.QuantilesJob(leaf_rows, ranks, lowered, leaves, weights, spans, found)
 
     row_ns = ENTRY_NS * n_trees * (1 + 2 * len(leaf_rows.rows) / len(leaf_rows.starts))
     launch(kernels.find_quantiles, make_job, n_rows, row_ns, n_jobs=n_jobs)
