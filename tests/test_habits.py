@@ -45,7 +45,8 @@ for _ in range(3):
         os._exit(0)
     os.wait()
 """
-    assert len(set(subprocess.check_output([sys.executable, "-c", script]).split())) == n_distinct
+    seeds = subprocess.check_output([sys.executable, "-c", script]).split()
+    assert (len(seeds), len(set(seeds))) == (3, n_distinct)
 
 
 @pytest.mark.parametrize(
@@ -144,8 +145,10 @@ def test_one_weight_serves_all_rows():
 
 def test_scikit_learn_never_shows_a_threshold_for_categories():
     member = fb.RandomForestRegressor(1, random_state=0).fit(FRAME, SALES).estimators_[0]
-    for export in tree.export_graphviz, tree.export_text, tree.plot_tree:
-        with pytest.raises(ValueError, match=r"splits by category|must be an instance of"):
+    with pytest.raises(ValueError, match="splits by category"):
+        tree.export_graphviz(member)
+    for export in tree.export_text, tree.plot_tree:  # These take only scikit-learn's own trees.
+        with pytest.raises(ValueError, match="must be an instance of"):
             export(member)
     assert "<=" in tree.export_graphviz(fb.StumpRegressor().fit(X, Y))
     assert np.isnan(member.tree_.threshold[next(iter(member.tree_.left_categories))])

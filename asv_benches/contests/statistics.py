@@ -110,17 +110,17 @@ def with_design(keyword, job, data, n_resamples, threads):
 
 
 def with_frequency(job, data, n_resamples, threads):
-    return fastbag(job, data, n_resamples, threads, frequency=tally(len(data[0])))
+    return fastbag(job, data, n_resamples, threads, frequency=frequencies(len(data[0])))
 
 
 def numpy_multinomial(job, data, n_resamples, threads):
-    rng, chances = np.random.default_rng(0), tally(len(data[0])) / N_OBSERVATIONS
+    rng, chances = np.random.default_rng(0), frequencies(len(data[0])) / N_OBSERVATIONS
     return lambda: np.quantile(
         rng.multinomial(N_OBSERVATIONS, chances, n_resamples) @ data[0] / N_OBSERVATIONS, [0.025, 0.975]
     )
 
 
-def tally(n):
+def frequencies(n):
     rng = np.random.default_rng(1)
     return rng.multinomial(N_OBSERVATIONS, rng.dirichlet(np.ones(n)))
 

@@ -192,8 +192,10 @@ def variance_law(
     if isinstance(rho, BiasVariance):
         variance, rho = rho.member_variance, rho.rho
     rho, variance = check_real("rho", rho), check_real("variance", variance)
-    variance_of_average(rho, variance, check_real("n_estimators", n_estimators))  # Checks their ranges.
-    sizes, ax = np.geomspace(1, n_estimators, 200), _axes(ax)
+    variance_of_average(
+        rho, variance, largest := check_real("n_estimators", n_estimators)
+    )  # Checks their ranges.
+    sizes, ax = np.geomspace(1, largest, 200), _axes(ax)
     (line,) = ax.plot(sizes, variance_of_average(rho, variance, sizes), label=f"ρ = {rho:.2g}")
     ax.axhline(rho * variance, color=line.get_color(), linestyle=":", label=f"floor {rho * variance:.4g}")
     ax.set(xscale="log", xlabel="members", ylabel="variance of the average")

@@ -22,6 +22,8 @@ SHUFFLED = KFold(3, shuffle=True)
 class Strict(RegressorMixin, BaseEstimator):
     """Refuses to be scored on a row that it was fitted on. The first column numbers the rows."""
 
+    n_scored = 0
+
     def __init__(self, setting=0):
         self.setting = setting
 
@@ -34,6 +36,7 @@ class Strict(RegressorMixin, BaseEstimator):
 
     def score(self, X, y):
         assert not np.isin(X[:, 0], self.rows_).any()
+        Strict.n_scored += 1
         return 0.0
 
 
@@ -55,8 +58,11 @@ def search(learner=None, cv=SHUFFLED):
     ids=["shuffled", "in order", "random", "pipelines", "nested", "stacked", "bagged"],
 )
 def test_no_row_is_on_both_sides_of_a_fold(learner):
+    before = Strict.n_scored
     fb.BaggingRegressor(learner, 2, random_state=0).fit(X, Y)
+    between = Strict.n_scored
     fb.prediction_error(learner, X, Y, n_resamples=2, random_state=0)
+    assert before < between < Strict.n_scored
 
 
 def test_the_search_keeps_its_copies_and_its_settings():

@@ -1,5 +1,7 @@
 """Categories in the members of an ensemble, which each split on one order of them."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.ensemble import RandomForestRegressor
 
 import fastbag as fb
+from fastbag.trees import learner
+from fastbag_kernels.drivers import growth
 from tests import naive
 
 
@@ -104,10 +108,13 @@ def test_the_units_of_y_change_no_order():
         assert_array_equal(forest.fit(X, scaled).apply(X), expected)
 
 
-def test_threads_that_share_a_tree_share_its_order():
+def test_threads_that_share_a_tree_share_its_order(monkeypatch):
+    monkeypatch.setattr(growth, "join_parts", join := Mock(wraps=growth.join_parts))
+    monkeypatch.setattr(learner, "count_workers", lambda n_jobs, *work: n_jobs)
     X, y = problem(300, 40_000)
     forest = fb.RandomForestRegressor(1, categorical_features=[0], random_state=1)
     assert_array_equal(*(forest.set_params(n_jobs=n).fit(X, y).predict(X) for n in (1, 3)))
+    join.assert_called_once()
 
 
 @pytest.mark.parametrize("kind", [fb.RandomForestRegressor, fb.BaggingRegressor])

@@ -1,11 +1,14 @@
 """Threads that share a tree grow the one that a single thread would."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from scipy import sparse
 
 import fastbag as fb
 from fastbag.trees import learner
+from fastbag_kernels.drivers import growth
 
 
 def contents(forest):
@@ -29,6 +32,8 @@ def test_any_number_of_parts(monkeypatch, kind, settings, form, n_rows):
     forest, y = kind(2, max_features=2, random_state=0, n_jobs=1, **settings), rng.integers(5, size=n_rows)
     expected = contents(forest.fit(form(X), y))
     monkeypatch.setattr(learner, "PART_NS", 1)
+    monkeypatch.setattr(growth, "join_parts", join := Mock(wraps=growth.join_parts))
     for n_workers in 4, 6, 10, 16:
         monkeypatch.setattr(learner, "count_workers", lambda *job, n=n_workers: n)
         assert contents(forest.fit(form(X), y)) == expected
+    assert join.call_count >= 4

@@ -120,6 +120,7 @@ def test_a_classifier_has_an_error_for_each_probability(voting):
     errors, spreads = model.predict_std(X), votes.std(axis=0, ddof=1)
     assert (errors > 0).all()  # Even where the trees all agree.
     is_wide = spreads > np.sqrt((spreads**2).mean(axis=0)) * 1.2
+    assert is_wide.any()
     assert_allclose(
         errors[is_wide] / spreads[is_wide] / shrinkage.SKEW_ALLOWANCE,
         np.sqrt(jackknife._summarise(model._state, 1).pooled[voting == "hard"].ratio + 1 / 60),
@@ -132,7 +133,7 @@ def test_a_classifier_has_an_error_for_each_probability(voting):
 def test_errors_are_finite_and_follow_the_unit_of_y(n_members):
     model = fb.RandomForestRegressor(n_members, random_state=0)
     errors = model.fit(X, Y).predict_std(X)
-    assert (errors >= 0).all()
+    assert (errors > 0).all()
     assert_array_equal(model.set_params(n_jobs=1).predict_std(X), errors)
     for unit in 2.0**-800, 2.0**800:
         assert_allclose(model.fit(X, Y * unit).predict_std(X) / unit, errors)
