@@ -6,15 +6,26 @@ import sys
 import time
 from importlib import metadata
 
-import llvmlite.binding
-import numba
-
 from fastbag_kernels.compiler.cache import cache_folders
+from fastbag_kernels.compiler.target import cpu_features, cpu_name
+from fastbag_kernels.compiler.threading_layer import current_layer, start_threads
 
+from .parallel.limits import default_threads
 from .version import __version__
 from .warmup import PARTS, warm_up
 
-PACKAGES = "numba", "llvmlite", "numpy", "narwhals", "scikit-learn", "scipy", "joblib", "dask", "matplotlib"
+PACKAGES = (
+    "numba",
+    "llvmlite",
+    "tbb",
+    "numpy",
+    "narwhals",
+    "scikit-learn",
+    "scipy",
+    "joblib",
+    "dask",
+    "matplotlib",
+)
 VECTOR_FEATURES = "sse4", "avx", "fma", "bmi", "neon", "sve"
 
 
@@ -30,17 +41,16 @@ def _count_cached() -> dict[str, int]:
 
 
 def describe() -> None:
-    features = numba.config.CPU_FEATURES
-    features = llvmlite.binding.get_host_cpu_features().flatten() if features is None else features
-    present = [name[1:] for name in features.split(",") if name.startswith("+")]
+    start_threads()
+    features = [name for name in cpu_features() if name.startswith(VECTOR_FEATURES)]
     rows = [
         ("fastbag", __version__),
         ("Python", f"{platform.python_version()} on {platform.platform()}"),
         *((package, _version(package)) for package in PACKAGES),
-        ("CPU", numba.config.CPU_NAME or llvmlite.binding.get_host_cpu_name()),
-        ("CPU features", " ".join(name for name in present if name.startswith(VECTOR_FEATURES)) or "none"),
-        ("threads", numba.get_num_threads()),  # Starts them, without which Numba names no layer.
-        ("threading layer", numba.threading_layer()),
+        ("CPU", cpu_name()),
+        ("CPU features", " ".join(features) or "none"),
+        ("threads", default_threads()),
+        ("threading layer", current_layer() or "none (concurrent.futures)"),
         *(("cache", f"{folder} ({count} kernels)") for folder, count in _count_cached().items()),
     ]
     for name, value in rows:

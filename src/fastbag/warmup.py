@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-import numba
 import numpy as np
 
 import fastbag as fb
-from fastbag_kernels.compiler.cache import KERNELS
 from fastbag_kernels.compiler.dtypes import Array
-from fastbag_kernels.drivers import growth, parallel, relay, stages
+from fastbag_kernels.compiler.frames import FRAME_WORDS, compile_bindings
+from fastbag_kernels.compiler.threading_layer import start_threads
+from fastbag_kernels.drivers import growth, parallel, stages
 from fastbag_kernels.trees.nodes import MEAN, Trees
 from fastbag_kernels.trees.traversal import ABREAST
 
@@ -97,7 +97,7 @@ def _grow(n_rows: int, form: Callable[[Array], Any] = np.asarray, **options: Any
 
 
 def _walk(X: Any, y: Array, options: dict[str, Any]) -> None:
-    """A lone leaf is walked in place, and a forest on sketches. Few rows have a loop of their own."""
+    """A lone leaf is traversed in place, and a forest in float32. Few rows have a loop of their own."""
     for n_trees, depth in (1, 0), (20, 2):
         model = fb.RandomForestRegressor(n_trees, max_depth=depth, oob_score=True, **options).fit(X, y)
         for rows in X[: ABREAST - 1], X:
@@ -166,11 +166,11 @@ def _threads() -> None:
     """Called directly, with nothing to do: a machine with one core would never come to them."""
     blank = np.zeros((1, 8), np.int64)
     growth.join_parts(growth.Batch(blank, Trees(blank, MEAN)), 0, (0, 0), np.zeros(1, np.int32))
-    frames, cursor = np.empty((0, parallel.FRAME_WORDS), np.int64), np.zeros(1, np.int64)
+    frames, cursor = np.empty((0, FRAME_WORDS), np.int64), np.zeros(1, np.int64)
     stages.run_chain(stages.ChainJob(frames, 1, cursor), 0, 0)
-    relay.serve(cursor, 0)
-    relay.lead(cursor[:0], cursor[None], cursor, 0, 0)
-    parallel.spread(frames, cursor, 0, 1, cursor)
+    start_threads()
+    parallel.run_worker(frames, 0, cursor, 0, 1, cursor)
+    parallel.run_in_prange(frames, cursor, 0, 1, cursor)
 
 
 PARTS = {
@@ -183,7 +183,4 @@ def warm_up(name: str) -> None:
     """Compile one part, and what threads need to run its tasks, whatever the cores of this machine."""
     with warnings.catch_warnings(action="ignore"):
         PARTS[name]()
-    for kernel in KERNELS:
-        for job, *others in kernel.signatures:
-            if isinstance(job, numba.types.BaseNamedTuple) and others == [numba.int64] * 2:
-                parallel.bind.compile((numba.int64[::1], numba.int64, job))  # type: ignore[attr-defined]
+    compile_bindings()

@@ -1,6 +1,9 @@
-"""How kernels are compiled, and the machine instructions that Numba does not expose."""
+"""How kernels are compiled, and the machine instructions that Numba does not expose.
 
-from .cache import kernel
+This is the only folder that uses the private parts of Numba and llvmlite.
+"""
+
+from .kernels import kernel
 from .memory import scratch
 from .subroutines import subroutine
 

@@ -1,4 +1,4 @@
-"""The decorator for kernels that Python calls, and their cache on disk.
+"""The cache of compiled kernels on disk.
 
 Numba's own cache will not do. It misses changes outside a kernel's file, its shared index lets two processes
 give one data file to different signatures, and it does not read a folder that it cannot write to.
@@ -14,29 +14,19 @@ import shutil
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
-import numpy as np
 from numba.core import serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
-from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
 from numba.misc.appdirs import user_cache_dir
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+from .memory import require_memory
 
-KERNELS: list[Any] = []
+KERNELS: list[Any] = []  # All that use this cache.
 BYTES_TO_LOAD, BYTES_TO_COMPILE = 2**24, 2**27
-
-# A child forked while another thread compiles would wait for that thread for ever.
-if os.name == "posix":
-    os.register_at_fork(
-        before=global_compiler_lock.acquire,
-        after_in_parent=global_compiler_lock.release,
-        after_in_child=global_compiler_lock.release,
-    )
 
 
 def _digest(content: bytes) -> str:
@@ -47,7 +37,14 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 
 
 def _digest_of_sources() -> str:
-    return _digest(b"".join(source.read_bytes() for source in sorted(_PACKAGE.rglob("*.py"))))
+    """Of the files that the kernels are imported from: sources, bytecode alone, an archive or a frozen program."""
+    modules = [
+        path
+        for path in sorted(_PACKAGE.rglob("*.py*"))
+        if path.suffix in (".py", ".pyc") and path.parent.name != "__pycache__"
+    ]
+    files = modules or [next(filter(Path.is_file, _PACKAGE.parents), Path(sys.executable))]
+    return _digest(b"".join(path.read_bytes() for path in files))
 
 
 # Taken now: after an upgrade, this process's old code must not be filed under the new sources.
@@ -82,12 +79,7 @@ def _write(path: Path, content: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _require_memory(n_bytes: int) -> None:
-    """Raise `MemoryError` now, since LLVM would end the process instead. No page is touched."""
-    np.empty(n_bytes, np.uint8)
-
-
-class _Cache(NullCache):
+class KernelCache(NullCache):
     """One file for each signature of a kernel, in a folder named by all the kernels' sources."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
@@ -100,10 +92,9 @@ class _Cache(NullCache):
         return [folder / name for folder in cache_folders()]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        _require_memory(BYTES_TO_LOAD)
-        rtsys.initialize(
-            context
-        )  # All that loaded code needs. `refresh` would also import the whole compiler.
+        require_memory(BYTES_TO_LOAD)
+        # This is all that loaded code needs. `refresh` would also import the whole compiler.
+        rtsys.initialize(context)
         for path in self._paths(signature, context.codegen()):
             try:
                 check, _, content = path.read_bytes().partition(b"\n")
@@ -113,7 +104,7 @@ class _Cache(NullCache):
                 saved_for, payload = pickle.loads(content)
                 if saved_for == signature:
                     return CompileResult._rebuild(context, *payload)
-        _require_memory(BYTES_TO_COMPILE)
+        require_memory(BYTES_TO_COMPILE)
         return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
@@ -125,21 +116,3 @@ class _Cache(NullCache):
             with contextlib.suppress(OSError):
                 _write(path, _digest(content).encode() + b"\n" + content)
                 return
-
-
-def kernel(function: Function, *, parallel: bool = False, allocates: bool = False) -> Function:
-    """Compile `function` on first use, without the GIL, and keep the result on disk.
-
-    Arrays are not reference counted, so a kernel cannot create or return one unless it `allocates`.
-    """
-    compiled = numba.njit(
-        function,
-        nogil=True,
-        parallel=parallel,
-        error_model="numpy",
-        no_cfunc_wrapper=True,
-        _nrt=allocates or parallel,
-    )
-    compiled._cache = _Cache(function)
-    KERNELS.append(compiled)
-    return compiled

@@ -11,7 +11,7 @@ from numba.core.registry import cpu_target
 from numba.core.typing import templates
 from numba.extending import intrinsic, lower_builtin
 
-from .cache import Function
+from .kernels import Function
 
 # Most loops here are short. Unrolling adds a second loop for the remainder, and so a mispredicted exit.
 _KEEP_ROLLED = "llvm.loop.unroll.runtime.disable"

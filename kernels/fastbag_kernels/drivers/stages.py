@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 
 from ..compiler import kernel, subroutine
 from ..compiler.dtypes import Array, Floats, Int32s, Ints, uint64
+from ..compiler.frames import task_raises
 from ..sampling.blocks import BlocksSampler
 from ..sampling.sampler import Sampler, clear, spread_to_rows
 from ..statistics.block_sums import sum_chosen, sum_runs
 from ..statistics.order import NO_UNIT, SortedRows, copies_to_cut
 from ..statistics.ranking import Ranking
 from ..statistics.sums import spread_of_influence, sum_tile
-from .parallel import task_raises
 
 
 class StageError(Exception):

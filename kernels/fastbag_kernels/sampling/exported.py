@@ -4,11 +4,10 @@ import functools
 from typing import Any
 
 import numpy as np
-from numba.core import types
-from numba.experimental import structref
 
 from ..compiler import kernel
 from ..compiler.dtypes import Array, int64
+from ..compiler.references import Reference, with_fields
 from .multinomial import fill_multinomial
 from .sampler import spread_to_rows
 from .streams import COUNTS, open_stream
@@ -25,18 +24,17 @@ def fill_counts(out: Array, seed: int, replicate: int) -> None:
         fill_multinomial(out, len(out), open_stream(int64(seed), replicate, COUNTS))
 
 
-class RowSampler(structref.StructRefProxy):
+@with_fields("sampler", "unit_of_row", "n_units", "n_scratch", "is_fractional")
+class RowSampler(Reference):
     """A design with its seed, for `draw_counts`. It is never written to, so threads can share it."""
 
-
-@structref.register
-class _RowSamplerType(types.StructRef):
-    """A reference, because Numba cannot pass a tuple of tuples into a `prange` loop."""
+    def __new__(cls, *fields: Any) -> "RowSampler":
+        return _new_sampler(fields)  # Numba's own constructor would compile again in every process.
 
 
-structref.define_proxy(
-    RowSampler, _RowSamplerType, ["sampler", "unit_of_row", "n_units", "n_scratch", "is_fractional"]
-)
+@functools.partial(kernel, allocates=True)
+def _new_sampler(fields: tuple[Any, ...]) -> RowSampler:
+    return RowSampler(*fields)
 
 
 @functools.partial(kernel, allocates=True)

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, TypeVar
 
-import numba
 import numpy as np
-from numba._dispatcher import compute_fingerprint
 
-from fastbag_kernels.drivers import parallel
+from fastbag_kernels.compiler.frames import FRAME_WORDS, address_of, bind
+from fastbag_kernels.drivers.parallel import NO_FAILURE
 
 from ..inputs.parameters import check_integer
 from . import threads
+from .limits import default_threads
 from .progress import Progress
 
 Task = Callable[[Any, int, int], None]
@@ -21,10 +21,8 @@ Result = TypeVar("Result")
 # Work is estimated in nanoseconds of one thread. Only its order of magnitude matters.
 WORTH_A_THREAD = 200_000
 GRAIN = 50_000
-ROUND = 100_000_000  # Python hears Ctrl-C between rounds.
+ROUND = 100_000_000  # Python checks for Ctrl-C between rounds.
 LONGEST_WAIT = 2 * ROUND
-
-_addresses: dict[tuple[Any, Any], int] = {}
 
 
 def check_jobs(n_jobs: int | None) -> int:
@@ -41,26 +39,17 @@ def count_workers(n_jobs: int | None, n_items: int, item_ns: float) -> int:
     useful = min(n_items, int(n_items * item_ns // WORTH_A_THREAD))
     if useful <= 1 or n_jobs == 1:
         return 1
-    available = threads.count_threads()
-    return max(1, min(useful, available, n_jobs if n_jobs > 0 else available + 1 + n_jobs))
+    wanted = n_jobs if n_jobs > 0 else min(default_threads(), threads.most_threads()) + 1 + n_jobs
+    return max(1, min(useful, wanted, threads.most_threads()))
 
 
 def interruptibly(call: Callable[[], Result], ns: float) -> Result:
-    """`call()`, which takes about `ns` and cannot be cut into rounds. See `threads.aside`."""
-    return threads.aside(call) if ns > LONGEST_WAIT else call()
+    """`call()`, which takes about `ns` and cannot be cut into rounds.
 
-
-def _address(task: Any, job: Any) -> int:
-    """Of the machine code of `task` for jobs of this type."""
-    try:
-        key = task, compute_fingerprint(job)  # What Numba dispatches on: far quicker than `typeof`.
-    except NotImplementedError:  # The job holds a user's function.
-        key = task, numba.typeof(job)
-    if key not in _addresses:
-        task(job, 0, 0)  # Compiles the task, or loads it.
-        compiled = task.overloads[numba.typeof(job), numba.int64, numba.int64]
-        _addresses[key] = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
-    return _addresses[key]
+    A long call runs on a background thread. After Ctrl-C it goes on there until it ends or is told to stop,
+    and keeps alive what it refers to. It must change nothing that outlives it.
+    """
+    return threads.run_in_background(call) if ns > LONGEST_WAIT else call()
 
 
 class ThreadedTask:
@@ -70,10 +59,11 @@ class ThreadedTask:
         self.task = task
         self.jobs = [make_job() for _ in range(n_workers)]
         if n_workers > 1:
-            address = _address(task, self.jobs[0])
-            self.frames = np.empty((n_workers, parallel.FRAME_WORDS), np.int64)
+            threads.prepare()
+            address = address_of(task, self.jobs[0])
+            self.frames = np.empty((n_workers, FRAME_WORDS), np.int64)
             for worker, job in enumerate(self.jobs):
-                parallel.bind(self.frames[worker], address, job)
+                bind(self.frames[worker], address, job)
 
     def run(self, start: int, stop: int, grain: int | None = None) -> None:
         """Do items `start` to `stop`. A free thread takes the next `grain`: by default one, or all if it is alone."""
@@ -83,8 +73,8 @@ class ThreadedTask:
             for first in range(start, stop, grain):
                 self.task(self.jobs[0], first, min(first + grain, stop))
             return
-        failed = threads.spread(self.frames, start, stop, grain)
-        if failed != parallel.NO_FAILURE:
+        failed = threads.run_workers(self.frames, start, stop, grain)
+        if failed != NO_FAILURE:
             # An exception cannot leave a parallel loop, so raise it again from this thread.
             self.task(self.jobs[0], failed, min(failed + grain, stop))
             raise MemoryError(f"item {failed} failed beside other threads, but not alone: lower n_jobs")
@@ -122,9 +112,9 @@ def launch(
     if grain is None:
         grain = int(ROUND // item_ns) if n_workers == 1 else 1
     grain = max(int(min(grain, 4 * ROUND // item_ns)), int(GRAIN // item_ns), 1)
-    n_turns = max(-(-n_items // (n_workers * grain)), 1)
-    grain = max(-(-n_items // (n_workers * n_turns)), 1)  # Equal shares.
+    n_chunks = max(-(-n_items // (n_workers * grain)), 1)
+    grain = max(-(-n_items // (n_workers * n_chunks)), 1)  # The same number of chunks for each worker.
     n_grains = max(int(ROUND // (grain * item_ns)), 1)
-    team = ThreadedTask(task, make_job, n_workers)
+    threaded = ThreadedTask(task, make_job, n_workers)
     for start, stop in rounds(0, n_items, n_workers * grain * n_grains, progress, unit):
-        interruptibly(partial(team.run, start, stop, grain), grain * item_ns)
+        interruptibly(partial(threaded.run, start, stop, grain), grain * item_ns)

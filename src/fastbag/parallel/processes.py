@@ -14,28 +14,28 @@ from .launch import WORTH_A_THREAD, count_workers
 Result = TypeVar("Result")
 
 SECONDS_WORTH_WORKERS = 5.0  # A new process takes a second or two to import a learner's library.
-SECONDS_TO_JUDGE = 0.5  # Long enough that a slow first call does not decide.
+SECONDS_TO_MEASURE = 0.5  # Long enough that a slow first call does not decide.
 
 
 class ProcessExecutor:
-    """Does `n_calls` calls in all. With `n_jobs=None` it brings in workers once the job proves long.
+    """Does `n_calls` calls in all. With `n_jobs=None` it starts workers once the job proves long.
 
     A worker gets up to `most_at_once` calls together, so that the data which they share travels once.
     """
 
     def __init__(self, n_jobs: int | None, n_calls: int, most_at_once: int) -> None:
         self.n_workers = count_workers(n_jobs, n_calls, WORTH_A_THREAD)
-        self.n_calls, self.most_at_once, self.is_asked_for = n_calls, most_at_once, n_jobs is not None
+        self.n_calls, self.most_at_once, self.is_explicit = n_calls, most_at_once, n_jobs is not None
         self.n_done, self.seconds = 0, 0.0
 
     def _wants_workers(self) -> bool:
-        if self.n_workers == 1 or self.is_asked_for:
+        if self.n_workers == 1 or self.is_explicit:
             return self.n_workers > 1
         return (
             self.n_done > 1
-            and self.seconds > SECONDS_TO_JUDGE
+            and self.seconds > SECONDS_TO_MEASURE
             and self.seconds * (self.n_calls / self.n_done - 1) > SECONDS_WORTH_WORKERS
-            # A child is someone's worker already, and as it ends it would wait minutes for idle ones.
+            # A child is a worker already, and as it ends it would wait minutes for idle ones.
             and multiprocessing.parent_process() is None
             and importlib.util.find_spec("joblib") is not None
         )
@@ -57,8 +57,8 @@ class ProcessExecutor:
         config = sklearn.get_config() if (sklearn := sys.modules.get("sklearn")) else None
         while taken := list(itertools.islice(calls, self.n_workers * self.most_at_once)):
             size = -(-len(taken) // self.n_workers)
-            shares = (taken[k : k + size] for k in range(0, len(taken), size))
-            jobs = (joblib.delayed(_run)(function, share, config) for share in shares)
+            batches = (taken[k : k + size] for k in range(0, len(taken), size))
+            jobs = (joblib.delayed(_run)(function, batch, config) for batch in batches)
             for results in joblib.Parallel(self.n_workers)(jobs):
                 yield from results
 

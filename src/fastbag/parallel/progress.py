@@ -1,6 +1,9 @@
 """A progress bar that appears when it is wanted."""
 
+import contextlib
+import functools
 import sys
+import threading
 import time
 from typing import Any
 
@@ -8,9 +11,23 @@ SECONDS_BEFORE_PROGRESS = 2.0
 
 
 def _wants_bar(progress: bool | None) -> bool:
-    if progress is None:
-        return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    return progress
+    try:
+        if progress is False or not hasattr(sys.stderr, "write"):
+            return False
+        return bool(progress) or "ipykernel" in sys.modules or sys.stderr.isatty()
+    except (AttributeError, ValueError):  # A stand-in with no `isatty`, or a closed file.
+        return False
+
+
+@functools.cache
+def _bar_class() -> Any:
+    from tqdm import tqdm  # Takes longer to import than most calls take to run.
+
+    class Bar(tqdm):  # type: ignore[type-arg]
+        monitor_interval = 0  # The monitor is a thread that never ends.
+
+    Bar.set_lock(threading.RLock())  # tqdm's own would fix the start method of `multiprocessing`.
+    return Bar
 
 
 class Progress:
@@ -29,9 +46,10 @@ class Progress:
         if self.bar is not None:
             self.bar.update(n_items)
         elif self.n_done < self.total and time.monotonic() >= self.due and _wants_bar(self.progress):
-            from tqdm import tqdm  # Takes longer to import than most calls take to run.
-
-            self.bar = tqdm(total=self.total, initial=self.n_done, unit=self.unit, leave=bool(self.progress))
+            # A failure to draw the bar must not end the work.
+            with contextlib.suppress(OSError, ValueError):
+                options = {"unit": self.unit, "leave": bool(self.progress), "miniters": 1}
+                self.bar = _bar_class()(total=self.total, initial=self.n_done, **options)
 
     def close(self) -> None:
         if self.bar is not None:

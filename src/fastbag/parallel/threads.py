@@ -1,129 +1,115 @@
-"""Threads that are safe in any host: Numba's if the host runs them anyway, and otherwise a pool of our own.
+"""Runs workers in a `prange` loop where that is safe, and otherwise on a `ThreadPoolExecutor`."""
 
-fastbag never starts Numba's threads. Under GNU OpenMP, that alone ends any forked child that enters a `prange`.
-"""
-
-import _thread
 import contextlib
-import multiprocessing
+import contextvars
+import inspect
 import os
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-import numba
 import numpy as np
-from numba.np.ufunc import parallel as numba_threads
 
+from fastbag_kernels.compiler import threading_layer
+from fastbag_kernels.compiler.background import BYTES_TO_START_A_THREAD, call_in_background, is_main_thread
 from fastbag_kernels.compiler.dtypes import Ints
-from fastbag_kernels.drivers import parallel, relay
+from fastbag_kernels.compiler.memory import require_memory
+from fastbag_kernels.drivers import parallel
+
+from .limits import count_cpus, default_threads
 
 Result = TypeVar("Result")
 
-
-class _Helper:
-    """A thread of the pool. It sleeps until its bell rings, and then serves its desk."""
-
-    def __init__(self) -> None:
-        self.desk, self.bell = np.zeros(relay.DESK_WORDS, np.int64), threading.Lock()
-        self.address, self.is_started = self.desk.ctypes.data, False
-        # Compile now: the thread could not report an error, and would fall asleep while its leader compiled.
-        relay.serve(self.desk, 0)
-        relay.lead(self.desk[:0], self.desk[None], self.desk, 0, 0)
-
-    def ring(self) -> None:
-        if not self.is_started:
-            # `threading` does not list this thread, so a host that joins all threads does not wait for it.
-            with contextlib.suppress(RuntimeError):  # The process is out of threads, or is shutting down.
-                _thread.start_new_thread(self._serve, ())
-                self.is_started = True
-        if self.bell.locked():
-            self.bell.release()
-
-    def _serve(self) -> None:
-        while self.bell.acquire():
-            relay.serve(self.desk, relay.PATIENCE)
+# On a background thread, `numba.get_num_threads()` of the main thread that waits for it. Otherwise 0.
+_threads_of_main = contextvars.ContextVar("threads_of_main", default=0)
+_running: dict[object, int] = {}  # The number of threads of each launch in progress.
+# Threads that are older than this import may have been started before a fork.
+_may_be_inherited = threading_layer.current_layer() is not None
 
 
-_idle: list[_Helper] = []
-_at_work: dict[object, int] = {}  # The threads of each launch in progress.
+def _reset_after_fork() -> None:
+    global _may_be_inherited
+    _may_be_inherited = threading_layer.current_layer() is not None
+    _running.clear()
+
+
 if os.name == "posix":
-    os.register_at_fork(after_in_child=_idle.clear)
-    os.register_at_fork(after_in_child=_at_work.clear)
-# Numba's threads may have been inherited through a fork, if they are older than this import.
-_owner_of_threads = None if numba_threads._is_initialized else os.getpid()
+    os.register_at_fork(after_in_child=_reset_after_fork)
 
 
-def count_threads() -> int:
-    """How many threads Numba allows this caller. Asking Numba itself would start them."""
-    return numba.get_num_threads() if numba_threads._is_initialized else numba.config.NUMBA_NUM_THREADS
+def most_threads() -> int:
+    """How many threads Numba allows this caller."""
+    return _threads_of_main.get() or threading_layer.get_num_threads()
 
 
-def _is_main_thread() -> bool:
-    return threading.get_ident() == threading.main_thread().ident
+def prepare() -> None:
+    """Start Numba's threads if the caller could use them."""
+    if is_main_thread():
+        threading_layer.start_threads()
 
 
-def _may_use_prange() -> bool:
-    """The host's threads spin after each of its loops, so ours would have to fight them for the cores."""
-    return (
-        numba_threads._is_initialized
-        and _owner_of_threads == os.getpid()
-        and multiprocessing.parent_process() is None
-        and _is_main_thread()
-        # The workqueue layer aborts if two threads launch at once.
-        and (numba.threading_layer() != "workqueue" or threading.active_count() == 1)
-    )
+def run_in_background(call: Callable[[], Result]) -> Result:
+    """`call()` on a thread that stands in for the main one, which waits where Ctrl-C can reach it."""
+    if not is_main_thread():
+        return call()
+    context = contextvars.copy_context()
+    context.run(_threads_of_main.set, most_threads())
+    return context.run(call_in_background, call, daemon=True)
 
 
-def _hire() -> _Helper:
+def _is_prange_safe() -> bool:
+    layer = threading_layer.current_layer()
+    if layer is None or _may_be_inherited:
+        return False
+    if layer == "tbb":
+        # While any other thread that has used TBB is alive, a fork leaves the child without TBB's threads.
+        return is_main_thread() or _threads_of_main.get() > 0
+    # OpenMP starts more threads for each thread that calls it. The workqueue layer aborts if two launch at once.
+    return is_main_thread() and (layer == "omp" or threading.active_count() == 1)
+
+
+def _run_in_prange(frames: Ints, cursor: Ints, stop: int, grain: int, failures: Ints) -> None:
+    n_threads = threading_layer.get_num_threads()
     try:
-        return _idle.pop()
-    except IndexError:
-        return _Helper()
-
-
-def spread(frames: Ints, start: int, stop: int, grain: int) -> int:
-    """`parallel.work` on a range, with a thread for each frame as far as other launches leave any free."""
-    cursor, launch = np.array([start], np.int64), object()
-    helpers: list[_Helper] = []
-    try:
-        _at_work[launch] = len(frames)  # Before counting, so that two launches cannot take the same threads.
-        n_free = numba.config.NUMBA_NUM_THREADS + len(frames) - sum(list(_at_work.values()))
-        _at_work[launch] = n_threads = max(min(len(frames), n_free), 1)
-        if n_threads > 1 and _may_use_prange():
-            failures = np.empty(n_threads, np.int64)
-            parallel.spread(frames[:n_threads], cursor, stop, grain, failures)
-            return max(failures.tolist())
-        helpers = [_hire() for _ in range(n_threads - 1)]
-        desks_at = np.array([helper.address for helper in helpers], np.int64)
-        for helper in helpers:
-            helper.ring()
-        return relay.lead(desks_at, frames, cursor, stop, grain)
+        if (
+            threading_layer.current_layer() == "tbb"
+        ):  # It wakes all that it may, and warns if they exceed the CPUs.
+            threading_layer.set_num_threads(min(len(frames), count_cpus()))
+        parallel.run_in_prange(frames, cursor, stop, grain, failures)
     finally:
-        _idle.extend(helpers)
-        _at_work.pop(launch, None)
+        threading_layer.set_num_threads(n_threads)
 
 
-def aside(call: Callable[[], Result]) -> Result:
-    """Make a long call on another thread, so that this one can hear Ctrl-C and walk away from it.
+def _run_in_executor(frames: Ints, cursor: Ints, stop: int, grain: int, failures: Ints) -> None:
+    """The threads end with the launch, so none is left to hang a fork or a host that joins its threads."""
 
-    The call goes on until told to stop, and keeps alive what it refers to. It must change nothing that outlives it.
+    def run(worker: int, callers: object) -> None:
+        # Jobs hold bare addresses. `callers` keeps that memory alive if Ctrl-C ends the wait for this thread.
+        parallel.run_worker(frames, worker, cursor, stop, grain, failures)
+
+    with ThreadPoolExecutor(len(frames), "fastbag") as executor:
+        with contextlib.suppress(RuntimeError):  # The process is out of threads, or is shutting down.
+            for worker in range(1, len(frames)):
+                if cursor[0] < stop:
+                    require_memory(BYTES_TO_START_A_THREAD)
+                    executor.submit(run, worker, inspect.currentframe())
+        run(0, None)
+
+
+def run_workers(frames: Ints, start: int, stop: int, grain: int) -> int:
+    """Do a range with a thread for each frame, as far as other launches leave any free.
+
+    Returns the start of a range that raised, or `NO_FAILURE`.
     """
-    future: Future[Result] = Future()
-
-    def settle() -> None:
-        try:
-            future.set_result(call())
-        except BaseException as error:
-            future.set_exception(error)
-
-    if not _is_main_thread():
-        return call()
+    cursor, launch = np.array([start], np.int64), object()
     try:
-        threading.Thread(target=settle, name="fastbag", daemon=True).start()
-    except RuntimeError:  # The process is out of threads, or is shutting down.
-        return call()
-    while not wait([future], timeout=0.1).done:  # The signal may be delivered to another thread.
-        pass
-    return future.result()
+        _running[launch] = len(frames)  # Before counting, so that two launches cannot take the same threads.
+        n_free = max(default_threads(), len(frames)) + len(frames) - sum(list(_running.values()))
+        _running[launch] = n_threads = max(min(len(frames), n_free), 1)
+        failures = np.array([parallel.NO_FAILURE] * n_threads, np.int64)
+        run = _run_in_prange if n_threads > 1 and _is_prange_safe() else _run_in_executor
+        run(frames[:n_threads], cursor, stop, grain, failures)
+        return max(failures.tolist())
+    finally:
+        _running.pop(launch, None)
