@@ -1,7 +1,9 @@
 """Programs that host fastbag. `python scenarios.py NAME ...` runs them, and exits with 0 if all went well."""
 
 import atexit
+import contextlib
 import gc
+import importlib.abc
 import multiprocessing
 import os
 import pickle
@@ -11,12 +13,15 @@ import sys
 import tempfile
 import threading
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numba
 import numpy as np
 
 import fastbag as fb
+from fastbag.parallel.launch import interruptibly
+from fastbag_kernels.drivers import parallel
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(2000, 5))
@@ -39,13 +44,72 @@ def check(expected):
 
 
 def use_numba():
-    """From now on, fastbag's calls from the main thread run on the host's threads."""
-    from fastbag_kernels.drivers import parallel
-
+    """The host runs a parallel loop of its own first."""
     assert _total(np.ones(100)) == 100
     assert numba.threading_layer() == os.environ["NUMBA_THREADING_LAYER"]
+    in_prange()
+
+
+def without_tbb():
+    sys.modules["numba.np.ufunc.tbbpool"] = None
+
+
+@contextlib.contextmanager
+def _watching(name):
+    """Notes, at each call of a kernel, its number of frames and the calls that are in progress."""
+    kernel, running, calls = getattr(parallel, name), {}, []
+
+    def watched(frames, *arguments):
+        running[threading.get_ident()] = arguments[0]
+        calls.append((len(frames), list(running.values())))
+        try:
+            return kernel(frames, *arguments)
+        finally:
+            del running[threading.get_ident()]
+
+    setattr(parallel, name, watched)
+    try:
+        yield calls
+    finally:
+        setattr(parallel, name, kernel)
+
+
+def _most_threads(call=work):
+    """The most threads that a launch was given in `prange`, and in an executor."""
+    with _watching("run_in_prange") as in_prange, _watching("run_worker") as in_executor:
+        call()
+    return [max((n_frames for n_frames, _ in calls), default=0) for calls in (in_prange, in_executor)]
+
+
+def in_prange():
+    work()  # Compiles, which cannot be done while the kernels are replaced.
+    assert _most_threads() == [3, 0]
+
+
+def in_executor():
     work()
-    assert parallel.spread.signatures
+    assert _most_threads() == [0, 3]
+
+
+def on_tbb():
+    in_prange()
+    assert numba.threading_layer() == "tbb"
+    assert _most_threads(lambda: interruptibly(work, 1e10)) == [3, 0]
+    numba.set_num_threads(2)
+    assert _most_threads(lambda: interruptibly(work, 1e10)) == _most_threads() == [2, 0]
+
+
+def thread_limits():
+    import threadpoolctl
+
+    work(3)
+    assert _most_threads() == [0, 0]  # The test sets OMP_NUM_THREADS=1.
+    with threadpoolctl.threadpool_limits(2):
+        assert max(_most_threads()) == min(2, numba.config.NUMBA_NUM_THREADS)
+        with threadpoolctl.threadpool_limits(1):
+            assert _most_threads() == [0, 0]
+    assert _most_threads() == [0, 0]
+    assert max(_most_threads(lambda: work(2))) == 2
 
 
 @numba.njit(parallel=True)
@@ -74,6 +138,7 @@ def threads():
 def _in_a_fork(call):
     if (child := os.fork()) == 0:
         try:
+            signal.alarm(600)
             call()
             os._exit(0)
         finally:
@@ -92,13 +157,32 @@ def processes():
 
 
 def prange_in_a_fork():
-    """GNU OpenMP would end the child, had the parent's fit started Numba's threads."""
-    work()
-    _in_a_fork(lambda: _total(Y))
+    """GNU OpenMP would end the child, had the parent started it. TBB would print that it could not prepare."""
+    expected = work()
+
+    def child():
+        assert _total(np.ones(100)) == 100
+        check(expected)
+
+    _in_a_fork(child)
+    assert interruptibly(work, 1e10) == expected
+    _in_a_fork(child)
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(work).result() == expected
+        _in_a_fork(child)
+        check(expected)
+        pool.submit(_in_a_fork, child).result()
+    check(expected)
+
+
+def start_method():
+    fb.counts(20_000, 200, progress=True)
+    multiprocessing.set_start_method("spawn")
 
 
 def join_all_threads():
     work()
+    fb.counts(10, 2, progress=True)
     for thread in set(threading.enumerate()) - {threading.current_thread()}:
         thread.join(60)
         assert not thread.is_alive()
@@ -119,27 +203,52 @@ def fork_while_compiling():
     _in_a_fork(work)
 
 
+def fork_during_first_fit_on_a_frame():
+    """The fork comes while the other thread imports narwhals, inside a cached property."""
+    import pandas as pd
+
+    frame, is_importing = pd.DataFrame({"x": X[:, 0], "kind": np.where(Y > 0, "a", "b")}), threading.Event()
+
+    class Slow(importlib.abc.MetaPathFinder):
+        def find_spec(self, name, path, target=None):
+            if name == "narwhals.stable.v2":
+                is_importing.set()
+                time.sleep(0.5)
+
+    sys.meta_path.insert(0, Slow())
+    threading.Thread(target=forest().fit, args=(frame, Y)).start()
+    assert is_importing.wait(600)
+    _in_a_fork(lambda: forest().fit(frame, Y))
+
+
+def fork_during_a_cached_property():
+    import narwhals.stable.v2 as nw
+    import pandas as pd
+
+    frame, from_native = pd.DataFrame({"kind": np.where(Y > 0, "a", "b")}), nw.from_native
+    is_inside, has_forked = threading.Event(), threading.Event()
+
+    def pause(*arguments, **options):
+        nw.from_native = from_native
+        is_inside.set()
+        has_forked.wait()
+        return from_native(*arguments, **options)
+
+    nw.from_native = pause
+    threading.Thread(target=forest().fit, args=(frame, Y), daemon=True).start()
+    assert is_inside.wait(600)
+    _in_a_fork(lambda: forest().fit(frame, Y))
+
+
 def _threads_at_work(n_callers):
     """The result of `work` from joblib's threads, and the most threads that fastbag ever added to them."""
     import joblib
 
-    from fastbag_kernels.drivers import relay
-
-    lead, helpers, seen = relay.lead, {}, [0]
-
-    def watched(desks, *arguments):
-        helpers[threading.get_ident()] = len(desks)
-        seen.append(sum(list(helpers.values())))
-        try:
-            return lead(desks, *arguments)
-        finally:
-            del helpers[threading.get_ident()]
-
-    relay.lead = watched
-    results = joblib.Parallel(n_callers, prefer="threads")(
-        joblib.delayed(work)() for _ in range(2 * n_callers)
-    )
-    return set(results), max(seen)
+    with _watching("run_worker") as calls:
+        results = joblib.Parallel(n_callers, prefer="threads")(
+            joblib.delayed(work)() for _ in range(2 * n_callers)
+        )
+    return set(results), max((np.count_nonzero(workers) for _, workers in calls), default=0)
 
 
 def joblib_workers():
@@ -198,6 +307,60 @@ def at_exit():
     atexit.register(late)
 
 
+def exit_during_a_long_call():
+    """After Ctrl-C, the background thread is still in a parallel loop when the program ends."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    work()
+    _cpu_seconds_after_ctrl_c(lambda: interruptibly(lambda: [work() for _ in range(10**6)], 1e10), 0.3)
+
+
+def memory_outlives_ctrl_c():
+    """A job may point into an array that only its caller refers to."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    references, may_end = [], threading.Event()
+
+    def press():
+        os.kill(os.getpid(), signal.SIGINT)
+        may_end.wait(60)
+
+    def caller():
+        array = np.zeros(10)
+        references.append(weakref.ref(array))
+        interruptibly(press, 1e10)
+
+    with contextlib.suppress(KeyboardInterrupt):
+        caller()
+    gc.collect()
+    assert references[0]() is not None
+    may_end.set()
+    join_all_threads()
+    gc.collect()
+    assert references[0]() is None
+
+
+def ctrl_c_in_the_first_compile():
+    """Ctrl-C comes as Numba fills its registries, which it does only once."""
+    from numba.core.typing.context import BaseContext
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    insert, was_interrupted = BaseContext.insert_function, threading.Event()
+
+    def press(*arguments):
+        BaseContext.insert_function = insert
+        os.kill(os.getpid(), signal.SIGINT)
+        assert was_interrupted.wait(60)
+        insert(*arguments)
+
+    BaseContext.insert_function = press
+    try:
+        fb.counts(10, 2, random_state=0)
+    except KeyboardInterrupt:
+        was_interrupted.set()
+    assert was_interrupted.is_set()
+    assert BaseContext.insert_function is insert
+    assert (fb.counts(10, 2, random_state=0).sum(axis=1) == 10).all()
+
+
 def _cpu_seconds_after_ctrl_c(call, delay):
     """Processor time, unlike the clock, does not depend on how busy the machine is."""
     sent, began = [], time.process_time()
@@ -232,7 +395,7 @@ def ctrl_c():
         lambda: fb.bootstrap(np.tile(Y, 100), "mean", n_resamples=10**7),
         lambda: fb.bootstrap(Y, slow),
     ):
-        assert _cpu_seconds_after_ctrl_c(call, 0.5) < 1
+        assert _cpu_seconds_after_ctrl_c(call, 0.5) < 0.5
     assert pickle.dumps(model) == before
     check(expected)
 
@@ -242,7 +405,7 @@ def ctrl_c_in_one_long_tree():
     signal.signal(signal.SIGINT, signal.default_int_handler)
     expected, model, rows = work(), fb.DecisionTreeRegressor(), np.arange(10**6)
     fb.StumpRegressor().fit(rows[:, None], rows % 2)  # Compiles.
-    assert _cpu_seconds_after_ctrl_c(lambda: model.fit(rows[:, None], rows % 2), 1) < 1
+    assert _cpu_seconds_after_ctrl_c(lambda: model.fit(rows[:, None], rows % 2), 1) < 0.5
     assert not hasattr(model, "n_features_in_")
     for thread in threading.enumerate():
         if thread.name == "fastbag":

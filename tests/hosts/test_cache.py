@@ -1,5 +1,6 @@
 """The cache of compiled kernels, on a copy of the package with two tiny kernels added."""
 
+import compileall
 import contextlib
 import os
 import shutil
@@ -47,6 +48,29 @@ def test_an_upgrade_over_a_warm_cache(call, package):
     assert len(list(package.rglob("first-*"))) == 1
     assert call() == "42 compiled"
     assert len(list(package.rglob("first-*"))) == 1
+
+
+def test_an_upgrade_of_an_install_with_no_sources(call, package):
+    for step in 1, 2:
+        (package / "callee.py").write_text(CALLEE.format(step))
+        compileall.compile_dir(package, quiet=1, legacy=True, force=True)
+        for source in package.rglob("*.py"):
+            source.unlink()
+        assert [call(), call()] == [f"{40 + step} compiled", f"{40 + step} loaded"]
+
+
+def test_an_upgrade_of_an_archive(python, package, tmp_path):
+    folder = tmp_path / "unpacked"
+    folder.mkdir()
+    package = package.rename(folder / package.name)
+    for step in 1, 2:
+        (package / "callee.py").write_text(CALLEE.format(step))
+        archive = shutil.make_archive(tmp_path / "kernels", "zip", folder)
+        printed = python(
+            "-c", LOAD + CALL.format("int64"), PYTHONPATH=archive, NUMBA_CACHE_DIR=tmp_path / "cache"
+        )
+        assert printed.strip() == f"{40 + step} compiled"
+        assert len(list(tmp_path.rglob("first-*"))) == 1
 
 
 @contextlib.contextmanager

@@ -1,5 +1,7 @@
 """fastbag neither kills, hangs nor reconfigures the program that it runs in."""
 
+import importlib.metadata
+import os
 import sys
 from pathlib import Path
 
@@ -11,8 +13,11 @@ SCENARIOS = Path(__file__).with_name("scenarios.py")
 # Without these, the allocator keeps address space in hand and a cap on memory does not bite.
 TIGHT = {"MALLOC_ARENA_MAX": 1, "MALLOC_MMAP_THRESHOLD_": 2**16}
 ON_ANY_THREADS = "threads", "processes", "at_exit", "ctrl_c", "out_of_memory"
+HAS_TBB = any(importlib.metadata.distributions(name="tbb"))
+needs_tbb = pytest.mark.skipif(not HAS_TBB, reason="TBB has no wheel for this platform")
 
 
+@pytest.mark.parametrize("setup", [pytest.param("in_prange", marks=needs_tbb), "without_tbb in_executor"])
 @pytest.mark.parametrize(
     "name",
     [
@@ -20,25 +25,76 @@ ON_ANY_THREADS = "threads", "processes", "at_exit", "ctrl_c", "out_of_memory"
         "joblib_workers",
         "join_all_threads",
         "fork_while_compiling",
+        "start_method",
         "ctrl_c_in_one_long_tree",
+        "exit_during_a_long_call",
         "leaks",
         "mapped_inputs",
     ],
 )
-def test_in_a_host_that_leaves_numba_alone(python, name):
-    python(SCENARIOS, name, **(TIGHT if name == "out_of_memory" else {}))
+def test_in_a_host_that_leaves_numba_alone(python, name, setup):
+    python(SCENARIOS, *setup.split(), name, **(TIGHT if name == "out_of_memory" else {}))
 
 
-@pytest.mark.parametrize("layer", ["omp", "workqueue"])
+@pytest.mark.parametrize("layer", [pytest.param("tbb", marks=needs_tbb), "omp", "workqueue"])
 @pytest.mark.parametrize("name", [*ON_ANY_THREADS, "inside_prange", "settings"])
 def test_in_a_host_with_parallel_loops(python, name, layer):
+    setup = "in_prange" if layer == "tbb" else "use_numba"  # Numba alone cannot find TBB's wheel.
     tight = TIGHT if name == "out_of_memory" else {}
-    python(SCENARIOS, "use_numba", name, NUMBA_THREADING_LAYER=layer, **tight)
+    python(SCENARIOS, setup, name, NUMBA_THREADING_LAYER=layer, **tight)
 
 
-@pytest.mark.parametrize("layer", ["omp", "workqueue"])
-def test_a_forked_child_may_start_parallel_loops(python, layer):
-    python(SCENARIOS, "prange_in_a_fork", NUMBA_THREADING_LAYER=layer)
+@needs_tbb
+def test_the_default_is_prange_on_tbb_even_for_long_calls(python):
+    python(SCENARIOS, "on_tbb")
+
+
+@pytest.mark.parametrize(
+    ("setup", "settings"),
+    [
+        pytest.param("in_prange", {}, marks=needs_tbb),
+        ("without_tbb in_executor", {}),
+        ("in_executor", {"NUMBA_THREADING_LAYER": "omp"}),
+        ("in_executor", {"NUMBA_THREADING_LAYER_PRIORITY": "omp tbb workqueue"}),
+        ("in_prange", {"NUMBA_THREADING_LAYER": "workqueue"}),
+        ("without_tbb in_prange", {"NUMBA_THREADING_LAYER": "forksafe"}),
+    ],
+)
+def test_a_forked_child_may_start_parallel_loops(python, setup, settings):
+    assert python(SCENARIOS, *setup.split(), "prange_in_a_fork", **settings) == ""
+
+
+@pytest.mark.parametrize("name", ["fork_during_first_fit_on_a_frame", "fork_during_a_cached_property"])
+def test_a_forked_child_inherits_no_held_lock(python, name):
+    python(SCENARIOS, name)
+
+
+def test_an_interrupted_call_keeps_its_memory(python):
+    python(SCENARIOS, "memory_outlives_ctrl_c")
+
+
+def test_ctrl_c_in_the_first_compile(python, tmp_path):
+    python(SCENARIOS, "ctrl_c_in_the_first_compile", NUMBA_CACHE_DIR=tmp_path)
+
+
+@pytest.mark.skipif(sys.platform == "linux" and len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+def test_limits_on_threads(python):
+    python(SCENARIOS, "thread_limits", NUMBA_NUM_THREADS=None, OMP_NUM_THREADS=1)
+
+
+def test_without_the_compiler_the_error_names_the_variable(python):
+    program = """
+import fastbag as fb, pytest
+y = [1.0, 2.0, 4.0]
+for call in (
+    lambda: fb.counts(3, 2),
+    lambda: fb.jit.sampler(3),
+    lambda: fb.bootstrap(y, "median"),
+    lambda: fb.RandomForestRegressor(2).fit([[0], [1], [2]], y),
+):
+    pytest.raises(RuntimeError, call).match("NUMBA_DISABLE_JIT")
+"""
+    python("-c", program, NUMBA_DISABLE_JIT=1)
 
 
 def test_importing_compiles_nothing_and_imports_nothing_optional(python):

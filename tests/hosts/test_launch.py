@@ -1,5 +1,6 @@
 """Every item is done once, in ranges of the size asked for, and no error is lost."""
 
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ import pytest
 
 from fastbag.parallel import threads
 from fastbag.parallel.launch import ThreadedTask, launch
+from fastbag_kernels.compiler.background import is_main_thread
 
 
 class Job(NamedTuple):
@@ -26,10 +28,12 @@ def visit(job, start, stop):
         job.lengths[item] = stop - start
 
 
-@pytest.fixture(autouse=True, params=["pool", "prange"])
+@pytest.fixture(autouse=True, params=["executor", "prange"])
 def _threads(request, monkeypatch):
     is_prange = request.param == "prange"
-    monkeypatch.setattr(threads, "_may_use_prange", lambda: is_prange and threads._is_main_thread())
+    threads.prepare()
+    numba.get_num_threads()  # Starts any layer that fastbag would not.
+    monkeypatch.setattr(threads, "_is_prange_safe", lambda: is_prange and is_main_thread())
 
 
 @pytest.mark.parametrize("n_jobs", [1, 3])
@@ -46,12 +50,22 @@ def test_a_lone_worker_otherwise_takes_all_at_once():
     assert (job.lengths == 6000).all()
 
 
+def test_a_process_that_cannot_start_threads_still_does_every_item(monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    job = Job(*np.zeros((2, 30), np.int64))
+    launch(visit, lambda: job, 30, 1e9, n_jobs=3)
+    assert (job.visits == 1).all()
+
+
 def test_many_launches_from_many_threads():
     def run(n_items):
         job = Job(*np.zeros((2, n_items), np.int64))
-        team = ThreadedTask(visit, lambda: job, 3)
+        threaded = ThreadedTask(visit, lambda: job, 3)
         for n_runs in range(1, 200):
-            team.run(0, n_items, 7)
+            threaded.run(0, n_items, 7)
             assert (job.visits == n_runs).all()
 
     with ThreadPoolExecutor(3) as pool:

@@ -22,7 +22,8 @@ Result = TypeVar("Result")
 WORTH_A_THREAD = 200_000
 GRAIN = 50_000
 ROUND = 100_000_000  # Python checks for Ctrl-C between rounds.
-LONGEST_WAIT = 2 * ROUND
+# On data far larger than the processor's caches, an estimate can be ten times too low.
+LAUNCH_ROUND, LONGEST_WAIT = ROUND // 4, ROUND // 2
 
 
 def check_jobs(n_jobs: int | None) -> int:
@@ -47,7 +48,7 @@ def interruptibly(call: Callable[[], Result], ns: float) -> Result:
     """`call()`, which takes about `ns` and cannot be cut into rounds.
 
     A long call runs on a background thread. After Ctrl-C it goes on there until it ends or is told to stop,
-    and keeps alive what it refers to. It must change nothing that outlives it.
+    and keeps its callers' variables alive. It must change nothing that outlives it.
     """
     return threads.run_in_background(call) if ns > LONGEST_WAIT else call()
 
@@ -110,11 +111,11 @@ def launch(
         task(make_job(), 0, n_items)
         return
     if grain is None:
-        grain = int(ROUND // item_ns) if n_workers == 1 else 1
+        grain = int(LAUNCH_ROUND // item_ns) if n_workers == 1 else 1
     grain = max(int(min(grain, 4 * ROUND // item_ns)), int(GRAIN // item_ns), 1)
     n_chunks = max(-(-n_items // (n_workers * grain)), 1)
     grain = max(-(-n_items // (n_workers * n_chunks)), 1)  # The same number of chunks for each worker.
-    n_grains = max(int(ROUND // (grain * item_ns)), 1)
+    n_grains = max(int(LAUNCH_ROUND // (grain * item_ns)), 1)
     threaded = ThreadedTask(task, make_job, n_workers)
     for start, stop in rounds(0, n_items, n_workers * grain * n_grains, progress, unit):
         interruptibly(partial(threaded.run, start, stop, grain), grain * item_ns)

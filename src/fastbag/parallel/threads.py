@@ -7,6 +7,8 @@ import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from types import FrameType
 from typing import TypeVar
 
 import numpy as np
@@ -49,24 +51,29 @@ def prepare() -> None:
         threading_layer.start_threads()
 
 
+def _call(call: Callable[[], Result], callers: FrameType | None) -> Result:
+    """Jobs hold bare addresses. `callers` keeps that memory alive if Ctrl-C ends the wait for this thread."""
+    return call()
+
+
 def run_in_background(call: Callable[[], Result]) -> Result:
     """`call()` on a thread that stands in for the main one, which waits where Ctrl-C can reach it."""
     if not is_main_thread():
         return call()
     context = contextvars.copy_context()
     context.run(_threads_of_main.set, most_threads())
-    return context.run(call_in_background, call, daemon=True)
+    return context.run(call_in_background, partial(_call, call, inspect.currentframe()), daemon=True)
 
 
 def _is_prange_safe() -> bool:
     layer = threading_layer.current_layer()
     if layer is None or _may_be_inherited:
         return False
-    if layer == "tbb":
-        # While any other thread that has used TBB is alive, a fork leaves the child without TBB's threads.
-        return is_main_thread() or _threads_of_main.get() > 0
-    # OpenMP starts more threads for each thread that calls it. The workqueue layer aborts if two launch at once.
-    return is_main_thread() and (layer == "omp" or threading.active_count() == 1)
+    if layer == "workqueue":  # It aborts if two threads launch at once.
+        return is_main_thread() and threading.active_count() == 1
+    # While another thread that has used TBB is alive, a fork prints a warning and leaves the child no workers.
+    # OpenMP would keep a set of threads for each such thread.
+    return is_main_thread() or _threads_of_main.get() > 0
 
 
 def _run_in_prange(frames: Ints, cursor: Ints, stop: int, grain: int, failures: Ints) -> None:
@@ -83,18 +90,16 @@ def _run_in_prange(frames: Ints, cursor: Ints, stop: int, grain: int, failures: 
 
 def _run_in_executor(frames: Ints, cursor: Ints, stop: int, grain: int, failures: Ints) -> None:
     """The threads end with the launch, so none is left to hang a fork or a host that joins its threads."""
-
-    def run(worker: int, callers: object) -> None:
-        # Jobs hold bare addresses. `callers` keeps that memory alive if Ctrl-C ends the wait for this thread.
-        parallel.run_worker(frames, worker, cursor, stop, grain, failures)
-
+    calls = [
+        partial(parallel.run_worker, frames, k, cursor, stop, grain, failures) for k in range(len(frames))
+    ]
     with ThreadPoolExecutor(len(frames), "fastbag") as executor:
         with contextlib.suppress(RuntimeError):  # The process is out of threads, or is shutting down.
-            for worker in range(1, len(frames)):
+            for call in calls[1:]:
                 if cursor[0] < stop:
                     require_memory(BYTES_TO_START_A_THREAD)
-                    executor.submit(run, worker, inspect.currentframe())
-        run(0, None)
+                    executor.submit(_call, call, inspect.currentframe())
+        calls[0]()
 
 
 def run_workers(frames: Ints, start: int, stop: int, grain: int) -> int:
