@@ -176,6 +176,9 @@ def prange_in_a_fork():
 
 
 def start_method():
+    from sklearn.linear_model import Ridge
+
+    fb.BaggingRegressor(Ridge(), 4, n_jobs=2).fit(X, Y)
     fb.counts(20_000, 200, progress=True)
     multiprocessing.set_start_method("spawn")
 

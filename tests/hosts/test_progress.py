@@ -5,9 +5,11 @@ import sys
 from types import SimpleNamespace
 
 import pytest
+from sklearn.linear_model import Ridge
 
 import fastbag as fb
 from fastbag.parallel import progress
+from tests.specimens import X, Y
 
 
 def closed():
@@ -24,6 +26,8 @@ def test_a_call_runs_without_a_usable_stderr(monkeypatch, stream, wanted):
     monkeypatch.setattr(progress, "SECONDS_BEFORE_PROGRESS", 0)
     monkeypatch.setattr(sys, "stderr", stream)
     assert sum(batch.sum() for batch in fb.iter_counts(10, 6, batch_size=2, progress=wanted)) == 60
+    model = fb.BaggingRegressor(Ridge(), 4, n_jobs=2, progress=wanted).fit(X, Y)
+    assert len(model.estimators_) == 4
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ WORTH_A_THREAD = 200_000
 GRAIN = 50_000
 ROUND = 100_000_000  # Python checks for Ctrl-C between rounds.
 # On data far larger than the processor's caches, an estimate can be ten times too low.
-LAUNCH_ROUND, LONGEST_WAIT = ROUND // 4, ROUND // 2
+LAUNCH_ROUND, LONGEST_WAIT = ROUND // 4, ROUND // 3
 
 
 def check_jobs(n_jobs: int | None) -> int:

@@ -14,7 +14,27 @@ from .launch import WORTH_A_THREAD, count_workers
 Result = TypeVar("Result")
 
 SECONDS_WORTH_WORKERS = 5.0  # A new process takes a second or two to import a learner's library.
-SECONDS_TO_MEASURE = 0.5  # Long enough that a slow first call does not decide.
+SECONDS_TO_JUDGE = 0.5  # Long enough that a slow first call does not decide.
+
+
+def _can_start_processes() -> bool:
+    """joblib flushes both streams to start a process, and a windowed program or a daemon may have neither."""
+    try:
+        sys.stdout.flush()
+        sys.stderr.flush()
+    except (AttributeError, OSError, ValueError):
+        return False
+    return True
+
+
+@contextlib.contextmanager
+def _keeping_start_method() -> Iterator[None]:
+    """joblib fixes the default start method, after which the host's `set_start_method` would raise."""
+    method = multiprocessing.get_start_method(allow_none=True)
+    try:
+        yield
+    finally:
+        multiprocessing.set_start_method(method, force=True)
 
 
 class ProcessExecutor:
@@ -33,7 +53,7 @@ class ProcessExecutor:
             return self.n_workers > 1
         return (
             self.n_done > 1
-            and self.seconds > SECONDS_TO_MEASURE
+            and self.seconds > SECONDS_TO_JUDGE
             and self.seconds * (self.n_calls / self.n_done - 1) > SECONDS_WORTH_WORKERS
             # A child is a worker already, and as it ends it would wait minutes for idle ones.
             and multiprocessing.parent_process() is None
@@ -42,7 +62,7 @@ class ProcessExecutor:
 
     def map(self, function: Callable[..., Result], calls: Iterable[tuple[Any, ...]]) -> Iterator[Result]:
         calls = iter(calls)
-        while not self._wants_workers():
+        while not (self._wants_workers() and _can_start_processes()):
             if (arguments := next(calls, None)) is None:
                 return
             began = time.perf_counter()
@@ -59,8 +79,9 @@ class ProcessExecutor:
             size = -(-len(taken) // self.n_workers)
             batches = (taken[k : k + size] for k in range(0, len(taken), size))
             jobs = (joblib.delayed(_run)(function, batch, config) for batch in batches)
-            for results in joblib.Parallel(self.n_workers)(jobs):
-                yield from results
+            with _keeping_start_method():
+                results = joblib.Parallel(self.n_workers)(jobs)
+            yield from itertools.chain.from_iterable(results)
 
 
 def _run(
