@@ -4,6 +4,9 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+import fastbag as fb
+from fastbag.inputs import cells
+from fastbag.inputs import labels as label_module
 from fastbag.inputs.labels import encode_labels
 
 
@@ -56,3 +59,14 @@ def test_labels_that_numpy_would_merge_or_split(values):
 def test_missing_labels(values):
     with pytest.raises(ValueError, match=r"y contains a missing label .* row 1"):
         encode_labels("y", values, 2)
+
+
+def test_long_columns_are_hashed_in_slices(monkeypatch):
+    words = np.random.default_rng(0).choice(np.array(["b", "a", "d", "c", None]), 500)
+    frame, y = pd.DataFrame({"word": words}), np.where(words == "a", "yes", "no")
+    model = fb.DecisionTreeClassifier(random_state=0)
+    expected = model.fit(frame, y).encode(frame)
+    for module in cells, label_module:
+        monkeypatch.setattr(module, "SLICE_ROWS", 3)
+    np.testing.assert_array_equal(model.fit(frame, y).encode(frame), expected)
+    np.testing.assert_array_equal(model.predict(frame), y)

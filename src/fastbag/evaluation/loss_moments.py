@@ -71,7 +71,7 @@ class LossMoments:
         self.n_resamples += len(q)
         self.sum_q, self.sum_qq = add_in_order(self.sum_q, q), add_in_order(self.sum_qq, q * q)
         job = MomentsJob(losses, self.scale, q, self.moments)
-        launch(add_moments, lambda: job, len(self.moments), MOMENT_NS * len(q), n_jobs=self.n_jobs)
+        launch(add_moments, lambda: job, len(self.moments), 20 + MOMENT_NS * len(q), n_jobs=self.n_jobs)
 
     def _shares(self) -> tuple[Floats, Floats, float]:
         """Each unit's share of Err1, scaled, and of the weight with a vote; and that weight."""

@@ -6,6 +6,7 @@ Treelite's builder takes several calls a node, which is minutes for a large fore
 import struct
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from fastbag_kernels.compiler.dtypes import Array
 from ..ensembles.state import ModelState
 from ..inputs.parameters import check_flag
 from ..inspection.structure import TreeStructure, describe_trees
+from ..parallel.launch import interruptibly
 from .leaves import node_votes
 
 VERSION = 4, 0, 0
@@ -47,7 +49,7 @@ def to_treelite(state: ModelState, hard: bool, sparse: bool | None) -> Any:
             file.writelines(_header(trees[0], len(trees)))
             for tree in trees:
                 file.writelines(_tree(tree, hard, missing_is_zero))
-        return Model.deserialize(path)
+        return interruptibly(partial(Model.deserialize, path), 2 * path.stat().st_size)
 
 
 def _array(values: ArrayLike, dtype: str) -> bytes:

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array
 
-from .rows import PLAIN, is_missing
+from .rows import PLAIN, SLICE_ROWS, is_missing
 
 # What a column can hold, in the words that errors and saved models use.
 NUMBERS = "numbers"
@@ -84,6 +84,19 @@ def _is_arrow(series: Any) -> bool:
     return series.implementation.is_pyarrow() or hasattr(series.to_native().dtype, "pyarrow_dtype")
 
 
+def _factorise_pandas(series: Any) -> tuple[list[Any], Array]:
+    """A long column goes in slices, since Ctrl-C waits for each."""
+    if len(series) <= SLICE_ROWS:
+        codes, distinct = series.factorize()
+        return distinct.tolist(), codes
+    code_of: dict[Any, int] = {}
+    parts = []
+    for first in range(0, len(series), SLICE_ROWS):
+        values, codes = _factorise_pandas(series.iloc[first : first + SLICE_ROWS])
+        parts.append(np.array([*(code_of.setdefault(value, len(code_of)) for value in values), -1])[codes])
+    return list(code_of), np.concatenate(parts)
+
+
 def _factorise(series: Any) -> tuple[list[Any], Array]:
     """The distinct values and each row's position among them. narwhals has no call for this."""
     import narwhals.stable.v2 as nw
@@ -92,8 +105,7 @@ def _factorise(series: Any) -> tuple[list[Any], Array]:
     if series.dtype in (nw.Decimal, nw.Unknown) and _is_arrow(series):  # Arrow cannot hash them all.
         return _factorise_objects(series.to_arrow().to_pylist())
     if series.implementation.is_pandas_like():
-        codes, distinct = native.factorize()
-        return distinct.tolist(), codes
+        return _factorise_pandas(native)
     if len(series) <= FEW_ROWS or series.dtype == nw.Object:
         return _factorise_objects(series.to_list())
     if series.null_count() == len(series):

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Int32s
 
-from .rows import as_array, check_length, is_missing
+from .rows import SLICE_ROWS, as_array, check_length, is_missing
 
 
 def encode_labels(name: str, values: Any, n_rows: int) -> tuple[Array, Int32s]:
@@ -61,17 +61,21 @@ def _encode_dense_integers(array: Array) -> tuple[Array, Int32s]:
 
 
 def _encode_by_hashing(name: str, array: Array) -> tuple[Array, Int32s]:
-    values = array.tolist()
+    slices = [array[first : first + SLICE_ROWS].tolist() for first in range(0, len(array) or 1, SLICE_ROWS)]
+    seen: dict[Any, None] = {}
     try:
-        distinct = list(dict.fromkeys(values))
+        for values in slices:
+            seen.update(dict.fromkeys(values))
     except TypeError as error:
         raise TypeError(f"{name} must hold one hashable label a row: {error}") from error
-    if any(map(is_missing, distinct)):
-        raise _missing(name, np.fromiter(map(is_missing, values), bool))
+    if any(map(is_missing, distinct := list(seen))):
+        raise _missing(name, np.fromiter(map(is_missing, array.tolist()), bool))
     with contextlib.suppress(TypeError):  # Labels of mixed types stay in order of appearance.
         distinct = sorted(distinct)
     code_of = {label: code for code, label in enumerate(distinct)}
-    codes = np.fromiter(map(code_of.__getitem__, values), np.int32, len(values))
+    codes = np.concatenate(
+        [np.fromiter(map(code_of.__getitem__, each), np.int32, len(each)) for each in slices]
+    )
     if array.dtype.kind == "O":  # np.array would read tuples as rows.
         return np.fromiter(distinct, object, len(distinct)), codes
     return np.array(distinct, array.dtype), codes

@@ -14,6 +14,8 @@ from .parameters import MAX_DRAWS
 # The usual types of an object that is a number or a gap.
 PLAIN = {bool, int, float, Decimal, type(None), np.bool_, np.int32, np.int64, np.float32, np.float64}
 
+SLICE_ROWS = 2**20  # That are hashed in one call, during which Ctrl-C waits.
+
 
 def as_native(data: Any) -> Any:
     """The frame or series inside one of narwhals'."""

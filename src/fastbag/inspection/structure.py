@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from fastbag_kernels.trees.table import Table
 
 from ..ensembles.state import ModelState, once_per_state
 from ..inputs.targets import list_classes, split_shares
+from ..parallel.launch import interruptibly
 from ..trees.fitted import FittedTrees
 from .categories import LeftCategories, Thresholds
 
@@ -192,8 +194,11 @@ def indicate_paths(forest: FittedTrees, table: Table, n_jobs: int | None) -> Any
         raise ImportError("decision_path returns a SciPy matrix: pip install 'fastbag[sparse]'") from error
     leaves, roots, n_rows = forest.leaves(table, n_jobs), number_nodes(forest), table.n_rows
     parents, places = np.empty(np.diff(roots).max() // 2 + 1, np.int32), np.zeros(n_rows + 1, np.int64)
-    trace_paths(forest._compiled, leaves, parents, places[1:], np.empty(0, np.int64))
+    trace, ns = partial(trace_paths, forest._compiled, leaves, parents), 50 * leaves.size
+    interruptibly(partial(trace, places[1:], np.empty(0, np.int64)), ns)
     bounds = -places.cumsum()
     paths = np.empty(bounds[-1], np.int64)
-    trace_paths(forest._compiled, leaves, parents, bounds[1:].copy(), paths)
-    return csr_matrix((np.ones(len(paths), np.int64), paths, bounds), shape=(n_rows, roots[-1]))
+    interruptibly(partial(trace, bounds[1:].copy(), paths), ns)
+    return interruptibly(
+        lambda: csr_matrix((np.ones(len(paths), np.int64), paths, bounds), (n_rows, roots[-1])), ns
+    )

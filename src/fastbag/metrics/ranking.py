@@ -8,13 +8,15 @@ from fastbag_kernels.compiler.dtypes import Array, Floats, Int32s, Ints
 from fastbag_kernels.drivers.stages import RankingJob
 from fastbag_kernels.statistics.ranking import RankedClass, Ranking
 
+from ..parallel.launch import interruptibly
+
 
 def sort_rows(values: Floats) -> tuple[Ints, Floats]:
     """The order of the rows, which is the same on every machine, and their values in that order."""
-    order = values.argsort()
+    order = interruptibly(values.argsort, 50 * len(values))
     ordered = values[order]
     if np.count_nonzero(ordered[1:] == ordered[:-1]):  # The faster sort leaves ties in any order.
-        order = values.argsort(kind="stable")
+        order = interruptibly(lambda: values.argsort(kind="stable"), 100 * len(values))
     return order, ordered
 
 

@@ -17,32 +17,52 @@ SECONDS_WORTH_WORKERS = 5.0  # A new process takes a second or two to import a l
 SECONDS_TO_JUDGE = 0.5  # Long enough that a slow first call does not decide.
 
 
+def _can_start_processes() -> bool:
+    """joblib flushes both streams to start a process, and a windowed program or a daemon may have neither."""
+    try:
+        sys.stdout.flush()
+        sys.stderr.flush()
+    except (AttributeError, OSError, ValueError):
+        return False
+    return True
+
+
+@contextlib.contextmanager
+def _keeping_start_method() -> Iterator[None]:
+    """joblib fixes the default start method, after which the host's `set_start_method` would raise."""
+    method = multiprocessing.get_start_method(allow_none=True)
+    try:
+        yield
+    finally:
+        multiprocessing.set_start_method(method, force=True)
+
+
 class ProcessExecutor:
-    """Does `n_calls` calls in all. With `n_jobs=None` it brings in workers once the job proves long.
+    """Does `n_calls` calls in all. With `n_jobs=None` it starts workers once the job proves long.
 
     A worker gets up to `most_at_once` calls together, so that the data which they share travels once.
     """
 
     def __init__(self, n_jobs: int | None, n_calls: int, most_at_once: int) -> None:
         self.n_workers = count_workers(n_jobs, n_calls, WORTH_A_THREAD)
-        self.n_calls, self.most_at_once, self.is_asked_for = n_calls, most_at_once, n_jobs is not None
+        self.n_calls, self.most_at_once, self.is_explicit = n_calls, most_at_once, n_jobs is not None
         self.n_done, self.seconds = 0, 0.0
 
     def _wants_workers(self) -> bool:
-        if self.n_workers == 1 or self.is_asked_for:
+        if self.n_workers == 1 or self.is_explicit:
             return self.n_workers > 1
         return (
             self.n_done > 1
             and self.seconds > SECONDS_TO_JUDGE
             and self.seconds * (self.n_calls / self.n_done - 1) > SECONDS_WORTH_WORKERS
-            # A child is someone's worker already, and as it ends it would wait minutes for idle ones.
+            # A child is a worker already, and as it ends it would wait minutes for idle ones.
             and multiprocessing.parent_process() is None
             and importlib.util.find_spec("joblib") is not None
         )
 
     def map(self, function: Callable[..., Result], calls: Iterable[tuple[Any, ...]]) -> Iterator[Result]:
         calls = iter(calls)
-        while not self._wants_workers():
+        while not (self._wants_workers() and _can_start_processes()):
             if (arguments := next(calls, None)) is None:
                 return
             began = time.perf_counter()
@@ -57,10 +77,11 @@ class ProcessExecutor:
         config = sklearn.get_config() if (sklearn := sys.modules.get("sklearn")) else None
         while taken := list(itertools.islice(calls, self.n_workers * self.most_at_once)):
             size = -(-len(taken) // self.n_workers)
-            shares = (taken[k : k + size] for k in range(0, len(taken), size))
-            jobs = (joblib.delayed(_run)(function, share, config) for share in shares)
-            for results in joblib.Parallel(self.n_workers)(jobs):
-                yield from results
+            batches = (taken[k : k + size] for k in range(0, len(taken), size))
+            jobs = (joblib.delayed(_run)(function, batch, config) for batch in batches)
+            with _keeping_start_method():
+                results = joblib.Parallel(self.n_workers)(jobs)
+            yield from itertools.chain.from_iterable(results)
 
 
 def _run(

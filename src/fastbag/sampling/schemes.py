@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -25,6 +26,7 @@ from ..inputs.parameters import (
     check_real,
     is_integer,
 )
+from ..parallel.launch import interruptibly
 from .units import MAX_OBSERVATIONS, Units
 
 # A binomial variate costs about as much as this many single draws.
@@ -411,5 +413,5 @@ def _weighted_sampler(
     levels = np.empty((weighted.N_LEVELS, n + weighted.LANES), np.int16)
     tables = np.column_stack([rates, rates]), levels, np.empty(n, np.int64), np.empty(n, np.int32)
     sampler = weighted.WeightedSampler(seed, bounds, sizes, is_dense, *tables)
-    weighted.tabulate(sampler, shares.copy(), np.empty(n, np.int32))
+    interruptibly(partial(weighted.tabulate, sampler, shares.copy(), np.empty(n, np.int32)), 50 * n)
     return sampler

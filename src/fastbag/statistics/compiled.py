@@ -1,6 +1,8 @@
 """Users' compiled functions of counts, as terms."""
 
+import math
 import time
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.drivers import stages
 
 from ..inputs.rows import as_floats, read_only
+from ..parallel.launch import interruptibly
 from .samples import Arguments, DataColumn
 from .terms import Pipeline, Term, as_outputs
 
@@ -25,14 +28,18 @@ class CompiledFunction(Term):
         sample = self.sample
         self.takes_fractions = sample.sample_weight is not None or sample.design.is_fractional
         self.dtype = np.float64 if self.takes_fractions else np.int64
-        self._call(sample.population)  # Compiles it.
+        interruptibly(
+            partial(self._call, sample.population), 0 if getattr(function, "signatures", True) else math.inf
+        )  # Compiles it.
         began = time.perf_counter_ns()
         self._estimate = self._call(sample.population)
         self.item_ns = float(time.perf_counter_ns() - began)  # Only a call can tell.
         if self._estimate.ndim > 1:
             raise ValueError(f"statistic must return a number or a vector, got shape {self._estimate.shape}")
         self.shape, self.width = self._estimate.shape, self._estimate.size
-        self.is_serial = bool(function.targetoptions.get("parallel"))  # Parallel loops cannot nest.
+        self.is_serial = bool(
+            getattr(function, "targetoptions", {}).get("parallel")
+        )  # Parallel loops cannot nest.
 
     def _call(self, counts: Floats) -> Floats:
         weight = 1 if self.sample.weight is None else self.sample.weight

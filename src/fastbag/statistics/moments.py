@@ -15,6 +15,7 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.statistics.sums import sum_the_others
 
+from ..parallel.launch import interruptibly
 from .samples import Sample
 from .terms import Pipeline, Term, pad
 
@@ -84,7 +85,7 @@ class Moments(Term):
     def _sum_the_others(self) -> tuple[Floats, float]:
         population = self.sample.population
         others = np.empty((self.width, len(population)))
-        sum_the_others(others, self.features, population)
+        interruptibly(partial(sum_the_others, others, self.features, population), 10 * others.size)
         return others, self.sample.units.n_copies - 1.0
 
     def leave_units_out(self) -> Floats:

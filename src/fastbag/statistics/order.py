@@ -1,5 +1,7 @@
 """Quantiles and trimmed means."""
 
+from functools import partial
+
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
@@ -8,6 +10,7 @@ from fastbag_kernels.statistics.order import SortedRows
 from fastbag_kernels.statistics.sums import sum_the_others
 
 from ..metrics.ranking import sort_rows
+from ..parallel.launch import interruptibly
 from .moments import make_features, sum_at, sum_population
 from .samples import Sample
 from .terms import Pipeline, Term
@@ -85,4 +88,4 @@ class OrderStatistic(Term):
         others = np.empty((len(self.features), len(self.population)))
         sum_the_others(others, self.features, self.population)
         totals = np.full(len(self.population), self.sample.units.n_copies - 1.0)
-        return self._evaluate(self.population, others, totals, True)
+        return interruptibly(partial(self._evaluate, self.population, others, totals, True), 30 * len(totals))

@@ -1,5 +1,7 @@
 """Rank-codes a table, once for all the trees grown on it."""
 
+from functools import partial
+
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Int32s, Ints
@@ -13,16 +15,19 @@ from fastbag_kernels.trees.table import Table
 
 from ..inputs.features import column_of
 from ..inputs.sparse import MAX_ENTRIES, rows_of
-from ..parallel.launch import launch
+from ..parallel.launch import interruptibly, launch
 
-RANK_NS = 10
+RANK_NS, ENTRY_NS = 10, 200
 # A dense table this empty is searched faster as a sparse one, if it is large enough to repay the conversion.
 SPARSE_SHARE, FEWEST_ROWS_FOR_SPARSE = 0.08, 1000
 
 
 def code_table(table: Table, n_jobs: int | None) -> Columns | SparseColumns:
     if isinstance(table, SparseTable):
-        return code_entries(table, rows_of(table.starts), table.features, table.values)
+        return interruptibly(
+            lambda: code_entries(table, rows_of(table.starts), table.features, table.values),
+            ENTRY_NS * len(table.values),
+        )
     if (
         table.n_rows < FEWEST_ROWS_FOR_SPARSE
         or table.n_categories is not None
@@ -31,7 +36,9 @@ def code_table(table: Table, n_jobs: int | None) -> Columns | SparseColumns:
         return code_columns(table, n_jobs)
     places = np.flatnonzero(table.values != 0)
     rows, features = places // table.row_step % table.n_rows, places // table.feature_step % table.n_features
-    return code_entries(table, rows, features, table.values[places])
+    return interruptibly(
+        partial(code_entries, table, rows, features, table.values[places]), ENTRY_NS * len(places)
+    )
 
 
 def _is_mostly_zero(values: Array) -> bool:
