@@ -133,7 +133,7 @@ def test_a_classifier_has_an_error_for_each_probability(voting):
 def test_errors_are_finite_and_follow_the_unit_of_y(n_members):
     model = fb.RandomForestRegressor(n_members, random_state=0)
     errors = model.fit(X, Y).predict_std(X)
-    assert (errors > 0).all()
+    assert_array_equal(errors > 0, np.ptp(model.predict_members(X), axis=0) > 0)
     assert_array_equal(model.set_params(n_jobs=1).predict_std(X), errors)
     for unit in 2.0**-800, 2.0**800:
         assert_allclose(model.fit(X, Y * unit).predict_std(X) / unit, errors)

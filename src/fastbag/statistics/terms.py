@@ -14,7 +14,7 @@ from fastbag_kernels.sampling.blocks import BlocksSampler
 from fastbag_kernels.statistics.block_sums import accumulate, tabulate_blocks
 from fastbag_kernels.statistics.sums import LANES
 
-from ..parallel.launch import GRAIN, ROUND, Task, ThreadedTask, count_workers, interruptibly, rounds
+from ..parallel.launch import GRAIN, LAUNCH_ROUND, Task, ThreadedTask, count_workers, interruptibly, rounds
 from ..sampling.design import Design
 from .samples import Sample
 
@@ -182,7 +182,7 @@ def run_terms(
     # Eight replicates make a pass over the features cheap, where there are enough for all threads.
     height = min(max(TILE_BYTES // n_units, 2 * LANES), most_raw, n_items // n_threads)
     height = pad(max(height, 1))
-    step = min(int(n_threads * ROUND // item_ns), most_raw)
+    step = min(int(n_threads * LAUNCH_ROUND // item_ns), most_raw)
     step = max(min(max(step // height, n_threads) * height, largest_batch), 1)
     raws = [np.empty((term.width, pad(step))) for term in terms]
     tables: dict[int, Floats] = {}

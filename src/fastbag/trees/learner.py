@@ -92,8 +92,9 @@ class TreeLearner:
     def _share_work(self, n_members: int, n_jobs: int | None) -> None:
         rules, n_rows = self.rules, self.objective.n_rows
         tree_ns = 1000 + 2 * n_rows * (rules.max_features + 4) * min(rules.max_depth, n_rows.bit_length())
-        # A tree can be as deep as it is long, with a pass over its rows at each level.
-        self.worst_ns = max(tree_ns, n_rows * min(rules.max_depth, n_rows) // 8)
+        # A tree can be as deep as it is long, with a pass over its rows at each level. That is rare,
+        # and a background thread costs several per cent, so it counts at a sixth.
+        self.worst_ns = max(tree_ns, n_rows * min(rules.max_depth, n_rows) // 48)
         most_parts = min(tree_ns // PART_NS, MOST_PARTS, max(ROWS_IN_PARTS // n_rows, 2))
         self.most_parts = max(most_parts, 1) if rules.max_depth >= DEPTH_FOR_PARTS else 1
         self.n_workers = count_workers(n_jobs, n_members * self.most_parts, tree_ns / self.most_parts)

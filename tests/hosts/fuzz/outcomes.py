@@ -11,6 +11,7 @@ import numpy as np
 
 import fastbag as fb
 import fastbag.dask
+from fastbag.estimators.attributes import Fitted
 
 WARNINGS = fb.CoverageWarning, fb.UndefinedReplicatesWarning, fb.FewMembersWarning
 # Where the manual says what NaN stands for.
@@ -42,7 +43,9 @@ def public_calls():
 
 
 def _is_code(owner, name):
-    return hasattr(inspect.getattr_static(owner, name), "__get__")
+    """A fitted attribute is only a field of the state. `use` reads those that a model has."""
+    member = inspect.getattr_static(owner, name)
+    return hasattr(member, "__get__") and type(member) is not Fitted
 
 
 def _name_of(function):
@@ -62,7 +65,8 @@ def _is_refusal(name, error):
         error, fb.ModelFileError
     ):  # A damaged file may have a bad index, but no kernel may follow it.
         hides_fault = "index is out of bounds" in str(error.__cause__)
-    return isinstance(error, ValueError | TypeError) and is_own and not hides_fault
+    expected = ValueError | TypeError | AttributeError if name.endswith("_") else ValueError | TypeError
+    return isinstance(error, expected) and is_own and not hides_fault
 
 
 def _find_nan(name, value):
