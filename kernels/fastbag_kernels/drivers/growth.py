@@ -10,6 +10,7 @@ from ..compiler.machine import array_at
 from ..sampling.streams import CATEGORIES, FEATURES, next_word, open_stream
 from ..trees.bag import TreeSample
 from ..trees.codes import Codes
+from ..trees.duplicates import DistinctRows
 from ..trees.finishing import finish
 from ..trees.growth import TreeBuilder, TreePart
 from ..trees.joining import join_part
@@ -55,6 +56,8 @@ class GrowthJob(NamedTuple):
     rules: Rules
     seed: int
     builder: TreeBuilder
+    distinct: DistinctRows
+    merged_counts: Int32s
 
 
 class PruningJob(NamedTuple):
@@ -89,9 +92,13 @@ def grow_trees(job: GrowthJob, start: int, stop: int) -> None:
     for member in range(start, stop):
         inputs, entry = job.batch.inputs[member], trees.entries[member]
         counts, weights = job.batch.counts_and_weights(member, n_rows)
+        order, targets = job.order, job.targets
+        if len(job.distinct.firsts) and not len(weights):
+            job.distinct.merge_counts(counts, job.merged_counts)
+            order, targets, counts = job.distinct.order, job.distinct.targets, job.merged_counts
         features = array_at(inputs[FEATURES_AT], job.rules.n_features, _FEATURE)
         records = array_at(inputs[RECORDS_AT], entry[N_NODES] if inputs[RECORDS_AT] else 0, PRUNING_RECORD)
-        sample = TreeSample(job.order, job.targets, counts, weights, features, trees.get(member).ranks)
+        sample = TreeSample(order, targets, counts, weights, features, trees.get(member).ranks)
         key, _ = next_word(open_stream(job.seed, inputs[REPLICATE], FEATURES))
         part = TreePart(inputs[PART], inputs[N_PARTS])
         sizes = job.builder.grow(job.columns, sample, job.rules, key, part, trees.get(member), records)

@@ -42,6 +42,11 @@ class SparseSearch(NamedTuple):
         return cls(FeatureSampler.allocate(len(columns.second_columns)), NodeEntries.allocate(columns))
 
     @subroutine
+    def reset(self) -> None:
+        """Forget the last tree."""
+        self.sampler.reset()
+
+    @subroutine
     def best_split(
         self,
         criterion: Criterion,

@@ -17,7 +17,9 @@ PADDING = 16  # Vector loads read this far past the end of a node.
 class TreeSample(NamedTuple):
     """The data that one tree is grown on."""
 
-    order: Array  # The rows, sorted by class where the criterion needs that. Padded to whole vectors.
+    order: (
+        Array  # The rows to use, sorted by class where the criterion needs that, and then LANES of padding.
+    )
     targets: Floats  # In that order, and padded likewise.
     counts: Int32s
     weights: Floats  # Empty if the rows have no weights.
@@ -45,7 +47,7 @@ class Bag(NamedTuple):
     @subroutine
     def fill(self, sample: TreeSample) -> tuple[int, int]:
         """Put the sample's rows in the bag. Returns the range of the root."""
-        n_rows, n_kept = len(sample.counts), 0
+        n_rows, n_kept = len(sample.order) - LANES, 0
         for i in range(0, n_rows, LANES):
             rows = simd.load(sample.order, i, LANES)
             weights = simd.convert(simd.gather(sample.counts, rows), np.float64)

@@ -43,6 +43,10 @@ class Codes(NamedTuple):
     n_columns: int
     min_rows_by_column: int  # A node with fewer rows reads less memory row by row.
 
+    def by_row(self) -> Array:
+        """A matrix, for Python."""
+        return self.values[: self.n_rows * self.n_columns].reshape(self.n_rows, self.n_columns)
+
     @subroutine
     def _layout(self, n_in_node: int) -> tuple[int, int, int]:
         """Where the copy that suits a node starts, and its steps from row to row and column to column."""

@@ -63,7 +63,7 @@ class TreeBuilder(NamedTuple):
         start, stop = self.bag.fill(sample)
         if start == stop:
             return EMPTY_BAG, 0, 0
-        self.search.sampler.reset()
+        self.search.reset()
         lowest, highest = part.share_of(stop - start)
         depth, position, n_nodes, n_items, n_pending, deepest = 0, 0, 1, 0, 0, 0
         root_weight, parent, half_of_parent = 0.0, 0, np.inf

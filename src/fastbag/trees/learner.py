@@ -15,6 +15,7 @@ from fastbag_kernels.trees.growth import TreeBuilder
 from fastbag_kernels.trees.orders import CategoryOrderer
 from fastbag_kernels.trees.search.categories import CategoryRanker
 from fastbag_kernels.trees.search.choice import DenseSearch
+from fastbag_kernels.trees.search.screen import Screen
 
 from ..inputs.class_weights import balance, balances_bags, favours_any, weigh_rows
 from ..inputs.features import column_of, table_of
@@ -22,14 +23,17 @@ from ..inputs.training import Training
 from ..parallel.launch import ROUND, ThreadedTask, count_workers, interruptibly
 from .buffers import TreeBuffers, addresses_of_rows
 from .coding import code_declared_split, code_table
+from .duplicates import find_distinct_rows
 from .fitted import FittedTrees
 from .objective import Objective, in_safe_range
 from .orders import lay_out_ranks, read_responses
+from .screening import new_screen
 from .settings import TreeSettings
 
 BATCH_BYTES = 2**23  # Of counts, for each thread.
 # Threads that share a tree all grow its top, so it must be deep and large enough.
 DEPTH_FOR_PARTS, PART_NS, MOST_PARTS = 8, 1_000_000, 8
+DEPTH_FOR_MERGING = 4  # A shallower tree costs less than finding the duplicates among its rows.
 ROWS_IN_PARTS = 2**24  # Each has scratch for all rows, so more than two parts stay within this many.
 
 
@@ -82,6 +86,9 @@ class TreeLearner:
         )
         self.layout = lay_out_ranks(table, by_tree)
 
+        self.distinct = find_distinct_rows(
+            objective, self.columns, weights is None and self.rules.max_depth >= DEPTH_FOR_MERGING
+        )
         self.is_cancelled = np.zeros(1, bool)
         self.buffers = TreeBuffers(
             table, objective, self.rules, by_node, self.layout, self.batch_size, self.n_workers
@@ -122,9 +129,9 @@ class TreeLearner:
             buffers.items_per_node,
             self.is_cancelled,
         )
-        return growth.GrowthJob(
-            buffers.batch, self.columns, objective.order, objective.targets, self.rules, self.seed, builder
-        )
+        shared = buffers.batch, self.columns, objective.order, objective.targets, self.rules, self.seed
+        merged_counts = np.empty(len(self.distinct.firsts), np.int32)
+        return growth.GrowthJob(*shared, builder, self.distinct, merged_counts)
 
     def _new_search(self) -> DenseSearch | SparseSearch:
         if isinstance(self.columns, SparseColumns):
@@ -135,7 +142,15 @@ class TreeLearner:
             n_cells = min(n_cells, objective.n_rows) if objective.matrix is None else n_cells
             categories = CategoryRanker.allocate(sizes, objective.n_outputs, n_cells)
         starts = self.layout.starts if len(self.layout.spans) else None
-        return DenseSearch.allocate(objective.n_rows, len(self.all_features), categories, starts)
+        return DenseSearch.allocate(
+            objective.n_rows, len(self.all_features), categories, starts, self._new_screen(categories)
+        )
+
+    def _new_screen(self, categories: CategoryRanker | None) -> Screen | None:
+        assert isinstance(self.columns, Columns)
+        if categories is not None or not self.objective.is_squared_error:
+            return None
+        return new_screen(self.columns, self.rules, self.layout.spans)
 
     def fit(self, start: int, counts: Array, features: Array | None = None) -> FittedTrees:
         """One tree for each row of `counts`, at most `batch_size`, numbered from replicate `start`.

@@ -59,6 +59,11 @@ class Objective:
         scale = {"entropy": 1 / math.log(2), "squared_error": self.unit}.get(criterion, 1.0)
         self.impurity_factors = self.unit, (2 if self.leaf_kind == nodes.SECOND_CLASS else scale) / n_targets
 
+    @property
+    def is_squared_error(self) -> bool:
+        """Whether the criterion is `SquaredError`."""
+        return self.matrix is None and self.leaf_kind != nodes.OUTPUTS
+
     def in_gain_units(self, impurity: float) -> float:
         return impurity / self.impurity_factors[0] / self.impurity_factors[1]
 

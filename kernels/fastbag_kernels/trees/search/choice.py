@@ -11,13 +11,15 @@ from ...sampling.streams import Word
 from ..bag import Bag, TreeSample
 from ..codes import NO_MODE, Columns
 from ..criteria import Criterion, NodeSummary
-from ..lanes import LANES, MAX_BUCKETS, NO_GAIN
+from ..lanes import LANES, MAX_BUCKETS
 from ..rules import Rules
 from .buckets import BucketSearch
 from .categories import CategoryRanker, rank_lanes
 from .direct import count_cuts, search_directly
 from .features import FeatureSampler
 from .mode import search_around_mode
+from .screen import Screen
+from .screening import NOT_SCREENED, gather_codes, keep_candidates, reset_screen, screen_node
 from .splits import Candidates, ColumnGroup, Split
 from .tile import Tile
 
@@ -35,10 +37,16 @@ class DenseSearch(NamedTuple):
     buckets: BucketSearch
     categories: CategoryRanker | None  # For a single tree, which orders categories in each node.
     starts: Int32s | None  # For a member of an ensemble: where each column starts in `TreeSample.ranks`.
+    screen: Screen | None  # For squared error, unless nodes order categories.
 
     @classmethod
     def allocate(
-        cls, capacity: int, n_features: int, categories: CategoryRanker | None, starts: Int32s | None
+        cls,
+        capacity: int,
+        n_features: int,
+        categories: CategoryRanker | None,
+        starts: Int32s | None,
+        screen: Screen | None,
     ) -> "DenseSearch":
         candidates = Candidates(scratch(LANES * MAX_BUCKETS), scratch(LANES * MAX_BUCKETS))
         return cls(
@@ -49,7 +57,14 @@ class DenseSearch(NamedTuple):
             BucketSearch.allocate(capacity),
             categories,
             starts,
+            screen,
         )
+
+    @subroutine
+    def reset(self) -> None:
+        """Forget the last tree."""
+        self.sampler.reset()
+        reset_screen(self.screen)
 
     @subroutine
     def best_split(
@@ -74,13 +89,19 @@ class DenseSearch(NamedTuple):
             min_weight = max(min_weight, min_samples)
         elif min_weight == 0:
             min_weight = -np.inf  # Rounding can take a light child's weight below zero.
-        best, n_rows = Split(NO_GAIN, 0, 0), node.stop - node.start
+        threshold, n_candidates, best = screen_node(
+            self.screen, sampler, criterion, node, bag, columns, sample, min_weight, key
+        )
+        if n_candidates == 0:
+            return best
+        n_rows = node.stop - node.start
         start, rows = node.start - bag.half_of(node.start), bag.rows[uint64(node.start) :]
         n_wanted, enough = rules.max_features, criterion.max_gain(node, bag) - node.tolerance / 2
         n_drawn, n_columns, first_lane, any_varies = 0, 0, 0, False
         while not best.gain >= enough:
-            while n_drawn < n_wanted and n_columns < first_lane + LANES:
-                key, n_columns = sampler.next(columns, sample.features, key, start, n_drawn, n_columns)
+            while n_drawn < n_wanted and n_columns < min(first_lane + LANES, n_candidates):
+                key, stop = sampler.next(columns, sample.features, key, start, n_drawn, n_columns)
+                n_columns = keep_candidates(self.screen, sampler.columns, n_columns, stop, threshold)
                 n_drawn += 1
             if first_lane == n_columns:
                 if any_varies or n_drawn == len(sample.features):
@@ -91,7 +112,17 @@ class DenseSearch(NamedTuple):
                 sampler.columns[uint64(n_columns + spare)] = sampler.columns[uint64(first_lane)]
 
             drawn, n_lanes = sampler.columns[uint64(first_lane) :], n_columns - first_lane
-            lowest, highest = columns.codes.gather(rows, n_rows, drawn, self.starts, sample.ranks, tile.codes)
+            lowest, highest = gather_codes(
+                self.screen,
+                threshold != NOT_SCREENED,
+                columns.codes,
+                rows,
+                n_rows,
+                drawn,
+                self.starts,
+                sample.ranks,
+                tile.codes,
+            )
             varying = simd.bits(lowest < highest)
             if n_rows > LANES:
                 sampler.mark_constant(columns, first_lane, varying ^ 0b1111, start + n_rows)
