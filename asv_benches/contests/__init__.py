@@ -1,9 +1,10 @@
 """The table of contests. Importing it makes no data and imports no peer."""
 
-from . import cluster, counts, errors, forests, latency, models, statistics, tables
+from . import cluster, counts, errors, forests, latency, models, real, statistics, tables
 
 CONTESTS = [
     *counts.CONTESTS,
+    *real.CONTESTS,
     *forests.CONTESTS,
     *latency.CONTESTS,
     *statistics.CONTESTS,

@@ -1,6 +1,5 @@
 """Finds the rows that a tree can leave out, because an earlier row has the same codes and target."""
 
-
 import numpy as np
 
 from fastbag_kernels.sparse.entries import SparseColumns

@@ -154,7 +154,9 @@ class Screen(NamedTuple):
             scratch(max_rows, np.int32, zeros=False),
             scratch(WIDE * (CHUNK_ROWS + 1), np.uint16),
             scratch(_BUCKET_SIZE * (min(max(max_rows, MIN_BUCKETS), MAX_BUCKETS) + 2), np.int32),
-            *(scratch(n_lanes, np.float32) for _ in range(3)),
+            scratch(n_lanes, np.float32),
+            scratch(n_lanes, np.float32),
+            scratch(n_lanes, np.float32),
             scratch(n_lanes, np.int32),
         )
 
