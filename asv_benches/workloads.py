@@ -185,6 +185,8 @@ OTHER_KINDS = [
     Workload("depth 4, 125k x 20", classes(20), 125_000, 20, "sqrt", {"max_depth": 4}),
     Workload("one tree 125k x 10", ten_features, 125_000, 1, 1.0),
     Workload("2.5M x 10", classes(10), 2_500_000, 2, "sqrt"),
+    # fastforest samples the rows. This share gives fastbag about its test error.
+    Workload("2.5M x 10, bags of a tenth", classes(10), 2_500_000, 10, "sqrt", {"max_samples": 0.1}),
 ]
 
 # Only scikit-learn takes all of these.
