@@ -24,6 +24,7 @@ TARGETS = {
     "step": lambda rng, x: (x > np.median(x)) + 1e-7 * rng.normal(size=len(x)),
     "ties": lambda rng, x: rng.integers(3, size=len(x)) * 1.0,
     "outliers": lambda rng, x: 1e9 + rng.standard_cauchy(len(x)) ** 3,
+    "vanishing": lambda rng, x: rng.random(len(x)) * np.where(x > np.median(x), 1, 1e-290),
     "classes": lambda rng, x: rng.random(len(x)) < 0.2 + 0.3 * (x > np.median(x)),
 }
 
@@ -56,6 +57,14 @@ def test_a_screened_tree_meets_the_definition(seed):
     X, y, counts = make_table(rng, 150, 9), rng.normal(size=150), fb.counts(150, 1, random_state=seed)[0]
     tree = fb.DecisionTreeRegressor(min_samples_leaf=1 + seed, random_state=0).fit(X, y, counts=counts)
     naive.check_tree(tree, X, y, counts, None)
+
+
+def test_members_with_repeated_features_use_only_their_own():
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(5, size=(200, 10)), rng.normal(size=200)
+    model = fb.BaggingRegressor(bootstrap_features=True, random_state=0).fit(X, y)
+    for tree, features in zip(model.estimators_, model.estimators_features_, strict=True):
+        assert set(tree.tree_.feature) - {-2} == set(features)
 
 
 @pytest.mark.parametrize(

@@ -78,11 +78,14 @@ class Bagging(Ensemble):
             size = check_integer("max_features", self.max_features, low=1, high=n_features)
         else:
             size = max(int(check_fraction("max_features", self.max_features) * n_features), 1)
-        if is_own_tree(estimator):
-            tree = dataclasses.replace(estimator._resolve(training, size), is_member=True)
-            estimator = clone(estimator).set_params(random_state=None, n_jobs=self.n_jobs)
         replaces = check_flag("bootstrap_features", self.bootstrap_features)
-        if size == n_features and not replaces:
+        draws_features = size < n_features or replaces
+        if is_own_tree(estimator):
+            tree = dataclasses.replace(
+                estimator._resolve(training, size), draws_features=draws_features, is_member=True
+            )
+            estimator = clone(estimator).set_params(random_state=None, n_jobs=self.n_jobs)
+        if not draws_features:
             return estimator, tree, None
         if is_pairwise(estimator):
             raise ValueError(

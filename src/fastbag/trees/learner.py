@@ -150,7 +150,7 @@ class TreeLearner:
         assert isinstance(self.columns, Columns)
         if categories is not None or not self.objective.is_squared_error:
             return None
-        return new_screen(self.columns, self.rules, self.layout.spans)
+        return new_screen(self.columns, self.settings, self.layout.spans)
 
     def fit(self, start: int, counts: Array, features: Array | None = None) -> FittedTrees:
         """One tree for each row of `counts`, at most `batch_size`, numbered from replicate `start`.

@@ -5,8 +5,9 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Ints
 from fastbag_kernels.trees.codes import Columns
 from fastbag_kernels.trees.lanes import WIDE
-from fastbag_kernels.trees.rules import Rules
 from fastbag_kernels.trees.search.screen import MAX_BUCKETS, MAX_DIRECT_ROWS, Screen
+
+from .settings import TreeSettings
 
 MOST_CELLS = 2**21  # Of the codes that each thread copies.
 FEWEST_FEATURES = 8  # Fewer leave most of a vector idle.
@@ -16,14 +17,15 @@ MANY_FEATURES = 32
 N_SAMPLED = 256
 
 
-def new_screen(columns: Columns, rules: Rules, spans: Ints) -> Screen:
+def new_screen(columns: Columns, settings: TreeSettings, spans: Ints) -> Screen:
     """One that takes no node, if it would not pay. Growth is then compiled only once for both cases."""
-    codes, n_features = columns.codes.by_row(), len(columns.second_columns)
+    rules, codes, n_features = settings.rules, columns.codes.by_row(), len(columns.second_columns)
     needs_gains = rules.min_impurity_decrease or rules.ccp_alpha or rules.max_leaf_nodes
-    if needs_gains or rules.max_depth < LEAST_DEPTH or rules.max_features < max(n_features, FEWEST_FEATURES):
+    tries_all = rules.max_features == n_features and not settings.draws_features
+    if needs_gains or not tries_all or rules.max_depth < LEAST_DEPTH or n_features < FEWEST_FEATURES:
         return Screen.allocate(0, 0, np.arange(0), n_features, spans)
     highest = codes[:: len(codes) // N_SAMPLED + 1].max(axis=0)
-    order, max_rows = highest.argsort(kind="stable"), MOST_CELLS // max(len(highest), WIDE)
+    order, max_rows = highest.argsort(kind="stable"), MOST_CELLS // (-(-len(highest) // WIDE) * WIDE)
     if n_features < MANY_FEATURES and highest[order[len(order) // 2]] > MAX_BUCKETS:
         max_rows = MAX_DIRECT_ROWS
     return Screen.allocate(len(codes), min(max_rows, len(codes)), order, n_features, spans)

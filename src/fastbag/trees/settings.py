@@ -25,6 +25,7 @@ class TreeSettings:
     feature: int | None = None  # The only one that may be used.
     threshold: float | None = None  # The only one that may be used.
     class_weight: ClassWeight = None
+    draws_features: bool = False  # Whether each tree is given features of its own, which may repeat.
     is_member: bool = False  # Of an ensemble, and so with one order of each column's categories.
 
 

@@ -22,6 +22,7 @@ from ..codes import Codes
 from ..lanes import LANES, WIDE, slot, slots_of
 
 MIN_ROWS = 3  # Every column that varies splits two rows equally well.
+MIN_IMPURITY = 2.0**-900  # Below this, squares of residuals may have vanished.
 MAX_WEIGHT = 2**24  # Up to here, float32 holds a weight exactly.
 MAX_PACKED_WEIGHT = 2**10 - 1  # More would leave too few bits for the residuals.
 MAX_BUCKETS, MIN_BUCKETS, ROWS_PER_BUCKET = 256, 16, 2

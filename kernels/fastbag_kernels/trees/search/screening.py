@@ -13,7 +13,7 @@ from ..codes import Codes, Columns
 from ..criteria import NodeSummary
 from ..lanes import NO_GAIN
 from .features import FeatureSampler
-from .screen import MAX_WEIGHT, MIN_ROWS, Screen
+from .screen import MAX_WEIGHT, MIN_IMPURITY, MIN_ROWS, Screen
 from .splits import Split
 
 NOT_SCREENED = np.float32(-1)
@@ -69,6 +69,8 @@ def screen_node(
     if screen is None:
         return unscreened
     if len(sample.weights) or not MIN_ROWS <= n_rows <= screen.max_rows or node.weight > MAX_WEIGHT:
+        return unscreened
+    if node.impurity < MIN_IMPURITY:
         return unscreened
     start, rows = node.start - bag.half_of(node.start), bag.rows[uint64(node.start) :]
     if start >= screen.copied_until[0]:
