@@ -5,8 +5,9 @@ import platform
 import sys
 import time
 from importlib import metadata
+from pathlib import Path
 
-from fastbag_kernels.compiler.cache import cache_folders
+from fastbag_kernels.compiler.cache import KERNELS, PRECOMPILED, cache_folders
 from fastbag_kernels.compiler.target import cpu_features, cpu_name
 from fastbag_kernels.compiler.threading_layer import current_layer, start_threads
 
@@ -36,8 +37,8 @@ def _version(package: str) -> str:
         return "not installed"
 
 
-def _count_cached() -> dict[str, int]:
-    return {str(folder): len(list(folder.glob("*-*"))) for folder in cache_folders()}
+def _count_kernels(folder: Path) -> int:
+    return len(list(folder.glob("*-*")))
 
 
 def describe() -> None:
@@ -51,7 +52,8 @@ def describe() -> None:
         ("CPU features", " ".join(features) or "none"),
         ("threads", default_threads()),
         ("threading layer", current_layer() or "none (concurrent.futures)"),
-        *(("cache", f"{folder} ({count} kernels)") for folder, count in _count_cached().items()),
+        ("precompiled", f"{PRECOMPILED} ({_count_kernels(PRECOMPILED)} kernels)"),
+        *(("cache", f"{folder} ({_count_kernels(folder)} kernels)") for folder in cache_folders()),
     ]
     for name, value in rows:
         print(f"{name:<17}{value}")
@@ -60,9 +62,10 @@ def describe() -> None:
 def compile_parts(names: list[str]) -> None:
     for name in names:
         began = time.perf_counter()
-        warm_up(name)
+        warm_up(PARTS[name])
         print(f"{name:<17}{time.perf_counter() - began:.1f} s", flush=True)
-    if not any(_count_cached().values()):
+    has_compiled = any(kernel.stats.cache_misses for kernel in KERNELS)
+    if has_compiled and not any(map(_count_kernels, cache_folders())):
         sys.exit("Nothing could be saved: set NUMBA_CACHE_DIR to a folder that can be written to")
 
 

@@ -4,6 +4,9 @@ import importlib.util
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +20,7 @@ from fastbag_kernels.drivers import growth, parallel, stages
 from fastbag_kernels.trees.nodes import MEAN, Trees
 from fastbag_kernels.trees.traversal import N_INTERLEAVED
 
+from .parallel.limits import count_cpus
 from .statistics.statistic import look_up_all
 from .trees.coding import FEWEST_ROWS_FOR_SPARSE
 
@@ -176,14 +180,49 @@ def _threads() -> None:
     parallel.run_in_prange(frames, cursor, 0, 1, cursor)
 
 
+def _main_forests(forest: Any, n_classes: int, dtype: type, n_rows: int) -> None:
+    """A frame comes to the kernels as an array does, with its text as categories."""
+    rows = np.arange(n_rows)
+    X, y = np.column_stack([rows, rows % 3]).astype(dtype), rows % n_classes
+    for categorical in None, [1]:
+        for n_trees, depth in (1, 0), (20, 2):
+            model = forest(n_trees, max_depth=depth, oob_score=True, categorical_features=categorical).fit(X, y)
+            for some in X[: N_INTERLEAVED - 1], X:
+                model.predict(some)
+
+
+def _main_statistics() -> None:
+    fb.counts(N_ROWS, 2)
+    fb.indices(N_ROWS, 2)
+    for design in {}, {"groups": _ROWS // 2}, {"strata": _ROWS % 2}:
+        fb.bootstrap(_Y, ["mean", "std", "median"], n_resamples=16, **design)
+        fb.bootstrap((_Y > 1, _Y[::-1]), "auc", n_resamples=16, **design)
+    _threads()
+
+
+# What a build compiles. The parts run side by side, so each begins with kernels that the others need later.
+MAIN_PARTS: list[Callable[[], None]] = [
+    partial(_main_forests, fb.RandomForestRegressor, 3, np.float64, N_ROWS),
+    _main_statistics,
+    partial(_main_forests, fb.RandomForestClassifier, 3, np.float32, N_ROWS),
+    partial(_main_forests, fb.RandomForestRegressor, 3, np.float64, MANY_VALUES),
+    partial(_main_forests, fb.RandomForestClassifier, 3, np.float64, MANY_VALUES),
+]
+
 PARTS = {
     part.__name__[1:]: part
     for part in (_sampling, _statistics, _forests, _categories, _sparse, _errors, _dask, _threads)
 }
 
 
-def warm_up(name: str) -> None:
+def warm_up(part: Callable[[], None]) -> None:
     """Compile one part, and what threads need to run its tasks, whatever the cores of this machine."""
     with warnings.catch_warnings(action="ignore"):
-        PARTS[name]()
+        part()
     compile_bindings()
+
+
+def warm_up_main_parts() -> None:
+    """Numba compiles on one thread, so the parts are shared among processes."""
+    with ProcessPoolExecutor(min(count_cpus(), len(MAIN_PARTS)), get_context("spawn")) as pool:
+        list(pool.map(warm_up, MAIN_PARTS))

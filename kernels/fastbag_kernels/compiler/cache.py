@@ -13,9 +13,11 @@ import secrets
 import shutil
 import sys
 from collections.abc import Callable
+from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from typing import Any
 
+import llvmlite
 import numba
 from numba.core import serialize
 from numba.core.caching import NullCache
@@ -50,6 +52,9 @@ def _digest_of_sources() -> str:
 # Taken now: after an upgrade, this process's old code must not be filed under the new sources.
 _RELEASE = _digest_of_sources()
 
+# What was compiled when the package was built. It belongs to the installer, and is only ever read.
+PRECOMPILED = _PACKAGE / "precompiled" / _RELEASE
+
 
 @functools.cache
 def cache_folders() -> list[Path]:
@@ -79,25 +84,39 @@ def _write(path: Path, content: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
+def _has_users_code(signature: Any) -> bool:
+    """Another package's function in a signature is code that the digest does not cover."""
+    return "Dispatcher" in repr(signature)
+
+
+@functools.cache
+def _announce_compiling() -> None:
+    with contextlib.suppress(AttributeError, OSError, ValueError):  # The stream is None, broken or closed.
+        sys.stderr.write("fastbag is compiling code that it has not used here before. Later runs will load it.\n")
+        sys.stderr.flush()
+
+
 class KernelCache(NullCache):
     """One file for each signature of a kernel, in a folder named by all the kernels' sources."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
 
-    def _paths(self, signature: Any, codegen: Any) -> list[Path]:
-        settings = numba.__version__, sys.implementation.cache_tag, numba.config.BOUNDSCHECK, numba.config.OPT
-        variant = repr((self.function.__module__, signature, codegen.magic_tuple(), settings))
-        name = f"{self.function.__name__}-{_digest(variant.encode())}"
-        return [folder / name for folder in cache_folders()]
+    def _file_name(self, signature: Any, codegen: Any) -> str:
+        """Differs with all that the machine code depends on, so that code for another setup is never opened."""
+        versions = numba.__version__, llvmlite.__version__, sys.implementation.cache_tag, EXTENSION_SUFFIXES[0]
+        settings = numba.config.BOUNDSCHECK, numba.config.OPT, numba.config.USING_SVML
+        variant = repr((self.function.__module__, signature, codegen.magic_tuple(), versions, settings))
+        return f"{self.function.__name__}-{_digest(variant.encode())}"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         require_memory(BYTES_TO_LOAD)
         # This is all that loaded code needs. `refresh` would also import the whole compiler.
         rtsys.initialize(context)
-        for path in self._paths(signature, context.codegen()):
+        name = self._file_name(signature, context.codegen())
+        for folder in PRECOMPILED, *cache_folders():
             try:
-                check, _, content = path.read_bytes().partition(b"\n")
+                check, _, content = (folder / name).read_bytes().partition(b"\n")
             except OSError:
                 continue
             if check == _digest(content).encode():  # A crash can leave a file short.
@@ -105,14 +124,17 @@ class KernelCache(NullCache):
                 if saved_for == signature:
                     return CompileResult._rebuild(context, *payload)
         require_memory(BYTES_TO_COMPILE)
+        if not _has_users_code(signature):
+            _announce_compiling()
         return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        # Another package's function in the signature is code that the digest does not cover.
-        if "Dispatcher" in repr(signature) or result.library.has_dynamic_globals:
+        if _has_users_code(signature) or result.library.has_dynamic_globals:
             return
-        content = serialize.dumps((signature, result._reduce()))
-        for path in self._paths(signature, result.codegen):
+        # The annotation is a listing of the source, under the path that it had when it was compiled.
+        content = serialize.dumps((signature, result._replace(type_annotation=None)._reduce()))
+        name = self._file_name(signature, result.codegen)
+        for folder in cache_folders():
             with contextlib.suppress(OSError):
-                _write(path, _digest(content).encode() + b"\n" + content)
+                _write(folder / name, _digest(content).encode() + b"\n" + content)
                 return
