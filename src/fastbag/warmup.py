@@ -14,7 +14,7 @@ import numpy as np
 
 import fastbag as fb
 from fastbag_kernels.compiler.dtypes import Array
-from fastbag_kernels.compiler.frames import FRAME_WORDS, compile_bindings
+from fastbag_kernels.compiler.frames import FRAME_WORDS
 from fastbag_kernels.compiler.threading_layer import start_threads
 from fastbag_kernels.drivers import growth, parallel, stages
 from fastbag_kernels.trees.nodes import MEAN, Trees
@@ -216,10 +216,8 @@ PARTS = {
 
 
 def warm_up(part: Callable[[], None]) -> None:
-    """Compile one part, and what threads need to run its tasks, whatever the cores of this machine."""
     with warnings.catch_warnings(action="ignore"):
         part()
-    compile_bindings()
 
 
 def warm_up_main_parts() -> None:

@@ -1,49 +1,62 @@
 """Calls to tasks by address. A frame is an array that holds a compiled task and its job, whatever their types."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import numba
+import numpy as np
 from llvmlite import ir
-from numba._dispatcher import compute_fingerprint
-from numba.core import cgutils, types
+from numba.core import types
 from numba.extending import intrinsic
 
-from .cache import KERNELS
 from .dtypes import Ints
-from .kernels import kernel
 
 FRAME_WORDS = 512
 
-_addresses: dict[tuple[Any, Any], int] = {}
+# As `stop`, has a task that Python calls write its frame at the address `start`, and do nothing else.
+_WRITE_FRAME = -(2**62)
 _WORD = ir.IntType(64)
 _THUNK = ir.FunctionType(ir.IntType(1), [_WORD.as_pointer(), _WORD, _WORD])
 
 
-@intrinsic
-def _write_frame(typing: Any, frame: Any, address: Any, job: Any) -> Any:
-    """Lay out a thunk's address, the task's address and the job. The thunk unpacks the other two."""
-    argument_types = job, types.int64, types.int64
+def is_task(descriptor: Any) -> bool:
+    return tuple(descriptor.argtypes[1:]) == (types.int64, types.int64) and descriptor.restype == types.none
 
-    def emit(context: Any, builder: Any, signature: Any, operands: Any) -> None:
-        layout = ir.LiteralStructType([_WORD, _WORD, operands[2].type])
-        if context.get_abi_sizeof(layout) > 8 * FRAME_WORDS:
-            raise TypeError(f"{job} does not fit in a frame")
 
-        thunk = ir.Function(builder.module, _THUNK, builder.module.get_unique_name("thunk"))
-        thunk.linkage = "internal"
-        body = ir.IRBuilder(thunk.append_basic_block())
-        stored = body.load(body.bitcast(thunk.args[0], layout.as_pointer()), align=8)
-        task_type = context.call_conv.get_function_type(types.none, argument_types)
-        task = body.inttoptr(body.extract_value(stored, 1), task_type.as_pointer())
-        arguments = body.extract_value(stored, 2), *thunk.args[1:]
-        status, _ = context.call_conv.call_function(body, task, types.none, argument_types, arguments)
-        body.ret(status.is_error)
+def _define_thunk(context: Any, task: Any, layout: Any) -> Any:
+    """A function of a frame and a range, which calls `task` and returns whether it raised."""
+    thunk = ir.Function(task.module, _THUNK, f"{task.name}.thunk")
+    thunk.linkage = "internal"
+    builder = ir.IRBuilder(thunk.append_basic_block())
+    frame, *bounds = thunk.args
+    result, error = (builder.alloca(each.type.pointee) for each in task.args[:2])
+    _, *job = (builder.load(field, align=1) for field in _fields(builder, frame, layout))
+    code = builder.call(task, [result, error, *job, *bounds], attrs=["noinline"])
+    builder.ret(context.call_conv._get_return_status(builder, code, builder.load(error)).is_error)
+    return thunk
 
-        data = context.make_array(frame)(context, builder, operands[0]).data
-        contents = cgutils.make_anonymous_struct(builder, [builder.ptrtoint(thunk, _WORD), *operands[1:]])
-        builder.store(contents, builder.bitcast(data, layout.as_pointer()), align=8)
 
-    return types.none(frame, address, job), emit
+def _fields(builder: Any, frame: Any, layout: list[Any]) -> list[Any]:
+    """Pointers to a word of the frame for each type."""
+    return [builder.bitcast(builder.gep(frame, [_WORD(k)]), kind.as_pointer()) for k, kind in enumerate(layout)]
+
+
+def define_entry(context: Any, task: Any) -> Any:
+    """What Python calls in place of `task`. Writing frames here saves compiling a second reader of the job."""
+    entry = ir.Function(task.module, task.function_type, f"{task.name}.entry")
+    entry.linkage = "internal"
+    _, _, *job, start, stop = entry.args  # Numba passes each number and pointer in the job separately.
+    layout = [_THUNK.as_pointer(), *(field.type for field in job)]
+    if len(layout) > FRAME_WORDS or any(context.get_abi_sizeof(kind) > 8 for kind in set(layout)):
+        raise TypeError(f"the job of {task.name} does not fit in a frame")
+
+    builder = ir.IRBuilder(entry.append_basic_block())
+    with builder.if_then(builder.icmp_signed("==", stop, _WORD(_WRITE_FRAME))):
+        fields = _fields(builder, builder.inttoptr(start, _WORD.as_pointer()), layout)
+        for value, field in zip([_define_thunk(context, task, layout), *job], fields, strict=True):
+            builder.store(value, field, align=1)
+        context.call_conv.return_native_none(builder)
+    builder.ret(builder.call(task, entry.args, attrs=["noinline"]))
+    return entry
 
 
 @intrinsic
@@ -58,28 +71,12 @@ def task_raises(typing: Any, frame: Any, start: Any, stop: Any) -> Any:
     return types.boolean(frame, types.int64, types.int64), emit
 
 
-@kernel
-def bind(frame: Ints, address: int, job: Any) -> None:
-    """Store the compiled task at `address` with one worker's job. The caller keeps the job alive."""
-    _write_frame(frame, address, job)
-
-
-def address_of(task: Any, job: Any) -> int:
-    """The address of the machine code of `task` for jobs of this type."""
-    try:
-        key = task, compute_fingerprint(job)  # What Numba dispatches on: far quicker than `typeof`.
-    except NotImplementedError:  # The job holds a user's function.
-        key = task, numba.typeof(job)
-    if key not in _addresses:
-        task(job, 0, 0)  # Compiles the task, or loads it.
-        compiled = task.overloads[numba.typeof(job), types.int64, types.int64]
-        _addresses[key] = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
-    return _addresses[key]
-
-
-def compile_bindings() -> None:
-    """Compile `bind` for the job of every task that has been compiled so far."""
-    for compiled in KERNELS:
-        for job, *others in compiled.signatures:
-            if isinstance(job, types.BaseNamedTuple) and others == [types.int64] * 2:
-                bind.compile((types.int64[::1], types.int64, job))  # type: ignore[attr-defined]
+def make_frames(task: Callable[[Any, int, int], None], jobs: Sequence[Any]) -> Ints:
+    """A frame for each job. The caller keeps the jobs alive."""
+    frames = np.zeros((len(jobs), FRAME_WORDS), np.int64)
+    first = frames.ctypes.data
+    for k, job in enumerate(jobs):
+        task(job, first + k * frames.strides[0], _WRITE_FRAME)
+    if not frames[0, 0]:
+        raise TypeError(f"{task} is not a kernel that takes a job and a range and returns nothing")
+    return frames

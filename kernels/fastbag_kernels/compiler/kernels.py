@@ -1,6 +1,7 @@
 """The decorator for kernels that Python calls."""
 
 import functools
+import gc
 import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -10,10 +11,23 @@ from numba.core.compiler_lock import global_compiler_lock as compiler_lock
 
 from .background import call_in_background, calling_packages
 from .cache import KERNELS, KernelCache
+from .pipeline import KernelCompiler
 
 __all__ = ["Function", "compiler_lock", "kernel"]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _compile_without_collections(compile_now: Callable[[Any], Any], signature: Any) -> Any:
+    """The compiler makes millions of objects, and scanning them for cycles would take a seventh of its time."""
+    with compiler_lock:  # No fork, and no other compilation, sees the collector paused.
+        was_enabled = gc.isenabled()
+        gc.disable()
+        try:
+            return compile_now(signature)
+        finally:
+            if was_enabled:
+                gc.enable()
 
 
 def _compile_in_background(compile_now: Callable[[Any], Any], signature: Any) -> Any:
@@ -41,9 +55,11 @@ def kernel(function: Function, *, parallel: bool = False, allocates: bool = Fals
             parallel=parallel,
             error_model="numpy",
             no_cfunc_wrapper=True,
+            pipeline_class=KernelCompiler,
             _nrt=allocates or parallel,
         )
         compiled._cache = KernelCache(function)
-        compiled.compile = functools.partial(_compile_in_background, compiled.compile)
+        compile_now = functools.partial(_compile_without_collections, compiled.compile)
+        compiled.compile = functools.partial(_compile_in_background, compile_now)
         KERNELS.append(compiled)
     return compiled

@@ -5,9 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, TypeVar
 
-import numpy as np
-
-from fastbag_kernels.compiler.frames import FRAME_WORDS, address_of, bind
+from fastbag_kernels.compiler.frames import make_frames
 from fastbag_kernels.drivers.parallel import NO_FAILURE
 
 from ..inputs.parameters import check_integer
@@ -61,10 +59,7 @@ class ThreadedTask:
         self.jobs = [make_job() for _ in range(n_workers)]
         if n_workers > 1:
             threads.prepare()
-            address = address_of(task, self.jobs[0])
-            self.frames = np.empty((n_workers, FRAME_WORDS), np.int64)
-            for worker, job in enumerate(self.jobs):
-                bind(self.frames[worker], address, job)
+            self.frames = make_frames(task, self.jobs)
 
     def run(self, start: int, stop: int, grain: int | None = None) -> None:
         """Do items `start` to `stop`. A free thread takes the next `grain`: by default one, or all if it is alone."""
