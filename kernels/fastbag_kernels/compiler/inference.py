@@ -11,12 +11,12 @@ class _MemoisedFunction(types.Function):
     def get_call_type(self, context: Any, arguments: Any, keywords: dict[str, Any]) -> Any:
         if keywords:
             return super().get_call_type(context, arguments, keywords)
-        return _call_type(self, context, tuple(arguments))
+        return _call_type(self, tuple(arguments))
 
 
 @functools.cache
-def _call_type(function: Any, context: Any, arguments: tuple[Any, ...]) -> Any:
-    return types.Function.get_call_type(function, context, arguments, {})
+def _call_type(function: Any, arguments: tuple[Any, ...]) -> Any:
+    return types.Function.get_call_type(function, cpu_target.typing_context, arguments, {})
 
 
 @functools.cache

@@ -1,22 +1,57 @@
-"""How kernels and subroutines become LLVM code."""
+"""Turns Numba's IR into LLVM's with fewer instructions, which LLVM then optimises to the same machine code.
+
+Jobs are tuples of a hundred fields or more, and the text of each instruction on a tuple spells out its type.
+"""
 
 from collections import Counter
 from typing import Any
 
 from llvmlite import ir
-from numba.core import analysis, callconv, cgutils, lowering
+from numba.core import analysis, lowering
 from numba.core.callwrapper import PyCallWrapper
 from numba.core.ir import Assign
 
 from .frames import define_entry, is_task
 
 
+class _FoldingBuilder(ir.IRBuilder):
+    def extract_value(self, aggregate: Any, index: Any, name: str = "") -> Any:
+        """The value that was inserted there, if that is known."""
+        source = aggregate
+        while isinstance(index, int) and isinstance(source, ir.InsertValue) and len(source.indices) == 1:
+            if source.indices[0] == index:
+                return source.value
+            source = source.aggregate
+        return super().extract_value(aggregate, index, name)
+
+
+def _remove_unused_tuples(function: Any) -> None:
+    instructions = [each for block in function.blocks for each in block.instructions]
+    pending = [each for each in instructions if not isinstance(each, ir.InsertValue)]
+    used = set(map(id, pending))
+    while pending:
+        user = pending.pop()
+        for operand in [value for value, _ in user.incomings] if isinstance(user, ir.PhiInstr) else user.operands:
+            if isinstance(operand, ir.InsertValue) and id(operand) not in used:
+                used.add(id(operand))
+                pending.append(operand)
+    for block in function.blocks:
+        block.instructions[:] = [each for each in block.instructions if id(each) in used]
+
+
 class KernelLower(lowering.Lower):
+    def setup_function(self, descriptor: Any) -> None:
+        super().setup_function(descriptor)
+        self.builder.__class__ = _FoldingBuilder
+
+    def lower_normal_function(self, descriptor: Any) -> None:
+        super().lower_normal_function(descriptor)
+        _remove_unused_tuples(self.function)
+
     def _find_singly_assigned_variable(self) -> None:
-        """Numba puts a variable on the stack if two blocks use it, and LLVM is slow to take a large tuple off."""
-        super()._find_singly_assigned_variable()
-        if self.context.enable_nrt:  # Reference counting needs the stack slots.
-            return
+        """The variables that need no place on the stack. Numba gives one to any that two blocks use."""
+        if self.context.enable_nrt:  # Reference counting needs those places.
+            return super()._find_singly_assigned_variable()
         blocks = self.func_ir.blocks
         assignments = [(each.target.name, label) for label in blocks for each in blocks[label].find_insts(Assign)]
         n_assignments = Counter(name for name, _ in assignments)
@@ -26,7 +61,8 @@ class KernelLower(lowering.Lower):
             for name in names & homes.keys():
                 if homes[name] >= label or homes[name] not in dominators[label]:  # Blocks are lowered in order.
                     del homes[name]
-        self._singly_assigned_vars |= homes.keys() - analysis.must_use_alloca(blocks)
+        self._singly_assigned_vars = homes.keys() - analysis.must_use_alloca(blocks)
+        self._blk_local_varmap: dict[str, Any] = {}
 
     def create_cpython_wrapper(self, release_gil: bool = False) -> None:
         if not is_task(self.fndesc):
@@ -36,38 +72,3 @@ class KernelLower(lowering.Lower):
         entry = define_entry(context, ir.Function(module, self.function.function_type, self.function.name))
         PyCallWrapper(context, module, entry, self.fndesc, self.env, self.call_helper, release_gil).build()
         self.library.add_ir_module(module)
-
-
-class _WholeArguments:
-    """In place of Numba's `ArgPacker`, which takes a tuple apart into hundreds of arguments at every call."""
-
-    def __init__(self, context: Any, argument_types: Any) -> None:
-        self.argument_types = [context.get_value_type(each) for each in argument_types]
-
-    def as_arguments(self, builder: Any, values: Any) -> Any:
-        return values
-
-    from_arguments = as_arguments
-
-
-class SubroutineConvention(callconv.CPUCallConv):
-    def _get_arg_packer(self, argument_types: Any) -> Any:
-        return _WholeArguments(self.context, argument_types)
-
-    def declare(self, module: Any, descriptor: Any) -> Any:
-        kind = self.get_function_type(descriptor.restype, descriptor.argtypes)
-        function = cgutils.get_or_insert_function(module, kind, descriptor.mangled_name)
-        function.attributes.add("alwaysinline")
-        return function
-
-
-class SubroutineLower(KernelLower):
-    @property
-    def call_conv(self) -> Any:
-        return SubroutineConvention(self.context)
-
-    def setup_function(self, descriptor: Any) -> None:
-        self.function = self.call_conv.declare(self.module, descriptor)
-        self.entry_block = self.function.append_basic_block("entry")
-        self.builder = ir.IRBuilder(self.entry_block)
-        self.call_helper = self.call_conv.init_call_helper(self.builder)

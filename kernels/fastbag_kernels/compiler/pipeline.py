@@ -5,7 +5,7 @@ from typing import Any
 from numba.core import compiler, compiler_machinery, typed_passes, untyped_passes
 
 from .inference import typing_context
-from .lowering import KernelLower, SubroutineLower
+from .lowering import KernelLower
 
 # These serve `with` blocks, comprehensions, array expressions and reference counts: all need code that allocates.
 _FOR_ALLOCATION = {
@@ -29,25 +29,13 @@ class _KernelLowering(typed_passes.NativeLowering):
     lowering_class = KernelLower
 
 
-@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
-class _SubroutineLowering(typed_passes.NativeLowering):
-    _name = "fastbag_subroutine_lowering"
-    lowering_class = SubroutineLower
-
-
 class KernelCompiler(compiler.CompilerBase):
-    lowering: Any = _KernelLowering
-
     def define_pipelines(self) -> list[Any]:
         state, manager = self.state, _PassManager("fastbag")
         if not state.flags.nrt:  # The remembered answers are for code that counts no references.
             state.typingctx = state.targetctx.typing_context = typing_context()
         for step, description in compiler.DefaultPassBuilder.define_nopython_pipeline(state).passes:
             if state.flags.nrt or step not in _FOR_ALLOCATION:
-                manager.add_pass(self.lowering if step is typed_passes.NativeLowering else step, description)
+                manager.add_pass(_KernelLowering if step is typed_passes.NativeLowering else step, description)
         manager.finalize()
         return [manager]
-
-
-class SubroutineCompiler(KernelCompiler):
-    lowering = _SubroutineLowering

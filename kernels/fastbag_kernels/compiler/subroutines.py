@@ -5,15 +5,14 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils, compiler, cpu_options, imputils, types
+from numba.core import compiler, cpu_options, types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.registry import cpu_target
 from numba.core.typing import templates
 from numba.extending import intrinsic, lower_builtin
 
 from .kernels import Function
-from .lowering import SubroutineConvention
-from .pipeline import SubroutineCompiler
+from .pipeline import KernelCompiler
 
 # Most loops here are short. Unrolling adds a second loop for the remainder, and so a mispredicted exit.
 _KEEP_ROLLED = "llvm.loop.unroll.runtime.disable"
@@ -66,7 +65,7 @@ def _compile(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
     context = cpu_target.target_context
     library = _LinkOnlyLibrary(context.codegen(), function.__qualname__)
     return compiler.compile_extra(
-        cpu_target.typing_context, context, function, arguments, None, flags, {}, library, SubroutineCompiler
+        cpu_target.typing_context, context, function, arguments, None, flags, {}, library, KernelCompiler
     )
 
 
@@ -89,12 +88,7 @@ def subroutine(function: Function) -> Function:
     def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         result = _compile(function, signature.args)
         context.add_linking_libs([result.library])
-        convention = SubroutineConvention(context)
-        callee = convention.declare(builder.module, result.fndesc)
-        status, value = convention.call_function(builder, callee, signature.return_type, signature.args, arguments)
-        with cgutils.if_unlikely(builder, status.is_error):
-            context.call_conv.return_status_propagate(builder, status)
-        return imputils.fix_returning_optional(context, builder, signature, status, value)
+        return context.call_internal(builder, result.fndesc, signature, arguments)
 
     templates.infer_global(function, types.Function(Typing))
     _typings[function] = Typing
