@@ -3,6 +3,7 @@
 Jobs are tuples of a hundred fields or more, and the text of each instruction on a tuple spells out its type.
 """
 
+import copy
 from collections import Counter
 from typing import Any
 
@@ -11,7 +12,7 @@ from numba.core import analysis, lowering
 from numba.core.callwrapper import PyCallWrapper
 from numba.core.ir import Assign
 
-from .frames import define_entry, is_task
+from .frames import ENTRY_ARGUMENTS, define_entry, is_task
 
 
 class _FoldingBuilder(ir.IRBuilder):
@@ -67,8 +68,9 @@ class KernelLower(lowering.Lower):
     def create_cpython_wrapper(self, release_gil: bool = False) -> None:
         if not is_task(self.fndesc):
             return super().create_cpython_wrapper(release_gil)
-        context = self.context.subtarget(enable_nrt=False)  # A frame outlives the call that writes it.
-        module = context.create_module("wrapper")
-        entry = define_entry(context, ir.Function(module, self.function.function_type, self.function.name))
-        PyCallWrapper(context, module, entry, self.fndesc, self.env, self.call_helper, release_gil).build()
+        module, descriptor = self.context.create_module("wrapper"), copy.copy(self.fndesc)
+        task = ir.Function(module, self.function.function_type, self.function.name)
+        entry = define_entry(self.context, task, descriptor.argtypes[0])
+        descriptor.argtypes = ENTRY_ARGUMENTS
+        PyCallWrapper(self.context, module, entry, descriptor, self.env, self.call_helper, release_gil=False).build()
         self.library.add_ir_module(module)

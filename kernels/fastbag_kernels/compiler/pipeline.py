@@ -4,7 +4,7 @@ from typing import Any
 
 from numba.core import compiler, compiler_machinery, typed_passes, untyped_passes
 
-from .inference import typing_context
+from .contexts import memoise_contexts
 from .lowering import KernelLower
 
 # These serve `with` blocks, comprehensions, array expressions and reference counts: all need code that allocates.
@@ -33,7 +33,7 @@ class KernelCompiler(compiler.CompilerBase):
     def define_pipelines(self) -> list[Any]:
         state, manager = self.state, _PassManager("fastbag")
         if not state.flags.nrt:  # The remembered answers are for code that counts no references.
-            state.typingctx = state.targetctx.typing_context = typing_context()
+            memoise_contexts(state)
         for step, description in compiler.DefaultPassBuilder.define_nopython_pipeline(state).passes:
             if state.flags.nrt or step not in _FOR_ALLOCATION:
                 manager.add_pass(_KernelLowering if step is typed_passes.NativeLowering else step, description)
