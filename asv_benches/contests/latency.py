@@ -38,6 +38,16 @@ X = np.random.default_rng(0).normal(size=(1000, 10))
 RandomForestClassifier(n_jobs={threads}).fit(X, (X[:, 0] + X[:, 1] * X[:, 2]).round().clip(-1, 1)).predict(X)
 """
 
+FOREST_ON_A_FRAME = """
+import numpy as np
+import pandas as pd
+from {module} import RandomForestClassifier
+rng = np.random.default_rng(0)
+X = pd.DataFrame(dict(kind=rng.choice(["a", "b", "c", None], 5000), size=rng.normal(size=5000)))
+y = (X["kind"] == "a") ^ (X["size"] > rng.normal(size=5000))
+RandomForestClassifier(oob_score=True, n_jobs={threads}).fit(X, y).predict(X)
+"""
+
 FULL_TREES = """
 import numpy as np
 from {module} import RandomForestRegressor
@@ -54,15 +64,22 @@ RandomForestRegressor(20, max_features=3, n_jobs={threads}).fit(X, y)
 print(megabytes("VmHWM") - before)
 """
 
+WITHOUT_PRECOMPILED = """
+from fastbag_kernels.compiler import cache
+cache.PRECOMPILED = cache.cache_folders()[0]
+"""
+
 
 def in_new_process(script, module="fastbag", is_cold=False):
     def run(threads):
         with tempfile.TemporaryDirectory() as empty:
             # An installed package has its bytecode, so a checkout must be free to keep its own.
             environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
+            program = script.format(module=module, threads=threads)
             if is_cold:
                 environment["NUMBA_CACHE_DIR"] = empty
-            command = [sys.executable, "-c", script.format(module=module, threads=threads)]
+                program = WITHOUT_PRECOMPILED + program
+            command = [sys.executable, "-c", program]
             return float(subprocess.check_output(command, env=environment) or 0)
 
     return lambda threads: functools.partial(run, threads)
@@ -74,6 +91,7 @@ def against_scikit_learn(script):
 
 FIRST_CALLS = {
     "fit and predict a small forest": SMALL_FOREST,
+    "fit with OOB and predict on a frame": FOREST_ON_A_FRAME,
     "counts": "import {module} as fb; fb.counts(100, 100)",
     "bootstrap of a mean": "import {module} as fb; fb.bootstrap(list(range(100)), 'mean')",
 }

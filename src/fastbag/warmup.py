@@ -186,7 +186,9 @@ def _main_forests(forest: Any, n_classes: int, dtype: type, n_rows: int) -> None
     X, y = np.column_stack([rows, rows % 3]).astype(dtype), rows % n_classes
     for categorical in None, [1]:
         for n_trees, depth in (1, 0), (20, 2):
-            model = forest(n_trees, max_depth=depth, oob_score=True, categorical_features=categorical).fit(X, y)
+            model = forest(n_trees, max_depth=depth, oob_score=True, categorical_features=categorical).fit(
+                X, y
+            )
             for some in X[: N_INTERLEAVED - 1], X:
                 model.predict(some)
 

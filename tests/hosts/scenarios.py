@@ -345,6 +345,9 @@ def ctrl_c_in_the_first_compile():
     """Ctrl-C comes as Numba fills its registries, which it does only once."""
     from numba.core.typing.context import BaseContext
 
+    from fastbag_kernels.compiler import cache
+
+    cache.PRECOMPILED = cache.cache_folders()[0]  # Which is empty.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     insert, was_interrupted = BaseContext.insert_function, threading.Event()
 

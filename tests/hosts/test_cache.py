@@ -23,9 +23,8 @@ BOUND = ["setpriv", "--bounding-set=-dac_override"] if os.name == "posix" and os
 @pytest.fixture
 def package(tmp_path):
     folder = tmp_path / "fastbag_kernels"
-    shutil.copytree(
-        Path(fastbag_kernels.__file__).parent, folder, ignore=shutil.ignore_patterns("__pycache__")
-    )
+    compiled_code = shutil.ignore_patterns("__pycache__", "precompiled")
+    shutil.copytree(Path(fastbag_kernels.__file__).parent, folder, ignore=compiled_code)
     (folder / "callee.py").write_text(CALLEE.format(1))
     (folder / "caller.py").write_text(CALLER)
     return folder
@@ -33,10 +32,10 @@ def package(tmp_path):
 
 @pytest.fixture
 def call(python, package, tmp_path):
-    def run(dtype="int64", after_import="", launcher=()):
+    def run(dtype="int64", after_import="", launcher=(), **settings):
         program = LOAD + after_import + CALL.format(dtype)
         home = {"HOME": tmp_path / "home", "XDG_CACHE_HOME": None, "NUMBA_CACHE_DIR": None}
-        return python("-B", "-c", program, launcher=launcher, **home).strip()
+        return python("-B", "-c", program, launcher=launcher, **home | settings).strip()
 
     return run
 
@@ -116,3 +115,55 @@ while sum(name.startswith("ready") for name in os.listdir()) < 4:
         assert {float(line.split()[0]) for line in pool.map(lambda d: call(d, lined_up), dtypes)} == {41}
     others = "assert [first(np.full(2, 7, d)) for d in ('float64', 'uint8')] == [8, 8]\n"
     assert call(after_import=others + "assert not first.stats.cache_misses\n") == "41 loaded"
+
+
+@pytest.fixture
+def precompiled(call, package):
+    assert call() == "41 compiled"
+    [file] = (package / "__pycache__" / "compiled").rename(package / "precompiled").rglob("first-*")
+    return file
+
+
+def test_precompiled_kernels_load_wherever_the_cache_is_and_outlast_an_edit(
+    call, package, precompiled, tmp_path
+):
+    assert call() == call(NUMBA_CACHE_DIR=tmp_path / "cache") == "41 loaded"
+    assert list(tmp_path.rglob("first-*")) == [precompiled]
+    (package / "callee.py").write_text(CALLEE.format(2))
+    assert call() == "42 compiled"
+    assert precompiled.exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "settings"),
+    [
+        ("import numba; numba.__version__ += '.1'\n", {}),
+        ("import llvmlite; llvmlite.__version__ += '.1'\n", {}),
+        ("import sys; sys.implementation.cache_tag += 'x'\n", {}),
+        ("", {"NUMBA_CPU_NAME": "generic"}),
+    ],
+    ids=["numba", "llvmlite", "python", "cpu"],
+)
+def test_precompiled_kernels_are_ignored_under_another(call, precompiled, change, settings):
+    assert call(after_import=change, **settings) == "41 compiled"
+
+
+def test_a_process_that_compiles_says_so_once(call):
+    two_kernels = "import sys; sys.stderr = sys.stdout; first(np.zeros(1))\n"
+    notice, result = call(after_import=two_kernels).splitlines()
+    assert notice.startswith("fastbag is compiling")
+    assert result == "41 compiled"
+    assert call(after_import=two_kernels) == "41 loaded"
+
+
+@pytest.mark.parametrize(
+    "damage", ["sys.stderr = None", "sys.stderr.close()", "sys.stderr = open(os.devnull)"]
+)
+def test_compiling_needs_no_stderr(call, damage):
+    assert call(after_import=f"import os, sys; {damage}\n") == "41 compiled"
+
+
+@pytest.mark.parametrize("is_enabled", [True, False])
+def test_compiling_leaves_the_garbage_collector_as_it_was(call, is_enabled):
+    check = f"import gc; {is_enabled} or gc.disable(); first(np.zeros(1)); print(gc.isenabled())\n"
+    assert call(after_import=check).split()[0] == str(is_enabled)

@@ -23,14 +23,7 @@ def test_description(python):
 
 
 def test_one_core_warms_up_for_many(python, tmp_path):
-    python(
-        "-m",
-        "fastbag",
-        "warmup",
-        "--only",
-        "errors",
-        "threads",
-        NUMBA_NUM_THREADS=1,
-        NUMBA_CACHE_DIR=tmp_path,
-    )
-    python("-c", USE, NUMBA_NUM_THREADS=3, NUMBA_CACHE_DIR=tmp_path)
+    settings = {"NUMBA_CACHE_DIR": tmp_path, "NUMBA_OPT": 1}  # Nothing is precompiled at this level.
+    python("-m", "fastbag", "warmup", "--only", "errors", "threads", NUMBA_NUM_THREADS=1, **settings)
+    assert list(tmp_path.rglob("run_in_prange-*"))
+    python("-c", USE, NUMBA_NUM_THREADS=3, **settings)

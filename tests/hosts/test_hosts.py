@@ -101,7 +101,7 @@ def test_importing_compiles_nothing_and_imports_nothing_optional(python):
     program = """
 import sys, threading, numba
 from numba.core import event
-with event.install_recorder("numba:run_pass") as compiling:
+with event.install_recorder("numba:compile") as compiling:
     import fastbag
 assert not compiling.buffer
 assert threading.active_count() == 1 and not numba.np.ufunc.parallel._is_initialized

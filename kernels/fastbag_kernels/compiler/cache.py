@@ -92,7 +92,9 @@ def _has_users_code(signature: Any) -> bool:
 @functools.cache
 def _announce_compiling() -> None:
     with contextlib.suppress(AttributeError, OSError, ValueError):  # The stream is None, broken or closed.
-        sys.stderr.write("fastbag is compiling code that it has not used here before. Later runs will load it.\n")
+        sys.stderr.write(
+            "fastbag is compiling code that it has not used here before. Later runs will load it.\n"
+        )
         sys.stderr.flush()
 
 
@@ -104,7 +106,12 @@ class KernelCache(NullCache):
 
     def _file_name(self, signature: Any, codegen: Any) -> str:
         """Differs with all that the machine code depends on, so that code for another setup is never opened."""
-        versions = numba.__version__, llvmlite.__version__, sys.implementation.cache_tag, EXTENSION_SUFFIXES[0]
+        versions = (
+            numba.__version__,
+            llvmlite.__version__,
+            sys.implementation.cache_tag,
+            EXTENSION_SUFFIXES[0],
+        )
         settings = numba.config.BOUNDSCHECK, numba.config.OPT, numba.config.USING_SVML
         variant = repr((self.function.__module__, signature, codegen.magic_tuple(), versions, settings))
         return f"{self.function.__name__}-{_digest(variant.encode())}"

@@ -21,7 +21,9 @@ _WRITE_FRAME = -(2**62)
 
 _WORD = ir.IntType(64)
 # From a place for an exception, a frame, `start` and `stop`, to Numba's status code.
-_THUNK = ir.FunctionType(callconv.errcode_t, [callconv.excinfo_ptr_t.as_pointer(), _WORD.as_pointer(), _WORD, _WORD])
+_THUNK = ir.FunctionType(
+    callconv.errcode_t, [callconv.excinfo_ptr_t.as_pointer(), _WORD.as_pointer(), _WORD, _WORD]
+)
 
 
 def is_task(descriptor: Any) -> bool:
@@ -39,7 +41,9 @@ def _define_thunk(task: Any) -> Any:
     exception, frame, start, stop = thunk.args
     result, _, *fields, _, _ = task.function_type.args
     job = [builder.load(_word(builder, frame, k, kind)) for k, kind in enumerate(fields, 1)]
-    builder.ret(builder.call(task, [builder.alloca(result.pointee), exception, *job, start, stop], attrs=["noinline"]))
+    builder.ret(
+        builder.call(task, [builder.alloca(result.pointee), exception, *job, start, stop], attrs=["noinline"])
+    )
     return thunk
 
 
@@ -57,7 +61,9 @@ def _unbox_job(context: Any, python: Any, kind: Any, job: Any, frame: Any) -> An
     builder, position, has_failed = python.builder, 1, cgutils.false_bit
     for member, value in _members(python, kind, job):
         packer = context.get_arg_packer([member])
-        if isinstance(member, types.Array):  # This writes the array's fields, a word each, and takes no reference.
+        if isinstance(
+            member, types.Array
+        ):  # This writes the array's fields, a word each, and takes no reference.
             python.numba_array_adaptor(value, _word(builder, frame, position, cgutils.int8_t))
         else:
             native = python.to_native_value(member, value)
@@ -75,7 +81,9 @@ def _unbox_job(context: Any, python: Any, kind: Any, job: Any, frame: Any) -> An
 def define_entry(context: Any, task: Any, job_type: Any) -> Any:
     """What Python calls, with the GIL, in place of `task`. One reader of the job serves direct calls and threads."""
     convention, thunk = context.call_conv, _define_thunk(task)
-    entry = ir.Function(task.module, convention.get_function_type(types.none, ENTRY_ARGUMENTS), f"{task.name}.entry")
+    entry = ir.Function(
+        task.module, convention.get_function_type(types.none, ENTRY_ARGUMENTS), f"{task.name}.entry"
+    )
     entry.linkage = "internal"
     builder = ir.IRBuilder(entry.append_basic_block())
     python = context.get_python_api(builder)

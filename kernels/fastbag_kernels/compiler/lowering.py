@@ -32,7 +32,9 @@ def _remove_unused_tuples(function: Any) -> None:
     used = set(map(id, pending))
     while pending:
         user = pending.pop()
-        for operand in [value for value, _ in user.incomings] if isinstance(user, ir.PhiInstr) else user.operands:
+        for operand in (
+            [value for value, _ in user.incomings] if isinstance(user, ir.PhiInstr) else user.operands
+        ):
             if isinstance(operand, ir.InsertValue) and id(operand) not in used:
                 used.add(id(operand))
                 pending.append(operand)
@@ -54,13 +56,17 @@ class KernelLower(lowering.Lower):
         if self.context.enable_nrt:  # Reference counting needs those places.
             return super()._find_singly_assigned_variable()
         blocks = self.func_ir.blocks
-        assignments = [(each.target.name, label) for label in blocks for each in blocks[label].find_insts(Assign)]
+        assignments = [
+            (each.target.name, label) for label in blocks for each in blocks[label].find_insts(Assign)
+        ]
         n_assignments = Counter(name for name, _ in assignments)
         homes = {name: label for name, label in assignments if n_assignments[name] == 1}
         dominators = analysis.compute_cfg_from_blocks(blocks).dominators()
         for label, names in analysis.compute_use_defs(blocks).usemap.items():
             for name in names & homes.keys():
-                if homes[name] >= label or homes[name] not in dominators[label]:  # Blocks are lowered in order.
+                if (
+                    homes[name] >= label or homes[name] not in dominators[label]
+                ):  # Blocks are lowered in order.
                     del homes[name]
         self._singly_assigned_vars = homes.keys() - analysis.must_use_alloca(blocks)
         self._blk_local_varmap: dict[str, Any] = {}
@@ -72,5 +78,7 @@ class KernelLower(lowering.Lower):
         task = ir.Function(module, self.function.function_type, self.function.name)
         entry = define_entry(self.context, task, descriptor.argtypes[0])
         descriptor.argtypes = ENTRY_ARGUMENTS
-        PyCallWrapper(self.context, module, entry, descriptor, self.env, self.call_helper, release_gil=False).build()
+        PyCallWrapper(
+            self.context, module, entry, descriptor, self.env, self.call_helper, release_gil=False
+        ).build()
         self.library.add_ir_module(module)

@@ -36,6 +36,8 @@ class KernelCompiler(compiler.CompilerBase):
             memoise_contexts(state)
         for step, description in compiler.DefaultPassBuilder.define_nopython_pipeline(state).passes:
             if state.flags.nrt or step not in _FOR_ALLOCATION:
-                manager.add_pass(_KernelLowering if step is typed_passes.NativeLowering else step, description)
+                manager.add_pass(
+                    _KernelLowering if step is typed_passes.NativeLowering else step, description
+                )
         manager.finalize()
         return [manager]
