@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from itertools import product
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
@@ -180,35 +181,47 @@ def _threads() -> None:
     parallel.run_in_prange(frames, cursor, 0, 1, cursor)
 
 
-def _main_forests(forest: Any, n_classes: int, dtype: type, n_rows: int) -> None:
+def _main_forests(forest: Any, dtype: type, n_rows: int) -> None:
     """A frame comes to the kernels as an array does, with its text as categories."""
     rows = np.arange(n_rows)
-    X, y = np.column_stack([rows, rows % 3]).astype(dtype), rows % n_classes
-    for categorical in None, [1]:
-        for n_trees, depth in (1, 0), (20, 2):
-            model = forest(n_trees, max_depth=depth, oob_score=True, categorical_features=categorical).fit(
-                X, y
-            )
-            for some in X[: N_INTERLEAVED - 1], X:
-                model.predict(some)
+    X: Array = np.column_stack([rows, rows % 3]).astype(dtype)
+    for categorical, n_values, (n_trees, depth) in product([None, [1]], [2, 3], [(1, 0), (20, 2)]):
+        model = forest(n_trees, max_depth=depth, oob_score=True, categorical_features=categorical)
+        model.fit(X, rows % n_values)
+        for some in X[: N_INTERLEAVED - 1], X:
+            model.predict(some)
+        _ = model.feature_importances_
 
 
 def _main_statistics() -> None:
     fb.counts(N_ROWS, 2)
     fb.indices(N_ROWS, 2)
-    for design in {}, {"groups": _ROWS // 2}, {"strata": _ROWS % 2}:
+    designs: list[dict[str, Any]] = [{}, {"groups": _ROWS // 2}, {"strata": _ROWS % 2}]
+    for design in designs:
         fb.bootstrap(_Y, ["mean", "std", "median"], n_resamples=16, **design)
         fb.bootstrap((_Y > 1, _Y[::-1]), "auc", n_resamples=16, **design)
+        fb.bootstrap((_Y > 1, _Y > 0.5), "accuracy", n_resamples=16, **design)
+        fb.bootstrap((_X, _Y), "ols", n_resamples=16, **design)
     _threads()
 
 
-# What a build compiles. The parts run side by side, so each begins with kernels that the others need later.
+def _main_inspection() -> None:
+    for categorical in None, [1]:
+        model = fb.RandomForestRegressor(20, max_depth=2, categorical_features=categorical).fit(_X, _Y)
+        model.oob_permutation_importance(_X, _Y)
+        with tempfile.TemporaryDirectory() as folder:
+            model.save(path := Path(folder, "model"))
+            fb.load(path)
+
+
+# What a build compiles. Processes take these in order, and each loads what the others have saved by then.
 MAIN_PARTS: list[Callable[[], None]] = [
-    partial(_main_forests, fb.RandomForestRegressor, 3, np.float64, N_ROWS),
+    partial(_main_forests, fb.RandomForestRegressor, np.float64, N_ROWS),
     _main_statistics,
-    partial(_main_forests, fb.RandomForestClassifier, 3, np.float32, N_ROWS),
-    partial(_main_forests, fb.RandomForestRegressor, 3, np.float64, MANY_VALUES),
-    partial(_main_forests, fb.RandomForestClassifier, 3, np.float64, MANY_VALUES),
+    partial(_main_forests, fb.RandomForestClassifier, np.float32, N_ROWS),
+    partial(_main_forests, fb.RandomForestRegressor, np.float64, MANY_VALUES),
+    partial(_main_forests, fb.RandomForestClassifier, np.float64, MANY_VALUES),
+    _main_inspection,
 ]
 
 PARTS = {

@@ -122,6 +122,6 @@ def test_a_job_that_cannot_be_put_in_a_frame_is_refused():
     with pytest.raises(TypeError, match="does not fit"):
         unsaved_kernel(idle)((np.zeros(1),) * (FRAME_WORDS // 7 + 1), 0, 0)
     with pytest.raises(TypeError, match="cannot hold"):
-        unsaved_kernel(idle)((1, 2j), 0, 0)
+        unsaved_kernel(idle)((1, np.zeros(1, [("field", "i8")])[0]), 0, 0)
     with pytest.raises(TypeError, match="is not a kernel"):
         ThreadedTask(numba.njit(idle), tuple, 2)

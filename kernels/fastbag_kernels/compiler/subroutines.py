@@ -64,9 +64,11 @@ def _compile(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
     flags.fastmath = cpu_options.FastMathOptions(False)  # Or a user's caller would pass on its own.
     context = cpu_target.target_context
     library = _LinkOnlyLibrary(context.codegen(), function.__qualname__)
-    return compiler.compile_extra(
+    result = compiler.compile_extra(
         cpu_target.typing_context, context, function, arguments, None, flags, {}, library, KernelCompiler
     )
+    result.fndesc.typemap = result.fndesc.calltypes = None  # Lets the function's IR be freed.
+    return result._replace(type_annotation=None, call_helper=None, metadata=None)
 
 
 def subroutine(function: Function) -> Function:
