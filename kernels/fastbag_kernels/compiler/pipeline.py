@@ -16,28 +16,23 @@ _FOR_ALLOCATION = {
 }
 
 
-class _PassManager(compiler_machinery.PassManager):
-    def _runPass(self, index: int, step: Any, state: Any) -> None:
-        """Numba's own also describes, times and checks each pass, which takes longer than most passes do."""
-        step.analysis = self._analysis
-        step.run_pass(state)
-
-
-@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
 class _KernelLowering(typed_passes.NativeLowering):
-    _name = "fastbag_kernel_lowering"
     lowering_class = KernelLower
+
+
+class _PassManager(compiler_machinery.PassManager):
+    def run(self, state: Any) -> None:
+        """Numba's own also describes, times and checks each pass, which takes longer than most passes do."""
+        default = compiler.DefaultPassBuilder.define_nopython_pipeline(state)
+        for kind, _ in default.passes:
+            if state.flags.nrt or kind not in _FOR_ALLOCATION:
+                step = _KernelLowering() if kind is typed_passes.NativeLowering else kind()
+                step.analysis = default._analysis
+                step.run_pass(state)
 
 
 class KernelCompiler(compiler.CompilerBase):
     def define_pipelines(self) -> list[Any]:
-        state, manager = self.state, _PassManager("fastbag")
-        if not state.flags.nrt:  # The remembered answers are for code that counts no references.
-            memoise_contexts(state)
-        for step, description in compiler.DefaultPassBuilder.define_nopython_pipeline(state).passes:
-            if state.flags.nrt or step not in _FOR_ALLOCATION:
-                manager.add_pass(
-                    _KernelLowering if step is typed_passes.NativeLowering else step, description
-                )
-        manager.finalize()
-        return [manager]
+        if not self.state.flags.nrt:  # The remembered answers are for code that counts no references.
+            memoise_contexts(self.state)
+        return [_PassManager("fastbag")]
