@@ -64,9 +64,8 @@ class KernelLower(lowering.Lower):
         dominators = analysis.compute_cfg_from_blocks(blocks).dominators()
         for label, names in analysis.compute_use_defs(blocks).usemap.items():
             for name in names & homes.keys():
-                if homes[name] >= label or homes[name] not in dominators.get(
-                    label, ()
-                ):  # Blocks are lowered in order.
+                # Blocks are lowered in the order of their labels.
+                if homes[name] >= label or homes[name] not in dominators.get(label, ()):
                     del homes[name]
         self._singly_assigned_vars = homes.keys() - analysis.must_use_alloca(blocks)
         self._blk_local_varmap: dict[str, Any] = {}
