@@ -86,7 +86,8 @@ def define_entry(context: Any, task: Any, job_type: Any) -> Any:
     )
     entry.linkage = "internal"
     builder = ir.IRBuilder(entry.append_basic_block())
-    python = context.get_python_api(builder)
+    # A frame outlives the call that writes it, so it must hold no counted reference.
+    python = context.subtarget(enable_nrt=False).get_python_api(builder)
     _, exception, job, start, stop = entry.args
 
     only_writes = builder.icmp_signed("==", stop, _WORD(_WRITE_FRAME))
