@@ -1,49 +1,108 @@
-"""Calls to tasks by address. A frame is an array that holds a compiled task and its job, whatever their types."""
+"""Calls to tasks by address. A frame is an array that holds a compiled task and its job, whatever their types.
 
+Its first word is the address of a thunk, which calls the task. Each number or pointer in the job has a word after it.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import numba
+import numpy as np
 from llvmlite import ir
-from numba._dispatcher import compute_fingerprint
-from numba.core import cgutils, types
+from numba.core import callconv, cgutils, types
 from numba.extending import intrinsic
 
-from .cache import KERNELS
 from .dtypes import Ints
-from .kernels import kernel
 
 FRAME_WORDS = 512
 
-_addresses: dict[tuple[Any, Any], int] = {}
+# What a task's entry takes. Given `_WRITE_FRAME` as `stop`, it only writes a frame at the address `start`.
+ENTRY_ARGUMENTS = types.pyobject, types.int64, types.int64
+_WRITE_FRAME = -(2**62)
+
 _WORD = ir.IntType(64)
-_THUNK = ir.FunctionType(ir.IntType(1), [_WORD.as_pointer(), _WORD, _WORD])
+# From a place for an exception, a frame, `start` and `stop`, to Numba's status code.
+_THUNK = ir.FunctionType(
+    callconv.errcode_t, [callconv.excinfo_ptr_t.as_pointer(), _WORD.as_pointer(), _WORD, _WORD]
+)
 
 
-@intrinsic
-def _write_frame(typing: Any, frame: Any, address: Any, job: Any) -> Any:
-    """Lay out a thunk's address, the task's address and the job. The thunk unpacks the other two."""
-    argument_types = job, types.int64, types.int64
+def is_task(descriptor: Any) -> bool:
+    return tuple(descriptor.argtypes[1:]) == ENTRY_ARGUMENTS[1:] and descriptor.restype == types.none
 
-    def emit(context: Any, builder: Any, signature: Any, operands: Any) -> None:
-        layout = ir.LiteralStructType([_WORD, _WORD, operands[2].type])
-        if context.get_abi_sizeof(layout) > 8 * FRAME_WORDS:
-            raise TypeError(f"{job} does not fit in a frame")
 
-        thunk = ir.Function(builder.module, _THUNK, builder.module.get_unique_name("thunk"))
-        thunk.linkage = "internal"
-        body = ir.IRBuilder(thunk.append_basic_block())
-        stored = body.load(body.bitcast(thunk.args[0], layout.as_pointer()), align=8)
-        task_type = context.call_conv.get_function_type(types.none, argument_types)
-        task = body.inttoptr(body.extract_value(stored, 1), task_type.as_pointer())
-        arguments = body.extract_value(stored, 2), *thunk.args[1:]
-        status, _ = context.call_conv.call_function(body, task, types.none, argument_types, arguments)
-        body.ret(status.is_error)
+def _word(builder: Any, frame: Any, position: int, kind: Any) -> Any:
+    return builder.bitcast(builder.gep(frame, [_WORD(position)]), kind.as_pointer())
 
-        data = context.make_array(frame)(context, builder, operands[0]).data
-        contents = cgutils.make_anonymous_struct(builder, [builder.ptrtoint(thunk, _WORD), *operands[1:]])
-        builder.store(contents, builder.bitcast(data, layout.as_pointer()), align=8)
 
-    return types.none(frame, address, job), emit
+def _define_thunk(task: Any) -> Any:
+    thunk = ir.Function(task.module, _THUNK, f"{task.name}.thunk")
+    thunk.linkage = "internal"
+    builder = ir.IRBuilder(thunk.append_basic_block())
+    exception, frame, start, stop = thunk.args
+    result, _, *fields, _, _ = task.function_type.args
+    job = [builder.load(_word(builder, frame, k, kind)) for k, kind in enumerate(fields, 1)]
+    builder.ret(
+        builder.call(task, [builder.alloca(result.pointee), exception, *job, start, stop], attrs=["noinline"])
+    )
+    return thunk
+
+
+def _members(python: Any, kind: Any, value: Any) -> Iterator[tuple[Any, Any]]:
+    """The type and the object of everything in nested tuples."""
+    if isinstance(kind, types.BaseTuple):
+        for k, member in enumerate(kind):
+            yield from _members(python, member, python.tuple_getitem(value, k))
+    else:
+        yield kind, value
+
+
+def _unbox_job(context: Any, python: Any, kind: Any, job: Any, frame: Any) -> Any:
+    """Returns whether that failed. Numba's code for this would check again what the dispatcher has just typed."""
+    builder, position, has_failed = python.builder, 1, cgutils.false_bit
+    for member, value in _members(python, kind, job):
+        packer = context.get_arg_packer([member])
+        if isinstance(
+            member, types.Array
+        ):  # This writes the array's fields, a word each, and takes no reference.
+            python.numba_array_adaptor(value, _word(builder, frame, position, cgutils.int8_t))
+        else:
+            native = python.to_native_value(member, value)
+            if native.cleanup or any(context.get_abi_sizeof(each) > 8 for each in packer.argument_types):
+                raise TypeError(f"a job cannot hold a {member}")
+            for k, field in enumerate(packer.as_arguments(builder, [native.value]), position):
+                builder.store(field, _word(builder, frame, k, field.type))
+            has_failed = builder.or_(has_failed, native.is_error)
+        position += len(packer.argument_types)
+    if position > FRAME_WORDS:
+        raise TypeError(f"{kind} does not fit in a frame")
+    return has_failed
+
+
+def define_entry(context: Any, task: Any, job_type: Any) -> Any:
+    """What Python calls, with the GIL, in place of `task`. One reader of the job serves direct calls and threads."""
+    convention, thunk = context.call_conv, _define_thunk(task)
+    entry = ir.Function(
+        task.module, convention.get_function_type(types.none, ENTRY_ARGUMENTS), f"{task.name}.entry"
+    )
+    entry.linkage = "internal"
+    builder = ir.IRBuilder(entry.append_basic_block())
+    # A frame outlives the call that writes it, so it must hold no counted reference.
+    python = context.subtarget(enable_nrt=False).get_python_api(builder)
+    _, exception, job, start, stop = entry.args
+
+    only_writes = builder.icmp_signed("==", stop, _WORD(_WRITE_FRAME))
+    on_stack = builder.alloca(_WORD, FRAME_WORDS)
+    frame = builder.select(only_writes, builder.inttoptr(start, on_stack.type), on_stack)
+    builder.store(builder.ptrtoint(thunk, _WORD), frame)
+    with builder.if_then(_unbox_job(context, python, job_type, job, frame)):
+        convention.return_exc(builder)
+    with builder.if_then(only_writes):
+        convention.return_native_none(builder)
+    thread = python.save_thread()
+    code = builder.call(thunk, [exception, frame, start, stop], attrs=["noinline"])
+    python.restore_thread(thread)
+    builder.ret(code)
+    return entry
 
 
 @intrinsic
@@ -53,33 +112,19 @@ def task_raises(typing: Any, frame: Any, start: Any, stop: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
         data = context.make_array(frame)(context, builder, operands[0]).data
         thunk = builder.inttoptr(builder.load(data), _THUNK.as_pointer())
-        return builder.call(thunk, [data, *operands[1:]])
+        exception = cgutils.alloca_once(builder, callconv.excinfo_ptr_t)
+        code = builder.call(thunk, [exception, data, *operands[1:]])
+        return context.call_conv._get_return_status(builder, code, builder.load(exception)).is_error
 
     return types.boolean(frame, types.int64, types.int64), emit
 
 
-@kernel
-def bind(frame: Ints, address: int, job: Any) -> None:
-    """Store the compiled task at `address` with one worker's job. The caller keeps the job alive."""
-    _write_frame(frame, address, job)
-
-
-def address_of(task: Any, job: Any) -> int:
-    """The address of the machine code of `task` for jobs of this type."""
-    try:
-        key = task, compute_fingerprint(job)  # What Numba dispatches on: far quicker than `typeof`.
-    except NotImplementedError:  # The job holds a user's function.
-        key = task, numba.typeof(job)
-    if key not in _addresses:
-        task(job, 0, 0)  # Compiles the task, or loads it.
-        compiled = task.overloads[numba.typeof(job), types.int64, types.int64]
-        _addresses[key] = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
-    return _addresses[key]
-
-
-def compile_bindings() -> None:
-    """Compile `bind` for the job of every task that has been compiled so far."""
-    for compiled in KERNELS:
-        for job, *others in compiled.signatures:
-            if isinstance(job, types.BaseNamedTuple) and others == [types.int64] * 2:
-                bind.compile((types.int64[::1], types.int64, job))  # type: ignore[attr-defined]
+def make_frames(task: Callable[[Any, int, int], None], jobs: Sequence[Any]) -> Ints:
+    """A frame for each job. The caller keeps the jobs alive."""
+    frames = np.zeros((len(jobs), FRAME_WORDS), np.int64)
+    first = frames.ctypes.data
+    for k, job in enumerate(jobs):
+        task(job, first + k * frames.strides[0], _WRITE_FRAME)
+    if not frames[0, 0]:
+        raise TypeError(f"{task} is not a kernel that takes a job and a range and returns nothing")
+    return frames

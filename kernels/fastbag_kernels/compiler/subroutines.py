@@ -12,6 +12,7 @@ from numba.core.typing import templates
 from numba.extending import intrinsic, lower_builtin
 
 from .kernels import Function
+from .pipeline import KernelCompiler
 
 # Most loops here are short. Unrolling adds a second loop for the remainder, and so a mispredicted exit.
 _KEEP_ROLLED = "llvm.loop.unroll.runtime.disable"
@@ -63,9 +64,11 @@ def _compile(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
     flags.fastmath = cpu_options.FastMathOptions(False)  # Or a user's caller would pass on its own.
     context = cpu_target.target_context
     library = _LinkOnlyLibrary(context.codegen(), function.__qualname__)
-    return compiler.compile_extra(
-        cpu_target.typing_context, context, function, arguments, None, flags, {}, library=library
+    result = compiler.compile_extra(
+        cpu_target.typing_context, context, function, arguments, None, flags, {}, library, KernelCompiler
     )
+    result.fndesc.typemap = result.fndesc.calltypes = None  # Lets the function's IR be freed.
+    return result._replace(type_annotation=None, call_helper=None, metadata=None)
 
 
 def subroutine(function: Function) -> Function:
