@@ -17,6 +17,13 @@ _MULTIPLIER, _INCREMENT = (
 )  # Knuth's constants for MMIX.
 
 
+@subroutine
+def draw_position(key: Word, n_drawn: int, n_features: int) -> tuple[Word, int]:
+    """The advanced key, and the position that a shuffle swaps with position `n_drawn`."""
+    key = key * _MULTIPLIER + _INCREMENT
+    return key, uint64(n_drawn + take(key, n_features - n_drawn)[0])
+
+
 class FeatureSampler(NamedTuple):
     """A Fisher-Yates shuffle that stops early, and is undone after each node.
 
@@ -49,8 +56,8 @@ class FeatureSampler(NamedTuple):
 
         Nodes are visited from left to right, so one that starts before an earlier one's end lies inside it.
         """
-        key = key * _MULTIPLIER + _INCREMENT
-        here, there = uint64(n_drawn), uint64(n_drawn + take(key, len(features) - n_drawn)[0])
+        key, there = draw_position(key, n_drawn, len(features))
+        here = uint64(n_drawn)
         feature = features[self.pool[there]]
         self.pool[there], self.swaps[here] = self.pool[here], there
         if start >= self.constant_until[feature]:
