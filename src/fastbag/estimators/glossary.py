@@ -92,9 +92,9 @@ ENSEMBLE = entries("""
     """)
 
 ARGUMENTS = entries("""
-    X : array-like, data frame or sparse matrix of shape (n_rows, n_features)
-        The features. A frame may hold text, categories and times, and NaN is a missing value. After a fit, X
-        must have the columns of that fit.
+    X : array-like, data frame, dict or sparse matrix of shape (n_rows, n_features)
+        The features. A frame may hold text, categories and times, and NaN is a missing value. So may a dict of
+        columns, a dict that is one row, or a list of those. After a fit, X must have the columns of that fit.
     y : array-like of shape (n_rows,) or (n_rows, n_outputs)
         The targets: numbers for a regressor, and labels of any hashable type for a classifier.
     NotFittedError

@@ -23,8 +23,17 @@ KINDS = NUMBERS, LABELS, DATES, INSTANTS, DURATIONS, TIMES
 NUMBER_TYPES = numbers.Real, decimal.Decimal, np.bool_
 FEW_ROWS = 32  # Python goes through this many cells before another library has got ready to.
 FEW_CATEGORIES = 20
+TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 _ARRAY_KINDS = {"M": DATES, "m": DURATIONS} | dict.fromkeys("biuf", NUMBERS)
+
+
+class Ticks(NamedTuple):
+    """One time as a whole number, which keeps the nanoseconds that Python's own types would drop."""
+
+    kind: str
+    n_ticks: int
+    a_second: int  # The ticks in one.
 
 
 class Cells(NamedTuple):
@@ -61,10 +70,12 @@ def read_series(series: Any) -> Cells:
             series = nw.new_series("", series.to_arrow().cast("time64[ns]"), backend="pyarrow")
         return Cells(TIMES, series.cast(nw.Int64).to_numpy().astype("m8[ns]"))
     if dtype.is_nested():
+        if series.null_count() == len(series):
+            return classify([], np.full(len(series), -1))
         raise TypeError(f"it has type {dtype}, with several values a row")
-    cells = classify(*_factorise(series))
+    cells = read_labels(*_factorise(series))
     if dtype not in (nw.Categorical, nw.Enum):
-        return cells._replace(is_categorical=cells.kind == LABELS)
+        return cells
     return cells._replace(is_categorical=True, is_declared=True, levels=_ordered_levels(series))
 
 
@@ -103,11 +114,11 @@ def _factorise(series: Any) -> tuple[list[Any], Array]:
 
     native = series.to_native()
     if series.dtype in (nw.Decimal, nw.Unknown) and _is_arrow(series):  # Arrow cannot hash them all.
-        return _factorise_objects(series.to_arrow().to_pylist())
+        return factorise_objects(series.to_arrow().to_pylist())
     if series.implementation.is_pandas_like():
         return _factorise_pandas(native)
     if len(series) <= FEW_ROWS or series.dtype == nw.Object:
-        return _factorise_objects(series.to_list())
+        return factorise_objects(series.to_list())
     if series.null_count() == len(series):
         return [], np.full(len(series), -1)
     if series.implementation.is_pyarrow():
@@ -116,8 +127,13 @@ def _factorise(series: Any) -> tuple[list[Any], Array]:
         distinct = encoded.dictionary.to_pylist()
         used = np.flatnonzero(np.bincount(codes + 1, minlength=len(distinct) + 1)[1:])
         return select(distinct, codes, used.tolist())
-    present = native.unique().drop_nulls()
-    codes = native.replace_strict(present, np.arange(len(present)), default=-1)
+    present = native.unique(maintain_order=True).drop_nulls()
+    if series.dtype == nw.String:
+        import polars
+
+        codes = native.cast(polars.Enum(present)).to_physical().cast(polars.Int64).fill_null(-1)
+    else:
+        codes = native.replace_strict(present, np.arange(len(present)), default=-1)
     return present.to_list(), codes.to_numpy()
 
 
@@ -127,13 +143,19 @@ def read_array(array: Array, is_categorical: bool = False) -> Cells:
         return Cells(kind, np.asarray(array))
     if not is_categorical and (floats := plain_numbers(array)) is not None:
         return Cells(NUMBERS, floats)
-    cells = classify(*_factorise_objects(array.tolist()))
+    cells = classify(*factorise_objects(array.tolist()))
     try:
         if cells.kind == LABELS:
             cells.values.astype(np.float64)
     except (TypeError, ValueError):
         return cells._replace(is_categorical=True)
     return cells._replace(is_categorical=any(map(has_leading_zero, cells.values.tolist())))
+
+
+def read_labels(distinct: list[Any], codes: Array) -> Cells:
+    """A column of a frame whose type does not say what it holds."""
+    cells = classify(distinct, codes)
+    return cells._replace(is_categorical=cells.kind == LABELS)
 
 
 def has_leading_zero(value: Any) -> bool:
@@ -143,12 +165,14 @@ def has_leading_zero(value: Any) -> bool:
 
 def plain_numbers(objects: Any) -> Array | None:
     """The doubles that a column of objects plainly holds, if it does, which saves classifying each of them."""
+    if len(objects) and type(objects[0]) is str:
+        return None
     values = objects.tolist()
     is_plain = PLAIN.issuperset(map(type, values)) and not all(map(is_missing, values))
     return np.array(values, np.float64) if is_plain else None
 
 
-def _factorise_objects(values: list[Any]) -> tuple[list[Any], Array]:
+def factorise_objects(values: list[Any]) -> tuple[list[Any], Array]:
     try:
         code_of = {value: code for code, value in enumerate(dict.fromkeys(values))}
     except TypeError as error:
@@ -171,14 +195,14 @@ def classify(distinct: list[Any], codes: Array) -> Cells:
         return Cells(LABELS, np.array(distinct, object), codes)
     present = [code for code, value in enumerate(distinct) if not is_missing(value)]
     distinct, codes = select(distinct, codes, present)
-    kinds = set(map(_kind_of, distinct))
+    kinds = set(map(kind_of, distinct))
     kind = kinds.pop() if len(kinds) == 1 else LABELS
     if kind in (NUMBERS, LABELS):
         return Cells(kind, np.fromiter(distinct, object, len(distinct)), codes)
-    return Cells(kind, np.array(list(map(_as_numpy_time, distinct))), codes)
+    return Cells(kind, np.array(list(map(as_numpy_time, distinct))), codes)
 
 
-def _kind_of(value: Any) -> str:
+def kind_of(value: Any) -> str:
     if isinstance(value, datetime.timedelta | np.timedelta64):  # NumPy counts the second as a number.
         return DURATIONS
     if isinstance(value, NUMBER_TYPES):
@@ -190,7 +214,7 @@ def _kind_of(value: Any) -> str:
     return TIMES if isinstance(value, datetime.time) else LABELS
 
 
-def _as_numpy_time(value: Any) -> Any:
+def as_numpy_time(value: Any) -> Any:
     value = getattr(value, "start_time", value)
     if hasattr(value, "asm8"):  # pandas' own, which may have nanoseconds.
         return value.asm8

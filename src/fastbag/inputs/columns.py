@@ -68,7 +68,7 @@ class Column:
         origin, is_ordered = _origin(cells.values), cells.levels is not None
         if cells.levels is None:
             distinct = set(_categories_in(cells, origin, True)[0]) - {""}
-            categories = sorted(distinct, key=lambda each: (_family(each), each))
+            categories = sorted(distinct, key=lambda each: (family_of(each), each))
         else:
             listed, places = _categories_in(classify(cells.levels, np.arange(0)), origin, True)
             categories = [each for each in dict.fromkeys(listed[k] for k in places.tolist()) if each != ""]
@@ -100,11 +100,11 @@ class Column:
         if cells.kind != self.kind and {cells.kind, self.kind} != {LABELS, NUMBERS}:
             raise self._mismatch(cells)
         distinct, codes = _categories_in(cells, self.origin, self.is_normalised)
-        if distinct and self._families.isdisjoint(map(_family, distinct)):
+        if distinct and self.families.isdisjoint(map(family_of, distinct)):
             raise self._mismatch(cells)
-        positions = np.array([self._position_of.get(each, np.nan) for each in distinct] + [np.nan])
+        positions = np.array([self.position_of.get(each, np.nan) for each in distinct] + [np.nan])
         if self.is_exhaustive and not (
-            _is_held_out.get() or any(each in self._position_of for each in distinct)
+            _is_held_out.get() or any(each in self.position_of for each in distinct)
         ):
             self._refuse_unseen(distinct, cells.spread(codes))
         return positions[codes]
@@ -124,12 +124,12 @@ class Column:
         return ValueError(f"it holds {cells.kind}, but in fit it held {self.kind}")
 
     @functools.cached_property
-    def _position_of(self) -> dict[Category, int]:
+    def position_of(self) -> dict[Category, int]:
         return {category: position for position, category in enumerate(self.categories or ())}
 
     @functools.cached_property
-    def _families(self) -> set[int]:
-        return set(map(_family, self.categories or ()))
+    def families(self) -> set[int]:
+        return set(map(family_of, self.categories or ()))
 
     def to_state(self) -> dict[str, Any]:
         listed = [list(each) if isinstance(each, tuple) else each for each in self.categories or ()]
@@ -158,7 +158,7 @@ def _is_saved_category(value: Any) -> bool:
     return type(value) in (str, int, float) or (type(value) is list and list(map(type, value)) == [str])
 
 
-def _family(category: Category) -> int:
+def family_of(category: Category) -> int:
     return 1 if isinstance(category, str) else 2 if isinstance(category, tuple) else 0
 
 
@@ -166,20 +166,19 @@ def _categories_in(cells: Cells, origin: int, is_normalised: bool) -> tuple[list
     """The categories, with few repeats, and for each of `cells.values` its position among them or after them all."""
     values = cells.values
     if values.dtype.kind == "O":
-        categories = list(map(_as_category, values.tolist()))
-        if is_normalised:
-            categories = [
-                unicodedata.normalize("NFC", each.strip()) if type(each) is str else each
-                for each in categories
-            ]
-        return categories, np.arange(len(values))
+        categories = list(map(as_category, values.tolist()))
+        return list(map(normalised, categories)) if is_normalised else categories, np.arange(len(values))
     values = _as_numbers(values, origin)
     distinct = np.unique(values) if len(values) > FEW_ROWS else np.sort(values)  # Repeats do no harm.
     distinct = distinct[distinct == distinct]
-    return list(map(_as_category, distinct.tolist())), distinct.searchsorted(values)
+    return list(map(as_category, distinct.tolist())), distinct.searchsorted(values)
 
 
-def _as_category(value: Any) -> Category:
+def normalised(category: Category) -> Category:
+    return unicodedata.normalize("NFC", category.strip()) if type(category) is str else category
+
+
+def as_category(value: Any) -> Category:
     if isinstance(value, str):
         return str.__str__(value)  # Plain text, even for a member of an enumeration.
     number: Any = value

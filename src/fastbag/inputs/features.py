@@ -11,10 +11,12 @@ from fastbag_kernels.compiler.dtypes import Array, Int32s
 from fastbag_kernels.sparse.table import SparseTable
 from fastbag_kernels.trees.table import Table
 
-from .cells import LABELS, NUMBERS, Cells, read_array
+from .cells import FEW_ROWS, LABELS, NUMBERS, Cells, read_array
 from .columns import Column
-from .frames import FrameSource, PandasSource, open_frame
+from .dicts import open_dicts
+from .frames import PandasSource, open_frame
 from .parameters import MAX_ROWS, check_integer, is_integer
+from .plain import Encoder, encode_labels, encode_lists, encoder_of
 from .rows import refuse_infinity
 from .sources import ArraySource, Source, SparseSource, is_matrix
 from .sparse import is_sparse, rows_of
@@ -44,7 +46,7 @@ class Schema:
     def learn(
         cls, X: Any, categorical_features: CategoricalFeatures = "from_dtype"
     ) -> tuple["Schema", Table]:
-        source = _open_source(X, is_fitting=True)
+        source = _open_source(X, None)
         chosen = _chosen_features(categorical_features, source)
         n_features, columns = source.shape[1], {}
         if isinstance(source, SparseSource):
@@ -68,22 +70,48 @@ class Schema:
     def read(self, X: Any, model: str) -> Table:
         if is_matrix(X) and X.shape[1:] == (self.n_features,) and 0 < len(X) <= MAX_ROWS and not self.columns:
             return table_of(X)  # As below, but the way there would be a tenth of predicting one row.
-        source = _open_source(X, is_fitting=False)
+        source = _open_source(X, self.names)
         self.require_match(source.names, source.shape[1], model)
         if isinstance(source, SparseSource):
             if self.columns:
                 raise ValueError(f"X cannot be sparse, since {model} was fitted on categories or times")
             return source.table()
-        matrix, features = _start_matrix(source, self.columns)
+        matrix, features = self._start_reading(source)
         for feature in features:
-            column = self.columns.get(feature, NUMERIC)
             try:
-                matrix[:, feature] = column.encode(source.cells(feature, column.categories is not None))
+                matrix[:, feature] = self._encode(source, feature)
             except (TypeError, ValueError) as error:
                 raise _naming_the_column(error, source, feature) from None
-        if isinstance(source, FrameSource) or self.columns:  # Walking down trees is faster along rows.
+        if not isinstance(source, ArraySource) or self.columns:  # Walking down trees is faster along rows.
             matrix = np.ascontiguousarray(matrix)
         return table_of(matrix, self.n_categories)
+
+    def _start_reading(self, source: Source) -> tuple[Array, Iterable[int]]:
+        """As `_start_matrix`, but with the plain cells of a few rows written already."""
+        if source.shape[0] <= FEW_ROWS:
+            if not self.columns and (numbers := source.numbers()) is not None:
+                return numbers, ()
+            if (lists := source.lists(self._timed)) is not None:
+                return encode_lists(self._encoders, lists, source.shape[0])
+        return _start_matrix(source, self.columns)
+
+    def _encode(self, source: Source, feature: int) -> Array:
+        column = self.columns.get(feature, NUMERIC)
+        labels = None if column.categories is None else source.labels(feature)
+        if labels is not None and (numbers := encode_labels(self._encoders[feature], *labels)) is not None:
+            return numbers
+        return column.encode(source.cells(feature, column.categories is not None))
+
+    @functools.cached_property
+    def _encoders(self) -> list[Encoder]:
+        return [encoder_of(self.columns.get(feature, NUMERIC)) for feature in range(self.n_features)]
+
+    @functools.cached_property
+    def _timed(self) -> list[int]:
+        return [feature for feature, column in self.columns.items() if column.kind not in (NUMBERS, LABELS)]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name[0] != "_"}
 
     def read_encoded(self, X: Any, model: str) -> Table:
         """Rows in which categories and times are numbers already."""
@@ -161,8 +189,10 @@ class Schema:
         return cls(n_features, None if names is None else tuple(names), columns, *flags)
 
 
-def _open_source(X: Any, *, is_fitting: bool) -> Source:
-    source = open_frame("X", X) or (SparseSource(X) if is_sparse(X) else ArraySource(X))
+def _open_source(X: Any, fitted: tuple[str, ...] | None) -> Source:
+    source = open_frame("X", X) or (
+        SparseSource(X) if is_sparse(X) else open_dicts(X, fitted) or ArraySource(X)
+    )
     if len(shape := source.shape) != 2:
         raise ValueError(
             f"X must be 2-d, rows by features, got shape {shape}. Reshape your data with "
@@ -173,7 +203,7 @@ def _open_source(X: Any, *, is_fitting: bool) -> Source:
             raise ValueError(f"X has 0 {what}(s) (shape={shape}) while a minimum of 1 is required.")
         if size > limit:
             raise ValueError(f"X has {size:,} {what}s, and the limit is {limit:,}")
-    return source.simplified(is_fitting) if isinstance(source, PandasSource) else source
+    return source.simplified() if isinstance(source, PandasSource) else source
 
 
 def _chosen_features(choice: CategoricalFeatures, source: Source) -> set[int] | None:

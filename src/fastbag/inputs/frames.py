@@ -12,21 +12,37 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array
 
-from .cells import FEW_ROWS, NUMBERS, Cells, plain_numbers, read_series
+from .cells import (
+    DATES,
+    DURATIONS,
+    INSTANTS,
+    NUMBERS,
+    TICKS_A_SECOND,
+    TIMES,
+    Cells,
+    Ticks,
+    factorise_objects,
+    plain_numbers,
+    read_labels,
+    read_series,
+)
+from .native import blocks_of, factorise_array, factorise_arrow, list_array, list_arrow, list_labels
 from .rows import as_native, is_too_wide
-from .sources import ArraySource, Source, SparseSource, as_matrix
+from .sources import Source, SparseSource, as_matrix
+
+LISTED_ROWS = 3000  # Python looks up this many labels before Polars has got ready to.
 
 
 class FrameSource(Source):
     def __init__(self, name: str, frame: Any, labels: list[Any]) -> None:
         if len(set(labels)) < len(labels):
             raise ValueError(f"{name} has several columns named {Counter(labels).most_common(1)[0][0]!r}")
-        self.frame, self.labels, self.shape, self.names = frame, labels, frame.shape, names_of(labels)
+        self.frame, self.keys, self.shape, self.names = frame, labels, frame.shape, names_of(labels)
 
     def series(self, feature: int) -> Any:
-        return self.frame[self.labels[feature]]
+        return self.frame[self.keys[feature]]
 
-    def _numbers_in(self, series: Any) -> Array | None:
+    def _numbers_in(self, feature: int) -> Array | None:
         """Its values, with NaN for gaps, if they are plain numbers."""
         raise NotImplementedError
 
@@ -37,40 +53,56 @@ class FrameSource(Source):
         return nw.from_native(self.frame)
 
     def cells(self, feature: int, is_categorical: bool) -> Cells:
-        if is_categorical or (numbers := self._numbers_in(self.series(feature))) is None:
-            return read_series(self._in_narwhals.get_column(self.labels[feature]))
+        if is_categorical or (numbers := self._numbers_in(feature)) is None:
+            return self._other_cells(feature)
         return Cells(NUMBERS, numbers)
+
+    def _other_cells(self, feature: int) -> Cells:
+        return read_series(self._in_narwhals.get_column(self.keys[feature]))
 
 
 class PandasSource(FrameSource):
-    def __init__(self, name: str, frame: Any, labels: list[Any]) -> None:
-        super().__init__(name, frame, labels)
-        self.dtypes = set(frame.dtypes.tolist())
-        self.is_sparse = {getattr(dtype, "fill_value", None) for dtype in self.dtypes} == {0}
-        self.is_numeric = not self.is_sparse and all(dtype.kind in "biuf" for dtype in self.dtypes)
+    def __init__(self, name: str, frame: Any) -> None:
+        super().__init__(name, frame, list_labels(frame.columns))
+        self.blocks, self.places = blocks_of(frame)
 
-    def simplified(self, is_fitting: bool) -> Source:
-        if self.is_sparse:  # As `get_dummies` can give.
-            dtype = type(next(iter(self.dtypes)))(float, 0.0)
-            return SparseSource(self.frame.astype(dtype).sparse.to_coo(), self.names)
-        if is_fitting or self.is_numeric or len(self.frame) > FEW_ROWS:
+    def simplified(self) -> Source:
+        """As a sparse matrix if all the columns are sparse, as `get_dummies` can give."""
+        if not self._is_sparse():
             return self
-        if any(
-            str(dtype).startswith("extension<") for dtype in self.dtypes
-        ):  # pandas would drop Arrow's type.
-            return self
-        # Only a fit needs the columns' types, and a few rows convert faster than pandas hands out its columns.
-        source = ArraySource(self.frame.to_numpy(object))
-        source.names = self.names
-        return source
+        dtype = type(self.blocks[0].dtype)(float, 0.0)
+        return SparseSource(self.frame.astype(dtype).sparse.to_coo(), self.names)
+
+    def _is_sparse(self) -> bool:
+        return all(getattr(block.dtype, "fill_value", None) in {0} for block in self.blocks)
+
+    def _array(self, feature: int) -> Any:
+        number, position = self.places[feature]
+        return block if (block := self.blocks[number]).ndim == 1 else block[position]
 
     def numbers(self) -> Array | None:
-        return as_matrix(_floats_in(self.frame, self.dtypes)) if self.is_numeric else None
+        dtypes = {block.dtype for block in self.blocks}
+        if self._is_sparse() or not all(dtype.kind in "biuf" for dtype in dtypes):
+            return None
+        return as_matrix(_floats_in(self.frame, dtypes))
 
-    def _numbers_in(self, series: Any) -> Array | None:
-        if series.dtype == object:
-            return plain_numbers(series)
-        return _floats_in(series, {series.dtype}) if series.dtype.kind in "biuf" else None
+    def _numbers_in(self, feature: int) -> Array | None:
+        if not isinstance(array := self._array(feature), np.ndarray):
+            return array.to_numpy(np.float64, na_value=np.nan) if array.dtype.kind in "biuf" else None
+        return (
+            array if array.dtype.kind in "biuf" else plain_numbers(array) if array.dtype == object else None
+        )
+
+    def lists(self, timed: Sequence[int]) -> Sequence[Any]:
+        lists = [block.tolist() if block.ndim == 2 else [list_array(block)] for block in self.blocks]
+        return [lists[number][position] for number, position in self.places]
+
+    def labels(self, feature: int) -> tuple[list[Any], Array] | None:
+        return factorise_array(self._array(feature))
+
+    def _other_cells(self, feature: int) -> Cells:
+        labels = None if hasattr(self._array(feature), "categories") else self.labels(feature)
+        return super()._other_cells(feature) if labels is None else read_labels(*labels)
 
 
 def _floats_in(data: Any, dtypes: set[Any]) -> Array:
@@ -86,8 +118,39 @@ class PolarsSource(FrameSource):
     def series(self, feature: int) -> Any:
         return self.frame.to_series(feature)
 
-    def _numbers_in(self, series: Any) -> Array | None:
+    def _numbers_in(self, feature: int) -> Array | None:
+        series = self.series(feature)
         return series.to_numpy() if _fits_numpy(series.dtype) else None
+
+    def lists(self, timed: Sequence[int]) -> Sequence[Any]:
+        frame, clocks = self.frame.clone() if timed else self.frame, {}
+        for feature in timed:
+            if clock := _clock_of((series := frame.to_series(feature)).dtype):
+                frame.replace_column(feature, series.to_physical())
+                clocks[feature] = clock
+        lists: list[Any] = list(zip(*frame.rows(), strict=True))
+        for feature, (kind, unit) in clocks.items():
+            lists[feature] = [
+                n if n is None else Ticks(kind, n, TICKS_A_SECOND[unit]) for n in lists[feature]
+            ]
+        return lists
+
+    def labels(self, feature: int) -> tuple[list[Any], Array] | None:
+        series = self.series(feature)
+        is_text = type(series.dtype).__name__ in ("String", "Categorical", "Enum")
+        return factorise_objects(series.to_list()) if is_text and len(series) <= LISTED_ROWS else None
+
+
+def _clock_of(dtype: Any) -> tuple[str, str] | None:
+    """The kind of time that a Polars type holds as a number of ticks, and their unit."""
+    match type(dtype).__name__:
+        case "Datetime":
+            return DATES if dtype.time_zone is None else INSTANTS, dtype.time_unit
+        case "Duration":
+            return DURATIONS, dtype.time_unit
+        case "Time":
+            return TIMES, "ns"
+    return None
 
 
 def _fits_numpy(dtype: Any) -> bool:
@@ -98,21 +161,28 @@ class ArrowSource(FrameSource):
     def series(self, feature: int) -> Any:
         return self.frame.column(feature)
 
-    def _numbers_in(self, series: Any) -> Array | None:
+    def _numbers_in(self, feature: int) -> Array | None:
         from pyarrow import types
 
+        series = self.series(feature)
         return series.to_numpy() if types.is_floating(series.type) or types.is_integer(series.type) else None
+
+    def lists(self, timed: Sequence[int]) -> Sequence[Any]:
+        return list(map(list_arrow, self.frame.columns))
+
+    def labels(self, feature: int) -> tuple[list[Any], Array] | None:
+        return factorise_arrow(self.series(feature))
 
 
 def open_frame(name: str, data: Any) -> FrameSource | None:
     """None if `data` is no frame."""
-    if isinstance(data, (np.ndarray, list, tuple)):
+    if isinstance(data, (np.ndarray, list, tuple, dict)):
         return None
     from narwhals import dependencies  # Not at the top, since arrays never need it.
 
     data = as_native(data)
     if dependencies.is_pandas_like_dataframe(data):
-        return PandasSource(name, data, data.columns.tolist())
+        return PandasSource(name, data)
     if dependencies.is_polars_dataframe(data):
         return PolarsSource(name, data, data.columns)
     if type(data).__name__ == "RecordBatch":
@@ -126,5 +196,7 @@ def open_frame(name: str, data: Any) -> FrameSource | None:
 
 def names_of(labels: Sequence[Any]) -> tuple[str, ...] | None:
     """As in scikit-learn, columns have names only if all are text."""
-    is_text = labels and all(issubclass(kind, str) for kind in set(map(type, labels)))
+    if (types := set(map(type, labels))) == {str}:
+        return tuple(labels)
+    is_text = labels and all(issubclass(kind, str) for kind in types)
     return tuple(map(str, labels)) if is_text else None

@@ -1,5 +1,6 @@
 """X in the form that it came in, from which a `Schema` reads all the numbers at once or a column at a time."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,17 @@ class Source:
     def cells(self, feature: int, is_categorical: bool) -> Cells:
         raise NotImplementedError
 
+    def lists(self, timed: Sequence[int]) -> Sequence[Any] | None:
+        """For few rows: each feature's cells as Python objects, or None where those would lose anything.
+
+        `timed` lists the features that should hold times.
+        """
+        return None
+
+    def labels(self, feature: int) -> tuple[list[Any], Array] | None:
+        """The values and codes of `cells`, unclassified and perhaps with unused values, if that is quicker."""
+        return None
+
 
 def is_matrix(X: Any) -> bool:
     """Whether kernels can read X where it lies: as contiguous float32 or float64."""
@@ -46,6 +58,9 @@ class ArraySource(Source):
 
     def cells(self, feature: int, is_categorical: bool) -> Cells:
         return read_array(self.array[:, feature], is_categorical)
+
+    def lists(self, timed: Sequence[int]) -> Sequence[Any] | None:
+        return self.array.T.tolist() if self.array.dtype.kind in "biufOU" else None
 
 
 class SparseSource(Source):

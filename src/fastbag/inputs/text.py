@@ -15,12 +15,12 @@ MOST_EXAMINED = 1000  # Distinct values, to judge a column by.
 USUAL_SHARE = 0.8
 
 _GAP = re.compile(r"|[?.–—-]+|#?n/?a|nan|nat|null|none", re.IGNORECASE)
-_DECIMAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
+DECIMAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
 _DIGITS = r"(\d{1,3}([,.'\u2019\s]\d{2,3})+|\d+)([.,]\d+)?"
 _UNIT = r"\s?[%$€£¥]|\s[a-zµ°][a-zA-Z/²³]{0,7}"
 _AMOUNT = re.compile(rf"[(+\u2212-]?[$€£¥]?\s?-?({_DIGITS}([eE][+-]?\d+)?|[.,]\d+)({_UNIT})?[)-]?")
 _PUNCTUATED = re.compile(r"[.,]\d")
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?(?P<zone>Z|[+-]\d\d:?\d\d)?)?")
+ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?(?P<zone>Z|[+-]\d\d:?\d\d)?)?")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY_IN_DIGITS = r"\d{4}([-/.]\d\d?){2}|(\d\d?[-/.]){2}\d{4}|(\d\d?/){2}\d\d"
 _DAY_IN_WORDS = rf"(\d\d?[ -]{_MONTH}|{_MONTH} \d\d?,?)[ -]\d{{2,4}}"
@@ -51,7 +51,7 @@ def read_dates(cells: Cells) -> Cells:
     """Labels that are all dates or datetimes in ISO 8601, as those. Any others are left as they are."""
     filled, matches = without_blanks(cells), []
     for value in filled.values.tolist():
-        if not (match := isinstance(value, str) and _ISO_DATE.fullmatch(value.strip())):
+        if not (match := isinstance(value, str) and ISO_DATE.fullmatch(value.strip())):
             return cells
         matches.append(match)
     try:
@@ -72,22 +72,22 @@ def read_numbers(cells: Cells) -> Cells:
     are_many = len(present) > FEW_CATEGORIES
     for pattern in (_DATE, _OTHER_TIME) if are_many else (_DATE,):
         if _are_usual(pattern, present):
-            _refuse(cells, "dates or times", _ISO_DATE, _TO_TIME)
+            _refuse(cells, "dates or times", ISO_DATE, _TO_TIME)
     if not _are_usual(_AMOUNT, present) or not (are_many or all(map(_AMOUNT.fullmatch, present))):
         return cells
     if not any(map(_PUNCTUATED.search, present)):
         # Whole numbers may well be codes, and a few of them lose nothing as categories.
-        has_stray_mark = len(present) < len(texts) and all(map(_DECIMAL.fullmatch, present))
+        has_stray_mark = len(present) < len(texts) and all(map(DECIMAL.fullmatch, present))
         if any(map(has_leading_zero, present)) or not (are_many or has_stray_mark):
             return cells
     else:
         filled = without_blanks(cells)
         texts = [str(value).strip() for value in filled.values.tolist()]
-        if all(map(_DECIMAL.fullmatch, texts)) and not any(map(has_leading_zero, texts)):
+        if all(map(DECIMAL.fullmatch, texts)) and not any(map(has_leading_zero, texts)):
             numbers = np.array(texts).astype(np.float64)
             if len(np.unique(numbers)) == len(set(texts)):  # Or they may be versions, such as 1.1 and 1.10.
                 return Cells(NUMBERS, numbers, filled.codes)
-    _refuse(cells, "numbers", _DECIMAL, _TO_NUMBER)
+    _refuse(cells, "numbers", DECIMAL, _TO_NUMBER)
 
 
 def _are_usual(pattern: re.Pattern[str], texts: list[str]) -> bool:
