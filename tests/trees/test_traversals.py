@@ -13,7 +13,7 @@ from fastbag_kernels.trees.traversal import BLOCK, InPlaceTraversal
 
 TRAVERSALS = {
     "in place": lambda table, sizes: (partial(InPlaceTraversal, table), 2),
-    "sketch": lambda table, sizes: (
+    "float32": lambda table, sizes: (
         partial(Float32Traversal.allocate, table, 2 * BLOCK, sizes.most_nodes),
         2,
     ),
@@ -52,10 +52,11 @@ def test_numbers(monkeypatch, traversal, max_depth, share_missing):
 
 
 @pytest.mark.parametrize("max_depth", [2, None])
-def test_categories_and_out_of_bag_rows(monkeypatch, max_depth):
+@pytest.mark.parametrize("share_missing", [0, 0.1])
+def test_categories_and_out_of_bag_rows(monkeypatch, max_depth, share_missing):
     rng = np.random.default_rng(0)
-    X = np.column_stack([rng.integers([2, 30, 31, 32, 70], size=(700, 5)), awkward(rng, 700)])
-    X[rng.random(X.shape) < 0.1] = np.nan
+    X = np.column_stack([rng.integers([2, 70, 63, 64, 65, 400], size=(700, 6)), awkward(rng, 700)])
+    X[rng.random(X.shape) < share_missing] = np.nan
     y, results = rng.random(700), []
     for choose in TRAVERSALS.values():
         monkeypatch.setattr(fitted, "choose_traversal", choose)
@@ -63,9 +64,11 @@ def test_categories_and_out_of_bag_rows(monkeypatch, max_depth):
             40,
             max_depth=max_depth,
             max_features=1,
-            categorical_features=range(5),
+            categorical_features=range(6),
             oob_score=True,
             random_state=0,
         )
-        results.append(np.column_stack([forest.fit(X, y).apply(X[::-1] + 1), forest.oob_prediction_]))
+        tree = fb.DecisionTreeRegressor(max_depth=max_depth, categorical_features=range(6), random_state=0)
+        leaves = [model.fit(X, y).apply(rows) for model in (forest, tree) for rows in (X, X[::-1] + 1)]
+        results.append(np.column_stack([*leaves, forest.oob_prediction_]))
     assert_array_equal(*results)

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from ..compiler import kernel, simd, subroutine
 from ..compiler.dtypes import Array, Floats, Ints, uint64
 from ..compiler.machine import local, trailing_zeros
-from ..trees.nodes import MEAN, Trees
+from ..trees.nodes import MEAN, SECOND_CLASS, Trees
 from ..trees.traversal import BLOCK, N_INTERLEAVED, Traversal, descend
 from ..voting.accumulator import VoteAccumulator
-from ..voting.votes import Totals, add_vote
+from ..voting.votes import Totals, add_shares, add_vote
 
 _PADDED_BLOCK = BLOCK + N_INTERLEAVED
 
@@ -42,6 +42,9 @@ class VotesJob(NamedTuple):
         if self.trees.leaf_kind == MEAN:  # A separate loop is faster, which matters for shallow trees.
             for i in range(n_rows):
                 add_vote(tree, leaves[i], MEAN, False, self.totals, place + i)
+        elif self.trees.leaf_kind == SECOND_CLASS and not self.hard:
+            for i in range(n_rows):
+                add_shares(tree, leaves[i], self.totals, place + i)
         else:
             for i in range(n_rows):
                 add_vote(tree, leaves[i], self.trees.leaf_kind, self.hard, self.totals, place + i)

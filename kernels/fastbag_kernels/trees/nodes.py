@@ -36,6 +36,7 @@ ITEM = np.dtype([("value", "<f8"), ("index", "<u4"), ("n_more", "<i4")], align=T
 SET_BITS = 64
 RANK = np.dtype(np.int32)
 ABSENT = -1  # The rank of a category that is not in a tree's bag.
+FIRST_RANK = 3  # Where the ranks of the first feature with more than SET_BITS categories start.
 NO_CHILD = -1  # A leaf's child in `children_left`, as in scikit-learn.
 _PLACEHOLDER = 0  # Among real nodes, only a root can have this `child`.
 
@@ -190,6 +191,12 @@ def unpack_pair(value: float) -> tuple[int, int]:
     """Undoes `pack_pair`. The first integer is negative if `value` points to a list instead."""
     word = int64(np.float64(value).view(np.int64))
     return word >> 32, word & 2**32 - 1
+
+
+@subroutine
+def unpack_pairs(values: Vector) -> tuple[Vector, Vector]:
+    """`unpack_pair` for the bits of several values."""
+    return simd.convert(values >> 32, np.int32), simd.convert(values, np.int32)
 
 
 @subroutine

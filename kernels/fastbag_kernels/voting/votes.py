@@ -16,6 +16,14 @@ class Totals(NamedTuple):
 
 
 @subroutine
+def add_shares(tree: Tree, leaf: int, totals: Any, row: int) -> None:
+    """Add the shares of both classes in a leaf of the kind SECOND_CLASS, even if one is zero."""
+    value = tree.nodes[uint64(leaf)]["value"]
+    totals.add(row, 0, 1.0 - value)
+    totals.add(row, 1, value)
+
+
+@subroutine
 def add_vote(tree: Tree, leaf: int, leaf_kind: int, hard: bool, totals: Any, row: int) -> None:
     """Add a leaf's vote through `totals.add`. A hard vote goes wholly to the first class of the majority."""
     value = tree.nodes[uint64(leaf)]["value"]
@@ -25,8 +33,7 @@ def add_vote(tree: Tree, leaf: int, leaf_kind: int, hard: bool, totals: Any, row
         if hard or value * (1.0 - value) == 0:
             totals.add(row, int64(value > 0.5), 1.0)
         else:
-            totals.add(row, 0, 1.0 - value)
-            totals.add(row, 1, value)
+            add_shares(tree, leaf, totals, row)
     elif not points_to_list(value):
         totals.add(row, int64(value), 1.0)
     else:
