@@ -59,6 +59,24 @@ def test_the_same_trees_as_dense(task, is_weighted, settings):
         assert_array_equal(own.predict(sparse.csr_array(rows)), dense.predict(rows))
 
 
+@pytest.mark.parametrize("max_features", [1, 40])
+def test_the_same_trees_as_dense_where_most_columns_are_empty(max_features):
+    """There are more nodes than stamps, and rows with more entries than one vector holds."""
+    rng = np.random.default_rng(0)
+    X = np.zeros((300, 3000))
+    X[:, ::10] = rng.integers(-2, 4, (300, 300)) * (
+        rng.random((300, 300)) < rng.choice([0.02, 0.6], (300, 1))
+    )
+    X[:20, 10], y = np.nan, rng.integers(1000, size=300)
+    own, dense = (
+        fb.RandomForestRegressor(4, max_features=max_features, random_state=0).fit(form(X), y)
+        for form in (sparse.csr_array, np.asarray)
+    )
+    for a, b in zip(own.estimators_, dense.estimators_, strict=True):
+        assert_array_equal(a.tree_.feature, b.tree_.feature)
+    assert_array_equal(own.apply(sparse.csr_array(X)), dense.apply(X))
+
+
 @pytest.mark.parametrize("form", ["csr", "csc", "coo", "lil", "dok", "bsr"])
 @pytest.mark.parametrize("dtype", [bool, np.int8, np.float32])
 def test_any_format_and_type(form, dtype):

@@ -9,9 +9,10 @@ from ..compiler.dtypes import Array, Int32s, Ints, int64, uint64
 from ..compiler.machine import leading_zeros
 from ..trees.sorting import LOW_HALF, Sorter
 
-# Linking and sorting an entry costs about as much as scanning this many.
-SCANS_PER_LINK = 3
-_BASE, _END, _IS_LINKED = range(3)
+# Linking and sorting an entry costs about as much as scanning this many, and so does starting on a column.
+SCANS_PER_LINK, SCANS_PER_COLUMN = 3, 20
+_BASE, _END, _IS_LINKED, _STAMP = range(4)
+_FILLED = 128  # The bit of a mark that says that a column has entries. The lower ones hold a stamp.
 
 
 class CompressedLists(NamedTuple):
@@ -50,22 +51,46 @@ class NodeEntries(NamedTuple):
     places: Ints  # For each row, its position in the node.
     heads: Ints  # For each column, its first link.
     links: Ints  # A word and the next link.
+    marks: Array  # A byte for each column. Stamps repeat, so a few columns seem marked that are not.
     state: Ints
     sorter: Sorter
+    scans_per_draw: float  # The mean cost of finding a column's entries without links.
 
     @classmethod
     def allocate(cls, columns: SparseColumns) -> "NodeEntries":
         n_rows, links = len(columns.by_row.starts) - 1, np.empty((len(columns.by_row.words), 2), np.int64)
         places, heads = np.full(n_rows, -1), np.full(len(columns.features), -1)
+        is_filled = columns.by_column.starts[1:] > columns.by_column.starts[:-1]
+        n_scans = len(links) + SCANS_PER_COLUMN * int(np.count_nonzero(is_filled))
         return cls(
-            scratch(n_rows + 1, np.int64), places, heads, links, scratch(3, np.int64), Sorter.allocate(n_rows)
+            scratch(n_rows + 1, np.int64),
+            places,
+            heads,
+            links,
+            is_filled * np.uint8(_FILLED),
+            scratch(4, np.int64),
+            Sorter.allocate(n_rows),
+            n_scans / len(columns.second_columns),
         )
+
+    @subroutine
+    def mark(self, column: int) -> None:
+        self.marks[uint64(column)] = self.marks[uint64(column)] & _FILLED | self.state[_STAMP]
+
+    @subroutine
+    def is_marked(self, column: int) -> bool:
+        """True for any column in which the node has an entry, or that has been marked since it was loaded."""
+        mark = int64(self.marks[uint64(column)])
+        return (mark & _FILLED - 1 == self.state[_STAMP]) | (mark >= _FILLED << self.state[_IS_LINKED])
 
     @subroutine
     def load_node(self, columns: SparseColumns, rows: Array, n_rows: int, n_wanted: int) -> None:
         """Prepare to look up about `n_wanted` columns for the node whose rows are the first `n_rows` of `rows`."""
         base = end = self.state[_END]
-        is_linked = SCANS_PER_LINK * n_rows * len(columns.second_columns) < n_wanted * len(self.places)
+        self.state[_STAMP] = stamp = self.state[_STAMP] % (_FILLED - 1) + 1
+        n_entries = 1 + n_rows * len(self.links) / len(self.places)
+        n_draws = max(n_wanted, len(columns.second_columns) / n_entries)  # Until one has an entry.
+        is_linked = SCANS_PER_LINK * n_entries < n_draws * self.scans_per_draw
         if is_linked:
             for position in range(n_rows - 1, -1, -1):
                 start, stop = columns.by_row.bounds(int64(rows[uint64(position)]))
@@ -74,6 +99,7 @@ class NodeEntries(NamedTuple):
                     column = uint64(word & LOW_HALF)
                     self.links[link, 0], self.links[link, 1] = word & ~LOW_HALF | position, self.heads[column]
                     self.heads[column] = end
+                    self.marks[column] = _FILLED | stamp
                     end += 1
         else:
             for position in range(n_rows):

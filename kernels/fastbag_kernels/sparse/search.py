@@ -15,10 +15,10 @@ from ..trees.bag import Bag, TreeSample
 from ..trees.criteria import Criterion, NodeSummary
 from ..trees.lanes import NO_GAIN
 from ..trees.rules import Rules
-from ..trees.search.features import FeatureSampler
 from ..trees.search.splits import Split, is_better
 from ..trees.sorting import LOW_HALF
 from .entries import NodeEntries, SparseColumns
+from .features import SparseFeatureSampler
 
 
 class ChildLimits(NamedTuple):
@@ -33,13 +33,13 @@ class ChildLimits(NamedTuple):
 class SparseSearch(NamedTuple):
     """The sparse form of `DenseSearch`. It draws the same columns and finds the same split."""
 
-    sampler: FeatureSampler
+    sampler: SparseFeatureSampler
     entries: NodeEntries
     categories: None = None
 
     @classmethod
     def allocate(cls, columns: SparseColumns) -> "SparseSearch":
-        return cls(FeatureSampler.allocate(len(columns.second_columns)), NodeEntries.allocate(columns))
+        return cls(SparseFeatureSampler.allocate(len(columns.second_columns)), NodeEntries.allocate(columns))
 
     @subroutine
     def best_split(
@@ -60,20 +60,32 @@ class SparseSearch(NamedTuple):
         enough = criterion.max_gain(node, bag) - node.tolerance / 2
         self.entries.load_node(columns, bag.rows[uint64(node.start) :], n_rows, rules.max_features)
 
-        best, n_drawn, n_columns, lane, any_varies = Split(NO_GAIN, 0, 0), 0, 0, 0, False
-        while n_drawn < (rules.max_features if any_varies else len(sample.features)) and best.gain < enough:
-            # No column is marked as constant here, so the node's place does not matter.
-            key, n_columns = sampler.next(columns, sample.features, key, 0, n_drawn, n_columns)
-            n_drawn += 1
+        # Drawing goes on past `max_features` until some column varies.
+        best, n_drawn, n_swaps, n_columns, lane, limit = (
+            Split(NO_GAIN, 0, 0),
+            0,
+            0,
+            0,
+            0,
+            len(sample.features),
+        )
+        while best.gain < enough:
+            key, n_drawn = sampler.skip_empty(self.entries, sample.features, key, n_drawn, limit)
+            if n_drawn >= limit:
+                break
+            key, n_columns = sampler.next(
+                columns, self.entries, sample.features, key, n_drawn, n_swaps, n_columns
+            )
+            n_drawn, n_swaps = n_drawn + 1, n_swaps + 1
             while lane < n_columns and not best.gain >= enough:
                 n_found = self.entries.find(columns, sampler.column(lane))
                 if n_found > 0 and (n_found < n_rows or words[0] ^ words[uint64(n_found - 1)] > LOW_HALF):
-                    any_varies = True
+                    limit = rules.max_features
                     best = self._sweep(
                         criterion, node, bag, sample, limits, columns.zero, n_found, lane, best
                     )
                 lane += 1
-        sampler.undo(n_drawn)
+        sampler.undo(n_swaps)
         if best.gain > NO_GAIN:
             self._read(columns, node, bag, sampler.column(best.lane))
         return best

@@ -2,12 +2,13 @@
 
 from typing import NamedTuple
 
-from ..compiler import kernel, subroutine
+from ..compiler import kernel, simd, subroutine
 from ..compiler.dtypes import Floats, Int32s, Ints, uint64
-from ..compiler.machine import choose
+from ..compiler.machine import choose, trailing_zeros
 
 MASK_SHIFT = 6
 ROWS_PER_MASK = 2**MASK_SHIFT  # The rows are in groups of this size, so that a mask has a bit for each.
+_COMPARED = 64  # Features that are compared at once.
 
 
 class SparseTable(NamedTuple):
@@ -38,13 +39,16 @@ class SparseTable(NamedTuple):
 
     @subroutine
     def look_up(self, row: int, feature: int) -> float:
-        """Find a value by binary search. Trusts that the row has at least one entry."""
+        """Find a value by halving the row's entries until one vector holds them. Trusts that it has any."""
         first = self.starts[uint64(row)]
-        n_left = self.starts[uint64(row + 1)] - first
-        while n_left > 1:
+        n_left, last_start = self.starts[uint64(row + 1)] - first, len(self.features) - _COMPARED
+        while n_left > (_COMPARED if first <= last_start else 1):
             half = n_left >> 1
             first = choose(self.features[uint64(first + half)] <= feature, first + half, first)
             n_left -= half
+        if first <= last_start:
+            matches = simd.bits(simd.load(self.features, first, _COMPARED) == feature)
+            first += min(trailing_zeros(matches), n_left - 1)
         return self.values[uint64(first)] if self.features[uint64(first)] == feature else 0.0
 
     @subroutine
