@@ -1,5 +1,6 @@
 """Treelite and SHAP, themselves, on exported models."""
 
+import gc
 import itertools
 import json
 import math
@@ -37,6 +38,21 @@ def test_treelite_predicts_the_same(name):
     sizes = np.broadcast_to(getattr(model, "n_classes_", 1), model.n_outputs_)
     predicted = np.hstack([predicted[:, output, :size] for output, size in enumerate(sizes)])
     assert_allclose(predicted, specimens.outputs(model, rows), atol=1e-12)
+
+
+def test_treelite_model_outlives_the_forest_and_has_its_counts():
+    model = fb.RandomForestRegressor(3, random_state=0).fit(FRAME, SALES)
+    rows, expected, counts = (
+        model.encode(FRAME),
+        model.predict(FRAME),
+        model.estimators_[2].tree_.n_node_samples,
+    )
+    exported = model.to_treelite()
+    model.fit(FRAME, -SALES).to_treelite()  # It would take over any memory that had been freed.
+    del model
+    gc.collect()
+    assert_allclose(treelite.gtil.predict(exported, rows, nthread=1).ravel(), expected)
+    assert_allclose(exported.get_tree_accessor(2).get_field("data_count"), counts)
 
 
 @pytest.mark.parametrize(
