@@ -1,4 +1,4 @@
-"""What is done with a fitted forest: permutation importance, quantiles, standard errors and loading."""
+"""What is done with a fitted forest: permutation importance, quantiles, standard errors, loading and export."""
 
 import functools
 import pickle
@@ -119,6 +119,20 @@ def loading_contest(workload):
     return contest("load, and bytes a node", workload, entrants, "µs a tree", workload.n_trees, itemgetter(1))
 
 
+def importing_to_treelite(workload, threads):
+    from treelite.sklearn import import_model
+
+    return functools.partial(import_model, scikit_learns(workload, threads))
+
+
+def treelite_contest(workload):
+    entrants = {
+        "fastbag": lambda workload, threads: own_forest(workload, threads).to_treelite,
+        "Treelite's importer": importing_to_treelite,
+    }
+    return contest("export to Treelite", workload, entrants, "µs a tree", workload.n_trees)
+
+
 def contest(family, workload, entrants, *measures):
     bound = {name: functools.partial(entrant, workload) for name, entrant in entrants.items()}
     return Contest(family, workload.name, bound, *measures)
@@ -135,4 +149,5 @@ CONTESTS = [
         400 * FRIEDMAN.n_rows // 5,
     ),
     *(loading_contest(replace(workload, n_trees=100)) for workload in (FRIEDMAN, BINARY, MANY_CLASSES)),
+    *map(treelite_contest, (FRIEDMAN, BINARY, MANY_CLASSES)),
 ]

@@ -1,12 +1,14 @@
 """What each form of X costs beside a plain array: other types and orders, data frames and sparse matrices."""
 
 import functools
+import logging
 
 import numpy as np
 
 import fastbag as fb
 
-from ..contest import Contest
+from ..contest import Contest, Unavailable
+from ..real_tables import HELD_OUT, TUNED
 from ..workloads import friedman
 
 N_ROWS, N_TREES, N_SINGLE_ROWS = 100_000, 30, 50
@@ -112,6 +114,17 @@ def documents(n_rows, n_words):
     return sparse.csr_array((np.ones(words.size), places), shape=(n_rows, n_words)), y
 
 
+def hashed_documents(n_rows, n_columns):
+    """The same over 30,000 words, each of which is given a column at random."""
+    from scipy import sparse
+
+    X, y = documents(n_rows, 30_000)
+    columns = np.random.default_rng(1).integers(n_columns, size=30_000, dtype=np.int32)
+    X = sparse.csr_array((X.data, columns[X.indices], X.indptr), shape=(n_rows, n_columns))
+    X.sum_duplicates()
+    return X, y
+
+
 def measurements(n_rows, n_features):
     """Signed values in a twentieth of the cells."""
     from scipy import sparse
@@ -145,6 +158,70 @@ def sparse_contests(name, make, n_rows, n_features, n_trees, **settings):
     yield Contest("predict, sparse", name, entrants(predicting), "ns a row and tree", n_visits)
 
 
+REAL_TREES = 100
+REAL_TABLES = {name: (TUNED | HELD_OUT)[name] for name in ("ames", "hotels", "stops", "churn", "storms")} | {
+    name: table for name, table in HELD_OUT.items() if " " not in table.targets
+}
+ROW_FORMS = {
+    "pandas": lambda frame, row: frame[row : row + 1],
+    "Polars": lambda frame, row: as_library(frame[row : row + 1], "Polars"),
+    "dict": lambda frame, row: frame[row : row + 1].to_dict("records")[0],
+}
+
+
+@functools.lru_cache(maxsize=4)
+def real_forest(name, library, threads):
+    """A default forest's `predict`, and the test rows as it takes them. Only fastbag's can be the raw frame."""
+    frame, codes, y, is_training = REAL_TABLES[name].split()
+    X = frame if library == "frame" else np.ascontiguousarray(codes)
+    forest = forest_for(library in ("frame", "codes"), y, REAL_TREES, threads)
+    if library == "~oneDAL":
+        from sklearnex import ensemble
+
+        logging.getLogger("sklearnex").setLevel(logging.ERROR)
+        X = np.where(np.isnan(X), np.nanmedian(X, axis=0), X)
+        forest = getattr(ensemble, type(forest).__name__)(REAL_TREES, n_jobs=threads, random_state=0)
+    forest.fit(X[is_training], y[is_training])
+    if library == "~oneDAL" and not hasattr(forest, "_onedal_estimator"):
+        raise Unavailable("oneDAL handed the fit to scikit-learn")
+    return forest.predict, X[~is_training]
+
+
+def real_predictor(name, library, threads):
+    if library != "Treelite":
+        return real_forest(name, library, threads)
+    import treelite
+
+    predict, rows = real_forest(name, "scikit-learn", threads)
+    model = treelite.sklearn.import_model(predict.__self__)
+    return functools.partial(treelite.gtil.predict, model, nthread=threads), rows
+
+
+def real_contests(name):
+    def batch(library, threads):
+        return functools.partial(*real_predictor(name, library, threads))
+
+    def single_rows(library, form, threads):
+        predict, X = real_predictor(name, library, threads)
+        rows = [form(X, row) for row in range(N_SINGLE_ROWS)]
+        return lambda: list(map(predict, rows))
+
+    peers = {peer: functools.partial(batch, peer) for peer in ("scikit-learn", "~oneDAL", "Treelite")}
+    for form in "frame", "codes":
+        entrants = {"fastbag": functools.partial(batch, form), **peers}
+        yield Contest(f"predict a real table, from its {form}", name, entrants, "ms", 1)
+    for label, form in ROW_FORMS.items():
+        entrants = {
+            "fastbag": functools.partial(single_rows, "frame", form),
+            "Treelite": functools.partial(
+                single_rows, "Treelite", ROW_FORMS["pandas"]
+            ),  # From an array of codes.
+        }
+        yield Contest(
+            "predict one row of a real table", f"{name}, {label}", entrants, "µs a row", N_SINGLE_ROWS
+        )
+
+
 FRAME_JOBS = [
     ("fit, from a data frame", fitting, "ms", 1),
     ("predict, from a data frame", predicting, "ms", 1),
@@ -159,6 +236,8 @@ CONTESTS = [
         for family, call, *measure in FRAME_JOBS
         for library in ("pandas", "Polars", "Arrow")
     ),
+    *(contest for name in REAL_TABLES for contest in real_contests(name)),
     *sparse_contests("words 12k x 30k", documents, 12_500, 30_000, 20),
+    *sparse_contests("words 6k x 1M, hashed", hashed_documents, 6250, 2**20, 10),
     *sparse_contests("values 12k x 400, 5% filled", measurements, 12_500, 400, 4, max_features=1 / 3),
 ]
