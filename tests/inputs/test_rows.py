@@ -165,3 +165,8 @@ def test_equal_labels_need_not_be_one_object(n_copies):
     schema, table = Schema.learn(pd.DataFrame({"x": cells}))
     assert schema.list_categories() == [("blue", "red")]
     assert_array_equal(table.values, [0] * 100 + [1] * n_copies + [np.nan])
+
+
+def test_a_few_rows_of_numbers_keep_the_order_of_their_columns():
+    frame = pd.DataFrame({"a": [1], "b": [2.5], "c": [3], "d": [True], "e": np.float32([5])}).copy()
+    assert_array_equal(as_matrix(Schema(5, None).read(frame, "model")), [[1, 2.5, 3, 1, 5]])

@@ -6,6 +6,7 @@ narwhals takes longer over one column than a forest does over a row, so numbers 
 import functools
 from collections import Counter
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from fastbag_kernels.compiler.dtypes import Array
 from .cells import (
     DATES,
     DURATIONS,
+    FEW_ROWS,
     INSTANTS,
     NUMBERS,
     TICKS_A_SECOND,
@@ -84,7 +86,14 @@ class PandasSource(FrameSource):
         dtypes = {block.dtype for block in self.blocks}
         if self._is_sparse() or not all(dtype.kind in "biuf" for dtype in dtypes):
             return None
-        return as_matrix(_floats_in(self.frame, dtypes))
+        if self.shape[0] > FEW_ROWS or len(self.blocks) < 2 or {block.ndim for block in self.blocks} != {2}:
+            return as_matrix(_floats_in(self.frame, dtypes))
+        # pandas would take a microsecond over each block.
+        starts = list(accumulate(map(len, self.blocks), initial=0))
+        columns = np.concatenate(self.blocks, dtype=np.float64 if len(dtypes) > 1 else None)
+        return as_matrix(
+            columns.take([starts[number] + position for number, position in self.places], axis=0).T
+        )
 
     def _numbers_in(self, feature: int) -> Array | None:
         if not isinstance(array := self._array(feature), np.ndarray):
@@ -113,7 +122,8 @@ def _floats_in(data: Any, dtypes: set[Any]) -> Array:
 
 class PolarsSource(FrameSource):
     def numbers(self) -> Array | None:
-        return as_matrix(self.frame.to_numpy()) if all(map(_fits_numpy, self.frame.dtypes)) else None
+        dtypes = {type(dtype): dtype for dtype in self.frame.dtypes}.values()
+        return as_matrix(self.frame.to_numpy()) if all(map(_fits_numpy, dtypes)) else None
 
     def series(self, feature: int) -> Any:
         return self.frame.to_series(feature)
