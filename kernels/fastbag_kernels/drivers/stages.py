@@ -20,6 +20,7 @@ from ..statistics.block_sums import sum_chosen, sum_runs
 from ..statistics.order import NO_UNIT, SortedRows, copies_to_cut
 from ..statistics.ranking import Ranking
 from ..statistics.sums import spread_of_influence, sum_tile
+from ..statistics.wide_sums import sum_wide_tile
 
 
 class StageError(Exception):
@@ -65,6 +66,18 @@ class SumsJob(NamedTuple):
 @kernel
 def write_sums(job: SumsJob, start: int, stop: int) -> None:
     sum_tile(job.raw, start % job.raw.shape[1], job.tile, stop - start, job.features)
+
+
+class WideSumsJob(NamedTuple):
+    tile: Array
+    features: Floats
+    panels: Floats  # Scratch.
+    raw: Floats  # One row a feature.
+
+
+@kernel
+def write_wide_sums(job: WideSumsJob, start: int, stop: int) -> None:
+    sum_wide_tile(job.raw, start % job.raw.shape[1], job.tile, stop - start, job.features, job.panels)
 
 
 class BlockSumsJob(NamedTuple):

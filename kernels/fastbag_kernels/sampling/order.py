@@ -4,7 +4,7 @@ from ..compiler import simd, subroutine
 from ..compiler.dtypes import Array, int64, uint64
 from .streams import Stream, below
 
-LANES = 4
+LANES = 8
 
 
 @subroutine

@@ -63,6 +63,21 @@ def _invert_binomial(n: float, p: float, stream: Stream) -> tuple[float, Stream]
 
 
 @subroutine
+def bound_log_ratio(variance: float, distance: float) -> tuple[float, float]:
+    """Bounds on the logarithm of a binomial's chance at `distance` from its mode, over that of the mode.
+
+    They are Kachitvichyanukul and Schmeiser's (1988), widened by more than rounding can move the exact test.
+    """
+    if distance >= variance / 2 - 1:
+        return -math.inf, math.inf
+    inverse = 1 / variance
+    share = distance * inverse
+    error = share * ((distance * (distance * (1 / 3) + 0.625) + 1 / 6) * inverse + 0.5)
+    normal, reach = -0.5 * distance * share, error + 1e-9 + 1e-13 * distance
+    return normal - reach, normal + reach
+
+
+@subroutine
 def _reject_binomial(n: float, p: float, stream: Stream) -> tuple[float, Stream]:
     """Hörmann's (1993) transformed rejection with a squeeze, which most draws pass without a logarithm."""
     deviation, mode = math.sqrt(n * p * (1 - p)), np.floor((n + 1) * p)
@@ -78,8 +93,13 @@ def _reject_binomial(n: float, p: float, stream: Stream) -> tuple[float, Stream]
         if margin >= 0.07 and (1 - v) * b <= 0.92 * b - 4.2:
             return mode + step, stream
         height = (1 - v) * (2.83 + 5.1 / b) * deviation / (a / (margin * margin) + b)
+        level, (low, high) = log_of(height), bound_log_ratio(n * p * (1 - p), abs(step))
+        if level < low:
+            return mode + step, stream
+        if level > high:
+            continue
         slope = log_of((n - mode + 1) * p / ((mode + 1) * (1 - p)))
-        if log_of(height) <= step * slope - _curvature(mode, step) - _curvature(n - mode, -step):
+        if level <= step * slope - _curvature(mode, step) - _curvature(n - mode, -step):
             return mode + step, stream
 
 

@@ -6,7 +6,7 @@ from ..compiler import kernel, simd, subroutine
 from ..compiler.dtypes import Array, Floats, Ints, uint64
 
 LANES = 4  # A tile's sides, and a feature's length, are padded to a multiple of this.
-_CHUNK = 1024  # Units whose features stay in the first cache while a tile's replicates pass over them.
+CHUNK = 1024  # Units whose features stay in the first cache while a tile's replicates pass over them.
 
 
 @subroutine
@@ -50,8 +50,8 @@ def _add_four(sums: Floats, column: int, four: simd.Vector, is_first: bool) -> N
 @subroutine
 def sum_tile(sums: Floats, column: int, tile: Array, n_replicates: int, features: Floats) -> None:
     """Set `sums[k, column + b]` to the sum of `tile[b] * features[k]`, for b up to a multiple of four."""
-    for first in range(0, tile.shape[1], _CHUNK):
-        last = min(first + _CHUNK, tile.shape[1])
+    for first in range(0, tile.shape[1], CHUNK):
+        last = min(first + CHUNK, tile.shape[1])
         for k in range(0, len(features), 2):
             for row in range(0, n_replicates, LANES):
                 if k + 1 < len(features):

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from fastbag_kernels.compiler.dtypes import Array, Int32s, Ints
 from fastbag_kernels.drivers import counts as drivers
 from fastbag_kernels.sampling.blocks import BlocksSampler
+from fastbag_kernels.sampling.order import LANES
 from fastbag_kernels.sampling.sampler import GivenSampler, Sampler
 
 from ..inputs.parameters import MAX_ROWS, RandomState, check_integer, resolve_seed
@@ -144,37 +145,49 @@ class Design:
 
     def list_rows(self, start: int, stop: int, n_jobs: int | None) -> Ints | list[Ints]:
         """Replicates as row numbers: one array if they have one length, or else a list of them."""
+        if self.n_rows_drawn is not None:
+            out = np.empty((stop - start, self.n_rows_drawn), np.int64)
+            self.fill_rows(out, start, n_jobs)
+            return out
         units, (draws, sizes) = self.units, self._list_units(start, stop - start, n_jobs)
-        if self.n_rows_drawn is None:
-            drawn = draws[np.arange(draws.shape[1]) < sizes[:, None]]
-            rows, ends = units.list_rows(drawn), np.append(0, units.n_members[drawn].cumsum())[sizes.cumsum()]
-            return [rows[first:end] for first, end in itertools.pairwise([0, *ends.tolist()])]
-        rows = units.list_rows(draws.ravel()).reshape(len(draws), -1)
-        if (
-            self.strata is not None
-            and units.of_row is not None
-            and self.is_full_size
-            and units.copies is None
-        ):
-            rows[:, units.members] = rows.copy()  # Each stratum's draws take the places of its rows.
-        return rows
+        drawn = draws[np.arange(draws.shape[1]) < sizes[:, None]]
+        rows, ends = units.list_rows(drawn), np.append(0, units.n_members[drawn].cumsum())[sizes.cumsum()]
+        return [rows[first:end] for first, end in itertools.pairwise([0, *ends.tolist()])]
 
-    def _list_units(self, start: int, n_items: int, n_jobs: int | None) -> tuple[Ints, Ints]:
+    def fill_rows(self, out: Ints, start: int, n_jobs: int | None) -> None:
+        """Write the `n_rows_drawn` row numbers of replicate `start + b` into row b of `out`."""
+        units = self.units
+        if units.of_row is None:
+            self._list_units(start, len(out), n_jobs, out)
+            return
+        rows = units.list_rows(self._list_units(start, len(out), n_jobs)[0].ravel()).reshape(out.shape)
+        if self.strata is not None and self.is_full_size and units.copies is None:
+            out[:, units.members] = rows  # Each stratum's draws take the places of its rows.
+        else:
+            out[:] = rows
+
+    def _list_units(
+        self, start: int, n_items: int, n_jobs: int | None, out: Ints | None = None
+    ) -> tuple[Ints, Ints]:
         """Each replicate's units in the order drawn, at the start of a row, and how many they are."""
         sampler, sizes, cost = self.sampler, np.full(n_items, self.size), 4 * self.replicate_ns
         if isinstance(sampler, BlocksSampler):
-            draws = np.empty((n_items, self.size), np.int64)
+            draws = np.empty((n_items, self.size), np.int64) if out is None else out
 
-            def make_job() -> drivers.RunsJob:
+            def make_runs_job() -> drivers.RunsJob:
                 return drivers.RunsJob(sampler, self.new_scratch(), start, draws)
 
-            launch(drivers.write_runs, make_job, n_items, cost, n_jobs=n_jobs)
+            launch(drivers.write_runs, make_runs_job, n_items, cost, n_jobs=n_jobs)
             return draws, sizes
         counts = self.count_units(start, n_items, n_jobs, np.int32)
         sizes = sizes if self.keeps_size else counts.sum(axis=1)
-        draws = np.empty((n_items, sizes.max()), np.int64)
-        job = drivers.ShuffleJob(self.seed, self.units.bounds, start, counts, draws)
-        launch(drivers.write_shuffled, lambda: job, n_items, cost, n_jobs=n_jobs)
+        draws = np.empty((n_items, sizes.max()), np.int64) if out is None else out
+
+        def make_job() -> drivers.ShuffleJob:
+            listed = np.empty(draws.shape[1] + LANES, np.int32)
+            return drivers.ShuffleJob(self.seed, self.units.bounds, start, counts, listed, draws)
+
+        launch(drivers.write_shuffled, make_job, n_items, cost, n_jobs=n_jobs)
         return draws, sizes
 
     def out_of_bag(self, counts: Array) -> Array:

@@ -18,7 +18,7 @@ from .schemes import Scheme
 from .units import Labels
 
 BATCH_BYTES = 2**23
-LISTED_AT_ONCE = 2**18  # Row numbers, which stay in cache until they are copied out.
+LISTED_AT_ONCE = 2**18  # Row numbers. Their counts stay in the cache until they are listed.
 _LARGEST_WHOLE = {"f": 2**24, "d": 2**53}
 
 DRAWING = entries("""
@@ -222,7 +222,10 @@ def indices(
     out: Any = [None] * n_resamples if length is None else np.empty((n_resamples, length), np.int64)
     step = max(LISTED_AT_ONCE // max(design.n_rows, design.size), 8)
     for first, last in rounds(0, n_resamples, step, progress, "resample"):
-        out[first:last] = design.list_rows(start + first, start + last, n_jobs)
+        if length is None:
+            out[first:last] = design.list_rows(start + first, start + last, n_jobs)
+        else:
+            design.fill_rows(out[first:last], start + first, n_jobs)
     return out
 
 

@@ -101,8 +101,12 @@ class Units:
         return np.repeat(values, self.stratum_sizes, axis=0)
 
     def total(self, values: Floats) -> Array:
-        """The sum of the rows' values in each unit."""
-        return values if self.of_row is None else np.bincount(self.of_row, values, self.n_units)
+        """The sum of the rows' values in each unit, for a vector or for each row of a matrix."""
+        if self.of_row is None:
+            return values
+        if values.ndim == 1:
+            return np.bincount(self.of_row, values, self.n_units)
+        return np.array([self.total(own) for own in values])
 
     @functools.cached_property
     def numbers(self) -> Int32s:

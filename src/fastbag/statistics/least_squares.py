@@ -1,24 +1,29 @@
 """Ordinary least squares on each resample, from sums of products.
 
-Normal equations square the condition number, so the columns are first made orthogonal on the whole sample,
-where a resample's equations are close to diagonal. BLAS is avoided because its bits vary with the machine.
+Normal equations square the condition number, so the columns are first made nearly orthogonal, and a resample's
+equations are then close to diagonal. BLAS is avoided because its bits vary with the machine.
 """
 
-import itertools
-from functools import partial
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
+from fastbag_kernels.statistics.least_squares import solve
 
-from .moments import Moments, centred, make_features, scaled
+from .basis import Basis, find_basis, sum_products
+from .moments import Moments, sum_population
 from .samples import Sample
+from .terms import Term
 
 MOST_PRODUCTS = 2**29
-_CHUNK = 2**18  # Sums to solve at once, since elimination copies them.
-_COLLINEAR = 1e-11  # The share of a column's size that may be left once the others are taken out of it.
-# The mean square of a column, in its own units, that orthogonalising may leave in place of 0.
-_ROUNDING = 1e-26
+ROWS_FOR_BASIS, ROWS_A_COLUMN = 512, 8
+_LEAST_PIVOT = (
+    0.1  # The share of each column's squares that a basis from some rows must leave, on all of them.
+)
+_CHUNK = 2**16  # Sums to solve at once, which stay in the cache.
+_FEWEST_SYSTEMS = 32
 _UNCHANGED = 1e-7  # The share of its scale by which a coefficient may move along a null direction.
 
 
@@ -27,82 +32,100 @@ class LeastSquares(Moments):
 
     def __init__(self, sample: Sample, x: Floats, y: Floats) -> None:
         x = np.atleast_2d(x)
-        is_constant = (x == x[:, :1]).all(axis=1) & (x[:, 0] != 0)
-        if not is_constant.any():
-            x, is_constant = np.vstack([np.ones(len(y)), x]), np.append(True, is_constant)
-        if (len(x) + 1) * (len(x) + 2) // 2 * sample.units.n_units > MOST_PRODUCTS:
+        intercept = _find_constant(x)
+        p = len(x) + (intercept is None)
+        if (p + 1) * (p + 2) // 2 * sample.units.n_units > MOST_PRODUCTS:
             raise ValueError(
                 f'X is too large for "ols", which keeps at most {MOST_PRODUCTS:,} products: one for each pair of '
                 "columns in each row. Use fastbag.weighted with a solver of your own"
             )
-        order = np.argsort(~is_constant, kind="stable")
-        basis, transform = _orthogonalise(sample, np.vstack([x[order], y]))
-        pairs = list(itertools.combinations_with_replacement(range(len(basis)), 2))[1:-1]
-        features = make_features(sample, len(pairs), (basis[i] * basis[j] for i, j in pairs), sample.weight)
-        self.shape = (len(x),)
-        self._bind(sample, partial(_coefficients, transform[:, order.argsort()], transform[-1, -1]), features)
+        self.sample, self.samples, self.shape = sample, [sample.whole], (p,)
+        self.lines = np.append(0, np.arange(p + 1, 1, -1).cumsum())  # Where each of the triangle's starts.
+        blocks = [x, y[None]] if intercept is None else [x[:intercept], x[intercept + 1 :], y[None]]
+        basis = self._choose_basis(blocks)
+        self.transform = basis.transform(1.0 if intercept is None else x[intercept, 0])
+        if intercept:
+            self.transform[:, : intercept + 1] = np.roll(self.transform[:, : intercept + 1], -1, axis=1)
 
-    def leave_units_out(self) -> Floats:
-        others, total = self._sum_the_others()
-        n_chunks = min(others.size // _CHUNK + 1, others.shape[1])
-        parts = np.array_split(others, n_chunks, axis=1)
-        return np.concatenate([self.apply(part, total) for part in parts], axis=1)
-
-
-def _orthogonalise(sample: Sample, columns: Floats) -> tuple[Floats, Floats]:
-    """Gram-Schmidt in place: `basis = transform @ columns`. The first column is constant, and becomes 1."""
-    weight = sample.row_weights()
-    transform, rows = np.eye(len(columns)), sample.reference
-    transform[0] /= columns[0, 0]
-    columns[0] = 1
-    for j in range(1, len(columns)):
-        centre, deviations = centred(sample, columns[j])
-        unit, columns[j] = scaled(sample, deviations)
-        transform[j] = (transform[j] - centre * transform[0]) / unit
-        for i in range(j):
-            weighted = weight[rows] * columns[i, rows]
-            share = (weighted * columns[j, rows]).sum() / (weighted * columns[i, rows]).sum()
-            columns[j] -= share * columns[i]
-            transform[j] -= share * transform[i]
-        if j < len(columns) - 1 and np.abs(columns[j, weight > 0]).max() < _COLLINEAR:
+    def _choose_basis(self, blocks: list[Floats]) -> Basis:
+        """Sets the features. A basis from evenly spaced rows serves if it proves nearly orthogonal on all."""
+        sample, weights = self.sample, self.sample.row_weights()
+        rows = np.flatnonzero(weights[sample.reference])
+        stride = len(rows) // max(ROWS_FOR_BASIS, ROWS_A_COLUMN * self.shape[0])
+        if stride > 1 and sample.reference == slice(
+            None
+        ):  # Or samples that share a reference could disagree.
+            basis = find_basis(sample, blocks, rows[::stride], weights)
+            if basis is not None:
+                self._set_features(sum_products(sample, blocks, basis))
+                if self._is_nearly_orthogonal():
+                    return basis
+                del self.features
+        if (basis := find_basis(sample, blocks, rows, weights)) is None:
             raise ValueError('"ols" is undefined on the data: a column of X is a combination of the others')
-    return columns, transform
+        self._set_features(sum_products(sample, blocks, basis))
+        return basis
+
+    def _is_nearly_orthogonal(self) -> bool:
+        sums = self._with_total(sum_population(self.sample, self.features), self.sample.units.n_copies)
+        squares = sums[self.lines[:-1]]
+        is_dropped = _eliminate(sums, np.zeros((len(squares), len(squares))))[1]
+        is_kept = ~is_dropped & (sums[self.lines[:-1]] > _LEAST_PIVOT * squares)
+        return bool(is_kept.all() and np.isfinite(sums).all())
+
+    def split(self) -> Sequence[Term]:
+        return [self]
+
+    def _with_total(self, sums: Array, total: Any) -> Array:
+        """A copy that starts with the total weight."""
+        if self.sample.fixed_total is None:
+            return sums.copy()
+        whole = np.empty((len(sums) + 1, sums.shape[1]), sums.dtype)
+        whole[0], whole[1:] = total, sums
+        return whole
+
+    def apply(self, sums: Array, total: Any) -> Array:
+        step = max(_CHUNK // len(sums), _FEWEST_SYSTEMS)
+        coefficients = np.empty((*self.shape, sums.shape[1]), sums.dtype)
+        for first in range(0, sums.shape[1], step):
+            part = slice(first, first + step)
+            coefficients[:, part] = self._solve(self._with_total(sums[:, part], total))
+        return coefficients
+
+    def _solve(self, sums: Array) -> Array:
+        """Where a resample makes columns collinear, only the coefficients that this leaves undetermined are NaN."""
+        transform = self.transform[:, :-1]
+        fitted, is_dropped = _eliminate(sums, np.ascontiguousarray(transform[:-1]))
+        coefficients = (fitted - transform[-1][:, None]) / self.transform[-1, -1]
+        for j in np.flatnonzero(is_dropped.any(axis=1)):
+            resamples = is_dropped[j]
+            lines = np.split(sums[: self.lines[j], resamples].real, self.lines[1 : j + 1])
+            is_free = _find_undetermined(transform[: j + 1], lines)
+            coefficients[:, resamples] = np.where(is_free, np.nan, coefficients[:, resamples])
+        return coefficients
 
 
-def _coefficients(transform: Floats, y_scale: float, *sums: Array) -> Array:
-    """Solve by elimination. `sums` is the equations' upper triangle, row by row, with y's column last.
-
-    Where a resample makes columns collinear, only the coefficients that this leaves undetermined are NaN.
-    """
-    p, entries = transform.shape[1], iter(sums)
-    rows = [np.stack(np.broadcast_arrays(*itertools.islice(entries, p + 1 - i))) for i in range(p)]
-    rounding = _ROUNDING * rows[0][0].real
-    floors = [np.maximum(_COLLINEAR * row[0].real, rounding) for row in rows]
-    dropped = {}
-    for i, row in enumerate(rows):
-        if np.count_nonzero(is_pivot := row[0].real > floors[i]) < len(is_pivot):
-            dropped[i] = ~is_pivot
-            row[0, dropped[i]], row[1:, dropped[i]] = 1, 0
-        for j in range(i + 1, p):
-            rows[j] = rows[j] - row[j - i] / row[0] * row[j - i :]
-    solution: list[Array] = []
-    for row in reversed(rows):
-        known = sum(entry * value for entry, value in zip(row[1:-1], solution, strict=True))
-        solution.insert(0, (row[-1] - known) / row[0])
-    fitted = sum(parts[:, None] * value for parts, value in zip(transform[:-1], solution, strict=True))
-    coefficients = (fitted - transform[-1][:, None]) / y_scale
-    for j, resamples in dropped.items():
-        is_free = _find_undetermined(transform[: j + 1], [row.real for row in rows[:j]], resamples)
-        coefficients[:, resamples] = np.where(is_free, np.nan, coefficients[:, resamples])
-    return coefficients
+def _find_constant(x: Floats) -> int | None:
+    """The first row that is constant and not 0."""
+    few = x[:, :: x.shape[1] // 16 + 1]
+    candidates = np.flatnonzero((few == x[:, :1]).all(axis=1) & (x[:, 0] != 0)).tolist()
+    return next((j for j in candidates if (x[j] == x[j, 0]).all()), None)
 
 
-def _find_undetermined(transform: Floats, rows: list[Floats], resamples: Array) -> Array:
-    """The coefficients that change along the null direction of the column that follows the eliminated `rows`."""
-    j = len(rows)
-    direction = np.ones((j + 1, np.count_nonzero(resamples)))
+def _eliminate(sums: Array, transform: Floats) -> tuple[Array, Array]:
+    """The solutions times `transform`, and which unknowns were dropped. Overwrites `sums`."""
+    p, n_systems = len(transform), sums.shape[1]
+    fitted, is_dropped = np.empty((p, n_systems), sums.dtype), np.empty((p, n_systems), bool)
+    solve(sums, transform, fitted, is_dropped, np.empty((p + 1, n_systems), sums.dtype))
+    return fitted, is_dropped
+
+
+def _find_undetermined(transform: Floats, lines: list[Floats]) -> Array:
+    """The coefficients that change along the null direction of the column whose eliminated line is the last."""
+    j = len(lines) - 1
+    direction = np.ones((j + 1, lines[0].shape[1]))
     for i in reversed(range(j)):
-        row = rows[i][: j - i + 1, resamples]
-        direction[i] = -(row[1:] * direction[i + 1 :]).sum(axis=0) / row[0]
+        line = lines[i][: j - i + 1]
+        direction[i] = -(line[1:] * direction[i + 1 :]).sum(axis=0) / line[0]
     change = np.einsum("ic,ir->cr", transform, direction)
     return abs(change) > _UNCHANGED * np.outer(abs(transform).sum(axis=0), abs(direction).max(axis=0))

@@ -5,8 +5,9 @@ jackknife, and, run on complex numbers, gives its own gradient. Sums are taken a
 data far from zero loses nothing.
 """
 
+import copy
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -17,7 +18,7 @@ from fastbag_kernels.statistics.sums import sum_the_others
 
 from ..parallel.launch import interruptibly
 from .samples import Sample
-from .terms import Pipeline, Term, pad
+from .terms import MANY_FEATURES, Pipeline, Term, pad
 
 Formula = Callable[..., Array]
 
@@ -25,14 +26,20 @@ Formula = Callable[..., Array]
 _ROUNDING = 2.0**-47
 
 
-def make_features(sample: Sample, n: int, by_row: Iterable[Array], weight: Floats | None) -> Floats:
-    """Each unit's weighted sum of `n` arrays, after its weight if the total of that is not fixed."""
-    units, has_weights = sample.units, sample.fixed_total is None
-    features = np.zeros((has_weights + n, pad(units.n_units)))
+def make_features(sample: Sample, by_row: Sequence[Array] | Array, weight: Floats | None) -> Floats:
+    """Each unit's weighted sums of arrays, after its weight if the total of that is not fixed.
+
+    An array is one series, or a matrix with one in each row.
+    """
+    units, has_weights, n_series = sample.units, sample.fixed_total is None, math.prod(by_row[0].shape[:-1])
+    features = np.zeros((has_weights + len(by_row) * n_series, pad(units.n_units)))
     if has_weights:
         features[0, : units.n_units] = units.n_members if weight is None else units.total(weight)
-    for k, values in enumerate(by_row, has_weights):
-        features[k, : units.n_units] = units.total(values if weight is None else weight * values)
+    for k, values in enumerate(by_row):
+        first = has_weights + k * n_series
+        features[first : first + n_series, : units.n_units] = units.total(
+            values if weight is None else weight * values
+        )
     return features
 
 
@@ -49,21 +56,41 @@ def sum_population(sample: Sample, features: Floats) -> Floats:
 
 
 class Moments(Term):
-    def __init__(self, sample: Sample, formula: Formula, *by_row: Array) -> None:
-        self._bind(sample, formula, make_features(sample, len(by_row), by_row, sample.weight))
+    """`formula(*constants, total, *sums)`. The arrays `by_row` may hold many series, each with its constants."""
 
-    def _bind(self, sample: Sample, formula: Formula, features: Floats) -> None:
-        self.sample, self.samples, self.formula, self.features = sample, [sample.whole], formula, features
-        self.width, self.item_ns = len(features), 0.1 * features.size
+    def __init__(
+        self, sample: Sample, formula: Formula, *by_row: Array, constants: Sequence[Any] = ()
+    ) -> None:
+        self.sample, self.samples, self.formula, self.constants = sample, [sample.whole], formula, constants
+        self.shape = by_row[0].shape[:-1]
+        self._set_features(make_features(sample, by_row, sample.weight))
+
+    def _set_features(self, features: Floats) -> None:
+        self.features, self.width, self.is_wide = features, len(features), len(features) >= MANY_FEATURES
+        self.item_ns = (0.04 if self.is_wide else 0.1) * features.size
+
+    def split(self) -> Sequence[Term]:
+        if not self.shape:
+            return [self]
+        terms, has_weights = [copy.copy(self) for _ in range(self.shape[0])], self.sample.fixed_total is None
+        for k, term in enumerate(terms):
+            term.shape, term.constants = (), [own[k, 0] for own in self.constants]
+            term._set_features(
+                self.features[[0] * has_weights + [*range(has_weights + k, self.width, len(terms))]]
+            )
+        return terms
 
     def add_stages(self, pipeline: Pipeline, raw: Floats) -> None:
         pipeline.add_sums(self.sample, self.features, raw)
 
     def apply(self, sums: Array, total: Any) -> Array:
         """The outputs from `sums`, and from `total` if they do not hold the weight."""
+        if self.sample.fixed_total is None:
+            total, sums = sums[0], sums[1:]
+        if self.shape:
+            return self.formula(*self.constants, total, *sums.reshape(-1, *self.shape, sums.shape[1]))
         rows = map(sums.__getitem__, range(len(sums)))  # Several times faster than iterating.
-        values = self.formula(*rows) if self.sample.fixed_total is None else self.formula(total, *rows)
-        return values if self.shape else values[None]
+        return self.formula(*self.constants, total, *rows)[None]
 
     def finish(self, raw: Array) -> Array:
         if self.sample.fraction == 1:
@@ -92,23 +119,39 @@ class Moments(Term):
         return self.apply(*self._sum_the_others())
 
 
-def centred(sample: Sample, x: Floats) -> tuple[float, Floats]:
-    """A value amid the others, which no outlier moves, and the deviations from it."""
-    rows = sample.reference
+def find_centre(sample: Sample, x: Floats) -> Any:
+    """For each series, a value amid the others, which no outlier moves."""
     if sample.units.frequency is not None:  # Most rows may be far from most observations.
         ends = sample.row_weights().cumsum()
-        counted = x[ends.searchsorted(np.arange(0.5, 15) / 15 * ends[-1])]
+        few = x[..., ends.searchsorted(np.arange(0.5, 15) / 15 * ends[-1])]
+    elif sample.weight is not None:
+        rows = np.flatnonzero(sample.weight[sample.reference])
+        few = x[..., rows[:: len(rows) // 16 + 1]]
     else:
-        counted = x[rows] if sample.weight is None else x[rows][sample.weight[rows] > 0]
-    few = sorted(counted[:: len(counted) // 16 + 1].tolist())
-    centre = few[len(few) // 2]
+        few = x[..., sample.reference]
+        few = few[..., :: few.shape[-1] // 16 + 1].copy()
+    few.sort()
+    return few.T[few.shape[-1] // 2]
+
+
+def find_scale(x: Floats) -> Any:
+    """For each series, a power of two in units of which its squares neither overflow nor vanish."""
+    if x.ndim == 1:
+        return math.ldexp(0.5, math.frexp(np.abs(x).max())[1])
+    return np.ldexp(0.5, np.frexp(np.abs(x).max(axis=1))[1])
+
+
+def _centred(sample: Sample, x: Floats) -> tuple[Any, Floats]:
+    centre = find_centre(sample, x) if x.ndim == 1 else find_centre(sample, x)[:, None]
     return centre, x - centre if sample.weight is None else np.where(sample.weight > 0, x - centre, 0)
 
 
-def scaled(sample: Sample, x: Floats) -> tuple[float, Floats]:
-    """A power of two, and `x` in units of it, so that squares neither overflow nor vanish."""
-    unit = math.ldexp(0.5, math.frexp(np.abs(x[sample.reference]).max())[1])
-    return unit, x / unit
+def _standardised(sample: Sample, x: Floats) -> tuple[Any, Floats]:
+    """The scale of the deviations from the centre, and those in units of it."""
+    deviations = _centred(sample, x)[1]
+    scale = find_scale(deviations[..., sample.reference])
+    scale = scale if x.ndim == 1 else scale[:, None]
+    return scale, np.divide(deviations, scale, out=deviations)
 
 
 def _mean(centre: float, total: Array, deviations: Array) -> Array:
@@ -148,18 +191,18 @@ def _determination(total: Array, y: Array, yy: Array, squared_errors: Array) -> 
 
 
 def mean(sample: Sample, x: Floats) -> Term:
-    centre, deviations = centred(sample, x)
-    return Moments(sample, partial(_mean, centre), deviations)
+    centre, deviations = _centred(sample, x)
+    return Moments(sample, _mean, deviations, constants=[centre])
 
 
 def total(sample: Sample, x: Floats) -> Term:
-    centre, deviations = centred(sample, x)
-    return Moments(sample, partial(_sum, centre), deviations)
+    centre, deviations = _centred(sample, x)
+    return Moments(sample, _sum, deviations, constants=[centre])
 
 
 def variance(sample: Sample, x: Floats, formula: Formula = _variance) -> Term:
-    unit, z = scaled(sample, centred(sample, x)[1])
-    return Moments(sample, partial(formula, unit), z, z * z)
+    unit, z = _standardised(sample, x)
+    return Moments(sample, formula, z, z * z, constants=[unit])
 
 
 deviation = partial(variance, formula=_deviation)
@@ -170,10 +213,10 @@ def of_sums(combine: Formula, sample: Sample, *by_row: Floats) -> Term:
 
 
 def correlation(sample: Sample, x: Floats, y: Floats) -> Term:
-    x, y = (scaled(sample, centred(sample, values)[1])[1] for values in (x, y))
+    x, y = (_standardised(sample, values)[1] for values in (x, y))
     return Moments(sample, _correlation, x, x * x, y, y * y, x * y)
 
 
 def determination(sample: Sample, y: Floats, predicted: Floats) -> Term:
-    unit, z = scaled(sample, centred(sample, y)[1])
+    unit, z = _standardised(sample, y)
     return Moments(sample, _determination, z, z * z, ((y - predicted) / unit) ** 2)

@@ -149,6 +149,8 @@ def make_plan(
         shapes.update(shapes_by_arm)
         if len(shapes) > 1:
             raise ValueError(f"every statistic and arm must give one shape, got {sorted(shapes)}")
+        if len(arms) > 1 and len({tuple(term.shape for term in terms) for terms in terms_by_arm}) > 1:
+            terms_by_arm = tuple([part for term in terms for part in term.split()] for terms in terms_by_arm)
         entries += zip(*terms_by_arm, strict=True)
     names = tuple(title.format(statistic.name) for statistic in statistics)
     shape = (len(names), *shapes.pop()) if isinstance(asked, (list, tuple)) else shapes.pop()

@@ -35,6 +35,7 @@ BoundTerms = tuple[list[Term], tuple[int, ...]]
 
 ValueRange = tuple[float, float]
 UNLIMITED = -math.inf, math.inf
+VALUES_A_TERM = 2**23  # Of many series. NumPy's steps on more would keep Ctrl-C waiting.
 
 
 class Statistic:
@@ -65,6 +66,7 @@ class _BuiltIn(Statistic):
     limits: ValueRange = UNLIMITED
     takes_scores: bool = False  # Of the positive class.
     skips_missing: bool = False
+    takes_matrices: bool = False  # Whether one term can hold many series.
 
     is_built_in = True
 
@@ -94,9 +96,16 @@ class _BuiltIn(Statistic):
                 raise ValueError('"ols" takes (X, y): a matrix or a vector, and a vector')
         elif shape := broadcast_series(columns):
             arrays = [np.broadcast_to(array, (*shape, array.shape[-1])) for array in arrays]
-            return [self.make_term(sample, *(a[index] for a in arrays)) for index in np.ndindex(shape)], shape
+            return self._bind_series(sample, [array.reshape(-1, array.shape[-1]) for array in arrays]), shape
         term = self.make_term(sample, *arrays)
         return [term], term.shape
+
+    def _bind_series(self, sample: Sample, arrays: list[Array]) -> list[Term]:
+        n_series, n_rows = arrays[0].shape
+        if not self.takes_matrices:
+            return [self.make_term(sample, *series) for series in zip(*arrays, strict=True)]
+        step = max(VALUES_A_TERM >> n_rows.bit_length(), 1)  # Arms of similar sizes get the same.
+        return [self.make_term(sample, *(a[k : k + step] for a in arrays)) for k in range(0, n_series, step)]
 
     def _convert(self, columns: list[DataColumn]) -> list[Array]:
         return [c.values if k < self.n_labels else _as_numbers(c) for k, c in enumerate(columns)]
@@ -277,13 +286,13 @@ def metric_statistic(name: str, metric: Metric) -> _BuiltIn:
 _BY_NAME = {
     statistic.name: statistic
     for statistic in (
-        _BuiltIn("mean", moments.mean),
-        _BuiltIn("sum", moments.total),
-        _BuiltIn("var", moments.variance, limits=(0, math.inf)),
-        _BuiltIn("std", moments.deviation, limits=(0, math.inf)),
+        _BuiltIn("mean", moments.mean, takes_matrices=True),
+        _BuiltIn("sum", moments.total, takes_matrices=True),
+        _BuiltIn("var", moments.variance, limits=(0, math.inf), takes_matrices=True),
+        _BuiltIn("std", moments.deviation, limits=(0, math.inf), takes_matrices=True),
         _BuiltIn("median", partial(OrderStatistic, proportion=0.5, is_trimmed=False)),
-        _BuiltIn("ratio", partial(moments.of_sums, operator.truediv), 2),
-        _BuiltIn("pearson", moments.correlation, 2, limits=(-1, 1)),
+        _BuiltIn("ratio", partial(moments.of_sums, operator.truediv), 2, takes_matrices=True),
+        _BuiltIn("pearson", moments.correlation, 2, limits=(-1, 1), takes_matrices=True),
         _BuiltIn("ols", LeastSquares, 2),
         *map(metric_statistic, registry.BY_NAME, registry.BY_NAME.values()),
     )

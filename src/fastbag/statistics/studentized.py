@@ -4,6 +4,7 @@ Functions of sums get their errors from the delta method. Other statistics get t
 """
 
 import functools
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -31,7 +32,8 @@ def studentize(
 ) -> tuple[Floats, Floats]:
     """The t values, and the estimate's standard errors: NaN where the bootstrap's own should be used."""
     pivots, errors = [], []
-    for entry in plan.entries:
+    by_series = (zip(*(term.split() for term in entry), strict=True) for entry in plan.entries)
+    for entry in itertools.chain.from_iterable(by_series):
         part = BootstrapPlan(
             [s for s in plan.samples if any(s in t.samples for t in entry)], [entry], plan.contrast
         )

@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from fastbag_kernels.compiler import scratch
 from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 from fastbag_kernels.drivers import stages
 from fastbag_kernels.sampling.blocks import BlocksSampler
 from fastbag_kernels.statistics.block_sums import accumulate, tabulate_blocks
 from fastbag_kernels.statistics.sums import LANES
+from fastbag_kernels.statistics.wide_sums import PANEL, size_of_panels
 
 from ..parallel.launch import GRAIN, LAUNCH_ROUND, Task, ThreadedTask, count_workers, interruptibly, rounds
 from ..sampling.design import Design
@@ -23,6 +25,9 @@ Designs = Mapping[Sample, Design]
 TILE_BYTES = 2**17
 RAW_BYTES = 2**20
 STAGE_BINDING_NS = 20_000
+MANY_FEATURES = 8  # From this many, a blocked matrix product is the faster way to their sums.
+# Many features do not stay in the cache, so each pass over them serves a taller tile.
+TALL_TILE, TALL_TILE_COUNTS = 64, 2**23
 
 
 def pad(n: int) -> int:
@@ -46,6 +51,7 @@ class Term:
     largest_batch = 2**62  # Resamples that it can work on at once.
     is_serial = False
     is_users = False
+    is_wide = False  # Whether it sums `MANY_FEATURES`.
     tells_groups_apart = False  # Whether it reads their labels, and so may weigh them in any way.
     takes_fractions = True  # Whether the counts given to `at` need not be whole.
 
@@ -79,6 +85,10 @@ class Term:
             values[:, k] = self.at([own if s is sample else s.population for s in self.samples])
         return values
 
+    def split(self) -> Sequence["Term"]:
+        """A term for each series, if this one holds several."""
+        return [self]
+
     def leave_units_out(self) -> Floats | None:
         """The outputs without one copy of each unit in turn, if the term has a quick way to them."""
         return None
@@ -94,6 +104,7 @@ class Pipeline:
         self.designs, self.first_replicate, self.tile_height = designs, first_replicate, tile_height
         self.stages: list[tuple[Task, Any]] = []
         self.tiles: dict[Sample, Array] = {}
+        self.panels: dict[Sample, Floats] = {}
         self.scratch: dict[Design, Ints] = {}
 
     def add(self, task: Task, job: Any) -> None:
@@ -121,6 +132,12 @@ class Pipeline:
             tables = self.tables[id(features)]
             job = stages.BlockSumsJob(sampler, self.scratch[design], self.first_replicate, tables, raw)
             self.add(stages.write_run_sums if sampler.is_geometric else stages.write_block_sums, job)
+        elif len(features) >= MANY_FEATURES:
+            tile = self.tile(sample)
+            if sample.whole not in self.panels:
+                self.panels[sample.whole] = scratch(size_of_panels(tile))
+            wide_job = stages.WideSumsJob(tile, features, self.panels[sample.whole], raw[: len(features)])
+            self.add(stages.write_wide_sums, wide_job)
         else:
             self.add(stages.write_sums, stages.SumsJob(self.tile(sample), features, raw))
 
@@ -180,7 +197,11 @@ def run_terms(
 
     most_raw = RAW_BYTES * min(len(terms), 32) // (8 * width)  # Each term costs Python time in each batch.
     # Eight replicates make a pass over the features cheap, where there are enough for all threads.
-    height = min(max(TILE_BYTES // n_units, 2 * LANES), most_raw, n_items // n_threads)
+    height = max(TILE_BYTES // n_units, 2 * LANES)
+    if any(term.is_wide for term in terms):
+        tall = min(TALL_TILE, TALL_TILE_COUNTS // n_units)
+        height, most_raw = max(min(height, 2 * TALL_TILE), tall) // PANEL * PANEL, max(most_raw, tall)
+    height = min(height, most_raw, n_items // n_threads)
     height = pad(max(height, 1))
     step = min(int(n_threads * LAUNCH_ROUND // item_ns), most_raw)
     step = max(min(max(step // height, n_threads) * height, largest_batch), 1)

@@ -1,0 +1,104 @@
+"""The steps of least squares: a change of basis, groups' sums of products, and many small systems at once."""
+
+from ..compiler import kernel, simd, subroutine
+from ..compiler.dtypes import Array, Floats, Int32s, uint64
+
+LANES, UNROLLED = 8, 4
+ROWS_IN_REGISTERS = 4 * LANES
+
+COLLINEAR = 1e-11  # The share of a column's size that may be left once the others are taken out of it.
+# The mean square of a column, in its own units, that orthogonalising may leave in place of 0.
+_ROUNDING = 1e-26
+
+
+@kernel
+def change_basis(columns: Floats, n_rows: int, scales: Floats, shares: Floats) -> None:
+    """Divide each column by its scale, and take from it its shares of the new columns before it.
+
+    A column is a row of `columns`, with room for `n_rows` rounded up to a multiple of `ROWS_IN_REGISTERS`.
+    """
+    stride = columns.shape[1]
+    for first in range(0, n_rows, ROWS_IN_REGISTERS):
+        for j in range(1, len(columns)):
+            values = simd.load(columns, j * stride + first, ROWS_IN_REGISTERS) / scales[j]
+            for i in range(j):
+                values -= simd.load(columns, i * stride + first, ROWS_IN_REGISTERS) * shares[j, i]
+            simd.store(columns, j * stride + first, values)
+
+
+@kernel
+def add_products(tables: Floats, columns: Floats, weights: Floats, groups: Int32s, rows: Floats) -> None:
+    """Add the weighted products of each row's pairs of columns to its group's table.
+
+    For each `LANES` columns in turn, a table has their products with column 0, 1 and so on to the last of them.
+    The number of columns is rounded up to a multiple of `UNROLLED` there, and of `LANES` in the scratch `rows`.
+    """
+    width = rows.shape[1]
+    for first in range(0, len(groups), len(rows)):
+        n_rows = min(len(rows), len(groups) - first)
+        for j in range(len(columns)):
+            for row in range(n_rows):
+                rows[row, j] = columns[j, uint64(first + row)]
+        for row in range(n_rows):
+            place, weight = groups[uint64(first + row)] * tables.shape[1], weights[uint64(first + row)]
+            for j in range(0, width, LANES):
+                weighted = simd.load(rows, row * width + j, LANES) * weight
+                for i in range(0, min(j + LANES, len(columns)), UNROLLED):
+                    for k in range(UNROLLED):
+                        products = weighted * rows[row, uint64(i + k)]
+                        simd.store(tables, place, simd.load(tables, place, LANES) + products)
+                        place += LANES
+
+
+@subroutine
+def _subtract_product(target: Array, one: Array, other: Array) -> None:
+    for system in range(len(target)):
+        target[system] -= one[system] * other[system]
+
+
+@subroutine
+def _add_multiple(target: Array, values: Array, factor: float) -> None:
+    for system in range(len(target)):
+        target[system] += factor * values[system]
+
+
+@kernel
+def solve(sums: Array, transform: Floats, coefficients: Array, is_dropped: Array, work: Array) -> None:
+    """Solve by elimination, in place, the normal equations in each column of `sums`.
+
+    Those are the upper triangle, line by line, with y's column last. An unknown whose pivot is lost in rounding
+    is dropped, and so set to 0. `transform` leads back to the original basis. `work` is scratch, with a row more
+    than `coefficients`.
+    """
+    p, factors, line = len(coefficients), work[-1], 0
+    for i in range(p):
+        for system in range(len(factors)):
+            work[i, system] = max(COLLINEAR * sums[line, system].real, _ROUNDING * sums[0, system].real)
+        line += p + 1 - i
+    line = 0
+    for i in range(p):
+        for system in range(len(factors)):
+            is_dropped[i, system] = not sums[line, system].real > work[i, system].real
+            if is_dropped[i, system]:
+                for entry in range(p + 1 - i):
+                    sums[line + entry, system] = entry == 0
+        target = line + p + 1 - i
+        for j in range(1, p - i):
+            for system in range(len(factors)):
+                factors[system] = sums[line + j, system] / sums[line, system]
+            for entry in range(line + j, line + p + 1 - i):
+                _subtract_product(sums[target], factors, sums[entry])
+                target += 1
+        line += p + 1 - i
+    for i in range(p - 1, -1, -1):
+        line -= p + 1 - i
+        known = sums[line + p - i]
+        for j in range(1, p - i):
+            _subtract_product(known, sums[line + j], work[i + j])
+        for system in range(len(factors)):
+            work[i, system] = known[system] / sums[line, system]
+    for j in range(p):
+        for system in range(len(factors)):
+            coefficients[j, system] = 0
+        for i in range(p):
+            _add_multiple(coefficients[j], work[i], transform[i, j])
