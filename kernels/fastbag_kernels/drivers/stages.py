@@ -15,6 +15,7 @@ from ..compiler import kernel, subroutine
 from ..compiler.dtypes import Array, Floats, Int32s, Ints, uint64
 from ..compiler.frames import task_raises
 from ..sampling.blocks import BlocksSampler
+from ..sampling.frequencies import BinomialSampler
 from ..sampling.sampler import Sampler, clear, spread_to_rows
 from ..statistics.block_sums import sum_chosen, sum_runs
 from ..statistics.order import NO_UNIT, SortedRows, copies_to_cut
@@ -55,6 +56,17 @@ def draw_tile(job: DrawJob, start: int, stop: int) -> None:
     for item in range(start, stop):
         counts = job.tile[item - start][: job.n_units]
         job.sampler.fill_counts(counts, job.scratch, job.first_replicate + item)
+
+
+class BinomialDrawJob(NamedTuple):
+    sampler: BinomialSampler
+    first_replicate: int
+    tile: Array
+
+
+@kernel
+def draw_binomial_tile(job: BinomialDrawJob, start: int, stop: int) -> None:
+    job.sampler.fill_rows(job.tile[: stop - start], job.first_replicate + start)
 
 
 class SumsJob(NamedTuple):

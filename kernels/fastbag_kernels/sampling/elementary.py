@@ -48,9 +48,9 @@ def exponentials(words: simd.Vector) -> simd.Vector:
 
 
 @subroutine
-def exp_of_minus(rate: float) -> float:
-    """exp(-rate), to 14 digits, for a rate between 0 and LARGEST_RATE."""
-    series = 0.0
+def exp_of_minus(rate: simd.Vector) -> simd.Vector:
+    """exp(-rate), to 14 digits, for a rate between 0 and LARGEST_RATE, or for a vector of them."""
+    series = rate * 0.0
     for coefficient in _EXP_SERIES:
         series = series * (rate / 64) + coefficient
     for _ in range(6):

@@ -6,20 +6,37 @@ holds its sum in each stratum.
 
 from typing import NamedTuple
 
-from ..compiler import subroutine
-from ..compiler.dtypes import Array, Floats, Ints, int64
+from ..compiler import simd, subroutine
+from ..compiler.dtypes import Array, Floats, Ints, int64, uint64
+from .binomials import LANES, binomials, lane_numbers
 from .streams import COUNTS, Stream, open_stream
-from .variates import binomial, gamma, hypergeometric, poisson
+from .variates import gamma, hypergeometric, poisson
 
 
 @subroutine
-def fill_by_binomials(counts: Array, copies: Array, total: int, size: int, stream: Stream) -> Stream:
-    """A multinomial: each unit takes its share of the draws that are left. `copies` may be `counts`."""
-    for unit in range(len(counts)):
+def open_streams(seed: int, first_replicate: int, purpose: int) -> Stream:
+    """The streams of consecutive replicates, in the lanes of vectors."""
+    a = b = c = counter = simd.splat(uint64(1), LANES)
+    for lane in range(LANES):
+        own, is_own = open_stream(seed, first_replicate + lane, purpose), lane_numbers() == lane
+        a, b, c = simd.where(is_own, own[0], a), simd.where(is_own, own[1], b), simd.where(is_own, own[2], c)
+    return a, b, c, counter
+
+
+@subroutine
+def fill_by_binomials(counts: Array, copies: Array, total: int, size: int, streams: Stream) -> Stream:
+    """A multinomial in each of up to `LANES` rows: each unit takes its share of the draws that are left.
+
+    `copies` may be a row of `counts`.
+    """
+    n_left = simd.where(lane_numbers() < len(counts), float(size), 0.0)
+    for unit in range(len(copies)):
         own = int64(copies[unit])
-        count, stream = binomial(size, own, total, stream)
-        counts[unit], size, total = count, size - count, total - own
-    return stream
+        drawn, streams = binomials(n_left, own, total, streams)
+        for lane in range(len(counts)):
+            counts[lane, unit] = drawn[lane]
+        n_left, total = n_left - drawn, total - own
+    return streams
 
 
 class _FrequencyTable(NamedTuple):
@@ -34,13 +51,18 @@ class BinomialSampler(_FrequencyTable):
     """Draws copies with replacement."""
 
     @subroutine
+    def fill_rows(self, counts: Array, first_replicate: int) -> None:
+        """Fill each row with a replicate, which is several times faster than one at a time."""
+        for row in range(0, len(counts), LANES):
+            streams = open_streams(self.seed, first_replicate + row, COUNTS)
+            for h in range(len(self.sizes)):
+                first, last = self.bounds[h], self.bounds[h + 1]
+                part, copies = counts[row : row + LANES, first:last], self.copies[first:last]
+                streams = fill_by_binomials(part, copies, self.totals[h], self.sizes[h], streams)
+
+    @subroutine
     def fill_counts(self, counts: Array, scratch: Ints, replicate: int) -> None:
-        stream = open_stream(self.seed, replicate, COUNTS)
-        for h in range(len(self.sizes)):
-            first, last = self.bounds[h], self.bounds[h + 1]
-            stream = fill_by_binomials(
-                counts[first:last], self.copies[first:last], self.totals[h], self.sizes[h], stream
-            )
+        self.fill_rows(counts[None, :], replicate)
 
 
 class HypergeometricSampler(_FrequencyTable):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ..compiler import subroutine
 from ..compiler.dtypes import Array, Ints, int64, uint64
-from .frequencies import fill_by_binomials
+from .frequencies import fill_by_binomials, open_streams
 from .order import list_draws
 from .sampler import Sampler, clear
 from .streams import NESTED, below, open_stream
@@ -37,9 +37,9 @@ class NestedBinomialSampler(NestedSampler):
     @subroutine
     def fill_counts(self, counts: Array, scratch: Ints, replicate: int) -> None:
         self.outer.fill_counts(counts, scratch, replicate // self.n_inner)
-        stream = open_stream(self.seed, replicate, NESTED)
+        streams = open_streams(self.seed, replicate, NESTED)
         for h in range(len(self.bounds) - 1):
             stratum, size = counts[self.bounds[h] : self.bounds[h + 1]], 0
             for unit in range(len(stratum)):
                 size += int64(stratum[unit])
-            stream = fill_by_binomials(stratum, stratum, size, size, stream)
+            streams = fill_by_binomials(stratum[None, :], stratum, size, size, streams)

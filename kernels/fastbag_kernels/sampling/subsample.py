@@ -6,11 +6,14 @@ import numpy as np
 
 from ..compiler import simd, subroutine
 from ..compiler.dtypes import Array, Ints, int64, uint64
-from ..compiler.machine import leading_zeros
+from ..compiler.machine import ones_in
+from .sampler import clear
 from .streams import COUNTS, Stream, below, next_word, open_stream, widen
 
 LANES = 16
 MIN_UNITS_FOR_BERNOULLI = 64
+BRANCHES = 16
+_BRANCH_NUMBERS = np.arange(BRANCHES)
 
 
 @subroutine
@@ -63,30 +66,55 @@ class SubsampleSampler(NamedTuple):
 
 
 @subroutine
+def _build_tree(tree: Ints, integer_weights: Ints) -> tuple[int, int]:
+    """Returns the number of the first unit's node, and the total weight.
+
+    Node k has the `BRANCHES` places from `k * BRANCHES`, and the child at place i is node i + 1. A place holds
+    the weight under the node's earlier children.
+    """
+    first_unit, n_leaves = 1, BRANCHES
+    while n_leaves < len(integer_weights):
+        first_unit, n_leaves = first_unit + n_leaves, n_leaves * BRANCHES
+    n_nodes, total = (first_unit + len(integer_weights) - 2) // BRANCHES + 1, 0
+    clear(tree[: n_nodes * BRANCHES])
+    for unit in range(len(integer_weights)):
+        tree[uint64(first_unit - 1 + unit)] = integer_weights[unit]
+    for node in range(n_nodes - 1, -1, -1):
+        total = 0
+        for branch in range(BRANCHES):
+            place = uint64(node * BRANCHES + branch)
+            tree[place], total = total, total + tree[place]
+        if node:
+            tree[node - 1] = total
+    return first_unit, total
+
+
+@subroutine
 def _draw_successively(counts: Array, size: int, integer_weights: Ints, tree: Ints, stream: Stream) -> Stream:
-    """Draw from the units that are left, using a binary tree of sums whose node k has children 2k and 2k + 1."""
-    n_leaves = 1 << (64 - leading_zeros(int64((len(counts) - 1) | 1)))
-    for unit in range(n_leaves):
-        tree[n_leaves + unit] = integer_weights[unit] if unit < len(counts) else 0
-    for node in range(n_leaves - 1, 0, -1):
-        tree[node] = tree[2 * node] + tree[2 * node + 1]
+    """Draw from the units that are left, using a tree of sums."""
+    first_unit, total = _build_tree(tree, integer_weights)
+    branches = simd.load(_BRANCH_NUMBERS, 0, BRANCHES)
+    clear(counts)
     for _ in range(size):
-        point, stream = below(stream, tree[1])
-        node = 1
-        while node < n_leaves:
-            left = tree[uint64(2 * node)]
-            node, point = 2 * node + (point >= left), point - left * (point >= left)
-        drawn_weight = tree[node]
+        point, stream = below(stream, total)
+        node = 0
+        while node < first_unit:
+            node = node * BRANCHES + ones_in(simd.bits(simd.load(tree, node * BRANCHES, BRANCHES) <= point))
+            point -= tree[uint64(node - 1)]
+        weight = integer_weights[uint64(node - first_unit)]
+        counts[uint64(node - first_unit)], total = 1, total - weight
         while node > 0:
-            tree[uint64(node)] -= drawn_weight
-            node >>= 1
-    for unit in range(len(counts)):
-        counts[unit] = tree[n_leaves + unit] != integer_weights[unit]
+            node, branch = (node - 1) // BRANCHES, (node - 1) % BRANCHES
+            before = simd.load(tree, node * BRANCHES, BRANCHES)
+            simd.store(tree, node * BRANCHES, simd.where(branches > branch, before - weight, before))
     return stream
 
 
 class SuccessiveSampler(NamedTuple):
-    """Each draw takes one of the units left, in proportion to its weight. It needs 4 words of scratch per unit."""
+    """Each draw takes one of the units left, in proportion to its weight.
+
+    It needs 3 words of scratch for each unit, and for each of `BRANCHES` more.
+    """
 
     seed: int
     bounds: Ints

@@ -1,4 +1,4 @@
-"""Binomial, Poisson, hypergeometric and gamma variates, in a time that does not grow with their means.
+"""Poisson, hypergeometric and gamma variates, in a time that does not grow with their means.
 
 All are exact, by inversion or rejection: no distribution is replaced by its normal limit. Tests of acceptance are
 written in distances from the mode, so that they keep their precision on counts up to 2**52.
@@ -12,10 +12,8 @@ import numpy as np
 
 from ..compiler import subroutine
 from ..compiler.dtypes import int64
-from .elementary import exp_of_minus, log_of, log_of_one_plus
+from .elementary import log_of, log_of_one_plus
 from .streams import Stream, uniform
-
-SMALLEST_MEAN_FOR_REJECTION = 10
 
 # The width of Stadlober's envelope is this many standard deviations, plus a constant.
 _WIDTH_IN_DEVIATIONS = 2 * math.sqrt(2 / math.e)
@@ -42,78 +40,10 @@ def _stirling_error(k: float) -> float:
 
 
 @subroutine
-def _curvature(m: float, step: float) -> float:
+def curvature(m: float, step: float) -> float:
     """log((m + step)! / m!), less its linear part, step * log(m + 1)."""
     k = m + step
     return (k + 0.5) * log_of_one_plus(step / (m + 1)) - step + (_stirling_error(k) - _stirling_error(m))
-
-
-@subroutine
-def _invert_binomial(n: float, p: float, stream: Stream) -> tuple[float, Stream]:
-    odds, of_zero = p / (1 - p), exp_of_minus(-n * log_of_one_plus(-p))
-    while True:
-        point, stream = uniform(stream)
-        k, chance = 0.0, of_zero
-        while point >= chance > 0:
-            point -= chance
-            chance *= odds * (n - k) / (k + 1)
-            k += 1
-        if chance > 0:  # Otherwise rounding put the point beyond the total probability.
-            return k, stream
-
-
-@subroutine
-def bound_log_ratio(variance: float, distance: float) -> tuple[float, float]:
-    """Bounds on the logarithm of a binomial's chance at `distance` from its mode, over that of the mode.
-
-    They are Kachitvichyanukul and Schmeiser's (1988), widened by more than rounding can move the exact test.
-    """
-    if distance >= variance / 2 - 1:
-        return -math.inf, math.inf
-    inverse = 1 / variance
-    share = distance * inverse
-    error = share * ((distance * (distance * (1 / 3) + 0.625) + 1 / 6) * inverse + 0.5)
-    normal, reach = -0.5 * distance * share, error + 1e-9 + 1e-13 * distance
-    return normal - reach, normal + reach
-
-
-@subroutine
-def _reject_binomial(n: float, p: float, stream: Stream) -> tuple[float, Stream]:
-    """Hörmann's (1993) transformed rejection with a squeeze, which most draws pass without a logarithm."""
-    deviation, mode = math.sqrt(n * p * (1 - p)), np.floor((n + 1) * p)
-    b = 1.15 + 2.53 * deviation
-    a, centre = -0.0873 + 0.0248 * b + 0.01 * p, n * p - mode + 0.5
-    while True:
-        u, stream = uniform(stream)
-        v, stream = uniform(stream)
-        margin = 0.5 - abs(u - 0.5)
-        step = np.floor((2 * a / margin + b) * (u - 0.5) + centre)
-        if not -mode <= step <= n - mode:
-            continue
-        if margin >= 0.07 and (1 - v) * b <= 0.92 * b - 4.2:
-            return mode + step, stream
-        height = (1 - v) * (2.83 + 5.1 / b) * deviation / (a / (margin * margin) + b)
-        level, (low, high) = log_of(height), bound_log_ratio(n * p * (1 - p), abs(step))
-        if level < low:
-            return mode + step, stream
-        if level > high:
-            continue
-        slope = log_of((n - mode + 1) * p / ((mode + 1) * (1 - p)))
-        if level <= step * slope - _curvature(mode, step) - _curvature(n - mode, -step):
-            return mode + step, stream
-
-
-@subroutine
-def binomial(n: int, part: int, whole: int, stream: Stream) -> tuple[int, Stream]:
-    """The successes in `n` trials, each with the chance `part / whole`."""
-    rarer, k = min(part, whole - part), 0.0
-    if n > 0 and rarer > 0:
-        p = rarer / whole
-        if n * p < SMALLEST_MEAN_FOR_REJECTION:
-            k, stream = _invert_binomial(float(n), p, stream)
-        else:
-            k, stream = _reject_binomial(float(n), p, stream)
-    return int64(k) if rarer == part else n - int64(k), stream
 
 
 class _PoissonDistribution(NamedTuple):
@@ -125,7 +55,7 @@ class _PoissonDistribution(NamedTuple):
     @subroutine
     def log_ratio(self, step: float) -> float:
         """The logarithm of the chance of `mode + step`, over that of the mode."""
-        return step * log_of(self.mean / (self.mode + 1)) - _curvature(self.mode, step)
+        return step * log_of(self.mean / (self.mode + 1)) - curvature(self.mode, step)
 
 
 class _HypergeometricDistribution(NamedTuple):
@@ -142,8 +72,8 @@ class _HypergeometricDistribution(NamedTuple):
     @subroutine
     def log_ratio(self, step: float) -> float:
         odds = (self.marked_left + 1) * (self.others_drawn + 1) / ((self.mode + 1) * (self.others_left + 1))
-        rising = _curvature(self.mode, step) + _curvature(self.others_left, step)
-        falling = _curvature(self.marked_left, -step) + _curvature(self.others_drawn, -step)
+        rising = curvature(self.mode, step) + curvature(self.others_left, step)
+        falling = curvature(self.marked_left, -step) + curvature(self.others_drawn, -step)
         return step * log_of(odds) - rising - falling
 
 

@@ -7,10 +7,12 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from fastbag_kernels.compiler import scratch
 from fastbag_kernels.compiler.dtypes import Array, Int32s, Ints
 from fastbag_kernels.drivers import counts as drivers
+from fastbag_kernels.sampling import binomials, order, subsample
 from fastbag_kernels.sampling.blocks import BlocksSampler
-from fastbag_kernels.sampling.order import LANES
+from fastbag_kernels.sampling.frequencies import BinomialSampler
 from fastbag_kernels.sampling.sampler import GivenSampler, Sampler
 
 from ..inputs.parameters import MAX_ROWS, RandomState, check_integer, resolve_seed
@@ -67,6 +69,8 @@ class Design:
         """Roughly what a replicate costs to draw."""
         if self.units.copies is not None:
             return 20 + 30.0 * self.n_rows
+        if isinstance(self.scheme, Subsample) and self.units.shares is not None:
+            return 20 + 3.0 * self.n_rows + 50.0 * self.size
         return 20 + 0.5 * (self.n_rows + self.size)
 
     @property
@@ -83,9 +87,9 @@ class Design:
 
     def new_scratch(self) -> Ints:
         """What one thread needs beside the sampler."""
-        is_successive = isinstance(self.scheme, Subsample) and self.units.shares is not None
-        is_needed = is_successive or isinstance(self.scheme, Blocks)
-        return np.empty(4 * (self.units.n_units + 1) * is_needed, np.int64)
+        if isinstance(self.scheme, Subsample) and self.units.shares is not None:
+            return scratch(3 * (self.units.n_units + subsample.BRANCHES), np.int64, zeros=False)
+        return np.empty(4 * (self.units.n_units + 1) * isinstance(self.scheme, Blocks), np.int64)
 
     def fits(self, largest: int) -> bool:
         """Whether no count exceeds `largest`, but for a chance below 1e-40 a row."""
@@ -120,11 +124,19 @@ class Design:
     def _write(
         self, out: Array, mapping: Int32s, start: int, n_jobs: int | None, progress: bool | None
     ) -> None:
-        def make_job() -> drivers.CountsJob:
-            unit_counts = np.empty(self.units.n_units if len(mapping) else 0, out.dtype)
-            return drivers.CountsJob(self.sampler, self.new_scratch(), start, out, mapping, unit_counts)
+        sampler = self.sampler
 
-        launch(drivers.write_counts, make_job, len(out), self.replicate_ns, n_jobs=n_jobs, progress=progress)
+        def make_job() -> drivers.CountsJob | drivers.BinomialCountsJob:
+            unit_counts = np.empty(self.units.n_units if len(mapping) else 0, out.dtype)
+            if isinstance(sampler, BinomialSampler):
+                return drivers.BinomialCountsJob(sampler, start, out, mapping, unit_counts)
+            return drivers.CountsJob(sampler, self.new_scratch(), start, out, mapping, unit_counts)
+
+        run = functools.partial(launch, n_jobs=n_jobs, progress=progress)
+        if isinstance(sampler, BinomialSampler):
+            run(drivers.write_binomial_counts, make_job, len(out), self.replicate_ns, grain=4 * binomials.LANES)
+        else:
+            run(drivers.write_counts, make_job, len(out), self.replicate_ns)
 
     def count_units(self, start: int, n_items: int, n_jobs: int | None, dtype: DTypeLike) -> Array:
         """Each unit's count, in a row for each replicate from `start`."""
@@ -184,7 +196,7 @@ class Design:
         draws = np.empty((n_items, sizes.max()), np.int64) if out is None else out
 
         def make_job() -> drivers.ShuffleJob:
-            listed = np.empty(draws.shape[1] + LANES, np.int32)
+            listed = np.empty(draws.shape[1] + order.LANES, np.int32)
             return drivers.ShuffleJob(self.seed, self.units.bounds, start, counts, listed, draws)
 
         launch(drivers.write_shuffled, make_job, n_items, cost, n_jobs=n_jobs)
