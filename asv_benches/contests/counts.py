@@ -53,6 +53,22 @@ def indices_contest(n):
     return Contest("row numbers", f"n = {n:,}", entrants, "ns a draw", N_DRAWS)
 
 
+def subsample_contest(n):
+    """Half of the rows, by weight and without replacement. NumPy keeps the smallest exponential keys."""
+    n_resamples, weights = N_DRAWS // (10 * n), np.random.default_rng(0).lognormal(size=n)
+
+    def fastbag(threads):
+        design = {"scheme": fb.Subsample(0.5), "draw_weight": weights, "random_state": 0}
+        return partial(fb.counts, n, n_resamples, n_jobs=threads, **design)
+
+    def numpy():
+        keys = np.random.default_rng(0).standard_exponential((n_resamples, n)) / weights
+        return keys < np.partition(keys, n // 2)[:, n // 2, None]
+
+    entrants = {"fastbag": fastbag, "NumPy": lambda threads: numpy}
+    return Contest("weighted subsamples", f"n = {n:,}", entrants, "ns a row", n * n_resamples)
+
+
 def contest(n, reuse_bytes):
     shape = N_DRAWS // n, n
 
@@ -82,5 +98,6 @@ CONTESTS = [
     *(contest(n, False) for n in (10, 30, 100, 1000, 10_000, 1_000_000)),
     *(contest(n, True) for n in (10_000, 1_000_000)),
     *(jit_contest(n, takes_sampler) for takes_sampler in (False, True) for n in (50, 10_000)),
-    indices_contest(10_000),
+    *map(indices_contest, (50, 10_000, 1_000_000)),
+    *map(subsample_contest, (1000, 100_000)),
 ]

@@ -147,7 +147,90 @@ def numba_loop(job, data, n_resamples, threads):
     return lambda: np.quantile(means_in_a_loop(data[0], np.empty(n_resamples)), [0.025, 0.975])
 
 
+def numpy_counts(n, n_resamples):
+    """Batches of counts, tall enough for BLAS. Long resamples are counted singly, which stays in the cache."""
+    rng, step = np.random.default_rng(0), max(2**18 // n, 32)
+    for first in range(0, n_resamples, step):
+        counts = np.empty((min(step, n_resamples - first), n))
+        for part in counts[:, None] if n > 2000 else [counts]:
+            drawn = rng.integers(n, size=part.shape)
+            drawn[1:] += np.arange(n, part.size, n)[:, None]
+            part[:] = np.bincount(drawn.ravel(), minlength=part.size).reshape(part.shape)
+        yield counts
+
+
+def numpy_summary(batches):
+    """The standard errors and percentile intervals, from batches with a row for each output."""
+    replicates = np.hstack(list(batches))
+    replicates.sort()
+    ranks = (np.array([0.025, 0.975]) * (replicates.shape[1] - 1)).round().astype(int)
+    return replicates.std(axis=1), replicates[:, ranks]
+
+
+def numpy_means(X, n_resamples, groups):
+    if groups is None:
+        return numpy_summary(X.T @ counts.T / len(X) for counts in numpy_counts(len(X), n_resamples))
+    totals = np.array([np.bincount(groups), *(np.bincount(groups, column) for column in X.T)])
+    sums = (totals @ counts.T for counts in numpy_counts(totals.shape[1], n_resamples))
+    return numpy_summary(own[1:] / own[0] for own in sums)
+
+
+def numpy_least_squares(X, y, n_resamples, groups):
+    """By the normal equations of the columns as they are, which is less precise than fastbag."""
+    columns = np.column_stack([np.ones(len(y)), X, y])
+    i, j = np.triu_indices(columns.shape[1])
+    entry = np.empty((columns.shape[1],) * 2, int)
+    entry[i, j] = entry[j, i] = np.arange(len(i))
+    if groups is None:
+        columns = columns.T.copy()
+        products = (columns[i] * columns[j]).T
+    else:
+        order = groups.astype(np.uint16).argsort(kind="stable")
+        parts = np.split(columns.take(order, axis=0), np.bincount(groups).cumsum()[:-1])
+        products = np.array([part.T @ part for part in parts])[:, i, j]
+    sums = ((counts @ products)[:, entry] for counts in numpy_counts(len(products), n_resamples))
+    return numpy_summary(np.linalg.solve(own[:, :-1, :-1], own[:, :-1, -1:])[..., 0].T for own in sums)
+
+
+def product_contest(statistic, n, n_columns, n_resamples, n_groups=None):
+    """Statistics that NumPy finds from a matrix product with the counts."""
+
+    def make_table():
+        rng = np.random.default_rng(0)
+        X, groups = rng.normal(size=(n, n_columns)), n_groups and rng.integers(n_groups, size=n)
+        return ((X, X.sum(axis=1) + rng.normal(size=n)) if statistic == "ols" else (X,)), groups
+
+    def own(threads):
+        data, groups = make_table()
+        return fastbag(statistic, data, n_resamples, threads, groups=groups)
+
+    def numpy(threads):
+        data, groups = make_table()
+        return partial(numpy_least_squares if statistic == "ols" else numpy_means, *data, n_resamples, groups)
+
+    family = f"bootstrap of {'least squares' if statistic == 'ols' else 'means'}"
+    family += " by group" if n_groups else " by row"
+    name = f"{n:,} x {n_columns:,}{f', {n_groups:,} groups' if n_groups else ''}, {n_resamples:,} resamples"
+    return Contest(family, name, {"fastbag": own, "NumPy": numpy}, "ms a call", 1)
+
+
+PRODUCTS = [
+    ("mean", 50, 100, 9999),
+    ("mean", 200, 5000, 1000),
+    ("mean", 1000, 1000, 2000),
+    ("mean", 10_000, 100, 2000),
+    ("mean", 50_000, 1, 2000, 5000),
+    ("mean", 1_000_000, 1, 2000, 5000),
+    ("ols", 200, 3, 9999),
+    ("ols", 1000, 10, 2000),
+    ("ols", 2000, 50, 1000),
+    ("ols", 10_000, 20, 1000),
+    ("ols", 5000, 5, 9999, 50),
+    ("ols", 100_000, 10, 2000, 50),
+    ("ols", 200_000, 20, 2000, 500),
+]
 STATISTICS = {
+    "ols": "ols",
     **dict.fromkeys(["mean", "block mean", MANY_MEANS], np.mean),
     "median": np.median,
     "correlation": "pearson",
@@ -178,6 +261,7 @@ CONTESTS = [
         for n in (50, 10_000)
     ),
     contest("bootstrap of many columns", MANY_MEANS, 50, 9999, {"fastbag": fastbag, "SciPy": scipy}),
+    *(product_contest(*case) for case in PRODUCTS),
     contest(
         "a billion observations by frequency",
         "mean",

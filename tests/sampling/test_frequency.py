@@ -3,11 +3,14 @@
 import itertools
 import math
 
+import numba
 import numpy as np
 import pytest
 from scipy import stats
 
 import fastbag as fb
+from fastbag_kernels.compiler import simd
+from fastbag_kernels.sampling.binomials import bound_log_ratio
 from tests.frequencies import assert_frequencies
 
 N_DRAWS = 400_000
@@ -40,6 +43,36 @@ def assert_law(drawn, law):
 )
 def test_binomial(frequency):
     assert_law(first_count(frequency), stats.binom(sum(frequency), frequency[0] / sum(frequency)))
+
+
+@numba.njit
+def bounds_at(variance, distances):
+    bounds = np.empty((2, len(distances)))
+    for k, distance in enumerate(distances):
+        low, high = bound_log_ratio(simd.splat(variance, 1), simd.splat(distance, 1))
+        bounds[0, k], bounds[1, k] = low[0], high[0]
+    return bounds
+
+
+def test_the_bounds_that_settle_a_binomial_hold_its_chances():
+    n_finite = 0
+    for mean, p in itertools.product(np.geomspace(10, 1e6, 150), [0.5, 0.41, 0.2, 0.01, 1e-6]):
+        n = math.ceil(mean / p)
+        mode, variance = math.floor((n + 1) * p), n * p * (1 - p)
+        steps = np.arange(1.0, min(mode, 10 * math.sqrt(variance)))
+        up = np.log((n - mode - steps + 1) * p / ((mode + steps) * (1 - p))).cumsum()
+        down = np.log((mode - steps + 1) * (1 - p) / ((n - mode + steps) * p)).cumsum()
+        low, high = bounds_at(variance, steps)
+        assert ((low < np.minimum(up, down)) & (np.maximum(up, down) < high)).all()
+        n_finite += np.isfinite(low).sum()
+    assert n_finite > 100_000
+
+
+@pytest.mark.parametrize("strata", [None, np.arange(60) % 3])
+def test_a_replicate_does_not_depend_on_those_drawn_beside_it(strata):
+    design = {"frequency": np.arange(60) ** 2 % 41 + 1, "strata": strata, "random_state": 0}
+    singly = [fb.counts(60, 1, start=b, **design)[0] for b in range(3, 30)]
+    np.testing.assert_array_equal(fb.counts(60, 27, start=3, **design), singly)
 
 
 @pytest.mark.parametrize("mean", [1, 2, 15, 400, 10**6])

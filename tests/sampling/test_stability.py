@@ -52,8 +52,17 @@ def float_results():
     x = np.sqrt(ROWS % 97 + 0.1)
     result = fb.bootstrap(x, ["mean", "std"], scheme=fb.Bayesian(), n_resamples=50, random_state=0)
     tallied = fb.counts(500, 40, frequency=ROWS**3, random_state=0)
+    table = np.sqrt(ROWS[:, None] * np.arange(1, 11) % 89)
+    fitted = fb.bootstrap((table, x), "ols", groups=ROWS % 70, n_resamples=50, random_state=0)
     return digest(
-        np.concatenate([result.bootstrap_distribution.ravel(), *result.confidence_interval, *tallied])
+        np.concatenate(
+            [
+                result.bootstrap_distribution.ravel(),
+                *result.confidence_interval,
+                *tallied,
+                *fitted.bootstrap_distribution,
+            ]
+        )
     )
 
 

@@ -84,12 +84,14 @@ class WideSumsJob(NamedTuple):
     tile: Array
     features: Floats
     panels: Floats  # Scratch.
-    raw: Floats  # One row a feature.
+    lines: Ints  # Each feature's row of `raw`.
+    raw: Floats
 
 
 @kernel
 def write_wide_sums(job: WideSumsJob, start: int, stop: int) -> None:
-    sum_wide_tile(job.raw, start % job.raw.shape[1], job.tile, stop - start, job.features, job.panels)
+    column = start % job.raw.shape[1]
+    sum_wide_tile(job.raw, job.lines, column, job.tile, stop - start, job.features, job.panels)
 
 
 class BlockSumsJob(NamedTuple):

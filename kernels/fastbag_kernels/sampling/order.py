@@ -1,7 +1,7 @@
 """Turns counts into a sequence of draws."""
 
-from ..compiler import simd, subroutine
-from ..compiler.dtypes import Array, int64, uint64
+from ..compiler import kernel, simd, subroutine
+from ..compiler.dtypes import Array, Ints, int64, uint64
 from .streams import Stream, below
 
 LANES = 8
@@ -26,3 +26,17 @@ def list_draws(draws: Array, counts: Array, first_unit: int, stream: Stream) -> 
         other, stream = below(stream, position + 1)
         draws[position], draws[uint64(other)] = draws[uint64(other)], draws[position]
     return size, stream
+
+
+@kernel
+def list_members(rows: Ints, drawn: Ints, members: Ints, bounds: Ints) -> None:
+    """The rows of the groups in `drawn`, end to end. Group g's are from `bounds[g]` to `bounds[g + 1]` in `members`."""
+    size = 0
+    for group in drawn:
+        first, length = bounds[uint64(group)], bounds[uint64(group + 1)] - bounds[uint64(group)]
+        if length <= LANES and size + LANES <= len(rows) and first + LANES <= len(members):
+            simd.store(rows, size, simd.load(members, first, LANES))
+        else:
+            for member in range(length):
+                rows[uint64(size + member)] = members[uint64(first + member)]
+        size += length

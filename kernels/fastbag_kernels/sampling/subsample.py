@@ -6,7 +6,7 @@ import numpy as np
 
 from ..compiler import simd, subroutine
 from ..compiler.dtypes import Array, Ints, int64, uint64
-from ..compiler.machine import ones_in
+from ..compiler.machine import ones_in, prefetch
 from .sampler import clear
 from .streams import COUNTS, Stream, below, next_word, open_stream, widen
 
@@ -99,6 +99,8 @@ def _draw_successively(counts: Array, size: int, integer_weights: Ints, tree: In
         point, stream = below(stream, total)
         node = 0
         while node < first_unit:
+            for branch in range(0, BRANCHES + 1, BRANCHES // 2):  # In case the children are units.
+                prefetch(integer_weights, max(node * BRANCHES + 1 - first_unit, 0) + branch)
             node = node * BRANCHES + ones_in(simd.bits(simd.load(tree, node * BRANCHES, BRANCHES) <= point))
             point -= tree[uint64(node - 1)]
         weight = integer_weights[uint64(node - first_unit)]

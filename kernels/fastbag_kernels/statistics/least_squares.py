@@ -28,7 +28,7 @@ def change_basis(columns: Floats, n_rows: int, scales: Floats, shares: Floats) -
 
 @kernel
 def add_products(tables: Floats, columns: Floats, weights: Floats, groups: Int32s, rows: Floats) -> None:
-    """Add the weighted products of each row's pairs of columns to its group's table.
+    """Add the weighted products of each row's pairs of columns to its group's table, if it has one.
 
     For each `LANES` columns in turn, a table has their products with column 0, 1 and so on to the last of them.
     The number of columns is rounded up to a multiple of `UNROLLED` there, and of `LANES` in the scratch `rows`.
@@ -41,7 +41,7 @@ def add_products(tables: Floats, columns: Floats, weights: Floats, groups: Int32
                 rows[row, j] = columns[j, uint64(first + row)]
         for row in range(n_rows):
             place, weight = groups[uint64(first + row)] * tables.shape[1], weights[uint64(first + row)]
-            for j in range(0, width, LANES):
+            for j in range(0, width if 0 <= place < tables.size else 0, LANES):
                 weighted = simd.load(rows, row * width + j, LANES) * weight
                 for i in range(0, min(j + LANES, len(columns)), UNROLLED):
                     for k in range(UNROLLED):

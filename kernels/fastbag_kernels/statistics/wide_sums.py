@@ -7,8 +7,9 @@ the processor. Only the number of sums that are kept in registers does.
 import numpy as np
 
 from ..compiler import simd, subroutine
-from ..compiler.dtypes import Array, Floats, uint64
+from ..compiler.dtypes import Array, Floats, Ints, uint64
 from ..compiler.target import cpu_features
+from ..sampling.sampler import clear
 from .sums import CHUNK, LANES
 
 # A panel is the counts of this many replicates. Six features' sums for them take up most of the registers.
@@ -40,28 +41,27 @@ def _values_at(features: Floats, k: int, unit: int) -> simd.Vector:
 
 
 @subroutine
-def _add_panel(sums: Floats, k: int, column: int, stop: int, lanes: simd.Vector) -> None:
-    if k >= len(sums):
+def _add_panel(sums: Floats, lines: Ints, k: int, column: int, stop: int, lanes: simd.Vector) -> None:
+    if k >= len(lines):
         return
     pairs = simd.shuffle(lanes, lanes, _EVEN) + simd.shuffle(lanes, lanes, _ODD)
     totals = simd.shuffle(pairs, pairs, _EVEN_PAIRS) + simd.shuffle(pairs, pairs, _ODD_PAIRS)
     if column + PANEL <= stop:
-        place = k * sums.shape[1] + column
+        place = lines[uint64(k)] * sums.shape[1] + column
         simd.store(sums, place, totals + simd.load(sums, place, PANEL))
     else:
         for lane in range(stop - column):
-            sums[k, column + lane] += totals[lane]
+            sums[lines[k], column + lane] += totals[lane]
 
 
 @subroutine
 def sum_wide_tile(
-    sums: Floats, column: int, tile: Array, n_replicates: int, features: Floats, panels: Floats
+    sums: Floats, lines: Ints, column: int, tile: Array, n_replicates: int, features: Floats, panels: Floats
 ) -> None:
-    """Set `sums[k, column + b]` to the sum of `tile[b] * features[k]`. `panels` is scratch."""
+    """Set `sums[lines[k], column + b]` to the sum of `tile[b] * features[k]`. `panels` is scratch."""
     stop = column + n_replicates
-    for k in range(len(sums)):
-        for b in range(n_replicates):
-            sums[k, uint64(column + b)] = 0
+    for line in lines:
+        clear(sums[line][column:stop])
     for first in range(0, tile.shape[1], CHUNK):
         n_steps = min(CHUNK, tile.shape[1] - first) // LANES
         _pack(panels, tile, n_replicates, first, n_steps)
@@ -77,9 +77,9 @@ def sum_wide_tile(
                     s3 += counts * _values_at(features, k + 3, unit)
                     s4 += counts * _values_at(features, k + 4, unit)
                     s5 += counts * _values_at(features, k + 5, unit)
-                _add_panel(sums, k, column + row, stop, s0)
-                _add_panel(sums, k + 1, column + row, stop, s1)
-                _add_panel(sums, k + 2, column + row, stop, s2)
-                _add_panel(sums, k + 3, column + row, stop, s3)
-                _add_panel(sums, k + 4, column + row, stop, s4)
-                _add_panel(sums, k + 5, column + row, stop, s5)
+                _add_panel(sums, lines, k, column + row, stop, s0)
+                _add_panel(sums, lines, k + 1, column + row, stop, s1)
+                _add_panel(sums, lines, k + 2, column + row, stop, s2)
+                _add_panel(sums, lines, k + 3, column + row, stop, s3)
+                _add_panel(sums, lines, k + 4, column + row, stop, s4)
+                _add_panel(sums, lines, k + 5, column + row, stop, s5)

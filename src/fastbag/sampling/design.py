@@ -134,7 +134,13 @@ class Design:
 
         run = functools.partial(launch, n_jobs=n_jobs, progress=progress)
         if isinstance(sampler, BinomialSampler):
-            run(drivers.write_binomial_counts, make_job, len(out), self.replicate_ns, grain=4 * binomials.LANES)
+            run(
+                drivers.write_binomial_counts,
+                make_job,
+                len(out),
+                self.replicate_ns,
+                grain=4 * binomials.LANES,
+            )
         else:
             run(drivers.write_counts, make_job, len(out), self.replicate_ns)
 
@@ -163,7 +169,10 @@ class Design:
             return out
         units, (draws, sizes) = self.units, self._list_units(start, stop - start, n_jobs)
         drawn = draws[np.arange(draws.shape[1]) < sizes[:, None]]
-        rows, ends = units.list_rows(drawn), np.append(0, units.n_members[drawn].cumsum())[sizes.cumsum()]
+        rows, ends = drawn, sizes.cumsum()
+        if units.of_row is not None:
+            ends = np.append(0, units.n_members[drawn].cumsum())[ends]
+            units.list_rows(drawn, rows := np.empty(ends[-1], np.int64))
         return [rows[first:end] for first, end in itertools.pairwise([0, *ends.tolist()])]
 
     def fill_rows(self, out: Ints, start: int, n_jobs: int | None) -> None:
@@ -172,11 +181,12 @@ class Design:
         if units.of_row is None:
             self._list_units(start, len(out), n_jobs, out)
             return
-        rows = units.list_rows(self._list_units(start, len(out), n_jobs)[0].ravel()).reshape(out.shape)
-        if self.strata is not None and self.is_full_size and units.copies is None:
-            out[:, units.members] = rows  # Each stratum's draws take the places of its rows.
-        else:
-            out[:] = rows
+        drawn = self._list_units(start, len(out), n_jobs)[0]
+        is_placed = self.strata is not None and self.is_full_size and units.copies is None
+        rows = np.empty_like(out) if is_placed else out
+        units.list_rows(drawn.ravel(), rows.ravel())
+        if is_placed:  # Each stratum's draws take the places of its rows.
+            rows.take(units.places, axis=1, out=out, mode="clip")
 
     def _list_units(
         self, start: int, n_items: int, n_jobs: int | None, out: Ints | None = None

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastbag_kernels.compiler.dtypes import Array, Floats, Int32s, Ints
+from fastbag_kernels.sampling.order import list_members
 
 from ..inputs.labels import encode_labels
 from ..inputs.rows import check_weights
@@ -127,13 +128,24 @@ class Units:
         """The rows, unit by unit."""
         return _stable_order(self.numbers)
 
-    def list_rows(self, drawn: Ints) -> Ints:
-        """The rows of the units in `drawn`, end to end."""
+    @functools.cached_property
+    def member_bounds(self) -> Ints:
+        """Where each unit's rows start in `members`, and where the last one's end."""
+        return np.append(0, self.n_members.cumsum())
+
+    @functools.cached_property
+    def places(self) -> Ints:
+        """Each row's position in `members`."""
+        places = np.empty(self.n_rows, np.int64)
+        places[self.members] = np.arange(self.n_rows)
+        return places
+
+    def list_rows(self, drawn: Ints, out: Ints) -> None:
+        """Write the rows of the units in `drawn`, end to end."""
         if self.groups is None:
-            return drawn if self.of_row is None else self.members[drawn]
-        lengths = self.n_members[drawn]
-        shifts = self.n_members.cumsum()[drawn] - lengths.cumsum()
-        return self.members[np.repeat(shifts, lengths) + np.arange(lengths.sum())]
+            self.members.take(drawn, out=out, mode="clip")  # The default mode would copy.
+        else:
+            list_members(out, drawn, self.members, self.member_bounds)
 
 
 def _number_by_appearance(name: str, values: Labels, n_rows: int) -> tuple[Int32s, Array, Ints]:

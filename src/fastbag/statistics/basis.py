@@ -24,6 +24,7 @@ from .moments import find_centre, find_scale
 from .samples import Sample
 from .terms import pad
 
+MOST_IN_TABLES = 2**24
 _VALUES_IN_CACHE = 2**16
 
 
@@ -110,13 +111,19 @@ def _sum_by_group(features: Floats, sample: Sample, blocks: list[Floats], basis:
     units, n_columns = sample.units, len(basis.centres)
     ends = np.arange(LANES, n_columns + LANES, LANES)
     starts = np.append(0, LANES * np.minimum(ends, -(-n_columns // UNROLLED) * UNROLLED).cumsum())
-    tables = scratch(units.n_units * starts[-1]).reshape(units.n_units, -1)
-    work = scratch(ROWS_IN_REGISTERS * ends[-1]).reshape(ROWS_IN_REGISTERS, -1)
-    for rows, columns in _in_basis(sample, blocks, basis):
-        weights = np.ones(rows.stop - rows.start) if sample.weight is None else sample.weight[rows].copy()
-        add_products(tables, columns, weights, units.numbers[rows], work)
     i, j = np.triu_indices(n_columns)
     entries = (starts[j // LANES] + i * LANES + j % LANES)[:-1]
-    step = max(_VALUES_IN_CACHE // len(entries), LANES)
-    for first in range(0, units.n_units, step):
-        features[:, first : first + step] = tables[first : first + step, entries].T
+    work = scratch(ROWS_IN_REGISTERS * ends[-1]).reshape(ROWS_IN_REGISTERS, -1)
+    # A table is mostly padding if the columns are few, so very many groups take several passes.
+    n_tables, step = (
+        max(max(features.size, MOST_IN_TABLES) // starts[-1], 1),
+        _VALUES_IN_CACHE // len(entries) + 1,
+    )
+    for first in range(0, units.n_units, n_tables):
+        part = features[:, first : first + n_tables]
+        tables = scratch(part.shape[1] * starts[-1]).reshape(part.shape[1], -1)
+        for rows, columns in _in_basis(sample, blocks, basis):
+            weights = np.ones(rows.stop - rows.start) if sample.weight is None else sample.weight[rows].copy()
+            add_products(tables, columns, weights, units.numbers[rows] - first, work)
+        for group in range(0, len(tables), step):
+            part[:, group : group + step] = tables[group : group + step, entries].T

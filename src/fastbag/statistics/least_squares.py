@@ -5,6 +5,7 @@ equations are then close to diagonal. BLAS is avoided because its bits vary with
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.statistics.least_squares import solve
 
+from ..parallel.launch import interruptibly
 from .basis import Basis, find_basis, sum_products
 from .moments import Moments, sum_population
 from .samples import Sample
@@ -60,7 +62,7 @@ class LeastSquares(Moments):
                 self._set_features(sum_products(sample, blocks, basis))
                 if self._is_nearly_orthogonal():
                     return basis
-                del self.features
+                del self.features, self.summed  # Or there would be two sets at once.
         if (basis := find_basis(sample, blocks, rows, weights)) is None:
             raise ValueError('"ols" is undefined on the data: a column of X is a combination of the others')
         self._set_features(sum_products(sample, blocks, basis))
@@ -116,7 +118,8 @@ def _eliminate(sums: Array, transform: Floats) -> tuple[Array, Array]:
     """The solutions times `transform`, and which unknowns were dropped. Overwrites `sums`."""
     p, n_systems = len(transform), sums.shape[1]
     fitted, is_dropped = np.empty((p, n_systems), sums.dtype), np.empty((p, n_systems), bool)
-    solve(sums, transform, fitted, is_dropped, np.empty((p + 1, n_systems), sums.dtype))
+    work = np.empty((p + 1, n_systems), sums.dtype)
+    interruptibly(partial(solve, sums, transform, fitted, is_dropped, work), 0.2 * p * sums.size)
     return fitted, is_dropped
 
 

@@ -66,8 +66,11 @@ class Moments(Term):
         self._set_features(make_features(sample, by_row, sample.weight))
 
     def _set_features(self, features: Floats) -> None:
-        self.features, self.width, self.is_wide = features, len(features), len(features) >= MANY_FEATURES
-        self.item_ns = (0.04 if self.is_wide else 0.1) * features.size
+        self.features = self.summed = features
+        self.width, self.item_ns = (
+            len(features),
+            (0.1 if len(features) < MANY_FEATURES else 0.04) * features.size,
+        )
 
     def split(self) -> Sequence[Term]:
         if not self.shape:

@@ -56,7 +56,7 @@ class OrderStatistic(Term):
             values = values - self.centre
             by_row[2, order[slice(*self.anchors)]] = values[slice(*self.anchors)]
         self.rows = SortedRows(values, units, weights)
-        self.features = make_features(sample, by_row, weight)
+        self.features = self.summed = make_features(sample, by_row, weight)
         self.width, self.item_ns = len(self.features) + 1, 30 + 0.1 * self.features.size
 
     def _job(self, tile: Array, total: float, is_jackknife: bool, raw: Floats) -> WindowJob:

@@ -1,10 +1,11 @@
 """A term is one statistic bound to its data. Threads run terms as stages over tiles of counts."""
 
 import contextlib
+import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +28,7 @@ TILE_BYTES = 2**17
 RAW_BYTES = 2**20
 STAGE_BINDING_NS = 20_000
 MANY_FEATURES = 8  # From this many, a blocked matrix product is the faster way to their sums.
+MOST_STACKED = 2**24  # Values of features that may be copied to join others.
 # Many features do not stay in the cache, so each pass over them serves a taller tile.
 TALL_TILE, TALL_TILE_COUNTS = 64, 2**23
 
@@ -52,7 +54,7 @@ class Term:
     largest_batch = 2**62  # Resamples that it can work on at once.
     is_serial = False
     is_users = False
-    is_wide = False  # Whether it sums `MANY_FEATURES`.
+    summed: Floats | None = None  # The features whose sums are its first raw numbers.
     tells_groups_apart = False  # Whether it reads their labels, and so may weigh them in any way.
     takes_fractions = True  # Whether the counts given to `at` need not be whole.
 
@@ -106,6 +108,7 @@ class Pipeline:
         self.stages: list[tuple[Task, Any]] = []
         self.tiles: dict[Sample, Array] = {}
         self.panels: dict[Sample, Floats] = {}
+        self.summed: set[int] = set()  # The identities of features that already have a stage.
         self.scratch: dict[Design, Ints] = {}
 
     def add(self, task: Task, job: Any) -> None:
@@ -121,9 +124,20 @@ class Pipeline:
             if isinstance(sampler, BinomialSampler):
                 self.add(stages.draw_binomial_tile, stages.BinomialDrawJob(sampler, first, tile))
             else:
-                self.add(stages.draw_tile, stages.DrawJob(sampler, design.new_scratch(), first, n_units, tile))
+                self.add(
+                    stages.draw_tile, stages.DrawJob(sampler, design.new_scratch(), first, n_units, tile)
+                )
             self.tiles[sample] = tile
         return self.tiles[sample]
+
+    def add_wide_sums(self, wide: "_WideSums", raw: Floats) -> None:
+        """Sum the features of some terms now, ahead of those terms' own stages. `raw` is that of all terms."""
+        tile = self.tile(wide.sample)
+        if wide.sample not in self.panels:
+            self.panels[wide.sample] = scratch(size_of_panels(tile))
+        job = stages.WideSumsJob(tile, wide.features, self.panels[wide.sample], wide.lines, raw)
+        self.add(stages.write_wide_sums, job)
+        self.summed.update(map(id, wide.parts))
 
     def add_sums(self, sample: Sample, features: Floats, raw: Floats) -> None:
         """Fill the first rows of `raw` with the features' sums."""
@@ -136,13 +150,7 @@ class Pipeline:
             tables = self.tables[id(features)]
             job = stages.BlockSumsJob(sampler, self.scratch[design], self.first_replicate, tables, raw)
             self.add(stages.write_run_sums if sampler.is_geometric else stages.write_block_sums, job)
-        elif len(features) >= MANY_FEATURES:
-            tile = self.tile(sample)
-            if sample.whole not in self.panels:
-                self.panels[sample.whole] = scratch(size_of_panels(tile))
-            wide_job = stages.WideSumsJob(tile, features, self.panels[sample.whole], raw[: len(features)])
-            self.add(stages.write_wide_sums, wide_job)
-        else:
+        elif id(features) not in self.summed:
             self.add(stages.write_sums, stages.SumsJob(self.tile(sample), features, raw))
 
     def run(self, start: int, stop: int) -> None:
@@ -159,6 +167,35 @@ def _tabulate(features: Floats, sampler: BlocksSampler) -> Floats:
         if not sampler.is_geometric:
             tabulate_blocks(tables[k], tables[k].copy(), sampler.bounds, int(sampler.length))
     return tables
+
+
+class _WideSums(NamedTuple):
+    """The features of one term, or of several stacked, and the row of all terms' raw numbers for each."""
+
+    sample: Sample
+    parts: Sequence[Floats]
+    features: Floats
+    lines: Ints
+
+
+def _find_wide_sums(terms: Sequence[Term], designs: Designs) -> list[_WideSums]:
+    """Terms with few features each are stacked, so that they too share their passes over the counts."""
+    stacks: dict[tuple[Sample, int], list[tuple[Floats, range]]] = {}
+    line, sizes = 0, dict.fromkeys(designs, 0)
+    for term in terms:
+        sample, features = term.samples[0], term.summed
+        if features is not None and not isinstance(designs[sample].sampler, BlocksSampler):
+            is_stacked = len(features) < MANY_FEATURES and sizes[sample] + features.size <= MOST_STACKED
+            sizes[sample] += is_stacked * features.size
+            key = sample, -1 if is_stacked else line
+            stacks.setdefault(key, []).append((features, range(line, line + len(features))))
+        line += term.width
+    found = []
+    for (sample, _), stack in stacks.items():
+        parts, ranges = zip(*stack, strict=True)
+        if len(lines := np.fromiter(itertools.chain(*ranges), np.int64)) >= MANY_FEATURES:
+            found.append(_WideSums(sample, parts, np.vstack(parts) if len(parts) > 1 else parts[0], lines))
+    return found
 
 
 class _ParallelPipelines:
@@ -202,17 +239,21 @@ def run_terms(
     most_raw = RAW_BYTES * min(len(terms), 32) // (8 * width)  # Each term costs Python time in each batch.
     # Eight replicates make a pass over the features cheap, where there are enough for all threads.
     height = max(TILE_BYTES // n_units, 2 * LANES)
-    if any(term.is_wide for term in terms):
+    if wide_sums := _find_wide_sums(terms, designs) if width >= MANY_FEATURES else []:
         tall = min(TALL_TILE, TALL_TILE_COUNTS // n_units)
         height, most_raw = max(min(height, 2 * TALL_TILE), tall) // PANEL * PANEL, max(most_raw, tall)
     height = min(height, most_raw, n_items // n_threads)
     height = pad(max(height, 1))
     step = min(int(n_threads * LAUNCH_ROUND // item_ns), most_raw)
     step = max(min(max(step // height, n_threads) * height, largest_batch), 1)
-    raws = [np.empty((term.width, pad(step))) for term in terms]
+    all_raw = np.empty((width, pad(step)))
+    ends = itertools.accumulate(term.width for term in terms)
+    raws = [all_raw[end - term.width : end] for term, end in zip(terms, ends, strict=True)]
     tables: dict[int, Floats] = {}
     pipelines = [Pipeline(designs, start, height, tables) for _ in range(n_threads)]
     for pipeline in pipelines:
+        for wide in wide_sums:
+            pipeline.add_wide_sums(wide, all_raw)
         for term, raw in zip(terms, raws, strict=True):
             term.add_stages(pipeline, raw)
     grain = height * max(int(GRAIN // (height * item_ns)), 1)
