@@ -23,7 +23,11 @@ def summarise(
     shift, low, high = 0.0, math.inf, -math.inf
     for value in values:
         if math.isfinite(value):
-            n, shift, low, high = n + 1, shift + (value - centre), min(low, value), max(high, value)
+            n, shift = n + 1, shift + (value - centre)
+            low, high = (
+                value if value < low else low,
+                value if value > high else high,
+            )  # Faster than min and max.
         else:
             n_lowest, n_highest = n_lowest + (value < 0), n_highest + (value > 0)
     shift /= n

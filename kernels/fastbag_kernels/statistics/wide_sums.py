@@ -4,12 +4,13 @@ Each sum is added up in the same order as there, so the bits depend neither on t
 the processor. Only the number of sums that are kept in registers does.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..compiler import simd, subroutine
 from ..compiler.dtypes import Array, Floats, Ints, uint64
 from ..compiler.target import cpu_features
-from ..sampling.sampler import clear
 from .sums import CHUNK, LANES
 
 # A panel is the counts of this many replicates. Six features' sums for them take up most of the registers.
@@ -40,18 +41,29 @@ def _values_at(features: Floats, k: int, unit: int) -> simd.Vector:
     return simd.shuffle(values, values, _FOR_EACH_REPLICATE)
 
 
-@subroutine
-def _add_panel(sums: Floats, lines: Ints, k: int, column: int, stop: int, lanes: simd.Vector) -> None:
-    if k >= len(lines):
-        return
-    pairs = simd.shuffle(lanes, lanes, _EVEN) + simd.shuffle(lanes, lanes, _ODD)
-    totals = simd.shuffle(pairs, pairs, _EVEN_PAIRS) + simd.shuffle(pairs, pairs, _ODD_PAIRS)
-    if column + PANEL <= stop:
-        place = lines[uint64(k)] * sums.shape[1] + column
-        simd.store(sums, place, totals + simd.load(sums, place, PANEL))
-    else:
-        for lane in range(stop - column):
-            sums[lines[k], column + lane] += totals[lane]
+class _Totals(NamedTuple):
+    """Where the sums of one panel go. The first chunk's overwrite what is there."""
+
+    sums: Floats
+    lines: Ints
+    column: int
+    n_replicates: int
+    is_first: bool
+
+    @subroutine
+    def add(self, k: int, lanes: simd.Vector) -> None:
+        if k >= len(self.lines):
+            return
+        pairs = simd.shuffle(lanes, lanes, _EVEN) + simd.shuffle(lanes, lanes, _ODD)
+        totals = simd.shuffle(pairs, pairs, _EVEN_PAIRS) + simd.shuffle(pairs, pairs, _ODD_PAIRS)
+        line = self.sums[uint64(self.lines[uint64(k)])]
+        if self.n_replicates >= PANEL:
+            simd.store(
+                line, self.column, totals if self.is_first else totals + simd.load(line, self.column, PANEL)
+            )
+        else:
+            for lane in range(self.n_replicates):
+                line[self.column + lane] = totals[lane] + (0.0 if self.is_first else line[self.column + lane])
 
 
 @subroutine
@@ -59,9 +71,6 @@ def sum_wide_tile(
     sums: Floats, lines: Ints, column: int, tile: Array, n_replicates: int, features: Floats, panels: Floats
 ) -> None:
     """Set `sums[lines[k], column + b]` to the sum of `tile[b] * features[k]`. `panels` is scratch."""
-    stop = column + n_replicates
-    for line in lines:
-        clear(sums[line][column:stop])
     for first in range(0, tile.shape[1], CHUNK):
         n_steps = min(CHUNK, tile.shape[1] - first) // LANES
         _pack(panels, tile, n_replicates, first, n_steps)
@@ -77,9 +86,10 @@ def sum_wide_tile(
                     s3 += counts * _values_at(features, k + 3, unit)
                     s4 += counts * _values_at(features, k + 4, unit)
                     s5 += counts * _values_at(features, k + 5, unit)
-                _add_panel(sums, lines, k, column + row, stop, s0)
-                _add_panel(sums, lines, k + 1, column + row, stop, s1)
-                _add_panel(sums, lines, k + 2, column + row, stop, s2)
-                _add_panel(sums, lines, k + 3, column + row, stop, s3)
-                _add_panel(sums, lines, k + 4, column + row, stop, s4)
-                _add_panel(sums, lines, k + 5, column + row, stop, s5)
+                totals = _Totals(sums, lines, column + row, n_replicates - row, first == 0)
+                totals.add(k, s0)
+                totals.add(k + 1, s1)
+                totals.add(k + 2, s2)
+                totals.add(k + 3, s3)
+                totals.add(k + 4, s4)
+                totals.add(k + 5, s5)

@@ -67,7 +67,7 @@ class PythonFunction(Term):
         rows, weights = [], None
         for sample, own in zip(self.samples, counts, strict=True):
             by_row = sample.units.of_rows(own)
-            drawn = by_row.nonzero()[0]
+            drawn = (by_row != 0).nonzero()[0]  # Several times faster than on floats.
             if (weights := self.adapter.weights_of(drawn)) is not None:
                 weights *= by_row[drawn]
             elif sample.units.copies is not None:
@@ -110,8 +110,10 @@ class PythonFunction(Term):
         is_plain = not (self.takes_fractions or self.adapter.has_gaps) and all(
             s.units.frequency is None for s in self.samples
         )
-        by_row = sample.units.of_rows(counts)
-        if not is_plain or len(counts) == 1 or np.ptp(np.count_nonzero(by_row, axis=1)):
+        if not is_plain or len(counts) == 1:
+            return super().at_each(sample, counts)
+        by_row = sample.units.of_rows(counts != 0)
+        if np.ptp(np.count_nonzero(by_row, axis=1)):
             return super().at_each(sample, counts)
         rows = [
             by_row.nonzero()[1].reshape(len(counts), -1)

@@ -52,7 +52,7 @@ class LeastSquares(Moments):
     def _choose_basis(self, blocks: list[Floats]) -> Basis:
         """Sets the features. A basis from evenly spaced rows serves if it proves nearly orthogonal on all."""
         sample, weights = self.sample, self.sample.row_weights()
-        rows = np.flatnonzero(weights[sample.reference])
+        rows = np.flatnonzero(weights[sample.reference] > 0)
         stride = len(rows) // max(ROWS_FOR_BASIS, ROWS_A_COLUMN * self.shape[0])
         if stride > 1 and sample.reference == slice(
             None
@@ -87,7 +87,7 @@ class LeastSquares(Moments):
         return whole
 
     def apply(self, sums: Array, total: Any) -> Array:
-        step = max(_CHUNK // len(sums), _FEWEST_SYSTEMS)
+        step = max(_CHUNK // len(sums) // _FEWEST_SYSTEMS, 1) * _FEWEST_SYSTEMS
         coefficients = np.empty((*self.shape, sums.shape[1]), sums.dtype)
         for first in range(0, sums.shape[1], step):
             part = slice(first, first + step)

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from fastbag_kernels.compiler import scratch
 from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.statistics.sums import sum_the_others
 
@@ -32,7 +33,8 @@ def make_features(sample: Sample, by_row: Sequence[Array] | Array, weight: Float
     An array is one series, or a matrix with one in each row.
     """
     units, has_weights, n_series = sample.units, sample.fixed_total is None, math.prod(by_row[0].shape[:-1])
-    features = np.zeros((has_weights + len(by_row) * n_series, pad(units.n_units)))
+    shape = has_weights + len(by_row) * n_series, pad(units.n_units)
+    features = np.zeros(shape) if n_series == 1 else scratch(math.prod(shape)).reshape(shape)
     if has_weights:
         features[0, : units.n_units] = units.n_members if weight is None else units.total(weight)
     for k, values in enumerate(by_row):
@@ -128,7 +130,7 @@ def find_centre(sample: Sample, x: Floats) -> Any:
         ends = sample.row_weights().cumsum()
         few = x[..., ends.searchsorted(np.arange(0.5, 15) / 15 * ends[-1])]
     elif sample.weight is not None:
-        rows = np.flatnonzero(sample.weight[sample.reference])
+        rows = np.flatnonzero(sample.weight[sample.reference] > 0)
         few = x[..., rows[:: len(rows) // 16 + 1]]
     else:
         few = x[..., sample.reference]
