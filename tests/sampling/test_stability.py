@@ -5,10 +5,13 @@ import os
 import subprocess
 import sys
 
+import numba
 import numpy as np
 import pytest
 
 import fastbag as fb
+from fastbag.sampling.design import Design
+from fastbag_kernels.sampling.streams import COUNTS, below, open_stream
 
 ROWS = np.arange(500)
 DIGESTS = [
@@ -46,6 +49,29 @@ def test_known_answers(keywords, expected):
 )
 def test_known_orders(keywords, expected):
     assert digest(fb.indices(500, 40, random_state=2027, **keywords)) == expected
+
+
+@pytest.mark.parametrize("n", [2, 16, 17, 256, 257, 4097])
+def test_weighted_subsamples_follow_the_running_total_of_the_weights_left(n):
+    """One draw at a time, by a plain search, from the stream that the sampler uses."""
+    weights, size = 1.0 + np.arange(n) % 5, -(-n // 2)
+    design = Design(n, scheme=fb.Subsample(size), draw_weight=weights, random_state=4)
+    drawn = fb.counts(n, 6, scheme=fb.Subsample(size), draw_weight=weights, random_state=4)
+    for replicate, counts in enumerate(drawn):
+        left = design.sampler.integer_weights.copy()
+        take_by_search(left, size, 4, replicate)
+        np.testing.assert_array_equal(counts, left == 0)
+
+
+@numba.njit
+def take_by_search(left, size, seed, replicate):
+    stream = open_stream(seed, replicate, COUNTS)
+    for _ in range(size):
+        point, stream = below(stream, left.sum())
+        unit = 0
+        while point >= left[unit]:
+            point, unit = point - left[unit], unit + 1
+        left[unit] = 0
 
 
 def float_results():

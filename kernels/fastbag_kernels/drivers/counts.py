@@ -5,9 +5,8 @@ from typing import NamedTuple
 from ..compiler import kernel
 from ..compiler.dtypes import Array, Int32s, Ints
 from ..sampling.blocks import BlocksSampler
-from ..sampling.frequencies import BinomialSampler
 from ..sampling.order import list_draws
-from ..sampling.sampler import Sampler, spread_to_rows
+from ..sampling.sampler import BatchSampler, Sampler, spread_to_rows
 from ..sampling.streams import ORDER, open_stream
 
 
@@ -29,17 +28,13 @@ def write_counts(job: CountsJob, start: int, stop: int) -> None:
         spread_to_rows(counts, unit_counts, job.unit_of_row)
 
 
-class BinomialCountsJob(NamedTuple):
-    sampler: BinomialSampler
-    first_replicate: int
-    counts: Array
-    unit_of_row: Int32s  # Empty if the units are the rows, in order. There are as many of each.
-    unit_counts: Array  # Scratch, as long as `unit_of_row`.
+class BatchCountsJob(CountsJob):
+    sampler: BatchSampler
 
 
 @kernel
-def write_binomial_counts(job: BinomialCountsJob, start: int, stop: int) -> None:
-    job.sampler.fill_rows(job.counts[start:stop], job.first_replicate + start)
+def write_counts_at_once(job: BatchCountsJob, start: int, stop: int) -> None:
+    job.sampler.fill_batch(job.counts[start:stop], job.scratch, job.first_replicate + start)
     for item in range(start, stop):
         for unit in range(len(job.unit_counts)):
             job.unit_counts[unit] = job.counts[item, unit]

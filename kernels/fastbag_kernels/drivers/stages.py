@@ -15,8 +15,7 @@ from ..compiler import kernel, subroutine
 from ..compiler.dtypes import Array, Floats, Int32s, Ints, uint64
 from ..compiler.frames import task_raises
 from ..sampling.blocks import BlocksSampler
-from ..sampling.frequencies import BinomialSampler
-from ..sampling.sampler import Sampler, clear, spread_to_rows
+from ..sampling.sampler import BatchSampler, Sampler, clear, spread_to_rows
 from ..statistics.block_sums import sum_chosen, sum_runs
 from ..statistics.order import NO_UNIT, SortedRows, copies_to_cut
 from ..statistics.ranking import Ranking
@@ -58,15 +57,16 @@ def draw_tile(job: DrawJob, start: int, stop: int) -> None:
         job.sampler.fill_counts(counts, job.scratch, job.first_replicate + item)
 
 
-class BinomialDrawJob(NamedTuple):
-    sampler: BinomialSampler
+class BatchDrawJob(NamedTuple):
+    sampler: BatchSampler
+    scratch: Ints
     first_replicate: int
     tile: Array
 
 
 @kernel
-def draw_binomial_tile(job: BinomialDrawJob, start: int, stop: int) -> None:
-    job.sampler.fill_rows(job.tile[: stop - start], job.first_replicate + start)
+def draw_tile_at_once(job: BatchDrawJob, start: int, stop: int) -> None:
+    job.sampler.fill_batch(job.tile[: stop - start], job.scratch, job.first_replicate + start)
 
 
 class SumsJob(NamedTuple):

@@ -51,8 +51,7 @@ class BinomialSampler(_FrequencyTable):
     """Draws copies with replacement."""
 
     @subroutine
-    def fill_rows(self, counts: Array, first_replicate: int) -> None:
-        """Fill each row with a replicate, which is several times faster than one at a time."""
+    def fill_batch(self, counts: Array, scratch: Ints, first_replicate: int) -> None:
         for row in range(0, len(counts), LANES):
             streams = open_streams(self.seed, first_replicate + row, COUNTS)
             for h in range(len(self.sizes)):
@@ -62,7 +61,7 @@ class BinomialSampler(_FrequencyTable):
 
     @subroutine
     def fill_counts(self, counts: Array, scratch: Ints, replicate: int) -> None:
-        self.fill_rows(counts[None, :], replicate)
+        self.fill_batch(counts[None, :], scratch, replicate)
 
 
 class HypergeometricSampler(_FrequencyTable):

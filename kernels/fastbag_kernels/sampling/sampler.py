@@ -15,6 +15,13 @@ class Sampler(Protocol):
         """Overwrite `counts` with the number of times that each unit is drawn."""
 
 
+class BatchSampler(Sampler, Protocol):
+    """One that is several times faster on many replicates at once."""
+
+    def fill_batch(self, counts: Array, scratch: Ints, first_replicate: int) -> None:
+        """Overwrite the start of each row of `counts` with a replicate's."""
+
+
 class GivenSampler(NamedTuple):
     """Counts that the user drew."""
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..compiler import simd, subroutine
 from ..compiler.dtypes import Array, Ints, int64, uint64
-from ..compiler.machine import ones_in, prefetch
+from ..compiler.machine import ones_in
 from .sampler import clear
 from .streams import COUNTS, Stream, below, next_word, open_stream, widen
 
@@ -14,6 +14,7 @@ LANES = 16
 MIN_UNITS_FOR_BERNOULLI = 64
 BRANCHES = 16
 _BRANCH_NUMBERS = np.arange(BRANCHES)
+_TOTAL, _TREE = 4, 8  # Places in a replicate's scratch, which starts with its stream.
 
 
 @subroutine
@@ -90,44 +91,69 @@ def _build_tree(tree: Ints, integer_weights: Ints) -> tuple[int, int]:
 
 
 @subroutine
-def _draw_successively(counts: Array, size: int, integer_weights: Ints, tree: Ints, stream: Stream) -> Stream:
-    """Draw from the units that are left, using a tree of sums."""
-    first_unit, total = _build_tree(tree, integer_weights)
-    branches = simd.load(_BRANCH_NUMBERS, 0, BRANCHES)
-    clear(counts)
+def _take_unit(tree: Ints, first_unit: int, point: int, integer_weights: Ints) -> int:
+    """Find the unit whose weight covers `point`, and take it out of the tree."""
+    node, branches = 0, simd.load(_BRANCH_NUMBERS, 0, BRANCHES)
+    while node < first_unit:
+        node = node * BRANCHES + ones_in(simd.bits(simd.load(tree, node * BRANCHES, BRANCHES) <= point))
+        point -= tree[uint64(node - 1)]
+    unit = node - first_unit
+    while node > 0:
+        node, branch = (node - 1) // BRANCHES, (node - 1) % BRANCHES
+        before = simd.load(tree, node * BRANCHES, BRANCHES)
+        after = simd.where(branches > branch, before - integer_weights[uint64(unit)], before)
+        simd.store(tree, node * BRANCHES, after)
+    return unit
+
+
+@subroutine
+def _draw_successively(counts: Array, size: int, integer_weights: Ints, scratch: Ints, room: int) -> None:
+    """For each row, draw from the units that are left. The rows take turns, since a draw waits for the last."""
+    first_unit = 0
+    for row in range(len(counts)):
+        own = scratch[row * room :]
+        first_unit, own[_TOTAL] = _build_tree(own[_TREE:], integer_weights)
+        clear(counts[row])
     for _ in range(size):
-        point, stream = below(stream, total)
-        node = 0
-        while node < first_unit:
-            for branch in range(0, BRANCHES + 1, BRANCHES // 2):  # In case the children are units.
-                prefetch(integer_weights, max(node * BRANCHES + 1 - first_unit, 0) + branch)
-            node = node * BRANCHES + ones_in(simd.bits(simd.load(tree, node * BRANCHES, BRANCHES) <= point))
-            point -= tree[uint64(node - 1)]
-        weight = integer_weights[uint64(node - first_unit)]
-        counts[uint64(node - first_unit)], total = 1, total - weight
-        while node > 0:
-            node, branch = (node - 1) // BRANCHES, (node - 1) % BRANCHES
-            before = simd.load(tree, node * BRANCHES, BRANCHES)
-            simd.store(tree, node * BRANCHES, simd.where(branches > branch, before - weight, before))
-    return stream
+        for row in range(len(counts)):
+            own = scratch[row * room :]
+            stream = uint64(own[0]), uint64(own[1]), uint64(own[2]), uint64(own[3])
+            point, (own[0], own[1], own[2], own[3]) = below(stream, own[_TOTAL])
+            unit = uint64(_take_unit(own[_TREE:], first_unit, point, integer_weights))
+            counts[row, unit] = 1
+            own[_TOTAL] -= integer_weights[unit]
 
 
 class SuccessiveSampler(NamedTuple):
     """Each draw takes one of the units left, in proportion to its weight.
 
-    It needs 3 words of scratch for each unit, and for each of `BRANCHES` more.
+    It works on as many replicates at once as its scratch has `room` for.
     """
 
     seed: int
     bounds: Ints
     sizes: Ints
     integer_weights: Ints
+    room: int  # From `room_for`.
+
+    @subroutine
+    def fill_batch(self, counts: Array, scratch: Ints, first_replicate: int) -> None:
+        n_at_once = len(scratch) // self.room
+        for start in range(0, len(counts), n_at_once):
+            batch = counts[start : start + n_at_once]
+            for row in range(len(batch)):
+                own = scratch[row * self.room :]
+                own[0], own[1], own[2], own[3] = open_stream(self.seed, first_replicate + start + row, COUNTS)
+            for h in range(len(self.sizes)):
+                first, last = self.bounds[h], self.bounds[h + 1]
+                weights = self.integer_weights[first:last]
+                _draw_successively(batch[:, first:last], self.sizes[h], weights, scratch, self.room)
 
     @subroutine
     def fill_counts(self, counts: Array, scratch: Ints, replicate: int) -> None:
-        stream = open_stream(self.seed, replicate, COUNTS)
-        for h in range(len(self.sizes)):
-            first, last = self.bounds[h], self.bounds[h + 1]
-            stream = _draw_successively(
-                counts[first:last], self.sizes[h], self.integer_weights[first:last], scratch, stream
-            )
+        self.fill_batch(counts[None, :], scratch, replicate)
+
+
+def room_for(n_units: int) -> int:
+    """The words of scratch for one replicate. A tree has a place for each unit, and at most 16/15 as many above."""
+    return _TREE + (n_units * 31 // (15 * BRANCHES) + 3) * BRANCHES

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+from typing import TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -12,8 +13,7 @@ from fastbag_kernels.compiler.dtypes import Array, Int32s, Ints
 from fastbag_kernels.drivers import counts as drivers
 from fastbag_kernels.sampling import binomials, order, subsample
 from fastbag_kernels.sampling.blocks import BlocksSampler
-from fastbag_kernels.sampling.frequencies import BinomialSampler
-from fastbag_kernels.sampling.sampler import GivenSampler, Sampler
+from fastbag_kernels.sampling.sampler import BatchSampler, GivenSampler, Sampler
 
 from ..inputs.parameters import MAX_ROWS, RandomState, check_integer, resolve_seed
 from ..inputs.rows import check_counts, check_length
@@ -22,6 +22,12 @@ from .schemes import Bayesian, Blocks, Multinomial, Poisson, Scheme, Subsample
 from .units import Labels, Units
 
 _ORDINARY = Multinomial()
+# Trees of sums that one thread works on at once, and the words that it may take for more than one.
+MOST_TREES, MOST_FOR_TREES = 4, 2**23
+
+
+def draws_batches(sampler: Sampler) -> TypeGuard[BatchSampler]:
+    return hasattr(sampler, "fill_batch")
 
 
 class Design:
@@ -88,7 +94,8 @@ class Design:
     def new_scratch(self) -> Ints:
         """What one thread needs beside the sampler."""
         if isinstance(self.scheme, Subsample) and self.units.shares is not None:
-            return scratch(3 * (self.units.n_units + subsample.BRANCHES), np.int64, zeros=False)
+            room = subsample.room_for(self.units.n_units)
+            return scratch(room * min(max(MOST_FOR_TREES // room, 1), MOST_TREES), np.int64, zeros=False)
         return np.empty(4 * (self.units.n_units + 1) * isinstance(self.scheme, Blocks), np.int64)
 
     def fits(self, largest: int) -> bool:
@@ -124,25 +131,16 @@ class Design:
     def _write(
         self, out: Array, mapping: Int32s, start: int, n_jobs: int | None, progress: bool | None
     ) -> None:
-        sampler = self.sampler
+        is_batched = draws_batches(self.sampler)
+        task = drivers.write_counts_at_once if is_batched else drivers.write_counts
+        job = drivers.BatchCountsJob if is_batched else drivers.CountsJob
 
-        def make_job() -> drivers.CountsJob | drivers.BinomialCountsJob:
+        def make_job() -> drivers.CountsJob:
             unit_counts = np.empty(self.units.n_units if len(mapping) else 0, out.dtype)
-            if isinstance(sampler, BinomialSampler):
-                return drivers.BinomialCountsJob(sampler, start, out, mapping, unit_counts)
-            return drivers.CountsJob(sampler, self.new_scratch(), start, out, mapping, unit_counts)
+            return job(self.sampler, self.new_scratch(), start, out, mapping, unit_counts)
 
-        run = functools.partial(launch, n_jobs=n_jobs, progress=progress)
-        if isinstance(sampler, BinomialSampler):
-            run(
-                drivers.write_binomial_counts,
-                make_job,
-                len(out),
-                self.replicate_ns,
-                grain=4 * binomials.LANES,
-            )
-        else:
-            run(drivers.write_counts, make_job, len(out), self.replicate_ns)
+        grain = 4 * binomials.LANES if is_batched else None
+        launch(task, make_job, len(out), self.replicate_ns, n_jobs=n_jobs, progress=progress, grain=grain)
 
     def count_units(self, start: int, n_items: int, n_jobs: int | None, dtype: DTypeLike) -> Array:
         """Each unit's count, in a row for each replicate from `start`."""

@@ -13,7 +13,7 @@ from fastbag_kernels.sampling.bayesian import BayesianSampler
 from fastbag_kernels.sampling.blocks import BlocksSampler
 from fastbag_kernels.sampling.multinomial import MIN_ROWS_FOR_POISSON, MultinomialSampler, PoissonSampler
 from fastbag_kernels.sampling.sampler import Sampler
-from fastbag_kernels.sampling.subsample import SubsampleSampler, SuccessiveSampler
+from fastbag_kernels.sampling.subsample import SubsampleSampler, SuccessiveSampler, room_for
 
 from ..docstrings import documented, entries
 from ..inputs.labels import list_labels
@@ -220,7 +220,9 @@ class Subsample(Scheme):
         if units.shares is None:
             return SubsampleSampler(seed, units.bounds, sizes)
         integer_weights = np.ceil(units.shares * units.of_strata(2.0**61 / units.stratum_sizes))
-        return SuccessiveSampler(seed, units.bounds, sizes, integer_weights.astype(np.int64))
+        return SuccessiveSampler(
+            seed, units.bounds, sizes, integer_weights.astype(np.int64), room_for(units.n_units)
+        )
 
     def _inclusion(self, units: Units, sizes: Ints) -> Floats:
         # With unequal weights, this is each stratum's mean.

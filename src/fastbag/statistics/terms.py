@@ -13,13 +13,12 @@ from fastbag_kernels.compiler import scratch
 from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 from fastbag_kernels.drivers import stages
 from fastbag_kernels.sampling.blocks import BlocksSampler
-from fastbag_kernels.sampling.frequencies import BinomialSampler
 from fastbag_kernels.statistics.block_sums import accumulate, tabulate_blocks
 from fastbag_kernels.statistics.sums import LANES
 from fastbag_kernels.statistics.wide_sums import PANEL, size_of_panels
 
 from ..parallel.launch import GRAIN, LAUNCH_ROUND, Task, ThreadedTask, count_workers, interruptibly, rounds
-from ..sampling.design import Design
+from ..sampling.design import Design, draws_batches
 from .samples import Sample
 
 Designs = Mapping[Sample, Design]
@@ -120,13 +119,11 @@ class Pipeline:
             design, n_units = self.designs[sample], sample.units.n_units
             is_small = not design.is_fractional and design.fits(255)
             tile = np.zeros((self.tile_height, pad(n_units)), np.uint8 if is_small else np.float64)
-            sampler, first = design.sampler, self.first_replicate
-            if isinstance(sampler, BinomialSampler):
-                self.add(stages.draw_binomial_tile, stages.BinomialDrawJob(sampler, first, tile))
+            sampler, words, first = design.sampler, design.new_scratch(), self.first_replicate
+            if draws_batches(sampler):
+                self.add(stages.draw_tile_at_once, stages.BatchDrawJob(sampler, words, first, tile))
             else:
-                self.add(
-                    stages.draw_tile, stages.DrawJob(sampler, design.new_scratch(), first, n_units, tile)
-                )
+                self.add(stages.draw_tile, stages.DrawJob(sampler, words, first, n_units, tile))
             self.tiles[sample] = tile
         return self.tiles[sample]
 
