@@ -81,3 +81,14 @@ def test_threads_and_ranges_do_not_matter():
     whole, first = draw(TABLE, "std", 2001, n_jobs=1), draw(TABLE, "std", 3)
     continued = draw(TABLE, "std", 1998, n_jobs=2, bootstrap_result=first)
     np.testing.assert_array_equal(continued.bootstrap_distribution, whole.bootstrap_distribution)
+
+
+def test_chunks_with_and_without_gaps_have_sums_that_add_up():
+    chunks = pytest.importorskip("fastbag.dask.chunks")
+    tables = TABLE, GAPPED
+    parts = [[table.T, np.ones(N)] for table in tables]
+    summary = chunks.merge_summaries(*map(chunks.summarise_chunk, parts))
+    chunked = chunks.ChunkedStatistic(statistics.look_up_all("var"), ["data"], True, *summary, 0)
+    totals = sum(chunked.totals(rows, k) for k, rows in enumerate(parts))
+    found = chunks.outputs_from(chunked.plan(), totals[:, None], 2 * N)[:, 0]
+    np.testing.assert_allclose(found, np.nanvar(np.vstack(tables), axis=0), rtol=1e-10)

@@ -54,9 +54,7 @@ class LeastSquares(Moments):
         sample, weights = self.sample, self.sample.row_weights()
         rows = np.flatnonzero(weights[sample.reference] > 0)
         stride = len(rows) // max(ROWS_FOR_BASIS, ROWS_A_COLUMN * self.shape[0])
-        if stride > 1 and sample.reference == slice(
-            None
-        ):  # Or samples that share a reference could disagree.
+        if stride > 1 and not sample.is_chunk:
             basis = find_basis(sample, blocks, rows[::stride], weights)
             if basis is not None:
                 self._set_features(sum_products(sample, blocks, basis))

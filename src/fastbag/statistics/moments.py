@@ -93,7 +93,8 @@ class Moments(Term):
         if self.sample.fixed_total is None:
             total, sums = sums[0], sums[1:]
         if self.shape:
-            return self.formula(*self.constants, total, *sums.reshape(-1, *self.shape, sums.shape[1]))
+            moments = sums.reshape(len(sums) // self.shape[0], self.shape[0], sums.shape[1])
+            return self.formula(*self.constants, total, *moments)
         rows = map(sums.__getitem__, range(len(sums)))  # Several times faster than iterating.
         return self.formula(*self.constants, total, *rows)[None]
 

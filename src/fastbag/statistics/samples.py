@@ -81,6 +81,11 @@ class Sample:
         """The sample whose draws this one shares: itself, unless it came from `without`."""
         return self._whole or self
 
+    @property
+    def is_chunk(self) -> bool:
+        """Whether its sums are added to other samples'. Only the reference rows may then decide their form."""
+        return self.reference != slice(None)
+
     def without(self, rows: Array) -> "Sample":
         """The same draws, with no weight on the rows where `rows` holds."""
         part = copy.copy(self)

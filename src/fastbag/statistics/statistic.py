@@ -102,7 +102,7 @@ class _BuiltIn(Statistic):
 
     def _bind_series(self, sample: Sample, arrays: list[Array]) -> list[Term]:
         n_series, n_rows = arrays[0].shape
-        if not self.takes_matrices:
+        if not self.takes_matrices or sample.is_chunk:
             return [self.make_term(sample, *series) for series in zip(*arrays, strict=True)]
         step = max(VALUES_A_TERM >> n_rows.bit_length(), 1)  # Arms of similar sizes get the same.
         return [self.make_term(sample, *(a[k : k + step] for a in arrays)) for k in range(0, n_series, step)]
