@@ -46,7 +46,6 @@ class ShuffleJob(NamedTuple):
     bounds: Ints
     first_replicate: int
     counts: Int32s
-    listed: Int32s  # Scratch, which stays in the cache, with room for the largest replicate.
     draws: Ints  # As wide as the largest replicate.
 
 
@@ -58,11 +57,8 @@ def write_shuffled(job: ShuffleJob, start: int, stop: int) -> None:
         position = 0
         for h in range(len(job.bounds) - 1):
             first, last = job.bounds[h], job.bounds[h + 1]
-            size, stream = list_draws(job.listed[position:], job.counts[item, first:last], first, stream)
+            size, stream = list_draws(job.draws[item, position:], job.counts[item, first:last], first, stream)
             position += size
-        draws = job.draws[item]
-        for draw in range(position):
-            draws[draw] = job.listed[draw]
 
 
 class RunsJob(NamedTuple):

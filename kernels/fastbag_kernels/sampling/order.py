@@ -4,7 +4,7 @@ from ..compiler import kernel, simd, subroutine
 from ..compiler.dtypes import Array, Ints, int64, uint64
 from .streams import Stream, below
 
-LANES = 8
+LANES = 4
 
 
 @subroutine

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..compiler import simd, subroutine
 from ..compiler.dtypes import int64, uint64
-from ..compiler.machine import leading_zeros, multiply_wide, unlikely
+from ..compiler.machine import leading_zeros, multiply_wide
 
 Stream = tuple[Any, Any, Any, Any]
 Word = Any
@@ -74,7 +74,7 @@ def fair_word(stream: Stream, bound: Word) -> tuple[Word, Stream]:
     while True:
         word, stream = next_word(stream)
         remainder = word * bound
-        if not (unlikely(remainder < bound) and remainder < (uint64(0) - bound) % bound):
+        if remainder >= bound or remainder >= (uint64(0) - bound) % bound:
             return word, stream
 
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from fastbag_kernels.compiler import scratch
 from fastbag_kernels.compiler.dtypes import Array, Int32s, Ints
 from fastbag_kernels.drivers import counts as drivers
-from fastbag_kernels.sampling import binomials, order, subsample
+from fastbag_kernels.sampling import binomials, subsample
 from fastbag_kernels.sampling.blocks import BlocksSampler
 from fastbag_kernels.sampling.sampler import BatchSampler, GivenSampler, Sampler
 
@@ -194,20 +194,16 @@ class Design:
         if isinstance(sampler, BlocksSampler):
             draws = np.empty((n_items, self.size), np.int64) if out is None else out
 
-            def make_runs_job() -> drivers.RunsJob:
+            def make_job() -> drivers.RunsJob:
                 return drivers.RunsJob(sampler, self.new_scratch(), start, draws)
 
-            launch(drivers.write_runs, make_runs_job, n_items, cost, n_jobs=n_jobs)
+            launch(drivers.write_runs, make_job, n_items, cost, n_jobs=n_jobs)
             return draws, sizes
         counts = self.count_units(start, n_items, n_jobs, np.int32)
         sizes = sizes if self.keeps_size else counts.sum(axis=1)
         draws = np.empty((n_items, sizes.max()), np.int64) if out is None else out
-
-        def make_job() -> drivers.ShuffleJob:
-            listed = np.empty(draws.shape[1] + order.LANES, np.int32)
-            return drivers.ShuffleJob(self.seed, self.units.bounds, start, counts, listed, draws)
-
-        launch(drivers.write_shuffled, make_job, n_items, cost, n_jobs=n_jobs)
+        job = drivers.ShuffleJob(self.seed, self.units.bounds, start, counts, draws)
+        launch(drivers.write_shuffled, lambda: job, n_items, cost, n_jobs=n_jobs)
         return draws, sizes
 
     def out_of_bag(self, counts: Array) -> Array:
