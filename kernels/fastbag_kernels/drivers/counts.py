@@ -6,7 +6,7 @@ from ..compiler import kernel
 from ..compiler.dtypes import Array, Int32s, Ints
 from ..sampling.blocks import BlocksSampler
 from ..sampling.order import list_draws
-from ..sampling.sampler import Sampler, spread_to_rows
+from ..sampling.sampler import BatchSampler, Sampler, spread_to_rows
 from ..sampling.streams import ORDER, open_stream
 
 
@@ -26,6 +26,19 @@ def write_counts(job: CountsJob, start: int, stop: int) -> None:
         unit_counts = job.unit_counts if len(job.unit_of_row) else counts
         job.sampler.fill_counts(unit_counts, job.scratch, job.first_replicate + item)
         spread_to_rows(counts, unit_counts, job.unit_of_row)
+
+
+class BatchCountsJob(CountsJob):
+    sampler: BatchSampler
+
+
+@kernel
+def write_counts_at_once(job: BatchCountsJob, start: int, stop: int) -> None:
+    job.sampler.fill_batch(job.counts[start:stop], job.scratch, job.first_replicate + start)
+    for item in range(start, stop):
+        for unit in range(len(job.unit_counts)):
+            job.unit_counts[unit] = job.counts[item, unit]
+        spread_to_rows(job.counts[item], job.unit_counts, job.unit_of_row)
 
 
 class ShuffleJob(NamedTuple):

@@ -15,11 +15,12 @@ from ..compiler import kernel, subroutine
 from ..compiler.dtypes import Array, Floats, Int32s, Ints, uint64
 from ..compiler.frames import task_raises
 from ..sampling.blocks import BlocksSampler
-from ..sampling.sampler import Sampler, clear, spread_to_rows
+from ..sampling.sampler import BatchSampler, Sampler, clear, spread_to_rows
 from ..statistics.block_sums import sum_chosen, sum_runs
 from ..statistics.order import NO_UNIT, SortedRows, copies_to_cut
 from ..statistics.ranking import Ranking
 from ..statistics.sums import spread_of_influence, sum_tile
+from ..statistics.wide_sums import sum_wide_tile
 
 
 class StageError(Exception):
@@ -56,6 +57,18 @@ def draw_tile(job: DrawJob, start: int, stop: int) -> None:
         job.sampler.fill_counts(counts, job.scratch, job.first_replicate + item)
 
 
+class BatchDrawJob(NamedTuple):
+    sampler: BatchSampler
+    scratch: Ints
+    first_replicate: int
+    tile: Array
+
+
+@kernel
+def draw_tile_at_once(job: BatchDrawJob, start: int, stop: int) -> None:
+    job.sampler.fill_batch(job.tile[: stop - start], job.scratch, job.first_replicate + start)
+
+
 class SumsJob(NamedTuple):
     tile: Array
     features: Floats
@@ -65,6 +78,20 @@ class SumsJob(NamedTuple):
 @kernel
 def write_sums(job: SumsJob, start: int, stop: int) -> None:
     sum_tile(job.raw, start % job.raw.shape[1], job.tile, stop - start, job.features)
+
+
+class WideSumsJob(NamedTuple):
+    tile: Array
+    features: Floats
+    panels: Floats  # Scratch.
+    lines: Ints  # Each feature's row of `raw`.
+    raw: Floats
+
+
+@kernel
+def write_wide_sums(job: WideSumsJob, start: int, stop: int) -> None:
+    column = start % job.raw.shape[1]
+    sum_wide_tile(job.raw, job.lines, column, job.tile, stop - start, job.features, job.panels)
 
 
 class BlockSumsJob(NamedTuple):

@@ -3,14 +3,17 @@
 import functools
 import itertools
 import math
+from typing import TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from fastbag_kernels.compiler import scratch
 from fastbag_kernels.compiler.dtypes import Array, Int32s, Ints
 from fastbag_kernels.drivers import counts as drivers
+from fastbag_kernels.sampling import binomials, subsample
 from fastbag_kernels.sampling.blocks import BlocksSampler
-from fastbag_kernels.sampling.sampler import GivenSampler, Sampler
+from fastbag_kernels.sampling.sampler import BatchSampler, GivenSampler, Sampler
 
 from ..inputs.parameters import MAX_ROWS, RandomState, check_integer, resolve_seed
 from ..inputs.rows import check_counts, check_length
@@ -19,6 +22,12 @@ from .schemes import Bayesian, Blocks, Multinomial, Poisson, Scheme, Subsample
 from .units import Labels, Units
 
 _ORDINARY = Multinomial()
+# Trees of sums that one thread works on at once, and the words that it may take for more than one.
+MOST_TREES, MOST_FOR_TREES = 4, 2**23
+
+
+def draws_batches(sampler: Sampler) -> TypeGuard[BatchSampler]:
+    return hasattr(sampler, "fill_batch")
 
 
 class Design:
@@ -66,6 +75,8 @@ class Design:
         """Roughly what a replicate costs to draw."""
         if self.units.copies is not None:
             return 20 + 30.0 * self.n_rows
+        if isinstance(self.scheme, Subsample) and self.units.shares is not None:
+            return 20 + 3.0 * self.n_rows + 50.0 * self.size
         return 20 + 0.5 * (self.n_rows + self.size)
 
     @property
@@ -82,9 +93,10 @@ class Design:
 
     def new_scratch(self) -> Ints:
         """What one thread needs beside the sampler."""
-        is_successive = isinstance(self.scheme, Subsample) and self.units.shares is not None
-        is_needed = is_successive or isinstance(self.scheme, Blocks)
-        return np.empty(4 * (self.units.n_units + 1) * is_needed, np.int64)
+        if isinstance(self.scheme, Subsample) and self.units.shares is not None:
+            room = subsample.room_for(self.units.n_units)
+            return scratch(room * min(max(MOST_FOR_TREES // room, 1), MOST_TREES), np.int64, zeros=False)
+        return np.empty(4 * (self.units.n_units + 1) * isinstance(self.scheme, Blocks), np.int64)
 
     def fits(self, largest: int) -> bool:
         """Whether no count exceeds `largest`, but for a chance below 1e-40 a row."""
@@ -119,11 +131,16 @@ class Design:
     def _write(
         self, out: Array, mapping: Int32s, start: int, n_jobs: int | None, progress: bool | None
     ) -> None:
+        is_batched = draws_batches(self.sampler)
+        task = drivers.write_counts_at_once if is_batched else drivers.write_counts
+        job = drivers.BatchCountsJob if is_batched else drivers.CountsJob
+
         def make_job() -> drivers.CountsJob:
             unit_counts = np.empty(self.units.n_units if len(mapping) else 0, out.dtype)
-            return drivers.CountsJob(self.sampler, self.new_scratch(), start, out, mapping, unit_counts)
+            return job(self.sampler, self.new_scratch(), start, out, mapping, unit_counts)
 
-        launch(drivers.write_counts, make_job, len(out), self.replicate_ns, n_jobs=n_jobs, progress=progress)
+        grain = 4 * binomials.LANES if is_batched else None
+        launch(task, make_job, len(out), self.replicate_ns, n_jobs=n_jobs, progress=progress, grain=grain)
 
     def count_units(self, start: int, n_items: int, n_jobs: int | None, dtype: DTypeLike) -> Array:
         """Each unit's count, in a row for each replicate from `start`."""
@@ -144,26 +161,38 @@ class Design:
 
     def list_rows(self, start: int, stop: int, n_jobs: int | None) -> Ints | list[Ints]:
         """Replicates as row numbers: one array if they have one length, or else a list of them."""
+        if self.n_rows_drawn is not None:
+            out = np.empty((stop - start, self.n_rows_drawn), np.int64)
+            self.fill_rows(out, start, n_jobs)
+            return out
         units, (draws, sizes) = self.units, self._list_units(start, stop - start, n_jobs)
-        if self.n_rows_drawn is None:
-            drawn = draws[np.arange(draws.shape[1]) < sizes[:, None]]
-            rows, ends = units.list_rows(drawn), np.append(0, units.n_members[drawn].cumsum())[sizes.cumsum()]
-            return [rows[first:end] for first, end in itertools.pairwise([0, *ends.tolist()])]
-        rows = units.list_rows(draws.ravel()).reshape(len(draws), -1)
-        if (
-            self.strata is not None
-            and units.of_row is not None
-            and self.is_full_size
-            and units.copies is None
-        ):
-            rows[:, units.members] = rows.copy()  # Each stratum's draws take the places of its rows.
-        return rows
+        drawn = draws[np.arange(draws.shape[1]) < sizes[:, None]]
+        rows, ends = drawn, sizes.cumsum()
+        if units.of_row is not None:
+            ends = np.append(0, units.n_members[drawn].cumsum())[ends]
+            units.list_rows(drawn, rows := np.empty(ends[-1], np.int64))
+        return [rows[first:end] for first, end in itertools.pairwise([0, *ends.tolist()])]
 
-    def _list_units(self, start: int, n_items: int, n_jobs: int | None) -> tuple[Ints, Ints]:
+    def fill_rows(self, out: Ints, start: int, n_jobs: int | None) -> None:
+        """Write the `n_rows_drawn` row numbers of replicate `start + b` into row b of `out`."""
+        units = self.units
+        if units.of_row is None:
+            self._list_units(start, len(out), n_jobs, out)
+            return
+        drawn = self._list_units(start, len(out), n_jobs)[0]
+        is_placed = self.strata is not None and self.is_full_size and units.copies is None
+        rows = np.empty_like(out) if is_placed else out
+        units.list_rows(drawn.ravel(), rows.ravel())
+        if is_placed:  # Each stratum's draws take the places of its rows.
+            rows.take(units.places, axis=1, out=out, mode="clip")
+
+    def _list_units(
+        self, start: int, n_items: int, n_jobs: int | None, out: Ints | None = None
+    ) -> tuple[Ints, Ints]:
         """Each replicate's units in the order drawn, at the start of a row, and how many they are."""
         sampler, sizes, cost = self.sampler, np.full(n_items, self.size), 4 * self.replicate_ns
         if isinstance(sampler, BlocksSampler):
-            draws = np.empty((n_items, self.size), np.int64)
+            draws = np.empty((n_items, self.size), np.int64) if out is None else out
 
             def make_job() -> drivers.RunsJob:
                 return drivers.RunsJob(sampler, self.new_scratch(), start, draws)
@@ -172,7 +201,7 @@ class Design:
             return draws, sizes
         counts = self.count_units(start, n_items, n_jobs, np.int32)
         sizes = sizes if self.keeps_size else counts.sum(axis=1)
-        draws = np.empty((n_items, sizes.max()), np.int64)
+        draws = np.empty((n_items, sizes.max()), np.int64) if out is None else out
         job = drivers.ShuffleJob(self.seed, self.units.bounds, start, counts, draws)
         launch(drivers.write_shuffled, lambda: job, n_items, cost, n_jobs=n_jobs)
         return draws, sizes
