@@ -59,6 +59,7 @@ def _sampling() -> None:
             fb.indices(N_ROWS, 2, **design)
     for design in _tables():
         fb.counts(N_ROWS, 2, **design)
+    fb.indices(N_ROWS, 2, groups=_ROWS // 2)
     fb.jit.fill_counts(np.empty(N_ROWS, np.int32), 0, 0)
 
 
