@@ -24,6 +24,7 @@ from fastbag_kernels.trees.traversal import N_INTERLEAVED
 from .parallel.limits import count_cpus
 from .statistics.statistic import look_up_all
 from .trees.coding import FEWEST_ROWS_FOR_SPARSE
+from .trees.learner import DEPTH_FOR_MERGING
 
 N_ROWS = 64
 MANY_VALUES = 2**16 + 1  # Needs wide rank codes.
@@ -79,8 +80,10 @@ def _statistics() -> None:
             continue
         fb.bootstrap(_Y, ["mean", "median"], n_resamples=16, **design)
         fb.bootstrap((_Y > 1, _Y[::-1]), "auc", n_resamples=16, **design)
+        fb.bootstrap((_X, _Y), "ols", n_resamples=16, **design)
         if design.get("scheme", fb.Multinomial()) == fb.Multinomial():
             fb.bootstrap(_Y, ["mean", "median"], n_resamples=16, method="studentized", **design)
+            fb.bootstrap((_X, _Y), "ols", n_resamples=16, method="studentized", **design)
 
 
 def _tasks(rows: Array) -> Iterator[tuple[Any, dict[str, Any], Array]]:
@@ -121,6 +124,8 @@ def _inspect(X: Any, y: Array, options: dict[str, Any]) -> None:
     fb.export_text(tree)
     if _HAS_SCIPY:
         tree.decision_path(X[:2])
+    if importlib.util.find_spec("treelite"):
+        tree.to_treelite(sparse=False)
     with tempfile.TemporaryDirectory() as folder:
         model.save(path := Path(folder, "model"))
         _ = fb.load(path).feature_importances_
@@ -129,6 +134,14 @@ def _inspect(X: Any, y: Array, options: dict[str, Any]) -> None:
 def _forests() -> None:
     for n_rows in N_ROWS, MANY_VALUES:
         _grow(n_rows)
+    _duplicates()
+
+
+def _duplicates() -> None:
+    """With codes of each width."""
+    rows = np.arange(2 * MANY_VALUES)
+    for column in rows % 3, rows // 2:
+        fb.RandomForestRegressor(1, max_depth=DEPTH_FOR_MERGING).fit(column[:, None] / 2, column)
 
 
 def _categories() -> None:
@@ -223,6 +236,7 @@ MAIN_PARTS: list[Callable[[], None]] = [
     partial(_main_forests, fb.RandomForestRegressor, np.float64, MANY_VALUES),
     partial(_main_forests, fb.RandomForestClassifier, np.float64, MANY_VALUES),
     _main_inspection,
+    _duplicates,
 ]
 
 PARTS = {
