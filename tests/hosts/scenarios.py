@@ -210,7 +210,7 @@ def fork_during_first_fit_on_a_frame():
     """The fork comes while the other thread imports narwhals, inside a cached property."""
     import pandas as pd
 
-    frame, is_importing = pd.DataFrame({"x": X[:, 0], "kind": np.where(Y > 0, "a", "b")}), threading.Event()
+    frame, is_importing = pd.DataFrame({"x": X[:, 0], "kind": pd.Categorical(Y > 0)}), threading.Event()
 
     class Slow(importlib.abc.MetaPathFinder):
         def find_spec(self, name, path, target=None):
@@ -220,7 +220,7 @@ def fork_during_first_fit_on_a_frame():
 
     sys.meta_path.insert(0, Slow())
     threading.Thread(target=forest().fit, args=(frame, Y)).start()
-    assert is_importing.wait(600)
+    assert is_importing.wait(60)
     _in_a_fork(lambda: forest().fit(frame, Y))
 
 
@@ -228,7 +228,7 @@ def fork_during_a_cached_property():
     import narwhals.stable.v2 as nw
     import pandas as pd
 
-    frame, from_native = pd.DataFrame({"kind": np.where(Y > 0, "a", "b")}), nw.from_native
+    frame, from_native = pd.DataFrame({"kind": pd.Categorical(Y > 0)}), nw.from_native
     is_inside, has_forked = threading.Event(), threading.Event()
 
     def pause(*arguments, **options):
@@ -239,7 +239,7 @@ def fork_during_a_cached_property():
 
     nw.from_native = pause
     threading.Thread(target=forest().fit, args=(frame, Y), daemon=True).start()
-    assert is_inside.wait(600)
+    assert is_inside.wait(60)
     _in_a_fork(lambda: forest().fit(frame, Y))
 
 

@@ -43,7 +43,7 @@ def _wraps_arrow(array: Any) -> bool:
 def list_labels(index: Any) -> list[Any]:
     """The labels of a pandas index."""
     labels: list[Any] = (
-        array.__arrow_array__().to_pylist() if _is_arrow_text(array := index.values) else index.tolist()
+        array.__arrow_array__().to_pylist() if _is_arrow_text(array := index.array) else index.tolist()
     )
     return labels
 
