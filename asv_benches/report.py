@@ -38,7 +38,8 @@ HEADLINES = {
     "fit, real tables": "Fit a forest to a real table, as it comes",
     "fit": "Fit a forest to an array of numbers",
     "fit, other kinds of data": "Fit a forest to unusual data",
-    "predict": "Predict with a forest",
+    "predict a real table, from its frame": "Predict a real table, as it comes",
+    "predict": "Predict an array of numbers",
     "counts": "Draw resamples as counts",
     "bootstrap": "Bootstrap a statistic",
     ".632+ of a tree": "Estimate a tree's error by .632+",
@@ -57,8 +58,12 @@ NOTES = {
     "Fit with OOB": "Both columns are fastbag, first with `oob_score=True` and then without it.",
     "Fit, other kinds of data": "These cases are run against scikit-learn and the two approximate peers only.",
     "New process": "This is the whole run of a short program, once fastbag's compiled code is in its cache.",
-    "New process, empty cache": "These times include compiling. The forest is fitted to an array of numbers "
-    "on one thread, without out-of-bag results. A program that uses more features has more to compile.",
+    "New process, empty cache": "These times include compiling, with the kernels from the build ignored. The "
+    "small forest is fitted to an array without out-of-bag results, and the other to a frame with text.",
+    "Predict a real table, from its frame": "fastbag's time includes reading the frame's text. The peers are "
+    "given codes.",
+    "Predict one row of a real table": "The forests have 100 trees. Treelite is given an array of codes.",
+    "Weighted subsamples": "NumPy is faster here, because fastbag's fixed stream takes a search for each draw.",
     "Bootstrap": "Each library computes a 95% percentile interval. A draw is one row of one resample.",
     "Cost of BCa": "Both columns are fastbag, first with a percentile interval and then with BCa.",
     "Cost of a design": "All the columns are fastbag, first with plain rows and then with each keyword.",
