@@ -123,7 +123,8 @@ def summary(families, thread_counts):
             rows = [row for row in all_rows if row["threads"] == threads and lead(row)]
             if rows:
                 means = [times(lead(row, accepts) for row in rows) for accepts in RIVALS.values()]
-                if not any(name != "scikit-learn" and name[0] != "~" for row in rows for name in ratios(row)):
+                others = {name for row in rows for name in ratios(row)} - NOT_PEERS - {"scikit-learn"}
+                if all(name[0] == "~" for name in others):
                     means[1] = ""  # No other exact peer ran, so it is not known which is fastest.
                 lines.append([family, str(threads), str(len(rows)), *means, times([min(map(lead, rows))])])
     return table(["Job", "Threads", "Cases", *RIVALS, "Smallest lead"], lines)
