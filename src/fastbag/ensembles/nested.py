@@ -10,6 +10,7 @@ from fastbag_kernels.compiler.dtypes import Array, Floats
 
 from ..inputs.class_weights import fix_balance
 from ..inputs.training import Training
+from ..parallel.launch import rounds
 from ..sampling.design import Design
 from ..trees.coding import code_table
 from ..trees.learner import TreeLearner
@@ -63,8 +64,7 @@ class EnsembleLearner:
         learner = TreeLearner(tree, whole, seed, settings.n_members, self.n_jobs, self.columns)
         features = design_features(settings.feature_scheme, whole, seed)
         batches = []
-        for start in range(0, settings.n_members, learner.batch_size):
-            stop = min(start + learner.batch_size, settings.n_members)
+        for start, stop in rounds(0, settings.n_members, learner.batch_size, False, "member"):
             counts = draw_from_bag(design, bag, start, stop, self.n_jobs)
             batches.append(learner.fit(start, counts, draw_features(features, start, stop)))
         return (
