@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 
 import fastbag as fb
 from fastbag.inputs import features, native
-from fastbag.inputs.features import Schema, as_matrix
+from fastbag.inputs.features import Schema, encoded_matrix
 
 NOON = dt.datetime(2024, 6, 30, 12, 0, 0, 123_456)
 NANOSECONDS = pd.Timestamp("1960-01-01 00:00:00.123456789")
@@ -62,7 +62,7 @@ def outcomes(tables):
     for schema in SCHEMAS.values():
         for X in tables:
             try:
-                yield list(map(repr, as_matrix(schema.read(X, "model")).ravel().tolist()))
+                yield list(map(repr, encoded_matrix(schema.read(X, "model")).ravel().tolist()))
             except (TypeError, ValueError) as error:
                 yield repr(error)
 
@@ -169,4 +169,4 @@ def test_equal_labels_need_not_be_one_object(n_copies):
 
 def test_a_few_rows_of_numbers_keep_the_order_of_their_columns():
     frame = pd.DataFrame({"a": [1], "b": [2.5], "c": [3], "d": [True], "e": np.float32([5])}).copy()
-    assert_array_equal(as_matrix(Schema(5, None).read(frame, "model")), [[1, 2.5, 3, 1, 5]])
+    assert_array_equal(encoded_matrix(Schema(5, None).read(frame, "model")), [[1, 2.5, 3, 1, 5]])

@@ -14,7 +14,7 @@ from ..ensembles.prediction import decide, mean_outputs
 from ..ensembles.state import ModelState
 from ..exports.shap import to_shap
 from ..exports.treelite import to_treelite
-from ..inputs.features import CategoricalFeatures, as_matrix
+from ..inputs.features import CategoricalFeatures, encoded_matrix
 from ..inputs.training import Training
 from ..inspection.structure import impurity_importances
 from ..storage.values import Request
@@ -222,7 +222,7 @@ class Estimator:
         """
         state = self._fitted()
         state.trees("encode")
-        return as_matrix(self._read(state, X))
+        return encoded_matrix(self._read(state, X))
 
     @documented(ARGUMENTS)
     def predict_encoded(self, X: Any) -> Any:
@@ -301,4 +301,4 @@ class Estimator:
         """
         state = self._fitted()
         state.trees("to_shap")
-        return to_shap(state, self._votes_hard(), None if X is None else as_matrix(self._read(state, X)))
+        return to_shap(state, self._votes_hard(), None if X is None else encoded_matrix(self._read(state, X)))

@@ -284,7 +284,7 @@ def table_of(matrix: Array, n_categories: Int32s | None = None) -> Table:
     return Table(values, n_rows, n_features, row_step, feature_step, has_missing, n_categories)
 
 
-def as_matrix(table: Table) -> Array:
+def encoded_matrix(table: Table) -> Array:
     if isinstance(table, SparseTable):
         raise ValueError(
             "encode takes a dense X: a sparse one needs no encoding, but X.toarray() gives its zeros"

@@ -28,7 +28,7 @@ from .cells import (
     read_labels,
     read_series,
 )
-from .native import blocks_of, factorise_array, factorise_arrow, list_array, list_arrow, list_labels
+from .native import blocks_of, factorise_array, factorise_arrow, list_array, list_arrow, list_index
 from .rows import as_native, is_too_wide
 from .sources import Source, SparseSource, as_matrix
 
@@ -65,7 +65,7 @@ class FrameSource(Source):
 
 class PandasSource(FrameSource):
     def __init__(self, name: str, frame: Any) -> None:
-        super().__init__(name, frame, list_labels(frame.columns))
+        super().__init__(name, frame, list_index(frame.columns))
         self.blocks, self.places = blocks_of(frame)
 
     def simplified(self) -> Source:

@@ -40,7 +40,7 @@ def _wraps_arrow(array: Any) -> bool:
     return _is_arrow_text(array) or hasattr(array.dtype, "pyarrow_dtype")
 
 
-def list_labels(index: Any) -> list[Any]:
+def list_index(index: Any) -> list[Any]:
     """The labels of a pandas index."""
     labels: list[Any] = (
         array.__arrow_array__().to_pylist() if _is_arrow_text(array := index.array) else index.tolist()
@@ -80,7 +80,7 @@ def factorise_array(array: Any) -> tuple[list[Any], Array] | None:
     if _wraps_arrow(array):
         return factorise_arrow(array.__arrow_array__())
     if hasattr(array, "categories"):
-        return (list_labels(array.categories), array.codes) if len(array.categories) <= len(array) else None
+        return (list_index(array.categories), array.codes) if len(array.categories) <= len(array) else None
     if array.dtype.type not in (np.object_, str) or len(array) > SLICE_ROWS:
         return None
     try:
