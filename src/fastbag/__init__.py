@@ -41,10 +41,11 @@ from .metrics.choosing import metric
 from .sampling.block_length import block_length
 from .sampling.draws import counts, indices, iter_counts, oob_probability
 from .sampling.schemes import Balanced, Bayesian, Blocks, Multinomial, Poisson, Subsample, Wild
+from .statistics.builtin.curves import calibration_curve, precision_recall_curve, roc_curve
+from .statistics.builtin.order import quantile, trimmed_mean
 from .statistics.calls import bootstrap, compare
-from .statistics.curves import calibration_curve, precision_recall_curve, roc_curve
+from .statistics.functions.compiled import weighted
 from .statistics.result import BootstrapResult, ConfidenceInterval, UndefinedReplicatesWarning
-from .statistics.statistic import quantile, trimmed_mean, weighted
 from .storage.file import ModelFileError
 from .uncertainty.jackknife import FewMembersWarning
 from .version import __version__

@@ -24,7 +24,7 @@ from fastbag_kernels.trees.traversal import N_INTERLEAVED
 
 from .inputs.rows import read_only
 from .parallel.limits import count_cpus
-from .statistics.lookup import look_up_all
+from .statistics.builtin.lookup import look_up_all
 from .trees.coding import FEWEST_ROWS_FOR_SPARSE
 from .trees.learner import DEPTH_FOR_MERGING
 

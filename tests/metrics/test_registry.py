@@ -16,7 +16,7 @@ from fastbag.metrics import formulas, registry
 from fastbag.metrics.choosing import choose_metric, score_rows
 from fastbag.metrics.losses import Loss
 from fastbag.metrics.scores import SumsScore
-from fastbag.statistics.metrics import MetricStatistic
+from fastbag.statistics.builtin.metrics import MetricStatistic
 
 N = 80
 RNG = np.random.default_rng(0)

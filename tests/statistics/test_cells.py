@@ -7,7 +7,7 @@ from scipy import stats
 from sklearn import metrics
 
 import fastbag as fb
-from fastbag.statistics.cells import _CellDesign
+from fastbag.statistics.builtin.confusion import _CellDesign
 from fastbag_kernels.drivers import stages
 from fastbag_kernels.sampling.binomial_tables import TableSampler
 
@@ -117,7 +117,7 @@ def test_segments_divide_the_cells():
 
 @pytest.mark.parametrize("other", [1, 256, -1, 2**40])
 def test_labels_that_share_their_lowest_byte_and_cells_that_appear_late(other, monkeypatch):
-    monkeypatch.setattr("fastbag.statistics.cells.ROWS_IN_CACHE", 100)
+    monkeypatch.setattr("fastbag.statistics.builtin.confusion.ROWS_IN_CACHE", 100)
     y, guess = np.arange(1000) > 400, np.arange(1000) % 450 > 250
     result = fb.bootstrap((y * other, guess * other), "mcc", n_resamples=99, random_state=0)
     table = fb.bootstrap(
@@ -175,6 +175,6 @@ def test_many_small_segments_draw_their_cells_from_tables(is_stratified):
 def test_many_classes_have_the_jackknife_of_few(monkeypatch):
     y, guess = np.random.default_rng(0).integers(6, size=(2, 300))
     dense = fb.bootstrap((y, guess), "mcc", groups=np.arange(300) // 2, n_resamples=99, random_state=0)
-    monkeypatch.setattr("fastbag.statistics.metrics.MOST_DENSE_SUMS", 0)
+    monkeypatch.setattr("fastbag.statistics.builtin.metrics.MOST_DENSE_SUMS", 0)
     scattered = fb.bootstrap((y, guess), "mcc", groups=np.arange(300) // 2, n_resamples=99, random_state=0)
     assert_allclose(scattered._replicates.acceleration, dense._replicates.acceleration, rtol=1e-7)

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pytest
 
 import fastbag as fb
-from fastbag.statistics import workers
+from fastbag.statistics.plan import workers
 
 rng = np.random.default_rng(0)
 USER = rng.integers(12, size=90)

@@ -11,7 +11,7 @@ import pytest
 from scipy import stats
 
 import fastbag as fb
-from fastbag.statistics import intervals
+from fastbag.statistics.intervals import ends as intervals
 from fastbag_kernels.statistics.intervals import UNSCALED
 from fastbag_kernels.statistics.normal import normal_quantile
 

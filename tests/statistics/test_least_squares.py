@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import fastbag as fb
-from fastbag.statistics import basis
+from fastbag.statistics.builtin import basis
 
 N = 7001
 _rng = np.random.default_rng(0)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import fastbag as fb
-from fastbag.statistics import statistic as statistics
-from fastbag.statistics.lookup import look_up_all
+from fastbag.statistics.builtin import statistic as statistics
+from fastbag.statistics.builtin.lookup import look_up_all
 
 N = 1101  # More than one chunk of rows.
 _rng = np.random.default_rng(0)

@@ -11,7 +11,7 @@ import pytest
 from scipy import signal, stats
 
 import fastbag as fb
-from fastbag.statistics import segment_passes
+from fastbag.statistics.segments import passes as segment_passes
 
 rng = np.random.default_rng(0)
 N = 243

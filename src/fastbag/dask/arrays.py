@@ -15,15 +15,15 @@ from fastbag_kernels.compiler.dtypes import Floats
 from ..inputs.parameters import RandomState, check_choice
 from ..parallel.launch import check_jobs, rounds
 from ..statistics import calls
-from ..statistics.arguments import check_count, seed_from
-from ..statistics.interval_options import check_interval
-from ..statistics.lookup import look_up_all
-from ..statistics.plan import BootstrapPlan
-from ..statistics.replicates import Replicates
-from ..statistics.requirements import NO_DRAW_WEIGHT
+from ..statistics.builtin.lookup import look_up_all
+from ..statistics.data.arguments import check_count, seed_from
+from ..statistics.data.requirements import NO_DRAW_WEIGHT
+from ..statistics.data.samples import DataColumn
+from ..statistics.intervals.options import check_interval
+from ..statistics.intervals.replicates import Replicates
+from ..statistics.plan.plan import BootstrapPlan
 from ..statistics.result import BootstrapResult, make_result
-from ..statistics.samples import DataColumn
-from ..statistics.statistic import are_by_series
+from ..statistics.terms.statistic import are_by_series
 from .chunks import (
     NOT_SUMS,
     ChunkedStatistic,

@@ -17,12 +17,12 @@ from fastbag_kernels.sampling.sampler import Sampler
 
 from ..inputs.rows import as_floats
 from ..sampling.design import Design
-from ..statistics.missing import split_gaps
-from ..statistics.moments import Moments
-from ..statistics.plan import BootstrapPlan, make_plan
-from ..statistics.samples import DataColumn, Sample
-from ..statistics.statistic import Statistic
-from ..statistics.terms import run_terms
+from ..statistics.builtin.moments import Moments
+from ..statistics.data.missing import split_gaps
+from ..statistics.data.samples import DataColumn, Sample
+from ..statistics.plan.plan import BootstrapPlan, make_plan
+from ..statistics.terms.statistic import Statistic
+from ..statistics.terms.term import run_terms
 
 N_REFERENCE = 1024
 Rows = list[Array]  # The columns and then the weights, each with its rows along the last axis.

@@ -18,9 +18,9 @@ from fastbag_kernels.compiler.dtypes import Floats
 from ..parallel.executor import BatchProducer, Executor, T_co, current_executor
 from ..parallel.launch import check_jobs
 from ..parallel.progress import Progress
-from ..statistics.plan import BootstrapPlan
-from ..statistics.replicates import Replicates
-from ..statistics.studentized import studentize
+from ..statistics.intervals.replicates import Replicates
+from ..statistics.intervals.studentized import studentize
+from ..statistics.plan.plan import BootstrapPlan
 from .plugins import DataSchedulerPlugin, DataWorkerPlugin, run_range
 from .transfer import upload
 

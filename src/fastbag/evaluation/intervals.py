@@ -13,7 +13,7 @@ from ..metrics.logistic import Calibration
 from ..metrics.losses import Metric
 from ..sampling.design import Design
 from ..sampling.schemes import Blocks
-from ..statistics.intervals import clip_level
+from ..statistics.intervals.ends import clip_level
 from ..statistics.result import ConfidenceInterval
 from .formulas import INCLUSION
 from .result import PredictionError

@@ -7,9 +7,9 @@ import numpy as np
 
 from ..docstrings import documented
 from ..inputs.parameters import check_flag
-from ..statistics.bands import list_curves
-from ..statistics.curve_terms import Calibration, Curve, Roc
-from ..statistics.names import Axis, write_label
+from ..statistics.builtin.curve_terms import Calibration, Curve, Roc
+from ..statistics.data.names import Axis, write_label
+from ..statistics.intervals.bands import list_curves
 from ..statistics.result import BootstrapResult
 from .axes import AXES, axes_or_new, expect, literal
 

@@ -12,22 +12,22 @@ from ..metrics.choosing import list_names
 from ..metrics.options import MetricOptions
 from ..parallel.executor import Executor, pop_executor
 from ..sampling.schemes import Bayesian, Scheme, Wild
-from .arguments import check_count, seed_from
-from .callables import PythonFunction
-from .cells import merge_rows
-from .interval_options import IntervalOptions, check_interval
-from .lookup import look_up_all
-from .missing import NAN_POLICIES
-from .pairing import refuse_unpaired
-from .plan import CONTRASTS, BootstrapPlan, make_plan
-from .rank_correlation import rank_levels
-from .replicates import Replicates
-from .requirements import NO_DRAW_WEIGHT
+from .builtin.confusion import merge_rows
+from .builtin.lookup import look_up_all
+from .builtin.rank_correlation import rank_levels
+from .data.arguments import check_count, seed_from
+from .data.missing import NAN_POLICIES
+from .data.requirements import NO_DRAW_WEIGHT
+from .data.samples import DataColumn, Sample, make_samples, read_columns
+from .functions.callables import PythonFunction
+from .functions.pairing import refuse_unpaired
+from .intervals.block_length import settle_blocks, without_length
+from .intervals.options import IntervalOptions, check_interval
+from .intervals.replicates import Replicates
+from .plan.plan import CONTRASTS, BootstrapPlan, make_plan
 from .result import BootstrapResult, make_result
-from .samples import DataColumn, Sample, make_samples, read_columns
-from .series import settle_blocks, without_length
-from .statistic import Statistic, are_by_series
-from .wild_replicates import WildReplicates, admit_wild, settle_wild
+from .terms.statistic import Statistic, are_by_series
+from .wild.replicates import WildReplicates, admit_wild, settle_wild
 
 OneStatistic = str | Statistic | MetricOptions | Callable[..., Any]
 Statistics = OneStatistic | Sequence[OneStatistic]

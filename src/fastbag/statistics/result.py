@@ -17,15 +17,15 @@ from ..inputs.parameters import check_flag
 from ..inputs.rows import as_floats
 from ..sampling.schemes import Blocks, Wild
 from ..tables import format_table, make_frame
-from .bands import find_grid
-from .causes import advise_on_undefined, explain_undefined
-from .interval_options import IntervalOptions, check_interval
-from .names import FIGURES, Axis, label_last_axis, list_labels_by_axis, list_names
-from .plan import BootstrapPlan
-from .replicates import Replicates
-from .segments import NO_SEGMENT
-from .wild import describe_dependence
-from .wild_replicates import WildReplicates
+from .builtin.causes import advise_on_undefined, explain_undefined
+from .data.names import FIGURES, Axis, label_last_axis, list_labels_by_axis, list_names
+from .data.segments import NO_SEGMENT
+from .intervals.bands import find_grid
+from .intervals.options import IntervalOptions, check_interval
+from .intervals.replicates import Replicates
+from .plan.plan import BootstrapPlan
+from .wild.regression import describe_dependence
+from .wild.replicates import WildReplicates
 
 MOST_SHOWN, MOST_NAMED = 20, 5
 # Up to this level, a few resamples are usually a quick first look, and only the result's `repr` remarks on them.

@@ -1,0 +1,165 @@
+"""A nearly orthogonal basis for the columns of a regression, and each unit's sums of products in it.
+
+The columns come as `blocks`: matrices with a column of the data in each row, and y last. A column of ones goes
+before them.
+"""
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from fastbag_kernels.compiler import scratch
+from fastbag_kernels.compiler.dtypes import Floats, Ints
+from fastbag_kernels.statistics.least_squares import (
+    COLLINEAR,
+    LANES,
+    ROWS_IN_REGISTERS,
+    UNROLLED,
+    add_products,
+    change_basis,
+)
+
+from ..data.samples import Sample
+from ..terms.term import pad
+from .moments import centred, find_centre, find_scale
+
+MOST_IN_TABLES = 2**24
+_VALUES_IN_CACHE = 2**16
+
+
+class Basis(NamedTuple):
+    """New column j is `(column - centres[j]) / scales[j]`, less `shares[j, i]` of each new column i before it.
+
+    The arrays may have a last axis of segments, which the transform then has too.
+    """
+
+    centres: Floats
+    scales: Floats
+    shares: Floats
+
+    def transform(self, constant: float) -> Floats:
+        """The matrix that gives the new columns from the old, if the first of those holds `constant`."""
+        transform, diagonal = np.zeros_like(self.shares), np.arange(len(self.scales))
+        transform[diagonal, diagonal] = 1 / self.scales
+        transform[:, 0] -= self.centres / self.scales
+        for i in range(len(transform) - 1):
+            transform[i + 1 :] -= self.shares[i + 1 :, i, None] * transform[i]
+        transform[:, 0] /= constant
+        return transform
+
+
+def find_basis(sample: Sample, blocks: list[Floats], rows: Ints, weights: Floats) -> Basis | None:
+    """By modified Gram-Schmidt on `rows`, or None if a column of X is a combination of the others there."""
+    centres = np.concatenate([[0], *(find_centre(sample, block) for block in blocks)])
+    columns, weights = np.ones((len(centres), len(rows))), weights[rows]
+    np.concatenate([block[:, rows] for block in blocks], out=columns[1:])
+    columns -= centres[:, None]
+    scales, shares = find_scale(columns), np.zeros((len(columns), len(columns)))
+    columns /= scales[:, None]
+    step = max(_VALUES_IN_CACHE // len(rows), 1)
+    for i, column in enumerate(columns[:-1]):
+        if np.abs(column).max() < COLLINEAR:
+            return None
+        weighted = weights * column
+        squares = (weighted * column).sum()
+        for first in range(i + 1, len(columns), step):
+            later = columns[first : first + step]
+            own = shares[first : first + step, i] = (later * weighted).sum(axis=1) / squares
+            later -= own[:, None] * column
+    return Basis(centres, scales, shares)
+
+
+def sum_products_by_segment(sample: Sample, blocks: list[Floats]) -> tuple[Basis, Floats]:
+    """A basis for each segment of a sample by cell, and each cell's features in its own.
+
+    The scales are NaN for a segment in which a column of X is a combination of the others.
+    """
+    cells, n_columns = sample.cells, 1 + sum(map(len, blocks))
+    weights, sizes = sample.row_weights()[cells.members], np.diff(cells.row_bounds)
+    centres, scales = np.zeros((n_columns, len(sizes))), np.ones((n_columns, len(sizes)))
+    columns, shares = np.empty((n_columns, len(weights))), np.zeros((n_columns, *scales.shape))
+    columns[0] = weights > 0
+    for j, values in enumerate(itertools.chain(*blocks), 1):
+        centres[j, :, None], deviations = centred(sample, values)
+        scales[j] = find_scale(cells.find_largest(np.abs(deviations))[:, None])
+        columns[j] = deviations[cells.members] / scales[j].repeat(sizes)
+    for i, column in enumerate(columns[:-1]):
+        scales[:, cells.reduce_members(np.maximum, np.abs(column)) < COLLINEAR] = np.nan
+        weighted = weights * column
+        squares = cells.reduce_members(np.add, weighted * column)
+        for j in range(i + 1, n_columns):
+            shares[j, i] = cells.reduce_members(np.add, weighted * columns[j]) / squares
+            columns[j] -= shares[j, i].repeat(sizes) * column
+    features, line = np.empty((n_columns * (n_columns + 1) // 2 - 1, cells.n_units)), 0
+    weights = np.ones(cells.n_rows) if sample.weight is None else sample.weight[cells.members]  # Of one copy.
+    for i, column in enumerate(columns[:-1]):
+        lines = features[line : (line := line + n_columns - i)]
+        if cells.n_units == cells.n_rows:
+            np.multiply(weights * column, columns[i:], out=lines)
+        else:
+            np.add.reduceat(weights * column * columns[i:], cells.member_bounds[:-1], axis=1, out=lines)
+    return Basis(centres, scales, shares), features
+
+
+def _in_basis(sample: Sample, blocks: list[Floats], basis: Basis) -> Iterator[tuple[slice, Floats]]:
+    """Ranges of rows, with their new columns at the start of a matrix that is used again for the next."""
+    n_rows, n_columns = sample.units.n_rows, len(basis.centres)
+    n_steps = min(max(_VALUES_IN_CACHE // n_columns, 512), n_rows) // ROWS_IN_REGISTERS + 1
+    step = n_steps * ROWS_IN_REGISTERS
+    # Its rows start in different cache sets.
+    columns = scratch(n_columns * (step + LANES)).reshape(n_columns, -1)
+    columns[0] = 1
+    for first in range(0, n_rows, step):
+        rows = slice(first, min(first + step, n_rows))
+        values = columns[1:, : rows.stop - first]
+        np.concatenate([block[:, rows] for block in blocks], out=values)
+        values -= basis.centres[1:, None]
+        if sample.weight is not None:
+            values[:, sample.weight[rows] == 0] = 0
+        change_basis(columns, rows.stop - first, basis.scales, basis.shares)
+        yield rows, columns
+
+
+def sum_products(sample: Sample, blocks: list[Floats], basis: Basis) -> Floats:
+    """The features of the normal equations: their upper triangle, without the total weight if that is fixed."""
+    units, n_columns = sample.units, len(basis.centres)
+    features = scratch((n_columns * (n_columns + 1) // 2 - 1) * pad(units.n_units)).reshape(
+        -1, pad(units.n_units)
+    )
+    if units.groups is not None:
+        _sum_by_group(features[:, : units.n_units], sample, blocks, basis)
+        return features
+    for rows, columns in _in_basis(sample, blocks, basis):
+        values, line = columns[:, : rows.stop - rows.start], 0
+        weighted = values if sample.weight is None else values * sample.weight[rows]
+        for i in range(n_columns - 1):
+            lines = features[line : (line := line + n_columns - i)]
+            if units.of_row is None:
+                np.multiply(weighted[i], values[i:], out=lines[:, rows])
+            else:
+                lines[:, units.of_row[rows]] = weighted[i] * values[i:]
+    return features if sample.fixed_total is None else features[1:]
+
+
+def _sum_by_group(features: Floats, sample: Sample, blocks: list[Floats], basis: Basis) -> None:
+    units, n_columns = sample.units, len(basis.centres)
+    ends = np.arange(LANES, n_columns + LANES, LANES)
+    starts = np.append(0, LANES * np.minimum(ends, -(-n_columns // UNROLLED) * UNROLLED).cumsum())
+    i, j = np.triu_indices(n_columns)
+    entries = (starts[j // LANES] + i * LANES + j % LANES)[:-1]
+    work = scratch(ROWS_IN_REGISTERS * ends[-1]).reshape(ROWS_IN_REGISTERS, -1)
+    # A table is mostly padding if the columns are few, so very many groups take several passes.
+    n_tables, step = (
+        max(max(features.size, MOST_IN_TABLES) // starts[-1], 1),
+        _VALUES_IN_CACHE // len(entries) + 1,
+    )
+    for first in range(0, units.n_units, n_tables):
+        part = features[:, first : first + n_tables]
+        tables = scratch(part.shape[1] * starts[-1]).reshape(part.shape[1], -1)
+        for rows, columns in _in_basis(sample, blocks, basis):
+            weights = np.ones(rows.stop - rows.start) if sample.weight is None else sample.weight[rows].copy()
+            add_products(tables, columns, weights, units.numbers[rows] - first, work)
+        for group in range(0, len(tables), step):
+            part[:, group : group + step] = tables[group : group + step, entries].T

@@ -1,0 +1,297 @@
+"""The registry's metrics as statistics. There is a case for each class of metric, and none for any one metric."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from fastbag_kernels.compiler.dtypes import Array, Floats, Int32s
+from fastbag_kernels.drivers.metrics import ScatterJob, write_scattered_sums
+from fastbag_kernels.drivers.stages import write_ranking_scores
+from fastbag_kernels.statistics.ranking import RankedClass
+from fastbag_kernels.statistics.sums import sum_the_others
+
+from ...inputs.rows import read_only
+from ...metrics.confusion import ClassScore, ConfusionScore, TableSums
+from ...metrics.labels import are_probabilities, check_overlap, choose_positive, find_classes
+from ...metrics.logistic import CLIPPED, Calibration, count_clipped
+from ...metrics.losses import CompiledLoss, Loss, Metric
+from ...metrics.ranking import rank_rows, ranking_job
+from ...metrics.scores import Determination, MeanScore, RankingScore, SumsScore
+from ...metrics.targets import Targets
+from ..data.missing import in_any_series
+from ..data.samples import Arguments, DataColumn, Sample
+from ..functions.statistic import PythonStatistic
+from ..terms.statistic import BoundTerms
+from ..terms.term import Pipeline, Term
+from . import moments
+from .logistic import LogisticTerm
+from .statistic import BuiltIn
+
+# Up to these sizes, a confusion table's sums are dense features, which have an exact jackknife and a gradient.
+FEW_SUMS, MOST_DENSE_SUMS, MOST_DENSE_VALUES = 12, 96, 2**22
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class MetricStatistic(BuiltIn):
+    """A metric of `(y_true, y_pred)`."""
+
+    metric: Metric
+    # If it stands for one of scikit-learn's functions: that function, which gets any data that the metric cannot.
+    fallback: PythonStatistic | None = None
+    takes_one_as_positive: bool = False  # As some of those do, although another label is greater.
+    is_for_parts: bool = False  # Whether it will be bound to arms or segments, which may lack classes.
+
+    @classmethod
+    def of(cls, name: str, metric: Metric, **fields: Any) -> "MetricStatistic":
+        n_labels = 1 if metric.is_soft else 2 * metric.for_classes
+        make_term = partial(metric_term, metric := replace(metric, name=name))
+        return cls(name, make_term, 2, n_labels, metric.limits, metric=metric, **fields)
+
+    def _with_positive(self, label: Any) -> Self:
+        assert isinstance(self.make_term, partial)
+        metric = replace(self.metric, pos_label=label)
+        make_term = partial(self.make_term.func, metric, **self.make_term.keywords)
+        return replace(self, make_term=make_term, metric=metric, fallback=None, takes_one_as_positive=False)
+
+    def _check_overlap(self, arguments: Arguments) -> None:
+        if self.n_labels == len(arguments) == 2 and not (self.is_for_parts or arguments[0][0].is_chunk):
+            y, predicted = (column.values for _, column in arguments)
+            for series in predicted.reshape(-1, len(y)) if y.ndim == 1 else ():
+                check_overlap(self.name, y, series)
+
+    def is_on_labels(self, columns: list[DataColumn]) -> bool:
+        """Whether all that it reads of each row is the cell of the confusion table."""
+        is_hard = self.metric.for_classes and (not self.metric.is_soft or self.metric.threshold is not None)
+        return is_hard and len(columns) % 2 == 0 and not self._falls_back(columns[:2])
+
+    def _falls_back(self, columns: list[DataColumn]) -> bool:
+        if self.fallback is None or len(columns) != 2 or columns[0].values.ndim > 1:
+            return self.fallback is not None
+        scores = columns[1].values
+        if scores.ndim == 1:
+            return False
+        lacks_average = isinstance(self.metric, RankingScore) and self.metric.is_binary and len(scores) > 2
+        return lacks_average or not (self.metric.is_soft and are_probabilities(scores))
+
+    def is_by_series(self, columns: list[DataColumn]) -> bool:
+        return self.fallback is None and super().is_by_series(columns)
+
+    def for_parts(self, arms: Sequence[Arguments]) -> Self:
+        for arm in arms:
+            self._check_overlap(arm)
+        return replace(self._settle_positive(arms), is_for_parts=True)
+
+    def _settle_positive(self, arms: Sequence[Arguments]) -> Self:
+        """An arm or a segment that holds a single class must take the same one as positive as the others do."""
+        columns = [column for arm in arms for _, column in arm[: self.n_labels]]
+        if not columns or self.metric.pos_label is not None or self._falls_back([c for _, c in arms[0]]):
+            return self
+        if not (self.metric.is_binary or self.metric.is_soft):
+            return self
+        labels = find_classes([column.values for column in columns])
+        if len(labels) != 2 or labels in ([0, 1], [-1, 1]):
+            return self
+        return self._with_positive(choose_positive(labels, self.takes_one_as_positive))
+
+    def _has_a_score_for_each_class(self, y: DataColumn, scores: DataColumn) -> bool:
+        """Otherwise the columns of the scores are those of several models."""
+        if not (self.metric.is_soft and y.values.ndim == 1 and scores.values.ndim == 2):
+            return False
+        if are_probabilities(scores.values):
+            return True
+        return not self.metric.is_binary and len(find_classes([y.values])) > 2
+
+    def bind(self, arguments: Arguments) -> BoundTerms:
+        columns = [column for _, column in arguments]
+        if self.fallback is not None and self._falls_back(columns):
+            return self.fallback.bind(arguments)
+        if len(columns) != 2:
+            return super().bind(arguments)
+        self._check_overlap(arguments)
+        if self.takes_one_as_positive:
+            labels = find_classes([column.values for column in columns[: self.n_labels]])
+            if len(labels) == 2 and labels[0] == 1:
+                return self._with_positive(1).bind(arguments)
+        if not self._has_a_score_for_each_class(*columns):
+            return super().bind(arguments)
+        sample, (y, scores) = arguments[0][0], columns
+        scores = scores if self.fallback else _in_order_of_classes(y, scores)
+        if sample.missing is not None:
+            sample = sample.without(gaps := in_any_series(sample.missing))
+            scores = scores._replace(values=np.where(gaps, 1 / len(scores.values), scores.values))
+        term = self.make_term(sample, *self._convert([y, scores]))
+        return [term], term.shape
+
+
+def _in_order_of_classes(y: DataColumn, scores: DataColumn) -> DataColumn:
+    """A frame whose columns are named after the classes is read by those names."""
+    if scores.series_names is None:
+        return scores
+    names = list(map(str, scores.series_names))
+    classes = list(map(str, find_classes([y.values])))
+    if sorted(names) != sorted(classes):
+        return scores
+    return scores._replace(values=scores.values[list(map(names.index, classes))])
+
+
+def metric_term(metric: Metric, sample: Sample, y: Array, predicted: Array) -> Term:
+    y, predicted = metric.read_arrays(y, predicted)
+    if isinstance(metric, CompiledLoss) and predicted.ndim > 1:
+        targets = Targets(read_only(y.astype(float)), np.arange(predicted.shape[1]), None)
+        return moments.mean(sample, metric.of_rows(targets, predicted))
+    if isinstance(metric, Loss | MeanScore):
+        return moments.mean(sample, metric.formula(y, predicted))
+    if isinstance(metric, SumsScore):
+        return moments.of_sums(metric.combine, sample, *metric.formula(y, predicted))
+    if isinstance(metric, ClassScore) and metric.average is None:
+        return moments.of_sums(metric.divide, sample, *metric.parts_by_row(y, predicted))
+    if isinstance(metric, ConfusionScore):
+        return _confusion_term(metric, sample, y, predicted)
+    if isinstance(metric, RankingScore):
+        rankings = metric.split(y, predicted, sample.units.numbers, sample.weight)
+        parts = [RankingTerm(sample, *each, metric.is_precision) for each in rankings]
+        return parts[0] if len(parts) == 1 else _AverageTerm(metric, sample, y, parts)
+    if isinstance(metric, Calibration):
+        if n_clipped := count_clipped(y, predicted):
+            warnings.warn(f"{n_clipped:,} of the rows {CLIPPED}", RuntimeWarning, stacklevel=2)
+        return LogisticTerm(sample, metric.model(y, predicted))
+    assert isinstance(metric, Determination)
+    return moments.determination(sample, y, predicted)
+
+
+def _confusion_term(metric: ConfusionScore, sample: Sample, y: Array, predicted: Array) -> Term:
+    layout = TableSums.of(y, predicted)
+    if sample.is_chunk and len(layout.is_real) > 2:
+        raise ValueError(
+            f'"{metric.name}" takes only two classes when data is a Dask array. Pass data.compute()'
+        )
+    rows, lines = layout.list_entries(y, predicted)
+    formula = partial(
+        _of_table, metric, layout, 1.0 if sample.weight is None else moments.find_scale(sample.weight)
+    )
+    if layout.n_sums > FEW_SUMS and (
+        layout.n_sums > MOST_DENSE_SUMS or layout.n_sums * len(y) > MOST_DENSE_VALUES
+    ):
+        return _ScatteredSums(sample, rows, lines, layout.n_sums, formula)
+    by_row = np.zeros((layout.n_sums, len(y)), bool)
+    by_row[lines, rows] = True
+    return moments.of_sums(partial(_of_rows, formula), sample, *by_row)
+
+
+def _of_table(metric: ConfusionScore, layout: TableSums, unit: float, sums: Array) -> Array:
+    """A power of two as the `unit` keeps products in range, and rounds nothing."""
+    return metric.of_table(layout.table(sums if unit == 1 else sums / unit))
+
+
+def _of_rows(formula: moments.Formula, *sums: Array) -> Array:
+    return formula(np.array(sums))
+
+
+class _ScatteredSums(Term):
+    """`formula` of a matrix of sums to which few rows add: each of `rows` adds its weight to its entry of `lines`."""
+
+    def __init__(
+        self, sample: Sample, rows: Array, lines: Array, n_lines: int, formula: moments.Formula
+    ) -> None:
+        self.formula = formula
+        self.sample, self.samples, self.width = sample, [sample.whole], n_lines
+        keys, places = np.unique(sample.units.numbers[rows] * np.int64(n_lines) + lines, return_inverse=True)
+        self.units, self.lines = (each.astype(np.int32) for each in np.divmod(keys, n_lines))
+        self.weights = np.bincount(places, None if sample.weight is None else sample.weight[rows]).astype(
+            float
+        )
+        self.item_ns = len(keys) + 20.0 * n_lines
+
+    def add_stages(self, pipeline: Pipeline, raw: Floats) -> None:
+        job = ScatterJob(
+            pipeline.tile(self.sample), self.units, self.lines, self.weights, np.empty(self.width), raw
+        )
+        pipeline.add(write_scattered_sums, job)
+
+    def finish(self, raw: Array) -> Array:
+        return self.formula(raw)[None]
+
+    def leave_units_out(self) -> Floats | None:
+        population = self.sample.population
+        if self.width * len(population) > MOST_DENSE_VALUES:
+            return None
+        features, others = np.zeros((2, self.width, len(population)))
+        features[self.lines, self.units] = self.weights
+        sum_the_others(others, features, population)
+        return self.finish(others)
+
+
+class _AverageTerm(_ScatteredSums):
+    """Its raw numbers are each class's weight, and then each one's score against the rest."""
+
+    def __init__(self, metric: RankingScore, sample: Sample, y: Array, parts: list["RankingTerm"]) -> None:
+        super().__init__(sample, np.arange(len(y)), y, 2 * len(parts), partial(_average, metric))
+        self.parts, self.item_ns = parts, self.item_ns + sum(part.item_ns for part in parts)
+
+    def add_stages(self, pipeline: Pipeline, raw: Floats) -> None:
+        super().add_stages(pipeline, raw)
+        for line, part in enumerate(self.parts, len(self.parts)):
+            part.add_stages(pipeline, raw[line : line + 1])
+
+    def leave_units_out(self) -> None:
+        """The scores are not sums."""
+
+
+def _average(metric: RankingScore, raw: Array) -> Array:
+    totals, scores = np.split(raw, 2)
+    return metric.combine(scores, totals)
+
+
+class RankingTerm(Term):
+    def __init__(
+        self,
+        sample: Sample,
+        is_positive: Array,
+        scores: Floats,
+        units: Int32s,
+        weights: Floats | None,
+        is_precision: bool,
+    ) -> None:
+        self.sample, self.samples, self.item_ns = sample, [sample.whole], 1.5 * len(scores)
+        self.ranking = rank_rows(is_positive, scores, units, weights)
+        self.is_positive, self.scores, self.is_precision = is_positive, scores, is_precision
+
+    def add_stages(self, pipeline: Pipeline, raw: Floats) -> None:
+        job = ranking_job(self.ranking, self.is_precision, pipeline.tile(self.sample), raw)
+        pipeline.add(write_ranking_scores, job)
+
+    def leave_units_out(self) -> Floats | None:
+        """For the AUC, take a unit's pairs out of those in the wrong order, ties being half."""
+        if self.is_precision:
+            return None
+        positives, negatives, above, through, _ = self.ranking
+        population, n_negatives = self.sample.population, len(negatives.units)
+        true, false = (rows.weights * population[rows.units] for rows in (positives, negatives))
+
+        def by_copy(rows: RankedClass, values: Array) -> Array:
+            return np.bincount(rows.units, values, len(population)) / population
+
+        of_positives = true * _mean_weight_before(false, above, through)
+        arrivals = sum(np.bincount(ends, true, n_negatives + 1) for ends in (above, through))
+        of_negatives = false * (true.sum() - np.cumsum(arrivals)[:-1] / 2)
+        wrong = of_positives.sum() - by_copy(positives, of_positives) - by_copy(negatives, of_negatives)
+        if len(true) + len(false) > len(population):  # Pairs within a unit have been taken out twice.
+            keys = negatives.units * np.int64(n_negatives + 1) + np.arange(n_negatives)
+            order, starts = keys.argsort(), positives.units * np.int64(n_negatives + 1)
+            first, *ends = (keys[order].searchsorted(starts + offsets) for offsets in (0, above, through))
+            before_group = _mean_weight_before(false[order], first, first)
+            within = _mean_weight_before(false[order], *ends) - before_group
+            wrong += by_copy(positives, true * within)
+        n_true, n_false = by_copy(positives, true), by_copy(negatives, false)
+        return 1 - wrong[None] / (
+            ((n_true * population).sum() - n_true) * ((n_false * population).sum() - n_false)
+        )
+
+
+def _mean_weight_before(weights: Floats, one_end: Array, other_end: Array) -> Floats:
+    cumulative = np.concatenate([[0], weights.cumsum()])
+    return (cumulative[one_end] + cumulative[other_end]) / 2

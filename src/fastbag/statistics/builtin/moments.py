@@ -1,0 +1,253 @@
+"""Statistics that are functions of a few sums.
+
+Each formula takes the total weight and then its sums. It serves the replicates, the estimate and the
+jackknife, and, run on complex numbers, gives its own gradient. Sums are taken about a central value, so
+data far from zero loses nothing.
+"""
+
+import copy
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastbag_kernels.compiler import scratch
+from fastbag_kernels.compiler.dtypes import Array, Floats
+from fastbag_kernels.statistics.sums import sum_the_others
+
+from ...parallel.launch import interruptibly
+from ..data.samples import Sample
+from ..terms.term import MANY_FEATURES, Pipeline, Term, pad
+
+Formula = Callable[..., Array]
+
+# A variance below this share of the squares that it came from is rounding.
+_ROUNDING = 2.0**-47
+
+
+def make_features(sample: Sample, by_row: Sequence[Array] | Array, weight: Floats | None) -> Floats:
+    """Each unit's weighted sums of arrays, after its weight if the total of that is not fixed.
+
+    An array is one series, or a matrix with one in each row.
+    """
+    units, has_weights, n_series = sample.units, sample.fixed_total is None, math.prod(by_row[0].shape[:-1])
+    shape = has_weights + len(by_row) * n_series, pad(units.n_units)
+    features = np.zeros(shape) if n_series == 1 else scratch(math.prod(shape)).reshape(shape)
+    if has_weights:
+        features[0, : units.n_units] = units.n_members if weight is None else units.total(weight)
+    for k, values in enumerate(by_row):
+        first = has_weights + k * n_series
+        features[first : first + n_series, : units.n_units] = units.total(
+            values if weight is None else weight * values
+        )
+    return features
+
+
+def sum_at(features: Floats, counts: Floats) -> Floats:
+    """The features' sums at the units' `counts`, as one column."""
+    return np.add.reduce(features[:, : len(counts)] * counts, 1, keepdims=True)
+
+
+def sum_population(sample: Sample, features: Floats) -> Floats:
+    """The features' sums, as one column. Without `frequency`, the population is all ones."""
+    if sample.units.copies is not None:
+        return sum_at(features, sample.population)
+    return np.add.reduce(features, 1, keepdims=True)
+
+
+class Moments(Term):
+    """`formula(*constants, total, *sums)`. The arrays `by_row` may hold many series, each with its constants."""
+
+    def __init__(
+        self, sample: Sample, formula: Formula, *by_row: Array, constants: Sequence[Any] = ()
+    ) -> None:
+        self.sample, self.samples, self.formula, self.constants = sample, [sample.whole], formula, constants
+        self.shape = by_row[0].shape[:-1]
+        self._set_features(make_features(sample, by_row, sample.weight))
+
+    def _set_features(self, features: Floats) -> None:
+        self.features = self.summed = features
+        self.width, self.item_ns = (
+            len(features),
+            (0.1 if len(features) < MANY_FEATURES else 0.04) * features.size,
+        )
+
+    def split(self) -> Sequence[Term]:
+        if not self.shape:
+            return [self]
+        terms, has_weights = [copy.copy(self) for _ in range(self.shape[0])], self.sample.fixed_total is None
+        for k, term in enumerate(terms):
+            term.shape, term.constants = (), [own[k, 0] for own in self.constants]
+            term._set_features(
+                self.features[[0] * has_weights + [*range(has_weights + k, self.width, len(terms))]]
+            )
+        return terms
+
+    def add_stages(self, pipeline: Pipeline, raw: Floats) -> None:
+        pipeline.add_sums(self.sample, self.features, raw)
+
+    def apply(self, sums: Array, total: Any) -> Array:
+        """The outputs from `sums`, and from `total` if they do not hold the weight."""
+        if self.sample.fixed_total is None:
+            total, sums = sums[0], sums[1:]
+        if self.shape:
+            moments = sums.reshape(len(sums) // self.shape[0], self.shape[0], sums.shape[1])
+            return self.formula(*self.constants, total, *moments)
+        rows = map(sums.__getitem__, range(len(sums)))  # Several times faster than iterating.
+        return self.formula(*self.constants, total, *rows)[None]
+
+    def finish(self, raw: Array) -> Array:
+        if self.sample.fraction == 1:
+            return self.apply(raw, self.sample.fixed_total)
+        # Scale to a resample of full size. Only a sum would show it, and it must estimate the same total.
+        return self.apply(raw / self.sample.fraction, self.sample.units.n_copies)
+
+    def estimate(self) -> Floats:
+        return self._apply_once(sum_population(self.sample, self.features), float(self.sample.units.n_copies))
+
+    def at(self, counts: list[Floats]) -> Floats:
+        return self._apply_once(sum_at(self.features, counts[0]), float(np.add.reduce(counts[0])))
+
+    def _apply_once(self, sums: Floats, total: float) -> Floats:
+        if self.shape:
+            return self.apply(sums, total)[:, 0]
+        return self.apply(sums[:, 0], total)  # Scalars are several times faster than arrays of one.
+
+    def _sum_the_others(self) -> tuple[Floats, float]:
+        population = self.sample.population
+        others = np.empty((self.width, len(population)))
+        interruptibly(partial(sum_the_others, others, self.features, population), 10 * others.size)
+        return others, self.sample.units.n_copies - 1.0
+
+    def leave_units_out(self) -> Floats:
+        return self.apply(*self._sum_the_others())
+
+
+def find_centre(sample: Sample, x: Floats) -> Any:
+    """For each series, a value amid the others, which no outlier moves."""
+    if sample.units.frequency is not None:  # Most rows may be far from most observations.
+        ends = sample.row_weights().cumsum()
+        few = x[..., ends.searchsorted(np.arange(0.5, 15) / 15 * ends[-1])]
+    elif sample.weight is not None:
+        rows = np.flatnonzero(sample.weight[sample.reference] > 0)
+        few = x[..., rows[:: len(rows) // 16 + 1]]
+    else:
+        few = x[..., sample.reference]
+        few = few[..., :: few.shape[-1] // 16 + 1].copy()
+    few.sort()
+    return few.T[few.shape[-1] // 2]
+
+
+def find_scale(x: Floats) -> Any:
+    """For each series, a power of two in units of which its squares neither overflow nor vanish."""
+    if x.ndim == 1:
+        return math.ldexp(0.5, math.frexp(np.abs(x).max())[1])
+    return np.ldexp(0.5, np.frexp(np.abs(x).max(axis=1))[1])
+
+
+def scale_weights(sample: Sample) -> Floats:
+    """The weight of each row, in units that keep products in range and round nothing."""
+    weight = sample.weight
+    return np.ones(sample.units.n_rows) if weight is None else weight / find_scale(weight)
+
+
+def _find_segment_centres(sample: Sample, x: Floats) -> Floats:
+    n_observations = np.ones(len(x), np.int64) if sample.units.frequency is None else sample.units.frequency
+    if sample.weight is not None:
+        n_observations = n_observations * (sample.weight > 0)
+    return np.sort(x[sample.cells.spread_rows(n_observations, 15)])[:, 7:8]
+
+
+def _of_rows(sample: Sample, constant: Any) -> Any:
+    """A constant of each series, or of each segment, in a form that broadcasts with the rows."""
+    return constant[:, 0][sample.cells.segment_of_row] if sample.is_by_cell else constant
+
+
+def centred(sample: Sample, x: Floats) -> tuple[Any, Floats]:
+    if sample.is_by_cell:
+        centre = _find_segment_centres(sample, x)
+    else:
+        centre = find_centre(sample, x) if x.ndim == 1 else find_centre(sample, x)[:, None]
+    deviations = x - _of_rows(sample, centre)
+    return centre, deviations if sample.weight is None else np.where(sample.weight > 0, deviations, 0)
+
+
+def _standardised(sample: Sample, x: Floats) -> tuple[Any, Floats]:
+    """The scale of the deviations from the centre, and those in units of it."""
+    deviations = centred(sample, x)[1]
+    if sample.is_by_cell:
+        scale = find_scale(sample.cells.find_largest(np.abs(deviations))[:, None])[:, None]
+    else:
+        scale = find_scale(deviations[..., sample.reference])
+        scale = scale if x.ndim == 1 else scale[:, None]
+    return scale, np.divide(deviations, _of_rows(sample, scale), out=deviations)
+
+
+def _mean(centre: float, total: Array, deviations: Array) -> Array:
+    return centre + deviations / total
+
+
+def _sum(centre: float, total: Array, deviations: Array) -> Array:
+    return centre * total + deviations
+
+
+def _squares_about_mean(total: Array, first: Array, second: Array) -> Array:
+    squares = second - first * (first / total)
+    return np.where(squares.real <= _ROUNDING * second.real, 0, squares)
+
+
+def _variance(unit: float, total: Array, first: Array, second: Array) -> Array:
+    return _squares_about_mean(total, first, second) / total * unit * unit
+
+
+def _deviation(unit: float, total: Array, first: Array, second: Array) -> Array:
+    return np.sqrt(_squares_about_mean(total, first, second) / total) * unit
+
+
+def _ignoring_total(combine: Formula, total: Array, *sums: Array) -> Array:
+    return combine(*sums)
+
+
+def _correlation(total: Array, x: Array, xx: Array, y: Array, yy: Array, xy: Array) -> Array:
+    spread = np.sqrt(_squares_about_mean(total, x, xx)) * np.sqrt(_squares_about_mean(total, y, yy))
+    r = np.where(spread == 0, np.nan, (xy - x * (y / total)) / spread)
+    return np.where(abs(r.real) > 1 - _ROUNDING, np.sign(r.real), r)
+
+
+def _determination(total: Array, y: Array, yy: Array, squared_errors: Array) -> Array:
+    squares = _squares_about_mean(total, y, yy)
+    return 1 - squared_errors / np.where(squares == 0, np.nan, squares)
+
+
+def mean(sample: Sample, x: Floats) -> Term:
+    centre, deviations = centred(sample, x)
+    return Moments(sample, _mean, deviations, constants=[centre])
+
+
+def total(sample: Sample, x: Floats) -> Term:
+    centre, deviations = centred(sample, x)
+    return Moments(sample, _sum, deviations, constants=[centre])
+
+
+def variance(sample: Sample, x: Floats, formula: Formula = _variance) -> Term:
+    unit, z = _standardised(sample, x)
+    return Moments(sample, formula, z, z * z, constants=[unit])
+
+
+deviation = partial(variance, formula=_deviation)
+
+
+def of_sums(combine: Formula, sample: Sample, *by_row: Floats) -> Term:
+    return Moments(sample, partial(_ignoring_total, combine), *by_row)
+
+
+def correlation(sample: Sample, x: Floats, y: Floats) -> Term:
+    x, y = (_standardised(sample, values)[1] for values in (x, y))
+    return Moments(sample, _correlation, x, x * x, y, y * y, x * y)
+
+
+def determination(sample: Sample, y: Floats, predicted: Floats) -> Term:
+    unit, z = _standardised(sample, y)
+    return Moments(sample, _determination, z, z * z, ((y - predicted) / _of_rows(sample, unit)) ** 2)

@@ -1,0 +1,98 @@
+"""A built-in statistic, which makes a term for each series of the data."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fastbag_kernels.compiler.dtypes import Array
+
+from ...inputs.rows import as_floats, check_finite, find_missing
+from ..data.missing import fill_gaps
+from ..data.samples import Arguments, DataColumn, Sample, broadcast_series, require_values
+from ..terms.statistic import UNLIMITED, BoundTerms, Statistic, ValueRange
+from ..terms.term import Term
+
+VALUES_A_TERM = 2**23  # Of many series. NumPy's steps on more would keep Ctrl-C waiting.
+
+
+@dataclass(frozen=True, repr=False)
+class BuiltIn(Statistic):
+    name: str
+    make_term: Callable[..., Term] = field(compare=False)
+    n_columns: int = 1
+    n_labels: int = 0  # Leading columns that hold labels, not numbers.
+    limits: ValueRange = UNLIMITED
+    skips_missing: bool = False
+    takes_matrices: bool = False  # Whether one term can hold many series.
+    is_regression: bool = False  # Of (X, y). It gives an intercept, unless X has a constant, and then slopes.
+
+    is_built_in = True
+
+    @property
+    def is_paired(self) -> bool:  # type: ignore[override]
+        return self.n_columns > 1
+
+    def is_by_series(self, columns: list[DataColumn]) -> bool:
+        return not self.is_regression and any(column.values.ndim > 1 for column in columns)
+
+    def name_outputs(self, columns: list[DataColumn], terms: list[Term]) -> Sequence[Any] | None:
+        if not self.is_regression:
+            return super().name_outputs(columns, terms)
+        given = columns[0].series_names or [None] * len(np.atleast_2d(columns[0].values))
+        names = [f"x{k}" if name is None else name for k, name in enumerate(given)]
+        return ["intercept"] * (terms[0].shape[0] - len(names)) + names
+
+    def bind(self, arguments: Arguments) -> BoundTerms:
+        if len(arguments) != self.n_columns:
+            wanted = "a pair of arrays" if self.is_paired else "one sample (fastbag.compare takes two)"
+            raise ValueError(f'"{self.name}" takes {wanted}, got {len(arguments)}')
+        sample, columns = arguments[0][0], [column for _, column in arguments]
+        missing = sample.missing
+        if self.skips_missing and missing is None and (gaps := find_missing(columns[0].values)).any():
+            require_values(sample, missing := gaps)
+        if missing is not None:
+            return self._bind_around_gaps(sample, columns, missing)
+        arrays = self._convert(columns)
+        if self.is_regression:
+            if arrays[0].ndim > 2 or arrays[1].ndim > 1:
+                raise ValueError(f'"{self.name}" takes (X, y): a matrix or a vector, and a vector')
+        elif shape := broadcast_series(columns):
+            arrays = [np.broadcast_to(array, (*shape, array.shape[-1])) for array in arrays]
+            return self._bind_series(sample, [array.reshape(-1, array.shape[-1]) for array in arrays]), shape
+        term = self.make_term(sample, *arrays)
+        return [term], term.shape
+
+    def _bind_series(self, sample: Sample, arrays: list[Array]) -> list[Term]:
+        n_series, n_rows = arrays[0].shape
+        if not self.takes_matrices or sample.is_chunk or sample.is_by_cell:
+            return [self.make_term(sample, *series) for series in zip(*arrays, strict=True)]
+        step = max(VALUES_A_TERM >> n_rows.bit_length(), 1)  # Arms of similar sizes get the same.
+        return [self.make_term(sample, *(a[k : k + step] for a in arrays)) for k in range(0, n_series, step)]
+
+    def _convert(self, columns: list[DataColumn]) -> list[Array]:
+        return [c.values if k < self.n_labels else _as_numbers(c) for k, c in enumerate(columns)]
+
+    def _bind_around_gaps(self, sample: Sample, columns: list[DataColumn], missing: Array) -> BoundTerms:
+        """Each series shares the draws, and gives no weight to the rows that it lacks."""
+        shape, terms = broadcast_series([*columns, DataColumn("the missing values", missing)]), []
+        missing, *arrays = np.broadcast_arrays(missing, *(column.values for column in columns))
+        for index in np.ndindex(shape):
+            own = [
+                DataColumn(c.name, fill_gaps(a[index], missing[index]))
+                for c, a in zip(columns, arrays, strict=True)
+            ]
+            terms.append(self.make_term(sample.without(missing[index]), *self._convert(own)))
+        return terms, shape
+
+
+def _as_numbers(column: DataColumn) -> Array:
+    values = column.values
+    if values.dtype == object and values.ndim == 2:  # So that an error names the column.
+        for name, series in zip(column.series_names or (), values, strict=False):
+            as_floats(f"column {name!r} of {column.name}", series)
+    if values.dtype != np.float64 or np.count_nonzero(np.isfinite(values)) < values.size:
+        values = as_floats(column.name, values)
+        check_finite(column.name, values.T)
+    return values

@@ -1,0 +1,1 @@
+"""The data of a call, checked and divided into the samples that are resampled apart."""

@@ -1,0 +1,236 @@
+"""Users' Python functions of resampled arrays, as terms."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastbag_kernels.compiler.dtypes import Array, Floats
+from fastbag_kernels.statistics.sums import LANES
+
+from ...tables import library_of
+from ..data.samples import Arguments, Sample
+from ..terms.term import Designs, Term
+from .adapter import CallConvention, FunctionAdapter, is_empty
+from .frames import FrameAdapter
+from .group_labels import GroupLabels
+
+BATCH_BYTES = 2**20  # Larger batches leave the cache, and cost fresh pages each time.
+FRAMES_A_BATCH = 16
+N_SHUFFLES = 12  # Two groups in a random order pass them all once in 4,096 calls.
+MOST_EXPANDED = 2**27
+
+
+class PythonFunction(Term):
+    """A function of resampled arrays, called as SciPy calls it.
+
+    One that takes weights gets frequencies and Dirichlet weights there. Any other gets each row repeated.
+    """
+
+    is_users = runs_in_python = True
+    labels: GroupLabels | None = None
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        arguments: Arguments,
+        convention: CallConvention,
+        batch: int | None,
+    ) -> None:
+        kind = FrameAdapter if convention.takes_frames else FunctionAdapter
+        self.adapter = adapter = kind(function, arguments, convention)
+        self.is_one_at_a_time = not adapter.is_vectorised
+        self.samples, first = adapter.samples, adapter.samples[0]
+        self.takes_fractions = convention.weights is not None
+        if not self.takes_fractions:
+            _require_no_weights(self.samples)
+        self.reads_counts = self.takes_fractions and (
+            first.design.is_fractional or first.units.copies is not None
+        )
+        self.repeats_rows = not self.takes_fractions and any(s.repeats is not None for s in self.samples)
+
+        rows, weights = self._list_rows([sample.population for sample in self.samples])
+        self._estimate = self._evaluate(rows, weights).copy()
+        self.shape, self.width = self._estimate.shape, self._estimate.size
+        returns_frames = library_of(adapter.last_returned) is not None
+        if not convention.layouts:
+            self._ignore_row_numbers(rows, weights)
+        if not adapter.outer and (layout := adapter.layouts.get(())):
+            self.output_names = layout.names(len(self.shape))
+        if convention.takes_frames or returns_frames:
+            self._require_fixed_order(rows, weights)
+        if (labels := adapter.find_labels(arguments)) is not None:
+            self.labels = labels
+            self.tells_groups_apart = labels.are_only_names(
+                self._evaluate(rows, weights, labels.swapped()), self._estimate
+            )
+            self.labels = labels if self.tells_groups_apart else None
+
+        n_rows = {
+            sample: len(own) * max(sample.fraction, 1) for sample, own in zip(self.samples, rows, strict=True)
+        }
+        n_values = sum(
+            a.size / a.shape[-1] * n_rows[s] for s, a in zip(adapter.owners, adapter.arrays, strict=True)
+        )
+        most = BATCH_BYTES / (8 * n_values)
+        if convention.takes_frames:  # Polars takes long to start a take, and pandas holds only one resample.
+            most = max(most, min(4 * most, FRAMES_A_BATCH))
+        self.batch = batch or max(int(most), 1)
+        self.largest_batch = LANES * self.batch  # Whole tiles, and whole batches.
+
+    def _ignore_row_numbers(self, rows: Sequence[Array], weights: Floats | None) -> None:
+        """pandas gives `nlargest` the numbers of its rows, and `value_counts` labels that look the same."""
+        adapter, first = self.adapter, self.adapter.layouts
+        if any(layout and layout.has_numbers() for layout in first.values()):
+            adapter.layouts = {}
+            with contextlib.suppress(Exception):  # It may need its rows in order.
+                self._evaluate(
+                    [np.roll(own, 1) for own in rows], None if weights is None else np.roll(weights, 1)
+                )
+            moved = adapter.layouts
+            adapter.layouts = {k: own and own.without_row_numbers(moved.get(k)) for k, own in first.items()}
+
+    def _require_fixed_order(self, rows: Sequence[Array], weights: Floats | None) -> None:
+        """Frames may list groups in any order, which would mix up outputs that have no labels."""
+        if self.width == len(self.output_names or [0]) or self.shape[0] == len(rows[0]):
+            return
+        rng, estimate = np.random.default_rng(0), self.estimate()
+        slack = 1e-12 * abs(estimate).max(initial=0, where=np.isfinite(estimate))
+        is_close = partial(np.allclose, rtol=1e-9, atol=slack, equal_nan=True)
+        for _ in range(N_SHUFFLES):
+            orders = [rng.permutation(len(own)) for own in rows]
+            try:
+                found = self.on_rows(
+                    list(map(np.take, rows, orders)), None if weights is None else weights[orders[0]]
+                )
+            except Exception:
+                return  # It needs its rows in order.
+            if not is_close(np.sort(found), np.sort(estimate)):
+                return  # The order of the rows matters to it, as that of a series does.
+            if not is_close(found, estimate):
+                raise ValueError(
+                    "statistic returns its values in an order that changes, as group_by does, so they cannot be "
+                    "matched between resamples. Sort them by their group, or return a dict"
+                )
+
+    def _list_rows(self, counts: Sequence[Array]) -> tuple[list[Array], Floats | None]:
+        """Each sample's rows at given counts of its units, and their weights, which then hold the counts."""
+        rows, weights = [], None
+        for sample, own in zip(self.samples, counts, strict=True):
+            by_row = sample.units.of_rows(own)
+            drawn = (by_row != 0).nonzero()[0]  # Several times faster than on floats.
+            if (weights := self.adapter.weights_of(drawn)) is not None:
+                weights *= by_row[drawn]
+            elif sample.units.copies is not None:
+                drawn = drawn.repeat(by_row[drawn].astype(np.intp))
+            rows.append(drawn)
+        return rows, weights
+
+    def _evaluate(self, rows: Sequence[Array], weights: Floats | None, labels: Array | None = None) -> Floats:
+        if self.repeats_rows:
+            repeats = [
+                1 if s.repeats is None else s.repeats[own] for s, own in zip(self.samples, rows, strict=True)
+            ]
+            rows = list(map(np.repeat, rows, repeats))
+            labels = None if labels is None else labels.repeat(repeats[0])
+        if labels is None or self.labels is None:
+            drawn = self.adapter.take(rows)
+        else:
+            drawn = self.adapter.take_relabelled(rows, self.labels, labels)
+        return self.adapter.on_one(drawn, weights, rows)
+
+    def on_rows(
+        self, rows: Sequence[Array], weights: Floats | None = None, labels: Array | None = None
+    ) -> Floats:
+        """The outputs of one resample, from each sample's rows."""
+        if is_empty(rows, weights):
+            return np.full(self.width, np.nan)
+        values = self._evaluate(rows, weights, labels)
+        if self.adapter.has_gaps and np.isnan(values).all():  # Perhaps it was never called, and has no shape.
+            return np.full(self.width, np.nan)
+        self.adapter.require_shape(values.shape, self.shape)
+        return values.flatten()
+
+    def estimate(self) -> Floats:
+        return self._estimate.ravel()
+
+    def at(self, counts: list[Floats]) -> Floats:
+        return self.on_rows(*self._list_rows(counts))
+
+    def at_each(self, sample: Sample, counts: Floats) -> Floats:
+        is_plain = not (self.takes_fractions or self.adapter.has_gaps) and all(
+            s.units.frequency is None for s in self.samples
+        )
+        if not is_plain or len(counts) == 1:
+            return super().at_each(sample, counts)
+        by_row = sample.units.of_rows(counts != 0)
+        if np.ptp(np.count_nonzero(by_row, axis=1)):
+            return super().at_each(sample, counts)
+        rows = [
+            by_row.nonzero()[1].reshape(len(counts), -1)
+            if s is sample
+            else np.tile(np.arange(s.units.n_rows), (len(counts), 1))
+            for s in self.samples
+        ]
+        batches = (
+            [own[first : first + self.batch] for own in rows] for first in range(0, len(counts), self.batch)
+        )
+        return np.hstack([self.adapter.on_batch(batch, None, self.shape).copy() for batch in batches])
+
+    def fill_in_python(self, raw: Floats, designs: Designs, start: int, n_jobs: int | None) -> None:
+        for first in range(0, raw.shape[1], self.batch):
+            batch = raw[:, first : first + self.batch]
+            begin, end = start + first, start + first + batch.shape[1]
+            if self.reads_counts:
+                counts = designs[self.samples[0]].count_units(begin, end - begin, n_jobs, np.float64)
+                batch[:] = np.stack([self.at([own]) for own in counts], axis=1)
+            else:
+                self.fill_from_rows(batch, [designs[s].list_rows(begin, end, n_jobs) for s in self.samples])
+
+    def fill_from_counts(self, raw: Floats, counts: list[Array]) -> None:
+        """From each sample's counts, which have a row for each resample. Resamples of one size form batches."""
+        if self.reads_counts:
+            raw[:] = np.stack([self.at([own]) for own in counts[0].astype(float)], axis=1)
+            return
+        by_row = [s.units.of_rows(own).astype(np.intp) for s, own in zip(self.samples, counts, strict=True)]
+        sizes, kinds = np.unique([own.sum(axis=1) for own in by_row], axis=1, return_inverse=True)
+        raw[:] = np.nan
+        for kind in np.flatnonzero(sizes.all(axis=0)):
+            alike = np.flatnonzero(kinds == kind)
+            for items in np.array_split(alike, -(-len(alike) // self.batch)):
+                rows = [
+                    np.tile(np.arange(own.shape[1]), len(items)).repeat(own[items].ravel()) for own in by_row
+                ]
+                batch = np.empty((self.width, len(items)))
+                self.fill_from_rows(batch, [own.reshape(len(items), -1) for own in rows])
+                raw[:, items] = batch
+
+    def fill_from_rows(self, batch: Floats, rows: list[Any]) -> None:
+        """`rows` holds each sample's resamples: in a list if they differ in length."""
+        adapter = self.adapter
+        is_ragged = adapter.has_gaps or self.repeats_rows or any(isinstance(own, list) for own in rows)
+        if not is_ragged and self.labels is None:
+            weights = adapter.weights_of(rows[0])
+            if weights is None or (adapter.is_vectorised and weights.any(axis=1).all()):
+                batch[:] = adapter.on_batch(rows, weights, self.shape)
+                return
+        for item, own in enumerate(zip(*rows, strict=True)):
+            labels = None if self.labels is None or not len(own[0]) else self.labels.of_resample(own[0])
+            batch[:, item] = self.on_rows(own, adapter.weights_of(own[0]), labels)
+
+
+def _require_no_weights(samples: list[Sample]) -> None:
+    remedy = "Give it a weights or sample_weight parameter, or use a built-in statistic or fastbag.weighted"
+    if len(samples) > 1:
+        remedy = "A function of independent samples cannot: use fastbag.compare, which calls it on each"
+    for sample in samples:
+        if sample.sample_weight is not None or sample.design.is_fractional:
+            cause = "Bayesian()" if sample.sample_weight is None else "sample_weight"
+            raise ValueError(f"{cause} needs a statistic that takes weights. {remedy}")
+        if (frequency := sample.units.frequency) is not None and frequency.sum() > MOST_EXPANDED:
+            raise ValueError(
+                f"a frequency of over {MOST_EXPANDED:,} in all needs a statistic that takes weights, or every "
+                f"resample would have to be expanded. {remedy}"
+            )

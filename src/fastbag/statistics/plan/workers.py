@@ -1,0 +1,60 @@
+"""Shares the resamples of a slow Python function among processes, which threads cannot speed up."""
+
+import importlib.util
+import math
+import pickle
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from fastbag_kernels.compiler.dtypes import Floats
+
+from ...parallel.launch import WORTH_A_THREAD, count_workers
+from ...parallel.processes import ProcessExecutor
+from ...parallel.progress import Progress
+from .plan import BootstrapPlan
+
+SECONDS_TO_JUDGE = 0.05
+SECONDS_WORTH_WORKERS = 1.0
+TASK_SECONDS = 4.0  # Each task is sent the data, and works out the estimate again.
+
+
+def fill(plan: BootstrapPlan, out: Floats, start: int, n_jobs: int | None, progress: bool | None) -> None:
+    """As `plan.fill` does. Workers start only if `n_jobs` asks for them, and the first resamples prove slow."""
+    n_items, n_done, seconds = out.shape[1], 0, 0.0
+    if (
+        n_jobs in (None, 1)
+        or not any(term.is_one_at_a_time for term in plan.terms)
+        # A matrix product's last bits may depend on the batch that a vectorised function gets.
+        or any(term.runs_in_python and not term.is_one_at_a_time for term in plan.terms)
+        or (n_workers := count_workers(n_jobs, n_items, WORTH_A_THREAD)) == 1
+        or importlib.util.find_spec("joblib") is None
+    ):
+        return plan.fill(out, start, n_jobs, progress)
+    size = 1
+    while n_done < n_items and seconds < SECONDS_TO_JUDGE:
+        size, began = min(n_done + 1, n_items - n_done), time.perf_counter()
+        plan.fill(out[:, n_done : n_done + size], start + n_done, n_jobs)
+        n_done, seconds = n_done + size, time.perf_counter() - began
+    if (seconds_left := seconds / size * (n_items - n_done)) > SECONDS_WORTH_WORKERS:
+        n_tasks = min(n_workers * math.ceil(seconds_left / (n_workers * TASK_SECONDS)), n_items - n_done)
+        ends = np.linspace(start + n_done, start + n_items, n_tasks + 1).round().astype(int).tolist()
+        calls = zip([plan.remake] * n_tasks, ends, ends[1:], strict=False)
+        bar = Progress(n_items - n_done, progress, "resample")
+        try:
+            for values in ProcessExecutor(n_jobs, n_tasks, 1).map(_fill_range, calls):
+                out[:, n_done : (n_done := n_done + values.shape[1])] = values
+                bar.advance(values.shape[1])
+        except pickle.PicklingError:  # The function holds something that cannot leave this process.
+            pass
+        finally:
+            bar.close()
+    if n_done < n_items:
+        plan.fill(out[:, n_done:], start + n_done, n_jobs, progress)
+
+
+def _fill_range(make_plan: Callable[[], BootstrapPlan], start: int, stop: int) -> Floats:
+    plan = make_plan()
+    plan.fill(values := np.empty((len(plan.estimate), stop - start)), start, 1)
+    return values

@@ -1,0 +1,1 @@
+"""A statistic of each segment of `by`."""

@@ -1,0 +1,1 @@
+"""The wild bootstrap of least squares."""
