@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 import fastbag as fb
-from fastbag.foreign.learner import ForeignLearner
+from fastbag.foreign.learner import ForeignFitter
 from tests.specimens import FRAME, GAPS, GROUPS, LABELS, SALES, WEIGHTS, X, Y
 
 
@@ -39,7 +39,7 @@ def figures(model, rows, y, **keywords):
 )
 def test_counts_equal_repeated_rows(model, rows, y, keywords, monkeypatch):
     expected = figures(as_foreign(model), rows, y, **keywords)
-    monkeypatch.delattr(ForeignLearner, "fit_and_predict")
+    monkeypatch.delattr(ForeignFitter, "fit")
     assert_allclose(figures(model, rows, y, **keywords), expected, rtol=1e-12)
 
 

@@ -15,7 +15,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import ExtraTreeRegressor
 
 import fastbag as fb
-from fastbag.evaluation import fitting
+from fastbag.evaluation import learners
 from fastbag.metrics import no_information
 from fastbag.trees import learner
 from tests.learners import Disguised, Mean
@@ -295,7 +295,7 @@ def test_threads_and_batches_change_no_bit(monkeypatch):
     features, y = rng.normal(size=(3000, 3)), rng.normal(size=3000)
     first = fb.prediction_error(fb.DecisionTreeRegressor(max_depth=5), features, y, n_jobs=1)
     monkeypatch.setattr(learner, "BATCH_BYTES", 13 * 4 * 3000)
-    monkeypatch.setattr(fitting, "MOST_OUTPUTS", 30 * 3000)
+    monkeypatch.setattr(learners, "MOST_OUTPUTS", 30 * 3000)
     again = fb.prediction_error(fb.DecisionTreeRegressor(max_depth=5), features, y, random_state=first.seed)
     assert figures(pickle.loads(pickle.dumps(again))) == figures(first)
 

@@ -11,7 +11,7 @@ from ..docstrings import documented, entries
 from ..estimators.ensemble import Ensemble
 from ..estimators.trees import is_own_tree
 from ..evaluation import resampling
-from ..evaluation.fitting import is_own_ensemble
+from ..evaluation.learners import is_own_ensemble
 from ..evaluation.report import ValidationReport
 from ..evaluation.result import PredictionError
 from ..statistics import calls

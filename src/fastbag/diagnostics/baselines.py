@@ -12,7 +12,7 @@ from fastbag_kernels.compiler.dtypes import Array, Floats
 from ..docstrings import documented
 from ..estimators.ensemble import Ensemble
 from ..estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
-from ..evaluation.fitting import LEARNER, read_problem
+from ..evaluation.problem import LEARNER, read_problem
 from ..evaluation.result import RESULT
 from ..foreign.conventions import check_learner, classifies
 from ..foreign.fitted import voting_response

@@ -8,6 +8,7 @@ from fastbag_kernels.compiler.dtypes import Array, Floats
 
 from ..docstrings import entries
 from ..estimators.ensemble import Ensemble
+from ..evaluation.held_out import score_held_out
 from ..foreign.conventions import clone, configure, seed_parameters, weight_keyword
 from ..foreign.fitted import ALL_ROWS, Member
 from ..foreign.table import ForeignTable
@@ -54,4 +55,4 @@ def outputs_out_of_bag(model: Any) -> Floats:
 
 def error_out_of_bag(model: Ensemble, targets: Targets, metric: Metric) -> float:
     rows = np.flatnonzero(model.oob_votes_)
-    return metric.overall(targets[rows], outputs_out_of_bag(model)[rows]) if len(rows) else np.nan
+    return score_held_out(metric, targets, rows, outputs_out_of_bag(model)[rows])

@@ -11,7 +11,7 @@ from fastbag_kernels.compiler.dtypes import Floats
 
 from ..docstrings import documented
 from ..estimators.ensemble import Ensemble
-from ..evaluation.fitting import LEARNER, read_problem
+from ..evaluation.problem import LEARNER, read_problem
 from ..evaluation.result import RESULT
 from ..foreign.table import ForeignTable
 from ..inputs.parameters import check_integer

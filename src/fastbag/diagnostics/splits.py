@@ -11,6 +11,7 @@ from fastbag_kernels.compiler.dtypes import Floats, Ints
 from ..estimators.ensemble import Ensemble
 from ..estimators.trees import SingleTree
 from ..evaluation.folds import assign_folds
+from ..evaluation.held_out import score_held_out
 from ..foreign.conventions import clone, is_pairwise
 from ..foreign.fitted import ALL_ROWS, Member
 from ..foreign.table import ForeignTable
@@ -131,4 +132,4 @@ def _score_split(
     own = {name: values[split.train] for name, values in design.items()}
     fitted = fit_rows(clone(model), table.take(split.train, columns), targets[split.train], **own)
     member = Member(fitted, ALL_ROWS, columns, classes, 1 if classes is None else len(classes))
-    return metric.overall(targets[split.test], member.outputs(table, split.test, metric.response))
+    return score_held_out(metric, targets, split.test, member.outputs(table, split.test, metric.response))

@@ -12,7 +12,7 @@ from fastbag_kernels.compiler.dtypes import Floats
 
 from ..docstrings import documented
 from ..estimators.ensemble import Ensemble
-from ..evaluation.fitting import LEARNER, read_problem
+from ..evaluation.problem import LEARNER, read_problem
 from ..evaluation.resampling import prediction_error
 from ..evaluation.result import RESULT
 from ..foreign.conventions import classifies, clone, configure

@@ -11,12 +11,12 @@ from fastbag_kernels.compiler.dtypes import Array, Floats
 
 from ..docstrings import documented
 from ..ensembles.bags import choose_strata, design_features, draw_by_class_weight, draw_counts, draw_features
-from ..ensembles.members import make_member_learner
 from ..ensembles.nested import draw_from_bag
 from ..ensembles.settings import MAX_MEMBERS
 from ..estimators.bagging import BaggingClassifier, BaggingRegressor
 from ..estimators.ensemble import Ensemble
-from ..evaluation.fitting import LEARNER, AnyLearner, make_learner, outputs_on_all_rows
+from ..evaluation.learners import Learner, make_learner, make_learner_of_members
+from ..evaluation.problem import LEARNER
 from ..evaluation.result import RESULT
 from ..foreign.conventions import check_learner, classifies, clone
 from ..foreign.fitted import voting_response
@@ -276,15 +276,17 @@ def bias_variance(
         training=training,
     )
     training, inner = draw_by_class_weight(settings.class_weight, training, inner)
-    bagged = make_member_learner(
+    bagged = make_learner_of_members(
         settings.tree or settings.estimator, training, outer.seed, n_resamples * stride, n_jobs
     )
     single = None if is_ensemble else make_learner(estimator, training, outer.seed, n_resamples, n_jobs)
     columns = design_features(settings.feature_scheme, training, outer.seed)
 
-    def outputs(learner: AnyLearner, start: int, bags: Array) -> Any:
+    def outputs(learner: Learner, start: int, bags: Array) -> Any:
         features = draw_features(columns, start, start + len(bags))
-        for run in outputs_on_all_rows(learner, start, bags, table, voting_response(hard), n_jobs, features):
+        response = voting_response(hard)
+        for batch in learner.predict(start, bags, table, [response], features):
+            run = batch[response]
             votes = 1.0 * (run.argmax(2)[..., None] == np.arange(run.shape[2])) if hard else run
             yield from targets.widen(votes)
 

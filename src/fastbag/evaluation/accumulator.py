@@ -2,7 +2,9 @@
 
 import math
 import warnings
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from ..metrics.logistic import CLIPPED
 from ..metrics.losses import Loss, Metric
 from ..metrics.targets import Targets
 from ..sampling.design import Design
+from ..sampling.schemes import Blocks
 from ..statistics.result import UndefinedReplicatesWarning
 from . import formulas
 from .intervals import Spreads, find_interval
@@ -20,6 +23,7 @@ from .recommendation import find_caveats, recommend
 from .result import TOO_NOISY, Caveat, PredictionError
 from .scoring import ScoredResamples
 
+DRAWN, LEFT_OUT = "on the rows drawn", "on the rows left out"
 NO_SPREAD = Caveat(
     "Every resample has the same figure on the rows left out, so the interval has no width, and is too narrow.",
     "Only more rows can show how large a rare error is.",
@@ -31,20 +35,21 @@ NO_INTERVAL = Caveat(
 
 
 class ErrorAccumulator:
-    """Takes scored runs in the order of their resamples. `outputs` are those of the fit on all rows."""
+    """Takes scored batches in the order of their resamples. `outputs` are those of the fit on all rows."""
 
     def __init__(
         self, targets: Targets, metric: Metric, design: Design, outputs: Floats, n_jobs: int | None
     ) -> None:
         self.targets, self.metric, self.design = targets, metric, design
-        self.n_resamples, self.optimism, self.excess = 0, 0.0, 0.0
+        self.n_resamples = 0
+        self.optimism = self.excess = 0.0  # Sums over the resamples.
         self.votes = np.zeros(len(targets), np.int64)
         self.n_clipped = 0
         with np.errstate(over="ignore", invalid="ignore"):
             self.apparent = metric.overall(targets, outputs)
             # A learner that memorises its rows separates them, and yet has a calibration slope on others.
             if not (math.isfinite(self.apparent) or metric.is_two_sided):
-                cause = f", as it is when {metric.undefined}" * bool(metric.undefined)
+                cause = f", as it is when {metric.undefined}" if metric.undefined else ""
                 raise ValueError(f"loss {metric.name!r} is {self.apparent} for the fit on all rows{cause}")
             self.no_information = metric.no_information(targets, outputs)
         self.loss_moments = LossMoments(design, targets.weights, n_jobs) if isinstance(metric, Loss) else None
@@ -67,87 +72,64 @@ class ErrorAccumulator:
         if self.loss_moments is not None and scored.losses is not None:
             self.loss_moments.add(scored.losses)
 
-    def _spreads(self) -> Spreads:
-        share = float(self.votes.mean()) / self.n_resamples
-        out_of_bag, of_rows = self.out_of_bag.deviation(share), self.gaps.deviation(share)
-        return Spreads(out_of_bag, of_rows, self.on_all.deviation(), self.gaps.n_defined)
-
     def result(self, confidence_level: float, library: str | None) -> PredictionError:
-        n_defined, spreads, size_corrected = self.on_bags.n_defined, self._spreads(), None
-        notes = self._on_undefined(n_defined, "on the rows drawn", is_needed=not self.metric.is_two_sided)
-        standard_error = spreads.out_of_bag
-        if self.loss_moments is None:
-            notes += self._on_undefined(self.out_of_bag.n_defined, "on the rows left out")
-            loo_bootstrap = self.out_of_bag.mean()
-            if not math.isnan(excess := self.excess / self.out_of_bag.n_defined):
-                size_corrected = formulas.size_corrected(loo_bootstrap, self.no_information, excess)
-        else:
-            loo_bootstrap = self.loss_moments.loo_bootstrap()
-            by_rows, is_delta = self.loss_moments.standard_error()
-            if suits_delta_method(self.design):
-                standard_error = by_rows
-                notes += [] if is_delta else [TOO_NOISY]
-            else:
-                standard_error = float(np.fmax(standard_error, by_rows))
+        self._require_defined()
+        spreads, n_defined = self._spreads(), self.on_bags.n_defined
+        standard_error, is_too_noisy = self._standard_error(spreads)
         if math.isnan(standard_error):
             cause = f"loss {self.metric.name!r} is defined out of bag in only one resample, so standard_error is NaN"
             warnings.warn(f"{cause}. Raise n_resamples", UndefinedReplicatesWarning, stacklevel=3)
-        notes += [NO_SPREAD] if spreads.out_of_bag == 0 else [NO_INTERVAL] if spreads.n_resamples < 2 else []
-        if self.n_clipped:
-            remedy = "Use a learner that is never certain, such as a forest with larger leaves."
-            notes.append(Caveat(f"In {self.n_clipped:,} resamples, some rows {CLIPPED}", remedy))
-        e = PredictionError(
-            self.metric.name,
-            self.apparent,
-            self.optimism / n_defined if n_defined else math.nan,
-            self.votes,
-            self.n_resamples,
-            self.n_resamples - n_defined,
-            self.design.seed,
-            loo_bootstrap=loo_bootstrap,
+        scheme = self.design.scheme
+        result = PredictionError(
+            loss=self.metric.name,
+            apparent=self.apparent,
+            optimism=self.optimism / n_defined if n_defined else math.nan,
+            votes=self.votes,
+            n_resamples=self.n_resamples,
+            n_undefined=self.n_resamples - n_defined,
+            seed=self.design.seed,
+            loo_bootstrap=self._loo_bootstrap(),
             no_information=self.no_information,
             standard_error=standard_error,
             inclusion=self._inclusion(),
-            size_corrected=size_corrected,
-            block_length=getattr(self.design.scheme, "length", None),
+            size_corrected=self._size_corrected(),
+            block_length=cast(float, scheme.length) if isinstance(scheme, Blocks) else None,
             confidence_level=confidence_level,
             training=self.on_bags.mean(),
             _library=library,
         )
-        e = self._blend(e) if math.isfinite(e.apparent) else e
-        caveats = *find_caveats(e, self.metric), *notes
-        e = replace(e, findings=caveats, recommended=recommend(e, self.metric, self.targets))
-        return replace(e, confidence_interval=find_interval(e, self.metric, self.design, spreads))
+        if math.isfinite(result.apparent):
+            result = self._blend(result)
+        findings = *find_caveats(result, self.metric), *self._list_caveats(spreads, is_too_noisy)
+        result = replace(result, findings=findings, recommended=recommend(result, self.metric, self.targets))
+        return replace(result, confidence_interval=find_interval(result, self.metric, self.design, spreads))
 
-    def _blend(self, e: PredictionError) -> PredictionError:
-        sign = self.metric.sign
-        errors = sign * e.apparent, sign * e.loo_bootstrap, sign * e.no_information
-        return replace(
-            e,
-            point632=formulas.point632(e.apparent, e.loo_bootstrap, inclusion=e.inclusion),
-            point632plus=sign * formulas.point632plus(*errors, inclusion=e.inclusion),
-            overfitting_rate=formulas.overfitting_rate(*errors),
+    def _spreads(self) -> Spreads:
+        share_left_out = float(self.votes.mean()) / self.n_resamples
+        return Spreads(
+            out_of_bag=self.out_of_bag.deviation(share_left_out),
+            of_rows=self.gaps.deviation(share_left_out),
+            of_model=self.on_all.deviation(),
+            n_resamples=self.gaps.n_defined,
         )
 
-    def _on_undefined(self, n_defined: int, where: str, is_needed: bool = True) -> list[Caveat]:
-        if n_defined == self.n_resamples:
-            return []
-        remedy, why = "If many, raise n_resamples.", self.metric.undefined
-        if (
-            self.metric.ignores_prevalence
-            and self.design.strata is None
-            and n_defined == self.on_bags.n_defined
-        ):
-            remedy = "Pass strata=y, which keeps both classes in every resample."
-        if is_needed and not n_defined:
-            cause = (
-                f"That happens when {why}"
-                if why
-                else "Look for a class of one row, a constant y, or too few rows"
-            )
-            raise ValueError(f"loss {self.metric.name!r} is undefined {where} in every resample. {cause}")
-        cause = f"The loss is undefined {where} in {self.n_resamples - n_defined:,} resamples, which do not count."
-        return [Caveat(cause + f" That happens when {why}." * bool(why), remedy)]
+    def _loo_bootstrap(self) -> float:
+        return self.out_of_bag.mean() if self.loss_moments is None else self.loss_moments.loo_bootstrap()
+
+    def _standard_error(self, spreads: Spreads) -> tuple[float, bool]:
+        """That of Err1, and whether Monte Carlo noise kept the delta method from finding it."""
+        if self.loss_moments is None:
+            return spreads.out_of_bag, False
+        standard_error, is_by_delta_method = self.loss_moments.standard_error()
+        if suits_delta_method(self.design):
+            return standard_error, not is_by_delta_method
+        return float(np.fmax(spreads.out_of_bag, standard_error)), False
+
+    def _size_corrected(self) -> float | None:
+        if self.loss_moments is not None or math.isnan(self.excess):
+            return None
+        excess = self.excess / self.out_of_bag.n_defined
+        return formulas.size_corrected(self._loo_bootstrap(), self.no_information, excess)
 
     def _inclusion(self) -> float:
         design = self.design
@@ -155,3 +137,50 @@ class ErrorAccumulator:
         if design.given is not None:  # Sizes vary a little under Poisson, and with groups.
             is_full_size = abs(design.given.mean() - 1) < 0.05
         return formulas.INCLUSION if is_full_size else design.inclusion_probability()
+
+    def _blend(self, result: PredictionError) -> PredictionError:
+        sign, inclusion = self.metric.sign, result.inclusion
+        errors = sign * result.apparent, sign * result.loo_bootstrap, sign * result.no_information
+        return replace(
+            result,
+            point632=formulas.point632(result.apparent, result.loo_bootstrap, inclusion=inclusion),
+            point632plus=sign * formulas.point632plus(*errors, inclusion=inclusion),
+            overfitting_rate=formulas.overfitting_rate(*errors),
+        )
+
+    def _require_defined(self) -> None:
+        if not (self.on_bags.n_defined or self.metric.is_two_sided):
+            where = DRAWN
+        elif not self.out_of_bag.n_defined and self.loss_moments is None:
+            where = LEFT_OUT
+        else:
+            return
+        cause = "Look for a class of one row, a constant y, or too few rows"
+        if self.metric.undefined:
+            cause = f"That happens when {self.metric.undefined}"
+        raise ValueError(f"loss {self.metric.name!r} is undefined {where} in every resample. {cause}")
+
+    def _list_caveats(self, spreads: Spreads, is_too_noisy: bool) -> Iterator[Caveat]:
+        """Those that only the resamples show."""
+        if self.on_bags.n_defined < self.n_resamples:
+            yield self._describe_undefined(self.on_bags.n_defined, DRAWN)
+        if self.out_of_bag.n_defined < self.n_resamples and self.loss_moments is None:
+            yield self._describe_undefined(self.out_of_bag.n_defined, LEFT_OUT)
+        if is_too_noisy:
+            yield TOO_NOISY
+        if spreads.out_of_bag == 0:
+            yield NO_SPREAD
+        elif spreads.n_resamples < 2:
+            yield NO_INTERVAL
+        if self.n_clipped:
+            remedy = "Use a learner that is never certain, such as a forest with larger leaves."
+            yield Caveat(f"In {self.n_clipped:,} resamples, some rows {CLIPPED}", remedy)
+
+    def _describe_undefined(self, n_defined: int, where: str) -> Caveat:
+        cause = f"The loss is undefined {where} in {self.n_resamples - n_defined:,} resamples, which do not count."
+        if self.metric.undefined:
+            cause += f" That happens when {self.metric.undefined}."
+        may_stratify = self.metric.ignores_prevalence and self.design.strata is None
+        if may_stratify and n_defined == self.on_bags.n_defined:
+            return Caveat(cause, "Pass strata=y, which keeps both classes in every resample.")
+        return Caveat(cause, "If many, raise n_resamples.")

@@ -1,14 +1,12 @@
 """`cross_validate_error`. A fold is a bag whose counts are 0 and 1."""
 
-import math
 import warnings
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastbag_kernels.compiler.dtypes import Floats, Int32s
+from fastbag_kernels.compiler.dtypes import Floats, Int32s, Ints
 
 from ..docstrings import documented
 from ..inputs.labels import encode_labels
@@ -20,9 +18,12 @@ from ..parallel.launch import rounds
 from ..sampling.design import Design
 from ..sampling.schemes import Subsample
 from ..statistics.result import UndefinedReplicatesWarning
-from .fitting import LEARNER, make_learner, outputs_on_rows, read_problem
-from .loss_moments import error_of_mean
+from .held_out import FoldLosses, FoldScores
+from .learners import Predictor, make_learner
+from .problem import LEARNER, read_problem
 from .result import RESULT
+
+Folds = int | str | ArrayLike
 
 
 @documented(RESULT)
@@ -62,44 +63,52 @@ class CrossValidation:
 
     def __repr__(self) -> str:
         n_undefined = np.isnan(self.fold_errors).sum()
+        undefined = f" ({n_undefined:,} undefined)" if n_undefined else ""
         return (
             f"CrossValidation: {self.loss} {self.error:.4g} ± {self.standard_error:.2g}, "
-            f"{len(self.fold_errors):,} folds{f' ({n_undefined:,} undefined)' * bool(n_undefined)}, seed {self.seed}"
+            f"{len(self.fold_errors):,} folds{undefined}, seed {self.seed}"
         )
 
 
-def assign_folds(folds: Any, design: Design, shuffle: bool) -> Int32s:
+def assign_folds(folds: Folds, design: Design, shuffle: bool) -> Int32s:
     """Each row's fold. Groups stay whole, and each stratum is spread evenly."""
     units = design.units
     if isinstance(folds, str):
         check_choice("folds", folds, ("loo",))
-        of_rows = units.numbers if design.groups is not None else np.arange(design.n_rows)
+        fold_of_row = units.numbers if design.groups is not None else np.arange(design.n_rows)
     elif isinstance(folds, list | tuple) or np.ndim(folds):
-        of_rows = encode_labels("folds", folds, design.n_rows)[1]
-        units.of_units("folds", of_rows, "a group is held out whole")
+        fold_of_row = encode_labels("folds", folds, design.n_rows)[1]
+        units.of_units("folds", fold_of_row, "a group is held out whole")
     else:
         n_folds = check_integer("folds", folds, low=2, high=units.n_units)
-        strata = units.of_strata(np.arange(len(units.stratum_sizes)))
-        assigned = np.arange(units.n_units) % n_folds
-        if shuffle:
-            shuffling = Design(units.n_units, scheme=Subsample(1.0), random_state=design.seed)
-            order = shuffling.list_rows(0, 1, 1)[0]
-            assigned[order[strata[order].argsort(kind="stable")]] = assigned.copy()
-        else:
-            assigned = assigned[np.lexsort([assigned, strata])]
-        of_rows = units.of_rows(assigned)
-    if not of_rows.any():
+        fold_of_row = units.of_rows(_assign_units(n_folds, design, shuffle))
+    if not fold_of_row.any():
         raise ValueError("folds must split the rows, or groups, into at least 2 parts")
-    return of_rows.astype(np.int32)
+    return fold_of_row.astype(np.int32)
+
+
+def _assign_units(n_folds: int, design: Design, shuffle: bool) -> Ints:
+    """Units are numbered stratum by stratum, so folds that take them in turn get even shares of each."""
+    units = design.units
+    strata = units.of_strata(np.arange(len(units.stratum_sizes)))
+    in_turn = np.arange(units.n_units) % n_folds
+    if not shuffle:
+        return in_turn[np.lexsort([in_turn, strata])]
+    shuffling = Design(units.n_units, scheme=Subsample(1.0), random_state=design.seed)
+    shuffled = shuffling.list_rows(0, 1, 1)[0]
+    by_stratum = shuffled[strata[shuffled].argsort(kind="stable")]
+    fold_of_unit = np.empty_like(in_turn)
+    fold_of_unit[by_stratum] = in_turn
+    return fold_of_unit
 
 
 @documented(LEARNER, LOSS)
 def cross_validate_error(
-    estimator: Any,
-    X: Any,
-    y: Any,
+    estimator: Predictor,
+    X: object,
+    y: object,
     *,
-    folds: int | str | ArrayLike = 10,
+    folds: Folds = 10,
     loss: LossArgument = None,
     response: str = "predict",
     shuffle: bool = True,
@@ -168,51 +177,29 @@ def cross_validate_error(
     check_alignment(X, groups=groups, strata=strata, folds=folds)
     design = Design(len(targets), groups=groups, strata=strata, counts=counts, random_state=random_state)
     if design.given is None:
-        of_rows = assign_folds(folds, design, check_flag("shuffle", shuffle))
-        n_folds = int(of_rows.max()) + 1
+        fold_of_row = assign_folds(folds, design, check_flag("shuffle", shuffle))
+        n_folds = int(fold_of_row.max()) + 1
     else:
         design.require_out_of_bag("cross_validate_error")
-        of_rows, n_folds = None, len(design.given)
+        fold_of_row, n_folds = None, len(design.given)
     learner = make_learner(estimator, training, design.seed, n_folds, n_jobs)
-    weights = targets.weights
-    sums, votes, fold_errors = np.zeros(len(targets)), np.zeros(len(targets)), np.full(n_folds, np.nan)
+    scores = FoldLosses(metric, targets) if isinstance(metric, Loss) else FoldScores(metric, targets)
     for start, stop in rounds(0, n_folds, learner.batch_size, progress, "fold"):
         if design.given is None:
-            bags = np.array(of_rows != np.arange(start, stop)[:, None], np.int32)
+            bags = np.array(fold_of_row != np.arange(start, stop)[:, None], np.int32)
         else:
             bags = design.given[start:stop]
-        held = [np.flatnonzero(mask) for mask in design.out_of_bag(bags)]
-        outputs = outputs_on_rows(learner, start, bags, training.table, held, metric.response, n_jobs)
-        if isinstance(metric, Loss):
-            fold, rows = np.arange(len(held)).repeat(list(map(len, held))), np.concatenate(held)
-            losses = (
-                metric.of_rows(targets[rows], np.concatenate(list(outputs))) if len(rows) else np.empty(0)
-            )
-            np.add.at(sums, rows, losses)
-            np.add.at(votes, rows, 1.0)
-            totals = (np.bincount(fold, weights[rows] * each, len(held)) for each in (losses, 1))
-            with np.errstate(invalid="ignore"):
-                fold_errors[start:stop] = next(totals) / next(totals)
-        else:
-            for number, rows, own in zip(range(start, stop), held, outputs, strict=True):
-                fold_errors[number] = metric.overall(targets[rows], own) if len(rows) else np.nan
+        rows = [np.flatnonzero(mask) for mask in design.out_of_bag(bags)]
+        scores.add(rows, learner.predict_rows(start, bags, rows, metric.response))
 
-    if not len(defined := fold_errors[~np.isnan(fold_errors)]):
-        cause = f". That happens when {metric.undefined}" * bool(metric.undefined)
+    fold_errors = np.array(scores.by_fold)
+    if np.isnan(fold_errors).all():
+        cause = f". That happens when {metric.undefined}" if metric.undefined else ""
         raise ValueError(
             f"loss {metric.name!r} is undefined in every fold: use fewer folds, or strata=y{cause}"
         )
-    if isinstance(metric, Loss):
-        shares, means = weights * (votes > 0), sums / np.maximum(votes, 1)
-        shares /= shares.sum()
-        error = float((shares * means).sum())
-        standard_error = error_of_mean(design.units.total(shares * (means - error)), design)
-    else:
-        error, standard_error = float(defined.mean()), math.nan
-        if len(defined) > 1:
-            spread = math.inf if math.isinf(error) else math.hypot(*(defined - error).tolist())
-            standard_error = spread / math.sqrt(len(defined) * (len(defined) - 1))
-        else:
-            cause = f"loss {metric.name!r} is defined in only one fold, so standard_error is NaN"
-            warnings.warn(f"{cause}. Use larger folds, or strata=y", UndefinedReplicatesWarning, stacklevel=2)
-    return CrossValidation(metric.name, error, standard_error, fold_errors, of_rows, design.seed)
+    error, standard_error = scores.summarise(design)
+    if isinstance(scores, FoldScores) and np.count_nonzero(~np.isnan(fold_errors)) == 1:
+        cause = f"loss {metric.name!r} is defined in only one fold, so standard_error is NaN"
+        warnings.warn(f"{cause}. Use larger folds, or strata=y", UndefinedReplicatesWarning, stacklevel=2)
+    return CrossValidation(metric.name, error, standard_error, fold_errors, fold_of_row, design.seed)

@@ -89,12 +89,12 @@ def point632plus(
     >>> round(fb.point632plus(0.1, 0.3, 0.5), 6)
     0.254902
     """
-    plain = point632(apparent, loo_bootstrap, inclusion=inclusion)
+    blend = point632(apparent, loo_bootstrap, inclusion=inclusion)
     rate = overfitting_rate(apparent, loo_bootstrap, check_real("no_information", no_information))
     if rate == 0 or inclusion == 0:
-        return plain
+        return blend
     exclusion, gap = 1 - inclusion, min(loo_bootstrap, no_information) - apparent
-    return plain + gap * exclusion * inclusion * rate / (1 - exclusion * rate)
+    return blend + gap * exclusion * inclusion * rate / (1 - exclusion * rate)
 
 
 def size_corrected(score: float, no_information: float, excess: float) -> float:

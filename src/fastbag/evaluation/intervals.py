@@ -30,46 +30,51 @@ class Spreads(NamedTuple):
     n_resamples: int
 
 
-def find_interval(e: PredictionError, metric: Metric, design: Design, spreads: Spreads) -> ConfidenceInterval:
+def find_interval(
+    result: PredictionError, metric: Metric, design: Design, spreads: Spreads
+) -> ConfidenceInterval:
     if spreads.n_resamples < 2:
-        return ConfidenceInterval(*((-math.inf, math.inf) if metric.is_custom else metric.limits))
-    z = -normal_quantile(clip_level((1 - e.confidence_level) / 2))
+        low, high = (-math.inf, math.inf) if metric.is_custom else metric.limits
+        return ConfidenceInterval(low, high)
+    z = -normal_quantile(clip_level((1 - result.confidence_level) / 2))
     t = student_quantile(z, _count_degrees(design, spreads.n_resamples))
     if metric.is_two_sided:
         # A fit calibrates itself to its own rows, so their noise and its change are one thing, seen twice.
         noise = math.hypot(spreads.of_rows, spreads.of_model) / math.sqrt(2)
-        error = math.hypot(noise, (1 - INCLUSION) * (e.apparent - e.loo_bootstrap))
+        error = math.hypot(noise, (1 - INCLUSION) * (result.apparent - result.loo_bootstrap))
         error = error if error < spreads.out_of_bag else spreads.out_of_bag
-        return ConfidenceInterval(e.estimate - t * error, _highest_centre(e, metric) + t * error)
-    reach = t * _gain_of_blend(e) * math.hypot(spreads.out_of_bag, spreads.of_rows) / math.sqrt(2)
-    ends = _spread_about(e.estimate, reach, metric)
+        return ConfidenceInterval(result.estimate - t * error, _highest_centre(result, metric) + t * error)
+    reach = t * _gain_of_blend(result) * math.hypot(spreads.out_of_bag, spreads.of_rows) / math.sqrt(2)
+    ends = _spread_about(result.estimate, reach, metric)
     # Err1 is too bad, since its fits saw fewer rows, and .632+ can be too good.
-    if e.recommended != "size_corrected":
-        ends += _spread_about((e.loo_bootstrap + e.point632plus) / 2, reach, metric)
+    if result.recommended != "size_corrected":
+        ends += _spread_about((result.loo_bootstrap + result.point632plus) / 2, reach, metric)
     return ConfidenceInterval(min(ends), max(ends))
 
 
-def _highest_centre(e: PredictionError, metric: Metric) -> float:
+def _highest_centre(result: PredictionError, metric: Metric) -> float:
     """Fits on fewer distinct rows are noisier, and so have a lower calibration slope than the fit on all."""
     if not (isinstance(metric, Calibration) and metric.is_slope):
-        return e.estimate
-    if e.recommended == "point632plus" and math.isfinite(e.optimism):
+        return result.estimate
+    if result.recommended == "point632plus" and math.isfinite(result.optimism):
         # The optimism-corrected slope is about as much too high as .632+ is too low.
-        return max(e.estimate, (e.estimate + e.optimism_corrected) / 2)
-    return max(e.estimate, e.estimate / math.sqrt(e.inclusion))
+        return max(result.estimate, (result.estimate + result.optimism_corrected) / 2)
+    return max(result.estimate, result.estimate / math.sqrt(result.inclusion))
 
 
-def _gain_of_blend(e: PredictionError) -> float:
+def _gain_of_blend(result: PredictionError) -> float:
     """How far .632+ moves when the apparent figure and Err1 both move by 1. The overfitting rate moves with them."""
-    if e.recommended != "point632plus" or not 0 < (rate := e.overfitting_rate) < 1:
+    rate, inclusion = result.overfitting_rate, result.inclusion
+    if result.recommended != "point632plus" or not 0 < rate < 1:
         return 1.0
-    return 1 + e.inclusion * (1 - e.inclusion) * (rate / (1 - (1 - e.inclusion) * rate)) ** 2
+    return 1 + inclusion * (1 - inclusion) * (rate / (1 - (1 - inclusion) * rate)) ** 2
 
 
 def _count_degrees(design: Design, n_resamples: int) -> float:
     """A spread is uncertain both where the resamples are few and where the independent units are."""
     n_units = design.units.n_units / (design.scheme.length if isinstance(design.scheme, Blocks) else 1)
-    return max(1 / (1 / (n_resamples - 1) + 1 / max(n_units - len(design.units.stratum_sizes), 1)), 1.0)
+    of_resamples, of_units = n_resamples - 1, max(n_units - len(design.units.stratum_sizes), 1)
+    return max(1 / (1 / of_resamples + 1 / of_units), 1.0)
 
 
 def _spread_about(centre: float, reach: float, metric: Metric) -> list[float]:

@@ -18,6 +18,7 @@ from ..parallel.launch import launch
 from ..sampling.design import Design
 from ..sampling.schemes import Blocks, Poisson, Subsample
 
+VOTES, COUNT, LOSS, COUNT_Q = 0, 1, 3, 5  # Among the columns of `MomentsJob.moments`.
 MOMENT_NS = 2
 UNITS_IN_CACHE = 2**13
 WIDEST_RANGE = 1e120  # Of scaled losses, whose squares are multiplied by squared counts and summed.
@@ -40,7 +41,7 @@ def suits_delta_method(design: Design) -> bool:
     return not isinstance(design.scheme, Blocks) and design.units.shares is None
 
 
-def _unit_for(value: float) -> float:
+def _scale_for(value: float) -> float:
     """A power of two that keeps the squares of values like this one in range."""
     return 2.0 ** -max(math.frexp(value)[1], -1000)
 
@@ -66,7 +67,7 @@ class LossMoments:
 
     def add(self, losses: ResampleLosses) -> None:
         if self.n_resamples == 0:
-            self.scale = _unit_for(losses.totals[0, ON_ALL])
+            self.scale = _scale_for(losses.totals[0, ON_ALL])
             self.origin = float(losses.totals[0, OUT_OF_BAG])
         q = (losses.totals[:, OUT_OF_BAG] - self.origin) * self.scale
         if abs(q).max() > WIDEST_RANGE:
@@ -80,9 +81,10 @@ class LossMoments:
 
     def _shares(self) -> tuple[Floats, Floats, float]:
         """Each unit's share of Err1, scaled, and of the weight with a vote; and that weight."""
-        votes, losses = self.moments[:, 0], self.moments[:, 3]
+        votes, losses = self.moments[:, VOTES], self.moments[:, LOSS]
         weights = self.weights * (votes > 0)
-        if not (total := float(weights.sum())):
+        total = float(weights.sum())
+        if not total:
             raise ValueError("no row with any weight was left out of a resample: raise n_resamples")
         return losses / np.maximum(votes, 1) / total, weights / total, total
 
@@ -93,15 +95,15 @@ class LossMoments:
         """Err1's, and whether it is by the delta method. If not, it covers only the noise of the rows left out."""
         design, (shares, weights, total) = self.design, self._shares()
         residuals = shares - weights * shares.sum()
-        plain = error_of_mean(residuals, design)
+        of_rows = error_of_mean(residuals, design)
         if not suits_delta_method(design) or self.n_resamples < 2:
-            return plain / self.scale, False
+            return of_rows / self.scale, False
         influences, monte_carlo = self._influences(shares, residuals, total)
         variance = float((influences**2).sum()) - monte_carlo
         # What is left after the subtraction is uncertain by about this much.
         uncertainty = monte_carlo * math.sqrt(2 / len(shares))
-        is_too_noisy = variance < uncertainty or plain**2 < uncertainty
-        return (plain if is_too_noisy else math.sqrt(variance)) / self.scale, not is_too_noisy
+        is_too_noisy = variance < uncertainty or of_rows**2 < uncertainty
+        return (of_rows if is_too_noisy else math.sqrt(variance)) / self.scale, not is_too_noisy
 
     def _influences(self, shares: Floats, residuals: Floats, total: float) -> tuple[Floats, float]:
         """Each unit's derivative of Err1, and the sum of their variances by the jackknife over resamples.
@@ -110,7 +112,7 @@ class LossMoments:
         (2 + 1/(n-1)) (E_i - Err1) / n + sum_b (N_ib - mean N_i) q_b / votes_i.
         """
         design, B = self.design, self.n_resamples
-        votes, n, nq = (self.moments[:, k].copy() for k in (0, 1, 5))
+        votes, n, nq = (self.moments[:, k].copy() for k in (VOTES, COUNT, COUNT_Q))
         mean_n, mean_q, divisor = n / B, self.sum_q / B, np.maximum(votes, 1)
         drawn, sizes = _stratum_means(mean_n, design), design.units.of_strata(design.units.stratum_sizes)
         # Counts vary less without replacement, and so does anything that they bring about.
@@ -125,12 +127,12 @@ class LossMoments:
         influences = (
             residuals - _stratum_means(residuals, design) + gain * (displaced + covariance / divisor / total)
         )
-        blocks = (slice(first, first + UNITS_IN_CACHE) for first in range(0, len(n), UNITS_IN_CACHE))
-        spreads = np.concatenate([self._spreads(self.moments[k], gain[k], room[k]) for k in blocks])
-        variances = (B - 1) / B * spreads[votes > 0] / total**2
+        parts = (slice(first, first + UNITS_IN_CACHE) for first in range(0, len(n), UNITS_IN_CACHE))
+        squares = np.concatenate([self._sums_of_squares(self.moments[k], gain[k], room[k]) for k in parts])
+        variances = (B - 1) / B * squares[votes > 0] / total**2
         return influences * (votes > 0), max(float(variances.sum()), 0.0)
 
-    def _spreads(self, moments: Floats, gain: Floats, room: Floats) -> Floats:
+    def _sums_of_squares(self, moments: Floats, gain: Floats, room: Floats) -> Floats:
         """For some units, the sum of squares of their influence about its mean, as each resample is left out."""
         votes, n, nn, loss, out_q, nq, nnq, loss_q, out_qq, nqq, nnqq, loss_loss = moments.T.copy()
         B, divisor = self.n_resamples, np.maximum(votes, 1)
@@ -155,8 +157,10 @@ class LossMoments:
         )
         ratio, fewer = (a * loss + gain * covariance) / divisor, np.maximum(votes - 1, 1)
         shifts = (votes * ratio - sum_out) / fewer - sum_in / divisor
-        spread = (votes * ratio**2 - 2 * ratio * sum_out + squares_out) / fewer**2 + squares_in / divisor**2
-        return spread - shifts**2 / B
+        about_zero = (
+            votes * ratio**2 - 2 * ratio * sum_out + squares_out
+        ) / fewer**2 + squares_in / divisor**2
+        return about_zero - shifts**2 / B
 
 
 class ScoreSums:
@@ -164,7 +168,7 @@ class ScoreSums:
 
     def __init__(self, size: float) -> None:
         """Scores are summed less the first, in units of their usual `size`."""
-        self.n_defined, self.origin, self.scale = 0, 0.0, _unit_for(size)
+        self.n_defined, self.origin, self.scale = 0, 0.0, _scale_for(size)
         self.total, self.squares = 0.0, 0.0
 
     def add(self, scores: Floats) -> None:

@@ -12,6 +12,7 @@ from fastbag_kernels.compiler.dtypes import Floats
 
 from ..docstrings import documented
 from ..metrics.choosing import name_as_given, name_of
+from ..metrics.losses import LossArgument
 from ..statistics.result import ConfidenceInterval
 from ..tables import format_table
 from .result import CHECK_632, FRAME, NOT_632, TITLES, TOO_NOISY, PredictionError, frame_of
@@ -48,10 +49,12 @@ class ValidationReport:
     results: tuple[PredictionError, ...]
     _library: str | None = field(default=None, repr=False)
 
-    def __getitem__(self, loss: Any) -> PredictionError:
-        if isinstance(name := name_as_given(loss), str) and name in self.names:
+    def __getitem__(self, loss: LossArgument) -> PredictionError:
+        name = name_as_given(loss)
+        if isinstance(name, str) and name in self.names:
             return self.results[self.names.index(name)]
-        if len(found := [each for each in self.results if each.loss == name_of(loss)]) != 1:
+        found = [result for result in self.results if result.loss == name_of(loss)]
+        if len(found) != 1:
             raise KeyError(f"{loss!r} is not one of the losses {self.names}")
         return found[0]
 
@@ -96,46 +99,57 @@ class ValidationReport:
 
     def __repr__(self) -> str:
         first = self.results[0]
-        rows = [["", *_HEADER, "n", "estimate by"]]
-        for name, e in zip(self.names, self.results, strict=True):
-            rows.append(
-                [name, *_format_figures(e), f"{e.n_resamples - e.n_undefined:,}", TITLES[e.recommended]]
-            )
-        for k in range(1, len(_HEADER) + 2):
-            width = max(len(row[k]) for row in rows)
-            for row in rows:
-                row[k] = row[k].rjust(width)
-        affected: dict[str, list[str]] = {}
-        for name, e in zip(self.names, self.results, strict=True):
-            for note in _list_notes(e):
-                affected.setdefault(note, []).append(name)
+        title = (
+            f"ValidationReport: {len(first.votes):,} rows, {first.n_resamples:,} resamples, seed {first.seed}"
+        )
         legend = (
             "Optimism is test (each fit on all rows) less training (on its own resample), over n resamples, and "
             f"corrected is apparent plus optimism. Report estimate, with its {100 * first.confidence_level:g}% "
             "interval from low to high."
         )
-        notes = [f"- {', '.join(names)}: {text}" for text, names in affected.items()]
-        return "\n".join(
-            [
-                f"ValidationReport: {len(first.votes):,} rows, {first.n_resamples:,} resamples, seed {first.seed}",
-                format_table(rows),
-                textwrap.fill(legend, _WIDTH),
-                *(textwrap.fill(note, _WIDTH, subsequent_indent="  ") for note in notes),
-            ]
-        )
+        return "\n".join([title, self._format_table(), textwrap.fill(legend, _WIDTH), *self._format_notes()])
+
+    def _format_table(self) -> str:
+        rows = [["", *_HEADER, "n", "estimate by"]]
+        for name, result in zip(self.names, self.results, strict=True):
+            n_defined = result.n_resamples - result.n_undefined
+            rows.append([name, *_format_figures(result), f"{n_defined:,}", TITLES[result.recommended]])
+        for column in range(1, len(_HEADER) + 2):  # The numbers, which are text by now, are set to the right.
+            width = max(len(row[column]) for row in rows)
+            for row in rows:
+                row[column] = row[column].rjust(width)
+        return format_table(rows)
+
+    def _format_notes(self) -> list[str]:
+        """Each note once, after the names of the losses that it bears on."""
+        affected: dict[str, list[str]] = {}
+        for name, result in zip(self.names, self.results, strict=True):
+            for note in _list_notes(result):
+                affected.setdefault(note, []).append(name)
+        notes = [f"- {', '.join(names)}: {note}" for note, names in affected.items()]
+        return [textwrap.fill(note, _WIDTH, subsequent_indent="  ") for note in notes]
 
 
-def _list_notes(e: PredictionError) -> list[str]:
+def _list_notes(result: PredictionError) -> list[str]:
     """The findings that bear on the table, which shows neither plain .632 nor the standard error."""
-    kept = [each for each in e.findings if each != TOO_NOISY and each.remedy != CHECK_632]
+    kept = [each for each in result.findings if each != TOO_NOISY and each.remedy != CHECK_632]
     notes = (_OVERFITS if each.remedy == NOT_632 else f"{each.cause} {each.remedy}" for each in kept)
     return list(dict.fromkeys(notes))
 
 
-def _format_figures(e: PredictionError) -> list[str]:
+def _format_figures(result: PredictionError) -> list[str]:
     """To the same decimal place, which is the third of a proportion, or more if the interval is narrow."""
-    low, high = e.confidence_interval
-    figures = e.apparent, e.training, e.test, e.optimism, e.optimism_corrected, e.estimate, low, high
+    low, high = result.confidence_interval
+    figures = (
+        result.apparent,
+        result.training,
+        result.test,
+        result.optimism,
+        result.optimism_corrected,
+        result.estimate,
+        low,
+        high,
+    )
     if not 1e-6 < high - low < 1e9:
         return [f"{each:z.4g}" for each in figures]
     order = math.floor(math.log10(high - low))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any, overload
+from typing import overload
 
 from numpy.typing import ArrayLike
 
@@ -18,27 +18,28 @@ from ..sampling.design import Design
 from ..sampling.schemes import Scheme
 from ..tables import library_of
 from .accumulator import ErrorAccumulator
-from .fitting import LEARNER, outputs_of_whole_fit, read_losses
+from .learners import Predictor
+from .problem import LEARNER, read_losses
 from .report import ValidationReport
 from .result import PredictionError
 from .scoring import ResampleScorer
 
-Losses = list[Any] | tuple[LossArgument, ...] | dict[str, Any]
+Losses = list[LossArgument] | list[str] | tuple[LossArgument, ...] | Mapping[str, LossArgument]
 
 
 @overload
 def prediction_error(
-    estimator: Any, X: Any, y: Any, *, loss: LossArgument = None, **keywords: Any
+    estimator: Predictor, X: object, y: object, *, loss: LossArgument = None, **keywords: object
 ) -> PredictionError: ...
 @overload
 def prediction_error(
-    estimator: Any, X: Any, y: Any, *, loss: Losses, **keywords: Any
+    estimator: Predictor, X: object, y: object, *, loss: Losses, **keywords: object
 ) -> ValidationReport: ...
 @documented(LEARNER, LOSS)  # type: ignore[misc]  # The overloads leave out the keywords that they share.
 def prediction_error(
-    estimator: Any,
-    X: Any,
-    y: Any,
+    estimator: Predictor,
+    X: object,
+    y: object,
     *,
     loss: LossArgument | Losses = None,
     response: str = "predict",
@@ -106,11 +107,8 @@ def prediction_error(
     """
     executor = pop_executor()
     confidence_level = check_level("confidence_level", confidence_level)
-    losses = _list_losses(loss)
-    training, targets, metrics = read_losses(estimator, X, y, sample_weight, losses, response)
-    names = tuple(map(str, loss) if isinstance(loss, Mapping) else map(_name_in_report, losses, metrics))
-    if repeated := [name for name in names if names.count(name) > 1]:
-        raise ValueError(f"loss holds {repeated[0]!r} twice. To give losses names of your own, pass a dict")
+    training, targets, metrics = read_losses(estimator, X, y, sample_weight, _list_losses(loss), response)
+    names = _name_losses(loss, metrics)
     check_alignment(X, groups=groups, strata=strata, draw_weight=draw_weight)
     design = Design(
         len(targets),
@@ -125,22 +123,25 @@ def prediction_error(
     design.require_out_of_bag("prediction_error")
     n_resamples = check_integer("n_resamples", n_resamples, low=1, high=MAX_MEMBERS)
     n_resamples = n_resamples if design.given is None else len(design.given)
-    make = partial(ResampleScorer, estimator, training, metrics, design, n_resamples)
-    scorer = make(n_jobs)
-    outputs = outputs_of_whole_fit(estimator, scorer.learner, training, scorer.responses, n_jobs)
+    make_scorer = partial(ResampleScorer, estimator, training, metrics, design, n_resamples)
+    scorer = make_scorer(n_jobs)
+    outputs = scorer.learner.predict_apparent(scorer.responses)
     accumulators = [
-        ErrorAccumulator(targets, each, design, outputs[each.response], n_jobs) for each in metrics
+        ErrorAccumulator(targets, metric, design, outputs[metric.response], n_jobs) for metric in metrics
     ]
-    batches = executor.open((lambda _: scorer) if executor is LOCAL else make, n_jobs, progress, "resample")
-    for run in batches(0, n_resamples):
-        for accumulator, scored in zip(accumulators, run, strict=True):
+    # A cluster makes a scorer on each worker.
+    batches = executor.open(
+        (lambda _: scorer) if executor is LOCAL else make_scorer, n_jobs, progress, "resample"
+    )
+    for batch in batches(0, n_resamples):
+        for accumulator, scored in zip(accumulators, batch, strict=True):
             accumulator.add(scored)
     library = library_of(X)
     finish = partial(ErrorAccumulator.result, confidence_level=confidence_level, library=library)
     results = tuple(map(finish, accumulators))  # A generator's frame would shift the warnings' stacklevel.
-    return (
-        ValidationReport(names, results, library) if isinstance(loss, list | tuple | Mapping) else results[0]
-    )
+    if isinstance(loss, list | tuple | Mapping):
+        return ValidationReport(names, results, library)
+    return results[0]
 
 
 def _list_losses(loss: LossArgument | Losses) -> list[LossArgument]:
@@ -151,5 +152,15 @@ def _list_losses(loss: LossArgument | Losses) -> list[LossArgument]:
     return list(loss.values() if isinstance(loss, Mapping) else loss)
 
 
-def _name_in_report(loss: LossArgument, metric: Metric) -> str:
-    return name_as_given(loss) or metric.name
+def _name_losses(loss: LossArgument | Losses, metrics: list[Metric]) -> tuple[str, ...]:
+    if isinstance(loss, Mapping):
+        names = [str(name) for name in loss]
+    else:
+        names = [
+            name_as_given(given) or metric.name
+            for given, metric in zip(_list_losses(loss), metrics, strict=True)
+        ]
+    for name in names:
+        if names.count(name) > 1:
+            raise ValueError(f"loss holds {name!r} twice. To give losses names of your own, pass a dict")
+    return tuple(names)

@@ -14,6 +14,7 @@ from ..tables import format_table, make_frame
 
 FEWEST_VOTES = 20
 _UNKNOWN = ConfidenceInterval(math.nan, math.nan)
+_RATINGS = {"sound": 0.8, "doubtful": 0.5, "unsound": -math.inf}
 
 TITLES = {
     "apparent": "apparent",
@@ -201,7 +202,7 @@ class PredictionError:
         return frame_of([self.loss], [self], library, self._library)
 
     def _recommendation(self) -> str:
-        rating = "sound" if self.reliability >= 0.8 else "doubtful" if self.reliability >= 0.5 else "unsound"
+        rating = next(word for word, least in _RATINGS.items() if self.reliability >= least)
         low, high = self.confidence_interval
         interval = f"{100 * self.confidence_level:g}% interval {low:.4g} to {high:.4g}"
         advice = f"Use {TITLES[self.recommended]}: {self.estimate:.4g} ({interval})."
@@ -220,7 +221,10 @@ class PredictionError:
 
 
 def frame_of(names: Sequence[str], results: Sequence[PredictionError], *libraries: str | None) -> Any:
-    low, high = map(list, zip(*(each.confidence_interval for each in results), strict=True))
-    figures = {"estimate": [each.estimate for each in results], "low": low, "high": high}
+    figures = {
+        "estimate": [each.estimate for each in results],
+        "low": [each.confidence_interval.low for each in results],
+        "high": [each.confidence_interval.high for each in results],
+    }
     figures |= {column: [getattr(each, column) for each in results] for column in _COLUMNS}
     return make_frame({"loss": list(names)}, figures, *libraries)

@@ -1,7 +1,7 @@
 """Fits a learner on a range of resamples, and scores each fit."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,13 +26,13 @@ from ..metrics.scores import Score
 from ..metrics.targets import Targets
 from ..parallel.launch import launch
 from ..sampling.design import Design
-from .fitting import make_learner, responses_on_all_rows
+from .learners import Outputs, Predictor, make_learner
 
 SUM_NS = 3
 
 
 class ScoredResamples(NamedTuple):
-    """A run of resamples, by one metric. A score of a whole sample has no `losses`."""
+    """A batch of resamples, by one metric. A score of a whole sample has no `losses`."""
 
     on_bags: Floats
     on_all: Floats
@@ -48,7 +48,7 @@ class ResampleScorer:
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: Predictor,
         training: Training,
         metrics: list[Metric],
         design: Design,
@@ -65,44 +65,50 @@ class ResampleScorer:
     def batches(self, start: int, stop: int) -> Iterator[list[ScoredResamples]]:
         for first in range(start, stop, self.batch_size):
             counts = draw_counts(self.design, first, min(first + self.batch_size, stop), self.n_jobs)
-            for run in responses_on_all_rows(
-                self.learner, first, counts, self.table, self.responses, self.n_jobs
-            ):
-                n_members = len(run[self.responses[0]])
-                bags, counts = counts[:n_members], counts[n_members:]
-                out_of_bag = self.design.out_of_bag(bags)
-                votes = out_of_bag.sum(axis=0)
-                yield [
-                    self._score(each, run[each.response], bags, out_of_bag, votes) for each in self.metrics
-                ]
+            for outputs in self.learner.predict(first, counts, self.table, self.responses):
+                n_fits = len(outputs[self.responses[0]])
+                bags, counts = counts[:n_fits], counts[n_fits:]
+                yield self._score(outputs, bags)
 
-    def _score(
-        self, metric: Metric, outputs: Floats, bags: Array, out_of_bag: Array, votes: Ints
+    def _score(self, outputs: Outputs, bags: Array) -> list[ScoredResamples]:
+        out_of_bag = self.design.out_of_bag(bags)
+        votes = out_of_bag.sum(axis=0)
+        scored = []
+        for metric in self.metrics:
+            if isinstance(metric, Loss):
+                by_row = metric.of_members(self.targets, outputs[metric.response], self.n_jobs)
+                scored.append(self._sum_losses(by_row, bags, votes))
+            else:
+                assert isinstance(metric, Score)
+                scored.append(self._take_scores(metric, outputs[metric.response], bags, out_of_bag, votes))
+        return scored
+
+    def _take_scores(
+        self, score: Score, outputs: Floats, bags: Array, out_of_bag: Array, votes: Ints
     ) -> ScoredResamples:
-        if isinstance(metric, Loss):
-            return self._sum_losses(metric.of_members(self.targets, outputs, self.n_jobs), bags, votes)
-        assert isinstance(metric, Score)
-        figures, n_clipped = np.full((4, len(bags)), np.nan), 0
-        for b, (own, bag, is_out) in enumerate(zip(outputs, bags, out_of_bag, strict=True)):
-            score = metric.bind(self.targets, own)
-            figures[:2, b] = score(bag), score(np.ones_like(bag))
+        on_bags, on_all, left_out, excesses = np.full((4, len(bags)), np.nan)
+        n_clipped = 0
+        for b, (of_fit, bag, is_out) in enumerate(zip(outputs, bags, out_of_bag, strict=True)):
+            at_counts = score.bind(self.targets, of_fit)
+            on_bags[b] = at_counts(bag)
+            on_all[b] = at_counts(np.ones_like(bag))
             if is_out.any():
-                figures[2:, b] = score(is_out.astype(bag.dtype)), metric.excess(self.targets, own, is_out)
-            if isinstance(metric, Calibration):
-                n_clipped += count_clipped(*metric.read_outputs(self.targets, own)) > 0
-        on_bags, on_all, left_out, excesses = figures
+                left_out[b] = at_counts(is_out.astype(bag.dtype))
+                excesses[b] = score.excess(self.targets, of_fit, is_out)
+            if isinstance(score, Calibration):
+                n_clipped += count_clipped(*score.read_outputs(self.targets, of_fit)) > 0
         return ScoredResamples(on_bags, on_all, left_out, excesses, votes, None, n_clipped)
 
     def _sum_losses(self, by_row: Floats, bags: Array, votes: Ints) -> ScoredResamples:
-        units, weights, n_members = self.design.units, self.targets.weights, len(bags)
-        shape = n_members, units.n_units
-        losses = ResampleLosses(np.zeros(shape), np.zeros(shape, np.int32), np.zeros((n_members, N_TOTALS)))
+        units, weights, n_fits = self.design.units, self.targets.weights, len(bags)
+        shape = n_fits, units.n_units
+        losses = ResampleLosses(np.zeros(shape), np.zeros(shape, np.int32), np.zeros((n_fits, N_TOTALS)))
         job = LossSumsJob(by_row, bags, weights, self.unit_weights, units.numbers, losses)
-        launch(sum_losses, lambda: job, n_members, SUM_NS * len(weights), n_jobs=self.n_jobs)
+        launch(sum_losses, lambda: job, n_fits, SUM_NS * len(weights), n_jobs=self.n_jobs)
         totals = losses.totals.T
         if not np.isfinite(totals[ON_ALL]).all():
             raise ValueError("the loss is too large for a float: rescale y")
         with np.errstate(invalid="ignore"):
             on_bags, on_all = totals[ON_BAG] / totals[OF_BAG], totals[ON_ALL] / weights.sum()
             means = totals[OUT_OF_BAG] / totals[LEFT_OUT]
-        return ScoredResamples(on_bags, on_all, means, np.full(n_members, np.nan), votes, losses)
+        return ScoredResamples(on_bags, on_all, means, np.full(n_fits, np.nan), votes, losses)

@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import math
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, cast
 
@@ -138,17 +137,6 @@ class ForeignFitter:
             holder.random_state = seed  # scikit-learn's set_params can take a tenth as long as a small fit.
         return model
 
-    def fit_and_predict(
-        self,
-        replicate: int,
-        counts: Array,
-        features: Ints | None,
-        table: ForeignTable,
-        rows: Ints | None,
-        response: str,
-    ) -> Floats:
-        return self.fit(replicate, counts, features).outputs(table, rows, response)
-
 
 def _gives_one_share(member: Member, table: ForeignTable) -> bool:
     """Whether a fit on one class says so. Many learners carry on as if there were two."""
@@ -172,24 +160,5 @@ class ForeignLearner:
         self.batch_size = min(n_members, self.executor.n_workers * per_worker)
 
     def fit(self, start: int, counts: Array, features: Ints | None = None) -> FittedEstimators:
-        members = self.executor.map(self.fitter.fit, _calls(start, counts, features))
-        return FittedEstimators(tuple(members), self.fitter.n_outputs)
-
-    def fit_and_predict(
-        self,
-        start: int,
-        counts: Array,
-        features: Ints | None,
-        table: ForeignTable,
-        rows: Sequence[Ints | None],
-        response: str,
-    ) -> Iterator[Floats]:
-        """Each member's outputs on its own `rows` of `table`. The member never leaves its worker."""
-        calls = zip(_calls(start, counts, features), rows, strict=True)
-        return self.executor.map(
-            self.fitter.fit_and_predict, ((*call, table, own, response) for call, own in calls)
-        )
-
-
-def _calls(start: int, counts: Array, features: Ints | None) -> Iterator[tuple[int, Array, Ints | None]]:
-    return ((start + b, bag, None if features is None else features[b]) for b, bag in enumerate(counts))
+        calls = ((start + b, bag, None if features is None else features[b]) for b, bag in enumerate(counts))
+        return FittedEstimators(tuple(self.executor.map(self.fitter.fit, calls)), self.fitter.n_outputs)
