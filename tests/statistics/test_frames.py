@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 import pytest
 
 import fastbag as fb
+from fastbag.parallel import processes
 from fastbag.statistics.plan import workers
 
 rng = np.random.default_rng(0)
@@ -113,7 +114,7 @@ def test_a_function_may_change_its_frame_and_its_errors_reach_the_caller():
 
 def test_workers_give_the_same_bits(monkeypatch):
     monkeypatch.setattr(workers, "SECONDS_TO_JUDGE", 1e-9)
-    monkeypatch.setattr(workers, "SECONDS_WORTH_WORKERS", 0)
+    monkeypatch.setattr(processes, "SECONDS_WORTH_REQUESTED_WORKERS", 0)
 
     def statistic(d):
         return d.groupby("user").x.mean().std(), os.getpid()

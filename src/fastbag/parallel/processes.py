@@ -13,8 +13,19 @@ from .launch import WORTH_A_THREAD, count_workers
 
 Result = TypeVar("Result")
 
-SECONDS_WORTH_WORKERS = 5.0  # A new process takes a second or two to import a learner's library.
+# A new process takes a second or two to import a learner's library. A caller who passes `n_jobs` expects that.
+SECONDS_WORTH_WORKERS, SECONDS_WORTH_REQUESTED_WORKERS = 5.0, 1.0
 SECONDS_TO_JUDGE = 0.5  # Long enough that a slow first call does not decide.
+
+
+def workers_pay(seconds_left: float, n_jobs: int | None) -> bool:
+    """Whether to start processes for work that this one would need `seconds_left` to finish."""
+    if n_jobs is None:
+        # A child is a worker already, and as it ends it would wait minutes for idle ones.
+        is_worth_it = seconds_left > SECONDS_WORTH_WORKERS and multiprocessing.parent_process() is None
+    else:
+        is_worth_it = seconds_left > SECONDS_WORTH_REQUESTED_WORKERS
+    return is_worth_it and importlib.util.find_spec("joblib") is not None
 
 
 def _can_start_processes() -> bool:
@@ -51,14 +62,9 @@ class ProcessExecutor:
     def _wants_workers(self) -> bool:
         if self.n_workers == 1 or self.is_explicit:
             return self.n_workers > 1
-        return (
-            self.n_done > 1
-            and self.seconds > SECONDS_TO_JUDGE
-            and self.seconds * (self.n_calls / self.n_done - 1) > SECONDS_WORTH_WORKERS
-            # A child is a worker already, and as it ends it would wait minutes for idle ones.
-            and multiprocessing.parent_process() is None
-            and importlib.util.find_spec("joblib") is not None
-        )
+        if self.n_done < 2 or self.seconds <= SECONDS_TO_JUDGE:
+            return False
+        return workers_pay(self.seconds * (self.n_calls / self.n_done - 1), None)
 
     def map(self, function: Callable[..., Result], calls: Iterable[tuple[Any, ...]]) -> Iterator[Result]:
         calls = iter(calls)

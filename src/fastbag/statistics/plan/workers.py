@@ -1,6 +1,5 @@
 """Shares the resamples of a slow Python function among processes, which threads cannot speed up."""
 
-import importlib.util
 import math
 import pickle
 import time
@@ -11,12 +10,11 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Floats
 
 from ...parallel.launch import WORTH_A_THREAD, count_workers
-from ...parallel.processes import ProcessExecutor
+from ...parallel.processes import ProcessExecutor, workers_pay
 from ...parallel.progress import Progress
 from .plan import BootstrapPlan
 
 SECONDS_TO_JUDGE = 0.05
-SECONDS_WORTH_WORKERS = 1.0
 TASK_SECONDS = 4.0  # Each task is sent the data, and works out the estimate again.
 
 
@@ -29,7 +27,6 @@ def fill(plan: BootstrapPlan, out: Floats, start: int, n_jobs: int | None, progr
         # A matrix product's last bits may depend on the batch that a vectorised function gets.
         or any(term.runs_in_python and not term.is_one_at_a_time for term in plan.terms)
         or (n_workers := count_workers(n_jobs, n_items, WORTH_A_THREAD)) == 1
-        or importlib.util.find_spec("joblib") is None
     ):
         return plan.fill(out, start, n_jobs, progress)
     size = 1
@@ -37,7 +34,8 @@ def fill(plan: BootstrapPlan, out: Floats, start: int, n_jobs: int | None, progr
         size, began = min(n_done + 1, n_items - n_done), time.perf_counter()
         plan.fill(out[:, n_done : n_done + size], start + n_done, n_jobs)
         n_done, seconds = n_done + size, time.perf_counter() - began
-    if (seconds_left := seconds / size * (n_items - n_done)) > SECONDS_WORTH_WORKERS:
+    seconds_left = seconds / size * (n_items - n_done)
+    if workers_pay(seconds_left, n_jobs):
         n_tasks = min(n_workers * math.ceil(seconds_left / (n_workers * TASK_SECONDS)), n_items - n_done)
         ends = np.linspace(start + n_done, start + n_items, n_tasks + 1).round().astype(int).tolist()
         calls = zip([plan.remake] * n_tasks, ends, ends[1:], strict=False)
