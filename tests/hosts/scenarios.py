@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import faulthandler
 import gc
 import importlib.abc
 import multiprocessing
@@ -21,6 +22,7 @@ import numpy as np
 
 import fastbag as fb
 from fastbag.parallel.launch import interruptibly
+from fastbag_kernels.compiler.signals import deferring_signals
 from fastbag_kernels.drivers import parallel
 
 RNG = np.random.default_rng(0)
@@ -349,22 +351,36 @@ def ctrl_c_in_the_first_compile():
 
     cache.PRECOMPILED = cache.cache_folders()[0]  # Which is empty.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    insert, was_interrupted = BaseContext.insert_function, threading.Event()
+    insert, events = BaseContext.insert_function, []
 
     def press(*arguments):
         BaseContext.insert_function = insert
-        os.kill(os.getpid(), signal.SIGINT)
-        assert was_interrupted.wait(60)
+        signal.raise_signal(signal.SIGINT)
         insert(*arguments)
+        events.append("inserted")
 
     BaseContext.insert_function = press
     try:
         fb.counts(10, 2, random_state=0)
     except KeyboardInterrupt:
-        was_interrupted.set()
-    assert was_interrupted.is_set()
-    assert BaseContext.insert_function is insert
+        events.append("interrupted")
+    assert events == ["inserted", "interrupted"]
     assert (fb.counts(10, 2, random_state=0).sum(axis=1) == 10).all()
+
+
+def signal_handlers():
+    """A handler in native code, here faulthandler's, goes on being called before Python's."""
+    received = []
+    signal.signal(signal.SIGUSR1, lambda number, frame: received.append(number))
+    with tempfile.TemporaryFile() as log:
+        faulthandler.register(signal.SIGUSR1, log, chain=True)
+        with deferring_signals():
+            signal.raise_signal(signal.SIGUSR1)
+            assert not received
+        assert received == [signal.SIGUSR1]
+        signal.raise_signal(signal.SIGUSR1)
+        assert len(received) == 2
+        assert os.fstat(log.fileno()).st_size
 
 
 def _cpu_seconds_after_ctrl_c(call, delay):

@@ -77,6 +77,52 @@ def test_ctrl_c_in_the_first_compile(python, tmp_path):
     python(SCENARIOS, "ctrl_c_in_the_first_compile", NUMBA_CACHE_DIR=tmp_path)
 
 
+def test_compiling_leaves_signal_handlers_as_they_were(python):
+    python(SCENARIOS, "signal_handlers")
+
+
+def test_a_module_may_compile_its_own_function_as_it_is_imported(python, tmp_path):
+    """Numba imports that module again, which another thread could not do."""
+    (tmp_path / "study.py").write_text("""
+import fastbag as fb
+from fastbag.parallel.launch import interruptibly
+
+def total(counts, x):
+    return counts[0] * x[0] + counts[1] * x[1]
+
+result = interruptibly(lambda: fb.bootstrap([1.0, 2.0], fb.weighted(total), method="percentile"), 1e10)
+""")
+    assert python("-c", "import study; print(study.result.estimate)", timeout=300) == "3.0\n"
+
+
+def test_under_gevent(python):
+    program = f"""
+from gevent import monkey
+monkey.patch_all()
+import gevent, runpy, sys
+globals().update(runpy.run_path({str(SCENARIOS)!r}))
+sys.unraisablehook = print  # An error in a fork's handlers is only reported.
+expected = work(1)
+assert work() == interruptibly(work, 1e10) == gevent.get_hub().threadpool.apply(work) == expected
+assert [each.get() for each in [gevent.spawn(work), gevent.spawn(work)]] == [expected] * 2
+fb.counts(10, 2, progress=True)
+_in_a_fork(lambda: check(expected))
+"""
+    assert python("-c", program, timeout=300) == ""
+
+
+def test_a_profiler_may_ask_numba_for_debugging_information(python, tmp_path):
+    program = """
+import fastbag as fb, numba, numpy as np
+from fastbag_kernels.compiler import cache
+cache.PRECOMPILED = cache.cache_folders()[0]  # Which is empty.
+counts = np.zeros(10, np.int32)
+numba.njit(lambda out: fb.jit.fill_counts(out, 0, 0))(counts)
+assert (counts == fb.counts(10, 1, random_state=0)).all()
+"""
+    python("-c", program, NUMBA_ENABLE_PROFILING=1, NUMBA_CACHE_DIR=tmp_path)
+
+
 @pytest.mark.skipif(sys.platform == "linux" and len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
 def test_limits_on_threads(python):
     python(SCENARIOS, "thread_limits", NUMBA_NUM_THREADS=None, OMP_NUM_THREADS=1)

@@ -10,9 +10,9 @@ import pytest
 from numba.core.caching import NullCache
 
 from fastbag.parallel import threads
+from fastbag.parallel.background import is_main_thread
 from fastbag.parallel.launch import ThreadedTask, launch
 from fastbag_kernels.compiler import kernel
-from fastbag_kernels.compiler.background import is_main_thread
 from fastbag_kernels.compiler.cache import KERNELS
 from fastbag_kernels.compiler.frames import FRAME_WORDS
 

@@ -2,8 +2,9 @@
 
 import dataclasses
 import functools
-import inspect
 from typing import Any, TypeVar, dataclass_transform
+
+from ..inputs.signatures import read_parameters
 
 Class = TypeVar("Class", bound=type)
 
@@ -25,7 +26,7 @@ def constructor_defaults(cls: type) -> dict[str, Any]:
     defaults: dict[str, Any] = {}
     for base in cls.__mro__[:-1]:
         if constructor := vars(base).get("__init__"):
-            arguments = list(inspect.signature(constructor).parameters.values())[1:]
+            arguments = list(read_parameters(constructor).values())[1:]
             named = (each for each in arguments if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD))
             defaults = {each.name: each.default for each in named} | defaults
             if not any(each.kind == each.VAR_KEYWORD for each in arguments):

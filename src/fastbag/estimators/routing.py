@@ -1,8 +1,8 @@
 """Tells scikit-learn's meta-estimators which arguments of `fit` and `score` a model wants routed to it."""
 
-import inspect
 from typing import Any
 
+from ..inputs.signatures import read_parameters
 from ..storage.values import Request, Requests
 
 # Groups are usually meant for the splitter, and would be refused if the model had not said either way.
@@ -42,7 +42,7 @@ def describe_routing(model: Any) -> Any:
 
 
 def _requests(model: Any, method: str) -> dict[str, Request]:
-    arguments = list(inspect.signature(getattr(model, method)).parameters.values())[2:]  # After X and y.
+    arguments = list(read_parameters(getattr(model, method)).values())[2:]  # After X and y.
     names = [each.name for each in arguments if each.kind != each.VAR_KEYWORD and each.name != "check_input"]
     defaults = {name: DEFAULTS.get(name) for name in names}
     return defaults | getattr(model, "_metadata_request", {}).get(method, {})

@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import inspect
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -10,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array
+
+from ..inputs.signatures import read_parameters
 
 _TREES = "DecisionTreeClassifier", "DecisionTreeRegressor", "ExtraTreeClassifier", "ExtraTreeRegressor"
 
@@ -166,7 +167,7 @@ def takes_weights(estimator: Any) -> bool:
     if hasattr(estimator, "named_steps"):
         return takes_weights(estimator.steps[-1][1])
     inner = [each for each in inner_learners(estimator) if hasattr(each, "predict")]
-    arguments = inspect.signature(estimator.fit).parameters
+    arguments = read_parameters(estimator.fit)
     passes_on = bool(inner) and any(each.kind is each.VAR_KEYWORD for each in arguments.values())
     is_taken_inside = all(takes_weights(each) and not hasattr(each, "named_steps") for each in inner)
     return is_taken_inside and (passes_on or "sample_weight" in arguments)
@@ -180,7 +181,7 @@ def weight_keyword(estimator: Any) -> str:
         if not sklearn.get_config()["enable_metadata_routing"]:
             name, last = estimator.steps[-1]
             return f"{name}__{weight_keyword(last)}"
-    arguments = inspect.signature(estimator.fit).parameters.values()
+    arguments = read_parameters(estimator.fit).values()
     if not any(each.name == "sample_weight" or each.kind is each.VAR_KEYWORD for each in arguments):
         raise TypeError(
             f"{type(estimator).__name__}.fit takes no sample_weight, so it cannot be fitted with weights or "

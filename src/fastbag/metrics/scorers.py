@@ -1,6 +1,5 @@
 """What scikit-learn's metric functions and scorers say of themselves, without importing scikit-learn."""
 
-import inspect
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -8,6 +7,7 @@ from typing import Any, NamedTuple
 
 from fastbag_kernels.compiler.dtypes import Array
 
+from ..inputs.signatures import read_parameters
 from .confusion import ClassScore
 from .labels import choose_positive
 from .losses import PREDICTIONS, PROBABILITIES, RANKS, Metric
@@ -41,7 +41,7 @@ class Scorer(NamedTuple):
     @property
     def takes_one_as_positive(self) -> bool:
         """Whether it would by default, although the other label were greater."""
-        parameter = inspect.signature(self.function).parameters.get("pos_label")
+        parameter = read_parameters(self.function).get("pos_label")
         has_default = "pos_label" not in self.keywords and parameter is not None and parameter.default == 1
         return has_default and not self.averages_labels
 
@@ -111,6 +111,6 @@ def is_scikit_learns(function: Any) -> bool:
 
 def _arguments(function: Any) -> list[str]:
     try:
-        return list(inspect.signature(function).parameters)
+        return list(read_parameters(function))
     except (TypeError, ValueError):  # Many functions written in C have no signature.
         return []

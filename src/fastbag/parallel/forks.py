@@ -2,24 +2,25 @@
 
 import _imp
 import functools
+import inspect
 import os
 import sys
 import threading
 import time
 
-from fastbag_kernels.compiler.background import calling_packages
 from fastbag_kernels.compiler.kernels import compiler_lock
+
+from .background import calling_packages
 
 MOST_SECONDS_TO_WAIT = 30  # The import may itself be waiting for the thread that forks.
 
 
 def _is_importing_elsewhere() -> bool:
     """Whether another thread is in an import that fastbag began, as it does at its first data frame."""
-    frames = sys._current_frames()
-    del frames[threading.get_ident()]
+    others = set(sys._current_frames().values()) - {inspect.currentframe()}
     return any(
         "importlib" in stack and "fastbag" in stack[stack.index("importlib") :]
-        for stack in map(calling_packages, frames.values())
+        for stack in map(calling_packages, others)
     )
 
 

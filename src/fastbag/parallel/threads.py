@@ -14,11 +14,11 @@ from typing import TypeVar
 import numpy as np
 
 from fastbag_kernels.compiler import threading_layer
-from fastbag_kernels.compiler.background import BYTES_TO_START_A_THREAD, call_in_background, is_main_thread
 from fastbag_kernels.compiler.dtypes import Ints
 from fastbag_kernels.compiler.memory import require_memory
 from fastbag_kernels.drivers import parallel
 
+from .background import BYTES_TO_START_A_THREAD, call_in_background, is_main_thread
 from .limits import count_cpus, default_threads
 
 Result = TypeVar("Result")
@@ -62,7 +62,7 @@ def run_in_background(call: Callable[[], Result]) -> Result:
         return call()
     context = contextvars.copy_context()
     context.run(_threads_of_main.set, most_threads())
-    return context.run(call_in_background, partial(_call, call, inspect.currentframe()), daemon=True)
+    return context.run(call_in_background, partial(_call, call, inspect.currentframe()))
 
 
 def _is_prange_safe() -> bool:

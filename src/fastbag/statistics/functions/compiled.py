@@ -1,20 +1,18 @@
 """Users' compiled functions of counts, as terms."""
 
 import inspect
-import math
 import time
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numba
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
+from fastbag_kernels.compiler.signals import deferring_signals
 from fastbag_kernels.drivers import stages
 
 from ...inputs.rows import as_floats, read_only
-from ...parallel.launch import interruptibly
 from ..data.samples import Arguments, DataColumn
 from ..terms.statistic import BoundTerms, Statistic
 from ..terms.term import Pipeline, Term, as_outputs
@@ -32,9 +30,8 @@ class CompiledFunction(Term):
         sample = self.sample
         self.takes_fractions = sample.sample_weight is not None or sample.design.is_fractional
         self.dtype = np.float64 if self.takes_fractions else np.int64
-        interruptibly(
-            partial(self._call, sample.population), 0 if getattr(function, "signatures", True) else math.inf
-        )  # Compiles it.
+        with deferring_signals():
+            self._call(sample.population)  # Compiles it.
         began = time.perf_counter_ns()
         self._estimate = self._call(sample.population)
         self.item_ns = float(time.perf_counter_ns() - began)  # Only a call can tell.

@@ -1,5 +1,6 @@
 """How a Python function is handed resampled data frames, and whether it wants them."""
 
+import contextlib
 import re
 import types
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -10,6 +11,7 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
 from ...inputs.rows import as_array
+from ...inputs.signatures import read_parameters
 from ...tables import library_of
 from ..data.samples import Arguments, DataColumn, take_rows
 from .adapter import CallConvention, FunctionAdapter
@@ -22,7 +24,9 @@ _NOTHING: Mapping[Any, Any] = {}
 
 def asks_for_frames(function: Callable[..., Any], names: Iterable[Any]) -> bool:
     """Whether a parameter is annotated as a frame, or the function's own text quotes the name of a column."""
-    hints = [str(hint) for name, hint in getattr(function, "__annotations__", {}).items() if name != "return"]
+    hints = []
+    with contextlib.suppress(ValueError):  # Many functions written in C have no signature.
+        hints = [str(each.annotation) for each in read_parameters(function).values()]
     if any(re.search(r"\b(DataFrame|Table)\b", hint) and "array" not in hint.lower() for hint in hints):
         return True
     code = getattr(function, "__code__", None)

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from ...inputs.signatures import read_parameters
 from ..data.samples import ANY_NUMBER, Arguments, DataColumn
 from .adapter import CallConvention
 
@@ -20,7 +21,7 @@ class CallOptions(NamedTuple):
 class Signature:
     def __init__(self, function: Callable[..., Any], options: CallOptions) -> None:
         try:
-            parameters = dict(inspect.signature(function).parameters)
+            parameters = dict(read_parameters(function))
         except ValueError:  # Many functions written in C have no signature.
             parameters = {}
         has_axis = parameters.pop("axis", None) is not None
