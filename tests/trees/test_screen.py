@@ -24,7 +24,9 @@ TARGETS = {
     "step": lambda rng, x: (x > np.median(x)) + 1e-7 * rng.normal(size=len(x)),
     "ties": lambda rng, x: rng.integers(3, size=len(x)) * 1.0,
     "outliers": lambda rng, x: 1e9 + rng.standard_cauchy(len(x)) ** 3,
-    "vanishing": lambda rng, x: rng.random(len(x)) * np.where(x > np.median(x), 1, 1e-290),
+    "vanishing": lambda rng, x: (
+        rng.random(len(x)) * np.where(np.argsort(np.argsort(x)) < len(x) / 3, 1e-290, 1)
+    ),
     "classes": lambda rng, x: rng.random(len(x)) < 0.2 + 0.3 * (x > np.median(x)),
 }
 

@@ -15,10 +15,11 @@ from ..trees.lanes import NO_GAIN
 from ..trees.monotonic import Constraints, allows_sweep
 from ..trees.rules import Rules
 from ..trees.search.splits import Split, SplitRule, is_better, read_missing_side
+from ..trees.search.zero_gain import halve_if_no_gain
 from ..trees.sorting import LOW_HALF
 from .entries import NodeEntries, SparseColumns
 from .features import SparseFeatureSampler
-from .thresholds import SparseThresholds, allowed_codes, with_threshold
+from .thresholds import SparseThresholds, allowed_codes, may_cut_anywhere, with_threshold
 
 
 class ChildLimits(NamedTuple):
@@ -99,9 +100,13 @@ class SparseSearch(NamedTuple):
                     )
                 lane += 1
         sampler.undo(n_swaps)
-        if best.gain > NO_GAIN:
-            self._read(columns, node, bag, sampler.column(best.lane))
-        return best
+        if best.gain == NO_GAIN:
+            return best
+        column = sampler.column(best.lane)
+        self._read(columns, node, bag, column)
+        if not may_cut_anywhere(self.thresholds):
+            return best
+        return halve_if_no_gain(criterion, node, bag, sample.counts, min_weight, constraints, column, best)
 
     @subroutine
     def rule(
@@ -157,7 +162,7 @@ class SparseSearch(NamedTuple):
                     and limits.min_weight <= weight <= limits.max_weight
                     and (limits.max_samples == 0 or limits.min_samples <= n_samples <= limits.max_samples)
                     and allows_sweep(
-                        limits.constraints, self.sampler.column(lane), step, criterion, node, state
+                        limits.constraints, self.sampler.column(lane), step, criterion, node, state, weight
                     )
                 ):
                     best = split

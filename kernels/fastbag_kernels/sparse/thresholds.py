@@ -19,6 +19,11 @@ class SparseThresholds(NamedTuple):
 
 
 @subroutine
+def may_cut_anywhere(thresholds: SparseThresholds | None) -> bool:
+    return thresholds is None
+
+
+@subroutine
 def allowed_codes(
     thresholds: SparseThresholds | None,
     columns: SparseColumns,

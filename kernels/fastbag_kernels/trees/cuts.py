@@ -35,7 +35,7 @@ class TileCuts(NamedTuple):
 
 
 class ChosenCut(NamedTuple):
-    """The split that a search has chosen, in both lanes of the shortest vector."""
+    """The split that a search has chosen, and in a second lane its mirror image, whose left child is the right."""
 
     codes: Int32s
     cut: int
@@ -46,4 +46,5 @@ class ChosenCut(NamedTuple):
 
     @subroutine
     def goes_left(self, row: int) -> Vector:
-        return simd.splat(np.float64(self.codes[uint64(row)] <= self.cut), 2)
+        is_left = np.float64(self.codes[uint64(row)] <= self.cut)
+        return simd.lanes((is_left, 1.0 - is_left))

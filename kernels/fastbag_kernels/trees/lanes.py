@@ -10,9 +10,6 @@ LANES = 4
 WIDE = 4 * LANES  # Four entries of four lanes.
 MAX_BUCKETS = 256
 NO_GAIN = -np.inf
-# One child's weight is found by subtracting the other's from the node's, which rounding can leave at zero. So
-# it is kept at or above this share of the node's weight.
-SMALLEST_SHARE = 2.0**-52
 
 
 def _partition_order(chosen: int) -> list[int]:

@@ -2,7 +2,8 @@
 
 Each node has a range for its value. A split on a constrained feature must give children whose values are in that
 range and in the right order, and the middle of the two then divides the range between them. Leaves are clipped to
-their range, so that splits on other features cannot undo the order.
+their range, so that splits on other features cannot undo the order. A child that is too light for its value to
+be known cannot be shown to be in order, so no split on a constrained feature has one.
 
 Where these functions take None, there are no constraints and they compile to nothing. Otherwise the criterion
 must be a `ConstrainedCriterion`.
@@ -19,6 +20,9 @@ from .bag import Bag
 from .criteria import NodeSummary
 from .cuts import ChosenCut
 from .lanes import NO_GAIN
+from .weights import have_known_values
+
+LARGEST = float(np.finfo(np.float64).max)
 
 
 class Constraints(NamedTuple):
@@ -31,13 +35,14 @@ class Constraints(NamedTuple):
         return cls(directions, scratch(2 * (capacity + 1), zeros=False))
 
     @subroutine
-    def are_met(self, direction: Any, left: Any, right: Any) -> Any:
+    def are_met(self, direction: Any, node: NodeSummary, left_weight: Any, left: Any, right: Any) -> Any:
         """For floats or vectors. Values that differ only by rounding count as equal."""
         rise = (right * 0.5 - left * 0.5) * direction
         slack = (abs(left) * 2.0**-48 + abs(right) * 2.0**-48) + abs(rise) * 2.0**-36
         low, high = self.ranges[0] - slack, self.ranges[1] + slack
         is_inside = (left >= low) & (right >= low) & (left <= high) & (right <= high)
-        return (direction == 0.0) | (is_inside & (rise + slack >= 0.0))
+        is_in_order = have_known_values(node.weight, left_weight) & (rise + slack >= 0.0)
+        return (direction == 0.0) | (is_inside & is_in_order)
 
 
 # What the searches call.
@@ -57,6 +62,7 @@ def constrain(
     criterion: Any,
     node: NodeSummary,
     state: Any,
+    left_weight: Vector,
     gains: Vector,
 ) -> Vector:
     """The gains of cuts or of a scan, with NO_GAIN for those that are not allowed."""
@@ -65,7 +71,7 @@ def constrain(
     if not simd.bits(directions != 0.0):
         return gains
     left, right = criterion.child_values(node, state)
-    return simd.where(constraints.are_met(directions, left, right), gains, NO_GAIN)
+    return simd.where(constraints.are_met(directions, node, left_weight, left, right), gains, NO_GAIN)
 
 
 @subroutine
@@ -76,6 +82,7 @@ def allows_sweep(
     criterion: Any,
     node: NodeSummary,
     state: Any,
+    left_weight: float,
 ) -> bool:
     """Whether the cut that a sweep has reached is allowed. `step` is -1 if it started from the highest code."""
     if constraints is None:
@@ -83,7 +90,7 @@ def allows_sweep(
     if constraints.directions[uint64(column)] == 0:
         return True
     left, right = criterion.swept_values(node, state)
-    return constraints.are_met(constraints.directions[uint64(column)] * step, left, right)
+    return constraints.are_met(constraints.directions[uint64(column)] * step, node, left_weight, left, right)
 
 
 # What the builder calls.
@@ -94,7 +101,7 @@ def enter_node(constraints: Constraints | None, n_pending: int) -> None:
     """Take the range of the right child that is number `n_pending` in the stack, or of the root if that is -1."""
     if constraints is not None:
         if n_pending < 0:
-            constraints.ranges[0], constraints.ranges[1] = -np.inf, np.inf
+            constraints.ranges[0], constraints.ranges[1] = -LARGEST, LARGEST
         simd.store(constraints.ranges, 0, simd.load(constraints.ranges, 2 * (n_pending + 1), 2))
 
 
@@ -117,8 +124,9 @@ def divide_range(
         )
         simd.store(ranges, right, simd.load(ranges, 0, 2))
         if direction != 0:
-            values = criterion.child_values(node, criterion.gains_at(node, bag, ChosenCut(bag.codes, cut))[0])
-            middle = clip(constraints, values[0][0] * 0.5 + values[1][0] * 0.5)
+            state = criterion.gains_at(node, bag, ChosenCut(bag.codes, cut))[0]
+            values = criterion.child_values(node, state)[0]  # Those of both children, with no subtraction.
+            middle = clip(constraints, values[0] * 0.5 + values[1] * 0.5)
             ranges[uint64(direction > 0)] = ranges[uint64(right + (direction < 0))] = middle
 
 

@@ -12,13 +12,16 @@ from fastbag_kernels.trees.criteria.classes import ClassificationCriterion
 from fastbag_kernels.trees.criteria.impurities import Entropy, Gini
 from fastbag_kernels.trees.criteria.outputs import MultiOutputCriterion, PoissonDeviance, SquaredLoss
 from fastbag_kernels.trees.criteria.squared_error import SquaredError
-from fastbag_kernels.trees.lanes import LANES, SMALLEST_SHARE
+from fastbag_kernels.trees.lanes import LANES
+from fastbag_kernels.trees.weights import SMALLEST_SHARE
 
 from ..inputs.class_weights import raise_smallest
 from ..inputs.training import Training
 
 # Targets and weights are rescaled by exact powers of two, so that no gain overflows or vanishes.
 TARGET_EXPONENT = 380
+# Targets that are this many times smaller than the largest are lost: their squares vanish, or they do in a total.
+WIDEST_RANGES = {"squared_error": 1e200, "poisson": 1e12}
 
 
 class Objective:
@@ -29,6 +32,8 @@ class Objective:
         self.n_targets = n_targets
         if criterion == "poisson" and (targets.min() < 0 or not targets.any(axis=0).all()):
             raise ValueError("criterion='poisson' needs a y that is never negative, and not always zero")
+        if criterion in WIDEST_RANGES:
+            _refuse_wide_range(targets, criterion)
         if classes is None:
             self.unit = _unit(np.abs(targets).max(), TARGET_EXPONENT)
             self.n_outputs, targets = n_targets, targets / self.unit
@@ -99,6 +104,21 @@ class Objective:
                 Gini() if self.criterion == "gini" else Entropy.allocate(), self.n_outputs
             )
         return SquaredError.allocate(self.n_rows, self.unit)
+
+
+def _refuse_wide_range(targets: Floats, criterion: str) -> None:
+    """A few tiny values among ordinary ones do no harm. Nor do two rows, which have only one split."""
+    sizes = np.abs(targets)
+    is_lost = sizes < sizes.max() / WIDEST_RANGES[criterion]
+    if np.count_nonzero(is_lost) <= 2 or not (is_lost & (sizes > 0)).any():
+        return
+    lost, kept = np.unique(targets[is_lost]), np.unique(targets[~is_lost])
+    if len(lost) >= max(len(kept), 2):
+        raise ValueError(
+            f"y has the value {targets.flat[sizes.argmax()]:.3g}, which is over {WIDEST_RANGES[criterion]:.0e} "
+            f"times most of its values, so criterion={criterion!r} cannot tell those apart. If it stands for a "
+            "missing value, drop its rows. Otherwise fit the logarithm of y, or use criterion='absolute_error'"
+        )
 
 
 def _unit(largest: float, exponent: int) -> float:

@@ -83,7 +83,10 @@ class ConstrainedCriterion(Criterion, Protocol):
     """What monotonic constraints need as well."""
 
     def child_values(self, node: Any, state: Any) -> tuple[Any, Any]:
-        """The children's values of the last output, from the state of cuts or of a scan."""
+        """The children's values of the last output, from the state of cuts or of a scan.
+
+        The right child's is found by subtraction, so it means nothing unless `have_known_values` holds.
+        """
 
     def swept_values(self, node: Any, state: Any) -> tuple[float, float]:
         """The same, from the state of a sweep."""

@@ -5,6 +5,9 @@ its weight below the gap minus its weight above. The set's error about its media
 width * (weight - |excess|) / 2. So a split gains the sum of width * (|left excess| + |right excess| - |excess|) / 2.
 
 A sweep instead keeps each child's median as rows move, which takes a step or two for each row.
+
+Neither subtracts one error from another. A target beyond both children's medians adds nothing to a gain, so even
+the largest outlier leaves it exact.
 """
 
 from typing import Any, NamedTuple
@@ -21,6 +24,9 @@ from ..nodes import write_outputs
 from ..sorting import LOW_HALF, Sorter
 
 TIE = 2.0**-44  # An excess below this share of the node's weight is rounding, and counts as zero.
+FAR = (
+    2.0**8
+)  # A distance that is this many times another would add more rounding error than a tolerance allows.
 
 # A row of the node, in order of one output's targets.
 SORTED_ROW = np.dtype(
@@ -33,7 +39,17 @@ SORTED_ROW = np.dtype(
     align=True,
 )
 # A child in a sweep, for one output. Its median lies at or just above `place`, which need not be one of its rows.
-CHILD = np.dtype([("place", "i8"), ("excess", "f8"), ("error", "f8")])
+CHILD = np.dtype(
+    [
+        ("place", "i8"),
+        ("excess", "f8"),
+        ("gain", "f8"),  # Its error about the node's median, less that about its own.
+        (
+            "furthest",
+            "f8",
+        ),  # The largest distance between the two medians since `gain` was last found afresh.
+    ]
+)
 
 
 class MedianSummary(NamedTuple):
@@ -55,7 +71,7 @@ class AbsoluteError(NamedTuple):
     places: Int32s  # For each row of the node, its place in `rows`.
     members: Ints  # For the left and the right child in a sweep, a bit for each place.
     children: Array  # CHILD, for the left and the right.
-    roots: Array  # CHILD, for the whole node.
+    middles: Ints  # The place of the node's lower median.
     medians: Floats
     words: Ints
     sorter: Sorter
@@ -71,7 +87,7 @@ class AbsoluteError(NamedTuple):
             np.empty(targets.shape, np.int32),
             scratch(n_outputs * 2 * (n_rows // 64 + 1), np.int64).reshape(n_outputs, 2, -1),
             scratch(n_outputs * 2, CHILD).reshape(n_outputs, 2),
-            scratch(n_outputs, CHILD),
+            scratch(n_outputs, np.int64),
             scratch(n_outputs),
             scratch(n_rows, np.int64, zeros=False),
             Sorter.allocate(n_rows),
@@ -79,11 +95,11 @@ class AbsoluteError(NamedTuple):
 
     @subroutine
     def summarise(self, bag: Bag, start: int, stop: int) -> MedianSummary:
-        n_rows, weight, impurity, is_pure = stop - start, 0.0, 0.0, True
+        n_rows, weight, impurity, spread = stop - start, 0.0, 0.0, 0.0
         for i in range(n_rows):
             weight += bag.weights[uint64(start + i)]
         for output in range(len(self.rows)):
-            rows, root = self.rows[output], self.roots[output]
+            rows = self.rows[output]
             self._sort(bag, start, n_rows, output)
             excess, n_below, n_to_half = -weight, 0, 0
             for place in range(n_rows):
@@ -93,10 +109,12 @@ class AbsoluteError(NamedTuple):
             error = 0.0
             for place in range(n_rows):
                 error += rows[place]["weight"] * abs(rows[place]["target"] - low["target"])
-            root["place"], root["excess"], root["error"] = min(n_below, n_rows - 1), low["excess"], error
+            self.middles[output] = min(n_below, n_rows - 1)
             self.medians[output], impurity = (low["target"] + high["target"]) / 2, impurity + error
-            is_pure &= rows[0]["target"] == rows[n_rows - 1]["target"]
-        return MedianSummary(start, stop, weight, is_pure, impurity, 2.0**-42 * impurity)
+            spread += _spread(rows[:n_rows])
+        # An outlier adds to the impurity but not to the rounding error. The second term is that of an excess.
+        tolerance = 2.0**-42 * min(impurity, FAR * weight * spread) + 2.0**-48 * weight * spread
+        return MedianSummary(start, stop, weight, spread == 0, impurity, tolerance)
 
     @subroutine
     def _sort(self, bag: Bag, start: int, n_rows: int, output: int) -> None:
@@ -125,7 +143,7 @@ class AbsoluteError(NamedTuple):
 
     @subroutine
     def gains_at(self, node: MedianSummary, bag: Bag, cuts: Cuts) -> tuple[Any, Vector, Vector]:
-        """The state is how far each child's median lies above the least target. It costs nothing if unused."""
+        """The state is how far each child's median lies above the node's. It costs nothing if unused."""
         weight = gains = left_median = right_median = cuts.zeros()
         for i in range(node.stop - node.start):
             weight = simd.exact_multiply_add(cuts.goes_left(i), bag.weights[uint64(node.start + i)], weight)
@@ -134,16 +152,17 @@ class AbsoluteError(NamedTuple):
             for place in range(node.stop - node.start - 1):
                 row = rows[place]
                 left = simd.exact_multiply_add(cuts.goes_left(row["row"]), 2 * row["weight"], left)
-                right, half_width = row["excess"] - left, (rows[place + 1]["target"] - row["target"]) / 2
-                gains += (abs(left) + abs(right) - abs(row["excess"])) * half_width
-                left_median += _halves_below_median(left, TIE * node.weight) * half_width
-                right_median += _halves_below_median(right, TIE * node.weight) * half_width
+                right, width = row["excess"] - left, rows[place + 1]["target"] - row["target"]
+                # The term of the sum is the smaller excess if their signs differ, and otherwise exactly zero.
+                gains += simd.where(left * right < 0.0, simd.minimum(abs(left), abs(right)), 0.0) * width
+                own = _share_below_median(cuts.zeros() + row["excess"], TIE * node.weight)
+                left_median += (_share_below_median(left, TIE * node.weight) - own) * width
+                right_median += (_share_below_median(right, TIE * node.weight) - own) * width
         return (left_median, right_median), weight, gains
 
     @subroutine
     def child_values(self, node: MedianSummary, state: Any) -> tuple[Vector, Vector]:
-        least = self.rows[0, 0]["target"]
-        return (least + state[0]) * self.unit, (least + state[1]) * self.unit
+        return (self.medians[0] + state[0]) * self.unit, (self.medians[0] + state[1]) * self.unit
 
     @subroutine
     def start_sweep(self, node: MedianSummary) -> float:
@@ -153,23 +172,24 @@ class AbsoluteError(NamedTuple):
             members, left, right = self.members[output], self.children[output, 0], self.children[output, 1]
             for word in range(n_words + 1):
                 members[0, word], members[1, word] = 0, -1 if word < n_words else (1 << n_over) - 1
-            root = self.roots[output]
-            left["place"], left["excess"], left["error"] = root["place"], 0.0, 0.0
-            right["place"], right["excess"], right["error"] = root["place"], root["excess"], root["error"]
+            left["place"] = right["place"] = middle = self.middles[output]
+            left["gain"] = right["gain"] = left["furthest"] = right["furthest"] = 0.0
+            left["excess"], right["excess"] = 0.0, self.rows[output, uint64(middle)]["excess"]
         return 0.0
 
     @subroutine
     def move_row_left(
         self, node: MedianSummary, bag: Bag, state: float, position: int
     ) -> tuple[float, float, float]:
-        weight, gain = bag.weights[uint64(node.start + position)], node.impurity
+        weight, gain = bag.weights[uint64(node.start + position)], 0.0
         for output in range(len(self.rows)):
             rows, place = (
                 self.rows[output][: node.stop - node.start],
                 int64(self.places[output, uint64(position)]),
             )
-            gain -= _toggle(rows, self.members[output, 0], self.children[output, 0], place, weight)
-            gain -= _toggle(rows, self.members[output, 1], self.children[output, 1], place, -weight)
+            members, children, middle = self.members[output], self.children[output], self.middles[output]
+            gain += _toggle(rows, middle, members[0], children[0], place, weight)
+            gain += _toggle(rows, middle, members[1], children[1], place, -weight)
         return state + weight, state + weight, gain
 
     @subroutine
@@ -194,9 +214,18 @@ class AbsoluteError(NamedTuple):
 
 
 @subroutine
-def _halves_below_median(excess: Vector, tie: float) -> Vector:
-    """How many halves of a gap lie below the median."""
-    return simd.where(excess < -tie, 2.0, simd.where(excess <= tie, 1.0, 0.0))
+def _spread(rows: Array) -> float:
+    """The range of the middle half of the targets, or of as many more as it takes for two to differ."""
+    n_outside = len(rows) // 4
+    while n_outside and rows[n_outside]["target"] == rows[len(rows) - 1 - n_outside]["target"]:
+        n_outside //= 2
+    return rows[len(rows) - 1 - n_outside]["target"] - rows[n_outside]["target"]
+
+
+@subroutine
+def _share_below_median(excess: Vector, tie: float) -> Vector:
+    """The share of a gap that lies below the median."""
+    return simd.where(excess < -tie, 1.0, simd.where(excess <= tie, 0.5, 0.0))
 
 
 @subroutine
@@ -227,11 +256,13 @@ def _last_member(members: Ints, place: int) -> int:
 
 
 @subroutine
-def _toggle(rows: Array, members: Ints, child: Any, place: int, weight: float) -> float:
-    """Add a row to a child, or take it out with a negative weight. Returns the child's new error."""
+def _toggle(rows: Array, middle: int, members: Ints, child: Any, place: int, weight: float) -> float:
+    """Add a row to a child, or take it out with a negative weight. Returns the child's new gain."""
     members[uint64(place >> 6)] ^= 1 << (place & 63)
     at, target = child["place"], rows[uint64(child["place"])]["target"]
-    error = child["error"] + weight * abs(rows[uint64(place)]["target"] - target)
+    median = rows[uint64(middle)]["target"]
+    between = min(max(rows[uint64(place)]["target"], min(target, median)), max(target, median))
+    gain = child["gain"] + weight * (abs(between - median) - abs(between - target))
     excess = child["excess"] + (weight if place <= at else -weight)
     if excess < 0:
         while excess < 0:
@@ -239,19 +270,34 @@ def _toggle(rows: Array, members: Ints, child: Any, place: int, weight: float) -
             if following == len(rows):
                 break
             at, row = following, rows[uint64(following)]
-            error, target = error + excess * (row["target"] - target), row["target"]
+            gain, target = gain - excess * (row["target"] - target), row["target"]
             excess += 2 * row["weight"]
     else:
         last = _last_member(members, at)
         while last >= 0:
             at, row = last, rows[uint64(last)]
-            error, target = error - excess * (target - row["target"]), row["target"]
+            gain, target = gain + excess * (target - row["target"]), row["target"]
             if excess <= 2 * row["weight"]:
                 break
             last = _last_member(members, at - 1)
             excess -= 2 * row["weight"] if last >= 0 else 0.0
-    child["place"], child["excess"], child["error"] = at, excess, error
-    return error
+    furthest = max(child["furthest"], abs(target - median))
+    if furthest > FAR * abs(target - median):
+        gain, furthest = _gain_afresh(rows, middle, members, at, excess), abs(target - median)
+    child["place"], child["excess"], child["gain"], child["furthest"] = at, excess, gain, furthest
+    return gain
+
+
+@subroutine
+def _gain_afresh(rows: Array, middle: int, members: Ints, at: int, excess: float) -> float:
+    """A child's gain, from its rows between the two medians."""
+    median = rows[uint64(middle)]["target"]
+    gain = excess * (median - rows[uint64(at)]["target"])
+    if rows[uint64(at)]["target"] != median:
+        for place in range(min(at, middle) + 1, max(at, middle) + 1):
+            is_member, row = members[uint64(place >> 6)] >> (place & 63) & 1, rows[uint64(place)]
+            gain += 2 * is_member * row["weight"] * abs(row["target"] - median)
+    return gain
 
 
 @subroutine

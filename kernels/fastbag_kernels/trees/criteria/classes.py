@@ -16,13 +16,13 @@ from ..cuts import Cuts
 from ..lanes import (
     LANES,
     MAX_BUCKETS,
-    SMALLEST_SHARE,
     lane_indices,
     slot,
     slots_of,
     zeros,
 )
 from ..nodes import close_list
+from ..weights import right_weight
 from .impurities import Entropy, Gini
 
 MIN_BUCKETS = 32
@@ -127,7 +127,7 @@ class ClassificationCriterion(NamedTuple):
 
     @subroutine
     def _scores(self, node: ClassSummary, weight: Vector, left_terms: Vector, right_terms: Vector) -> Any:
-        right = simd.maximum(node.weight - weight, node.weight * SMALLEST_SHARE)
+        right = right_weight(node.weight, weight)
         return self.impurity.score(left_terms, weight), self.impurity.score(right_terms, right)
 
     @subroutine
@@ -253,7 +253,7 @@ class ClassificationCriterion(NamedTuple):
             terms = simd.splat(0.0, 2)
             for other in range(node.n_runs):
                 terms += self._both_terms(other)
-        sides = simd.lanes((weight, max(node.weight - weight, node.weight * SMALLEST_SHARE)))
+        sides = simd.lanes((weight, right_weight(node.weight, simd.splat(weight, 2))[0]))
         return (weight, terms), weight, simd.total(self.impurity.score(terms, sides)) - node.score
 
     @subroutine

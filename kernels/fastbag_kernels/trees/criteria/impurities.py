@@ -61,7 +61,8 @@ class Gini(NamedTuple):
 
 @subroutine
 def _x_log_x(x: Vector) -> Vector:
-    return x * logarithm(simd.maximum(x, 2.0**-1000))
+    """A weight that was found by subtraction can be below zero, and then counts as zero."""
+    return simd.maximum(x, 0.0) * logarithm(simd.maximum(x, 2.0**-1000))
 
 
 @kernel

@@ -14,13 +14,13 @@ from ..lanes import (
     LANES,
     MAX_BUCKETS,
     NO_GAIN,
-    SMALLEST_SHARE,
     slot,
     slots_of,
     transposed,
     zeros,
 )
 from ..nodes import write_outputs
+from ..weights import find_origin, right_weight
 from .impurities import logarithm
 from .squared_error import ROWS_PER_BUCKET, tolerance
 
@@ -125,16 +125,17 @@ class MultiOutputCriterion(NamedTuple):
             weight += bag.weights[uint64(start + row)]
             simd.store(self.channels[row], 0, simd.lanes((bag.weights[uint64(start + row)], 0.0, 0.0, 0.0)))
         impurity, total, largest = 0.0, 0.0, 0.0
+        origin_row = bag.row(find_origin(bag, start, stop, weight))
         for first in range(0, width, 4):
-            origin, sums = simd.load(self.targets, bag.row(start) * width + first, 4), zeros()
+            origin, offsets, sums = simd.load(self.targets, origin_row * width + first, 4), zeros(), zeros()
             for position in range(start, stop):
-                offset = simd.load(self.targets, bag.row(position) * width + first, 4) - origin
-                sums, differing = (
-                    sums + offset * bag.weights[uint64(position)],
-                    differing | simd.bits(offset != 0.0),
-                )
-            shift = sums / weight
-            inverse_means = simd.where(origin + shift > 0.0, 1.0 / (origin + shift), 0.0)
+                target = simd.load(self.targets, bag.row(position) * width + first, 4)
+                offsets += (target - origin) * bag.weights[uint64(position)]
+                sums += target * bag.weights[uint64(position)]
+                differing |= simd.bits(target != origin)
+            shift = offsets / weight
+            # These share the rounding error of the totals, which then cancels in a gain.
+            inverse_means = simd.where(sums > weight * 2.0**-1000, weight / sums, 0.0)
             sums = zeros()
             for row in range(stop - start):
                 target = simd.load(self.targets, bag.row(start + row) * width + first, 4)
@@ -160,7 +161,7 @@ class MultiOutputCriterion(NamedTuple):
 
     @subroutine
     def _inverse_weights(self, node: OutputSummary, weight: Vector) -> tuple[Vector, Vector]:
-        return 1.0 / weight, 1.0 / simd.maximum(node.weight - weight, node.weight * SMALLEST_SHARE)
+        return 1.0 / weight, 1.0 / right_weight(node.weight, weight)
 
     @subroutine
     def _gains(

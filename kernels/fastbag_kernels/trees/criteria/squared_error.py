@@ -16,7 +16,6 @@ from ..cuts import Cuts
 from ..lanes import (
     LANES,
     MAX_BUCKETS,
-    SMALLEST_SHARE,
     lane_indices,
     repeated,
     slot,
@@ -24,6 +23,7 @@ from ..lanes import (
     transposed,
     zeros,
 )
+from ..weights import find_origin, right_weight
 
 ROWS_PER_BUCKET = 2
 
@@ -49,8 +49,21 @@ class MeanScan(NamedTuple):
 
 @subroutine
 def _gain(node: MeanSummary, weight: Vector, residual: Vector) -> Vector:
-    right = simd.maximum(node.weight - weight, node.weight * SMALLEST_SHARE)
-    return residual * residual * node.weight / (weight * right)
+    return residual * residual * node.weight / (weight * right_weight(node.weight, weight))
+
+
+@subroutine
+def _sum_offsets(bag: Bag, start: int, stop: int, origin: float) -> tuple[float, float, bool]:
+    """A node's weight, its weighted sum of targets measured from `origin`, and whether any differs from that."""
+    weights, sums, differing = zeros(), zeros(), 0
+    for first in range(start, stop, LANES):
+        inside = lane_indices() < stop - first
+        weight = simd.where(inside, simd.load(bag.weights, first, LANES), 0.0)
+        offset = simd.load(bag.targets, first, LANES) - origin
+        weights += weight
+        sums += weight * offset
+        differing |= simd.bits(inside & (offset != 0.0))
+    return simd.total(weights), simd.total(sums), differing != 0
 
 
 @subroutine
@@ -83,19 +96,15 @@ class SquaredError(NamedTuple):
         origin = bag.targets[uint64(start)]
         if stop - start == 1:
             return MeanSummary(start, stop, bag.weights[uint64(start)], True, 0.0, 0.0, origin)
-        weights, sums, differing = zeros(), zeros(), 0
-        for first in range(start, stop, LANES):
-            inside = lane_indices() < stop - first
-            weight = simd.where(inside, simd.load(bag.weights, first, LANES), 0.0)
-            offset = simd.load(bag.targets, first, LANES) - origin
-            weights += weight
-            sums += weight * offset
-            differing |= simd.bits(inside & (offset != 0.0))
-        total = simd.total(weights)
-        if not differing:
+        total, offsets, differs = _sum_offsets(bag, start, stop, origin)
+        if not differs:
             return MeanSummary(start, stop, total, True, 0.0, 0.0, origin)
+        position = find_origin(bag, start, stop, total)
+        if position > start:
+            origin = bag.targets[uint64(position)]
+            offsets = _sum_offsets(bag, start, stop, origin)[1]
 
-        mean, squares, largest = simd.total(sums) / total, zeros(), zeros()
+        mean, squares, largest = offsets / total, zeros(), zeros()
         for first in range(start, stop, LANES):
             weight, offset = (
                 simd.load(bag.weights, first, LANES),
@@ -169,7 +178,7 @@ class SquaredError(NamedTuple):
         simd.store(self.before, 2 * LANES * bucket + LANES, last.residual)
 
         weight, residual = weight + last.weight, residual + last.residual
-        right = simd.maximum(node.weight - weight, node.weight * SMALLEST_SHARE)
+        right = right_weight(node.weight, weight)
         scale = 1.0 / (weight * right)
         shared = residual * residual * scale
 
@@ -196,7 +205,7 @@ class SquaredError(NamedTuple):
     ) -> tuple[Any, float, float]:
         weight = state[0] + self.moments[uint64(4 * position)]
         residual = state[1] + self.moments[uint64(4 * position + 1)]
-        right = max(node.weight - weight, node.weight * SMALLEST_SHARE)
+        right = right_weight(node.weight, simd.splat(weight, 2))[0]
         return (weight, residual), weight, residual * residual * node.weight / (weight * right)
 
     @subroutine

@@ -82,7 +82,7 @@ class BucketSearch(NamedTuple):
         directions = directions_of(group.constraints, simd.load(group.columns, 0, LANES))
         for bucket in range(n_buckets):
             state, weight, gains, bounds = criterion.move_bucket_left(node, state, bucket)
-            gains = constrain(group.constraints, directions, criterion, node, state, gains)
+            gains = constrain(group.constraints, directions, criterion, node, state, weight, gains)
             cuts += widths
             gains = simd.where(
                 (cuts < highest) & is_heavy_enough(node, group, weight, weight), gains, NO_GAIN
@@ -168,7 +168,9 @@ class BucketSearch(NamedTuple):
                     is_better(node, split, best)
                     and word ^ words[uint64(i)] > LOW_HALF
                     and is_heavy_enough(node, group, weight, weight)
-                    and allows_sweep(group.constraints, group.columns[lane], 1, criterion, node, state)
+                    and allows_sweep(
+                        group.constraints, group.columns[lane], 1, criterion, node, state, weight
+                    )
                 ):
                     best = split
             i += 1

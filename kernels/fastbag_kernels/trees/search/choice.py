@@ -9,7 +9,7 @@ from ...sampling.streams import Word
 from ..bag import Bag, TreeSample
 from ..codes import NO_MODE, Columns
 from ..criteria import Criterion, NodeSummary
-from ..lanes import LANES, MAX_BUCKETS
+from ..lanes import LANES, MAX_BUCKETS, NO_GAIN
 from ..monotonic import Constraints
 from ..rules import Rules
 from .buckets import BucketSearch
@@ -22,6 +22,7 @@ from .screening import NOT_SCREENED, gather_codes, keep_candidates, reset_screen
 from .splits import Candidates, ColumnGroup, Split, SplitRule
 from .sweeps import SweepSearch
 from .tile import Tile
+from .zero_gain import halve_if_no_gain
 
 
 class DenseSearch(NamedTuple):
@@ -137,7 +138,10 @@ class DenseSearch(NamedTuple):
                     tile.copy_lane(n_rows, best.lane - first_lane, bag.codes)
             first_lane = min(first_lane + LANES, n_columns)
         sampler.undo(n_drawn)
-        return best
+        if best.gain == NO_GAIN:
+            return best
+        column = sampler.column(best.lane)
+        return halve_if_no_gain(criterion, node, bag, sample.counts, min_weight, constraints, column, best)
 
     @subroutine
     def rule(

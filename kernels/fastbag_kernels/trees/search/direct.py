@@ -46,7 +46,7 @@ def search_directly(
             values + first if n_cuts < n_rows else simd.load(tile.codes, LANES * first, WIDE), np.float64
         )
         state, weight, gains = criterion.gains_at(node, bag, TileCuts(tile.codes, cuts))
-        gains = constrain(group.constraints, directions, criterion, node, state, gains)
+        gains = constrain(group.constraints, directions, criterion, node, state, weight, gains)
         gains = simd.where((cuts < highest) & is_heavy_enough(node, group, weight, weight), gains, NO_GAIN)
         simd.store(candidates.cuts, LANES * first, cuts)
         simd.store(candidates.gains, LANES * first, gains)

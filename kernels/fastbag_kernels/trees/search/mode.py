@@ -62,7 +62,9 @@ def search_around_mode(
                 is_better(node, split, best)
                 and words[uint64(i)] >> 32 > key
                 and is_heavy_enough(node, group, weight, weight)
-                and allows_sweep(group.constraints, group.columns[lane], 1 - 2 * end, criterion, node, state)
+                and allows_sweep(
+                    group.constraints, group.columns[lane], 1 - 2 * end, criterion, node, state, weight
+                )
             ):
                 best = split
     return best

@@ -116,7 +116,7 @@ class RandomSearch(NamedTuple):
                 cuts = _Thresholds(self.values.tile, thresholds, missing_go_left)
                 state, weight, gains = criterion.gains_at(node, bag, cuts)
                 gains = constrain(
-                    constraints, directions_of(constraints, features), criterion, node, state, gains
+                    constraints, directions_of(constraints, features), criterion, node, state, weight, gains
                 )
                 is_allowed = varies & _are_large_enough(cuts, weight, node, sample, rows, rules, min_weight)
                 gains, any_varies = simd.where(is_allowed, gains, NO_GAIN), True

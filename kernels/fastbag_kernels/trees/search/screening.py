@@ -26,7 +26,7 @@ class Screened(NamedTuple):
 
     threshold: Any  # That a column's upper bound must reach, or NOT_SCREENED.
     n_candidates: int  # The most columns that are to be searched.
-    split: Split  # The best, if that is certain. Its gain may then be unknown, and given as 0.
+    split: Split  # The best, if that is certain. Its gain may then be unknown, and given as the impurity.
 
 
 @subroutine
@@ -92,7 +92,7 @@ def screen_node(
         key, stop = sampler.next(columns, sample.features, key, start, n_drawn, 0)
         n_drawn, n_columns = n_drawn + 1, screen.keep_candidates(sampler.columns, 0, stop, threshold)
     sampler.undo(n_drawn)
-    gain, cut = 0.0, screen.copy_column(n_rows, sampler.column(0), bag)
+    gain, cut = node.impurity, screen.copy_column(n_rows, sampler.column(0), bag)
     if constraints is not None:  # Clipped leaves do not tell their splits' gains.
         gain = criterion.gains_at(node, bag, ChosenCut(bag.codes, cut))[2][0]
     return Screened(threshold, 0, Split(gain, 0, cut))

@@ -1,6 +1,7 @@
 """Candidate splits, which of them are allowed, and which of two is better.
 
-Among equal gains the column drawn first wins, then the lowest cut. No strategy changes that.
+Among equal gains the column drawn first wins, then the lowest cut. No strategy changes that. Only if the
+gain is zero does `halve_if_no_gain` then move the cut.
 """
 
 from typing import Any, NamedTuple
