@@ -79,10 +79,10 @@ FIGURES = {
 }
 
 
-def biases(case, signal, n_trials, n_resamples=30):
+def biases(case, signal, seeds, n_resamples=30):
     """The mean true error, and the bias of each of `FIGURES` and of 10-fold cross-validation."""
     results = []
-    for seed in range(n_trials):
+    for seed in seeds:
         X, y = sample(case, rng := np.random.default_rng(seed), case.n_rows, signal)
         options = {"loss": case.loss, "random_state": seed, "n_jobs": 1}
         e = fb.prediction_error(case.model, X, y, n_resamples=n_resamples, **options)
@@ -129,15 +129,15 @@ DESIGNS = [
 ]
 
 
-def standard_errors(case, by_folds, n_trials):
+def standard_errors(case, by_folds, seeds, **keywords):
     """How often 1.96 errors reach from the figure to its own mean, and from the estimate to the true error.
 
     Last comes the mean standard error over the figure's actual standard deviation.
     """
     results = []
-    for seed in range(n_trials):
+    for seed in seeds:
         X, y = sample(case, rng := np.random.default_rng(seed), case.n_rows)
-        options = {"loss": case.loss, "random_state": seed, "n_jobs": 1, **case.keywords(X, y)}
+        options = {"loss": case.loss, "random_state": seed, "n_jobs": 1, **case.keywords(X, y), **keywords}
         e = (fb.cross_validate_error if by_folds else fb.prediction_error)(case.model, X, y, **options)
         figures = (e.error, e.error) if by_folds else (e.loo_bootstrap, e.estimate)
         results.append((*figures, e.standard_error, true_error(case, X, y, rng)))
@@ -159,12 +159,12 @@ VARIANCE_CASES = [
 ]
 
 
-def variance_ratios(case, n_trials):
+def variance_ratios(case, seeds):
     """The mean `error`, `variance` and `floor` of `bias_variance`, each over its value on new training sets."""
-    X_test, y_test = sample(case._replace(run=1), np.random.default_rng(n_trials), 300)
+    X_test, y_test = sample(case._replace(run=1), np.random.default_rng(seeds.stop), 300)
     is_ensemble = hasattr(case.model, "n_estimators")
     estimates, alone, halves = [], [], []
-    for seed in range(n_trials):
+    for seed in seeds:
         X, y = sample(case, np.random.default_rng(seed), case.n_rows)
         keywords = case.keywords(X, y)
         options = {
@@ -183,7 +183,7 @@ def variance_ratios(case, n_trials):
             case.model.fit(X, y, keywords.get("sample_weight"))
         alone.append(case.model.predict(X_test))
     first, second = np.transpose(halves - np.mean(halves, axis=0), (1, 0, 2))
-    floor = (first * second).mean() * n_trials / (n_trials - 1)
+    floor = (first * second).mean() * len(seeds) / (len(seeds) - 1)
     truths = np.mean((np.array(alone) - y_test) ** 2), np.var(alone, axis=0, ddof=1).mean(), floor
     return np.mean(estimates, axis=0) / truths
 
@@ -206,9 +206,9 @@ BASELINE_CASES = [
 ]
 
 
-def baseline_coverage(case, n_trials):
+def baseline_coverage(case, seeds):
     """How often the intervals of `compare_baselines` on `n_rows` later rows hold the differences on very many."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seeds.start)
     X, y = sample(case._replace(run=1), rng, 100)
 
     def contrasts(n_rows, n_resamples, seed):
@@ -224,13 +224,13 @@ def baseline_coverage(case, n_trials):
         return fb.compare_baselines(case.model, X, y, X_future, y_future, loss=case.loss, **options).contrasts
 
     truths = [each.difference for each in contrasts(20 * N_TEST, 199, 0)]
-    trials = (zip(contrasts(case.n_rows, 999, seed), truths, strict=True) for seed in range(n_trials))
+    trials = (zip(contrasts(case.n_rows, 999, seed), truths, strict=True) for seed in seeds)
     return np.mean([each.low <= truth <= each.high for trial in trials for each, truth in trial])
 
 
 def show_biases(n_trials):
     def row(case, name, signal):
-        truth, found = biases(case, signal, n_trials // 5)
+        truth, found = biases(case, signal, range(n_trials // 5))
         return case.learner, case.loss, name, f"{truth:.3f}", *(f"{bias:+.3f}" for bias in found.values())
 
     rows = (row(case, *data) for case in LEARNERS for data in (("noise", 0.0), ("signal", SIGNAL)))
@@ -239,7 +239,7 @@ def show_biases(n_trials):
 
 def show_standard_errors(n_trials):
     def row(case, by_folds):
-        own, true, ratio = standard_errors(case, by_folds, n_trials)
+        own, true, ratio = standard_errors(case, by_folds, range(n_trials))
         call = "cross_validate_error" if by_folds else "prediction_error"
         return (
             f"`{call}`, {case.design}",
@@ -261,7 +261,11 @@ def show_standard_errors(n_trials):
 
 def show_variances(n_trials):
     rows = (
-        (case.design, case.learner, *(f"{ratio:.2f}" for ratio in variance_ratios(case, n_trials // 3)))
+        (
+            case.design,
+            case.learner,
+            *(f"{ratio:.2f}" for ratio in variance_ratios(case, range(n_trials // 3))),
+        )
         for case in VARIANCE_CASES
     )
     show(["Design", "Learner", "`error` / true", "`variance` / true", "`floor` / true"], rows)
@@ -269,7 +273,7 @@ def show_variances(n_trials):
 
 def show_baselines(n_trials):
     rows = (
-        (case.design, f"{case.learner}, {case.loss}", f"{baseline_coverage(case, 2 * n_trials):.1%}")
+        (case.design, f"{case.learner}, {case.loss}", f"{baseline_coverage(case, range(2 * n_trials)):.1%}")
         for case in BASELINE_CASES
     )
     show(["Design", "Case", "Coverage"], rows)

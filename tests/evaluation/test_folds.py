@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -89,3 +90,10 @@ def test_the_standard_error_of_enormous_scores(large, expected):
     X, y = np.zeros((4, 1)), [0, 1e-10, 0, 2e-10 * large]
     result = fb.cross_validate_error(fb.StumpRegressor(), X, y, folds=[0, 0, 1, 1], loss="r2")
     assert result.standard_error == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("call", [fb.prediction_error, fb.cross_validate_error])
+def test_groups_in_another_order_are_refused(call):
+    frame = pd.DataFrame(np.eye(20))
+    with pytest.raises(ValueError, match="groups has the index labels of X in another order"):
+        call(fb.StumpRegressor(), frame, np.arange(20), groups=pd.Series(np.arange(20) // 2)[::-1])
