@@ -38,6 +38,7 @@ from .inspection.permutation import PermutationImportance
 from .inspection.pruning_path import PruningPath
 from .inspection.structure import TreeStructure
 from .metrics.choosing import metric
+from .pickling import _unpickle  # noqa: F401  # Pickles of results name it here.
 from .sampling.block_length import block_length
 from .sampling.draws import counts, indices, iter_counts, oob_probability
 from .sampling.schemes import Balanced, Bayesian, Blocks, Multinomial, Poisson, Subsample, Wild

@@ -1,17 +1,13 @@
-"""`load`, and the names under which earlier releases pickled their classes."""
+"""`load`, and the models that a file may name."""
 
 import os
-import sys
-from types import ModuleType
 from typing import Any
 
 from ..ensembles.state import EnsembleState
-from ..foreign.fitted import FittedEstimators, Member
 from ..storage.file import ModelFileError
 from ..storage.models import ModelParts, read_model
 from .attributes import Fitted
 from .bagging import BaggingClassifier, BaggingRegressor
-from .distillation import Distillation
 from .forests import ExtraTreesClassifier, ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
 from .saving import put_together
 from .trees import (
@@ -24,27 +20,14 @@ from .trees import (
     StumpRegressor,
 )
 
-
-def _by_name(*classes: type) -> dict[str, type]:
-    return {each.__name__: each for each in classes}
-
-
-TREES = _by_name(DecisionTreeClassifier, DecisionTreeRegressor, StumpClassifier, StumpRegressor)
-FORESTS = _by_name(RandomForestClassifier, RandomForestRegressor)
-BAGGING = _by_name(BaggingClassifier, BaggingRegressor)
-EXTRA_TREES = _by_name(ExtraTreeClassifier, ExtraTreeRegressor, ExtraTreesClassifier, ExtraTreesRegressor)
-MODELS = TREES | FORESTS | BAGGING | EXTRA_TREES
-
-# A pickle names the module of each class. These are the modules in pickles of format 1.
-FORMER_MODULES = {
-    "fastbag.trees.estimators": TREES,
-    "fastbag.ensembles.forests": FORESTS,
-    "fastbag.ensembles.bagging": BAGGING,
-    "fastbag.ensembles.distillation": _by_name(Distillation),
-    "fastbag.foreign.committee": {"Committee": FittedEstimators, "Member": Member},
+MODELS = {
+    kind.__name__: kind
+    for kind in (
+        *(DecisionTreeClassifier, DecisionTreeRegressor, StumpClassifier, StumpRegressor),
+        *(ExtraTreeClassifier, ExtraTreeRegressor, ExtraTreesClassifier, ExtraTreesRegressor),
+        *(RandomForestClassifier, RandomForestRegressor, BaggingClassifier, BaggingRegressor),
+    )
 }
-for _name, _classes in FORMER_MODULES.items():
-    vars(sys.modules.setdefault(_name, ModuleType(_name))).update(_classes)
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -176,6 +176,8 @@ class PredictionError:
 
         It is sound from 0.8, and doubtful from 0.5. The recommended ``estimate`` does not depend on this rating.
         """
+        if math.isnan(self.loo_bootstrap):  # The first pickles of scores have no .632 figure.
+            return math.nan
         return round(1 - math.fsum(caveat.penalty for caveat in self.findings), 10)
 
     @property
@@ -202,11 +204,14 @@ class PredictionError:
         return frame_of([self.loss], [self], library, self._library)
 
     def _recommendation(self) -> str:
-        rating = next(word for word, least in _RATINGS.items() if self.reliability >= least)
         low, high = self.confidence_interval
-        interval = f"{100 * self.confidence_level:g}% interval {low:.4g} to {high:.4g}"
-        advice = f"Use {TITLES[self.recommended]}: {self.estimate:.4g} ({interval})."
-        return f"{advice}\nPlain .632 is {rating} here (reliability {self.reliability:g})."
+        advice = f"Use {TITLES[self.recommended]}: {self.estimate:.4g}"
+        if not math.isnan(low):
+            advice += f" ({100 * self.confidence_level:g}% interval {low:.4g} to {high:.4g})"
+        for rating, least in _RATINGS.items():
+            if self.reliability >= least:
+                return f"{advice}.\nPlain .632 is {rating} here (reliability {self.reliability:g})."
+        return f"{advice}."
 
     def __repr__(self) -> str:
         notes = {"loo_bootstrap": f"± {self.standard_error:.2g} "}

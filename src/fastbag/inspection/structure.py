@@ -92,7 +92,7 @@ class TreeStructure:
     n_features: int
     n_classes: Ints
     is_weighted: bool
-    _own: ModelState  # Of this tree alone.
+    _own: ModelState | None  # Of this tree alone. The first pickles lack it.
 
     @property
     def node_count(self) -> int:
@@ -126,8 +126,14 @@ class TreeStructure:
             raise AttributeError("A tree fitted with weights keeps only weighted_n_node_samples")
         return self.weighted_n_node_samples.astype(np.int64)
 
+    @property
+    def _state(self) -> ModelState:
+        if self._own is None:
+            raise ValueError("This tree_ was pickled with only its arrays. Take it from its model again")
+        return self._own
+
     def _read(self, X: Any) -> Table:
-        schema = self._own.schema
+        schema = self._state.schema
         return schema.read_encoded(X, "the tree") if schema.columns else schema.read(X, "the tree")
 
     @documented(_ENCODED)
@@ -143,7 +149,7 @@ class TreeStructure:
         ndarray of shape (n_rows,)
             The number of each leaf.
         """
-        return self._own.trees("apply").leaves(self._read(X), None)[0]
+        return self._state.trees("apply").leaves(self._read(X), None)[0]
 
     @documented(_ENCODED)
     def decision_path(self, X: Any) -> Any:
@@ -158,7 +164,7 @@ class TreeStructure:
         scipy.sparse.csr_matrix of shape (n_rows, n_nodes)
             Ones at the nodes on each row's way to its leaf.
         """
-        return indicate_paths(self._own.trees("decision_path"), self._read(X), None)
+        return indicate_paths(self._state.trees("decision_path"), self._read(X), None)
 
     @documented(_ENCODED)
     def predict(self, X: Any) -> Floats:
@@ -203,7 +209,7 @@ class TreeStructure:
         ndarray of shape (n_features,)
             The importance of each feature.
         """
-        shares, leaves = impurity_importances(self._own).copy(), self.children_left < 0
+        shares, leaves = impurity_importances(self._state).copy(), self.children_left < 0
         if not check_flag("normalize", normalize):
             weights = self.weighted_n_node_samples[leaves]
             left = np.average(self.impurity[leaves], weights=weights)

@@ -30,6 +30,9 @@ def workers_pay(seconds_left: float, n_jobs: int | None) -> bool:
 
 def _can_start_processes() -> bool:
     """joblib flushes both streams to start a process, and a windowed program or a daemon may have neither."""
+    gevent = sys.modules.get("gevent.monkey")
+    if gevent and gevent.is_module_patched("os"):  # joblib would wait for ever for its workers at exit.
+        return False
     try:
         sys.stdout.flush()
         sys.stderr.flush()

@@ -1,0 +1,114 @@
+"""A result is pickled as the name of its class and its plain fields, so that its pickle names no module of ours.
+
+docs/internals/format.md describes the format.
+"""
+
+import copyreg
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from ..diagnostics.baselines import BaselineComparison, Contrast
+from ..diagnostics.seeds import SeedStability
+from ..diagnostics.tuning import Tuning
+from ..diagnostics.variance import BiasVariance
+from ..estimators.distillation import Distillation
+from ..evaluation.folds import CrossValidation
+from ..evaluation.report import ValidationReport
+from ..evaluation.result import Caveat, PredictionError
+from ..inspection.partial_dependence import PartialDependence
+from ..inspection.permutation import PermutationImportance
+from ..inspection.pruning_path import PruningPath
+from ..inspection.structure import TreeStructure, describe_tree
+from ..metrics.options import MetricOptions
+from ..sampling.schemes import Balanced, Bayesian, Blocks, Multinomial, Poisson, Subsample, Wild
+from ..statistics.result import ConfidenceInterval
+from ..storage import models
+from ..storage.file import ModelFileError
+
+FORMAT = 1
+
+Fields = dict[str, Any]
+
+
+class Kind(NamedTuple):
+    type: type
+    to_fields: Callable[[Any], Fields]
+    from_fields: Callable[[Fields], object]
+
+
+def _by_attributes(kind: Any) -> Kind:
+    """For a dataclass or a named tuple. A field that a pickle lacks takes its default."""
+    names = kind._fields if issubclass(kind, tuple) else [field.name for field in dataclasses.fields(kind)]
+    attributes = {name.removeprefix("_"): name for name in names}
+
+    def to_fields(result: object) -> Fields:
+        return {field: getattr(result, name) for field, name in attributes.items()}
+
+    def from_fields(fields: Fields) -> object:
+        unknown = fields.keys() - attributes.keys()
+        if unknown:
+            raise ModelFileError(f"it has a field {min(unknown)!r} that this release lacks: upgrade fastbag")
+        return kind(**{attributes[field]: value for field, value in fields.items()})
+
+    return Kind(kind, to_fields, from_fields)
+
+
+_TREE_ARRAYS = _by_attributes(TreeStructure)
+
+
+def _tree_to_fields(tree: TreeStructure) -> Fields:
+    """The arrays follow from the tree, which is stored as a model's state is."""
+    if tree._own is None:
+        return _TREE_ARRAYS.to_fields(tree)
+    return {"tree": models.to_pickle(models.ModelParts("TreeStructure", {}, {}, tree._own))}
+
+
+def _tree_from_fields(fields: Fields) -> object:
+    if "tree" not in fields:
+        return _TREE_ARRAYS.from_fields(fields)
+    state = models.from_pickle(fields["tree"]).state
+    assert state is not None
+    return describe_tree(state, 0)
+
+
+_RESULTS = (
+    *(
+        PredictionError,
+        ValidationReport,
+        CrossValidation,
+        Tuning,
+        BaselineComparison,
+        BiasVariance,
+        SeedStability,
+    ),
+    *(PermutationImportance, PartialDependence, PruningPath, Distillation),
+)
+# What results hold beside plain values and models.
+_PARTS = (
+    *(ConfidenceInterval, Caveat, Contrast, MetricOptions),
+    *(Multinomial, Balanced, Subsample, Poisson, Bayesian, Blocks, Wild),
+)
+# The keys are part of the format. A class that is renamed keeps its key.
+KINDS = {
+    "TreeStructure": Kind(TreeStructure, _tree_to_fields, _tree_from_fields),
+    **{kind.__name__: _by_attributes(kind) for kind in (*_RESULTS, *_PARTS)},
+}
+_NAMES = {kind.type: name for name, kind in KINDS.items()}
+
+
+def _reduce(result: object) -> tuple[Callable[..., object], tuple[int, str, Fields]]:
+    name = _NAMES[type(result)]
+    return _unpickle, (FORMAT, name, KINDS[name].to_fields(result))
+
+
+def _unpickle(number: int, name: str, fields: Fields) -> object:
+    with models.loading(f"the pickled {name}"):
+        if number > FORMAT or name not in KINDS:
+            raise ModelFileError("it comes from a newer release: upgrade fastbag")
+        return KINDS[name].from_fields(fields)
+
+
+_unpickle.__module__ = "fastbag"  # Pickles name it there, wherever this file may move.
+for _type in _NAMES:
+    copyreg.pickle(_type, _reduce)
