@@ -218,7 +218,7 @@ def test_ways_to_name_categorical_features(choice):
         ([[1]], [-1], "categorical_features must be at least 0"),
         ([[1]], [True, False], "mask must have 1 entries"),
         ([[1]], "auto", "categorical_features must be 'from_dtype'"),
-        ([[1]], [0.0], "categorical_features must be 'from_dtype'"),
+        ([[1]], [0.0], "categorical_features takes the names or positions"),
         (pl.DataFrame({"a": [[1, 2]]}), None, "Column 'a' .* several values a row"),
         (pd.DataFrame({"a": [[1, 2]]}), "from_dtype", "Column 'a' .* unhashable"),
         (pd.DataFrame({"a": [1j]}), "from_dtype", "Complex data"),

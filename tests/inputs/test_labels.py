@@ -1,12 +1,18 @@
+import io
+import unicodedata
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import fastbag as fb
-from fastbag.inputs import cells
-from fastbag.inputs import labels as label_module
+from fastbag.inputs import factorising
 from fastbag.inputs.labels import encode_labels
 
 
@@ -46,6 +52,7 @@ def test_labels_that_numpy_would_merge_or_split(values):
     "values",
     [
         ["a", None],
+        ["a", " "],
         ["a", np.nan],
         [1.0, np.nan],
         pd.Series([1, None], dtype="Int64"),
@@ -66,7 +73,97 @@ def test_long_columns_are_hashed_in_slices(monkeypatch):
     frame, y = pd.DataFrame({"word": words}), np.where(words == "a", "yes", "no")
     model = fb.DecisionTreeClassifier(random_state=0)
     expected = model.fit(frame, y).encode(frame)
-    for module in cells, label_module:
-        monkeypatch.setattr(module, "SLICE_ROWS", 3)
+    monkeypatch.setattr(factorising, "SLICE_ROWS", 3)
     np.testing.assert_array_equal(model.fit(frame, y).encode(frame), expected)
     np.testing.assert_array_equal(model.predict(frame), y)
+
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(120, 2))
+CLEAN = RNG.choice(["Café", "C1", "C2", "D"], 120)
+MESSY = [
+    [label, f"{label} ", f"\t{label}", unicodedata.normalize("NFD", label)][row % 4]
+    for row, label in enumerate(CLEAN.tolist())
+]
+
+
+def forest(**settings):
+    return fb.RandomForestClassifier(5, random_state=0, **settings)
+
+
+@pytest.mark.parametrize("container", [list, np.array, pd.Series, pd.Categorical, pl.Series, pa.array])
+def test_blanks_and_accents_make_no_new_label(container):
+    labels, codes = encode_labels("groups", container(MESSY), 120)
+    assert labels.tolist() == sorted(set(CLEAN))
+    np.testing.assert_array_equal(labels[codes], CLEAN)
+
+
+@pytest.mark.parametrize("keyword", ["groups", "strata", "by"])
+def test_designs_read_labels_as_x_does(keyword):
+    messy, clean = (
+        fb.bootstrap(X[:, 0], "mean", n_resamples=199, method="normal", random_state=0, **{keyword: labels})
+        for labels in (MESSY, CLEAN)
+    )
+    assert messy.names == clean.names
+    np.testing.assert_array_equal(messy.bootstrap_distribution, clean.bootstrap_distribution)
+
+
+def test_classes_are_matched_by_the_same_rule():
+    settings = {"class_weight": {"C1 ": 3}, "scheme": fb.Balanced({f" {label}": 9 for label in set(CLEAN)})}
+    np.testing.assert_array_equal(forest().fit(X, MESSY).predict(X), forest().fit(X, CLEAN).predict(X))
+    for name, value in settings.items():
+        clean = {"C1": 3} if name == "class_weight" else fb.Balanced(9)
+        expected = forest(**{name: clean}).fit(X, CLEAN).predict_proba(X)
+        np.testing.assert_array_equal(forest(**{name: value}).fit(X, MESSY).predict_proba(X), expected)
+    model = forest().fit(X, CLEAN)
+    assert model.score(X, MESSY) == model.score(X, CLEAN) < 1
+    for statistic in "accuracy", fb.metric("recall", pos_label=" C1"):
+        result = fb.bootstrap((MESSY, model.predict(X)), statistic, random_state=0)
+        assert result.estimate == fb.bootstrap((CLEAN, model.predict(X)), statistic, random_state=0).estimate
+
+
+def test_a_class_with_one_spelling_keeps_it():
+    y = np.where(X[:, 0] > 0, " >50K", " <=50K")
+    np.testing.assert_array_equal(fb.StumpClassifier().fit(X, y).predict(X), y)
+
+
+def test_numbers_sort_before_text_whatever_the_order_of_the_rows():
+    for values in ["b", 2, "a", 1], [1, "a", 2, "b"]:
+        assert encode_labels("y", values, 4)[0].tolist() == [1, 2, "a", "b"]
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        np.rec.fromarrays([X[:, 0] > 0, np.arange(120)], names="event,time"),
+        list(zip(X[:, 0] > 0, X[:, 1], strict=True)),
+        np.array([1, *X[1:, 0]], object),
+        [Decimal(value) for value in X[:, 0]],
+    ],
+)
+def test_measurements_are_no_classes(y):
+    with pytest.raises(ValueError, match=r"structured array|y is continuous"):
+        forest().fit(X, y)
+
+
+def from_polars(frame):
+    """The forms in which Polars' text and categories reach other libraries."""
+    frame.write_parquet(file := io.BytesIO())
+    table = pa.table(frame)
+    chunked = pa.concat_tables([table[:50], pa.table(frame[50:])])
+    return table, chunked, pd.read_parquet(io.BytesIO(file.getvalue()), dtype_backend="pyarrow")
+
+
+def test_text_and_categories_that_came_from_polars():
+    gapped = [None if label == "D" else label for label in CLEAN.tolist()]
+    frame = pl.DataFrame({"x": X[:, 0], "text": CLEAN, "kind": pl.Series(gapped, dtype=pl.Categorical)})
+    frame = frame.with_columns(level=pl.Series(gapped, dtype=pl.Enum(["C2", "C1", "Café"])))
+    expected = forest().fit(frame.drop("level"), CLEAN).predict_proba(frame.drop("level"))
+    learner = make_pipeline(FunctionTransformer(lambda rows: np.c_[rows["x"]]), LogisticRegression())
+    for table in from_polars(frame):
+        unordered = table.drop(columns=["level"])
+        model = forest().fit(unordered, table["text"], groups=table["text"])
+        assert model.classes_.tolist() == sorted(set(CLEAN))
+        np.testing.assert_array_equal(forest().fit(unordered, CLEAN).predict_proba(unordered), expected)
+        assert np.isnan(forest().fit(table, CLEAN).encode(table)[CLEAN == "D", 2:]).all()
+        assert len(fb.BaggingClassifier(learner, 2, n_jobs=1).fit(table, CLEAN).predict(table)) == 120

@@ -12,8 +12,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import fastbag as fb
-from fastbag.inputs import features, native
+from fastbag.inputs import features
 from fastbag.inputs.features import Schema, encoded_matrix
+from fastbag.inputs.frames.pandas import blocks_of
 
 NOON = dt.datetime(2024, 6, 30, 12, 0, 0, 123_456)
 NANOSECONDS = pd.Timestamp("1960-01-01 00:00:00.123456789")
@@ -74,7 +75,7 @@ def test_cell_by_cell_is_as_column_by_column(monkeypatch, name, form):
     tables = [FORMS[form](part) for part in (*([cell] for cell in cells[:3]), cells, cells * 30)]
     own = list(outcomes(tables))
     monkeypatch.setattr(features, "FEW_ROWS", 0)
-    monkeypatch.setattr(features, "encode_labels", lambda *_: None)
+    monkeypatch.setattr(features, "encode_distinct", lambda *_: None)
     assert own == list(outcomes(tables))
 
 
@@ -154,7 +155,7 @@ def test_frames_are_read_without_the_private_parts_of_pandas(monkeypatch, model,
             self.iloc, self.shape = frame.iloc, frame.shape
 
     expected = model.encode(FRAME[:n_rows])
-    monkeypatch.setattr("fastbag.inputs.frames.blocks_of", lambda frame: native.blocks_of(PublicFrame(frame)))
+    monkeypatch.setattr("fastbag.inputs.frames.pandas.blocks_of", lambda frame: blocks_of(PublicFrame(frame)))
     assert_array_equal(model.encode(FRAME[:n_rows]), expected)
 
 

@@ -113,8 +113,8 @@ def test_a_score_is_that_of_the_positive_class():
     both = np.c_[SHARES[:, 0], 1 - SHARES[:, 0]]
     metric, expected = fb.metric("recall", pos_label="a", threshold=0.4), np.mean(both[TWO == "a", 0] >= 0.4)
     assert replicates((TWO, both), metric)[0] == replicates((TWO, both[:, 0]), metric)[0] == expected
-    assert replicates((TWO, both), fb.metric("specificity", threshold=0.6))[0] == expected
-    assert replicates((TWO, 1.0 * (TWO == "b")), fb.metric("recall", threshold=1))[0] == 1
+    assert replicates((TWO, both), fb.metric("specificity", pos_label="b", threshold=0.6))[0] == expected
+    assert replicates((TWO, 1.0 * (TWO == "b")), fb.metric("accuracy", threshold=1))[0] == 1
 
 
 def test_columns_that_are_named_after_the_classes_are_read_by_name():

@@ -4,6 +4,7 @@ import inspect
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize, special
@@ -91,6 +92,8 @@ class Case:
         else:
             self.y, self.y_test = (np.take(labels, 1 * (y > 0.3)) for y in (Y, Y_TEST))
             self.positive, kind = labels[1], "Classifier"
+            if takes == "labels" and isinstance(self.positive, str):  # The alphabet may not choose it.
+                self.y, self.y_test = (pd.Categorical(y, labels, ordered=True) for y in (self.y, self.y_test))
         self.tree = getattr(fb, f"DecisionTree{kind}")(max_depth=2, min_samples_leaf=20, random_state=0)
         self.forest = getattr(fb, f"RandomForest{kind}")(
             25, min_samples_leaf=15, oob_score=True, random_state=0

@@ -128,7 +128,7 @@ def test_predictions_are_monotonic_in_named_columns_of_a_frame(model):
         ([1], [0, 1, 0], "each of the 2 features"),
         (1, [0, 1, 0], "each of the 2 features"),
         ([2, 0], [0, 1, 0], "-1, 0 or 1, got 2 for feature 'size'"),
-        ({"weight": 1}, [0, 1, 0], "'weight', which is not one of the column names"),
+        ({"weight": 1}, [0, 1, 0], "'weight', but X has no column"),
         ({2: 1}, [0, 1, 0], "a position in monotonic_cst"),
         ({"shop": 1}, [0, 1, 0], "'shop', whose categories have no order"),
         ([1, 0], [0, 1, 2], "two classes, but y has 3"),
@@ -140,13 +140,13 @@ def test_bad_constraints_are_named(constraints, y, cause):
         fb.DecisionTreeClassifier(monotonic_cst=constraints).fit({"size": [1, 2, 3], "shop": list("aba")}, y)
 
 
-def test_a_key_that_is_also_another_columns_label_is_refused():
+def test_a_key_is_a_label_before_it_is_a_position():
     frame = pd.DataFrame([[0, 0, 1], [1, 1, 0]])
     tree = fb.DecisionTreeRegressor(monotonic_cst={1: -1})
     assert tree.fit(frame[[0, 1]], [0, 1]).get_n_leaves() == 2
+    rising = pd.DataFrame({1: [0, 1], 2: [0, 0]})
     for model in tree, fb.BaggingRegressor(tree):
-        with pytest.raises(ValueError, match="label of the column at position 0"):
-            model.fit(frame[[1, 2]], [0, 1])
+        assert np.ptp(model.fit(rising, [0, 1]).predict(rising)) == 0
 
 
 def test_a_distilled_tree_keeps_the_constraints():

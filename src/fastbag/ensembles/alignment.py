@@ -10,9 +10,10 @@ from fastbag_kernels.compiler.dtypes import Array, Ints
 from fastbag_kernels.trees.nodes import OUTPUTS
 
 from ..foreign.fitted import FittedEstimators
-from ..inputs.columns import Column, family_of
+from ..inputs.categories import locate_labels, sort_labels
+from ..inputs.columns import Column
 from ..inputs.features import NUMERIC, Schema
-from ..inputs.labels import encode_labels, list_labels
+from ..inputs.labels import encode_classes, levels_of, list_labels, with_levels
 from ..inputs.targets import Classes, list_classes
 from ..trees.fitted import FittedTrees
 from ..trees.recoding import recode_categories, recode_classes, splits_on
@@ -24,7 +25,7 @@ def unite_schemas(states: Sequence[ModelState]) -> Schema:
     schemas = [state.schema for state in states]
     first = schemas[0]
     for k, schema in enumerate(schemas):
-        if (schema.n_features, schema.names) != (first.n_features, first.names):
+        if (schema.is_labelled, schema.list_names()) != (first.is_labelled, first.list_names()):
             raise ValueError(f"merge needs models with the same columns, but {_contrast(first, schema, k)}")
     features = sorted({feature for schema in schemas for feature in schema.columns})
     columns = {feature: _unite_columns(states, feature) for feature in features}
@@ -36,14 +37,16 @@ def unite_schemas(states: Sequence[ModelState]) -> Schema:
 
 
 def _contrast(first: Schema, other: Schema, position: int) -> str:
-    for k, (ours, theirs) in enumerate(zip(first.names or (), other.names or (), strict=False)):
+    if first.is_labelled != other.is_labelled and first.n_features == other.n_features:
+        return f"only one of models 0 and {position} was fitted on columns with names"
+    are_labelled = first.is_labelled and other.is_labelled
+    names, others = (first.list_names(), other.list_names()) if are_labelled else ((), ())
+    for k, (ours, theirs) in enumerate(zip(names, others, strict=False)):
         if ours != theirs:
             return f"column {k} is {ours!r} in model 0 and {theirs!r} in model {position}"
-    if first.n_features != other.n_features:
-        extra = sorted({*(first.names or ())} ^ {*(other.names or ())}) if first.names and other.names else []
-        sizes = f"model 0 has {first.n_features} features and model {position} has {other.n_features}"
-        return sizes + (f": only one has {extra[0]!r}" if extra else "")
-    return f"only one of models 0 and {position} was fitted on columns with names"
+    extra = sorted({*names} ^ {*others})
+    sizes = f"model 0 has {first.n_features} features and model {position} has {other.n_features}"
+    return sizes + (f": only one has {extra[0]!r}" if extra else "")
 
 
 def _describe(column: Column) -> str:
@@ -75,7 +78,7 @@ def _unite_columns(states: Sequence[ModelState], feature: int) -> Column:
     if all(column == columns[0] for column in columns):
         return replace(columns[0], is_exhaustive=is_exhaustive)
     categories = {category for column in columns for category in column.categories or ()}
-    listed = tuple(sorted(categories, key=lambda each: (family_of(each), each)))
+    listed = tuple(sort_labels(categories))
     return replace(columns[0], categories=listed, is_exhaustive=is_exhaustive)
 
 
@@ -100,19 +103,15 @@ def _unite_labels(given: Sequence[Array]) -> Array:
             f"but values such as {examples[frozenset([False])]!r} in another"
         )
     kinds = {labels.dtype.kind for labels in given}
-    if len(kinds) == 1:
-        labels = np.concatenate(given)
-        return encode_labels("classes", labels, len(labels))[0]
-    flat = [label for labels in listed for label in labels]
-    return encode_labels("classes", flat, len(flat))[0]
+    joined = np.concatenate(given) if len(kinds) == 1 else [label for labels in listed for label in labels]
+    return with_levels(encode_classes("classes", joined, len(joined))[0], levels_of(given[0]))
 
 
 def _locate_classes(own: Classes, united: Classes) -> Ints:
     """The output that each of a model's outputs becomes."""
     codes, offset = [], 0
     for labels, everything in zip(list_classes(own), list_classes(united), strict=True):
-        positions = {label: k for k, label in enumerate(list_labels(everything), offset)}
-        codes += [positions[label] for label in list_labels(labels)]
+        codes += [offset + k for k in locate_labels(list_labels(labels), list_labels(everything))]
         offset += len(everything)
     return np.array(codes)
 

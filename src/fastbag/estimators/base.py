@@ -25,7 +25,6 @@ from ..inspection.shap import expected_value, shap_values
 from ..inspection.structure import impurity_importances
 from ..inspection.summary import summarise
 from ..storage.values import Request
-from ..trees.monotonic import refuse_ambiguous_keys
 from . import routing, saving
 from .attributes import Fitted, ReadOnly
 from .errors import not_fitted
@@ -71,8 +70,6 @@ class Estimator:
         return self
 
     def _read_training(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Training:
-        for model in self, getattr(self, "estimator", None):
-            refuse_ambiguous_keys(getattr(model, "monotonic_cst", None), X)
         choice: CategoricalFeatures = getattr(self, "categorical_features", "from_dtype")
         return Training.read(X, y, sample_weight, classify=self._classifies, categorical_features=choice)
 
@@ -147,7 +144,7 @@ class Estimator:
 
     def _repr_html_(self) -> str:
         """What a notebook shows."""
-        return summarise(repr(self), self._state, getattr(self, "oob_score", False) not in (True, False))
+        return summarise(repr(self), self._state, getattr(self, "oob_score", False))
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._state is not None

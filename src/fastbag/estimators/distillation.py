@@ -104,7 +104,7 @@ def distill(
     if isinstance(members, FittedTrees):
         constraints = getattr(state.estimator, "monotonic_cst", None)
         settings = {
-            "categorical_features": state.schema.categorical,
+            "categorical_features": list(map(state.schema.refer_to, state.schema.categorical)),
             "monotonic_cst": constraints,
             **settings,
         }

@@ -10,9 +10,9 @@ from fastbag_kernels.compiler.dtypes import Array, Floats
 from ..docstrings import documented
 from ..ensembles.prediction import by_target, decide, predict_labels
 from ..ensembles.state import ModelState
-from ..inputs.labels import encode_labels
+from ..inputs.labels import encode_classes
 from ..inputs.rows import check_alignment, check_sample_weight
-from ..inputs.targets import Classes, list_classes, read_values, require_comparable, split_outputs
+from ..inputs.targets import Classes, list_classes, match_classes, read_values, split_outputs
 from ..metrics.formulas import r_squared
 from .attributes import Fitted
 from .base import Estimator
@@ -171,7 +171,7 @@ class Classifier(Estimator):
         is_right = np.ones(n_rows, bool)
         outputs = zip(columns, predicted.reshape(n_rows, -1).T, list_classes(self.classes_), strict=True)
         for column, own, classes in outputs:
-            labels, codes = encode_labels("y", column, n_rows)
-            require_comparable(labels, classes)
-            is_right &= labels[codes] == own
+            labels, codes = encode_classes("y", column, n_rows)
+            positions = match_classes(labels, np.asarray(classes))[codes]
+            is_right &= (positions >= 0) & (np.asarray(classes)[positions] == own)
         return float(np.average(is_right, weights=check_sample_weight(sample_weight, n_rows)))

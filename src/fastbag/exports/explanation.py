@@ -9,7 +9,7 @@ from fastbag_kernels.trees.table import Table
 
 from ..ensembles.state import ModelState
 from ..inputs.decoding import decode, dense_rows, write_values
-from ..inputs.features import Schema, name_features
+from ..inputs.features import Schema
 from ..inspection.outputs import name_outputs
 from ..inspection.shap import expected_value, shap_values
 
@@ -62,7 +62,7 @@ def explain(state: ModelState, table: Table, hard: bool, n_jobs: int | None, pro
         base_values=np.full((len(rows), *values.shape[2:]), expected_value(state, hard, n_jobs)),
         data=rows,
         display_data=shown,
-        feature_names=list(name_features(state.schema)),
+        feature_names=list(state.schema.list_names()),
         output_names=list(name_outputs(state)) if values.ndim == 3 else None,
     )
 

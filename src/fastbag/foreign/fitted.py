@@ -1,7 +1,7 @@
 """Fitted foreign learners, and their predictions in the form that trees give theirs."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,8 +12,8 @@ from fastbag_kernels.voting.accumulator import VoteAccumulator
 from fastbag_kernels.voting.outputs import add_outputs
 
 from ..inputs.columns import held_out
-from ..inputs.labels import encode_labels
-from ..inputs.rows import as_floats, check_finite, read_only
+from ..inputs.factorising import factorise_objects
+from ..inputs.rows import as_floats, check_finite, check_length, read_only
 from ..parallel.processes import ProcessExecutor
 from .table import ForeignTable
 
@@ -90,16 +90,24 @@ class Member:
                 return self._decisions(X, n_rows)
             outputs = np.zeros((n_rows, self.n_outputs))
             if response == "predict" or not hasattr(self.model, "predict_proba"):
-                labels, codes = encode_labels("its prediction", np.ravel(self.model.predict(X)), n_rows)
+                predicted = np.ravel(self.model.predict(X))
+                check_length("its prediction", predicted, n_rows)
+                labels, codes = factorise_objects(predicted.tolist())
                 outputs[np.arange(n_rows), self._columns(labels)[codes]] = 1
             else:
-                shares, columns = self.model.predict_proba(X), self._columns(np.asarray(self.model.classes_))
+                shares, columns = (
+                    self.model.predict_proba(X),
+                    self._columns(np.asarray(self.model.classes_).tolist()),
+                )
                 outputs[:, columns] = _checked("predict_proba", shares, n_rows, len(columns))
             return outputs
 
     def _decisions(self, X: Any, n_rows: int) -> Floats:
         """A class that the bag lacks gets the member's lowest score for the row."""
-        columns, scores = self._columns(np.asarray(self.model.classes_)), self.model.decision_function(X)
+        columns, scores = (
+            self._columns(np.asarray(self.model.classes_).tolist()),
+            self.model.decision_function(X),
+        )
         if len(columns) == 2 and np.ndim(scores) == 1:
             scores = np.column_stack([-scores, scores])
         scores = _checked("decision_function", scores, n_rows, len(columns))
@@ -107,14 +115,14 @@ class Member:
         outputs[:, columns] = scores
         return outputs
 
-    def _columns(self, labels: Array) -> Ints:
+    def _columns(self, labels: list[Hashable]) -> Ints:
         assert self.classes is not None
         columns = {label: column for column, label in enumerate(self.classes.tolist())}
         if self.coded is not None:
             columns = {code: columns[label] for code, label in enumerate(self.coded.tolist())}
-        if unknown := [label for label in labels.tolist() if label not in columns]:
+        if unknown := [label for label in labels if label not in columns]:
             raise ValueError(f"it gave {unknown[0]!r}, which is not a class of y")
-        return np.array([columns[label] for label in labels.tolist()])
+        return np.array([columns[label] for label in labels])
 
 
 def voting_response(hard: bool) -> str:

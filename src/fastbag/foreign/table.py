@@ -8,10 +8,12 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array
 
+from ..inputs.arrow_types import decode_dictionaries, without_views
 from ..inputs.features import Schema
-from ..inputs.frames import names_of, open_frame
+from ..inputs.frames import open_frame
+from ..inputs.headers import Header
 from ..inputs.parameters import MAX_ROWS, check_integer
-from ..inputs.rows import as_array, decode_dictionaries, read_only
+from ..inputs.rows import as_array, read_only
 from ..inputs.sparse import is_sparse
 
 
@@ -22,7 +24,9 @@ class ForeignTable:
         import narwhals.stable.v2 as nw  # Not at the top, since arrays for the kernels never need it.
 
         self.is_sparse = is_sparse(X)
-        self.data: Any = nw.from_native(X, eager_only=True, allow_series=True, pass_through=True)
+        self.data: Any = nw.from_native(
+            without_views(X), eager_only=True, allow_series=True, pass_through=True
+        )
         self.is_frame = isinstance(self.data, nw.DataFrame | nw.Series)
         if self.is_sparse:
             self.data, self.is_by_column = X.tocsr(), X.format == "csc"
@@ -33,7 +37,8 @@ class ForeignTable:
             raise TypeError(f"X must be a table or a sequence of rows, got {type(X).__name__}")
         self.n_rows = check_integer("the number of rows of X", self.shape[0], low=1, high=MAX_ROWS)
         self.n_features = self.shape[1] if len(self.shape) > 1 else 1
-        self.names = names_of(self.data.columns) if isinstance(self.data, nw.DataFrame) else None
+        has_labels = isinstance(self.data, nw.DataFrame)
+        self.header = Header.of(self.data.columns) if has_labels else Header(self.n_features)
 
     def take(self, rows: Array | None = None, features: Array | None = None) -> Any:
         """Some rows and columns, or by default all. A learner may write to the result, so it is a copy."""
@@ -103,9 +108,9 @@ class ForeignSchema(Schema):
     @classmethod
     def learn(cls, X: Any, categorical_features: Any = None) -> tuple[Schema, Any]:
         table = ForeignTable(X)
-        return cls(table.n_features, table.names), table
+        return cls.with_header(table.header, {}), table
 
     def read(self, X: Any, model: str) -> Any:
         table = ForeignTable(X)
-        self.require_match(table.names, table.n_features, model)
+        self.require_match(table.header, model)
         return table

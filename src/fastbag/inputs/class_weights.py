@@ -8,6 +8,7 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
+from .categories import locate_labels
 from .labels import list_labels
 from .parameters import check_real
 from .targets import list_classes
@@ -90,9 +91,15 @@ def _codes(training: Training) -> Array:
 
 def _look_up(mapping: Any, labels: Array) -> Floats:
     """A class that is not listed weighs 1. A fold may lack a listed class, but both at once is a misspelling."""
-    known = dict.fromkeys(list_labels(labels))
-    unlisted = [label for label in known if label not in mapping]
-    if unlisted and (unknown := [label for label in mapping if label not in known]):
-        stray, absent = unknown[0], unlisted[0]
+    known, listed = list_labels(labels), list(mapping)
+    places = locate_labels(known, listed)
+    if -1 in places and -1 in (found := locate_labels(listed, known)):
+        stray, absent = listed[found.index(-1)], known[places.index(-1)]
         raise ValueError(f"class_weight has {stray!r}, which is no class of y, and lacks {absent!r}")
-    return np.array([check_real(f"class_weight[{label!r}]", mapping.get(label, 1), low=0) for label in known])
+    weights = [1 if place < 0 else mapping[listed[place]] for place in places]
+    return np.array(
+        [
+            check_real(f"class_weight[{label!r}]", weight, low=0)
+            for label, weight in zip(known, weights, strict=True)
+        ]
+    )

@@ -3,10 +3,6 @@
 import contextlib
 import contextvars
 import functools
-import itertools
-import math
-import re
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,29 +11,26 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
-from .cells import (
-    DATES,
-    FEW_CATEGORIES,
-    FEW_ROWS,
-    INSTANTS,
-    KINDS,
-    LABELS,
-    NUMBER_TYPES,
-    NUMBERS,
-    Cells,
-    classify,
+from .categories import (
+    BLANK,
+    Category,
+    as_category,
+    family_of,
+    load_categories,
+    normalised,
+    save_categories,
+    sort_labels,
+    spell_bin,
+    write_category,
 )
+from .cells import DATES, FEW_CATEGORIES, FEW_ROWS, INSTANTS, KINDS, LABELS, NUMBERS, Cells, classify
+from .factorising import Factorised
 from .text import read_dates, without_blanks
-
-# A category as JSON can hold it. What is neither text nor a finite number is its `repr`, in a tuple.
-Category = str | int | float | tuple[str]
 
 ROWS_FOR_COMMON = 5  # A category with this many has repeated itself.
 ROWS_FOR_MISMATCH = 10  # This many, all with the same new category, are not taken for chance.
 FLAGS = "is_ordered", "is_normalised", "is_exhaustive"
 
-_INTERVAL = re.compile(r"Interval\((.+), (.+), closed='(right|left|both|neither)'\)")
-_BRACKETS = {"right": ("(", "]"), "left": ("[", ")"), "both": ("[", "]"), "neither": ("(", ")")}
 _is_held_out = contextvars.ContextVar("is_held_out", default=False)
 
 
@@ -71,11 +64,10 @@ class Column:
             return cls() if cells.kind == LABELS else cls(cells.kind, _origin(cells.values))
         origin, is_ordered = _origin(cells.values), cells.levels is not None
         if cells.levels is None:
-            distinct = set(_categories_in(cells, origin, True)[0]) - {""}
-            categories = sorted(distinct, key=lambda each: (family_of(each), each))
+            categories = sort_labels(set(_categories_in(cells, origin, True)[0]) - {BLANK})
         else:
-            listed, places = _categories_in(classify(cells.levels, np.arange(0)), origin, True)
-            categories = [each for each in dict.fromkeys(listed[k] for k in places.tolist()) if each != ""]
+            listed, places = _categories_in(classify(Factorised(cells.levels, np.arange(0))), origin, True)
+            categories = [each for each in dict.fromkeys(listed[k] for k in places.tolist()) if each != BLANK]
         n_rows = len(cells.values) if cells.codes is None else np.count_nonzero(cells.codes >= 0)
         is_exhaustive = len(categories) <= min(FEW_CATEGORIES, int(n_rows) // ROWS_FOR_COMMON)
         return cls(cells.kind, origin, tuple(categories), is_ordered, True, is_exhaustive)
@@ -116,8 +108,8 @@ class Column:
 
     def _refuse_unseen(self, distinct: list[Category], codes: Floats) -> None:
         """One new category in a few rows is news. More, with none that is known, means another spelling."""
-        is_present = np.array([each != "" for each in distinct] + [False])
-        unseen = list(dict.fromkeys(each for each in distinct if each != ""))
+        is_present = np.array([each != BLANK for each in distinct] + [False])
+        unseen = list(dict.fromkeys(each for each in distinct if each != BLANK))
         if len(unseen) > 1 or is_present[codes[codes == codes].astype(int)].sum() >= ROWS_FOR_MISMATCH:
             raise ValueError(
                 f"{self._contrast(unseen[0])}. Spell them as in the fit; or if they are all new, make them "
@@ -137,15 +129,14 @@ class Column:
     @functools.cached_property
     def position_of(self) -> dict[Category, int]:
         positions = {category: position for position, category in enumerate(self.categories or ())}
-        return {other: k for each, k in positions.items() for other in _spell_bin(each)} | positions
+        return {other: k for each, k in positions.items() for other in spell_bin(each)} | positions
 
     @functools.cached_property
     def families(self) -> set[int]:
         return set(map(family_of, self.categories or ()))
 
     def to_state(self) -> dict[str, Any]:
-        listed = [list(each) if isinstance(each, tuple) else each for each in self.categories or ()]
-        categories = None if self.categories is None else listed
+        categories = None if self.categories is None else save_categories(self.categories)
         flags = {name: getattr(self, name) for name in FLAGS}
         return {"kind": self.kind, "origin": self.origin, "categories": categories, **flags}
 
@@ -156,22 +147,11 @@ class Column:
             raise ValueError("a column has an unknown kind or origin")
         if categories is None and kind != LABELS:
             return cls(kind, origin)
-        if type(categories) is not list or not all(map(_is_saved_category, categories)):
-            raise ValueError("a column's categories must be a list of text and numbers")
-        categories = tuple(tuple(each) if type(each) is list else each for each in categories)
+        categories = load_categories(categories)
         if len(set(categories)) < len(categories):
             raise ValueError("a column lists a category twice")
-        return cls(
-            kind, origin, categories, *(state.get(name) is True for name in FLAGS)
-        )  # Format 1 has none.
-
-
-def _is_saved_category(value: Any) -> bool:
-    return type(value) in (str, int, float) or (type(value) is list and list(map(type, value)) == [str])
-
-
-def family_of(category: Category) -> int:
-    return 1 if isinstance(category, str) else 2 if isinstance(category, tuple) else 0
+        flags = (state.get(name) is True for name in FLAGS)  # Format 1 has none.
+        return cls(kind, origin, categories, *flags)
 
 
 def _categories_in(cells: Cells, origin: int, is_normalised: bool) -> tuple[list[Category], Array]:
@@ -184,43 +164,6 @@ def _categories_in(cells: Cells, origin: int, is_normalised: bool) -> tuple[list
     distinct = np.unique(values) if len(values) > FEW_ROWS else np.sort(values)  # Repeats do no harm.
     distinct = distinct[distinct == distinct]
     return list(map(as_category, distinct.tolist())), distinct.searchsorted(values)
-
-
-def normalised(category: Category) -> Category:
-    return unicodedata.normalize("NFC", category.strip()) if type(category) is str else category
-
-
-def as_category(value: Any) -> Category:
-    if isinstance(value, str):
-        return str.__str__(value)  # Plain text, even for a member of an enumeration.
-    number: Any = value
-    if isinstance(value, NUMBER_TYPES) and abs(number) < math.inf:
-        return int(number) if int(number) == number else float(number)
-    return (repr(value),)
-
-
-def write_category(category: Category) -> str:
-    """Its `repr`, except that a bin from `pandas.cut` is written as pandas prints it, such as (0, 5]."""
-    if not isinstance(category, tuple):
-        return repr(category)
-    if not (match := _INTERVAL.fullmatch(category[0])):
-        return category[0]
-    low, high = (end.removeprefix("Timedelta('").removesuffix("')") for end in match.group(1, 2))
-    opening, closing = _BRACKETS[match[3]]
-    return f"{opening}{low}, {high}{closing}"
-
-
-def _spell_bin(category: Category) -> Iterator[Category]:
-    """A bin's equals, each also as text. pandas makes floats of whole ends if the column has a gap."""
-    if isinstance(category, tuple) and (match := _INTERVAL.fullmatch(category[0])):
-        for low, high in itertools.product(*map(_spell_end, match.group(1, 2))):
-            yield (other := (f"Interval({low}, {high}, closed={match[3]!r})",))
-            yield write_category(other)
-
-
-def _spell_end(end: str) -> tuple[str, ...]:
-    whole = end.removesuffix(".0")
-    return (whole, f"{whole}.0") if whole.removeprefix("-").isdigit() else (end,)
 
 
 def _split_seconds(times: Array) -> tuple[Array, Floats]:

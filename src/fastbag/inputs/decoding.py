@@ -6,8 +6,9 @@ from fastbag_kernels.compiler.dtypes import Array, Floats, Int32s
 from fastbag_kernels.sparse.table import SparseTable
 from fastbag_kernels.trees.table import Table
 
+from .categories import write_category
 from .cells import DATES, INSTANTS, LABELS, NUMBERS, TICKS_A_SECOND
-from .columns import Column, write_category
+from .columns import Column
 from .features import Schema, encoded_matrix
 from .sparse import rows_of
 

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from .cells import NUMBERS, Cells, factorise_objects, plain_numbers, read_array, read_labels, read_series
-from .frames import names_of
-from .rows import PLAIN, as_array, as_native, check_index, index_of
+from .cells import NUMBERS, Cells, plain_numbers, read_array, read_labels
+from .factorising import factorise_objects
+from .frames import open_series
+from .headers import Header
+from .rows import PLAIN, as_array, check_index, index_of
 from .sources import Source
 
 _SCALARS = {str, *PLAIN}
@@ -17,7 +19,7 @@ class DictSource(Source):
     """Columns are read as those of a frame are, so text is categorical."""
 
     def __init__(self, names: tuple[str, ...], columns: list[Any], n_rows: int) -> None:
-        self.names, self.columns, self.shape = names, columns, (n_rows, len(columns))
+        self._header, self.columns, self.shape = Header(len(names), names), columns, (n_rows, len(columns))
 
     def lists(self, timed: Sequence[int]) -> Sequence[Any]:
         return [column if type(column) in (list, tuple) else None for column in self.columns]
@@ -25,18 +27,15 @@ class DictSource(Source):
     def cells(self, feature: int, is_categorical: bool) -> Cells:
         column = self.columns[feature]
         if not isinstance(column, list | tuple | np.ndarray):
-            import narwhals.stable.v2 as nw
-
-            series = nw.from_native(as_native(column), series_only=True, pass_through=True)
-            if isinstance(series, nw.Series):
-                return read_series(series)
+            if (source := open_series("it", column)) is not None:
+                return source.cells(0, is_categorical)
             column = as_array("it", column)
         if isinstance(column, np.ndarray) and column.dtype.kind in "biufmM":
             return read_array(column, is_categorical)
         objects = column if isinstance(column, np.ndarray) else np.fromiter(column, object, len(column))
         if not is_categorical and (numbers := plain_numbers(objects)) is not None:
             return Cells(NUMBERS, numbers)
-        return read_labels(*factorise_objects(objects.tolist()))
+        return read_labels(factorise_objects(objects.tolist()))
 
 
 def open_dicts(X: Any, fitted: tuple[str, ...] | None) -> DictSource | None:
@@ -66,7 +65,7 @@ def _names_in(mapping: Mapping[Any, Any], fitted: tuple[str, ...] | None) -> tup
     keys = tuple(mapping)
     if fitted is not None and (keys == fitted or set(keys) == set(fitted)):
         return fitted
-    if keys and names_of(keys) is None:
+    if keys and Header.of(keys).names is None:
         key = next(key for key in keys if not isinstance(key, str))
         raise TypeError(f"The keys of a dict must be the names of X's columns, as text, got {key!r}")
     return keys

@@ -1,7 +1,7 @@
 """The matrix X: checked, turned into numbers, and matched against the one that a model was fitted on."""
 
 import functools
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -14,29 +14,27 @@ from fastbag_kernels.trees.table import Table
 from .cells import FEW_ROWS, LABELS, NUMBERS, Cells, read_array
 from .columns import Column
 from .dicts import open_dicts
-from .frames import PandasSource, open_frame
-from .parameters import MAX_ROWS, check_integer, is_integer
-from .plain import Encoder, encode_labels, encode_lists, encoder_of
+from .frames import open_frame
+from .frames.pandas import PandasSource
+from .headers import MAX_FEATURES, Header
+from .parameters import MAX_ROWS, check_integer
+from .plain import Encoder, encode_distinct, encode_lists, encoder_of
 from .rows import refuse_infinity
 from .sources import ArraySource, Source, SparseSource, is_matrix
 from .sparse import is_sparse, rows_of
 from .text import read_dates, read_numbers
 
-CategoricalFeatures = str | Iterable[bool] | Iterable[int] | Iterable[str] | None
+CategoricalFeatures = str | Iterable[Hashable] | None
 
-MAX_FEATURES = 2**30
 NUMERIC = Column()
-MOST_NAMED = 10  # Columns in one error.
 PIECE = 2**16  # Values that are checked at once, in cache.
 FLAGS = "is_sparse", "is_sparse_with_gaps"
 
 
 @dataclass(frozen=True)
-class Schema:
+class Schema(Header):
     """The columns that a model was fitted on."""
 
-    n_features: int
-    names: tuple[str, ...] | None
     columns: Mapping[int, Column] = field(default_factory=dict)  # Those that are not plain numbers.
     # How a sparse X was, for exports that cannot tell its absent entries from missing ones.
     is_sparse: bool = field(default=False, compare=False)
@@ -47,31 +45,35 @@ class Schema:
         cls, X: Any, categorical_features: CategoricalFeatures = "from_dtype"
     ) -> tuple["Schema", Table]:
         source = _open_source(X, None)
-        chosen = _chosen_features(categorical_features, source)
-        n_features, columns = source.shape[1], {}
+        header, columns = source.header, {}
+        chosen = _chosen_features(categorical_features, header)
         if isinstance(source, SparseSource):
             if chosen:
                 raise ValueError("categorical_features needs a dense X, and this one is sparse")
             table = source.table()
-            return cls(n_features, source.names, {}, True, table.has_missing), table
+            return cls.with_header(header, {}, True, table.has_missing), table
         matrix, features = _start_matrix(source, chosen or ())
         for feature in features:
             try:
-                cells = _read_cells(source, feature, chosen)
-                column = Column.learn(cells, cells.is_categorical if chosen is None else feature in chosen)
+                cells = _read_cells(source, feature, chosen, categorical_features is not None)
+                column = Column.learn(cells, cells.is_categorical)
                 matrix[:, feature] = column.encode(cells)
             except (TypeError, ValueError) as error:
                 raise _naming_the_column(error, source, feature) from None
             if column != NUMERIC:
                 columns[feature] = column
-        schema = cls(n_features, source.names, columns)
+        schema = cls.with_header(header, columns)
         return schema, table_of(matrix, schema.n_categories)
+
+    @classmethod
+    def with_header(cls, header: Header, columns: Mapping[int, Column], *flags: bool) -> Self:
+        return cls(header.n_features, header.names, columns, *flags, labels=header.labels)
 
     def read(self, X: Any, model: str) -> Table:
         if is_matrix(X) and X.shape[1:] == (self.n_features,) and 0 < len(X) <= MAX_ROWS and not self.columns:
             return table_of(X)  # As below, but the way there would be a tenth of predicting one row.
         source = _open_source(X, self.names)
-        self.require_match(source.names, source.shape[1], model)
+        self.require_match(source.header, model)
         if isinstance(source, SparseSource):
             if self.columns:
                 raise ValueError(f"X cannot be sparse, since {model} was fitted on categories or times")
@@ -98,7 +100,7 @@ class Schema:
     def _encode(self, source: Source, feature: int) -> Array:
         column = self.columns.get(feature, NUMERIC)
         labels = None if column.categories is None else source.labels(feature)
-        if labels is not None and (numbers := encode_labels(self._encoders[feature], *labels)) is not None:
+        if labels is not None and (numbers := encode_distinct(self._encoders[feature], labels)) is not None:
             return numbers
         return column.encode(source.cells(feature, column.categories is not None))
 
@@ -117,7 +119,7 @@ class Schema:
         """Rows in which categories and times are numbers already."""
         if is_sparse(X):
             raise ValueError("X must be dense, as encode gives it")
-        table = Schema(self.n_features, self.names).read(X, model)
+        table = Schema.with_header(self, {}).read(X, model)
         for feature in self.categorical:
             codes, size = column_of(table, feature), len(self.columns[feature].categories or ())
             if (is_stray := (codes == codes) & ~np.isin(codes, np.arange(size))).any():
@@ -126,32 +128,6 @@ class Schema:
                     f"them, but holds {codes[is_stray][0]:g}"
                 )
         return table._replace(n_categories=self.n_categories)
-
-    def require_match(self, names: tuple[str, ...] | None, n_features: int, model: str) -> None:
-        if names is not None and self.names is not None and names != self.names:
-            contrast = _contrast(names, self.names)
-            raise ValueError(f"X must have the columns that {model} was fitted on: {contrast}")
-        if n_features != self.n_features:
-            raise ValueError(
-                f"X has {n_features} features, but {model} is expecting {self.n_features} features as input"
-            )
-
-    def name_of(self, feature: int) -> str | int:
-        return feature if self.names is None else self.names[feature]
-
-    @functools.cached_property
-    def _position_of(self) -> dict[str, int]:
-        return {name: feature for feature, name in enumerate(name_features(self))}
-
-    def find_feature(self, argument: str, feature: Any) -> int:
-        """The position of a feature that the user gives by its position, or by the name that results show."""
-        if is_integer(feature):
-            return check_integer(f"a position in {argument}", feature, high=self.n_features - 1)
-        if not isinstance(feature, str):
-            raise TypeError(f"{argument} takes the names or positions of columns, got {feature!r}")
-        if feature not in self._position_of:
-            raise ValueError(f"{argument} has {str(feature)!r}, but the model has no column of that name")
-        return self._position_of[feature]
 
     def as_number(self, name: str, feature: Any, value: Any) -> Any:
         """One value of a column of times on the scale that trees see. A number is left as it is."""
@@ -183,28 +159,20 @@ class Schema:
 
     def to_state(self) -> dict[str, Any]:
         """All of the schema, as strict JSON can hold it."""
-        names = None if self.names is None else list(self.names)
         columns = [{"feature": feature, **column.to_state()} for feature, column in self.columns.items()]
         flags = {name: getattr(self, name) for name in FLAGS}
-        return {"n_features": self.n_features, "names": names, "columns": columns, **flags}
+        return {**super().to_state(), "columns": columns, **flags}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         """Raises KeyError, TypeError or ValueError for what `to_state` cannot have given."""
-        n_features = check_integer("n_features", state["n_features"], low=1, high=MAX_FEATURES)
-        names = state["names"]
-        if names is not None and (type(names) is not list or list(map(type, names)) != [str] * n_features):
-            raise ValueError("there must be one name for each feature")
+        header = Header.read_state(state)
         columns = {
-            check_integer("feature", each["feature"], high=n_features - 1): Column.from_state(each)
+            check_integer("feature", each["feature"], high=header.n_features - 1): Column.from_state(each)
             for each in state["columns"]
         }
         flags = (state.get(name) is True for name in FLAGS)  # Format 1 has none.
-        return cls(n_features, None if names is None else tuple(names), columns, *flags)
-
-
-def name_features(schema: Schema) -> tuple[str, ...]:
-    return schema.names or tuple(f"x{feature}" for feature in range(schema.n_features))
+        return cls.with_header(header, columns, *flags)
 
 
 def _open_source(X: Any, fitted: tuple[str, ...] | None) -> Source:
@@ -224,37 +192,38 @@ def _open_source(X: Any, fitted: tuple[str, ...] | None) -> Source:
     return source.simplified() if isinstance(source, PandasSource) else source
 
 
-def _chosen_features(choice: CategoricalFeatures, source: Source) -> set[int] | None:
+def _chosen_features(choice: CategoricalFeatures, header: Header) -> set[int] | None:
     """The features that `categorical_features` names, or None if the columns' types are to decide."""
     if isinstance(choice, str) and choice == "from_dtype":
         return None
-    allowed = "categorical_features must be 'from_dtype', None, or a list of booleans, positions or names"
     if isinstance(choice, str) or not isinstance(choice, Iterable | None):
-        raise TypeError(f"{allowed}, got {choice!r}")
-    items: list[Any] = [] if choice is None else list(choice)
-    n_features = source.shape[1]
-    if all(map(is_integer, items)):
-        return {check_integer("a position in categorical_features", i, high=n_features - 1) for i in items}
-    if all(isinstance(item, bool | np.bool_) for item in items):
-        if len(items) != n_features:
-            raise ValueError(f"categorical_features' mask must have {n_features} entries, got {len(items)}")
-        return {feature for feature, item in enumerate(items) if item}
-    if not all(isinstance(item, str) for item in items):
-        raise TypeError(f"{allowed}, got {choice!r}")
-    positions = {name: feature for feature, name in enumerate(source.names or ())}
-    if unknown := [item for item in items if item not in positions]:
-        raise ValueError(f"categorical_features has {_listed(unknown)}, which X has no column named")
-    return {positions[item] for item in items}
+        allowed = "'from_dtype', None, or a list of booleans, positions or names"
+        raise TypeError(f"categorical_features must be {allowed}, got {choice!r}")
+    items = [] if choice is None else header.list_references(choice)
+    if not (items and all(isinstance(item, bool | np.bool_) for item in items)):
+        return {header.find_feature("categorical_features", item) for item in items}
+    if len(items) != header.n_features:
+        raise ValueError(
+            f"categorical_features' mask must have {header.n_features} entries, got {len(items)}"
+        )
+    return {feature for feature, item in enumerate(items) if item}
 
 
-def _read_cells(source: Source, feature: int, chosen: set[int] | None) -> Cells:
-    """For a fit. Text may turn out to be dates or numbers, unless the user has called it categorical."""
-    is_chosen = feature in (chosen or ())
-    cells = source.cells(feature, is_chosen)
-    if cells.kind != LABELS or is_chosen or cells.is_declared or not len(cells.values):
+def _read_cells(source: Source, feature: int, chosen: set[int] | None, allows_text: bool) -> Cells:
+    """For a fit. Text may turn out to be dates or numbers, unless the user has called it categorical.
+
+    Choosing some columns changes nothing for the text in the others.
+    """
+    if feature in (chosen or ()):
+        return source.cells(feature, True)._replace(is_categorical=True)
+    cells = source.cells(feature, False)
+    if cells.kind == LABELS and not cells.is_declared and len(cells.values):
+        cells = read_dates(cells)
+        if cells.is_categorical and allows_text:
+            cells = read_numbers(cells)
+    if chosen is None or (cells.kind == LABELS and allows_text):
         return cells
-    cells = read_dates(cells)
-    return read_numbers(cells) if cells.is_categorical and chosen is None else cells
+    return cells._replace(is_categorical=False)
 
 
 def _start_matrix(source: Source, special: Collection[int]) -> tuple[Array, Iterable[int]]:
@@ -265,27 +234,8 @@ def _start_matrix(source: Source, special: Collection[int]) -> tuple[Array, Iter
 
 
 def _naming_the_column(error: Exception, source: Source, feature: int) -> Exception:
-    name = feature if source.names is None else source.names[feature]
     kind = TypeError if isinstance(error, TypeError) else ValueError
-    return kind(f"Column {name!r} of X: {error}")
-
-
-def _contrast(given: tuple[str, ...], fitted: tuple[str, ...]) -> str:
-    in_given, in_fitted = set(given), set(fitted)
-    faults = {
-        "it lacks": [name for name in fitted if name not in in_given],
-        "it adds": [name for name in given if name not in in_fitted],
-    }
-    if any(faults.values()):
-        return "; ".join(f"{fault} {_listed(names)}" for fault, names in faults.items() if names)
-    found, wanted = zip(*((a, b) for a, b in zip(given, fitted, strict=True) if a != b), strict=True)
-    return f"it has {_listed(found)} in place of {_listed(wanted)}. X[model.feature_names_in_] restores the order"
-
-
-def _listed(names: Iterable[str]) -> str:
-    names = [repr(str(name)) for name in names]
-    n_more = len(names) - MOST_NAMED
-    return ", ".join(names[:MOST_NAMED]) + f" and {n_more} more" * (n_more > 0)
+    return kind(f"Column {source.header.name_of(feature)!r} of X: {error}")
 
 
 def table_of(matrix: Array, n_categories: Int32s | None = None) -> Table:

@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastbag_kernels.compiler.dtypes import Array, Floats
+from fastbag_kernels.compiler.dtypes import Floats
 
+from .categories import as_category, family_of, normalised
 from .cells import DATES, INSTANTS, LABELS, NUMBERS, TICKS_A_SECOND, Ticks, as_numpy_time, kind_of
-from .columns import Column, as_category, family_of, normalised
+from .columns import Column
+from .factorising import Factorised
 from .text import DECIMAL, ISO_DATE
 
 Encoder = Callable[[Any], float]
@@ -55,13 +57,13 @@ def encode_lists(encoders: list[Encoder], lists: Sequence[Any], n_rows: int) -> 
     return np.array(values, np.float64).reshape(-1, n_rows).T, left
 
 
-def encode_labels(encode: Encoder, labels: list[Any], codes: Array) -> Floats | None:
-    """A number for each row, or None. `codes` are the rows' positions in `labels`, as in `Cells`."""
+def encode_distinct(encode: Encoder, column: Factorised) -> Floats | None:
+    """A number for each row, from one call for each distinct value. None if any is in doubt."""
     try:
-        numbers = [*map(encode, labels), nan]
+        numbers = [*map(encode, column.distinct), nan]
     except _DOUBTS:
         return None
-    spread = np.array(numbers).take(codes)
+    spread = np.array(numbers).take(column.codes)
     return None if _may_be_misspelled(numbers, spread) else spread
 
 

@@ -9,12 +9,11 @@ from numpy.typing import ArrayLike
 
 from fastbag_kernels.compiler.dtypes import Array, Floats, Int32s
 
+from .arrow_types import decode_dictionaries
 from .parameters import MAX_DRAWS
 
 # The usual types of an object that is a number or a gap.
 PLAIN = {bool, int, float, Decimal, type(None), np.bool_, np.int32, np.int64, np.float32, np.float64}
-
-SLICE_ROWS = 2**20  # That are hashed in one call, during which Ctrl-C waits.
 
 
 def as_native(data: Any) -> Any:
@@ -25,14 +24,6 @@ def as_native(data: Any) -> Any:
 def is_too_wide(dtype: Any) -> bool:
     """Polars panics if asked to hand NumPy its integers of 128 bits."""
     return type(dtype).__name__ in ("Int128", "UInt128")
-
-
-def decode_dictionaries(data: Any) -> Any:
-    """An Arrow table or column with plain values. From a chunked dictionary, Arrow hands NumPy a value for each gap."""
-    if hasattr(type(data), "itercolumns"):
-        return data.from_arrays(list(map(decode_dictionaries, data.columns)), data.column_names)
-    is_encoded = hasattr(type(data), "num_chunks") and hasattr(data.type, "index_type")
-    return data.cast(data.type.value_type) if is_encoded else data
 
 
 def as_array(name: str, values: Any) -> Array:
@@ -50,7 +41,9 @@ def as_array(name: str, values: Any) -> Array:
 def is_missing(value: Any) -> bool:
     """Whether `value` is None or does not equal itself, as NaN, NaT and pandas' NA do not."""
     equal = value == value
-    return value is None or not (isinstance(equal, (bool, np.bool_)) and equal)
+    if isinstance(equal, (bool, np.bool_)):
+        return value is None or not equal
+    return equal is value  # As for NA, but not for an array in a cell.
 
 
 def find_missing(array: Array) -> Array:

@@ -8,6 +8,8 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array
 
 from .cells import Cells, read_array
+from .factorising import Factorised
+from .headers import Header
 from .rows import as_array, as_floats
 from .sparse import sparse_table_of
 
@@ -16,7 +18,11 @@ _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
 
 class Source:
     shape: tuple[int, ...]
-    names: tuple[str, ...] | None = None
+    _header: Header | None = None
+
+    @property
+    def header(self) -> Header:
+        return self._header or Header(self.shape[1])
 
     def numbers(self) -> Array | None:
         """All of X as a contiguous matrix of floats, or None if it must be read a column at a time."""
@@ -32,8 +38,8 @@ class Source:
         """
         return None
 
-    def labels(self, feature: int) -> tuple[list[Any], Array] | None:
-        """The values and codes of `cells`, unclassified and perhaps with unused values, if that is quicker."""
+    def labels(self, feature: int) -> Factorised | None:
+        """A column whose type is for labels, unclassified and perhaps with unused values. None for any other."""
         return None
 
 
@@ -64,8 +70,8 @@ class ArraySource(Source):
 
 
 class SparseSource(Source):
-    def __init__(self, matrix: Any, names: tuple[str, ...] | None = None) -> None:
-        self.matrix, self.shape, self.names = matrix, matrix.shape, names
+    def __init__(self, matrix: Any, header: Header | None = None) -> None:
+        self.matrix, self.shape, self._header = matrix, matrix.shape, header
 
     def table(self) -> Any:
         """A `SparseTable`, which can stand wherever a `Table` is asked for."""

@@ -1,14 +1,16 @@
 """The target y: values or classes, in one column or several."""
 
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
-from fastbag_kernels.compiler.dtypes import Array, Floats
+from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 
+from .categories import locate_labels
 from .frames import open_frame
-from .labels import encode_labels, list_labels
-from .rows import as_array, as_floats, check_finite, check_length
+from .labels import as_labels, encode_classes, list_labels
+from .rows import as_floats, check_finite, check_length
 from .sparse import is_sparse
 
 Classes = Array | list[Array]  # A list, with an array an output, only if there are several.
@@ -34,9 +36,9 @@ def _as_values(column: Any) -> Floats:
 def read_classes(y: Any, n_rows: int) -> tuple[Classes, Floats]:
     """The classes, and each row's position among them, shaped as in `read_values`."""
     columns = split_outputs(y, classify=True)
-    classes, codes = zip(*(encode_labels("y", column, n_rows) for column in columns), strict=True)
+    classes, codes = zip(*(encode_classes("y", column, n_rows) for column in columns), strict=True)
     for labels in classes:
-        _refuse_continuous(labels)
+        _refuse_measurements(labels)
         if len(labels) > MAX_CLASSES:
             raise ValueError(f"y has {len(labels):,} classes, and the limit is {MAX_CLASSES:,}")
     if len(classes) == 1:
@@ -58,7 +60,7 @@ def split_outputs(y: Any, *, classify: bool) -> list[Any]:
         except (TypeError, ValueError):
             raise ValueError("y must be rectangular, with as many outputs in each row") from None
     else:
-        array = y if np.ma.isMaskedArray(y) else as_array("y", y)
+        array = y if np.ma.isMaskedArray(y) else as_labels("y", y)
         if array.ndim != 2:
             return [array]
         columns = list(array.T)
@@ -71,24 +73,38 @@ def _is_row(value: Any) -> bool:
     return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
 
 
-def _refuse_continuous(labels: Array) -> None:
-    if labels.dtype.kind == "O" and all(isinstance(label, float) for label in labels):
-        labels = labels.astype(np.float64)
-    if labels.dtype.kind == "f":
-        if np.isinf(labels).any():
+def _refuse_measurements(classes: Array) -> None:
+    """Each distinct value of a measurement would become a class, also where it is one part of a label."""
+    if classes.dtype.names is not None:
+        raise ValueError(
+            f"y is a structured array, with the fields {', '.join(classes.dtype.names)}, but a classifier takes one "
+            f"label a row. Pass one field, such as y[{classes.dtype.names[0]!r}]"
+        )
+    if classes.dtype.kind == "O":
+        if any(isinstance(label, str) for label in classes):
+            return
+        parts = [part for label in classes for part in (label if isinstance(label, tuple) else [label])]
+        classes = np.array([part for part in parts if isinstance(part, float | np.floating | Decimal)], float)
+    if classes.dtype.kind == "f":
+        if np.isinf(classes).any():
             raise ValueError("y contains infinity")
-        if (labels != np.floor(labels)).any():
+        if (classes != np.floor(classes)).any():
             raise ValueError("Unknown label type: y is continuous. Use a regressor, or pass classes as text")
 
 
-def require_comparable(labels: Array, classes: Array) -> None:
-    """A test set may have new classes. But if it has only those, it is almost surely coded in another way."""
+def match_classes(labels: Array, classes: Array) -> Ints:
+    """The position of each of a test set's labels among the `classes` of a fit, or -1.
+
+    A test set may have new classes. But if it has only those, it is almost surely coded in another way.
+    """
     given, fitted = list_labels(labels), list_labels(classes)
+    positions = np.array(locate_labels(given, fitted))
     is_same_kind = isinstance(given[0], str) == isinstance(fitted[0], str)
-    if set(given).isdisjoint(fitted) and not (is_same_kind and len(given) == 1):
+    if positions.max() < 0 and not (is_same_kind and len(given) == 1):
         raise ValueError(
             f"y has labels such as {given[0]!r}, but none of the classes of the fit, such as {fitted[0]!r}"
         )
+    return positions
 
 
 def list_classes(classes: Classes) -> list[Array]:

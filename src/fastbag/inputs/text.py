@@ -5,11 +5,13 @@ Only what has a single reading is converted. Anything else that looks like them 
 
 import datetime
 import re
+from collections.abc import Hashable
 from typing import NoReturn
 
 import numpy as np
 
-from .cells import DATES, FEW_CATEGORIES, NUMBERS, Cells, classify, has_leading_zero, select
+from .cells import DATES, FEW_CATEGORIES, NUMBERS, Cells, classify, has_leading_zero
+from .factorising import Factorised
 
 MOST_EXAMINED = 1000  # Distinct values, to judge a column by.
 USUAL_SHARE = 0.8
@@ -44,7 +46,7 @@ def without_blanks(cells: Cells) -> Cells:
     kept = [k for k, value in enumerate(values) if not isinstance(value, str) or value.strip()]
     if cells.codes is None or len(kept) == len(values):
         return cells
-    return cells._replace(values=cells.values[kept], codes=select(values, cells.codes, kept)[1])
+    return cells._replace(values=cells.values[kept], codes=Factorised(values, cells.codes).select(kept).codes)
 
 
 def read_dates(cells: Cells) -> Cells:
@@ -58,7 +60,8 @@ def read_dates(cells: Cells) -> Cells:
         if matches and not any(match["zone"] for match in matches):
             return Cells(DATES, np.array([match[0] for match in matches], "M8"), filled.codes)
         if all(match["zone"] for match in matches) and filled.codes is not None:
-            return classify([datetime.datetime.fromisoformat(match[0]) for match in matches], filled.codes)
+            instants: list[Hashable] = [datetime.datetime.fromisoformat(match[0]) for match in matches]
+            return classify(Factorised(instants, filled.codes))
     except ValueError:  # Such as a 13th month.
         pass
     return cells

@@ -1,6 +1,6 @@
 """The `features` argument of permutation importance: columns, or sets of them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -8,9 +8,9 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Int32s, Ints
 
-from ..inputs.features import Schema, name_features
+from ..inputs.features import Schema
 
-Feature = int | str
+Feature = Hashable
 Features = Feature | Iterable[Feature | Iterable[Feature]] | Mapping[Any, Feature | Iterable[Feature]] | None
 
 
@@ -43,12 +43,12 @@ class FeatureSets(NamedTuple):
 
 
 def read_feature_sets(features: Features, schema: Schema) -> FeatureSets:
-    columns = name_features(schema)
+    columns = schema.list_names()
     if features is None:
         return FeatureSets(columns, np.arange(len(columns)), np.ones(len(columns), np.int64))
     find = partial(schema.find_feature, "features")
-    entries = features.values() if isinstance(features, Mapping) else _listed(features)
-    sets = [list(dict.fromkeys(map(find, _listed(entry)))) for entry in entries]
+    entries = features.values() if isinstance(features, Mapping) else schema.list_references(features)
+    sets = [list(dict.fromkeys(map(find, schema.list_references(entry)))) for entry in entries]
     if not (sets and all(sets)):
         raise ValueError("features must not be empty, or hold an empty set of columns")
     names = (
@@ -57,10 +57,3 @@ def read_feature_sets(features: Features, schema: Schema) -> FeatureSets:
         else (" + ".join(columns[k] for k in own) for own in sets)
     )
     return FeatureSets(tuple(names), np.concatenate(sets), np.array(list(map(len, sets))))
-
-
-def _listed(value: Any) -> list[Any]:
-    """One column stands for a list of one."""
-    if isinstance(value, set | frozenset):
-        return sorted(value, key=repr)
-    return [value] if isinstance(value, str | bytes) or not np.iterable(value) else list(value)

@@ -47,7 +47,7 @@ def _foreign_axis(table: ForeignTable, settings: GridSettings, feature: int) -> 
     cells = table.take(None, np.array([feature]))
     schema, own = Schema.learn(cells)
     column, numbers = schema.columns.get(0, NUMERIC), column_of(own, 0)
-    name = feature if table.names is None else table.names[feature]
+    name = table.header.name_of(feature)
     axis = settings.make_axis(feature, name, column, numbers)
     distinct, rows = np.unique(numbers, return_index=True)
     places = distinct.searchsorted(axis.points).clip(max=len(distinct) - 1)

@@ -34,8 +34,7 @@ class GridSettings(NamedTuple):
     def read(
         cls, schema: Schema, features: Any, resolution: Any, percentiles: Any, custom_values: Any
     ) -> "GridSettings":
-        listed = [features] if isinstance(features, str) or not np.iterable(features) else list(features)
-        chosen = [schema.find_feature("features", feature) for feature in listed]
+        chosen = [schema.find_feature("features", feature) for feature in schema.list_references(features)]
         if len(chosen) not in (1, 2) or len(set(chosen)) < len(chosen):
             raise ValueError(
                 f"features must be one feature or two different ones, got {features!r}. For a curve of each of "

@@ -16,7 +16,7 @@ from fastbag_kernels.trees.table import Table
 from ..ensembles.chunks import CHUNK_CELLS
 from ..ensembles.state import ModelState
 from ..inputs.decoding import count_categories
-from ..inputs.features import NUMERIC, Schema, column_of, name_features
+from ..inputs.features import NUMERIC, Schema, column_of
 from ..inputs.parameters import check_choice
 from ..inputs.rows import check_sample_weight
 from ..parallel.launch import count_workers, launch
@@ -90,7 +90,7 @@ def partial_dependence(
     hard: bool,
     n_jobs: int | None,
 ) -> PartialDependence:
-    members, names, outputs = state.kept_members(), name_features(state.schema), name_outputs(state)
+    members, names, outputs = state.kept_members(), state.schema.list_names(), name_outputs(state)
     by_row = check_choice("kind", kind, ("average", "individual", "both")) != "average"
     weights = check_sample_weight(sample_weight, table.n_rows)
     weights = np.ones(table.n_rows) if weights is None else weights / weights.max()

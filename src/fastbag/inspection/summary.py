@@ -6,7 +6,8 @@ from html import escape
 import numpy as np
 
 from ..ensembles.state import EnsembleState, ModelState
-from ..inputs.features import name_features
+from ..metrics.choosing import named_metric
+from ..metrics.options import MetricOptions
 from ..trees.fitted import FittedTrees
 from .outputs import name_outputs
 from .structure import impurity_importances
@@ -19,8 +20,8 @@ NO_MATHEMATICS = "tex2jax_ignore mathjax_ignore"
 LEFT = 'style="text-align:left"'
 
 
-def summarise(title: str, state: ModelState | None, has_own_score: bool) -> str:
-    facts = [("State", "not fitted")] if state is None else list(_list_facts(state, has_own_score))
+def summarise(title: str, state: ModelState | None, oob_score: object) -> str:
+    facts = [("State", "not fitted")] if state is None else list(_list_facts(state, oob_score))
     rows = [f"<tr><th {LEFT}>{name}</th><td {LEFT} colspan=2>{text}</td></tr>" for name, text in facts]
     if state is not None and isinstance(state.members, FittedTrees) and len(state.members):
         rows += _list_leading_features(state)
@@ -36,7 +37,7 @@ def _count(number: int, one: str, many: str = "") -> str:
     return f"{number:,} {one if number == 1 else many or one + 's'}"
 
 
-def _list_facts(state: ModelState, has_own_score: bool) -> Iterator[tuple[str, str]]:
+def _list_facts(state: ModelState, oob_score: object) -> Iterator[tuple[str, str]]:
     """Pairs of HTML."""
     ensemble = state if isinstance(state, EnsembleState) else None
     sizes = [_count(state.schema.n_features, "feature")]
@@ -56,12 +57,19 @@ def _list_facts(state: ModelState, has_own_score: bool) -> Iterator[tuple[str, s
         members = f"{ensemble.n_members:,} × {_as_text(type(ensemble.estimator).__name__)}"
         yield "Size", members + ", not kept" * (not len(state.members))
     if ensemble is not None and ensemble.out_of_bag is not None:
-        score = "score" if has_own_score else "R²" if state.classes is None else "accuracy"
-        yield f"Out-of-bag {score}", f"{ensemble.out_of_bag.score:.4g}"
+        yield f"Out-of-bag {_as_text(_name_score(state, oob_score))}", f"{ensemble.out_of_bag.score:.4g}"
+
+
+def _name_score(state: ModelState, oob_score: object) -> str:
+    if oob_score in (True, False):
+        return "R²" if state.classes is None else "accuracy"
+    if not isinstance(oob_score, str | MetricOptions) or (metric := named_metric(oob_score)) is None:
+        return "score"
+    return (metric.naming_positive(state.classes) if isinstance(state.classes, np.ndarray) else metric).title
 
 
 def _list_leading_features(state: ModelState) -> list[str]:
-    shares, names = impurity_importances(state), name_features(state.schema)
+    shares, names = impurity_importances(state), state.schema.list_names()
     leading = [feature for feature in np.argsort(-shares, kind="stable")[:MOST_LISTED] if shares[feature] > 0]
     rows = [f"<tr><th {LEFT} colspan=3>Leading features, by their share of the fall in impurity</th></tr>"]
     for feature in leading:

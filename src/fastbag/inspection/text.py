@@ -9,8 +9,9 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Ints
 
 from ..ensembles.state import ModelState
+from ..inputs.categories import write_category
 from ..inputs.cells import DATES, DURATIONS, INSTANTS, NUMBERS, TIMES
-from ..inputs.columns import Column, write_category
+from ..inputs.columns import Column
 from ..inputs.features import NUMERIC
 from ..inputs.parameters import check_flag, check_integer
 from ..inputs.targets import list_classes
@@ -27,7 +28,8 @@ class Wording:
         self, state: ModelState, feature_names: Sequence[str] | None, class_names: Sequence[str] | None
     ) -> None:
         self.tree, self.schema = describe_tree(state, 0), state.schema
-        self.names = _chosen("feature_names", feature_names, self.schema.n_features) or self.schema.names
+        own_names = self.schema.list_names() if self.schema.is_labelled else None
+        self.names = _chosen("feature_names", feature_names, self.schema.n_features) or own_names
         self.classes: list[Any] = [] if state.classes is None else list_classes(state.classes)
         if class_names is not None:
             if len(self.classes) != 1:

@@ -2,21 +2,21 @@
 
 import textwrap
 from collections.abc import Hashable
-from dataclasses import replace
 
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Floats, Ints
 
 from ..docstrings import entries
+from ..inputs.categories import plain_label
 from ..inputs.parameters import check_choice, check_real
 from ..inputs.rows import read_only
 from ..inputs.targets import likeliest, list_classes, split_shares
 from ..inputs.training import Training
 from .custom import custom_metric
-from .labels import choose_positive
+from .labels import are_flags
 from .losses import PREDICTIONS, PROBABILITIES, RANKS, LossArgument, Metric
-from .options import AVERAGES, MetricOptions, plain_label
+from .options import AVERAGES, MetricOptions
 from .registry import BY_NAME, METRICS
 from .scorers import read_scorer
 from .targets import Targets
@@ -34,12 +34,13 @@ LOSS = entries(f"""
     loss : str, metric or callable, optional
         What to measure the predictions by.
 {textwrap.indent(textwrap.fill(_NAMES, 100, break_on_hyphens=False), " " * 8)}
-        Of two classes, the greater label is the positive one. `metric` gives a name other options. A function of
+        Of two classes, the positive one is the greater number, or the higher level of an ordered type. For text,
+        precision, recall, specificity and F1 need the ``pos_label`` that `metric` gives a name. A function of
         ``(y_true, y_pred)`` may return a loss for each row, or one score for them all. scikit-learn's metrics and
         scorers work too. They get the predictions that they ask for, and keep their own positive class.
     response : {{"predict", "predict_proba"}}, default="predict"
-        What your own ``loss`` function gets as ``y_pred``. Of two classes' probabilities, it gets that of the
-        positive class.
+        What your own ``loss`` function gets as ``y_pred``. Of two classes' probabilities, it gets the second
+        column, as in scikit-learn.
     """)
 
 
@@ -56,7 +57,7 @@ def metric(
         The name of a metric, such as "recall", "f1" or "auc".
     pos_label : hashable, optional
         The positive class. All the others are negative, and a score is that of this class. By default, it is the
-        greater of two labels.
+        greater of two labels, in their type's order if it has one. Metrics on labels need it for other text.
     average : {"macro", "weighted", "micro"}, optional
         How to combine the figures of all the classes, for "precision", "recall", "specificity", "f1", "auc" and
         "average_precision". "macro" is their plain mean, and "weighted" weighs each class by its rows. "micro"
@@ -138,6 +139,11 @@ def name_as_given(loss: LossArgument) -> str | None:
 
 def read_metric(loss: LossArgument, response: str, targets: Targets, argument: str = "loss") -> Metric:
     """By default, the squared error or the error rate."""
+    metric = _read_metric(loss, response, targets, argument)
+    return metric if targets.classes is None else metric.naming_positive(targets.classes)
+
+
+def _read_metric(loss: LossArgument, response: str, targets: Targets, argument: str) -> Metric:
     classifies = targets.classes is not None
     is_soft = check_choice("response", response, ("predict", "predict_proba")) == "predict_proba"
     if is_soft and not (classifies and callable(loss)):
@@ -162,17 +168,17 @@ def read_metric(loss: LossArgument, response: str, targets: Targets, argument: s
     # What scikit-learn's scores of a ranking do with more classes depends on their defaults.
     if same.responses == RANKS and same.is_binary and len(classes) > 2:
         return custom_metric(scorer, targets)
-    if len(classes) == 2 and scorer.takes_one_as_positive:
-        return replace(same, pos_label=plain_label(choose_positive(classes, prefers_one=True)))
-    return same
+    if len(classes) != 2 or not same.is_binary or same.is_symmetric or are_flags(classes):
+        return same
+    return same if same.pos_label is not None else same.with_positive(scorer.find_own_positive(classes))
 
 
 def choose_metric(loss: LossArgument, response: str, training: Training, argument: str = "loss") -> Metric:
     """The metric by which features and numbers of members are chosen out of bag."""
-    targets = _split_targets(training, np.arange(training.table.n_rows))[0]
-    return read_metric(
-        default_loss(training.classes is not None) if loss is None else loss, response, targets, argument
-    )
+    first, *others = _split_targets(training, np.arange(training.table.n_rows))
+    loss = default_loss(training.classes is not None) if loss is None else loss
+    read = _read_metric if others else read_metric  # Each of several targets has its own positive class.
+    return read(loss, response, first, argument)
 
 
 def score_rows(metric: Metric, training: Training, rows: Ints, outputs: Floats) -> float:

@@ -171,6 +171,7 @@ class ClassScore(ConfusionScore):
     formula: Callable[[Confusion], tuple[Array, Array]]
     _: KW_ONLY
     is_binary: bool = True
+    needs_order: bool = True
     takes_average: bool = True
     zero_division: float = math.nan  # The value of 0 / 0.
 

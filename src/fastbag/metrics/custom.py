@@ -49,10 +49,10 @@ def custom_metric(scorer: Scorer, targets: Targets) -> Metric:
     """Perfect predictions show whether it gives one number or one a row, and shuffled ones which way is better."""
     scorer = scorer.for_classes(classes := targets.classes)
     name, function = scorer.name, partial(scorer.function, **scorer.keywords)
-    is_first = classes is not None and scorer.keywords.get("pos_label") == classes[0]
-    pos_label = scorer.keywords["pos_label"] if is_first else None
     shared: dict[str, Any] = {"for_classes": classes is not None, "responses": scorer.responses}
-    metric: Metric = _CustomScore(name, name, function, pos_label=pos_label, is_custom=True, **shared)
+    if classes is not None and len(classes) == 2:  # It cannot see the order of y's type, so that has no say.
+        shared["pos_label"] = scorer.keywords.get("pos_label", classes[1])
+    metric: Metric = _CustomScore(name, name, function, is_custom=True, **shared)
     y, right = metric.read_outputs(targets, targets.as_outputs())
     try:
         with np.errstate(all="ignore"):

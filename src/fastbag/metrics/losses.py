@@ -6,20 +6,29 @@ learner give it `Targets` and outputs, which have a column for each class or one
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import KW_ONLY, dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 
-from fastbag_kernels.compiler.dtypes import Array, Floats
+from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 from fastbag_kernels.drivers.errors import LossesJob, write_losses
 
-from ..inputs.labels import encode_labels
+from ..inputs.categories import locate_labels
+from ..inputs.labels import encode_classes, list_labels
 from ..inputs.rows import read_only
 from ..parallel.launch import launch
 from . import no_information
-from .labels import POSITIVE, check_labels, check_probabilities, flag_positive_class
+from .labels import (
+    POSITIVE,
+    are_flags,
+    check_labels,
+    check_probabilities,
+    choose_positive,
+    flag_positive_class,
+    join_labels,
+)
 from .options import MetricOptions
 from .targets import Targets
 
@@ -42,6 +51,10 @@ class Metric:
     for_classes: bool = True
     responses: tuple[str, ...] = PREDICTIONS
     is_binary: bool = False  # Whether it takes each class as positive or not, however many there are.
+    is_symmetric: bool = (
+        False  # Whether it stays the same if two classes trade places, along with their scores.
+    )
+    needs_order: bool = False  # Whether the alphabet may not choose its positive class.
     takes_average: bool = False
     is_custom: bool = False  # Whether its formula is the user's, and so takes the labels themselves.
     is_maximised: bool = False
@@ -53,9 +66,12 @@ class Metric:
     counts_mistakes: bool = False  # Whether its `error` is the share of rows that are wrong.
     ignores_prevalence: bool = False  # Whether it stays the same as the classes' shares change.
     undefined: str | None = None  # When it is NaN, as the end of a sentence.
-    pos_label: Any = None
+    pos_label: Hashable = None
     average: str | None = None
     threshold: float | None = None
+    columns: tuple[Hashable, ...] | None = (
+        None  # The class of each column of scores, if y_true may lack some.
+    )
 
     @property
     def response(self) -> str:
@@ -111,9 +127,36 @@ class Metric:
             aliases=tuple(alias + options.suffix for alias in self.aliases),
             responses=PROBABILITIES if "threshold" in given else self.responses,
             is_binary=given.keys() != {"average"},
+            is_symmetric=False,
             closed_form=None,
             ignores_prevalence=self.ignores_prevalence and options.average in (None, "macro"),
             **given,
+        )
+
+    def find_positive(self, classes: Array) -> Hashable:
+        """The class that it takes as positive. None if it has no such class, or if `classes` cannot tell."""
+        if self.pos_label is not None or len(classes) != 2:
+            return self.pos_label
+        if not (self.is_binary or self.is_soft):
+            return None
+        return choose_positive(self.name, classes, self.needs_order)
+
+    def naming_positive(self, classes: Array) -> "Metric":
+        """With the positive class in its name and title, if that bears on a learner's figure and is not 1."""
+        if self.pos_label is not None or self.is_symmetric or not self.is_binary or are_flags(classes):
+            return self
+        return self.with_positive(self.find_positive(classes))
+
+    def with_positive(self, label: Hashable) -> "Metric":
+        """It still answers to the names that it had."""
+        if label is None:
+            return self
+        named = replace(self, pos_label=label)
+        return replace(
+            named,
+            name=self.name.removesuffix(self.suffix) + named.suffix,
+            title=f"{self.title.removesuffix(self.suffix).rstrip()} {named.suffix}".rstrip(),
+            aliases=(self.name, *self.aliases),
         )
 
     def read_arrays(self, y: Array, predicted: Array) -> tuple[Array, Array]:
@@ -124,26 +167,44 @@ class Metric:
             return self._read_labels(y, predicted)
         if self.responses == PROBABILITIES and self.threshold is None:
             check_probabilities(self.name, predicted)
-        classes, codes = encode_labels("y_true", y, len(y))
-        is_two_by_default = len(predicted) == 2 and len(classes) == 1 and self.pos_label is None
-        if predicted.ndim > 1 and len(predicted) != len(classes) and not is_two_by_default:
-            found = f"y_true has {len(classes)} classes, and y_score has {len(predicted)} columns"
-            raise ValueError(f'"{self.name}" needs a column of y_score for each class, but {found}')
+        classes, codes = encode_classes("y_true", y, len(y))
         if predicted.ndim > 1 and len(predicted) > 2 and not self.is_binary:
-            return codes, predicted.T
+            return self._locate_columns(classes, len(predicted))[codes], predicted.T
         remedy = (
             ". The data must be (y_true, y_score), in that order, with a column of y_score for each class"
         )
-        is_positive = self._flag_positive_class(classes, remedy)
         if predicted.ndim > 1:
-            predicted = predicted[POSITIVE if is_two_by_default else is_positive.argmax()]
-        return is_positive[codes], self._cut(predicted)
+            predicted = predicted[self._find_positive_column(classes, len(predicted), remedy)]
+        return self._flag_positive_class(classes, remedy)[codes], self._cut(predicted)
+
+    def _locate_columns(self, classes: Array, n_columns: int) -> Ints:
+        """The column of scores that each class has."""
+        if self.columns is not None:
+            return np.array(locate_labels(list_labels(classes), self.columns))
+        if n_columns != len(classes):
+            raise ValueError(
+                f'"{self.name}" needs a column of y_score for each class, but y_true has {len(classes)} classes, and '
+                f"y_score has {n_columns} columns. If y_true lacks some, pass a frame with the classes as its columns"
+            )
+        return np.arange(n_columns)
+
+    def _find_positive_column(self, classes: Array, n_columns: int, remedy: str) -> int:
+        if self.columns is None and self.pos_label is None and (len(classes), n_columns) == (1, 2):
+            return POSITIVE
+        columns = self._locate_columns(classes, n_columns)
+        is_positive = self._flag_positive_class(classes, remedy)
+        if is_positive.any():
+            return int(columns[is_positive.argmax()])
+        (column,) = locate_labels([1 if self.pos_label is None else self.pos_label], self.columns or ())
+        if column < 0:
+            raise ValueError(f'"{self.name}" needs two classes, got only {list_labels(classes)[0]!r}')
+        return column
 
     def _read_labels(self, y: Array, predicted: Array) -> tuple[Array, Array]:
         check_labels(self.name, y, predicted)
-        if self.counts_mistakes and not self.is_binary:
+        if self.counts_mistakes and not self.is_binary and y.dtype.kind not in "OUT":
             return y, predicted
-        classes, codes = encode_labels("y_true", np.concatenate([y, predicted]), 2 * len(y))
+        classes, codes = encode_classes("y_true", join_labels([y, predicted]), 2 * len(y))
         labels = self._flag_positive_class(classes)[codes] if self.is_binary else codes
         return labels[: len(y)], labels[len(y) :]
 
@@ -169,7 +230,7 @@ class Metric:
             choice = "pos_label or average" if self.takes_average and self.threshold is None else "pos_label"
             owner = f"fastbag.{self.name}" if self.name.endswith("_curve") else "fastbag.metric"
             remedy += f". For more than two, give {owner} a {choice}"
-        return flag_positive_class(self.name, classes, self.pos_label, remedy)
+        return flag_positive_class(self.name, classes, self.find_positive(classes), remedy)
 
     def _labels_for(self, classes: Array) -> Array:
         """What stands for each class in the formula's arguments."""

@@ -1,22 +1,16 @@
 """A built-in metric's name with its options, as plain data that can be a model's parameter."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 AVERAGES = "macro", "weighted", "micro"
-
-
-def plain_label(label: Any) -> Any:
-    """Python's own form of one of NumPy's scalars, which prints as the user would write it."""
-    return label.item() if isinstance(label, np.number | np.bool_ | np.str_) else label
 
 
 @dataclass(frozen=True, repr=False)
 class MetricOptions:
     name: str
-    pos_label: Any = None
+    pos_label: Hashable = None
     average: str | None = None
     threshold: float | None = None
 

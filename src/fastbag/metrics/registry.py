@@ -163,6 +163,7 @@ METRICS: tuple[Metric, ...] = (
         "AUC",
         aliases=("roc_auc",),
         sklearn_name="roc_auc_score",
+        is_symmetric=True,
         ignores_prevalence=True,
         undefined=_ONE_CLASS,
     ),
@@ -177,6 +178,7 @@ METRICS: tuple[Metric, ...] = (
         "calibration_slope",
         "calibration slope",
         is_slope=True,
+        is_symmetric=True,
         undefined="the probabilities are constant or split the classes perfectly (separation), or a class has no rows",
     ),
     Calibration(

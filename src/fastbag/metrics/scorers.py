@@ -1,17 +1,19 @@
 """What scikit-learn's metric functions and scorers say of themselves, without importing scikit-learn."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 from fastbag_kernels.compiler.dtypes import Array
 
+from ..inputs.categories import plain_label
+from ..inputs.labels import list_labels
 from ..inputs.signatures import read_parameters
 from .confusion import ClassScore
 from .labels import choose_positive
 from .losses import PREDICTIONS, PROBABILITIES, RANKS, Metric
-from .options import AVERAGES, MetricOptions, plain_label
+from .options import AVERAGES, MetricOptions
 from .registry import BY_SKLEARN_NAME
 
 # By the name of a metric's second argument.
@@ -38,12 +40,14 @@ class Scorer(NamedTuple):
     def is_scikit_learns(self) -> bool:
         return is_scikit_learns(self.function)
 
-    @property
-    def takes_one_as_positive(self) -> bool:
-        """Whether it would by default, although the other label were greater."""
-        parameter = read_parameters(self.function).get("pos_label")
-        has_default = "pos_label" not in self.keywords and parameter is not None and parameter.default == 1
-        return has_default and not self.averages_labels
+    def find_own_positive(self, classes: Array) -> Hashable:
+        """The one of two sorted classes that one of scikit-learn's functions takes. None if it would ask."""
+        if "pos_label" in self.keywords:
+            return self.keywords["pos_label"]
+        labels, parameter = list_labels(classes), read_parameters(self.function).get("pos_label")
+        if parameter is None or self.averages_labels:
+            return plain_label(labels[1])
+        return plain_label(labels[labels.index(1)]) if parameter.default == 1 and 1 in labels else None
 
     @property
     def averages_labels(self) -> bool:
@@ -77,11 +81,14 @@ class Scorer(NamedTuple):
         """scikit-learn's metrics are told the classes, which a resample may lack, and which is positive."""
         if classes is None or not self.is_scikit_learns:
             return self
-        arguments, defaults = _arguments(self.function), {}
+        arguments = _arguments(self.function)
+        defaults: dict[str, object] = {}
         if "labels" in arguments and self.responses != PREDICTIONS:
             defaults["labels"] = classes
         if "pos_label" in arguments and len(classes) == 2 and not self.averages_labels:
-            defaults["pos_label"] = choose_positive(classes, self.takes_one_as_positive)
+            if (positive := self.find_own_positive(classes)) is None:
+                positive = choose_positive(self.name, classes, needs_order=self.responses == PREDICTIONS)
+            defaults["pos_label"] = positive
         return self._replace(keywords=defaults | self.keywords)
 
 

@@ -9,9 +9,11 @@ from numpy.typing import ArrayLike
 
 from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 
-from ..inputs.labels import encode_labels
+from ..inputs.categories import locate_labels
+from ..inputs.labels import encode_classes, list_labels
 from ..inputs.rows import as_floats, check_finite, check_length, check_weights, read_only
 from ..inputs.training import Training, require_one_target
+from .labels import join_labels
 
 
 @dataclass(frozen=True)
@@ -38,13 +40,13 @@ class Targets:
             check_length(name, values, n_rows)
             check_finite(name, values)
             return cls(read_only(values), None, weights)
-        labels, codes = encode_labels(name, y, n_rows)
-        places = {label: place for place, label in enumerate(classes.tolist())}
-        if not any(label in places for label in labels.tolist()):
+        labels, codes = encode_classes(name, y, n_rows)
+        positions = np.array(locate_labels(list_labels(labels), list_labels(classes)))
+        if (is_unseen := positions < 0).all():
             raise ValueError(f"{name} has none of the classes that the model was fitted on")
-        positions = np.array([places.setdefault(label, len(places)) for label in labels.tolist()])
-        unseen = labels[positions >= len(classes)]
-        classes = np.concatenate([classes, unseen]) if len(unseen) else classes
+        if is_unseen.any():
+            positions[is_unseen] = len(classes) + np.arange(is_unseen.sum())
+            classes = join_labels([classes, labels[is_unseen]])
         return cls(read_only(positions[codes].astype(float)), classes, weights)
 
     def __len__(self) -> int:

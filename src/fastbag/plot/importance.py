@@ -5,7 +5,7 @@ from typing import Any
 from ..docstrings import documented
 from ..inputs.parameters import check_integer
 from ..inspection.permutation import PermutationImportance
-from .axes import AXES, MOST_DOTS, axes_or_new, draw_dots, expect
+from .axes import AXES, MOST_DOTS, axes_or_new, draw_dots, expect, literal
 
 
 @documented(AXES)
@@ -49,5 +49,5 @@ def permutation_importance(
     means, reaches = result.importances_mean[shown], 2 * result.standard_error[shown]
     draw_dots(ax, [result.feature_names[k] for k in shown], means, reaches, (means > reaches).tolist())
     ax.axvline(0, color="black", linewidth=1)
-    ax.set_xlabel(f"{result._change} in out-of-bag {result.loss} (bars: two standard errors)")
+    ax.set_xlabel(literal(f"{result._change} in out-of-bag {result.loss} (bars: two standard errors)"))
     return ax

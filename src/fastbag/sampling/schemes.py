@@ -16,6 +16,7 @@ from fastbag_kernels.sampling.sampler import Sampler
 from fastbag_kernels.sampling.subsample import SubsampleSampler, SuccessiveSampler, room_for
 
 from ..docstrings import documented, entries
+from ..inputs.categories import locate_labels
 from ..inputs.labels import list_labels
 from ..inputs.parameters import (
     MAX_DRAWS,
@@ -161,9 +162,10 @@ class Balanced(Multinomial):
         if not isinstance(self.size, Mapping):
             return self
         labels = list_labels(units.stratum_labels)
-        if unlisted := [label for label in labels if label not in self.size]:
-            raise ValueError(f"Balanced's size has no entry for the stratum {unlisted[0]!r}")
-        return Balanced({code: int(self.size[label]) for code, label in enumerate(labels)})
+        places, sizes = locate_labels(labels, list(self.size)), list(self.size.values())
+        if -1 in places:
+            raise ValueError(f"Balanced's size has no entry for the stratum {labels[places.index(-1)]!r}")
+        return Balanced({code: int(sizes[place]) for code, place in enumerate(places)})
 
     def _sizes(self, units: Units) -> Ints:
         if isinstance(self.size, Mapping):

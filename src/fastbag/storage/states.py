@@ -56,7 +56,7 @@ def members_to_fields(members: Any, schema: Any) -> dict[str, Any]:
     learners = [_named(FOREIGN_MEMBER, member) for member in members.members]
     return {
         "members": {"n_outputs": members.n_outputs, "learners": learners},
-        "schema": {"n_features": schema.n_features, "names": schema.names},
+        "schema": {"n_features": schema.n_features, "names": schema.names, "labels": schema.labels},
     }
 
 
@@ -66,7 +66,8 @@ def state_from_fields(fields: dict[str, Any]) -> ModelState:
     if "learners" in members:
         learners = tuple(_made(Member, FOREIGN_MEMBER, each) for each in members["learners"])
         fields["members"] = FittedEstimators(learners, members["n_outputs"])
-        fields["schema"] = _made(ForeignSchema, ("n_features", "names"), fields["schema"])
+        header = fields["schema"]
+        fields["schema"] = ForeignSchema(header["n_features"], header["names"], labels=header.get("labels"))
     else:
         fields["members"] = trees_from_fields(members)
     if "design" not in fields:

@@ -19,6 +19,7 @@ from fastbag_kernels.compiler.dtypes import Array
 
 from ..ensembles.bags import design_arguments
 from ..inputs.features import Schema
+from ..inputs.labels import levels_of, with_levels, without_levels
 from ..inputs.parameters import check_integer
 from ..metrics.options import MetricOptions
 from ..sampling.design import Design
@@ -125,6 +126,8 @@ class Encoder:
         return self.other(self, value)
 
     def _encode_array(self, value: Any, depth: int) -> Any:
+        if isinstance(value, np.ndarray) and (levels := levels_of(value)) is not None:
+            return {"ordered": self.encode([without_levels(value), list(levels)], depth)}
         if value.dtype.kind == "O" and value.ndim == 1:
             return {"objects": self.encode(value.tolist(), depth)}
         if value.dtype.kind == "T" and value.ndim == 1 and not self.is_exact:
@@ -169,6 +172,7 @@ _CONTAINERS: dict[str, Callable[[Any], Any]] = {
     "interval": lambda parts: _pandas().Interval(*map(_as_pandas_time, parts)),
     "period": lambda parts: _pandas().Period(ordinal=parts[0], freq=parts[1]),
     "grove": dict,  # Format 1 wrapped the fields of its trees in this.
+    "ordered": lambda parts: with_levels(*parts),
     "objects": lambda items: np.fromiter(items, object, len(items)),
     "strings": lambda items: np.array(items, np.dtypes.StringDType()),
 }

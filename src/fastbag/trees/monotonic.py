@@ -6,14 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..inputs.parameters import check_integer, is_integer
+from ..inputs.labels import find_positive
 from ..inputs.training import Training
 
 MonotonicConstraints = ArrayLike | Mapping[str, int] | Mapping[int, int] | None
 
 
 def read_directions(given: Any, training: Training) -> tuple[int, ...] | None:
-    """1, -1 or 0 for each feature, or None if there is nothing to constrain."""
+    """1, -1 or 0 for each feature, or None if there is nothing to constrain.
+
+    The user constrains the probability of the positive class, and the kernels that of the second.
+    """
     if given is None:
         return None
     schema = training.schema
@@ -26,7 +29,7 @@ def read_directions(given: Any, training: Training) -> tuple[int, ...] | None:
     if hasattr(given, "items"):  # A dict, or a pandas Series.
         directions = [0] * schema.n_features
         for key, direction in given.items():
-            directions[_position(key, schema.names, schema.n_features)] = direction
+            directions[schema.find_feature("monotonic_cst", key)] = direction
     elif np.ndim(given) != 1 or len(given) != schema.n_features:
         raise ValueError(
             f"monotonic_cst must be a dict, or have one entry for each of the {schema.n_features} features, "
@@ -43,25 +46,8 @@ def read_directions(given: Any, training: Training) -> tuple[int, ...] | None:
                 f"monotonic_cst cannot constrain feature {name!r}, whose categories have no order. Give it an "
                 "ordered type"
             )
-    has_one_class = training.classes is not None and len(training.classes) == 1
-    return tuple(map(int, directions)) if any(directions) and not has_one_class else None
-
-
-def refuse_ambiguous_keys(given: Any, X: Any) -> None:
-    """An integer key is a position, but a frame may also have it as the label of another column."""
-    if not hasattr(given, "items") or not (keys := {key for key, _ in given.items() if is_integer(key)}):
-        return
-    for position, label in enumerate(getattr(X, "columns", ())):
-        if is_integer(label) and label in keys and label != position:
-            raise ValueError(
-                f"monotonic_cst has {label}, which could be a position or the label of the column at position "
-                f"{position}. Give a list with an entry for each column, or give the columns text names"
-            )
-
-
-def _position(key: Any, names: tuple[str, ...] | None, n_features: int) -> int:
-    if is_integer(key):
-        return check_integer("a position in monotonic_cst", key, high=n_features - 1)
-    if names is None or key not in names:
-        raise ValueError(f"monotonic_cst has {key!r}, which is not one of the column names of X")
-    return names.index(key)
+    classes = training.sole_classes("monotonic_cst")
+    if not any(directions) or (classes is not None and len(classes) == 1):
+        return None
+    sign = 1 if classes is None or find_positive(classes) == 1 else -1
+    return tuple(sign * int(direction) for direction in directions)

@@ -100,12 +100,8 @@ def resolve_stump(
     criterion: str, feature: Any, threshold: Any, training: Training, n_features: int | None
 ) -> TreeSettings:
     schema, given = training.schema, feature
-    if isinstance(feature, str):
-        if feature not in (schema.names or ()):
-            raise ValueError(f"feature {feature!r} is not one of the column names of X")
-        feature = (schema.names or ()).index(feature)
-    elif feature is not None:
-        feature = check_integer("feature", feature, high=schema.n_features - 1)
+    if feature is not None:
+        feature = schema.find_feature("feature", feature)
     elif threshold is not None:
         if schema.n_features > 1:
             raise ValueError(f"threshold needs a feature as well, since X has {schema.n_features}")

@@ -118,7 +118,7 @@ def _list_codes(
             if k % 2 == 0 or None in thresholds:
                 yield _encode(column.name, series)
             elif series.dtype.kind in "biuf" and np.isfinite(series).all():
-                yield from (((series >= np.float64(each)).view(np.uint8), 2) for each in thresholds)
+                yield from (((series >= each).view(np.uint8), 2) for each in thresholds)
             else:
                 yield None
 

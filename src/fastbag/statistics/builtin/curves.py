@@ -26,7 +26,7 @@ MOST_POINTS = 10_000
 CURVES = entries("""
     pos_label : hashable, optional
         The positive class. All the others are negative, and a score is that of this class. By default, it is the
-        greater of two labels.
+        greater of two labels, in their type's order if it has one.
     statistic
         An object to pass as the ``statistic`` of `bootstrap` or `compare`, with the data ``(y_true, y_score)``. The
         result has an output for each point of its ``grid``.
@@ -158,7 +158,8 @@ def _as_statistic(kind: type[Curve], pos_label: Hashable, **options: Any) -> Sta
     """A curve reads its labels and scores as the AUC does."""
     reader = replace(with_options(metric("auc", pos_label=pos_label)), name=kind.name, takes_average=False)
     make_term = partial(_make_curve, reader, kind=partial(kind, **options))
-    return _CurveStatistic(kind.name, make_term, 2, n_labels=1, limits=(0, 1), metric=reader)
+    takes_ranks = kind is not Calibration
+    return _CurveStatistic(kind.name, make_term, 2, 1, (0, 1), takes_ranks=takes_ranks, metric=reader)
 
 
 def _make_curve(reader: Metric, sample: Sample, y: Array, scores: Array, *, kind: partial[Curve]) -> Curve:

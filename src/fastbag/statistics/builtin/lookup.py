@@ -35,7 +35,7 @@ _BY_NAME = {
         BuiltIn("median", partial(OrderStatistic, proportion=0.5, is_trimmed=False)),
         BuiltIn("ratio", partial(moments.of_sums, operator.truediv), 2, takes_matrices=True),
         BuiltIn("pearson", moments.correlation, 2, limits=(-1, 1), takes_matrices=True),
-        BuiltIn("spearman", Spearman, 2, limits=(-1, 1)),
+        BuiltIn("spearman", Spearman, 2, limits=(-1, 1), takes_ranks=True),
         BuiltIn("ols", LeastSquares, 2, is_regression=True),
         LogisticStatistic("logistic", logistic, 2, is_regression=True),
         *map(MetricStatistic.of, registry.BY_NAME, registry.BY_NAME.values()),
@@ -68,8 +68,7 @@ def _look_up_function(function: Any, options: CallOptions) -> Statistic:
         return statistic
     if (metric := (scorer := read_scorer(function)).built_in) is None:
         return statistic
-    name, is_one = scorer.name + metric.suffix, scorer.takes_one_as_positive
-    return MetricStatistic.of(name, metric, fallback=statistic, takes_one_as_positive=is_one)
+    return MetricStatistic.of(scorer.name + metric.suffix, metric, fallback=statistic, scorer=scorer)
 
 
 def look_up_all(

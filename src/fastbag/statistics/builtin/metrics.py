@@ -1,7 +1,7 @@
 """The registry's metrics as statistics. There is a case for each class of metric, and none for any one metric."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -14,12 +14,21 @@ from fastbag_kernels.drivers.stages import write_ranking_scores
 from fastbag_kernels.statistics.ranking import RankedClass
 from fastbag_kernels.statistics.sums import sum_the_others
 
+from ...inputs.labels import list_labels
 from ...inputs.rows import read_only
 from ...metrics.confusion import ClassScore, ConfusionScore, TableSums
-from ...metrics.labels import are_probabilities, check_overlap, choose_positive, find_classes
+from ...metrics.labels import (
+    are_flags,
+    are_probabilities,
+    check_direction,
+    check_overlap,
+    find_classes,
+    match_columns,
+)
 from ...metrics.logistic import CLIPPED, Calibration, count_clipped
-from ...metrics.losses import CompiledLoss, Loss, Metric
+from ...metrics.losses import RANKS, CompiledLoss, Loss, Metric
 from ...metrics.ranking import rank_rows, ranking_job
+from ...metrics.scorers import Scorer
 from ...metrics.scores import Determination, MeanScore, RankingScore, SumsScore
 from ...metrics.targets import Targets
 from ..data.missing import in_any_series
@@ -42,26 +51,32 @@ class MetricStatistic(BuiltIn):
     metric: Metric
     # If it stands for one of scikit-learn's functions: that function, which gets any data that the metric cannot.
     fallback: PythonStatistic | None = None
-    takes_one_as_positive: bool = False  # As some of those do, although another label is greater.
+    scorer: Scorer | None = None  # What that function says of its own positive class.
     is_for_parts: bool = False  # Whether it will be bound to arms or segments, which may lack classes.
 
     @classmethod
     def of(cls, name: str, metric: Metric, **fields: Any) -> "MetricStatistic":
         n_labels = 1 if metric.is_soft else 2 * metric.for_classes
         make_term = partial(metric_term, metric := replace(metric, name=name))
-        return cls(name, make_term, 2, n_labels, metric.limits, metric=metric, **fields)
+        fields |= {"metric": metric, "takes_ranks": metric.responses == RANKS}
+        return cls(name, make_term, 2, n_labels, metric.limits, **fields)
 
-    def _with_positive(self, label: Any) -> Self:
+    def _with_metric(self, **changes: Any) -> Self:
         assert isinstance(self.make_term, partial)
-        metric = replace(self.metric, pos_label=label)
+        metric = replace(self.metric, **changes)
         make_term = partial(self.make_term.func, metric, **self.make_term.keywords)
-        return replace(self, make_term=make_term, metric=metric, fallback=None, takes_one_as_positive=False)
+        return replace(self, make_term=make_term, metric=metric)
 
-    def _check_overlap(self, arguments: Arguments) -> None:
-        if self.n_labels == len(arguments) == 2 and not (self.is_for_parts or arguments[0][0].is_chunk):
-            y, predicted = (column.values for _, column in arguments)
-            for series in predicted.reshape(-1, len(y)) if y.ndim == 1 else ():
+    def _check_whole(self, arguments: Arguments) -> None:
+        """The checks that a segment or a chunk has too few rows for."""
+        if len(arguments) != 2 or self.is_for_parts or arguments[0][0].is_chunk:
+            return
+        y, predicted = (column.values for _, column in arguments)
+        if self.n_labels == 2 and y.ndim == 1:
+            for series in predicted.reshape(-1, len(y)):
                 check_overlap(self.name, y, series)
+        elif self.metric.is_soft and self.metric.pos_label is None and self.scorer is None:
+            check_direction(self.name, y, predicted)
 
     def is_on_labels(self, columns: list[DataColumn]) -> bool:
         """Whether all that it reads of each row is the cell of the confusion table."""
@@ -82,28 +97,46 @@ class MetricStatistic(BuiltIn):
 
     def for_parts(self, arms: Sequence[Arguments]) -> Self:
         for arm in arms:
-            self._check_overlap(arm)
-        return replace(self._settle_positive(arms), is_for_parts=True)
+            self._check_whole(arm)
+        return replace(self._for_classes(arms), is_for_parts=True)
 
-    def _settle_positive(self, arms: Sequence[Arguments]) -> Self:
-        """An arm or a segment that holds a single class must take the same one as positive as the others do."""
-        columns = [column for arm in arms for _, column in arm[: self.n_labels]]
-        if not columns or self.metric.pos_label is not None or self._falls_back([c for _, c in arms[0]]):
+    def _for_classes(self, arms: Sequence[Arguments]) -> Self:
+        """With the positive class, and the class of each column of scores, which one arm or segment may not show."""
+        first = [column for _, column in arms[0]]
+        if len(first) != 2 or self._falls_back(first) or not (self.metric.is_binary or self.metric.is_soft):
             return self
-        if not (self.metric.is_binary or self.metric.is_soft):
-            return self
-        labels = find_classes([column.values for column in columns])
-        if len(labels) != 2 or labels in ([0, 1], [-1, 1]):
-            return self
-        return self._with_positive(choose_positive(labels, self.takes_one_as_positive))
+        classes = find_classes([column.values.ravel() for arm in arms for _, column in arm[: self.n_labels]])
+        settled = self._with_metric(columns=self._name_columns(classes, *first))
+        if len(classes) != 2 or self.metric.pos_label is not None or are_flags(classes):
+            return settled
+        positive = None if self.scorer is None else self.scorer.find_own_positive(classes)
+        return settled._with_metric(
+            pos_label=self.metric.find_positive(classes) if positive is None else positive
+        )
+
+    def _name_columns(self, classes: Array, y: DataColumn, scores: DataColumn) -> tuple[Hashable, ...] | None:
+        """A frame whose columns are named after the classes is read by those names, except by scikit-learn."""
+        if not self._has_a_score_for_each_class(y, scores):
+            return None
+        named = match_columns(classes, scores.series_names) if self.scorer is None else None
+        if named is None and len(classes) == len(scores.values):
+            named = list_labels(classes)
+        return None if named is None else tuple(named)
 
     def _has_a_score_for_each_class(self, y: DataColumn, scores: DataColumn) -> bool:
         """Otherwise the columns of the scores are those of several models."""
         if not (self.metric.is_soft and y.values.ndim == 1 and scores.values.ndim == 2):
             return False
-        if are_probabilities(scores.values):
+        if self.metric.columns is not None or are_probabilities(scores.values):
             return True
         return not self.metric.is_binary and len(find_classes([y.values])) > 2
+
+    def _convert(self, columns: list[DataColumn]) -> list[Array]:
+        """A score meets a threshold in its own precision, as in NumPy."""
+        arrays, scores = super()._convert(columns), columns[-1].values
+        return (
+            [arrays[0], scores] if self.metric.threshold is not None and scores.dtype.kind == "f" else arrays
+        )
 
     def bind(self, arguments: Arguments) -> BoundTerms:
         columns = [column for _, column in arguments]
@@ -111,31 +144,18 @@ class MetricStatistic(BuiltIn):
             return self.fallback.bind(arguments)
         if len(columns) != 2:
             return super().bind(arguments)
-        self._check_overlap(arguments)
-        if self.takes_one_as_positive:
-            labels = find_classes([column.values for column in columns[: self.n_labels]])
-            if len(labels) == 2 and labels[0] == 1:
-                return self._with_positive(1).bind(arguments)
+        has_matrix = columns[0].values.ndim < columns[1].values.ndim
+        if not self.is_for_parts and (self.scorer is not None or has_matrix):
+            return self.for_parts([arguments]).bind(arguments)
+        self._check_whole(arguments)
         if not self._has_a_score_for_each_class(*columns):
             return super().bind(arguments)
         sample, (y, scores) = arguments[0][0], columns
-        scores = scores if self.fallback else _in_order_of_classes(y, scores)
         if sample.missing is not None:
             sample = sample.without(gaps := in_any_series(sample.missing))
             scores = scores._replace(values=np.where(gaps, 1 / len(scores.values), scores.values))
         term = self.make_term(sample, *self._convert([y, scores]))
         return [term], term.shape
-
-
-def _in_order_of_classes(y: DataColumn, scores: DataColumn) -> DataColumn:
-    """A frame whose columns are named after the classes is read by those names."""
-    if scores.series_names is None:
-        return scores
-    names = list(map(str, scores.series_names))
-    classes = list(map(str, find_classes([y.values])))
-    if sorted(names) != sorted(classes):
-        return scores
-    return scores._replace(values=scores.values[list(map(names.index, classes))])
 
 
 def metric_term(metric: Metric, sample: Sample, y: Array, predicted: Array) -> Term:

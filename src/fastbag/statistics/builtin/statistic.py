@@ -8,6 +8,7 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array
 
+from ...inputs.labels import as_ranks
 from ...inputs.rows import as_floats, check_finite, find_missing
 from ..data.missing import fill_gaps
 from ..data.samples import Arguments, DataColumn, Sample, broadcast_series, require_values
@@ -26,6 +27,7 @@ class BuiltIn(Statistic):
     limits: ValueRange = UNLIMITED
     skips_missing: bool = False
     takes_matrices: bool = False  # Whether one term can hold many series.
+    takes_ranks: bool = False  # Whether only the order of its numbers counts, so that ordered labels will do.
     is_regression: bool = False  # Of (X, y). It gives an intercept, unless X has a constant, and then slopes.
 
     is_built_in = True
@@ -72,7 +74,10 @@ class BuiltIn(Statistic):
         return [self.make_term(sample, *(a[k : k + step] for a in arrays)) for k in range(0, n_series, step)]
 
     def _convert(self, columns: list[DataColumn]) -> list[Array]:
-        return [c.values if k < self.n_labels else _as_numbers(c) for k, c in enumerate(columns)]
+        labels, numbers = columns[: self.n_labels], columns[self.n_labels :]
+        if self.takes_ranks:
+            numbers = [column._replace(values=as_ranks(column.values)) for column in numbers]
+        return [column.values for column in labels] + list(map(_as_numbers, numbers))
 
     def _bind_around_gaps(self, sample: Sample, columns: list[DataColumn], missing: Array) -> BoundTerms:
         """Each series shares the draws, and gives no weight to the rows that it lacks."""
