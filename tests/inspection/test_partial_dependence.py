@@ -216,3 +216,53 @@ def test_the_plot_shows_the_result():
     assert [label.get_text() for label in ax.get_xticklabels()] == ["blue", "green", "red"]
     with pytest.raises(ValueError, match="'low', 'mid', 'top'"):
         draw(result)
+
+
+def drawn(result, *arguments):
+    ax = fb.plot.partial_dependence(result, *arguments, ax=plt.Figure((2, 2)).subplots())
+    ax.figure.draw_without_rendering()
+    return ax
+
+
+def test_the_plot_shows_either_of_two_classes():
+    model = fb.RandomForestClassifier(3, random_state=0).fit(X, np.where(Y > 0, "bad", "good"))
+    result = model.partial_dependence(X, 0, kind="both", custom_values={0: [0.0, 1.0]})
+    expected = np.array([model.predict_proba(np.c_[np.full(len(X), x), X[:, 1:]])[:, 0] for x in (0, 1)])
+    ax = drawn(result, "bad")
+    assert ax.get_ylabel() == "probability of bad"
+    assert_allclose(ax.lines[-1].get_ydata(), expected.mean(axis=1))
+    assert_allclose(ax.lines[0].get_ydata(), expected[:, 0], atol=1e-15)
+    with pytest.raises(ValueError, match="'bad', 'good'"):
+        drawn(result, "fair")
+
+
+@pytest.mark.parametrize(
+    "days",
+    [
+        ["2020-01-01", "9999-12-31"],
+        ["9999-12-31"],
+        ["9999-12-30", "9999-12-31T23:59:59.999999"],
+        ["0001-01-01", "2020-01-01"],
+        ["-0044-03-15", "12000-01-01"],
+    ],
+)
+def test_the_plot_takes_the_dates_that_stand_for_never(days):
+    rows = {"until": np.array(days * 2, "M8[us]"), "x": np.arange(2.0 * len(days))}
+    model = fb.StumpRegressor().fit(rows, rows["x"])
+    ax = drawn(model.partial_dependence(rows, "until"))
+    places, (low, high) = ax.lines[0].get_xdata(), ax.get_xlim()
+    assert len(set(places)) == len(days)
+    assert low <= places.min() <= places.max() <= high + 2e-5  # A second, in days.
+    assert drawn(model.partial_dependence(rows, ["x", "until"])).get_ylabel().startswith("until")
+
+
+@pytest.mark.parametrize("resolution", [10, 1000])
+def test_a_grid_of_durations_under_a_microsecond(resolution):
+    ticks = np.arange(-100, 800)
+    rows = {"latency": ticks.astype("m8[ns]")}
+    model = fb.DecisionTreeRegressor().fit(rows, ticks)
+    result = model.partial_dependence(rows, "latency", grid_resolution=resolution, percentiles=(0, 1))
+    expected = np.rint(np.linspace(-100, 799, min(resolution, 900)))
+    assert_array_equal(result.grid_values[0], expected.astype(int).astype("m8[ns]"))
+    assert_allclose(result.average[0], expected)
+    assert drawn(result).get_xlabel() == "latency (ns)"

@@ -3,6 +3,9 @@
 The combinations that reach a node are always a product of three lists: rows, points on the grid's first axis,
 and points on its second. A split divides one of the lists and leaves the other two whole. So a row is tested
 once at each node that it can reach, whatever the size of the grid, and each point once for all the rows.
+
+For an average, neighbouring leaves that share their rows weigh them once, and those that share their points add to
+them once. Otherwise each of many leaves would go through the whole of a long list that no split had divided.
 """
 
 from typing import Any, NamedTuple
@@ -19,6 +22,7 @@ from .sides import goes_right
 
 ROWS, FIRST_AXIS, SECOND_AXIS = 0, 2, 4  # Where each list's start is among the bounds. Its stop is next.
 N_BOUNDS = 6
+UNWEIGHED = -1.0
 _WORD = 64
 
 
@@ -39,11 +43,20 @@ class Sums(NamedTuple):
     first_output: int  # Those before it are left out.
 
 
-class _LeafVotes(NamedTuple):
+@subroutine
+def _add_to_points(sums: Floats, amount: float, lists: Ints, bounds: Ints, n_first: int) -> None:
+    """`n_first` is the number of points on the first axis."""
+    for j in range(bounds[SECOND_AXIS], bounds[SECOND_AXIS + 1]):
+        start = (lists[uint64(j)] - n_first) * n_first
+        for i in range(bounds[FIRST_AXIS], bounds[FIRST_AXIS + 1]):
+            sums[uint64(start + lists[uint64(i)])] += amount
+
+
+class _RowVotes(NamedTuple):
     """Takes the place of `Totals`, to add a leaf's vote to all the combinations that reach it."""
 
     out: Sums
-    n_first: int  # The points on the first axis.
+    n_first: int
     lists: Ints
     bounds: Ints
 
@@ -51,33 +64,47 @@ class _LeafVotes(NamedTuple):
     def add(self, member: int, output: int, amount: float) -> None:
         if output < self.out.first_output:
             return
-        sums, total = self.out.sums[output - self.out.first_output], 0.0
+        sums = self.out.sums[output - self.out.first_output]
         for i in range(self.bounds[ROWS], self.bounds[ROWS + 1]):
-            row = uint64(self.lists[uint64(i)])
-            if len(self.out.weights):
-                total += self.out.weights[row]
-            else:
-                self._add_to_points(sums[row], amount)
-        if total:
-            self._add_to_points(sums[member], total * amount)
+            _add_to_points(sums[uint64(self.lists[uint64(i)])], amount, self.lists, self.bounds, self.n_first)
+
+
+class _WeightedVotes(NamedTuple):
+    """Takes the place of `Totals`, to add a leaf's vote times the weight of its rows."""
+
+    amounts: Floats
+    weight: float
 
     @subroutine
-    def _add_to_points(self, sums: Floats, amount: float) -> None:
-        lists, bounds, n_first = self.lists, self.bounds, self.n_first
-        for j in range(bounds[SECOND_AXIS], bounds[SECOND_AXIS + 1]):
-            start = (lists[uint64(j)] - n_first) * n_first
-            for i in range(bounds[FIRST_AXIS], bounds[FIRST_AXIS + 1]):
-                sums[uint64(start + lists[uint64(i)])] += amount
+    def add(self, member: int, output: int, amount: float) -> None:
+        self.amounts[uint64(output)] += self.weight * amount
 
 
 class GridWalk(NamedTuple):
     lists: Ints  # The points of both axes, and then the rows. Splits reorder each list in place.
     pending: Ints  # For each right child that is still to be visited, its bounds and then its position.
+    amounts: Floats  # By output, the votes of the latest leaves, which their points have yet to be given.
 
     @classmethod
-    def allocate(cls, grid: Grid, n_rows: int, depth: int) -> "GridWalk":
+    def allocate(cls, grid: Grid, n_rows: int, depth: int, n_outputs: int) -> "GridWalk":
         pending = scratch((depth + 1) * (N_BOUNDS + 1), np.int64)
-        return cls(scratch(sum(grid.shape) + n_rows, np.int64), pending.reshape(depth + 1, -1))
+        lists = scratch(sum(grid.shape) + n_rows, np.int64)
+        return cls(lists, pending.reshape(depth + 1, -1), scratch(n_outputs))
+
+    @subroutine
+    def _weigh_rows(self, weights: Floats, bounds: Ints) -> float:
+        total = 0.0
+        for i in range(bounds[ROWS], bounds[ROWS + 1]):
+            total += weights[uint64(self.lists[uint64(i)])]
+        return total
+
+    @subroutine
+    def _give_amounts(self, job: Any, member: int, bounds: Ints) -> None:
+        for output in range(job.out.first_output, len(self.amounts)):
+            if self.amounts[output]:
+                sums = job.out.sums[output - job.out.first_output, member]
+                _add_to_points(sums, self.amounts[output], self.lists, bounds, job.grid.shape[0])
+                self.amounts[output] = 0.0
 
     @subroutine
     def add_tree(self, job: Any, member: int, first_row: int, n_rows: int) -> None:
@@ -91,18 +118,30 @@ class GridWalk(NamedTuple):
         bounds[FIRST_AXIS], bounds[FIRST_AXIS + 1] = 0, grid.shape[0]
         bounds[SECOND_AXIS], bounds[SECOND_AXIS + 1] = grid.shape[0], n_points
         bounds[ROWS], bounds[ROWS + 1] = n_points, n_points + n_rows
-        position, n_pending = 0, 0
+        position, n_pending, weight = 0, 0, UNWEIGHED
         while True:
             node = tree.nodes[uint64(position)]
             if is_leaf(node):
-                votes = _LeafVotes(job.out, grid.shape[0], self.lists, bounds)
-                add_vote(tree, position, job.trees.leaf_kind, job.hard, votes, member)
+                if len(job.out.weights):
+                    weight = self._weigh_rows(job.out.weights, bounds) if weight == UNWEIGHED else weight
+                    weighted = _WeightedVotes(self.amounts, weight)
+                    add_vote(tree, position, job.trees.leaf_kind, job.hard, weighted, member)
+                else:
+                    by_row = _RowVotes(job.out, grid.shape[0], self.lists, bounds)
+                    add_vote(tree, position, job.trees.leaf_kind, job.hard, by_row, member)
+                following = self.pending[uint64(max(n_pending - 1, 0))]
+                if (
+                    n_pending == 0
+                    or _differ(bounds, following, FIRST_AXIS)
+                    or _differ(bounds, following, SECOND_AXIS)
+                ):
+                    self._give_amounts(job, member, bounds)
                 if n_pending == 0:
                     return
-                n_pending -= 1
+                weight = UNWEIGHED if _differ(bounds, following, ROWS) else weight
                 for k in range(N_BOUNDS):
-                    bounds[k] = self.pending[uint64(n_pending), k]
-                position = self.pending[uint64(n_pending), N_BOUNDS]
+                    bounds[k] = following[k]
+                position, n_pending = following[N_BOUNDS], n_pending - 1
                 continue
 
             feature = int64(node["feature"])
@@ -111,7 +150,9 @@ class GridWalk(NamedTuple):
             n_categories = grid.n_categories[uint64(feature)]
             if divided == ROWS:
                 middle = _partition(self.lists, start, stop, job.table, tree, position, n_categories)
+                weight = UNWEIGHED
             else:
+                self._give_amounts(job, member, bounds)
                 middle = _partition(self.lists, start, stop, grid.points, tree, position, n_categories)
             right = self.pending[uint64(n_pending)]
             for k in range(N_BOUNDS):
@@ -120,6 +161,12 @@ class GridWalk(NamedTuple):
             n_pending += (start < middle) & (middle < stop)
             bounds[uint64(divided + 1)] = middle if start < middle else stop
             position = left_child(node) + (start == middle)
+
+
+@subroutine
+def _differ(bounds: Ints, others: Ints, which: int) -> bool:
+    """Whether they have different parts of one list."""
+    return (bounds[which] != others[which]) | (bounds[which + 1] != others[which + 1])
 
 
 @subroutine

@@ -12,6 +12,8 @@ from .columns import Column
 from .features import Schema, encoded_matrix
 from .sparse import rows_of
 
+SECONDS_WITH_NANOSECONDS = 2**21  # Below this, a double tells nanoseconds apart.
+
 
 def dense_rows(table: Table | SparseTable) -> Floats:
     """A copy of a table as doubles, row by row."""
@@ -27,14 +29,20 @@ def count_categories(schema: Schema) -> Int32s:
     return np.zeros(schema.n_features, np.int32) if schema.n_categories is None else schema.n_categories
 
 
-def decode(column: Column, numbers: Floats) -> Array:
+def choose_unit(column: Column, seconds: Floats) -> str:
+    """Microseconds, unless these times have nanoseconds. Those of short durations need no origin to be kept."""
+    is_short = np.abs(seconds).max(initial=0) < SECONDS_WITH_NANOSECONDS
+    return "ns" if column.origin or (is_short and (np.rint(seconds * 1e9) % 1000).any()) else "us"
+
+
+def decode(column: Column, numbers: Floats, unit: str | None = None) -> Array:
     """The values that `column.encode` turns into `numbers`, none of which is NaN. Times with a zone are in UTC."""
     if column.categories is not None:
         labels = [write_category(each) if isinstance(each, tuple) else each for each in column.categories]
         numbers = np.array(labels, object if column.kind == LABELS else None)[numbers.astype(np.intp)]
     if column.kind in (NUMBERS, LABELS):
         return numbers
-    unit, whole = "ns" if column.origin else "us", np.floor(numbers)
+    unit, whole = unit or choose_unit(column, numbers), np.floor(numbers)
     ticks = (whole.astype(np.int64) + column.origin) * TICKS_A_SECOND[unit]
     ticks += np.rint((numbers - whole) * TICKS_A_SECOND[unit]).astype(np.int64)
     return ticks.view(f"{'M' if column.kind in (DATES, INSTANTS) else 'm'}8[{unit}]")
@@ -44,4 +52,9 @@ def write_values(values: Array) -> list[str]:
     """Decoded values as text. Times have no more digits than they need."""
     if values.dtype.kind == "M":
         return [text.replace("T", " ") for text in np.datetime_as_string(values, "auto").tolist()]
-    return list(map(str, (values.astype("m8[us]") if values.dtype.kind == "m" else values).tolist()))
+    if values.dtype.kind == "m":
+        rounded = values.astype("m8[us]")
+        if (rounded == values)[values == values].all():
+            return list(map(str, rounded.tolist()))
+        return list(map(str, values))  # Python's durations have no nanoseconds.
+    return list(map(str, values.tolist()))

@@ -9,7 +9,7 @@ from fastbag_kernels.compiler.dtypes import Array, Floats
 
 from ..inputs.cells import DATES, DURATIONS, INSTANTS, NUMBERS, TIMES, read_array
 from ..inputs.columns import Column, held_out
-from ..inputs.decoding import decode
+from ..inputs.decoding import choose_unit, decode
 from ..inputs.features import Schema
 from ..inputs.parameters import check_integer, check_real
 from ..inputs.rows import find_missing
@@ -72,7 +72,8 @@ class GridSettings(NamedTuple):
             low, high = points[[0, -1]] if is_constant else ends
             points = np.linspace(low, high, self.resolution)
             if column.kind != NUMBERS:  # Times are whole ticks.
-                return Axis(feature, column, *_read_values(column, decode(column, points)))
+                times = decode(column, points, choose_unit(column, numbers))
+                return Axis(feature, column, *_read_values(column, times))
         return Axis(feature, column, points, decode(column, points))
 
 

@@ -25,7 +25,8 @@ from .foreign_dependence import predict_on_grid
 from .grids import Axis, GridSettings
 from .outputs import name_outputs
 
-BLOCK = 2**13  # The most rows that go down a tree together.
+BLOCK = 2**13  # The rows that go down a tree together.
+ROWS_A_POINT = 16  # An average on a large grid takes more, since each block divides all the points again.
 BLOCK_CELLS = 2**19  # ICE curves take fewer, so that their sums stay in cache.
 
 
@@ -51,6 +52,8 @@ class PartialDependence:
         What each output is. A classifier has one for each class, but with two classes only the second.
     is_probability : bool
         Whether the outputs are the probabilities of classes.
+    other_class : str or None
+        With two classes, the name of the first, whose probability is one less that of the second.
 
     Examples
     --------
@@ -68,6 +71,7 @@ class PartialDependence:
     is_categorical: tuple[bool, ...]
     output_names: tuple[str, ...]
     is_probability: bool
+    other_class: str | None = None
 
     def __getitem__(self, name: str) -> Any:
         return vars(self)[name]
@@ -114,6 +118,7 @@ def partial_dependence(
         is_categorical=tuple(axis.column.categories is not None for axis in axes),
         output_names=outputs[first_output:],
         is_probability=state.classes is not None,
+        other_class=outputs[0] if first_output else None,
     )
 
 
@@ -165,10 +170,11 @@ class _TreeWalker:
         total, n_rows = np.zeros((self.n_outputs, self.n_points)), self.table.n_rows
         step = max(CHUNK_CELLS // total.size, 1)
         tree_ns = n_rows * self.step_ns + self.n_points * min(n_rows, 100)
+        size = min(max(BLOCK, ROWS_A_POINT * self.n_points), n_rows)
         for start in range(0, len(self.forest), step):
             forest = self.forest if step >= len(self.forest) else self.forest[start : start + step]
             sums = np.zeros((self.n_outputs, len(forest), self.n_points))
-            self._launch(forest, sums, weights, min(BLOCK, n_rows), len(forest), tree_ns)
+            self._launch(forest, sums, weights, size, len(forest), tree_ns)
             total += sums.sum(axis=1)
         return total / (weights.sum() * len(self.forest))
 
@@ -177,5 +183,5 @@ class _TreeWalker:
     ) -> None:
         out = Sums(sums, weights, self.first_output)
         job = partial(DependenceJob, forest._compiled, self.hard, self.table, size, self.grid, out)
-        make_walk = partial(GridWalk.allocate, self.grid, size, self.depth)
+        make_walk = partial(GridWalk.allocate, self.grid, size, self.depth, forest.n_outputs)
         launch(add_votes_on_grid, lambda: job(make_walk()), n_items, item_ns, n_jobs=self.n_jobs)
