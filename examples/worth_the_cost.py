@@ -15,8 +15,9 @@ y_later = np.where(depots == "south", y_later[::-1], y_later)  # Here the old pa
 
 grid = {"max_features": [2, 5, 10], "min_samples_leaf": [1, 10]}
 tuned = fb.tune(fb.RandomForestRegressor(), grid, X, y, random_state=0)
-report = fb.compare_baselines(tuned.best_estimator, X, y, X_later, y_later, slices=depots, random_state=0)
-print(tuned, report, tuned.best_estimator.distill(X), sep="\n")
+best = tuned.best_estimator
+report = fb.compare_baselines(best, X, y, X_later, y_later, slices=depots, loss="absolute", random_state=0)
+print(tuned, report, best.distill(X), sep="\n")
 
 figure, (left, right) = plt.subplots(1, 2, figsize=(9, 3.3), layout="constrained")
 fb.plot.tuning(tuned, ax=left)

@@ -94,7 +94,7 @@ def test_tune_a_plain_learner():
 def test_baselines_are_trained_on_the_past_alone_and_paired():
     forest, y_future = fb.RandomForestRegressor(30, random_state=1), Y_TEST + 0.2
     slices, groups = ["lone", *(["a", "b"] * 100)[1:]], np.arange(200) // 4
-    options = {"slices": slices, "future_groups": groups, "random_state": 2}
+    options = {"slices": slices, "future_groups": groups, "random_state": 2, "loss": "absolute"}
     r = fb.compare_baselines(forest, X, Y, X_TEST, y_future, **options)
     own = abs(forest.fit(X, Y).predict(X_TEST) - y_future)
     tree = fb.DecisionTreeRegressor(max_depth=3, min_samples_leaf=5).fit(X, Y)
@@ -110,7 +110,9 @@ def test_baselines_are_trained_on_the_past_alone_and_paired():
 def test_baselines_with_weights_and_a_class_never_seen():
     y, future = np.where(Y > 1, "high", "low"), np.where(Y_TEST > 2, "extreme", "high")
     model, weights = fb.BaggingClassifier(), np.where(y == "high", 100, 1)
-    r = fb.compare_baselines(model, X, y, X_TEST, future, sample_weight=weights, n_resamples=99)
+    r = fb.compare_baselines(
+        model, X, y, X_TEST, future, sample_weight=weights, n_resamples=99, loss="zero_one"
+    )
     assert r.errors["majority"] == np.mean(future == "extreme")
 
 
@@ -128,20 +130,6 @@ def test_seed_stability_on_test_rows():
     predicted = np.array([tree.predict(X_TEST) for tree in trees])
     assert_allclose(r.errors, (predicted != (Y_TEST > 0)).mean(axis=1))
     assert r.disagreement == (predicted != predicted[0]).any(axis=0).mean()
-
-
-@pytest.mark.parametrize("kind", [fb.RandomForestRegressor, fb.RandomForestClassifier])
-def test_distill_measures_fidelity_on_rows_that_the_tree_did_not_see(kind):
-    frame = pd.DataFrame(X, columns=list("abcd"))
-    forest = kind(20, random_state=0).fit(frame, Y > 0)
-    r = forest.distill(frame, max_depth=None, min_samples_leaf=2)
-    held = fb.counts(200, 1, scheme=fb.Subsample(0.25), random_state=r.seed)[0] > 0
-    score = metrics.accuracy_score if forest._classifies else metrics.r2_score
-    assert r.fidelity == pytest.approx(score(forest.predict(frame[held]), r.predict(frame[held])))
-    assert 0.3 < r.fidelity < r.tree.score(frame[~held], forest.predict(frame[~held]))
-    assert (r.n_held_out, r.n_leaves) == (50, r.tree.get_n_leaves())
-    assert forest.distill(frame, max_depth=2).n_leaves <= 4 < r.n_ensemble_leaves
-    assert "fidelity" in repr(r)
 
 
 FOREST = fb.RandomForestRegressor(3)

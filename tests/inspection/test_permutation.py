@@ -16,6 +16,11 @@ from fastbag_kernels.drivers.permutation import shuffle_out_of_bag
 from tests import specimens
 from tests.specimens import LABELS, X, Y
 
+CLASS_WEIGHTS = {
+    "forest_classes": {"low": 2, "mid": 1, "top": 1},
+    "forest_balanced": pd.Series({"low": 30, "mid": 40, "top": 30}) / pd.Series(LABELS).value_counts(),
+}
+
 
 def soft_losses(shares, classes, y, loss):
     shares, is_true = shares.reshape(-1, len(y), len(classes)), y[:, None] == classes
@@ -55,7 +60,12 @@ def naive_importances(model, X, y, weights=None, *, loss=None, sets=None):
 @pytest.mark.parametrize("name", [k for k in specimens.RECIPES if k.startswith(("forest", "bagging_"))])
 def test_it_equals_predicting_every_shuffled_row(name):
     model, arguments = specimens.fitted(name), specimens.RECIPES[name][1]
-    result, expected = model.oob_permutation_importance(*arguments[:2]), naive_importances(model, *arguments)
+    result = model.oob_permutation_importance(*arguments[:2])
+    if name in CLASS_WEIGHTS:  # Each class has its weight over all the members' out-of-bag rows together.
+        rows = pd.Series((model.inbag_counts() == 0).mean(axis=0))
+        weights = pd.Series(LABELS).map(CLASS_WEIGHTS[name]) / rows.groupby(LABELS).transform("mean")
+        arguments = *arguments[:2], weights.to_numpy() * (arguments[2] if arguments[2:] else 1)
+    expected = naive_importances(model, *arguments)
     assert_allclose(result.importances, expected, atol=1e-12)
     assert_allclose(result.importances_mean, expected.mean(axis=1), atol=1e-12)
     assert_allclose(result.standard_error, pd.DataFrame(expected).sem(axis=1), atol=1e-12)

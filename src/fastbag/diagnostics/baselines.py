@@ -10,14 +10,15 @@ from numpy.typing import ArrayLike
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
 from ..docstrings import documented
+from ..ensembles.judging import Judge
 from ..estimators.ensemble import Ensemble
-from ..estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
-from ..evaluation.problem import LEARNER, read_problem
+from ..estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor, SingleTree
+from ..evaluation.problem import LEARNER
 from ..evaluation.result import RESULT
-from ..foreign.conventions import check_learner, classifies
+from ..foreign.conventions import check_learner
 from ..foreign.fitted import voting_response
 from ..foreign.table import ForeignTable
-from ..inputs.labels import encode_labels
+from ..inputs.labels import encode_labels, list_labels
 from ..inputs.parameters import RandomState, check_level, resolve_seed
 from ..inputs.rows import check_alignment
 from ..metrics.choosing import LOSS
@@ -27,7 +28,7 @@ from ..sampling.block_length import FEWEST_TO_CHOOSE
 from ..sampling.schemes import Blocks, Scheme
 from ..statistics.calls import compare
 from ..tables import format_table
-from .fits import fit_whole, outputs_of, seeded
+from .fits import fit_whole, outputs_of, read_judged, seeded
 
 # With 5 rows, a 95% interval holds the true difference only four times in five.
 FEWEST_UNITS, FEWEST_BLOCKS = 10, 5
@@ -80,7 +81,7 @@ class BaselineComparison:
     >>> forest = fb.RandomForestRegressor(20)
     >>> result = fb.compare_baselines(forest, X[:150], y[:150], X[150:], y[150:], random_state=0)
     >>> list(result.errors)
-    ['model', 'median', 'tree']
+    ['model', 'mean', 'tree']
     """
 
     loss: str
@@ -101,10 +102,23 @@ class BaselineComparison:
         return f"{title}\n{format_table([header, *rows])}"
 
 
-def _constant(targets: Targets) -> tuple[str, Floats]:
+def _small_tree(targets: Targets, judge: Judge, n_jobs: int | None) -> SingleTree:
+    """It weighs the classes as the loss does."""
+    settings: dict[str, Any] = {"max_depth": 3, "min_samples_leaf": 5, "n_jobs": n_jobs}
+    if targets.classes is None:
+        return DecisionTreeRegressor(**settings)
+    if judge.factors is not None:
+        factors = judge.list_factors(len(targets.classes))
+        settings["class_weight"] = dict(zip(list_labels(targets.classes), factors.tolist(), strict=True))
+    return DecisionTreeClassifier(**settings)
+
+
+def _constant(targets: Targets, metric: Loss) -> tuple[str, Floats]:
     """The name and the outputs of the best guess that ignores X."""
     if targets.classes is not None:
         return "majority", targets.class_shares()
+    if metric.is_quadratic:
+        return "mean", np.array([targets.mean(targets.values)])
     order = targets.values.argsort()
     cumulative = targets.weights[order].cumsum()
     middle = [cumulative.searchsorted(cumulative[-1] / 2, side) for side in ("left", "right")]
@@ -137,9 +151,9 @@ def compare_baselines(
 ) -> BaselineComparison:
     """Find whether a model predicts later rows better than a constant and one small tree do.
 
-    All three are fitted on X and y, and tested on the same future rows. The constant is the median of y, or the
-    share of each class. The loss must be one that each row has, so scores such as AUC are refused. By default, a
-    regressor is measured by its absolute error and a classifier by its error rate.
+    All three are fitted on X and y, and tested on the same future rows. The constant is the share of each class,
+    or the mean of y under the squared error, or else its median. The loss must be one that each row has, so scores
+    such as AUC are refused. The default loss is that of `tune`. Where it weighs the classes, so do the baselines.
 
     ``groups``, ``strata``, ``draw_weight`` and ``sample_weight`` describe the training rows, and bear on the fits.
     The intervals come from `compare`, which resamples the future rows by ``scheme`` and ``future_groups``.
@@ -189,23 +203,20 @@ def compare_baselines(
     >>> forest = fb.RandomForestRegressor(20)
     >>> result = fb.compare_baselines(forest, X[:150], y[:150], X[150:], y[150:], random_state=0)
     >>> [(each.baseline, each.verdict) for each in result.contrasts]
-    [('median', 'better'), ('tree', 'better')]
+    [('mean', 'better'), ('tree', 'better')]
     """
     check_learner(estimator)
     confidence_level = check_level("confidence_level", confidence_level)
-    loss = "absolute" if loss is None and not classifies(estimator) else loss
-    _, targets, metric = read_problem(estimator, X, y, sample_weight, loss, response)
-    if not isinstance(metric, Loss):
+    targets, judge = read_judged(estimator, X, y, sample_weight, loss, response, strata, groups)
+    if not isinstance(metric := judge.metric, Loss):
         raise ValueError(f"loss must give a loss for each row. For {metric.name!r}, use fastbag.compare")
-    if tree is None:
-        kind = DecisionTreeRegressor if targets.classes is None else DecisionTreeClassifier
-        tree = kind(max_depth=3, min_samples_leaf=5, n_jobs=n_jobs)
+    tree = _small_tree(targets, judge, n_jobs) if tree is None else tree
     check_learner(tree, "tree")
     check_alignment(
         X_future, y_future=y_future, slices=slices, future_groups=future_groups, future_weight=future_weight
     )
     table, seed = ForeignTable(X_future), resolve_seed(random_state)
-    future = Targets.read("y_future", y_future, table.n_rows, targets.classes, future_weight)
+    future = judge.weigh(Targets.read("y_future", y_future, table.n_rows, targets.classes, future_weight))
     units = None if future_groups is None else encode_labels("future_groups", future_groups, len(future))[1]
     parts: list[tuple[Any, Array]] = [(None, np.arange(len(future)))]
     if slices is not None:
@@ -221,7 +232,7 @@ def compare_baselines(
         method = voting_response(hard=not metric.is_soft)
         return metric.of_rows(future, outputs_of(model, table, targets.classes, method))
 
-    name, guess = _constant(targets)
+    name, guess = _constant(judge.weigh(targets), metric)
     baselines = {name: metric.of_rows(future, np.tile(guess, (len(future), 1))), "tree": losses_of(tree)}
     own, contrasts = losses_of(estimator), []
     length = scheme.length if isinstance(scheme, Blocks) else 0

@@ -3,17 +3,22 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
 from ..docstrings import entries
+from ..ensembles.judging import Judge, weigh_classes
 from ..estimators.ensemble import Ensemble
 from ..evaluation.held_out import score_held_out
-from ..foreign.conventions import clone, configure, seed_parameters, weight_keyword
+from ..evaluation.problem import read_problem
+from ..foreign.conventions import classifies, clone, configure, seed_parameters, weight_keyword
 from ..foreign.fitted import ALL_ROWS, Member
 from ..foreign.table import ForeignTable
-from ..metrics.losses import Metric
+from ..metrics.choosing import default_loss
+from ..metrics.losses import LossArgument, Metric
 from ..metrics.targets import Targets
+from ..sampling.units import Labels
 
 TEST_ROWS = entries("""
     X_test : array-like, data frame or sparse matrix of shape (n_test_rows, n_features)
@@ -21,6 +26,27 @@ TEST_ROWS = entries("""
     y_test : array-like of shape (n_test_rows,)
         The targets of those rows.
     """)
+
+
+def read_judged(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    sample_weight: ArrayLike | None,
+    loss: LossArgument,
+    response: str,
+    strata: Labels,
+    groups: Labels,
+) -> tuple[Targets, Judge]:
+    """The targets to fit on, and what to judge the fits by."""
+    default = default_loss(bool(classifies(estimator)), hasattr(estimator, "predict_proba"))
+    training, targets, metric = read_problem(
+        estimator, X, y, sample_weight, default if loss is None else loss, response
+    )
+    if loss is not None:
+        return targets, Judge(metric, training)
+    scheme = getattr(estimator, "scheme", None)
+    return targets, Judge(metric, training, weigh_classes(estimator, training, scheme, strata, groups))
 
 
 def seeded(estimator: Any, seed: int, *, overrides: bool = True) -> Any:

@@ -11,7 +11,7 @@ from fastbag_kernels.compiler.dtypes import Floats
 
 from ..docstrings import documented
 from ..estimators.ensemble import Ensemble
-from ..evaluation.problem import LEARNER, read_problem
+from ..evaluation.problem import LEARNER
 from ..evaluation.result import RESULT
 from ..foreign.table import ForeignTable
 from ..inputs.parameters import check_integer
@@ -21,7 +21,7 @@ from ..metrics.losses import LossArgument
 from ..metrics.targets import Targets
 from ..parallel.launch import rounds
 from ..tables import format_table
-from .fits import TEST_ROWS, error_out_of_bag, fit_whole, outputs_of, outputs_out_of_bag, seeded
+from .fits import TEST_ROWS, error_out_of_bag, fit_whole, outputs_of, outputs_out_of_bag, read_judged, seeded
 
 
 @documented(RESULT)
@@ -106,8 +106,7 @@ def seed_stability(
     """Fit a model once for each of several seeds, and measure how much the results differ.
 
     Pass ``X_test`` and ``y_test`` to score the fits on test rows. Without them, the estimator must be one of
-    fastbag's ensembles, and is scored out of bag. By default, a regressor is measured by its squared error and a
-    classifier by its error rate.
+    fastbag's ensembles, and is scored out of bag. The default loss is that of `tune`.
 
     Parameters
     ----------
@@ -143,12 +142,13 @@ def seed_stability(
     seeds = tuple(check_integer("each of seeds", seed, high=2**63 - 1) for seed in listed)
     if len(set(seeds)) < max(len(seeds), 2):
         raise ValueError(f"seeds must hold at least 2 seeds, all different, got {list(seeds)}")
-    _, targets, metric = read_problem(estimator, X, y, sample_weight, loss, response)
+    targets, judge = read_judged(estimator, X, y, sample_weight, loss, response, strata, groups)
     if (X_test is None) != (y_test is None) or (X_test is None and not isinstance(estimator, Ensemble)):
         raise ValueError("pass both X_test and y_test, or neither and one of fastbag's ensembles")
     check_alignment(X_test, y_test=y_test)
     table = None if X_test is None else ForeignTable(X_test)
     scored = targets if table is None else Targets.read("y_test", y_test, table.n_rows, targets.classes)
+    scored, metric = judge.weigh(scored), judge.metric
 
     errors, outputs = np.empty(len(seeds)), []
     for k, _ in rounds(0, len(seeds), 1, progress, "seed"):
@@ -159,7 +159,7 @@ def seed_stability(
         fit_whole(model, X, targets, groups=groups, strata=strata, draw_weight=draw_weight)
         if table is None:
             outputs.append(outputs_out_of_bag(model))
-            errors[k] = error_out_of_bag(model, targets, metric)
+            errors[k] = error_out_of_bag(model, scored, metric)
         else:
             method = metric.response if metric.is_soft else "predict_proba"
             outputs.append(outputs_of(model, table, targets.classes, method))

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from fastbag_kernels.compiler.dtypes import Floats, Ints
 
+from ..ensembles.judging import Judge
 from ..estimators.ensemble import Ensemble
 from ..estimators.trees import SingleTree
 from ..evaluation.folds import assign_folds
@@ -96,17 +97,17 @@ class SplitScorer:
         splits: list[Split],
         X: Any,
         targets: Targets,
-        metric: Metric,
+        judge: Judge,
         design: dict[str, Any],
         n_jobs: int | None,
         n_candidates: int,
     ) -> None:
         """`design` has an entry a row under each keyword of an ensemble's `fit`, or None."""
-        self.splits, self.targets, self.metric = splits, targets, metric
+        self.splits, self.scored, self.metric = splits, judge.weigh(targets), judge.metric
         design = {name: as_labels(name, values) for name, values in design.items() if values is not None}
         for name, values in design.items():
             check_length(name, values, len(targets))
-        self.arguments = ForeignTable(X), targets, metric, design
+        self.arguments = ForeignTable(X), targets, self.scored, self.metric, design
         self.executor = ProcessExecutor(n_jobs, n_candidates * len(splits), len(splits))
 
     def errors(self, model: Any) -> Floats:
@@ -120,16 +121,22 @@ class SplitScorer:
         """As in `cross_validate_error`: the mean of the test rows' losses, or that of the splits' scores."""
         if not (is_defined := ~np.isnan(errors)).any():
             return np.nan
-        weights, is_loss = self.targets.weights, isinstance(self.metric, Loss)
+        weights, is_loss = self.scored.weights, isinstance(self.metric, Loss)
         shares = np.array([weights[split.test].sum() if is_loss else 1.0 for split in self.splits])
         return float(np.average(errors[is_defined], weights=shares[is_defined]))
 
 
 def _score_split(
-    model: Any, split: Split, table: ForeignTable, targets: Targets, metric: Metric, design: dict[str, Any]
+    model: Any,
+    split: Split,
+    table: ForeignTable,
+    targets: Targets,
+    scored: Targets,
+    metric: Metric,
+    design: dict[str, Any],
 ) -> float:
     columns, classes = split.train if is_pairwise(model) else None, targets.classes
     own = {name: values[split.train] for name, values in design.items()}
     fitted = fit_rows(clone(model), table.take(split.train, columns), targets[split.train], **own)
     member = Member(fitted, ALL_ROWS, columns, classes, 1 if classes is None else len(classes))
-    return score_held_out(metric, targets, split.test, member.outputs(table, split.test, metric.response))
+    return score_held_out(metric, scored, split.test, member.outputs(table, split.test, metric.response))

@@ -2,8 +2,9 @@
 
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,19 +12,22 @@ from numpy.typing import ArrayLike
 from fastbag_kernels.compiler.dtypes import Floats
 
 from ..docstrings import documented
+from ..ensembles.judging import Judge, weigh_classes
 from ..estimators.ensemble import Ensemble
-from ..evaluation.problem import LEARNER, read_problem
+from ..evaluation.problem import LEARNER
 from ..evaluation.resampling import prediction_error
 from ..evaluation.result import RESULT
-from ..foreign.conventions import classifies, clone, configure
+from ..foreign.conventions import clone, configure
 from ..inputs.parameters import RandomState, check_integer, resolve_seed
 from ..inputs.rows import check_alignment
-from ..metrics.choosing import LOSS, default_loss
-from ..metrics.losses import LossArgument
+from ..metrics.choosing import LOSS
+from ..metrics.losses import Loss, LossArgument, Metric
+from ..metrics.targets import Targets
 from ..parallel.launch import rounds
 from ..sampling.schemes import Scheme, Subsample
+from ..sampling.units import Labels
 from ..tables import format_table
-from .fits import error_out_of_bag, fit_whole, seeded
+from .fits import error_out_of_bag, fit_whole, read_judged, seeded
 from .splits import SplitScorer, list_splits
 
 Grid = Mapping[str, Iterable[Any]] | Sequence[Mapping[str, Iterable[Any]]]
@@ -131,6 +135,38 @@ def _list_candidates(grid: Grid) -> list[dict[str, Any]]:
     return candidates
 
 
+def _judge_candidates(
+    given: Judge, models: list[Any], scheme: Scheme | None, strata: Labels, groups: Labels
+) -> Judge:
+    """All need the same loss. It has their class weights if they agree on those, and otherwise the given ones."""
+    schemes = (model.scheme if isinstance(model, Ensemble) else scheme for model in models)
+    weigh = partial(weigh_classes, training=given.training, strata=strata, groups=groups)
+    asked = (weigh(model, scheme=own) for model, own in zip(models, schemes, strict=True))
+    first = next(asked)
+    agree = all(np.allclose(1 if first is None else first, 1 if each is None else each) for each in asked)
+    return replace(given, factors=first) if agree else given
+
+
+@dataclass(frozen=True)
+class _ClassWeightedLoss(Loss):
+    """For `prediction_error`, whose ``sample_weight`` would also change the fits."""
+
+    unweighted: Loss
+    factors: Floats
+
+    def of_members(self, targets: Targets, outputs: Floats, n_jobs: int | None) -> Floats:
+        return self.unweighted.of_members(targets, outputs, n_jobs) * self.factors[targets.codes]
+
+
+def _as_argument(judge: Judge, targets: Targets) -> Metric:
+    """The default loss, as `prediction_error` takes it."""
+    if judge.factors is None or targets.classes is None:
+        return judge.metric
+    loss, factors = cast(Loss, judge.metric), judge.list_factors(len(targets.classes))
+    shared = {each.name: getattr(loss, each.name) for each in fields(Loss)}
+    return _ClassWeightedLoss(**shared, unweighted=loss, factors=factors)
+
+
 @documented(LEARNER, LOSS)
 def tune(
     estimator: Any,
@@ -162,8 +198,9 @@ def tune(
     on the training rows of each split, and score it on the test rows.
 
     By default, a regressor is measured by its squared error, and a classifier by its Brier score, or by its error
-    rate if it has no probabilities. Losses are minimised, and scores such as "auc" are maximised. The first of
-    equal candidates wins.
+    rate if it has no probabilities. That loss weighs the classes as ``class_weight`` or `Balanced` asks the
+    candidates to, or if they differ, as it asks ``estimator`` to. A ``loss`` that you pass is never so weighted.
+    Losses are minimised, and scores such as "auc" are maximised. The first of equal candidates wins.
 
     Parameters
     ----------
@@ -205,10 +242,8 @@ def tune(
     {'max_depth': 8}
     """
     candidates = _list_candidates(grid)
-    if loss is None and response == "predict":
-        loss = default_loss(bool(classifies(estimator)), hasattr(estimator, "predict_proba"))
     check_alignment(X, groups=groups, strata=strata, draw_weight=draw_weight)
-    _, targets, metric = read_problem(estimator, X, y, sample_weight, loss, response)
+    targets, judge = read_judged(estimator, X, y, sample_weight, loss, response, strata, groups)
     is_ensemble = isinstance(estimator, Ensemble)
     if cv is not None and counts is not None:
         raise ValueError("counts cannot go with cv, since each split has other rows to draw from")
@@ -238,19 +273,28 @@ def tune(
             "tune needs rows that are out of bag, but every member gets all. Set bootstrap=True, or pass cv"
         )
 
+    if loss is None:
+        judge = _judge_candidates(judge, models, scheme, strata, groups)
+    metric, scored = judge.metric, judge.weigh(targets)
     errors, best, scorer, fold_errors = np.full(len(models), np.nan), None, None, []
     if cv is not None:
         splits = list_splits(cv, X, targets, groups, strata)
-        scorer = SplitScorer(splits, X, targets, metric, design, n_jobs, len(models))
+        scorer = SplitScorer(splits, X, targets, judge, design, n_jobs, len(models))
     for k, _ in rounds(0, len(models), 1, progress, "candidate"):
         model, models[k] = models[k], None
         if scorer is not None:
             fold_errors.append(scorer.errors(model if is_ensemble else seeded(model, seed, overrides=False)))
             errors[k] = scorer.overall(fold_errors[-1])
         elif is_ensemble:
-            errors[k] = error_out_of_bag(fit_whole(model, X, targets, **design), targets, metric)
+            errors[k] = error_out_of_bag(fit_whole(model, X, targets, **design), scored, metric)
         else:
-            options = {"loss": loss, "response": response, "n_resamples": n_resamples, **design, **shared}
+            options = {
+                "loss": _as_argument(judge, targets) if loss is None else loss,
+                "response": response,
+                "n_resamples": n_resamples,
+                **design,
+                **shared,
+            }
             errors[k] = prediction_error(model, X, y, sample_weight=sample_weight, **options).loo_bootstrap
         ranking = np.argsort(metric.as_loss(errors), kind="stable")
         best = model if ranking[0] == k else best

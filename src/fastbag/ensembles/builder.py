@@ -121,7 +121,7 @@ class EnsembleBuilder:
             return
         require_out_of_bag(design, reason)
         if n_members is None:
-            self.stopping = Stopping(settings.loss, training)
+            self.stopping = Stopping(settings, training, design)
         # A loss without a curve was not taken as the earlier members voted, so they vote again if they can.
         starts_again = self.stopping is not None and self.keeps_members and not self.stopping.has_curve
         votes = None if earlier is None or starts_again else earlier.out_of_bag

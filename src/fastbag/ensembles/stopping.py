@@ -5,9 +5,11 @@ import math
 import numpy as np
 
 from ..inputs.training import Training
-from ..metrics.choosing import choose_metric, score_rows
-from ..metrics.losses import LossArgument
+from ..metrics.choosing import score_rows
+from ..sampling.design import Design
+from .judging import Judge
 from .out_of_bag import OutOfBag
+from .settings import EnsembleSettings
 
 # Where the loss is judged. These are fixed, so that threads and batches have no say.
 CHECKPOINTS = 50, 75, 100, 150, 200, 300, 400, 600, 800, 1200, 1600, 2400
@@ -16,9 +18,10 @@ FLAT = 0.01
 
 
 class Stopping:
-    def __init__(self, loss: LossArgument, training: Training) -> None:
-        self.metric = choose_metric(loss, "predict", training)
-        self.has_curve = self.metric.name in ("squared", "zero_one") and not callable(loss)
+    def __init__(self, settings: EnsembleSettings, training: Training, design: Design) -> None:
+        judge = Judge.of_ensemble(settings.loss, "predict", training, settings.estimator, design)
+        self.metric, self.judged = judge.metric, judge.judged
+        self.has_curve = self.metric.name in ("squared", "zero_one") and not callable(settings.loss)
         self.sizes = [] if self.has_curve else sorted({c * k // 5 for c in CHECKPOINTS for k in FIFTHS})
         self.errors: dict[int, float] = {}
 
@@ -28,7 +31,7 @@ class Stopping:
             accumulator = out_of_bag.accumulator
             rows = np.flatnonzero(accumulator.votes * accumulator.weights)
             outputs = accumulator.sums[rows] / accumulator.votes[rows, None]
-            value = score_rows(self.metric, out_of_bag.training, rows, outputs)
+            value = score_rows(self.metric, self.judged, rows, outputs)
             self.errors[size] = self.metric.error(value)
 
     def is_flat(self, out_of_bag: OutOfBag, checkpoint: int) -> bool:

@@ -1,20 +1,26 @@
 """One compact tree that imitates an ensemble."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastbag_kernels.compiler.dtypes import Floats
+
 from ..docstrings import documented
 from ..ensembles.bags import draw_counts
+from ..ensembles.prediction import decide
 from ..ensembles.state import EnsembleState
 from ..foreign.table import ForeignTable
 from ..inputs.columns import held_out
 from ..inputs.parameters import RandomState, check_fraction
+from ..inputs.targets import Classes, likeliest, list_classes
+from ..metrics.formulas import r_squared
 from ..sampling.design import Design
 from ..sampling.schemes import Subsample
 from ..trees.fitted import FittedTrees
+from ..trees.shares import as_class_shares
 from .glossary import ARGUMENTS
 from .trees import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -26,10 +32,9 @@ class Distillation:
     Attributes
     ----------
     tree : DecisionTreeRegressor or DecisionTreeClassifier
-        The tree, which was fitted to the ensemble's predictions.
+        The tree, which was fitted to the ensemble's predictions or probabilities.
     fidelity : float
-        On the rows that the tree did not see, its R² against the ensemble's predictions, or the share on
-        which the two give the same class.
+        On the rows that the tree did not see, its R² against the ensemble's predictions or probabilities.
     n_held_out : int
         The number of those rows.
     n_leaves, depth : int
@@ -38,6 +43,8 @@ class Distillation:
         The leaves of all the ensemble's trees, or None if its members are another library's.
     seed : int
         The `random_state` that repeats the result.
+    agreement : float or None
+        For a classifier, the share of the held-out rows on which the tree and the ensemble give the same class.
 
     Examples
     --------
@@ -56,6 +63,7 @@ class Distillation:
     depth: int
     n_ensemble_leaves: int | None
     seed: int
+    agreement: float | None = None
 
     @documented(ARGUMENTS)
     def predict(self, X: Any) -> Any:
@@ -78,29 +86,31 @@ class Distillation:
 
     def __repr__(self) -> str:
         against = "" if self.n_ensemble_leaves is None else f" in place of {self.n_ensemble_leaves:,}"
-        metric = "agreement" if self.tree._classifies else "R²"
+        # Before `agreement` had a field of its own, it was a classifier's fidelity.
+        metric = "agreement" if self.tree._classifies and self.agreement is None else "R²"
+        agreement = "" if self.agreement is None else f" and agreement {self.agreement:.3f}"
         return (
             f"Distillation: {self.n_leaves:,} leaves{against}, depth {self.depth}; "
-            f"fidelity ({metric}) {self.fidelity:.3f} on {self.n_held_out:,} rows held out"
+            f"fidelity ({metric}) {self.fidelity:.3f}{agreement} on {self.n_held_out:,} rows held out"
         )
 
 
 def distill(
     state: EnsembleState,
     X: Any,
-    predicted: Any,
+    outputs: Floats,
     holdout: float,
     groups: ArrayLike | None,
     random_state: RandomState,
     settings: dict[str, Any],
 ) -> Distillation:
-    members = state.members
+    """`outputs` are the ensemble's for X. A regression tree on probabilities minimises their Brier score."""
+    members, classes = state.members, state.classes
     scheme = Subsample(check_fraction("holdout", holdout))
-    design = Design(len(predicted), scheme=scheme, groups=groups, random_state=random_state)
+    design = Design(len(outputs), scheme=scheme, groups=groups, random_state=random_state)
     is_held = draw_counts(design, 0, 1, 1)[0] > 0
     if is_held.all():
         raise ValueError(f"holdout={holdout} leaves no rows of X to fit the tree on")
-    tree = DecisionTreeRegressor() if state.classes is None else DecisionTreeClassifier()
     if isinstance(members, FittedTrees):
         constraints = getattr(state.estimator, "monotonic_cst", None)
         settings = {
@@ -108,11 +118,40 @@ def distill(
             "monotonic_cst": constraints,
             **settings,
         }
-    tree.set_params(**{"random_state": design.seed, **settings})
-    table = ForeignTable(X)
-    tree.fit(table.take(np.flatnonzero(~is_held)), predicted[~is_held])
+    settings, table = {"random_state": design.seed, **settings}, ForeignTable(X)
+    shown, held = (table.take(np.flatnonzero(rows)) for rows in (~is_held, is_held))
+    tree: DecisionTreeRegressor | DecisionTreeClassifier
+    if classes is None:
+        tree = DecisionTreeRegressor().set_params(**settings).fit(shown, decide(None, outputs[~is_held]))
+    else:
+        tree = _fit_probabilities(shown, outputs[~is_held], classes, settings)
     with held_out():
-        fidelity = tree.score(table.take(np.flatnonzero(is_held)), predicted[is_held])
+        wanted, found = outputs[is_held], tree._outputs(tree._fitted(), held)
+    if classes is None:
+        fidelity, agreement = r_squared(wanted, found, None), None
+    else:  # The classes are pooled, so that one which hardly varies hardly counts.
+        centre = wanted.mean(axis=0)
+        fidelity = r_squared((wanted - centre).ravel(), (found - centre).ravel(), None)
+        agrees = likeliest(classes, wanted) == likeliest(classes, found)
+        agreement = float(agrees.reshape(len(found), -1).all(axis=1).mean())
     n_leaves = members.n_leaves if isinstance(members, FittedTrees) else None
     size = tree.get_n_leaves(), tree.get_depth()
-    return Distillation(tree, fidelity, int(is_held.sum()), *size, n_leaves, design.seed)
+    return Distillation(tree, fidelity, len(found), *size, n_leaves, design.seed, agreement)
+
+
+def _fit_probabilities(
+    X: Any, probabilities: Floats, classes: Classes, settings: dict[str, Any]
+) -> DecisionTreeClassifier:
+    """The splits that lower the squared error of probabilities most are those that lower their Gini impurity most."""
+    tree = DecisionTreeClassifier().set_params(**settings)
+    if tree.criterion != "gini" or tree.class_weight is not None:
+        raise ValueError(
+            "distill imitates the ensemble's probabilities by their squared error, so it takes no criterion or "
+            "class_weight for a classifier"
+        )
+    shared = {name: value for name, value in settings.items() if name not in ("criterion", "class_weight")}
+    has_two = isinstance(classes, np.ndarray) and len(classes) == 2
+    y = probabilities[:, 1] if has_two else probabilities
+    state = DecisionTreeRegressor(**shared).fit(X, y)._fitted()
+    members = as_class_shares(state.trees("distill"), [len(each) for each in list_classes(classes)])
+    return tree._set_state(replace(state, classes=classes, members=members))

@@ -415,8 +415,8 @@ class Ensemble(Estimator):
         ----------
         {X, y}
         loss : str or callable, optional
-            Named as in `prediction_error`. The default is the squared error for a regressor and the Brier
-            score for a classifier.
+            Named as in `prediction_error`. The default is the squared error for a regressor. For a classifier it
+            is the Brier score, with the classes weighted as `class_weight` or `Balanced` asks.
         features : list or dict, optional
             What to shuffle: by default, each column in turn. Each entry is the name or position of a column, or
             a list of columns that are shuffled together. A dict gives the entries names, as in
@@ -455,7 +455,7 @@ class Ensemble(Estimator):
         random_state: RandomState = None,
         **settings: Any,
     ) -> Distillation:
-        """Fit one small tree to this ensemble's predictions for X, which needs no targets.
+        """Fit one small tree to this ensemble's predictions or probabilities for X, which needs no targets.
 
         Parameters
         ----------
@@ -484,7 +484,7 @@ class Ensemble(Estimator):
         state = self._fitted()
         seed = state.seed if random_state is None else random_state
         settings = {"max_depth": max_depth, "n_jobs": self.n_jobs, **settings}
-        return distill(state, X, self.predict(X), holdout, groups, seed, settings)  # type: ignore[attr-defined]
+        return distill(state, X, self._outputs(state, X), holdout, groups, seed, settings)
 
 
 @parameters

@@ -83,7 +83,8 @@ ENSEMBLE = entries("""
         `oob_score_`. A function gets predicted labels or values, and in a weighted fit also `sample_weight`.
     loss : str, metric or callable, optional
         What ``n_estimators="auto"`` watches, named as in `prediction_error`. The default is the squared error
-        for a regressor and the Brier score for a classifier.
+        for a regressor. For a classifier it is the Brier score, with the classes weighted as `class_weight` or
+        `Balanced` asks.
     keep_members : bool, default True
         If False, each member is dropped once it has voted. The model then has out-of-bag results, in memory
         that hardly grows with the members, but cannot predict.

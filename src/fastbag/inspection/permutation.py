@@ -18,7 +18,9 @@ from fastbag_kernels.drivers.permutation import (
 from fastbag_kernels.inspection.permuted_paths import BLOCK, PermutedPaths
 
 from ..ensembles.bags import require_out_of_bag
+from ..ensembles.judging import Judge
 from ..ensembles.members import Members
+from ..ensembles.origins import Bags
 from ..ensembles.record import fingerprint_targets, require_same_rows
 from ..ensembles.state import EnsembleState
 from ..foreign.fitted import FittedEstimators
@@ -27,7 +29,7 @@ from ..inputs.columns import held_out
 from ..inputs.parameters import RandomState, resolve_seed
 from ..inputs.targets import list_classes, read_classes, read_values
 from ..inputs.training import Training
-from ..metrics.choosing import choose_metric, score_rows
+from ..metrics.choosing import score_rows
 from ..metrics.losses import CompiledLoss, LossArgument, Metric
 from ..parallel.launch import ROUND, count_workers, launch, rounds
 from ..parallel.processes import ProcessExecutor
@@ -111,7 +113,8 @@ def permutation_importance(
     require_out_of_bag(bags.design, CALL)
     training = _read_again(state, table, y)
     seed = state.seed if random_state is None else resolve_seed(random_state)
-    metric = choose_metric(loss, response, training)
+    judge = Judge.of_ensemble(loss, response, training, state.estimator, bags.design)
+    metric, training = judge.metric, _weigh_out_of_bag(judge, bags, n_jobs)
     shuffler: _TreeShuffler | _PredictingShuffler
     if isinstance(members, FittedTrees) and isinstance(metric, CompiledLoss):
         shuffler = _TreeShuffler(members, training, metric, sets, seed, n_jobs)
@@ -141,6 +144,19 @@ def permutation_importance(
         loss=metric.title,
         _change="worsening" if metric.is_two_sided else "fall" if metric.is_maximised else "rise",
     )
+
+
+def _weigh_out_of_bag(judge: Judge, bags: Bags, n_jobs: int | None) -> Training:
+    """A class that is drawn more often is left out less often, and must make up for that to keep its weight."""
+    judged = judge.judged
+    if judge.factors is None:
+        return judged
+    n_times_out, step = np.zeros(len(judge.factors)), max(BATCH_CELLS // len(judge.factors), 1)
+    for start, stop in rounds(0, bags.n_members, step, False, "member"):
+        n_times_out += bags.out_of_bag(start, stop, n_jobs).sum(axis=0)
+    classes = np.unique(judged.targets, axis=0, return_inverse=True)[1].ravel()
+    means = np.bincount(classes, n_times_out) / np.bincount(classes)
+    return replace(judged, weights=judged.weights / np.where(means > 0, means, 1)[classes])
 
 
 def _read_again(state: EnsembleState, table: Any, y: Any) -> Training:

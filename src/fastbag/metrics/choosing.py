@@ -109,8 +109,10 @@ def default_loss(classifies: bool, has_probabilities: bool = True) -> str:
     return "squared" if not classifies else "brier" if has_probabilities else "zero_one"
 
 
-def named_metric(loss: LossArgument) -> Metric | None:
-    """The built-in metric that `loss` names, or that it is scikit-learn's function for."""
+def named_metric(loss: LossArgument | Metric) -> Metric | None:
+    """The built-in metric that `loss` is, or names, or is scikit-learn's function for."""
+    if isinstance(loss, Metric):
+        return loss
     if callable(loss):
         return read_scorer(loss).built_in
     if isinstance(loss, MetricOptions):

@@ -91,7 +91,7 @@ def baselines(result: BaselineComparison, *, ax: Any = None) -> Any:
     >>> X, y = [[x, x % 7] for x in range(60)], [x + x % 3 for x in range(60)]
     >>> result = fb.compare_baselines(fb.StumpRegressor(), X[::2], y[::2], X[1::2], y[1::2], random_state=0)
     >>> fb.plot.baselines(result).get_xlabel()
-    'mean absolute error, model less baseline'
+    'mean squared error, model less baseline'
     """
     expect(result, BaselineComparison, "compare_baselines")
     rows, ax = result.contrasts, axes_or_new(ax)
