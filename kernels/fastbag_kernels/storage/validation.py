@@ -1,13 +1,13 @@
-"""Checks every index in a tree, trusting only the lengths of its arrays."""
+"""Checks every index in a tree, trusting only the lengths of its arrays.
+
+A prediction is never used as an index, so it may be any number. A file with an infinite one must still open.
+"""
 
 import math
-
-import numpy as np
 
 from ..compiler import kernel, subroutine
 from ..compiler.dtypes import Array, Int32s, int64, uint64
 from ..trees.nodes import (
-    MEAN,
     OUTPUTS,
     SET_BITS,
     Tree,
@@ -70,7 +70,7 @@ def _is_list(items: Array, value: float, n_indices: int, is_set: bool) -> bool:
         return False
     for i in range(first, last + 1):
         index = int64(items[i]["index"])
-        if index >= n_indices or (index <= previous if is_set else not math.isfinite(items[i]["value"])):
+        if index >= n_indices or (is_set and index <= previous):
             return False
         previous = index
     return True
@@ -78,9 +78,6 @@ def _is_list(items: Array, value: float, n_indices: int, is_set: bool) -> bool:
 
 @subroutine
 def _check_values(tree: Tree, leaf_kind: int, n_outputs: int, n_categories: Int32s, has_lists: bool) -> int:
-    low, high = (-np.finfo(np.float64).max, np.finfo(np.float64).max) if leaf_kind == MEAN else (0.0, 1.0)
-    if leaf_kind == OUTPUTS:
-        high = n_outputs - 1.0
     is_broken = False
     for position in range(len(tree.nodes)):
         node = tree.nodes[position]
@@ -95,8 +92,8 @@ def _check_values(tree: Tree, leaf_kind: int, n_outputs: int, n_categories: Int3
             if not _is_list(tree.items, value, n_outputs, False):
                 return BAD_LIST
         else:
-            is_broken |= at_leaf & ((value < low) | (value > high))
-            is_broken |= (at_leaf | (size == 0)) & (value != value)
+            is_broken |= at_leaf & (leaf_kind == OUTPUTS) & (not value <= n_outputs - 1.0)
+            is_broken |= (not at_leaf) & (size == 0) & (value != value)
     return BAD_VALUE if is_broken else VALID
 
 

@@ -292,6 +292,8 @@ def missing_go_to_left(nodes: Array) -> Array:
 def majority_classes(nodes: Array, items: Array, leaves: Ints, leaf_kind: int) -> Ints:
     """The majority class at each of the positions `leaves`, in a classification tree with one target."""
     values = nodes["value"][leaves]
-    classes = (values > 0.5 if leaf_kind == SECOND_CLASS else values).astype(np.int64)
+    if leaf_kind == SECOND_CLASS:
+        return (values > 0.5).astype(np.int64)
+    classes = values.astype(np.int64)
     classes[values < 0] = items["index"][-1 - classes[values < 0]]
     return classes

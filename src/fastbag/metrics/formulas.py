@@ -43,6 +43,7 @@ def root_of_ratio(numerator: Array, denominator: Array) -> Array:
     return np.sqrt(numerator / denominator)
 
 
+@np.errstate(over="ignore")  # It is then minus infinity.
 def r_squared(actual: Floats, predicted: Floats, weights: Floats | None) -> float:
     """R² as an estimator's `score` gives it: the mean over several outputs, and never undefined.
 
