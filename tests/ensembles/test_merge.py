@@ -4,6 +4,7 @@ import functools
 import itertools
 import json
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -226,3 +227,30 @@ def test_what_cannot_be_merged_is_refused_by_name():
             fb.merge(models)
     with pytest.raises(ValueError, match="as each part of a merged model must be"):
         fb.merge([forest(quantiles=True), plain]).predict_quantiles(X, 0.5)
+
+
+@pytest.mark.parametrize("names", [["a", "b"], [1, 2]])
+def test_outputs_in_another_order_are_refused(names, tmp_path):
+    y = pd.DataFrame(np.c_[Y, -Y], columns=names)
+    unnamed, named, swapped = (forest(X, each, k) for k, each in enumerate([y.to_numpy(), y, y[names[::-1]]]))
+    assert_allclose(fb.merge([named, forest(y=y, seed=3)])[:3].predict(X), named.predict(X))
+    for first in copies_of(fb.merge([unnamed, named]), tmp_path):
+        with pytest.raises(
+            ValueError, match=re.escape(f"columns {names} in one and {names[::-1]} in another")
+        ):
+            fb.merge([first, swapped])
+
+
+def test_constraints_are_shown_only_if_they_hold(tmp_path):
+    rising = [1, 0, 0, 0]
+    constrained = forest(monotonic_cst=rising)
+    bagged = fb.BaggingRegressor(fb.DecisionTreeRegressor(monotonic_cst=rising), 2).fit(X, Y)
+    assert fb.merge([constrained, bagged]).monotonic_cst == rising
+    for other in forest(), forest(monotonic_cst=[-1, 0, 0, 0]):
+        for merged in copies_of(fb.merge([constrained, other]), tmp_path):
+            assert (merged.monotonic_cst, merged.estimator_.monotonic_cst) == (None, None)
+            assert [tree.monotonic_cst for tree in merged[2:4]] == [rising, other.monotonic_cst]
+        assert fb.merge([bagged, other]).estimator.monotonic_cst is None
+    assert constrained.monotonic_cst == bagged.estimator.monotonic_cst == rising
+    classifiers = [forest(X, k + (Y > 0), 0, fb.RandomForestClassifier, monotonic_cst=rising) for k in (0, 1)]
+    assert fb.merge(classifiers).monotonic_cst is None

@@ -60,6 +60,7 @@ def describe_fit(model: str, parameters: dict[str, Any], training: Training, des
             "counts": _fingerprint(design.given),
         },
         "data": describe_data(training),
+        **({} if training.output_labels is None else {"outputs": plain(training.output_labels)}),
         "settings": plain(settings),
         "versions": {**versions, "python": platform.python_version()},
         "notes": plain(notes),

@@ -1,11 +1,15 @@
 """`merge`: one ensemble from several."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
 
 from ..ensembles.combining import merge_states
+from ..ensembles.record import plain
+from ..ensembles.state import EnsembleState
+from ..foreign.conventions import clone
 from .ensemble import Ensemble
 
 Model = TypeVar("Model", bound=Ensemble)
@@ -29,7 +33,8 @@ def merge(models: Iterable[Model]) -> Model:
     Returns
     -------
     forest or bagging ensemble
-        A model with the class and parameters of the first, and the members of each in turn.
+        A model with the class and parameters of the first, and the members of each in turn. Its
+        `monotonic_cst` is None unless all the models had the same, and the same classes.
 
     Raises
     ------
@@ -39,7 +44,8 @@ def merge(models: Iterable[Model]) -> Model:
         If one is not an ensemble of fastbag's, or regressors are mixed with classifiers.
     ValueError
         If there is no model, or one was fitted with ``keep_members=False``. If they differ in their columns,
-        outputs, `criterion` or `voting`, or only some have fastbag's own trees. The message names the difference.
+        in the number, names or order of their outputs, or in `criterion` or `voting`, or only some have
+        fastbag's own trees. The message names the difference.
 
     Examples
     --------
@@ -66,7 +72,36 @@ def merge(models: Iterable[Model]) -> Model:
         raise ValueError("merge needs models with the same voting, but some are 'soft' and some 'hard'")
     states = [model._fitted() for model in listed]
     _require_same_additions(listed)
-    return listed[0]._with_state(merge_states(states))
+    _require_same_outputs(states)
+    state = merge_states(states)
+    if _keeps_constraints(states):
+        return listed[0]._with_state(state)
+    free = clone(state.estimator).set_params(monotonic_cst=None)
+    merged = listed[0]._with_state(replace(state, estimator=free))
+    for holder in merged, getattr(merged, "estimator", None):  # A forest, or a bagging ensemble's learner.
+        if hasattr(holder, "monotonic_cst"):
+            vars(holder)["monotonic_cst"] = None
+    return merged
+
+
+def _require_same_outputs(states: list[EnsembleState]) -> None:
+    """Outputs that had no names, as those of an array, are matched by position."""
+    records = [record for state in states for record in state.list_origins().records]
+    named = [record["outputs"] for record in records if "outputs" in record]
+    for labels in named:
+        if labels != named[0]:
+            raise ValueError(
+                f"merge needs models with the same outputs in the same order, but y had the columns {named[0]} in "
+                f"one and {labels} in another"
+            )
+
+
+def _keeps_constraints(states: list[EnsembleState]) -> bool:
+    """Whether the first model's monotonic constraints, if it has any, hold in all. They refer to its classes."""
+    first, *others = (
+        plain([getattr(state.estimator, "monotonic_cst", None), state.classes]) for state in states
+    )
+    return first[0] is None or all(other == first for other in others)
 
 
 def _require_same_additions(models: list[Model]) -> None:

@@ -9,6 +9,7 @@ from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.trees.table import Table
 
 from .features import CategoricalFeatures, Schema
+from .frames import open_frame
 from .rows import check_alignment, check_sample_weight
 from .targets import Classes, list_classes, read_classes, read_values
 
@@ -21,6 +22,7 @@ class Training:
     classes: Classes | None
     weights: Floats | None
     draw_rates: Floats | None = None  # Where `class_weight` has set them: the mean count of each row.
+    output_labels: list[Any] | None = None  # Those of the columns of y, if it is a frame with several.
 
     @classmethod
     def read(
@@ -39,7 +41,9 @@ class Training:
         schema, table = reader.learn(X, categorical_features)
         classes, targets = read_classes(y, table.n_rows) if classify else (None, read_values(y, table.n_rows))
         weights = check_sample_weight(sample_weight, table.n_rows)
-        return cls(schema, table, targets, classes, weights)
+        frame = open_frame("y", y) if targets.ndim > 1 else None
+        labels = None if frame is None else list(frame.keys)
+        return cls(schema, table, targets, classes, weights, output_labels=labels)
 
     @property
     def n_targets(self) -> int:
