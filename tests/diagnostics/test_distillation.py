@@ -64,12 +64,13 @@ def test_a_leaf_of_several_classes_votes_for_its_likeliest():
 
 @pytest.mark.parametrize("levels", [["bad", "good"], ["good", "bad"]])
 def test_a_constraint_keeps_its_direction(levels):
-    y = pd.Categorical(np.where(Y > 0, levels[1], levels[0]), levels, ordered=True)
+    y = pd.Categorical(np.where(Y > 0.5, levels[1], levels[0]), levels, ordered=True)
     forest = fb.RandomForestClassifier(10, monotonic_cst=[1, 0, 0, 0], random_state=0).fit(X, y)
     r = forest.distill(X, max_depth=4)
     wanted, found = (each.partial_dependence(X, 0).average[0] for each in (forest, r.tree))
     assert (np.diff(found) * (wanted[-1] - wanted[0]) >= -1e-12).all()
     assert_allclose(found, wanted, atol=0.15)
+    assert r.tree.tree_.value[0, 0] == pytest.approx(forest.predict_proba(X).mean(axis=0), abs=0.02)
     assert_allclose(r.tree.tree_.impurity, 1 - (r.tree.tree_.value[:, 0] ** 2).sum(axis=1), atol=1e-6)
 
 

@@ -15,12 +15,12 @@ from ..ensembles.state import EnsembleState
 from ..foreign.table import ForeignTable
 from ..inputs.columns import held_out
 from ..inputs.parameters import RandomState, check_fraction
-from ..inputs.targets import Classes, likeliest, list_classes
+from ..inputs.targets import Classes, likeliest
 from ..metrics.formulas import r_squared
 from ..sampling.design import Design
 from ..sampling.schemes import Subsample
 from ..trees.fitted import FittedTrees
-from ..trees.shares import as_class_shares
+from ..trees.shares import as_class_shares, choose_targets
 from .glossary import ARGUMENTS
 from .trees import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -150,8 +150,6 @@ def _fit_probabilities(
             "class_weight for a classifier"
         )
     shared = {name: value for name, value in settings.items() if name not in ("criterion", "class_weight")}
-    has_two = isinstance(classes, np.ndarray) and len(classes) == 2
-    y = probabilities[:, 1] if has_two else probabilities
-    state = DecisionTreeRegressor(**shared).fit(X, y)._fitted()
-    members = as_class_shares(state.trees("distill"), [len(each) for each in list_classes(classes)])
+    state = DecisionTreeRegressor(**shared).fit(X, choose_targets(probabilities, classes))._fitted()
+    members = as_class_shares(state.trees("distill"), classes)
     return tree._set_state(replace(state, classes=classes, members=members))
