@@ -143,7 +143,7 @@ def test_the_forms_of_features():
         assert result.feature_names == names
         assert_array_equal(result.importances, each[rows])
     for features, message in [
-        (["price"], "'price', but the model has no column"),
+        (["price"], "'price', but X has no column"),
         ([4], "at most 3"),
         ([-1], "at least 0"),
         ([], "empty"),

@@ -22,12 +22,12 @@ TREE = entries("""
     ccp_alpha : float, default 0.0
         The cost of a leaf in cost-complexity pruning, in units of mean impurity.
     categorical_features : "from_dtype", None, or a list of booleans, positions or names
-        The columns that are split by category. By default, those of text or of a categorical type. An
-        ordered type keeps its order.
+        The columns that are split by category. By default, those of text or of a categorical type. Beside a
+        list, text still is. An ordered type keeps its order.
     monotonic_cst : array-like of shape (n_features,) or dict, optional
         For each feature, 1 if the prediction must never fall as it rises, -1 if it must never rise, and 0
         otherwise. A dict gives some features by name or position. A classifier must have two classes, and
-        the constraint is on the probability of the second.
+        the constraint is on the probability of the greater, in the order of y's type if it has one.
     splitter : {"best", "random"}
         Whether a node tries every threshold of a feature, or one that is drawn uniformly between its lowest
         and highest value there. The default is "random" in an extra tree, and otherwise "best".

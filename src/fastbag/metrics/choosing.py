@@ -170,9 +170,9 @@ def _read_metric(loss: LossArgument, response: str, targets: Targets, argument: 
     # What scikit-learn's scores of a ranking do with more classes depends on their defaults.
     if same.responses == RANKS and same.is_binary and len(classes) > 2:
         return custom_metric(scorer, targets)
-    if len(classes) != 2 or not same.is_binary or same.is_symmetric or are_flags(classes):
+    if len(classes) != 2 or same.pos_label is not None or not same.depends_on_positive or are_flags(classes):
         return same
-    return same if same.pos_label is not None else same.with_positive(scorer.find_own_positive(classes))
+    return same.with_positive(scorer.find_own_positive(classes))
 
 
 def choose_metric(loss: LossArgument, response: str, training: Training, argument: str = "loss") -> Metric:

@@ -1,5 +1,7 @@
 """The metrics' formulas. Where there is a positive class, labels come as booleans that are true of it."""
 
+import math
+
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
@@ -44,16 +46,26 @@ def root_of_ratio(numerator: Array, denominator: Array) -> Array:
 
 
 @np.errstate(over="ignore")  # It is then minus infinity.
-def r_squared(actual: Floats, predicted: Floats, weights: Floats | None) -> float:
+def determination(y: Floats, predicted: Floats, weights: Floats | None) -> float:
+    """R², or NaN if the targets that have weight are all equal."""
+    offsets = y - y[0 if weights is None else weights.argmax()]  # All zero if those targets tie.
+    unit = np.abs(offsets).max() or 1.0  # Keeps squares in range.
+    offsets /= unit
+    spread = _mean((offsets - _mean(offsets, weights)) ** 2, weights)
+    error = _mean(((y - predicted) / unit) ** 2, weights)
+    return float(1 - error / spread) if spread > 0 else math.nan
+
+
+def _mean(values: Floats, weights: Floats | None) -> np.float64:
+    return values.mean() if weights is None else (values * weights).sum() / weights.sum()
+
+
+def r_squared(y: Floats, predicted: Floats, weights: Floats | None) -> float:
     """R² as an estimator's `score` gives it: the mean over several outputs, and never undefined.
 
     For a constant target it is 1 if that is predicted exactly and 0 if not, as in scikit-learn.
     """
-    if actual.ndim == 2:
-        return float(np.mean([r_squared(a, b, weights) for a, b in zip(actual.T, predicted.T, strict=True)]))
-    offsets = actual - actual[0]
-    unit = np.abs(offsets).max() or 1.0  # Keeps squares in range.
-    offsets /= unit
-    spread = np.average((offsets - np.average(offsets, weights=weights)) ** 2, weights=weights)
-    error = np.average(((actual - predicted) / unit) ** 2, weights=weights)
-    return float(1 - error / spread if spread else error == 0)
+    if y.ndim == 2:
+        return float(np.mean([r_squared(a, b, weights) for a, b in zip(y.T, predicted.T, strict=True)]))
+    score = determination(y, predicted, weights)
+    return float(_mean(1.0 * (y != predicted), weights) == 0) if math.isnan(score) else score

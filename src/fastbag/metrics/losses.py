@@ -83,6 +83,11 @@ class Metric:
         return self.response != "predict"
 
     @property
+    def depends_on_positive(self) -> bool:
+        """Whether a learner's figure changes if the other of two classes is the positive one."""
+        return (self.is_binary or self.responses == RANKS) and not self.is_symmetric
+
+    @property
     def sign(self) -> int:
         """What to multiply it by so that less is better."""
         return -1 if self.is_maximised else 1
@@ -127,7 +132,6 @@ class Metric:
             aliases=tuple(alias + options.suffix for alias in self.aliases),
             responses=PROBABILITIES if "threshold" in given else self.responses,
             is_binary=given.keys() != {"average"},
-            is_symmetric=False,
             closed_form=None,
             ignores_prevalence=self.ignores_prevalence and options.average in (None, "macro"),
             **given,
@@ -143,7 +147,7 @@ class Metric:
 
     def naming_positive(self, classes: Array) -> "Metric":
         """With the positive class in its name and title, if that bears on a learner's figure and is not 1."""
-        if self.pos_label is not None or self.is_symmetric or not self.is_binary or are_flags(classes):
+        if self.pos_label is not None or not self.depends_on_positive or are_flags(classes):
             return self
         return self.with_positive(self.find_positive(classes))
 

@@ -9,7 +9,7 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array, Floats, Int32s
 from fastbag_kernels.drivers.stages import write_ranking_scores
 
-from . import no_information
+from . import formulas, no_information
 from .labels import POSITIVE
 from .losses import RANKS, Metric, RowFormula
 from .ranking import rank_rows, ranking_job
@@ -168,14 +168,5 @@ class Determination(Score):
     """R². It is not a `SumsScore`, because its squares must be taken about a value amid the targets."""
 
     def _bind(self, targets: Targets, y: Array, predicted: Array) -> AtCounts:
-        row_weights, unit = targets.weights, np.ptp(y)  # Keeps squares in range.
-        squares = ((y - predicted) / unit) ** 2
-
-        def at_counts(counts: Array) -> float:
-            weights = row_weights * counts
-            offsets = (y - y[weights.argmax()]) / unit  # All zero if these rows tie.
-            offsets -= (weights * offsets).sum() / weights.sum()
-            spread = (weights * offsets * offsets).sum()
-            return float(1 - (weights * squares).sum() / spread) if spread > 0 else np.nan
-
-        return at_counts
+        weights = targets.weights
+        return lambda counts: formulas.determination(y, predicted, weights * counts)
