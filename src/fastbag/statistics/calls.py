@@ -14,7 +14,6 @@ from ..parallel.executor import Executor, pop_executor
 from ..sampling.schemes import Bayesian, Scheme, Wild
 from .builtin.confusion import merge_rows
 from .builtin.lookup import look_up_all
-from .builtin.rank_correlation import rank_levels
 from .data.arguments import check_count, seed_from
 from .data.missing import NAN_POLICIES
 from .data.requirements import NO_DRAW_WEIGHT
@@ -294,8 +293,6 @@ def _make_samples(
     seed: int,
     nan_policy: str,
 ) -> list[Sample]:
-    if all(each.is_built_in and each.name == "spearman" for each in statistics):
-        parts = [list(map(rank_levels, own)) for own in parts]
     if all(each.is_built_in for each in statistics):  # The result need not keep the user's frames.
         parts = [[c if c.source is None else c._replace(source=None) for c in own] for own in parts]
     if statistics[0].skips_missing and all(each.skips_missing for each in statistics):

@@ -21,7 +21,8 @@ class FrameSource(Source):
     def __init__(self, name: str, frame: Native, labels: Sequence[Hashable]) -> None:
         if len(set(labels)) < len(labels):
             raise ValueError(f"{name} has several columns named {Counter(labels).most_common(1)[0][0]!r}")
-        self.frame, self.shape, self._header = frame, frame.shape, Header.of(labels)
+        self.frame, self.shape = frame, frame.shape
+        self.keys, self._header = labels, Header.of(labels)
 
     def series(self, feature: int) -> Native:
         raise NotImplementedError

@@ -1,5 +1,6 @@
 """Logistic regression on each resample, which starts from the fit on the data."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.drivers.metrics import write_logistic_fits
 from fastbag_kernels.statistics.least_squares import change_basis
 
-from ...metrics.labels import flag_positive_rows
+from ...metrics.labels import are_flags, choose_positive, find_classes, flag_positive_rows
 from ...metrics.logistic import LogisticModel, new_columns
 from ..data.samples import DataColumn, Sample
 from ..terms.term import Pipeline, Term
@@ -26,6 +27,15 @@ class LogisticStatistic(BuiltIn):
     def _convert(self, columns: list[DataColumn]) -> list[Array]:
         """Its labels come last."""
         return [*super()._convert(columns[:1]), columns[1].values]
+
+    def name_positive(self, columns: list[DataColumn]) -> Hashable:
+        """The class whose odds it models, if a reader of the figures needs to be told it."""
+        classes = find_classes([columns[-1].values])
+        return (
+            None
+            if len(classes) != 2 or are_flags(classes)
+            else choose_positive(self.name, classes, needs_order=False)
+        )
 
 
 class LogisticTerm(Term):

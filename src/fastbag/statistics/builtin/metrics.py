@@ -105,14 +105,28 @@ class MetricStatistic(BuiltIn):
         first = [column for _, column in arms[0]]
         if len(first) != 2 or self._falls_back(first) or not (self.metric.is_binary or self.metric.is_soft):
             return self
-        classes = find_classes([column.values.ravel() for arm in arms for _, column in arm[: self.n_labels]])
-        settled = self._with_metric(columns=self._name_columns(classes, *first))
-        if len(classes) != 2 or self.metric.pos_label is not None or are_flags(classes):
-            return settled
+        classes = find_classes([column.values for arm in arms for _, column in arm[: self.n_labels]])
+        positive = self._choose_positive(classes) if self.metric.pos_label is None else self.metric.pos_label
+        return self._with_metric(pos_label=positive, columns=self._name_columns(classes, *first))
+
+    def name_positive(self, columns: list[DataColumn]) -> Hashable:
+        """The positive class, if a reader of the figure needs to be told it."""
+        if self.metric.pos_label is not None:
+            return None if self.name.endswith(self.metric.suffix) else self.metric.pos_label
+        if (
+            len(columns) != 2
+            or self._falls_back(columns)
+            or not (self.metric.is_binary or self.metric.is_soft)
+        ):
+            return None
+        return self._choose_positive(find_classes([column.values for column in columns[: self.n_labels]]))
+
+    def _choose_positive(self, classes: Array) -> Hashable:
+        """None if there are not two classes, or if they are flags."""
+        if len(classes) != 2 or are_flags(classes):
+            return None
         positive = None if self.scorer is None else self.scorer.find_own_positive(classes)
-        return settled._with_metric(
-            pos_label=self.metric.find_positive(classes) if positive is None else positive
-        )
+        return self.metric.find_positive(classes) if positive is None else positive
 
     def _name_columns(self, classes: Array, y: DataColumn, scores: DataColumn) -> tuple[Hashable, ...] | None:
         """A frame whose columns are named after the classes is read by those names, except by scikit-learn."""

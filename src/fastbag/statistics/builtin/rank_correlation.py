@@ -14,23 +14,11 @@ from fastbag_kernels.statistics.rank_correlation import (
 
 from ...metrics.ranking import sort_rows
 from ...parallel.launch import interruptibly
-from ..data.samples import DataColumn, Sample
+from ..data.samples import Sample
 from ..terms.term import Pipeline, Term
 from .moments import scale_weights
 
 _ROUNDING = 2.0**-44
-
-
-def rank_levels(column: DataColumn) -> DataColumn:
-    """A series of an ordered type, such as the answers to a survey, has its levels' positions for values."""
-    series, dtype = column.source, getattr(column.source, "dtype", None)
-    if column.library == "pandas" and getattr(dtype, "ordered", False):
-        codes = getattr(series, "array", series).codes
-    elif column.library == "polars" and type(dtype).__name__ == "Enum":
-        codes = series.to_physical().to_numpy()
-    else:
-        return column
-    return column._replace(values=np.where(codes >= 0, codes, np.nan))
 
 
 class Spearman(Term):

@@ -184,7 +184,10 @@ def broadcast_series(columns: Sequence[DataColumn]) -> tuple[int, ...]:
 
 
 def _is_array_like(value: Any) -> bool:
-    return isinstance(value, (list, tuple, range)) or len(getattr(value, "shape", ())) > 0
+    is_sequence = isinstance(value, (list, tuple, range)) or hasattr(
+        value, "null_count"
+    )  # Arrow's have no shape.
+    return is_sequence or len(getattr(value, "shape", ())) > 0
 
 
 def read_columns(
@@ -228,6 +231,8 @@ def _check_rows(name: str, n_rows: int) -> None:
 def _as_values(name: str, values: Any) -> Array:
     if isinstance(values, range):
         _check_rows(name, len(values))
+    if library_of(values) is not None:
+        return as_labels(name, values)
     return as_floats(name, values) if isinstance(values, np.ma.MaskedArray) else as_array(name, values)
 
 
