@@ -13,6 +13,7 @@ from fastbag_kernels.compiler.dtypes import Floats
 from ..docstrings import documented
 from ..metrics.choosing import name_as_given, name_of
 from ..metrics.losses import LossArgument
+from ..metrics.registry import title_of
 from ..statistics.result import ConfidenceInterval
 from ..tables import format_table
 from .result import CHECK_632, FRAME, NOT_632, TITLES, TOO_NOISY, PredictionError, frame_of
@@ -54,6 +55,10 @@ class ValidationReport:
         if isinstance(name, str) and name in self.names:
             return self.results[self.names.index(name)]
         found = [result for result in self.results if result.loss == name_of(loss)]
+        # A result also names a positive class that was not asked for.
+        found = found or [
+            each for each in self.results if each.loss.startswith(f"{name_of(loss)}(pos_label=")
+        ]
         if len(found) != 1:
             raise KeyError(f"{loss!r} is not one of the losses {self.names}")
         return found[0]
@@ -124,6 +129,8 @@ class ValidationReport:
         """Each note once, after the names of the losses that it bears on."""
         affected: dict[str, list[str]] = {}
         for name, result in zip(self.names, self.results, strict=True):
+            if "pos_label=" in result.loss and "pos_label=" not in name:
+                affected[f"This is the {title_of(result.loss)}."] = [name]
             for note in _list_notes(result):
                 affected.setdefault(note, []).append(name)
         notes = [f"- {', '.join(names)}: {note}" for note, names in affected.items()]

@@ -31,11 +31,9 @@ class LogisticStatistic(BuiltIn):
     def name_positive(self, columns: list[DataColumn]) -> Hashable:
         """The class whose odds it models, if a reader of the figures needs to be told it."""
         classes = find_classes([columns[-1].values])
-        return (
-            None
-            if len(classes) != 2 or are_flags(classes)
-            else choose_positive(self.name, classes, needs_order=False)
-        )
+        if len(classes) != 2 or are_flags(classes):
+            return None
+        return choose_positive(self.name, classes, needs_order=False)
 
 
 class LogisticTerm(Term):
