@@ -1,5 +1,9 @@
-"""Time and memory at the usual size and at ten times it: `python -m asv_benches.studies.scale [JOB [SIZE ...]]`."""
+"""Time and memory at the usual size and at ten times it: `python -m asv_benches.studies.scale [JOB [SIZE ...]]`.
 
+The job `ties` gives instead the depth and time of one tree on repeated targets and on weights that are far apart.
+"""
+
+import itertools
 import multiprocessing
 import sys
 import time
@@ -44,6 +48,37 @@ def stored(n_resamples):
 SIZES = {forest: 250_000, error: 250_000, interval: 250_000, streamed: 10_000_000, stored: 10_000_000}
 
 
+def tied_problems(n_rows, classifies):
+    """By name, X, y and the weights. The targets are noise, which gives the most ties."""
+    rng = np.random.default_rng(0)
+    X, amounts = rng.normal(size=(n_rows, 5)), rng.exponential(size=n_rows)
+    y = np.minimum(amounts.astype(int), 3) if classifies else amounts
+    pairs = np.arange(n_rows)[:, None] // 2
+    return {
+        "plain": (X, y, None),
+        "70% zeros": (X, y * (rng.random(n_rows) < 0.3), None),
+        "ratings": (X, rng.integers(1, 6, n_rows), None),
+        "no gain": (pairs, np.arange(n_rows) % 2 + 1, np.full(n_rows, 0.7)),
+        "random weights": (X, y, 10 ** rng.uniform(-20, 0, n_rows)),
+        "decaying weights": (X[X[:, 0].argsort()], y, np.logspace(-20, 0, n_rows)),
+        "one heavy row": (X, y, np.r_[1, np.full(n_rows - 1, 1e-20)]),
+    }
+
+
+def ties(n_rows):
+    """Print a row for each criterion and splitter."""
+    print(f"{n_rows:,} rows", *tied_problems(3, False), sep=" | ")
+    criteria = dict.fromkeys(["squared_error", "absolute_error", "poisson"], fb.DecisionTreeRegressor)
+    criteria |= dict.fromkeys(["gini", "entropy"], fb.DecisionTreeClassifier)
+    for (criterion, kind), splitter in itertools.product(criteria.items(), ["best", "random"]):
+        tree, cells = kind(criterion=criterion, splitter=splitter, n_jobs=1, random_state=0), []
+        for X, y, weights in tied_problems(n_rows, kind is fb.DecisionTreeClassifier).values():
+            tree.set_params(max_depth=1).fit(X, y).set_params(max_depth=None)  # Loads the kernels.
+            began = time.process_time()
+            cells.append(f"{tree.fit(X, y, weights).get_depth()} ({time.process_time() - began:.2f} s)")
+        print(f"{criterion}, {splitter}", *cells, sep=" | ", flush=True)
+
+
 def resident(field):
     """Linux only."""
     return int(Path("/proc/self/status").read_text().split(field)[1].split()[0]) / 1000
@@ -68,3 +103,6 @@ if __name__ == "__main__":
             if sys.argv[1:2] in ([], [job.__name__]):
                 sizes = list(map(int, sys.argv[2:])) or [usual, 10 * usual]
                 print(job.__name__, *pool.map(partial(measure, job), sizes), sep="; ", flush=True)
+    if sys.argv[1:2] in ([], ["ties"]):
+        for size in list(map(int, sys.argv[2:])) or [20_000, 200_000]:
+            ties(size)

@@ -46,13 +46,23 @@ class ArgumentGenerator:
             lambda: np.where(rng.random(shape) < 2 / self.n, 1e100, rng.random(shape)),
             lambda: np.where(rng.random(shape) < 0.1, rng.normal(size=shape), 0),
             lambda: np.ones(shape),
+            lambda: rng.integers(1, 6, shape) * 0.1,
+            lambda: rng.normal(size=shape)[rng.integers(min(self.n, 4), size=self.n)],
         )()
 
     def labels(self, *sizes):
         return self.rng.integers(self.one(*sizes), size=self.n)
 
     def weights(self):
-        return np.abs(self.values())
+        return np.abs(self.values()) if self.one(1, 1, 0) else self.distant_weights()
+
+    def distant_weights(self):
+        """They span twenty orders of magnitude."""
+        return self.one(
+            10 ** self.rng.uniform(-20, 0, self.n),
+            np.logspace(0, -20, self.n),
+            np.where(self.rng.random(self.n) < self.one(0.5, 2 / self.n), 0.7, 1e-20),
+        )
 
     def frequency(self):
         return self.rng.integers(self.one(4, 2, 1000, 2**40), size=self.n)

@@ -357,6 +357,32 @@ def trees(draw, kind):
     use(draw, model, problem)
 
 
+@driver(0.5, "fit")
+def ties_and_distant_weights(draw):
+    """Under every criterion and splitter, a tree is in range, keeps its constraint, is shallow, and loads."""
+    criterion = draw.one("squared_error", "gini", *draw.wide("entropy", "poisson", "absolute_error"))
+    classifies, direction = criterion in ("gini", "entropy"), draw.one(0, *draw.wide(1, -1))
+    y = draw.labels(2, 2 if direction else 5) if classifies else np.abs(draw.values())
+    X = draw.one(draw.values(3), draw.rng.normal(size=(draw.n, 3)), np.arange(3 * draw.n).reshape(-1, 3) // 9)
+    model = (fb.DecisionTreeClassifier if classifies else fb.DecisionTreeRegressor)(
+        criterion=criterion,
+        splitter=draw.one("best", "random"),
+        monotonic_cst={0: direction},
+        min_samples_leaf=draw.one(1, 3),
+        random_state=0,
+    )
+    if attempt("ties.fit", functools.partial(model.fit, X, y, draw.distant_weights()), model, X, y) is None:
+        return
+    model.save("model")
+    model = fb.load("model")
+    predict = model.predict_proba if classifies else model.predict
+    before, after = (predict(X + np.array([step, 0, 0])).reshape(draw.n, -1)[:, -1] for step in (0, 1))
+    assert before.min() >= 0
+    assert before.max() <= (1 if classifies else y.max())
+    assert ((after - before) * direction >= 0).all()
+    assert model.get_depth() <= 10 * draw.n.bit_length()
+
+
 @driver(0.25, "fit predict", *both("RandomForest", "ExtraTrees", "Bagging"))
 def ensembles(draw, kind):
     problem = Problem(draw, kind, draw.one(1, 1, 1, *draw.wide(2)))
