@@ -11,7 +11,7 @@ from fastbag_kernels.compiler.dtypes import Array
 
 from .categories import NUMBER_TYPES
 from .factorising import Factorised, factorise_objects
-from .rows import PLAIN, is_missing
+from .rows import NUMBERS_AND_GAPS, is_missing
 
 # What a column can hold, in the words that errors and saved models use.
 NUMBERS = "numbers"
@@ -57,7 +57,7 @@ def read_array(array: Array, is_categorical: bool = False) -> Cells:
     """A column of an array. It has no type of its own, so text is categorical only if it spells no numbers."""
     if (kind := _ARRAY_KINDS.get(array.dtype.kind)) and not np.ma.is_masked(array):
         return Cells(kind, np.asarray(array))
-    if not is_categorical and (floats := plain_numbers(array)) is not None:
+    if not is_categorical and (floats := read_floats(array)) is not None:
         return Cells(NUMBERS, floats)
     cells = classify(factorise_objects(array.tolist()))
     try:
@@ -79,13 +79,13 @@ def has_leading_zero(value: Any) -> bool:
     return isinstance(value, str) and value[:1] == "0" and value[1:2].isdigit()
 
 
-def plain_numbers(objects: Any) -> Array | None:
+def read_floats(objects: Any) -> Array | None:
     """The doubles that a column of objects plainly holds, if it does, which saves classifying each of them."""
     if len(objects) and type(objects[0]) is str:
         return None
     values = objects.tolist()
-    is_plain = PLAIN.issuperset(map(type, values)) and not all(map(is_missing, values))
-    return np.array(values, np.float64) if is_plain else None
+    are_numbers = NUMBERS_AND_GAPS.issuperset(map(type, values)) and not all(map(is_missing, values))
+    return np.array(values, np.float64) if are_numbers else None
 
 
 def classify(column: Factorised) -> Cells:

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from .cells import NUMBERS, Cells, plain_numbers, read_array, read_labels
+from .cells import NUMBERS, Cells, read_array, read_floats, read_labels
 from .factorising import factorise_objects
 from .frames import open_series
 from .headers import Header
-from .rows import PLAIN, as_array, check_index, index_of
+from .rows import NUMBERS_AND_GAPS, as_array, check_index, index_of
 from .sources import Source
 
-_SCALARS = {str, *PLAIN}
+_SCALARS = {str, *NUMBERS_AND_GAPS}
 
 
 class DictSource(Source):
@@ -33,7 +33,7 @@ class DictSource(Source):
         if isinstance(column, np.ndarray) and column.dtype.kind in "biufmM":
             return read_array(column, is_categorical)
         objects = column if isinstance(column, np.ndarray) else np.fromiter(column, object, len(column))
-        if not is_categorical and (numbers := plain_numbers(objects)) is not None:
+        if not is_categorical and (numbers := read_floats(objects)) is not None:
             return Cells(NUMBERS, numbers)
         return read_labels(factorise_objects(objects.tolist()))
 

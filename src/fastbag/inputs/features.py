@@ -11,6 +11,7 @@ from fastbag_kernels.compiler.dtypes import Array, Int32s
 from fastbag_kernels.sparse.table import SparseTable
 from fastbag_kernels.trees.table import Table
 
+from .cell_encoders import Encoder, encode_distinct, encode_lists, encoder_of
 from .cells import FEW_ROWS, LABELS, NUMBERS, Cells, read_array
 from .columns import Column
 from .dicts import open_dicts
@@ -18,7 +19,6 @@ from .frames import open_frame
 from .frames.pandas import PandasSource
 from .headers import MAX_FEATURES, Header
 from .parameters import MAX_ROWS, check_integer
-from .plain import Encoder, encode_distinct, encode_lists, encoder_of
 from .rows import refuse_infinity
 from .sources import ArraySource, Source, SparseSource, is_matrix
 from .sparse import is_sparse, rows_of

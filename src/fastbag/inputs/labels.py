@@ -55,7 +55,7 @@ def with_levels(labels: Array, levels: Sequence[Hashable] | None) -> Array:
     """The same labels, of an ordered type. Numbers in their usual order need no such mark."""
     if levels is None or (labels.dtype.kind in "biuf" and list(levels) == sort_labels(levels)):
         return labels
-    return labels.astype(np.dtype(labels.dtype, metadata={"levels": tuple(levels)}))
+    return labels.astype(np.dtype(labels.dtype.str, metadata={"levels": tuple(levels)}))
 
 
 def without_levels(labels: Array) -> Array:

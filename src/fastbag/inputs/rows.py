@@ -13,7 +13,18 @@ from .arrow_types import decode_dictionaries
 from .parameters import MAX_DRAWS
 
 # The usual types of an object that is a number or a gap.
-PLAIN = {bool, int, float, Decimal, type(None), np.bool_, np.int32, np.int64, np.float32, np.float64}
+NUMBERS_AND_GAPS = {
+    bool,
+    int,
+    float,
+    Decimal,
+    type(None),
+    np.bool_,
+    np.int32,
+    np.int64,
+    np.float32,
+    np.float64,
+}
 
 
 def as_native(data: Any) -> Any:
@@ -50,7 +61,7 @@ def find_missing(array: Array) -> Array:
     if array.dtype.kind != "O":
         return np.zeros(array.shape, bool) if array.dtype.kind in "biuSU" else array != array
     values = array.ravel().tolist()
-    if set(map(type, values)) <= {str, *PLAIN}:  # Comparing others may give no truth value.
+    if set(map(type, values)) <= {str, *NUMBERS_AND_GAPS}:  # Comparing others may give no truth value.
         return (array != array) | np.equal(array, np.array(None))
     return np.fromiter(map(is_missing, values), bool).reshape(array.shape)
 

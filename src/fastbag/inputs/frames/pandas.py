@@ -7,7 +7,7 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array
 
-from ..cells import FEW_ROWS, plain_numbers
+from ..cells import FEW_ROWS, read_floats
 from ..factorising import Factorised, UnhashableError, factorise_in_slices, factorise_objects
 from ..sources import Source, SparseSource, as_matrix
 from . import arrow
@@ -60,7 +60,7 @@ class PandasSource(FrameSource):
         if not isinstance(array, np.ndarray):
             return array.to_numpy(np.float64, na_value=np.nan) if array.dtype.kind in "biuf" else None
         if array.dtype == object:
-            return plain_numbers(array)
+            return read_floats(array)
         return array if array.dtype.kind in "biuf" else None
 
     def _is_text(self, feature: int) -> bool:
