@@ -93,6 +93,17 @@ def test_a_constraint_holds_for_the_higher_level(y, tmp_path):
             shares = fitted.predict_proba(grid)[:, list(fitted.classes_).index(high)]
             assert np.diff(shares).min() >= 0
             assert shares[-1] > shares[0] + 0.5
+        dependence = own.partial_dependence(X, 0)
+        assert dependence.output_names == (str(high),)
+        assert dependence.average[0, -1] > dependence.average[0, 0] + 0.5
+
+
+def test_constraints_in_opposite_directions_are_not_mixed():
+    model = forest(monotonic_cst=[1, 0], warm_start=True).fit(X, ORDERED)
+    assert fb.merge([model, model]).monotonic_cst == [1, 0]
+    assert fb.merge([model, forest(monotonic_cst=[1, 0]).fit(X, TEXT)]).monotonic_cst is None
+    with pytest.raises(ValueError, match="the order of the classes has changed"):
+        model.set_params(n_estimators=20).fit(X, TEXT)
 
 
 def test_fits_on_resamples_and_folds_keep_the_order():

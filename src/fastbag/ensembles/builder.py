@@ -9,6 +9,7 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array
 
+from ..inputs.targets import is_first_positive
 from ..inputs.training import Training, require_one_target
 from ..parallel.executor import Executor
 from ..sampling.design import Design
@@ -93,6 +94,9 @@ def _require_continuation(
         raise ValueError(
             "warm_start adds members to the same fit, but the categories or classes have changed"
         )
+    is_constrained = getattr(earlier.estimator, "monotonic_cst", None) is not None
+    if is_constrained and is_first_positive(training.classes) != is_first_positive(earlier.classes):
+        raise ValueError("warm_start adds members to the same fit, but the order of the classes has changed")
 
 
 class EnsembleBuilder:

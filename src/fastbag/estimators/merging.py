@@ -10,6 +10,7 @@ from ..ensembles.combining import merge_states
 from ..ensembles.record import plain
 from ..ensembles.state import EnsembleState
 from ..foreign.conventions import clone
+from ..inputs.targets import is_first_positive
 from .ensemble import Ensemble
 
 Model = TypeVar("Model", bound=Ensemble)
@@ -99,7 +100,10 @@ def _require_same_outputs(states: list[EnsembleState]) -> None:
 def _keeps_constraints(states: list[EnsembleState]) -> bool:
     """Whether the first model's monotonic constraints, if it has any, hold in all. They refer to its classes."""
     first, *others = (
-        plain([getattr(state.estimator, "monotonic_cst", None), state.classes]) for state in states
+        plain(
+            [getattr(state.estimator, "monotonic_cst", None), state.classes, is_first_positive(state.classes)]
+        )
+        for state in states
     )
     return first[0] is None or all(other == first for other in others)
 

@@ -9,7 +9,7 @@ from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 
 from .categories import locate_labels
 from .frames import open_frame
-from .labels import as_labels, encode_classes, list_labels
+from .labels import as_labels, encode_classes, find_positive, list_labels
 from .rows import as_floats, check_finite, check_length
 from .sparse import is_sparse
 
@@ -105,6 +105,11 @@ def match_classes(labels: Array, classes: Array) -> Ints:
             f"y has labels such as {given[0]!r}, but none of the classes of the fit, such as {fitted[0]!r}"
         )
     return positions
+
+
+def is_first_positive(classes: Classes | None) -> bool:
+    """Whether there are two classes, of a type whose order is against the sorted one, as "low" < "high" is."""
+    return isinstance(classes, np.ndarray) and len(classes) == 2 and find_positive(classes) == 0
 
 
 def list_classes(classes: Classes) -> list[Array]:

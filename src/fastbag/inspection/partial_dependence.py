@@ -19,6 +19,7 @@ from ..inputs.decoding import count_categories
 from ..inputs.features import NUMERIC, Schema, column_of
 from ..inputs.parameters import check_choice
 from ..inputs.rows import check_sample_weight
+from ..inputs.targets import is_first_positive
 from ..parallel.launch import count_workers, launch
 from ..trees.fitted import FittedTrees
 from .foreign_dependence import predict_on_grid
@@ -49,11 +50,11 @@ class PartialDependence:
     is_categorical : tuple of bool
         For each feature, whether its values are categories.
     output_names : tuple of str
-        What each output is. A classifier has one for each class, but with two classes only the second.
+        What each output is. A classifier has one for each class, but with two classes only the positive one.
     is_probability : bool
         Whether the outputs are the probabilities of classes.
     other_class : str or None
-        With two classes, the name of the first, whose probability is one less that of the second.
+        With two classes, the name of the negative one, whose probability is one less that of the positive.
 
     Examples
     --------
@@ -109,6 +110,8 @@ def partial_dependence(
     else:
         axes, found = predict_on_grid(state, table, settings, None if by_row else weights, hard, n_jobs)
         found = found[first_output:]
+    if is_first_positive(state.classes):
+        found, outputs = 1 - found, outputs[::-1]
     found = found.reshape(*found.shape[:-1], *(len(axis.points) for axis in axes))
     return PartialDependence(
         grid_values=[axis.values for axis in axes],

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..inputs.labels import find_positive
+from ..inputs.targets import is_first_positive
 from ..inputs.training import Training
 
 MonotonicConstraints = ArrayLike | Mapping[str, int] | Mapping[int, int] | None
@@ -46,8 +46,7 @@ def read_directions(given: Any, training: Training) -> tuple[int, ...] | None:
                 f"monotonic_cst cannot constrain feature {name!r}, whose categories have no order. Give it an "
                 "ordered type"
             )
-    classes = training.sole_classes("monotonic_cst")
-    if not any(directions) or (classes is not None and len(classes) == 1):
+    if not any(directions) or (training.classes is not None and len(training.classes) == 1):
         return None
-    sign = 1 if classes is None or find_positive(classes) == 1 else -1
+    sign = -1 if is_first_positive(training.classes) else 1
     return tuple(sign * int(direction) for direction in directions)
