@@ -15,6 +15,9 @@ PROGRAM = """
 def mean(values: Absent) -> Absent:
     return values.mean(axis=0)
 
+def first(counts: Absent, x: Absent):
+    return counts[0] + x[0]
+
 def absolute(y_true: Absent, y_pred: Absent):
     return abs(y_true - y_pred)
 
@@ -34,7 +37,7 @@ class Forest(fb.RandomForestRegressor):
 
 @pytest.fixture
 def users():
-    names = {"fb": fb, "np": np}
+    names = {"fb": fb, "np": np, "__name__": "__main__"}
     exec(PROGRAM, names)
     return names
 
@@ -47,6 +50,10 @@ def test_a_statistic_of_a_frame(users):
     import pandas as pd
 
     assert fb.bootstrap(pd.DataFrame({"y": Y}), users["mean"], n_resamples=999).estimate == Y.mean()
+
+
+def test_a_function_for_numba(users):
+    assert fb.bootstrap(Y, fb.weighted(users["first"]), method="percentile").estimate == 1
 
 
 def test_a_learner_and_a_loss(users):

@@ -3,6 +3,7 @@
 import inspect
 import sys
 from collections.abc import Callable, Mapping
+from types import FunctionType
 
 
 def read_parameters(function: Callable[..., object]) -> Mapping[str, inspect.Parameter]:
@@ -12,3 +13,16 @@ def read_parameters(function: Callable[..., object]) -> Mapping[str, inspect.Par
 
         return inspect.signature(function, annotation_format=Format.FORWARDREF).parameters
     return inspect.signature(function).parameters
+
+
+def without_annotations(function: FunctionType) -> FunctionType:
+    """A copy for Numba, which has no use for them and yet evaluates them."""
+    copy = FunctionType(
+        function.__code__,
+        function.__globals__,
+        function.__name__,
+        function.__defaults__,
+        function.__closure__,
+    )
+    copy.__kwdefaults__ = function.__kwdefaults__
+    return copy

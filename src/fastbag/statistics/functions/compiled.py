@@ -13,6 +13,7 @@ from fastbag_kernels.compiler.signals import deferring_signals
 from fastbag_kernels.drivers import stages
 
 from ...inputs.rows import as_floats, read_only
+from ...inputs.signatures import without_annotations
 from ..data.samples import Arguments, DataColumn
 from ..terms.statistic import BoundTerms, Statistic
 from ..terms.term import Pipeline, Term, as_outputs
@@ -116,4 +117,4 @@ def weighted(function: Callable[..., Any]) -> Statistic:
     """
     if not (inspect.isfunction(function) or numba.extending.is_jitted(function)):
         raise TypeError(f"weighted takes a function that Numba can compile, got {function!r}")
-    return _Weighted(numba.njit(function) if inspect.isfunction(function) else function)
+    return _Weighted(numba.njit(without_annotations(function)) if inspect.isfunction(function) else function)
