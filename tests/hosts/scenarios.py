@@ -21,6 +21,7 @@ import numba
 import numpy as np
 
 import fastbag as fb
+from fastbag.inputs.columns import Column
 from fastbag.parallel.launch import interruptibly
 from fastbag_kernels.compiler.signals import deferring_signals
 from fastbag_kernels.drivers import parallel
@@ -209,10 +210,13 @@ def fork_while_compiling():
 
 
 def fork_during_first_fit_on_a_frame():
-    """The fork comes while the other thread imports narwhals, inside a cached property."""
+    """The fork comes while the other thread imports narwhals, to read the dates."""
     import pandas as pd
 
-    frame, is_importing = pd.DataFrame({"x": X[:, 0], "kind": pd.Categorical(Y > 0)}), threading.Event()
+    frame, is_importing = (
+        pd.DataFrame({"day": pd.date_range("2020", periods=len(Y), tz="UTC")}),
+        threading.Event(),
+    )
 
     class Slow(importlib.abc.MetaPathFinder):
         def find_spec(self, name, path, target=None):
@@ -227,19 +231,18 @@ def fork_during_first_fit_on_a_frame():
 
 
 def fork_during_a_cached_property():
-    import narwhals.stable.v2 as nw
     import pandas as pd
 
-    frame, from_native = pd.DataFrame({"kind": pd.Categorical(Y > 0)}), nw.from_native
+    frame, compute = pd.DataFrame({"kind": pd.Categorical(Y > 0)}), Column.position_of.func
     is_inside, has_forked = threading.Event(), threading.Event()
 
-    def pause(*arguments, **options):
-        nw.from_native = from_native
+    def pause(column):
+        Column.position_of.func = compute
         is_inside.set()
         has_forked.wait()
-        return from_native(*arguments, **options)
+        return compute(column)
 
-    nw.from_native = pause
+    Column.position_of.func = pause
     threading.Thread(target=forest().fit, args=(frame, Y), daemon=True).start()
     assert is_inside.wait(60)
     _in_a_fork(lambda: forest().fit(frame, Y))
