@@ -1,13 +1,14 @@
 """A model as a short table of HTML, for notebooks."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from html import escape
 
 import numpy as np
 
+from ..ensembles.out_of_bag import ScoreArgument
 from ..ensembles.state import EnsembleState, ModelState
-from ..metrics.choosing import named_metric
-from ..metrics.options import MetricOptions
+from ..metrics.choosing import name_of, named_metric
 from ..trees.fitted import FittedTrees
 from .outputs import name_outputs
 from .structure import impurity_importances
@@ -20,7 +21,7 @@ NO_MATHEMATICS = "tex2jax_ignore mathjax_ignore"
 LEFT = 'style="text-align:left"'
 
 
-def summarise(title: str, state: ModelState | None, oob_score: object) -> str:
+def summarise(title: str, state: ModelState | None, oob_score: ScoreArgument) -> str:
     facts = [("State", "not fitted")] if state is None else list(_list_facts(state, oob_score))
     rows = [f"<tr><th {LEFT}>{name}</th><td {LEFT} colspan=2>{text}</td></tr>" for name, text in facts]
     if state is not None and isinstance(state.members, FittedTrees) and len(state.members):
@@ -37,7 +38,7 @@ def _count(number: int, one: str, many: str = "") -> str:
     return f"{number:,} {one if number == 1 else many or one + 's'}"
 
 
-def _list_facts(state: ModelState, oob_score: object) -> Iterator[tuple[str, str]]:
+def _list_facts(state: ModelState, oob_score: ScoreArgument) -> Iterator[tuple[str, str]]:
     """Pairs of HTML."""
     ensemble = state if isinstance(state, EnsembleState) else None
     sizes = [_count(state.schema.n_features, "feature")]
@@ -60,12 +61,16 @@ def _list_facts(state: ModelState, oob_score: object) -> Iterator[tuple[str, str
         yield f"Out-of-bag {_as_text(_name_score(state, oob_score))}", f"{ensemble.out_of_bag.score:.4g}"
 
 
-def _name_score(state: ModelState, oob_score: object) -> str:
-    if oob_score in (True, False):
+def _name_score(state: ModelState, oob_score: ScoreArgument) -> str:
+    if isinstance(oob_score, bool | np.bool_):
         return "R²" if state.classes is None else "accuracy"
-    if not isinstance(oob_score, str | MetricOptions) or (metric := named_metric(oob_score)) is None:
+    metric = None if callable(oob_score) or name_of(oob_score) is None else named_metric(oob_score)
+    if metric is None:
         return "score"
-    return (metric.naming_positive(state.classes) if isinstance(state.classes, np.ndarray) else metric).title
+    if not isinstance(state.classes, np.ndarray):
+        return metric.title
+    # An older release let the alphabet choose the positive class for any metric.
+    return replace(metric, needs_order=False).naming_positive(state.classes).title
 
 
 def _list_leading_features(state: ModelState) -> list[str]:
