@@ -73,7 +73,7 @@ def test_a_failed_fit_names_the_cause_and_changes_nothing(kind, arguments, setti
         (lambda: fb.RandomForestClassifier(voting="loud").fit(X, Y), "voting"),
         (lambda: fb.BaggingRegressor(fb.StumpClassifier()).fit(X, Y), "estimator"),
         (lambda: fb.StumpRegressor(2).fit(X, Y), "feature must be at most 1"),
-        (lambda: fb.StumpRegressor("age").fit(X, Y), "'age' is not"),
+        (lambda: fb.StumpRegressor("age").fit(X, Y), "'age', but X has no column"),
         (lambda: fb.StumpRegressor(threshold=1).fit(X, Y), "needs a feature"),
         (lambda: fb.StumpRegressor(0, np.nan).fit(X, Y), "threshold"),
         (lambda: fb.StumpRegressor().fit(X, Y, counts=[Y]), "counts must have one entry"),

@@ -220,4 +220,6 @@ def test_least_squares_on_nearly_collinear_columns_and_with_its_own_intercept():
 def test_labels_of_any_type(statistic, names):
     data, oracle = ORACLES[statistic]
     named = [np.take(names, column) if column.dtype.kind == "i" else column for column in data]
+    if (statistic, names[1]) == ("f1", "yes"):
+        statistic = fb.metric("f1", pos_label="yes")
     assert_close(fb.bootstrap(named, statistic, n_resamples=9, random_state=0).estimate, oracle(*data))
