@@ -65,6 +65,17 @@ def test_reference_rows_lie_where_the_training_rows_do():
     assert np.corrcoef(made_up.T)[0, 1] > 0.8
 
 
+def test_screening_keeps_the_rows_that_respect_a_close_tie():
+    rng = np.random.default_rng(0)
+    points = rng.random((1000, 1)) + rng.normal(0, 0.003, (1000, 4))
+    model = fb.RandomForestRegressor(50, random_state=0).fit(points, points.sum(axis=1))
+    arguments = model._state.members, model._read(model._state, points), 300
+    (plain,), (screened,) = reference.reference_rows(*arguments), reference.screened_rows(*arguments, 1)
+    assert screened.n_rows == 300
+    gaps = [np.ptp(table.values.reshape(-1, 4), axis=1).mean() for table in (plain, screened)]
+    assert gaps[1] < 0.6 * gaps[0]
+
+
 @pytest.mark.parametrize(("table", "y"), [(FRAME, SALES), (GAPS, Y), (X, np.c_[Y, 1e6 * X[:, 3]])])
 def test_categories_gaps_and_several_outputs(table, y):
     model = fb.RandomForestRegressor(150, random_state=0).fit(table, y)
@@ -73,7 +84,7 @@ def test_categories_gaps_and_several_outputs(table, y):
 
 
 def test_a_quiet_row_of_a_regression_stays_quiet():
-    pooled, spreads = shrinkage.Pooled(0.3, 0.0, np.array([100.0])), np.array([[0.0], [1.0], [200.0]])
+    pooled, spreads = shrinkage.Pooled(0.3, 0.0, np.array([100.0]), 0.0), np.array([[0.0], [1.0], [200.0]])
     assert_array_equal(shrinkage.raise_spreads(spreads, pooled, are_shares=False), [[0], [1.3], [200]])
 
 

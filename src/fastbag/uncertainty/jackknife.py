@@ -18,7 +18,7 @@ from ..parallel.launch import launch
 from ..trees.fitted import FittedTrees
 from . import shrinkage
 from .bags import RARELY_OUT, BagSummary, summarise_bags
-from .reference import reference_rows
+from .reference import reference_rows, screened_rows
 from .shrinkage import Pooled
 
 TOLERABLE_DOUBT = 0.8
@@ -27,6 +27,8 @@ FEWEST_POOLED, MOST_POOLED = 64, 4096
 # Made-up rows keep only part of the ties between features. On real tables that lowers their ratio to as little
 # as 0.02, where new rows have 0.03 to 0.06.
 LEAST_RATIO = 0.04
+# The likeness of real rows is about one over a tree's number of leaves, and is lost in noise below a thousandth.
+MOST_LIKENESS_RATIO, MOST_LEAVES = 3, 1000
 MOST_COMPARED = 512  # Rows from which `likeness` is taken.
 
 
@@ -108,11 +110,18 @@ def _jackknife(
 def _pool_reference_rows(
     forest: FittedTrees, summary: BagSummary, like: Any, hard: bool, n_jobs: int | None
 ) -> Pooled:
-    """It depends on the model alone, so a row's error does not depend on the others in X."""
+    """It depends on the model alone, so a row's error does not depend on the others in X.
+
+    The rows are screened only if the trees err alike at too many of them, since screening lowers the errors of
+    other forests by about a tenth.
+    """
     if hard not in summary.pooled:
         wanted = int((summary.noise / summary.ceiling / POOLED_NOISE) ** 2)
-        tables = reference_rows(forest, like, min(max(wanted, FEWEST_POOLED), MOST_POOLED))
-        pooled = _pool(summary, *_jackknife(forest, summary.bags, tables, hard, n_jobs))
+        n_rows = min(max(wanted, FEWEST_POOLED), MOST_POOLED)
+        for tables in reference_rows(forest, like, n_rows), screened_rows(forest, like, n_rows, n_jobs):
+            pooled = _pool(summary, *_jackknife(forest, summary.bags, tables, hard, n_jobs))
+            if pooled.likeness * min(forest.n_leaves / len(forest), MOST_LEAVES) <= MOST_LIKENESS_RATIO:
+                break
         summary.pooled[hard] = pooled._replace(
             ratio=max(pooled.ratio, LEAST_RATIO * min(summary.ceiling, 1.0))
         )

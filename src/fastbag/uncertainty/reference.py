@@ -8,12 +8,29 @@ import numpy as np
 from fastbag_kernels.trees.table import Table
 from fastbag_kernels.uncertainty.reference import Boxes, narrow_boxes
 
+from ..ensembles.chunks import chunks, select_rows
 from ..inputs.features import table_of
 from ..inspection.structure import node_statistics
 from ..trees.fitted import FittedTrees
 
 N_TREES = 16  # That place each row.
 CHUNK_CELLS = 2**19
+N_CANDIDATES = 4
+
+
+def screened_rows(forest: FittedTrees, like: Any, n_rows: int, n_jobs: int | None) -> Iterator[Any]:
+    """Of every few reference rows with a similar prediction, the one on which the trees agree best.
+
+    Splits show only part of the ties between features. Where those are close, many reference rows are unlike any
+    real one, and the trees disagree there according to which of the tied features each of them chose.
+    """
+    for table in reference_rows(forest, like, n_rows * N_CANDIDATES):
+        for _, part in chunks(table, len(forest) * forest.n_outputs):
+            outputs = forest.member_outputs(part, n_jobs)[..., 0]
+            means = outputs.mean(axis=0)
+            batches = means.argsort(kind="stable").argsort() // N_CANDIDATES
+            order = np.lexsort((np.abs(outputs - means).mean(axis=0), batches))
+            yield select_rows(part, order[::N_CANDIDATES])
 
 
 def reference_rows(forest: FittedTrees, like: Any, n_rows: int) -> Iterator[Table]:

@@ -25,6 +25,7 @@ class Pooled(NamedTuple):
     ratio: float
     doubt: float  # The noise in the rows' mean ratio, over the size that the prior expects of it.
     spreads: Floats  # For each output, the members' standard deviation at a typical row.
+    likeness: float
 
 
 def likeness(deviations: Floats) -> float:
@@ -48,13 +49,13 @@ def pool(ratios: Floats, spreads: Floats, alike: float, noise: float, ceiling: f
     largest = np.maximum(spreads.max(axis=0), 2.0**-1000)
     typical = largest * np.sqrt(((spreads / largest) ** 2).mean(axis=0))
     if not (n_rows := np.count_nonzero(spreads.any(axis=1))):
-        return Pooled(min(ceiling, 1.0), 0.0, typical)
+        return Pooled(min(ceiling, 1.0), 0.0, typical, alike)
     mean, noise = float(ratios[spreads > 0].mean()), noise * math.sqrt(alike + (1 - alike) / n_rows)
     centre = max(math.sqrt(alike), DEEP_RATIO) * min(ceiling, 1.0)
     high = min(max(mean, 0.0) + REACH * noise, ceiling)
     grid = np.linspace(min(max(mean - REACH * noise, 0.0), high), high, 2 * N_POINTS + 1)[1::2]
     logs = -0.5 * (((grid - mean) / noise) ** 2 + (np.log(grid / centre) / PRIOR_SPREAD) ** 2) - np.log(grid)
-    return Pooled(float(np.average(grid, weights=np.exp(logs - logs.max()))), noise / centre, typical)
+    return Pooled(float(np.average(grid, weights=np.exp(logs - logs.max()))), noise / centre, typical, alike)
 
 
 def shrink(ratios: Floats, pooled: float, noise: float, ceiling: float) -> Floats:
