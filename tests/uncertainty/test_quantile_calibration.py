@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn import clone
 from sklearn.datasets import make_friedman1
 
 import fastbag as fb
+from fastbag.ensembles.quantile_shifts import CALIBRATED_LEVELS, average_shifts
 from fastbag.uncertainty import quantiles
 from tests.specimens import GROUPS, X, Y
 
@@ -50,7 +52,7 @@ def test_related_rows_never_make_intervals_narrower():
 def test_a_level_gives_the_same_alone_and_never_crosses_another(settings):
     model, levels = forest(30, **settings).fit(X, Y), np.linspace(0, 1, 101)
     found = model.predict_quantiles(X, levels)
-    assert (np.diff(found) >= 0).all()
+    assert (found[:, 1:] >= found[:, :-1]).all()
     assert_array_equal(found[:, 7], model.predict_quantiles(X, levels[7]))
     assert_array_equal(found[:, 50], model.predict_quantiles(X, 0.5, calibrate=False))
 
@@ -85,23 +87,19 @@ def test_a_large_table_is_calibrated_on_a_sample_whether_dense_or_sparse(monkeyp
     assert_allclose(share_below(y, model.oob_quantiles(sparse.csr_array(rows), LEVELS)), LEVELS, atol=0.025)
 
 
-@pytest.mark.parametrize(
-    ("settings", "n_rows"),
-    [
-        ({"scheme": fb.Bayesian(), "max_depth": 3}, 100),
-        ({"bootstrap": False, "max_depth": 2}, 100),
-        ({"max_depth": 1}, 9000),
-    ],
-)
-def test_nothing_is_corrected_without_rows_out_of_bag_or_with_huge_leaves(settings, n_rows):
-    x, y = one_feature(n_rows)
-    model = forest(3, **settings).fit(x, y)
+def test_huge_leaves_are_not_corrected():
+    x, y = one_feature(9000)
+    model = forest(3, max_depth=1).fit(x, y)
     assert_array_equal(*(model.predict_quantiles(x[:9], LEVELS, calibrate=c) for c in (False, True)))
+    assert np.isinf(model.predict_quantiles(x[:9], [0.0001, 1])).all()
 
 
+@pytest.mark.parametrize("constraints", [None, [1, 0, 0, 0]])
 @pytest.mark.parametrize("y", [np.ones(len(X)), np.sign(Y - np.median(Y)) * 1e300, Y.round() * 5e-324])
-def test_extreme_targets_give_quantiles_among_themselves(y):
-    assert np.isin(forest(10).fit(X, y, groups=GROUPS).predict_quantiles(X, [0, 0.02, 0.9, 1]), y).all()
+def test_extreme_targets_give_quantiles_among_themselves(y, constraints):
+    model = forest(10, monotonic_cst=constraints).fit(X, y, groups=GROUPS)
+    assert np.isin(fb.merge([model, model]).predict_quantiles(X, [0.02, 0.5, 0.9]), y).all()
+    assert np.isin(model.predict_quantiles(X, [0.02, 0.5, 0.9]), y).all()
 
 
 def test_slices_and_merged_models_keep_their_coverage():
@@ -125,7 +123,74 @@ def test_the_target_of_a_row_without_weight_is_never_a_quantile(keyword):
         assert found.min() == y[has_weight].min()
 
 
-def test_a_bayesian_forest_cannot_be_calibrated_and_warns():
+@pytest.mark.parametrize(
+    ("settings", "keywords"),
+    [({"scheme": fb.Bayesian()}, {}), ({"bootstrap": False}, {}), ({}, {"counts": np.ones((3, 200), int)})],
+)
+def test_a_fit_that_leaves_no_row_out_gives_only_plain_quantiles(settings, keywords):
     x, y = one_feature(200)
-    with pytest.warns(UserWarning, match="too narrow"):
-        forest(5, scheme=fb.Bayesian()).fit(x, y).predict_quantiles(x, 0.9)
+    model = forest(3, min_samples_leaf=5, **settings).fit(x, y, **keywords)
+    for own in model, model[:2], fb.merge([forest(3).fit(x[:99], y[:99]), model]):
+        with pytest.raises(ValueError, match="bootstrap=True and scheme=None, or pass calibrate=False"):
+            own.predict_quantiles(x, 0.9)
+        assert np.isin(own.predict_quantiles(x, 0.9, calibrate=False), y).all()
+
+
+def proportional_noise(n_rows, seed=0):
+    rng = np.random.default_rng(seed)
+    x = rng.random((n_rows, 2))
+    return x, np.exp(rng.normal(4 * x[:, 0], 0.3))
+
+
+@pytest.mark.parametrize("constraints", [None, [1]])
+def test_small_and_large_targets_are_covered_alike(constraints):
+    """The noise grows 55-fold, so no one shift suits all the rows."""
+    x, y = proportional_noise(25_000)
+    x, is_new = x[:, :1], np.arange(len(y)) >= 5000
+    model = forest(60, monotonic_cst=constraints).fit(x[~is_new], y[~is_new])
+    for find, rows in (model.predict_quantiles, is_new), (model.oob_quantiles, ~is_new):
+        low, high = find(x[rows], [0.05, 0.95]).T
+        is_inside = ((low <= y[rows]) & (y[rows] <= high))[x[rows, 0].argsort()]
+        assert_allclose(is_inside.reshape(5, -1).mean(axis=1), 0.9, atol=0.07)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("direction", [1, -1])
+def test_every_quantile_obeys_monotonic_constraints(direction, seed, tmp_path):
+    """The noise grows faster than the mean, so the true lower quantiles do not."""
+    rng = np.random.default_rng(seed)
+    x = rng.random((400, 2))
+    y = rng.normal(x[:, 0] + x[:, 1], 0.1 + 2 * x[:, 0]).round(seed)
+    x[:, 0] *= direction
+    model = forest(20, monotonic_cst=[direction, 0])
+    other = clone(model).fit(x[:100], y[:100])
+    model.fit(x, y, rng.exponential(size=400)).save(tmp_path / "model")
+    line = np.c_[direction * np.linspace(-0.1, 1.1, 200), np.full(200, rng.random())]
+    for own in model, model[:5], fb.merge([model, other]), fb.load(tmp_path / "model"):
+        found = own.predict_quantiles(line, np.linspace(0.02, 0.98, 25))
+        assert (np.diff(found, axis=0) >= 0).all()
+        assert (np.diff(found, axis=1) >= 0).all()
+        assert (found[-1] > found[0]).any()
+
+
+def test_a_constrained_forest_merged_with_a_free_one_takes_its_shifts():
+    x, y = one_feature(6000)
+    parts = [forest(50, monotonic_cst=[1]), forest(50).set_params(random_state=1)]
+    free = parts[1].fit(x[:2000], y[:2000])._state.calibration
+    mean = average_shifts([parts[0].fit(x[:2000], y[:2000])._state.calibration, free], [50, 50])
+    assert not mean.is_monotone
+    assert_allclose(mean.shifts[0], free.at(0, mean.knots[0], CALIBRATED_LEVELS))
+
+
+@pytest.mark.parametrize("constraints", [None, [1, 0]])
+@pytest.mark.parametrize("n_rows", [30, 300])
+def test_a_level_that_the_rows_are_too_few_for_is_open(n_rows, constraints):
+    """A new target is the highest of 31 once in 31 times. Rows with next to no weight add nothing."""
+    x, y = proportional_noise(n_rows)
+    weights = np.where(np.arange(n_rows) < 30, 1, 1e-20)
+    model = forest(monotonic_cst=constraints).fit(x, y, weights)
+    for find in model.predict_quantiles, model.oob_quantiles:
+        found = find(x, [0, 0.005, 0.032, 1 / 31, 30 / 31, 0.968, 0.995, 1])
+        assert (found[:, :3] == -np.inf).all()
+        assert np.isin(found[:, 3:5], y).all()
+        assert (found[:, 5:] == np.inf).all()

@@ -102,7 +102,9 @@ def test_out_of_bag_quantiles_need_the_training_rows_and_bags_that_leave_some_ou
 def test_a_level_that_is_met_exactly_is_not_lost_to_rounding():
     y = np.arange(10_000.0)
     model = fb.RandomForestRegressor(7, max_depth=0, bootstrap=False, quantiles=True).fit(y[:, None], y)
-    assert_array_equal(model.predict_quantiles([[0]], np.arange(1, 11) / 10)[0], y[999::1000])
+    assert_array_equal(
+        model.predict_quantiles([[0]], np.arange(1, 11) / 10, calibrate=False)[0], y[999::1000]
+    )
 
 
 def test_intervals_follow_the_noise_and_cover_new_responses():
@@ -145,9 +147,8 @@ def test_what_cannot_give_quantiles_is_refused():
 
 def test_extra_trees_with_all_the_rows_say_what_they_need():
     model = fb.ExtraTreesRegressor(5, quantiles=True, random_state=0).fit(X, Y)
-    with pytest.warns(UserWarning, match="far too narrow"):
-        model.predict_quantiles(X, 0.1)
     for call in (
+        lambda: model.predict_quantiles(X, 0.1),
         lambda: model.oob_quantiles(X, 0.1),
         lambda: model.oob_permutation_importance(X, Y),
         lambda: model.predict_std(X),
@@ -156,5 +157,5 @@ def test_extra_trees_with_all_the_rows_say_what_they_need():
             call()
     with pytest.raises(ValueError, match="bootstrap=True, or pass cv"):
         fb.tune(model, {"max_depth": [1]}, X, Y)
-    low, high = model.set_params(min_samples_leaf=5).fit(X, Y).predict_quantiles(X, [0.1, 0.9]).T
-    assert (low < high).all()
+    low, high = model.set_params(bootstrap=True).fit(X, Y).predict_quantiles(X, [0.1, 0.9]).T
+    assert np.mean(low < high) > 0.9

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastbag_kernels.compiler.dtypes import Floats, Ints
+from fastbag_kernels.compiler.dtypes import Ints
 from fastbag_kernels.uncertainty.quantiles import LeafRows
 
 from ..foreign.conventions import is_pairwise
@@ -14,6 +14,7 @@ from ..trees.fitted import FittedTrees
 from .alignment import align_members, unite_classes, unite_schemas
 from .bags import change_design
 from .origins import Origins, list_runs
+from .quantile_shifts import QuantileShifts, average_shifts
 from .record import list_changes, resize_record
 from .state import EnsembleState
 
@@ -60,7 +61,7 @@ def merge_states(states: Sequence[EnsembleState]) -> EnsembleState:
         is_weighted=any(state.is_weighted for state in states),
         targets=targets,
         leaf_rows=leaf_rows,
-        calibration=None if leaf_rows is None else _average_calibrations(states),
+        calibration=_average_calibrations(states),
     )
     return _with_origins(merged if has_same_rows else _without_bags(merged), origins)
 
@@ -128,13 +129,9 @@ def _join_origins(parts: Sequence[Origins], has_same_rows: bool) -> Origins:
     return joined.take(np.arange(len(fits)))
 
 
-def _average_calibrations(states: Sequence[EnsembleState]) -> Floats | None:
-    """Each member counts once, and one that has no calibration counts as no shift."""
-    n_members = sum(state.n_members for state in states)
-    parts = [
-        state.calibration * (state.n_members / n_members) for state in states if state.calibration is not None
-    ]
-    return np.sum(parts, axis=0) if parts else None
+def _average_calibrations(states: Sequence[EnsembleState]) -> QuantileShifts | None:
+    parts = [state.calibration for state in states if state.calibration is not None]
+    return average_shifts(parts, [state.n_members for state in states]) if len(parts) == len(states) else None
 
 
 def _slice_leaf_rows(leaf_rows: LeafRows, start: int, stop: int) -> LeafRows:

@@ -19,10 +19,8 @@ from ..trees.fitted import FittedTrees
 from .members import Members
 from .origins import Bags, Origins
 from .out_of_bag import OutOfBagVotes
+from .quantile_shifts import QuantileShifts
 from .record import Record
-
-_TAIL = np.array([0, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4])
-CALIBRATED_LEVELS = np.r_[_TAIL, 0.5, 1 - _TAIL[::-1]]  # They are part of the saved format.
 
 
 class NoTreesError(ValueError, AttributeError):
@@ -85,8 +83,8 @@ class EnsembleState(ModelState):
     leaf_rows: LeafRows | None = None
     # Only for a slice or a merged model. Its `seed`, `estimator` and `record` are those of the first fit.
     origins: Origins | None = None
-    # For each output, what to add to the quantile at each of `CALIBRATED_LEVELS`.
-    calibration: Floats | None = None
+    # Only for quantiles, and only if some rows were out of bag.
+    calibration: QuantileShifts | None = None
 
     def list_origins(self) -> Origins:
         """Those of the members that were kept, also for a plain fit."""

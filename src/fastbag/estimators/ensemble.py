@@ -274,7 +274,8 @@ class Ensemble(Estimator):
         )
         if has_quantiles:
             state = with_leaf_rows(state, training, earlier, self.n_jobs)
-            state = with_calibration(state, training.table, self.n_jobs)
+            is_monotone = settings.tree is not None and settings.tree.directions is not None
+            state = with_calibration(state, training.table, is_monotone, self.n_jobs)
         return self._set_state(state)
 
     @documented(ARGUMENTS)
@@ -498,8 +499,9 @@ class EnsembleRegressor(Regressor, Ensemble):
     def predict_quantiles(self, X: Any, q: ArrayLike, *, calibrate: bool = True) -> Floats:
         """Predict quantiles of the response at each row, as a quantile regression forest does.
 
-        Each is a training target, and they never cross. By default they are calibrated on the out-of-bag rows
-        of the fit, which widens intervals that would hold too few new targets.
+        They never cross. By default they are calibrated on the out-of-bag rows of the fit, which widens
+        intervals that would hold too few new targets, and they obey ``monotonic_cst``. Each is a training target,
+        or is infinite if the rows were too few for its level.
 
         Parameters
         ----------
@@ -517,12 +519,8 @@ class EnsembleRegressor(Regressor, Ensemble):
         ------
         {NotFittedError}
         ValueError
-            If the model was not fitted with ``quantiles=True``, X has other columns, or `q` is out of range.
-
-        Warns
-        -----
-        UserWarning
-            If every tree has all the rows and leaves of about one row, as extra trees do by default.
+            If the model was not fitted with ``quantiles=True``, X has other columns, or `q` is out of range. With
+            `calibrate`, also if no row was out of bag, as in extra trees by default.
         """
         state = self._fitted()
         return predict_quantiles(

@@ -9,8 +9,9 @@ from fastbag_kernels.uncertainty.quantiles import LeafRows
 
 from ..ensembles.origins import Origins
 from ..ensembles.out_of_bag import ROW_PADDING, OutOfBagVotes
+from ..ensembles.quantile_shifts import CALIBRATED_LEVELS, QuantileShifts
 from ..ensembles.settings import MAX_MEMBERS
-from ..ensembles.state import CALIBRATED_LEVELS, EnsembleState, ModelState
+from ..ensembles.state import EnsembleState, ModelState
 from ..inputs.features import Schema
 from ..inputs.parameters import check_integer
 from ..inputs.targets import list_classes
@@ -69,8 +70,15 @@ def _check_ensemble(state: EnsembleState, trees: FittedTrees) -> None:
         _require(np.isfinite(targets).all(), "targets")
         _check_leaf_rows(state.leaf_rows, trees, len(targets))
     if state.calibration is not None:
-        part, shape = "shifts of quantiles", (trees.n_outputs, len(CALIBRATED_LEVELS))
-        _require(np.isfinite(require_array(part, state.calibration, np.float64, *shape)).all(), part)
+        _check_shifts(state.calibration, trees.n_outputs)
+
+
+def _check_shifts(calibration: QuantileShifts, n_outputs: int) -> None:
+    part, least_tail = "shifts of quantiles", calibration.least_tail
+    knots = require_array(part, calibration.knots, np.float64, n_outputs, None)
+    shifts = require_array(part, calibration.shifts, np.float64, *knots.shape, len(CALIBRATED_LEVELS))
+    _require(knots.size and np.isfinite(knots).all() and np.isfinite(shifts).all(), part)
+    _require(type(calibration.is_monotone) is bool and type(least_tail) is float and least_tail <= 0.5, part)
 
 
 def _check_draws(state: EnsembleState, design: Design) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastbag_kernels.trees.nodes import RANK
 
+from ..ensembles.quantile_shifts import no_shifts
 from .states import members_to_fields
 
 RENAMED = {
@@ -39,9 +40,17 @@ def migrate(number: int, section: Callable[[str], dict[str, Any]]) -> tuple[dict
     attributes, fields = _split_attributes(attributes) if number == 1 else (attributes, section("state"))
     if number < 3 and "design" in fields:  # No ensemble could be sliced or merged.
         fields["origins"] = None
-    if number < 4 and "design" in fields:
-        fields["calibration"] = None
+    if number < 5 and "design" in fields:
+        fields["calibration"] = None if fields["leaf_rows"] is None else _with_one_knot(fields)
     return attributes, fields
+
+
+def _with_one_knot(fields: dict[str, Any]) -> dict[str, Any]:
+    """Format 4 shifted every row's quantiles alike, if at all. Earlier formats did not shift them."""
+    calibration = no_shifts(fields["targets"].shape[1])._asdict()
+    if fields.get("calibration") is not None:
+        calibration["shifts"] = fields["calibration"][:, None]
+    return calibration
 
 
 def _split_attributes(saved: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -6,6 +6,7 @@ from fastbag_kernels.uncertainty.quantiles import LeafRows
 
 from ..ensembles.origins import Origins
 from ..ensembles.out_of_bag import OutOfBagVotes
+from ..ensembles.quantile_shifts import QuantileShifts
 from ..ensembles.state import EnsembleState, ModelState
 from ..foreign.fitted import FittedEstimators, Member
 from ..foreign.table import ForeignSchema
@@ -21,6 +22,7 @@ ENSEMBLE = (
 )
 OUT_OF_BAG = "sums", "n_votes", "predicted_classes", "row_losses", "total_losses", "newly_covered", "score"
 LEAF_ROWS = "roots", "starts", "rows", "shares"
+SHIFTS = "knots", "shifts", "is_monotone", "least_tail"
 ORIGINS = "records", "estimators", "fits", "replicates"
 FOREIGN_MEMBER = "model", "replicate", "features", "classes", "n_outputs", "takes_arrays", "coded", "abstains"
 
@@ -45,6 +47,7 @@ def state_to_fields(state: ModelState) -> dict[str, Any]:
             out_of_bag=_named(OUT_OF_BAG, state.out_of_bag),
             leaf_rows=_named(LEAF_ROWS, state.leaf_rows),
             origins=_named(ORIGINS, state.origins),
+            calibration=_named(SHIFTS, state.calibration),
         )
     return fields | members_to_fields(state.members, state.schema)
 
@@ -75,4 +78,5 @@ def state_from_fields(fields: dict[str, Any]) -> ModelState:
     fields["out_of_bag"] = _made(OutOfBagVotes, OUT_OF_BAG, fields["out_of_bag"])
     fields["leaf_rows"] = _made(LeafRows, LEAF_ROWS, fields["leaf_rows"])
     fields["origins"] = _made(Origins, ORIGINS, fields["origins"])
+    fields["calibration"] = _made(QuantileShifts, SHIFTS, fields["calibration"])
     return _made(EnsembleState, ENSEMBLE, fields)

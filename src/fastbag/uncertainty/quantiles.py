@@ -1,6 +1,6 @@
 """Quantiles of the response, from the training rows that share a row's leaves."""
 
-import warnings
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -12,18 +12,18 @@ from fastbag_kernels.compiler.dtypes import Array, Floats, Int32s, Ints
 from fastbag_kernels.uncertainty import quantiles as kernels
 from fastbag_kernels.uncertainty.quantiles import LeafRows, WeightsByRank
 
-from ..ensembles.bags import draws_all_rows, require_out_of_bag
+from ..ensembles.bags import require_out_of_bag
 from ..ensembles.chunks import chunks, select_rows
 from ..ensembles.origins import Bags
+from ..ensembles.quantile_shifts import CALIBRATED_LEVELS, no_shifts
 from ..ensembles.record import require_same_rows
-from ..ensembles.state import CALIBRATED_LEVELS, EnsembleState, once_per_state
+from ..ensembles.state import EnsembleState, once_per_state
 from ..inputs.rows import as_floats, read_only
 from ..parallel.launch import launch, rounds
 from ..trees.objective import in_safe_range
 from .calibration import learn_shifts, shift_quantiles
 from .leaf_rows import BATCH_CELLS, ENTRY_NS
 
-FEWEST_IN_LEAF = 2  # On average, for intervals from trees that all have the same rows.
 # The rows that calibration samples, and the entries of a tree's leaves that it may read for each training row.
 FEWEST_ROWS, MOST_ROWS, ENTRIES_A_ROW = 1000, 5000, 50
 
@@ -32,13 +32,6 @@ def predict_quantiles(
     state: EnsembleState, table: Any, q: ArrayLike, calibrate: bool, n_jobs: int | None
 ) -> Floats:
     levels = _check_levels("predict_quantiles", state, q)
-    if _has_few_neighbours(state):
-        warnings.warn(
-            "Every tree has all the rows and leaves of about one row, so intervals between these quantiles "
-            "can be far too narrow. Fit on bags that leave rows out, as bootstrap=True does, or with "
-            "min_samples_leaf=5.",
-            stacklevel=3,
-        )
     return _shape(_quantiles(state, table, levels, calibrate, None, n_jobs), levels)
 
 
@@ -52,45 +45,45 @@ def oob_quantiles(
     return _shape(_quantiles(state, table, levels, calibrate, in_bag, n_jobs), levels)
 
 
-def with_calibration(state: EnsembleState, table: Any, n_jobs: int | None) -> EnsembleState:
-    """The state with the shifts that the training rows call for, if any of them are out of bag."""
+def with_calibration(
+    state: EnsembleState, table: Any, is_monotone: bool, n_jobs: int | None
+) -> EnsembleState:
+    """The state with the shifts that the training rows call for, or with none if no row is out of bag."""
     assert state.targets is not None
     bags, weights = state.bags("quantiles"), np.ones(table.n_rows)
+    if bags.design.inclusion_probability() == 1:
+        return state
     for factors in state.sample_weight, bags.design.draw_weight:
         weights = weights if factors is None else weights * in_safe_range(factors)
-    if draws_all_rows(bags.design) or not len(rows := _choose_rows(state, weights)):
-        return state
+    rows = np.flatnonzero(weights)
+    n_affordable = MOST_ROWS if is_monotone else _count_affordable(state, len(rows))
+    if n_affordable < min(len(rows), FEWEST_ROWS):  # The leaves are so large that they need no correction.
+        shifts = no_shifts(state.n_targets)._replace(least_tail=1 / (len(rows) + 1))
+        return replace(state, calibration=shifts)
+    rows = np.sort(
+        np.random.default_rng(state.seed).choice(rows, min(len(rows), n_affordable), replace=False)
+    )
     in_bag = _mark_in_bag(bags, rows, n_jobs)
-    found = _quantiles(state, select_rows(table, rows), CALIBRATED_LEVELS, False, in_bag, n_jobs)
+    parts = _unshifted(state, select_rows(table, rows), CALIBRATED_LEVELS, is_monotone, in_bag, n_jobs)
+    found = np.concatenate([part for _, part in parts])
     has_votes = ~np.isnan(found[:, 0, 0])
     if not len(rows := rows[has_votes]):
         return state
-    by_output = zip(state.targets[rows].T, found[has_votes].swapaxes(0, 1), strict=True)
-    return replace(state, calibration=np.array([learn_shifts(*own, weights[rows]) for own in by_output]))
+    shifts = learn_shifts(state.targets[rows], found[has_votes], weights[rows], is_monotone)
+    return replace(state, calibration=shifts)
 
 
-def _choose_rows(state: EnsembleState, weights: Floats) -> Ints:
-    """A sample of the rows to calibrate on. It is empty if leaves are so large that it would outlast the fit."""
+def _count_affordable(state: EnsembleState, n_rows: int) -> int:
+    """The number of rows whose quantiles can be found without outlasting the fit."""
     assert state.leaf_rows is not None
-    rows, sizes = np.flatnonzero(weights), np.diff(state.leaf_rows.starts[: state.leaf_rows.roots[1] + 1])
-    n_affordable = ENTRIES_A_ROW * max(len(rows), MOST_ROWS) / np.average(sizes, weights=sizes)
-    if n_affordable < min(len(rows), FEWEST_ROWS):
-        return rows[:0]
-    n_chosen = int(min(len(rows), MOST_ROWS, n_affordable))
-    return np.sort(np.random.default_rng(state.seed).choice(rows, n_chosen, replace=False))
+    sizes = np.diff(state.leaf_rows.starts[: state.leaf_rows.roots[1] + 1])
+    return int(min(ENTRIES_A_ROW * max(n_rows, MOST_ROWS) / np.average(sizes, weights=sizes), MOST_ROWS))
 
 
 def _shape(found: Floats, levels: Floats) -> Floats:
     """Drop the axis of the outputs if there is one, and that of the levels if they are a single number."""
     found = found[:, 0] if found.shape[1] == 1 else found
     return found if levels.ndim else found[..., 0]
-
-
-@once_per_state
-def _has_few_neighbours(state: EnsembleState) -> bool:
-    if (design := state.design) is None or not (draws_all_rows(design) or design.is_fractional):
-        return False
-    return FEWEST_IN_LEAF * state.trees("quantiles").n_leaves > design.n_rows * state.n_members
 
 
 def _mark_in_bag(bags: Bags, rows: Ints | slice, n_jobs: int | None) -> Array:
@@ -119,26 +112,60 @@ def _quantiles(
     ignored: Array | None,
     n_jobs: int | None,
 ) -> Floats:
-    """By row, output and level.
+    """By row, output and level."""
+    levels, found = levels.ravel(), np.empty((table.n_rows, state.n_targets, levels.size))
+    if not calibrate:
+        for rows, plain in _unshifted(state, table, levels, False, ignored, n_jobs):
+            found[rows] = plain
+        return found
+    if (shifts := state.calibration) is None:
+        raise ValueError(
+            "Quantiles are calibrated on rows that are out of bag, and this fit left none out. Fit with "
+            "bootstrap=True and scheme=None, or pass calibrate=False for the plain quantiles, whose intervals "
+            "can be far too narrow"
+        )
+    for rows, plain in _unshifted(state, table, np.append(levels, 0.5), shifts.is_monotone, ignored, n_jobs):
+        for output, targets in enumerate(_list_held_targets(state)):
+            found[rows, output] = shift_quantiles(shifts, output, plain[:, output], levels, targets)
+    return found
+
+
+def _unshifted(
+    state: EnsembleState,
+    table: Any,
+    levels: Floats,
+    is_monotone: bool,
+    ignored: Array | None,
+    n_jobs: int | None,
+) -> Iterator[tuple[slice, Floats]]:
+    """For some rows at a time, the plain quantiles by row, output and level, or if `is_monotone` the predictions.
 
     `ignored` has a packed bit for each tree and row, which is set if the tree is not to count for the row.
     """
     assert state.leaf_rows is not None
     forest, leaf_rows = state.trees("quantiles"), LeafRows._make(read_only(each) for each in state.leaf_rows)
-    found = np.empty((table.n_rows, forest.n_outputs, levels.size))
     for rows, part in chunks(table, len(forest)):
-        leaves = forest.leaves(part, n_jobs)
+        is_ignored = np.zeros((len(forest), 1), np.int8)
         if ignored is not None:
             bits = np.unpackbits(ignored[:, rows.start // 8 : rows.stop // 8 + 1], axis=1)
-            leaves |= -bits.view(np.int8)[:, rows.start % 8 :][:, : part.n_rows]
-        for output, (ranks, values) in enumerate(_rank_targets(state)):
-            own = values[_find(leaf_rows, ranks, len(values), levels.ravel(), leaves, n_jobs)]
-            if calibrate and state.calibration is not None:
-                own = shift_quantiles(
-                    own, levels.ravel(), state.calibration[output], _list_held_targets(state)[output]
-                )
-            found[rows, output] = own
-    return found
+            is_ignored = bits.view(np.int8)[:, rows.start % 8 :][:, : part.n_rows]
+        if is_monotone:
+            means = _mean_outputs(forest.member_outputs(part, n_jobs), 1 - is_ignored[..., None])
+            yield rows, means[..., None].repeat(len(levels), axis=2)
+            continue
+        leaves = forest.leaves(part, n_jobs)
+        leaves |= -is_ignored
+        by_output = [
+            values[_find(leaf_rows, ranks, len(values), levels, leaves, n_jobs)]
+            for ranks, values in _rank_targets(state)
+        ]
+        yield rows, np.stack(by_output, axis=1)
+
+
+def _mean_outputs(outputs: Floats, counts: Array) -> Floats:
+    """The trees are added in order, so that rounding is the same for a row in any company."""
+    with np.errstate(invalid="ignore"):
+        return sum(outputs * counts) / counts.sum(axis=0)
 
 
 @once_per_state
