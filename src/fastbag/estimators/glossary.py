@@ -104,7 +104,7 @@ ARGUMENTS = entries("""
         The targets: numbers for a regressor, and labels of any hashable type for a classifier.
     calibrate : bool, default True
         Whether to shift the quantiles outward as far as the fit's out-of-bag rows called for. Otherwise they are
-        the forest's plain quantiles, and small leaves often give intervals that are too narrow.
+        the forest's plain quantiles, which ignore `monotonic_cst` and often give intervals that are too narrow.
     check_input : bool, default True
         It is accepted because scikit-learn's trees take it, and has no effect: input is always checked.
     NotFittedError
