@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from sklearn import clone
@@ -51,6 +52,23 @@ def test_a_model_of_format_1_has_the_attributes_that_it_had(path, tmp_path):
         for name, value in expected.items():
             found = getattr(model, name)
             assert_equal(found[:12] if isinstance(found, np.ndarray) else found, value, name)
+
+
+LABELLED = pd.DataFrame({2: [0.0, 1, 2, 3], ("v", "max"): 1.0})
+
+
+def test_classes_that_differed_only_in_blanks_stay_apart():
+    model = fb.load(HERE / "format-4/labels/blanks.fastbag")
+    assert model.predict(LABELLED).tolist() == ["a", "a ", "", "b"]
+
+
+def test_the_labels_of_columns_and_the_order_of_classes():
+    model = fb.load(HERE / "format-5/labels/ordered.fastbag")
+    assert model.predict(LABELLED).tolist() == ["low", "low", "high", "high"]
+    dependence = model.partial_dependence(LABELLED, 2)
+    assert (dependence.output_names, dependence.average.tolist()) == (("high",), [[0, 0, 1, 1]])
+    with pytest.raises(ValueError, match="in place of"):
+        model.predict(LABELLED.iloc[:, ::-1])
 
 
 @pytest.mark.parametrize("folder", ["format-1", "format-2", "format-3"])

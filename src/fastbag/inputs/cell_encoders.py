@@ -67,12 +67,11 @@ def encode_distinct(encode: Encoder, column: Factorised) -> Floats | None:
     return None if _may_be_misspelled(numbers, spread) else spread
 
 
-def _encode_all(encode: Encoder, cells: Any) -> list[float]:
+def _encode_all(encode: Encoder, cells: Sequence[object]) -> list[float]:
     """Dates as text and dates as objects are each accepted alone, but not together."""
     numbers, types = list(map(encode, cells)), set(map(type, cells))
-    if _may_be_misspelled(numbers, numbers) or (
-        str in types and any(issubclass(each, _TIMES) for each in types)
-    ):
+    is_mixed = str in types and any(issubclass(each, _TIMES) for each in types)
+    if is_mixed or _may_be_misspelled(numbers, numbers):
         raise UnusualCellError
     return numbers
 
@@ -81,7 +80,7 @@ def _may_be_misspelled(numbers: list[float], of_rows: ArrayLike) -> bool:
     return _UNEXPECTED in numbers and bool(np.isnan(of_rows).all())
 
 
-def _encode_gap(cell: Any) -> float:
+def _encode_gap(cell: object) -> float:
     if (
         cell is None
         or (type(cell) in _NUMBERS and cell != cell)
@@ -133,7 +132,7 @@ def _time_encoder(column: Column) -> Encoder:
     return encode
 
 
-def _read_date(text: str) -> Any:
+def _read_date(text: str) -> datetime.date | np.datetime64:
     if not (match := ISO_DATE.fullmatch(text)):
         raise UnusualCellError
     if match[1] is None:
@@ -141,7 +140,7 @@ def _read_date(text: str) -> Any:
     return datetime.datetime.fromisoformat(text) if match["zone"] else np.datetime64(text)
 
 
-def _as_ticks(cell: Any) -> Ticks:
+def _as_ticks(cell: object) -> Ticks:
     if type(cell) is datetime.date:
         return Ticks(DATES, (cell - _EPOCH).days * _SECONDS_A_DAY, 1)
     time = as_numpy_time(cell)

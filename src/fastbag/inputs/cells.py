@@ -55,7 +55,8 @@ class Cells(NamedTuple):
 
 def read_array(array: Array, is_categorical: bool = False) -> Cells:
     """A column of an array. It has no type of its own, so text is categorical only if it spells no numbers."""
-    if (kind := _ARRAY_KINDS.get(array.dtype.kind)) and not np.ma.is_masked(array):
+    kind = _ARRAY_KINDS.get(array.dtype.kind)
+    if kind is not None and not np.ma.is_masked(array):
         return Cells(kind, np.asarray(array))
     if not is_categorical and (floats := read_floats(array)) is not None:
         return Cells(NUMBERS, floats)
@@ -74,12 +75,12 @@ def read_labels(column: Factorised) -> Cells:
     return cells._replace(is_categorical=cells.kind == LABELS)
 
 
-def has_leading_zero(value: Any) -> bool:
+def has_leading_zero(value: object) -> bool:
     """As codes such as "01" do, which would be lost among numbers."""
     return isinstance(value, str) and value[:1] == "0" and value[1:2].isdigit()
 
 
-def read_floats(objects: Any) -> Array | None:
+def read_floats(objects: Array) -> Array | None:
     """The doubles that a column of objects plainly holds, if it does, which saves classifying each of them."""
     if len(objects) and type(objects[0]) is str:
         return None
@@ -101,7 +102,7 @@ def classify(column: Factorised) -> Cells:
     return Cells(kind, np.array(list(map(as_numpy_time, distinct))), codes)
 
 
-def kind_of(value: Any) -> str:
+def kind_of(value: object) -> str:
     if isinstance(value, datetime.timedelta | np.timedelta64):  # NumPy counts the second as a number.
         return DURATIONS
     if isinstance(value, NUMBER_TYPES):
@@ -113,7 +114,7 @@ def kind_of(value: Any) -> str:
     return TIMES if isinstance(value, datetime.time) else LABELS
 
 
-def as_numpy_time(value: Any) -> Any:
+def as_numpy_time(value: Any) -> np.datetime64 | np.timedelta64:
     value = getattr(value, "start_time", value)
     if hasattr(value, "asm8"):  # pandas' own, which may have nanoseconds.
         return value.asm8

@@ -98,9 +98,9 @@ class Column:
         distinct, codes = _categories_in(cells, self.origin, self.is_normalised)
         is_any_known = any(each in self.position_of for each in distinct)
         if distinct and not is_any_known and self.families.isdisjoint(map(family_of, distinct)):
-            raise (
-                self._mismatch(cells) if cells.kind != self.kind else ValueError(self._contrast(distinct[0]))
-            )
+            if cells.kind != self.kind:
+                raise self._mismatch(cells)
+            raise ValueError(self._contrast(distinct[0]))
         positions = np.array([self.position_of.get(each, np.nan) for each in distinct] + [np.nan])
         if self.is_exhaustive and not (_is_held_out.get() or is_any_known):
             self._refuse_unseen(distinct, cells.spread(codes))
@@ -118,9 +118,9 @@ class Column:
 
     def _contrast(self, unseen: Category) -> str:
         known = self.categories or ()
-        listed = ", ".join(map(write_category, known[:FEW_CATEGORIES])) + ", ..." * (
-            len(known) > FEW_CATEGORIES
-        )
+        listed = ", ".join(map(write_category, known[:FEW_CATEGORIES]))
+        if len(known) > FEW_CATEGORIES:
+            listed += ", ..."
         return f"none of its values, such as {write_category(unseen)}, is among the categories of the fit: {listed}"
 
     def _mismatch(self, cells: Cells) -> ValueError:

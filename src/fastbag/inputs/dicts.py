@@ -38,7 +38,7 @@ class DictSource(Source):
         return read_labels(factorise_objects(objects.tolist()))
 
 
-def open_dicts(X: Any, fitted: tuple[str, ...] | None) -> DictSource | None:
+def open_dicts(X: object, fitted: tuple[str, ...] | None) -> DictSource | None:
     """None if X is neither a dict nor a list of them. Keys that are the `fitted` names may be in any order."""
     if isinstance(X, Mapping):
         names = _names_in(X, fitted)
@@ -71,7 +71,7 @@ def _names_in(mapping: Mapping[Any, Any], fitted: tuple[str, ...] | None) -> tup
     return keys
 
 
-def _is_column(value: Any) -> bool:
+def _is_column(value: object) -> bool:
     if isinstance(value, np.ndarray):
         return value.ndim > 0
     return hasattr(value, "__len__") and not isinstance(value, str | bytes)

@@ -11,6 +11,7 @@ from fastbag_kernels.compiler.dtypes import Array, Int32s
 from fastbag_kernels.sparse.table import SparseTable
 from fastbag_kernels.trees.table import Table
 
+from .categories import Category
 from .cell_encoders import Encoder, encode_distinct, encode_lists, encoder_of
 from .cells import FEW_ROWS, LABELS, NUMBERS, Cells, read_array
 from .columns import Column
@@ -42,7 +43,7 @@ class Schema(Header):
 
     @classmethod
     def learn(
-        cls, X: Any, categorical_features: CategoricalFeatures = "from_dtype"
+        cls, X: object, categorical_features: CategoricalFeatures = "from_dtype"
     ) -> tuple["Schema", Table]:
         source = _open_source(X, None)
         header, columns = source.header, {}
@@ -115,7 +116,7 @@ class Schema(Header):
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name[0] != "_"}
 
-    def read_encoded(self, X: Any, model: str) -> Table:
+    def read_encoded(self, X: object, model: str) -> Table:
         """Rows in which categories and times are numbers already."""
         if is_sparse(X):
             raise ValueError("X must be dense, as encode gives it")
@@ -129,7 +130,7 @@ class Schema(Header):
                 )
         return table._replace(n_categories=self.n_categories)
 
-    def as_number(self, name: str, feature: Any, value: Any) -> Any:
+    def as_number(self, name: str, feature: int, value: object) -> object:
         """One value of a column of times on the scale that trees see. A number is left as it is."""
         column = self.columns.get(feature, NUMERIC)
         cells = read_array(np.fromiter([value], object))
@@ -144,7 +145,7 @@ class Schema(Header):
         """The features whose values are categories, ordered or not."""
         return sorted(feature for feature, column in self.columns.items() if column.categories is not None)
 
-    def list_categories(self) -> list[tuple[Any, ...] | None]:
+    def list_categories(self) -> list[tuple[Category, ...] | None]:
         return [self.columns.get(feature, NUMERIC).categories for feature in range(self.n_features)]
 
     @functools.cached_property
@@ -175,11 +176,12 @@ class Schema(Header):
         return cls.with_header(header, columns, *flags)
 
 
-def _open_source(X: Any, fitted: tuple[str, ...] | None) -> Source:
-    source = open_frame("X", X) or (
-        SparseSource(X) if is_sparse(X) else open_dicts(X, fitted) or ArraySource(X)
-    )
-    if len(shape := source.shape) != 2:
+def _open_source(X: object, fitted: tuple[str, ...] | None) -> Source:
+    source: Source | None = open_frame("X", X)
+    if source is None:
+        source = SparseSource(X) if is_sparse(X) else open_dicts(X, fitted) or ArraySource(X)
+    shape = source.shape
+    if len(shape) != 2:
         raise ValueError(
             f"X must be 2-d, rows by features, got shape {shape}. Reshape your data with "
             "X.reshape(-1, 1) if it is one feature, or X.reshape(1, -1) if it is one row"

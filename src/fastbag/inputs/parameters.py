@@ -50,13 +50,13 @@ def check_real(name: str, value: Any, *, low: float = -math.inf, high: float = m
     return float(value)
 
 
-def check_level(name: str, value: Any) -> float:
+def check_level(name: str, value: object) -> float:
     if (level := check_real(name, value, low=0, high=1)) in (0, 1):
         raise ValueError(f"{name} must be above 0 and below 1, got {value}")
     return level
 
 
-def check_flag(name: str, value: Any) -> bool:
+def check_flag(name: str, value: object) -> bool:
     if not isinstance(value, (bool, np.bool_)):
         raise TypeError(f"{name} must be True or False, got {value!r}")
     return bool(value)
@@ -69,7 +69,7 @@ def check_choice(name: str, value: Choice, choices: Collection[Choice]) -> Choic
     raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
 
 
-def check_fraction(name: str, value: Any, *, high: float = 1.0) -> float:
+def check_fraction(name: str, value: object, *, high: float = 1.0) -> float:
     """For the float form of an argument that is either a count or a fraction."""
     if not isinstance(value, float | np.floating):
         raise TypeError(f"{name} must be a count or a fraction, got {value!r}")

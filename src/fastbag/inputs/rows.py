@@ -32,7 +32,7 @@ def as_native(data: Any) -> Any:
     return data.to_native() if type(data).__module__.startswith("narwhals.") else data
 
 
-def is_too_wide(dtype: Any) -> bool:
+def is_too_wide(dtype: object) -> bool:
     """Polars panics if asked to hand NumPy its integers of 128 bits."""
     return type(dtype).__name__ in ("Int128", "UInt128")
 
@@ -49,7 +49,7 @@ def as_array(name: str, values: Any) -> Array:
         raise ValueError(f"{name} must be rectangular: {error}") from error
 
 
-def is_missing(value: Any) -> bool:
+def is_missing(value: object) -> bool:
     """Whether `value` is None or does not equal itself, as NaN, NaT and pandas' NA do not."""
     equal = value == value
     if isinstance(equal, (bool, np.bool_)):
@@ -66,7 +66,7 @@ def find_missing(array: Array) -> Array:
     return np.fromiter(map(is_missing, values), bool).reshape(array.shape)
 
 
-def as_floats(name: str, values: Any) -> Floats:
+def as_floats(name: str, values: object) -> Floats:
     """`values` as doubles that a kernel can take, with NaN for missing ones. May share their memory."""
     array = as_array(name, values)
     if array.dtype.kind == "c":
@@ -96,14 +96,14 @@ def check_length(name: str, array: Array, n_rows: int) -> None:
         raise ValueError(f"{name} must have one entry for each of {n_rows} rows, got shape {array.shape}")
 
 
-def check_alignment(X: Any, **others: Any) -> None:
+def check_alignment(X: object, **others: object) -> None:
     """Rows are paired by position. So refuse pandas objects whose labels would pair them in another way."""
     if (index := index_of(X)) is not None:
         for name, values in others.items():
             check_index(name, index_of(values), "X", index)
 
 
-def index_of(data: Any) -> Any:
+def index_of(data: object) -> Any:
     """The row labels of a pandas object, and None for anything else."""
     index = None if data is None or type(data) is np.ndarray else getattr(as_native(data), "index", None)
     return index if hasattr(index, "equals") else None

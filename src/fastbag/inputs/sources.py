@@ -53,7 +53,7 @@ def as_matrix(array: Array) -> Array:
 
 
 class ArraySource(Source):
-    def __init__(self, X: Any) -> None:
+    def __init__(self, X: object) -> None:
         self.array = X if isinstance(X, np.ma.MaskedArray) else as_array("X", X)
         if self.array.dtype.kind in "US" and not isinstance(X, np.ndarray):
             self.array = np.array(X, object)  # Numbers beside text stay numbers.

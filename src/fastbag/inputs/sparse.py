@@ -13,7 +13,7 @@ MAX_ENTRIES = 2**30 - 2  # So that their codes fit.
 MARKS_AN_ENTRY = 64  # So that few rows are marked for a feature that they lack.
 
 
-def is_sparse(data: Any) -> bool:
+def is_sparse(data: object) -> bool:
     return not isinstance(data, np.ndarray) and hasattr(type(data), "tocsr")
 
 

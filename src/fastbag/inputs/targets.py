@@ -18,7 +18,7 @@ Classes = Array | list[Array]  # A list, with an array an output, only if there 
 MAX_CLASSES = 2**20
 
 
-def read_values(y: Any, n_rows: int) -> Floats:
+def read_values(y: object, n_rows: int) -> Floats:
     """With shape (rows,) for one output, even if it came as a column, and (rows, outputs) for several."""
     columns = [_as_values(column) for column in split_outputs(y, classify=False)]
     for column in columns:
@@ -27,13 +27,14 @@ def read_values(y: Any, n_rows: int) -> Floats:
     return columns[0] if len(columns) == 1 else np.column_stack(columns)
 
 
-def _as_values(column: Any) -> Floats:
+def _as_values(column: object) -> Floats:
     """Text is read alike from every library, and an error names the cell."""
-    is_text = isinstance(column, np.ndarray) and column.dtype.kind in "UT"
-    return as_floats("y", column.astype(object) if is_text else column)
+    if isinstance(column, np.ndarray) and column.dtype.kind in "UT":
+        column = column.astype(object)
+    return as_floats("y", column)
 
 
-def read_classes(y: Any, n_rows: int) -> tuple[Classes, Floats]:
+def read_classes(y: object, n_rows: int) -> tuple[Classes, Floats]:
     """The classes, and each row's position among them, shaped as in `read_values`."""
     columns = split_outputs(y, classify=True)
     classes, codes = zip(*(encode_classes("y", column, n_rows) for column in columns), strict=True)
@@ -69,7 +70,7 @@ def split_outputs(y: Any, *, classify: bool) -> list[Any]:
     return columns
 
 
-def _is_row(value: Any) -> bool:
+def _is_row(value: object) -> bool:
     return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
 
 

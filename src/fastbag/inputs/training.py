@@ -1,7 +1,7 @@
 """X, y and weights together, as a fit takes them."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -22,13 +22,13 @@ class Training:
     classes: Classes | None
     weights: Floats | None
     draw_rates: Floats | None = None  # Where `class_weight` has set them: the mean count of each row.
-    output_labels: list[Any] | None = None  # Those of the columns of y, if it is a frame with several.
+    output_labels: list[Hashable] | None = None  # Those of the columns of y, if it is a frame with several.
 
     @classmethod
     def read(
         cls,
-        X: Any,
-        y: Any,
+        X: object,
+        y: object,
         sample_weight: ArrayLike | None,
         *,
         classify: bool,

@@ -134,7 +134,8 @@ def check_overlap(metric: str, y: Array, predicted: Array) -> None:
 
 
 def _join(labels: Sequence[Hashable]) -> str:
-    return ", ".join(map(repr, labels[:MOST_LISTED])) + ", ..." * (len(labels) > MOST_LISTED)
+    listed = ", ".join(map(repr, labels[:MOST_LISTED]))
+    return f"{listed}, ..." if len(labels) > MOST_LISTED else listed
 
 
 def check_probabilities(metric: str, probabilities: Floats) -> None:

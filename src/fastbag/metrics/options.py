@@ -25,4 +25,5 @@ class MetricOptions:
         return listed and f"({listed})"
 
     def __repr__(self) -> str:
-        return f"metric({self.name!r}{', ' * bool(self.suffix)}{self.suffix[1:-1]})"
+        options = "".join(f", {key}={value!r}" for key, value in self.given.items())
+        return f"metric({self.name!r}{options})"

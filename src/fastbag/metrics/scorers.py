@@ -112,11 +112,11 @@ def read_scorer(loss: Any) -> Scorer:
     return Scorer(function, keywords, responses or PREDICTIONS)
 
 
-def is_scikit_learns(function: Any) -> bool:
+def is_scikit_learns(function: object) -> bool:
     return str(getattr(function, "__module__", "")).startswith("sklearn.metrics")
 
 
-def _arguments(function: Any) -> list[str]:
+def _arguments(function: Callable[..., object]) -> list[str]:
     try:
         return list(read_parameters(function))
     except (TypeError, ValueError):  # Many functions written in C have no signature.

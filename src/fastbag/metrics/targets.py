@@ -2,7 +2,6 @@
 
 import functools
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,7 +30,7 @@ class Targets:
 
     @classmethod
     def read(
-        cls, name: str, y: Any, n_rows: int, classes: Array | None, weight: ArrayLike | None = None
+        cls, name: str, y: object, n_rows: int, classes: Array | None, weight: ArrayLike | None = None
     ) -> "Targets":
         """Targets of new rows. Classes that training never saw come after `classes`."""
         weights = None if weight is None else check_weights(f"the weight of {name}", weight, n_rows)
