@@ -85,3 +85,25 @@ def test_models_that_were_saved_with_infinite_leaves_open():
         assert_array_equal(model.predict_proba(X), [[1, 0], [-np.inf, np.inf]])
     falling = fb.load(INFINITE / "falling.fastbag")
     assert_array_equal(falling.predict_members(X), [[1, 0]])
+
+
+@pytest.mark.parametrize("task", ["Regressor", "Classifier"])
+def test_an_ensemble_of_ensembles_comes_back(task, tmp_path):
+    X, y = np.arange(60.0).reshape(30, 2), np.arange(30) // 8
+    forest = getattr(fb, "RandomForest" + task)(2, oob_score=False)
+    model = getattr(fb, "Bagging" + task)(forest, 20, max_features=1, oob_score=True, random_state=0).fit(
+        X, y
+    )
+    model.save(tmp_path / "model")
+    loaded = fb.load(tmp_path / "model")
+    for each in model, loaded:
+        each.set_params(n_estimators=22, warm_start=True).fit(X, y)
+    assert_array_equal(outputs(loaded, X), outputs(model, X))
+    assert loaded.oob_score_ == model.oob_score_
+
+
+def test_an_attribute_that_load_would_refuse_is_not_saved(tmp_path):
+    model = fb.StumpRegressor()
+    model.score = 0.9
+    with pytest.raises(TypeError, match="'score', which hides one of the class"):
+        model.save(tmp_path / "model")

@@ -4,12 +4,12 @@ import os
 from typing import Any
 
 from ..ensembles.state import EnsembleState
+from ..foreign.fitted import FittedEstimators
 from ..storage.file import ModelFileError
 from ..storage.models import ModelParts, read_model
-from .attributes import Fitted
 from .bagging import BaggingClassifier, BaggingRegressor
 from .forests import ExtraTreesClassifier, ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
-from .saving import put_together
+from .saving import list_hiding, put_together
 from .trees import (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
@@ -69,16 +69,19 @@ def _new_model(parts: ModelParts) -> Any:
     """A file is trusted less than a pickle, which can run code anyway."""
     if (kind := MODELS.get(parts.name)) is None:
         raise ModelFileError(f"this release of fastbag has no model called {parts.name!r}")
-    for name in parts.attributes:
-        if hasattr(kind, name) and type(getattr(kind, name)) is not Fitted:
-            raise ValueError(f"its attribute {name!r} would hide one of the class")
+    if hidden := list_hiding(kind, parts.attributes):
+        raise ValueError(f"its attribute {hidden[0]!r} would hide one of the class")
     model = put_together(object.__new__(kind), parts)
-    if isinstance(parts.state, EnsembleState):
-        tree = parts.state.estimator
-        if (
-            not isinstance(tree, SingleTree)
-            or tree._classifies != model._classifies
-            or tree._state is not None
-        ):
-            raise ValueError("its members do not agree with the rest")
+    if isinstance(parts.state, EnsembleState) and not _has_sound_learners(parts.state, model._classifies):
+        raise ValueError("its members do not agree with the rest")
     return model
+
+
+def _has_sound_learners(state: EnsembleState, classifies: bool) -> bool:
+    """The members are trees, or else whole models, each of which was checked as it was read."""
+    nested = state.members.members if isinstance(state.members, FittedEstimators) else None
+    kinds = SingleTree if nested is None else tuple(MODELS.values())
+    learners: list[Any] = [state.estimator, *(member.model for member in nested or ())]
+    if not all(isinstance(learner, kinds) for learner in learners):
+        return False
+    return state.estimator._state is None and all(learner._classifies == classifies for learner in learners)

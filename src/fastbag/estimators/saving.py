@@ -25,6 +25,11 @@ def _take_apart(model: Any) -> ModelParts:
     return ModelParts(type(model).__name__, declared, attributes, held.get("_state"))
 
 
+def list_hiding(kind: type, attributes: dict[str, Any]) -> list[str]:
+    """The attributes that would hide a method or a constant of the class. A file may not have any."""
+    return [name for name in attributes if hasattr(kind, name) and type(getattr(kind, name)) is not Fitted]
+
+
 def _plain_parts(model: Any) -> ModelParts | None:
     """For a file, which holds no code. None for what is not a model."""
     if not hasattr(type(model), "_set_state"):
@@ -32,6 +37,10 @@ def _plain_parts(model: Any) -> ModelParts | None:
     if not type(model).__module__.startswith("fastbag."):
         raise TypeError(f"save cannot write the code of {type(model).__name__}. Pickle the model instead")
     parts = _take_apart(model)
+    if hidden := list_hiding(type(model), parts.attributes):
+        raise TypeError(
+            f"save cannot write the attribute {hidden[0]!r}, which hides one of the class. Give it another name"
+        )
     if parts.state is not None and isinstance(model.random_state, (*GENERATORS, np.random.SeedSequence)):
         parts.parameters["random_state"] = parts.state.seed
     if hasattr(

@@ -12,6 +12,7 @@ from ..ensembles.out_of_bag import ROW_PADDING, OutOfBagVotes
 from ..ensembles.quantile_shifts import CALIBRATED_LEVELS, QuantileShifts
 from ..ensembles.settings import MAX_MEMBERS
 from ..ensembles.state import EnsembleState, ModelState
+from ..foreign.fitted import FittedEstimators
 from ..inputs.features import Schema
 from ..inputs.parameters import check_integer
 from ..inputs.targets import list_classes
@@ -25,52 +26,60 @@ def _require(condition: Any, part: str) -> None:
         raise ValueError(f"its {part} do not agree with the rest")
 
 
-def check_state(state: ModelState, *, may_be_foreign: bool) -> None:
-    """Raises ValueError, TypeError or KeyError."""
-    trees = state.members
-    if not isinstance(trees, FittedTrees):
-        return _require(may_be_foreign, "members")
-    _require(type(state.schema) is Schema, "columns")
+def check_state(state: ModelState, *, is_pickled: bool) -> None:
+    """Raises ValueError, TypeError or KeyError. A pickle's learners are trusted, since they can run code anyway."""
+    members = state.members
+    if is_pickled and isinstance(members, FittedEstimators):
+        return
     _require(type(state.is_weighted) is bool, "weights")
     check_integer("seed", state.seed, high=2**63 - 1)
-    _check_outputs(state, trees)
-    check_trees(trees, state.schema)
+    if state.classes is not None:
+        _check_classes(list_classes(state.classes), members.n_outputs)
+    if isinstance(members, FittedTrees):
+        _require(type(state.schema) is Schema, "columns")
+        _check_leaf_kind(state, members)
+        check_trees(members, state.schema)
+    if isinstance(members, FittedEstimators):
+        _require(all(member.n_outputs == members.n_outputs for member in members.members), "members")
     if isinstance(state, EnsembleState):
-        _check_ensemble(state, trees)
+        _check_ensemble(state)
     else:
-        _require(len(trees) == 1, "trees")
+        _require(isinstance(members, FittedTrees) and len(members) == 1, "trees")
 
 
-def _check_outputs(state: ModelState, trees: FittedTrees) -> None:
-    if state.classes is None:
-        return _require(trees.leaf_kind == (MEAN if trees.n_outputs == 1 else OUTPUTS), "leaves")
-    classes = list_classes(state.classes)
+def _check_classes(classes: list[Any], n_outputs: int) -> None:
     for labels in classes:
         _require(isinstance(labels, np.ndarray) and labels.ndim == 1 and len(labels), "classes")
-    _require(sum(map(len, classes)) == trees.n_outputs, "classes")
+    _require(sum(map(len, classes)) == n_outputs, "classes")
+
+
+def _check_leaf_kind(state: ModelState, trees: FittedTrees) -> None:
+    if state.classes is None:
+        return _require(trees.leaf_kind == (MEAN if trees.n_outputs == 1 else OUTPUTS), "leaves")
     _require(trees.leaf_kind == OUTPUTS or (trees.leaf_kind, trees.n_outputs) == (SECOND_CLASS, 2), "leaves")
 
 
-def _check_ensemble(state: EnsembleState, trees: FittedTrees) -> None:
+def _check_ensemble(state: EnsembleState) -> None:
+    members = state.members
     record, n_members = state.record, check_integer("n_members", state.n_members, low=1)
-    _require(len(trees) in (0, n_members) and record["n_estimators"] == n_members, "members")
+    _require(len(members) in (0, n_members) and record["n_estimators"] == n_members, "members")
     _require(
         {"X", "y"} <= record["data"].keys() and state.schema.n_features == record["data"]["n_features"],
         "records",
     )
     if state.origins is not None:
-        _check_origins(state.origins, len(trees))
+        _check_origins(state.origins, len(members))
     if (design := state.design) is None:
         _require(state.origins is not None and state.out_of_bag is None, "draws")
     else:
         _check_draws(state, design)
     if state.leaf_rows is not None:
         n_rows = None if design is None else design.n_rows
-        targets = require_array("targets", state.targets, np.float64, n_rows, trees.n_outputs)
+        targets = require_array("targets", state.targets, np.float64, n_rows, members.n_outputs)
         _require(np.isfinite(targets).all(), "targets")
-        _check_leaf_rows(state.leaf_rows, trees, len(targets))
+        _check_leaf_rows(state.leaf_rows, state.trees("quantiles"), len(targets))
     if state.calibration is not None:
-        _check_shifts(state.calibration, trees.n_outputs)
+        _check_shifts(state.calibration, members.n_outputs)
 
 
 def _check_shifts(calibration: QuantileShifts, n_outputs: int) -> None:

@@ -109,7 +109,7 @@ def _decode(
     attributes, fields = migrate(number, section)
     state = state_from_fields(fields) if fields else None
     if state is not None:
-        check_state(state, may_be_foreign=other_kind == "object")
+        check_state(state, is_pickled=other_kind == "object")
     return ModelParts(form["class"], section("parameters"), attributes, state)
 
 
