@@ -1,6 +1,7 @@
 """Results as tables: plain text for their `repr`, and data frames."""
 
 import datetime
+import functools
 import importlib.util
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
@@ -24,10 +25,16 @@ def format_table(rows: Iterable[Sequence[Any]], digits: int = 4) -> str:
 
 def library_of(data: Any) -> str | None:
     """Which of `LIBRARIES` a frame or a series comes from."""
-    package = type(data).__module__.partition(".")[0]
-    if package == "narwhals":
-        return library_of(data.to_native())
-    return package if package in LIBRARIES else None
+    kind: type = type(data)
+    package = _find_package(kind)
+    return library_of(data.to_native()) if package == "narwhals" else package
+
+
+@functools.lru_cache
+def _find_package(kind: type) -> str | None:
+    """A subclass of a frame belongs to that frame's library."""
+    packages = (str(base.__module__).partition(".")[0] for base in kind.__mro__)
+    return next((package for package in packages if package in (*LIBRARIES, "narwhals")), None)
 
 
 def is_frame(data: Any) -> bool:
@@ -65,4 +72,7 @@ def _of_one_type(labels: Sequence[Any]) -> Any:
     if isinstance(labels[0], np.datetime64 | np.timedelta64):
         return np.array(labels)
     is_plain = len(set(map(type, labels))) == 1 and isinstance(labels[0], _PLAIN)
+    if is_plain and isinstance(labels[0], int) and not -(2**63) <= min(labels) <= max(labels) < 2**63:
+        fits = min(labels) >= 0 and max(labels) < 2**64
+        return np.array(labels, np.uint64) if fits else list(map(str, labels))
     return labels if is_plain else list(map(str, labels))

@@ -18,11 +18,9 @@ from fastbag_kernels.compiler.dtypes import Array
 from fastbag_kernels.compiler.frames import FRAME_WORDS
 from fastbag_kernels.compiler.threading_layer import start_threads
 from fastbag_kernels.drivers import growth, parallel, stages
-from fastbag_kernels.statistics.columns import take_columns
 from fastbag_kernels.trees.nodes import MEAN, Trees
 from fastbag_kernels.trees.traversal import N_INTERLEAVED
 
-from .inputs.rows import read_only
 from .parallel.limits import count_cpus
 from .statistics.builtin.lookup import look_up_all
 from .trees.coding import FEWEST_ROWS_FOR_SPARSE
@@ -101,8 +99,6 @@ def _statistics() -> None:
     for n_copies in 4, 150:  # Cells that are drawn from tables, with counts as bytes and as floats.
         y, guess = np.divmod(np.arange(144).repeat(n_copies), 12)
         fb.bootstrap((y, guess), "accuracy", by=y % 2, n_resamples=16, method="studentized")
-    # A pandas frame would reach this, but pandas is optional.
-    take_columns(np.empty((1, N_ROWS), np.int64), read_only(_ROWS[None]), _ROWS)
     fb.bootstrap((_Y, _ROWS // 2), lambda y, _: y.mean(), paired=True, groups=_ROWS // 2, n_resamples=16)
 
 

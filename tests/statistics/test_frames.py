@@ -64,9 +64,8 @@ def test_a_function_that_works_on_arrays_still_gets_each_column():
     assert run(numbers, overall).estimate == pytest.approx(numbers.to_numpy().mean())
 
 
-def test_a_function_that_fails_on_arrays_gets_frames_and_series():
+def test_a_frame_with_text_is_given_as_it_is_and_so_is_what_comes_with_it():
     assert_same(run(FRAME, lambda d: d.x.median()), run(X, "median"))
-    assert_same(run(FRAME.x, lambda s: s.median()), run(X, "median"))
     assert_same(run((FRAME, Y), lambda d, y: d.x.corr(pd.Series(y)), paired=True), run((X, Y), "pearson"))
     assert run(FRAME, lambda d: d[["y", "x"]].median()).names == ("y", "x")
     assert run(pl.DataFrame(TABLE), lambda d: d.select(pl.col("x", "y").mean())).names == ("x", "y")
@@ -87,7 +86,7 @@ def test_a_group_drawn_twice_is_two_groups(kind, scheme):
         "polars": (pl.DataFrame(TABLE), lambda d: d.group_by("user").agg(pl.sum("x"))["x"].mean()),
         "series": ((FRAME.x, FRAME.user), lambda x, user: x.groupby(user).sum().mean()),
     }[kind]
-    result = run(data, function, groups=TABLE["user"], scheme=scheme, paired=True)
+    result = run(data, function, groups=TABLE["user"], scheme=scheme, paired=True, as_frame=True)
     totals = FRAME.groupby("user", sort=False).x.sum().to_numpy()
     assert_same(result, run(totals, "mean", groups=range(12), scheme=scheme))
 
@@ -181,11 +180,10 @@ def test_correlations_stay_a_matrix_and_repeated_labels_are_refused():
         run(FRAME, lambda d: d[["user", "x"]])
 
 
-def test_labels_that_change_are_refused_unless_they_are_row_numbers():
-    with pytest.raises(ValueError, match="not among those that it first returned"):
-        run(FRAME, lambda d: d.groupby("user")["x"].mean().nlargest(2))
-    by_position = run(FRAME, lambda d: d["x"].nlargest(2).to_numpy())
-    assert_same(run(FRAME, lambda d: d["x"].nlargest(2)), by_position)
+def test_labels_that_change_are_refused():
+    for function in lambda d: d.groupby("user")["x"].mean().nlargest(2), lambda d: d["x"].nlargest(2):
+        with pytest.raises(ValueError, match="not among those that it first returned"):
+            run(FRAME, function)
 
 
 @pytest.mark.parametrize("count", [Counter, lambda x: pd.Series(x).value_counts()])
@@ -209,7 +207,7 @@ def test_a_missing_label_is_matched_as_any_other_is():
 
 
 def test_booleans_label_the_rows_of_a_frame_but_are_figures_in_a_single_row():
-    frame = pl.DataFrame({"high": Y > 5, "x": X})
+    frame = pl.DataFrame({"high": Y > 5, "x": X, "user": TABLE["user"]})
     result = run(frame, lambda d: d.group_by("high").agg(pl.col("x").mean()))
     assert dict(zip(result.names, result.estimate, strict=True)) == pytest.approx(
         {"False": X[Y <= 5].mean(), "True": X[Y > 5].mean()}
@@ -222,7 +220,7 @@ def test_booleans_label_the_rows_of_a_frame_but_are_figures_in_a_single_row():
 
 @pytest.mark.parametrize("columns", ["x", ["high", "x"]])
 def test_outputs_that_have_no_labels_must_keep_their_order(columns):
-    frame = pl.DataFrame({"high": np.arange(len(X)) % 3, "x": X})
+    frame = pl.DataFrame({"high": np.arange(len(X)) % 3, "x": X, "user": TABLE["user"]})
 
     def means(d):
         return d.group_by("high", maintain_order=True).agg(pl.col("x").mean())
@@ -257,7 +255,7 @@ def test_a_resampled_frame_keeps_its_text():
     for data in frame[1:], pd.concat([frame[1:40], frame[40:]]):
 
         def is_faithful(d, data=data):
-            return d.equals(data.take(d["row"]).reset_index(drop=True))
+            return d.equals(data.take(d["row"]))
 
         assert run(data, is_faithful, n_resamples=9, nan_policy="propagate").bootstrap_distribution.all()
 
@@ -270,15 +268,10 @@ def test_gaps_are_found_in_a_frame_that_is_never_made_an_array(make):
     assert run(frame, lambda d: len(d["x"]), nan_policy="omit").estimate == 88
 
 
-def test_a_function_that_names_a_column_may_still_need_arrays():
-    numbers = FRAME[["x", "y"]]
-    assert_same(run(numbers, lambda x: x.ravel().mean() * len("x")), run(numbers, "mean"))
-
-
 def test_relabelled_frames_share_nothing_with_the_data_or_with_each_other():
     frame, seen = pd.DataFrame({"user": USER, "x": X, "flag": Y > 5, "twice": 2 * USER}), []
 
-    def keep(drawn):
+    def keep(drawn: pd.DataFrame):
         seen.append((drawn, drawn.copy()))
         drawn.index.name = drawn.columns.name = "changed"
         return drawn.groupby("user")["x"].mean().mean()

@@ -12,7 +12,6 @@ from scipy import stats
 
 import fastbag as fb
 from fastbag.statistics.intervals import ends as intervals
-from fastbag_kernels.statistics.intervals import UNSCALED
 from fastbag_kernels.statistics.normal import normal_quantile
 
 # Three small published tables, each with its source, and what R's boot package finds on them.
@@ -199,21 +198,6 @@ def test_the_monte_carlo_error_is_the_spread_from_seed_to_seed(method):
     results = [fb.bootstrap(SKEWED, "mean", n_resamples=3000, method=method, rng=seed) for seed in range(200)]
     spread = np.std([result.confidence_interval for result in results], axis=0)
     np.testing.assert_allclose(np.mean([r.monte_carlo_error for r in results], axis=0), spread, rtol=0.2)
-
-
-@pytest.mark.parametrize(
-    "arrange", [np.asarray, np.sort, np.round, lambda x: x + 9 * (np.arange(len(x)) % 20 == 0)]
-)
-def test_quantiles_of_many_values_without_a_full_sort(arrange, monkeypatch):
-    values = arrange(np.random.default_rng(0).normal(size=10_000))
-    values[::7] = np.nan
-    outputs = intervals.summarise_outputs(values[None], *np.zeros((2, 1)), 1.0, None)
-    levels, method = np.array([[0, 1e-4, 0.025, 0.5, 0.975, 1]]), intervals.Method(UNSCALED, False, False)
-    whole = intervals.RankedOutputs(outputs, values[None], method).find_ends(levels)
-    monkeypatch.setattr(intervals, "MOST_TO_SORT", 500)
-    found = intervals.RankedOutputs(outputs, values[None], method).find_ends(levels)
-    np.testing.assert_allclose(found[0, ::2], np.nanquantile(values, levels[0]))
-    assert np.array_equal(found, whole)
 
 
 def test_the_normal_quantile():

@@ -23,6 +23,7 @@ MEANS = np.array([COUNTS @ (X * (k == KEY)) for k in range(3)]) / SIZES
 
 def run(data, statistic, **keywords):
     keywords = {"n_resamples": 29, "random_state": 0, "method": "percentile"} | keywords
+    keywords.setdefault("as_frame", isinstance(data, pd.DataFrame | pl.DataFrame | pa.Table))
     return fb.bootstrap(data, statistic, **keywords)
 
 
@@ -40,10 +41,9 @@ def replicates(data, statistic, **keywords):
         lambda x: [pd.Series(x).nlargest(2), pd.Series(x).nsmallest(2)],
     ],
 )
-def test_the_numbers_of_rows_are_not_labels(values, function):
-    result = run(values, function)
-    assert_array_equal(result.bootstrap_distribution, replicates(values, lambda x: np.array(function(x))))
-    assert all("<lambda>" in name for name in result.names)
+def test_the_numbers_of_rows_are_refused_as_labels(values, function):
+    with pytest.raises(ValueError, match=r"[Rr]eturn an array"):
+        run(values, function)
 
 
 def test_integer_labels_that_one_arm_lacks_are_refused():
@@ -93,7 +93,7 @@ def test_the_keys_of_a_dict_of_vectors_belong_to_the_first_axis():
 
 def test_the_fields_of_a_named_tuple_do_not_name_columns():
     ends = namedtuple("ends", "low high")
-    result = run(FRAME, lambda x, axis: ends(x.min(axis), x.max(axis)))
+    result = run(FRAME, lambda x, axis: ends(x.min(axis), x.max(axis)), as_frame=False)
     assert dict(zip(result.names, result.estimate.ravel(), strict=True))["x, <lambda>[0]"] == X.min()
 
 

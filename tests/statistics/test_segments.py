@@ -11,7 +11,7 @@ import pytest
 from scipy import signal, stats
 
 import fastbag as fb
-from fastbag.statistics.segments import passes as segment_passes
+from fastbag.statistics.segments import fits, passes
 
 rng = np.random.default_rng(0)
 N = 243
@@ -266,8 +266,8 @@ def test_one_pass_gives_what_each_segment_gives_alone(name, design, monkeypatch)
         data = np.column_stack([X * 10.0 ** (3 * by) + 1e3 * by, np.full(N, 2.0), rows % 20 == 7]), Z
     keywords, figures = (DESIGNS | {"weights": {"sample_weight": WEIGHT * (rows % 9 > 0)}})[design], []
     for limit in 2**30, -(2**30):
-        monkeypatch.setattr(segment_passes, "MOST_PAIRS_TO_RANK", limit)
-        monkeypatch.setattr(segment_passes, "MOST_PRODUCTS_TO_FIT", limit)
+        monkeypatch.setattr(passes, "MOST_PAIRS_TO_RANK", limit)
+        monkeypatch.setattr(fits, "MOST_PRODUCTS_TO_FIT", limit)
         with pytest.warns(fb.UndefinedReplicatesWarning):
             result = run(data, name, by=by, n_resamples=83, **keywords)
         figures.append([result.estimate, result.bootstrap_distribution, result.confidence_interval])
@@ -296,7 +296,7 @@ LEVELS = np.minimum(np.digitize([OUTCOME, SCORE], [-0.5, 0.5]), 1 + PAIR)  # One
     ("data", "statistic", "keywords"),
     [
         ((OUTCOME > 0, SCORE > 0), "mcc", {}),
-        (np.where([OUTCOME > 0, SCORE > 0], "yes", "no"), "f1", {"strata": PAIR}),
+        (np.where([OUTCOME > 0, SCORE > 0], "yes", "no"), fb.metric("f1", pos_label="yes"), {"strata": PAIR}),
         (LEVELS, fb.metric("f1", average="macro"), {}),
         ((SCORE, OUTCOME > 0), "logistic", {}),
         ((SCORE, OUTCOME), "spearman", {}),

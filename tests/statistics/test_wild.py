@@ -25,7 +25,7 @@ def wild(x=X, y=Y, weights="webb", jackknife=False, **keywords):
 
 def draw_weights(n_units, weights, n_resamples=199):
     """The draws of seed 0, as the kernel's sums of an identity matrix."""
-    term = wild(weights=weights, method="basic")._replicates.plan.terms[0].fits[0]
+    term = wild(weights=weights, method="basic")._replicates.fits[0]
     tables = np.eye(n_units + -n_units % 4, n_units), np.empty((0, 0))
     return term._run(write_wild_sums, tables, (n_units, n_resamples), 0, 1)[:, :n_resamples].T
 

@@ -19,7 +19,7 @@ from ..sampling.sampler import BatchSampler, Sampler, clear, spread_to_rows
 from ..statistics.block_sums import sum_chosen, sum_runs
 from ..statistics.order import NO_UNIT, SortedRows, copies_to_cut
 from ..statistics.ranking import Ranking
-from ..statistics.sums import spread_of_influence, sum_tile
+from ..statistics.sums import Runs, sum_tile
 from ..statistics.wide_sums import sum_wide_tile
 
 
@@ -175,24 +175,28 @@ def write_ranking_scores(job: RankingJob, start: int, stop: int) -> None:
 class VarianceJob(NamedTuple):
     tile: Array
     features: Floats
-    bounds: Ints
-    gradients: Floats  # By output, feature and item.
+    runs: Runs
+    gradients: Floats  # By output, feature and item. Each output comes for every segment in turn.
     influence: Floats  # Scratch.
     raw: Floats
 
 
 @kernel
 def write_variances(job: VarianceJob, start: int, stop: int) -> None:
-    influence = job.influence
+    runs, n_segments = job.runs, len(job.runs.first_runs) - 1
     for item in range(start, stop):
+        counts = job.tile[item - start]
+        runs.count_draws(counts)
         for output in range(len(job.gradients)):
+            segment = output % n_segments
+            first, last = runs.bounds[runs.first_runs[segment]], runs.bounds[runs.first_runs[segment + 1]]
+            influence = job.influence[first:last]
             clear(influence)
             for k in range(len(job.features)):
-                slope, feature = job.gradients[output, k, item], job.features[k]
-                for unit in range(len(influence)):
-                    influence[unit] += slope * feature[unit]
-            variance = spread_of_influence(job.tile[item - start], influence, job.bounds)
-            job.raw[output, item % job.raw.shape[1]] = variance
+                slope, feature = job.gradients[output, k, item], job.features[k][first:last]
+                for cell in range(len(influence)):
+                    influence[cell] += slope * feature[cell]
+            job.raw[output, item % job.raw.shape[1]] = runs.spread(segment, counts, job.influence)
 
 
 class FunctionJob(NamedTuple):

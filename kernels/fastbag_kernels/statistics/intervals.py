@@ -1,17 +1,18 @@
 """The ends of intervals, each with its Monte Carlo error.
 
-An end at `level` is a value that the truth lies below with that chance. `output` is a record of type `SUMMARY`.
+An end at `level` is a value that the truth lies below with that chance.
 """
 
 import math
 from typing import Any, NamedTuple
 
 from ..compiler import kernel, subroutine
-from ..compiler.dtypes import Array, Floats, Ints
+from ..compiler.dtypes import Array, Floats
 from .normal import normal_level, normal_quantile
 from .student import student_quantile
 
 End = tuple[float, float]
+Summary = Any  # One record of the type `SUMMARY`, whose fields are attributes.
 
 # UNSCALED is a plain quantile of the replicates. CORRECTED is Efron's BCa, or BC with no acceleration.
 UNSCALED, PERCENTILE, BASIC, NORMAL, CORRECTED, STUDENTIZED = range(6)
@@ -24,17 +25,10 @@ FEWEST_BEYOND = 8  # Replicates beyond an end of a joint band. An end that would
 
 
 class Ranked(NamedTuple):
-    """Some of `n` values in rising order, from the one of rank `offset`."""
+    """The first `n` values are in rising order."""
 
     values: Floats
     n: int
-    offset: int
-    asked: Ints  # Records the lowest and the highest rank that were read, whether or not `values` has them.
-
-    @subroutine
-    def _at_rank(self, rank: int) -> float:
-        self.asked[0], self.asked[1] = min(self.asked[0], rank), max(self.asked[1], rank)
-        return self.values[min(max(rank - self.offset, 0), len(self.values) - 1)]
 
     @subroutine
     def quantile(self, level: float, variance: float) -> End:
@@ -42,16 +36,16 @@ class Ranked(NamedTuple):
         reach, top = 2 * math.sqrt(variance / self.n), self.n - 1
         first = int((level - reach) * top) if level > reach else 0
         last, rank = min(int((level + reach) * top) + 1, top), int(level * top)
-        value, part = self._at_rank(rank), level * top - rank
-        above = self._at_rank(min(rank + 1, top))
+        value, part = self.values[rank], level * top - rank
+        above = self.values[min(rank + 1, top)]
         if part and math.isfinite(value):
             value += part * (above - value)
-        rise = self._at_rank(last) - self._at_rank(first)
+        rise = self.values[last] - self.values[first]
         return value, rise / max(last - first, 1) * top * reach / 2 if math.isfinite(value) else 0.0
 
 
 @subroutine
-def _percentile(output: Any, ranked: Ranked, level: float, variance: float) -> End:
+def _percentile(output: Summary, ranked: Ranked, level: float, variance: float) -> End:
     value, error = ranked.quantile(level, variance)
     if (output.shrinkage != 1 or output.centre != output.estimate) and math.isfinite(value):
         value = output.estimate + output.shrinkage * (value - output.centre)
@@ -59,7 +53,7 @@ def _percentile(output: Any, ranked: Ranked, level: float, variance: float) -> E
 
 
 @subroutine
-def _normal(output: Any, level: float) -> End:
+def _normal(output: Summary, level: float) -> End:
     z, error = normal_quantile(level), output.standard_error
     if math.isinf(error):
         return math.copysign(error, z), 0.0
@@ -71,7 +65,7 @@ def _normal(output: Any, level: float) -> End:
 
 
 @subroutine
-def _correct_level(output: Any, level: float) -> tuple[float, float]:
+def _correct_level(output: Summary, level: float) -> tuple[float, float]:
     """The level of the quantile that BCa takes, and its variance."""
     below = min(max(output.share_below, 0.5 / output.n), 1 - 0.5 / output.n)
     z0 = normal_quantile(below)
@@ -86,26 +80,26 @@ def _correct_level(output: Any, level: float) -> tuple[float, float]:
 
 
 @subroutine
-def _by_method(output: Any, ranked: Ranked, method: int, level: float) -> End:
+def _by_method(output: Summary, ranked: Ranked, method: int, level: float) -> End:
     if method == NORMAL:
         return _normal(output, level)
-    own = 1 - level if method in (BASIC, STUDENTIZED) else level
+    taken = 1 - level if method in (BASIC, STUDENTIZED) else level
     if method in (UNSCALED, STUDENTIZED):
-        value, error = ranked.quantile(own, own * (1 - own))
+        value, error = ranked.quantile(taken, taken * (1 - taken))
         if method == UNSCALED:
             return value, error
         unit = output.deviation if math.isnan(output.pivot_unit) else output.pivot_unit
         if unit == 0:
             return output.estimate, 0.0
         return output.estimate - (value * unit if value else 0.0), error * unit if error else 0.0
-    plain = _percentile(output, ranked, own, own * (1 - own))
+    plain = _percentile(output, ranked, taken, taken * (1 - taken))
     if method == BASIC:
         return output.estimate + (output.estimate - plain[0]), plain[1]
     # Ties at a bound hide how far beyond it each would be, and so any bias.
     if method == PERCENTILE or output.is_at_bound:
         return plain
-    own, variance = _correct_level(output, level)
-    corrected = _percentile(output, ranked, own, variance)
+    taken, variance = _correct_level(output, level)
+    corrected = _percentile(output, ranked, taken, variance)
     is_inside = plain < corrected if level < 0.5 else plain > corrected
     is_few = output.is_corrected and output.degrees < FEWEST_DEGREES_TO_NARROW
     return plain if is_inside and is_few else corrected
@@ -117,7 +111,7 @@ def _clipped_level(z: float) -> float:
 
 
 @subroutine
-def _widen(output: Any, level: float) -> tuple[float, float]:
+def _widen(output: Summary, level: float) -> tuple[float, float]:
     """A level and a stretch that take an end as much further out as Student's interval is than the naive one.
 
     A further quantile is a value that the statistic can have. But resamples of very few units have short
@@ -131,7 +125,7 @@ def _widen(output: Any, level: float) -> tuple[float, float]:
 
 
 @subroutine
-def _reach_band(output: Any, level: float) -> tuple[float, float]:
+def _reach_band(output: Summary, level: float) -> tuple[float, float]:
     """A level and a stretch for the end of a joint band, which lies far out in a tail.
 
     An interpolated quantile leaves one replicate's worth too much beyond it, which matters where there are few.
@@ -147,12 +141,12 @@ def _reach_band(output: Any, level: float) -> tuple[float, float]:
 
 
 @subroutine
-def _stretch(output: Any, end: End, factor: float) -> End:
+def _stretch(output: Summary, end: End, factor: float) -> End:
     return end if factor == 1 else (output.estimate + factor * (end[0] - output.estimate), factor * end[1])
 
 
 @subroutine
-def _end(output: Any, ranked: Ranked, method: int, is_widened: bool, is_band: bool, level: float) -> End:
+def _end(output: Summary, ranked: Ranked, method: int, is_widened: bool, is_band: bool, level: float) -> End:
     if not output.n:
         return math.nan, math.nan
     band = widening = 1.0
@@ -176,18 +170,16 @@ def write_ends(
     levels: Floats,
     outputs: Array,
     sorted_values: Floats,
-    offset: int,
-    asked: Ints,
     method: int,
     is_widened: bool,
     is_band: bool,
 ) -> None:
-    """Set `ends[k]` to output k's end at each of `levels[k]`, and its error. `Ranked` describes the next arguments.
+    """Set `ends[k]` to output k's end at each of `levels[k]`, and its error.
 
     The last row of `levels` stands for any after it.
     """
     for k in range(len(outputs)):
-        ranked = Ranked(sorted_values[k], outputs[k].n_ranked, offset, asked)
+        ranked = Ranked(sorted_values[k], outputs[k].n_ranked)
         for j in range(levels.shape[1]):
             level = levels[min(k, len(levels) - 1), j]
             ends[k, 2 * j], ends[k, 2 * j + 1] = _end(outputs[k], ranked, method, is_widened, is_band, level)

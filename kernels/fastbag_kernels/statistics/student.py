@@ -62,8 +62,8 @@ def discount_unequal_units(strata: Floats, unit_weights: Floats, bounds: Ints) -
         strata[DEGREES, h] = max(1 / squares - 1, 1.0) if total > 0 else 1.0
 
 
-@kernel
-def pool_variances(variances: Floats, strata: Floats) -> tuple[float, float]:
+@subroutine
+def _pool(variances: Floats, strata: Floats) -> tuple[float, float]:
     """The true variance over the resamples', and Welch's (1947) degrees of freedom.
 
     `variances` holds each stratum's sum of squared influences, in any units.
@@ -77,3 +77,11 @@ def pool_variances(variances: Floats, strata: Floats) -> tuple[float, float]:
         squares += variance * variance * (n - 1) / ((n + 1) * degrees)
         fewest, most = min(fewest, degrees), most + degrees
     return total / shown, min(max(total * total / squares - 2, fewest), most)
+
+
+@kernel
+def pool_variances(corrections: Floats, variances: Floats, strata: Floats) -> None:
+    """Those two in a row of `corrections`, for each output's `variances[k, s]`, from the `strata[s]` of its segment."""
+    for output in range(len(corrections)):
+        row, segment = divmod(output, len(strata))
+        corrections[output, 0], corrections[output, 1] = _pool(variances[row, segment], strata[segment])

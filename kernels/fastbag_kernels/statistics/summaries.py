@@ -140,8 +140,8 @@ def summarise(outputs: Array, values: Floats) -> None:
             output.finite_mean = centre[k] + shift[k]
 
 
-@kernel
-def influence_moments(
+@subroutine
+def _influence_moments(
     left_out: Floats, estimate: float, fold_sizes: Floats, copies: Floats, bounds: Ints, shares: Floats
 ) -> tuple[float, float]:
     """The standard deviation and skewness that jackknife values imply. Overwrites `left_out`.
@@ -167,30 +167,40 @@ def influence_moments(
         return 0.0, 0.0
     second = third = 0.0
     for h in range(len(shares)):
-        own = 0.0
+        squares = 0.0
         for u in range(bounds[h], bounds[h + 1]):
             z = left_out[u] / largest
-            own, third = own + copies[u] * z * z, third + copies[u] * z * z * z
-        shares[h], second = own, second + own
+            squares, third = squares + copies[u] * z * z, third + copies[u] * z * z * z
+        shares[h], second = squares, second + squares
     for h in range(len(shares)):
         shares[h] /= second
     return largest * math.sqrt(second), third / (second * math.sqrt(second))
 
 
 @kernel
-def influence_moments_by_segment(
+def write_influences(
     moments: Floats,
+    shares: Floats,
     left_out: Floats,
     estimates: Floats,
     fold_sizes: Floats,
     copies: Floats,
     bounds: Ints,
-    segment_bounds: Ints,
-    shares: Floats,
+    first_strata: Ints,
 ) -> None:
-    """The same, into `moments[s]`, for the strata from `segment_bounds[s]` to `segment_bounds[s + 1]`."""
-    for s in range(len(estimates)):
-        first, last = segment_bounds[s], segment_bounds[s + 1]
-        moments[s, 0], moments[s, 1] = influence_moments(
-            left_out, estimates[s], fold_sizes, copies, bounds[first : last + 1], shares[first:last]
+    """Those two in a column of `moments`, for each row of `left_out` and of `shares`, in every segment in turn.
+
+    Segment s has the strata from `first_strata[s]` to `first_strata[s + 1]`.
+    """
+    n_segments = len(first_strata) - 1
+    for output in range(len(estimates)):
+        row, segment = divmod(output, n_segments)
+        first, last = first_strata[segment], first_strata[segment + 1]
+        moments[0, output], moments[1, output] = _influence_moments(
+            left_out[row],
+            estimates[output],
+            fold_sizes,
+            copies,
+            bounds[first : last + 1],
+            shares[row][first:last],
         )

@@ -15,6 +15,7 @@ from ..evaluation.learners import is_own_ensemble
 from ..evaluation.report import ValidationReport
 from ..evaluation.result import PredictionError
 from ..statistics import calls
+from ..statistics.builtin.lookup import Statistics
 from ..statistics.result import BootstrapResult
 from . import arrays
 from .executor import check_client, on_cluster
@@ -137,7 +138,7 @@ def prediction_error(
 
 
 @documented(_SHARED)
-def bootstrap(client: Client, data: Any, statistic: calls.Statistics, **keywords: Any) -> BootstrapResult:
+def bootstrap(client: Client, data: Any, statistic: Statistics, **keywords: Any) -> BootstrapResult:
     """Find a statistic's standard error, bias and confidence interval on a Dask cluster.
 
     Parameters
@@ -195,7 +196,7 @@ def bootstrap(client: Client, data: Any, statistic: calls.Statistics, **keywords
 
 
 @documented(_SHARED)
-def compare(client: Client, a: Any, b: Any, statistic: calls.Statistics, **keywords: Any) -> BootstrapResult:
+def compare(client: Client, a: Any, b: Any, statistic: Statistics, **keywords: Any) -> BootstrapResult:
     """Find the difference or ratio of a statistic between two samples, with its interval, on a Dask cluster.
 
     Parameters

@@ -14,14 +14,12 @@ from fastbag_kernels.compiler.dtypes import Floats
 
 from ..inputs.parameters import RandomState, check_choice
 from ..parallel.launch import check_jobs, rounds
-from ..statistics import calls
-from ..statistics.builtin.lookup import look_up_all
-from ..statistics.data.arguments import check_count, seed_from
-from ..statistics.data.requirements import NO_DRAW_WEIGHT
-from ..statistics.data.samples import DataColumn
+from ..statistics.builtin.lookup import Statistics, look_up_all
+from ..statistics.data.columns import DataColumn
+from ..statistics.data.keywords import NO_DRAW_WEIGHT, check_count, seed_from
 from ..statistics.intervals.options import check_interval
-from ..statistics.intervals.replicates import Replicates
-from ..statistics.plan.plan import BootstrapPlan
+from ..statistics.intervals.replicates import Replicates, allocate_values
+from ..statistics.plan.plan import require_defined
 from ..statistics.result import BootstrapResult, make_result
 from ..statistics.terms.statistic import are_by_series
 from .chunks import (
@@ -41,11 +39,6 @@ SUMS_PER_PASS = 2**20  # What a chunk gives in one pass over the data: 8 MiB.
 def is_collection(data: Any) -> bool:
     parts = data if isinstance(data, list | tuple) else [data]
     return any(map(dask.is_dask_collection, parts[:8]))
-
-
-class _ChunkedReplicates(Replicates):
-    def _require_terms(self, method: str) -> BootstrapPlan:
-        raise ValueError(f'method "{method}" is not available when data is a Dask array. Use "BCa"')
 
 
 def _delayed(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -89,7 +82,7 @@ def _as_arrays(columns: dict[str, Any], sample_weight: Any) -> dict[str, Any]:
 def bootstrap(
     client: Client,
     data: Any,
-    statistic: calls.Statistics,
+    statistic: Statistics,
     *,
     n_resamples: int = 9999,
     confidence_level: float = 0.95,
@@ -140,12 +133,14 @@ def bootstrap(
     )
     plan = chunked.plan()
     if not isinstance(statistic, list | tuple):
-        plan.shape, plan.axes = plan.shape[1:], plan.axes and plan.axes[1:]
+        plan = plan._replace(layout=plan.layout._replace(axes=plan.layout.axes[1:]))
     width = sum(term.width for term in sums_of(plan))
-    options = check_interval(plan, confidence_level, method, alternative)
-    replicates = _ChunkedReplicates(plan.without_terms(), n_resamples, None, False)
+    options = check_interval(plan.layout, plan.resampling, confidence_level, method, alternative)
+    replicates = Replicates(
+        plan.layout, plan.resampling, plan.estimate, allocate_values(len(plan.estimate), n_resamples)
+    )
     if options.method in ("studentized", "expanded"):
-        replicates._require_terms(options.method)
+        replicates.require_plan(options.method)
     shared = dask.delayed(chunked, traverse=False, pure=False)
 
     def sum_over_chunks(function: Callable[..., Floats], *arguments: Any) -> Floats:
@@ -154,8 +149,8 @@ def bootstrap(
         )
 
     totals = sum_over_chunks(ChunkedStatistic.totals)
-    replicates.plan.estimate = outputs_from(plan, totals[:, None], n_rows)[:, 0]
-    replicates.plan.require_defined()
+    replicates.estimate = outputs_from(plan, totals[:, None], n_rows)[:, 0]
+    require_defined(replicates.estimate, plan.layout, plan.resampling)
     for start, stop in rounds(0, n_resamples, max(SUMS_PER_PASS // width, 1024), progress, "resample"):
         sums = sum_over_chunks(ChunkedStatistic.resampled_sums, start, stop)
         if (sums[-1] != n_rows).any():
@@ -173,7 +168,7 @@ def bootstrap(
 
 
 @np.errstate(all="ignore")
-def _accelerations(count: Floats, first: Floats, second: Floats, third: Floats) -> list[float]:
+def _accelerations(count: Floats, first: Floats, second: Floats, third: Floats) -> Floats:
     mean = first / count
     squares, cubes = second - mean * first, third - 3 * mean * second + 2 * mean**2 * first
-    return np.where(squares > 0, cubes / squares**1.5 / 6, 0).tolist()
+    return np.where(squares > 0, cubes / squares**1.5 / 6, 0)

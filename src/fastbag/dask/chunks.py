@@ -18,11 +18,12 @@ from fastbag_kernels.sampling.sampler import Sampler
 from ..inputs.rows import as_floats
 from ..sampling.design import Design
 from ..statistics.builtin.moments import Moments
+from ..statistics.data.columns import DataColumn
 from ..statistics.data.missing import split_gaps
-from ..statistics.data.samples import DataColumn, Sample
-from ..statistics.plan.plan import BootstrapPlan, make_plan
+from ..statistics.data.samples import Sample
+from ..statistics.plan.plan import Plan, PlanInputs, make_plan
+from ..statistics.terms.schedule import run_terms
 from ..statistics.terms.statistic import Statistic
-from ..statistics.terms.term import run_terms
 
 N_REFERENCE = 1024
 Rows = list[Array]  # The columns and then the weights, each with its rows along the last axis.
@@ -117,7 +118,7 @@ class ChunkedStatistic(NamedTuple):
     reference: Rows
     seed: int
 
-    def plan(self, rows: Rows | None = None) -> BootstrapPlan:
+    def plan(self, rows: Rows | None = None) -> Plan:
         """For the reference rows, followed by `rows`. The shape has an axis for the statistics."""
         *arrays, weight = self.reference if rows is None else join_rows([self.reference, rows])
         columns = list(map(DataColumn, self.names, arrays))
@@ -128,9 +129,10 @@ class ChunkedStatistic(NamedTuple):
         )
         if sample.missing is not None and (sample.missing | (weight == 0)).all(axis=-1).any():
             raise ValueError("a column of the data holds only missing values")
-        return make_plan(self.statistics, self.statistics, [sample], [[(sample, c) for c in columns]], None)
+        arm = [(sample, column) for column in columns]
+        return make_plan(PlanInputs(self.statistics, True, [sample], [arm], sample.design.scheme))
 
-    def _features(self, plan: BootstrapPlan) -> list[Floats]:
+    def _features(self, plan: Plan) -> list[Floats]:
         chunk_rows = slice(len(self.reference[-1]), plan.samples[0].units.n_units)
         return [term.features[:, chunk_rows] for term in sums_of(plan)]
 
@@ -164,7 +166,7 @@ class ChunkedStatistic(NamedTuple):
             return np.array([each.sum(axis=1) for each in (is_defined, z, z * z, z * z * z, abs(z))])
 
 
-def sums_of(plan: BootstrapPlan) -> list[Moments]:
+def sums_of(plan: Plan) -> list[Moments]:
     terms = [term for term in plan.terms if isinstance(term, Moments)]
     if len(terms) < len(plan.terms):
         raise ValueError(NOT_SUMS)
@@ -178,7 +180,7 @@ NOT_SUMS = (
 
 
 @np.errstate(all="ignore")
-def outputs_from(plan: BootstrapPlan, sums: Floats, n_rows: int) -> Floats:
+def outputs_from(plan: Plan, sums: Floats, n_rows: int) -> Floats:
     """From columns of all the terms' sums over `n_rows` draws."""
     terms = sums_of(plan)
     parts = np.split(sums, np.cumsum([term.width for term in terms])[:-1])

@@ -20,7 +20,7 @@ from ..parallel.launch import check_jobs
 from ..parallel.progress import Progress
 from ..statistics.intervals.replicates import Replicates
 from ..statistics.intervals.studentized import studentize
-from ..statistics.plan.plan import BootstrapPlan
+from ..statistics.plan.plan import PlanInputs, make_plan
 from .plugins import DataSchedulerPlugin, DataWorkerPlugin, run_range
 from .transfer import upload
 
@@ -48,10 +48,8 @@ class _BootstrapProducer:
 
     batch_size = 1
 
-    def __init__(
-        self, make_plan: Callable[[], BootstrapPlan], is_studentized: bool, n_jobs: int | None
-    ) -> None:
-        self.plan, self.is_studentized, self.n_jobs = make_plan(), is_studentized, n_jobs
+    def __init__(self, inputs: PlanInputs, is_studentized: bool, n_jobs: int | None) -> None:
+        self.plan, self.is_studentized, self.n_jobs = make_plan(inputs), is_studentized, n_jobs
 
     def batches(self, start: int, stop: int) -> Iterator[tuple[Floats, tuple[Floats, Floats] | None]]:
         values = np.empty((len(self.plan.estimate), stop - start))
@@ -134,7 +132,7 @@ class DaskExecutor(Executor):
 
     def fill(self, replicates: Replicates, start: int, method: str) -> None:
         values, is_studentized = replicates.values, method == "studentized"
-        make = partial(_BootstrapProducer, replicates.plan.remake, is_studentized)
+        make = partial(_BootstrapProducer, replicates.require_plan(method).inputs, is_studentized)
         batches = self.open(make, replicates.n_jobs, replicates.progress, "resample")
         pivots = np.empty_like(values) if is_studentized else values[:0]
         first = 0 if is_studentized else start  # Earlier replicates need their pivots too.

@@ -7,9 +7,8 @@ import numpy as np
 
 from ..docstrings import documented
 from ..inputs.parameters import check_flag
-from ..statistics.builtin.curve_terms import Calibration, Curve, Roc
-from ..statistics.data.names import Axis, write_label
-from ..statistics.intervals.bands import list_curves
+from ..statistics.builtin.curve_terms import CURVES, CalibrationCurve, CurvePoint, Roc
+from ..statistics.data.layout import Axis, write_label
 from ..statistics.result import BootstrapResult
 from .axes import AXES, axes_or_new, expect, literal
 
@@ -58,13 +57,13 @@ def curve(
     'false positive rate'
     """
     expect(result, BootstrapResult, "bootstrap or compare")
-    plan, grids = result._replicates.plan, result.grid
-    terms = [each for entry in plan.entries for each in list_curves(entry[0]) if each]
-    if grids is None or len(set(map(type, terms))) > 1:
+    layout, grids = result._replicates.layout, result.grid
+    points = [point for point in result._replicates.points if point]
+    if grids is None or len({point.curve for point in points}) > 1:
         raise ValueError(
             "this plot takes a result of one kind of curve, such as bootstrap(data, fastbag.roc_curve())"
         )
-    term, n_points = terms[0], grids.shape[-1]
+    n_points = grids.shape[-1]
     if (n_curves := grids.size // n_points) > MOST_CURVES:
         raise ValueError(f"this plot shows at most {MOST_CURVES} curves, got {n_curves}")
     bands = [("at each point", result.confidence_interval, 0.3)]
@@ -72,9 +71,9 @@ def curve(
         bands.append(("at all points at once", result.interval(simultaneous=True), 0.13))
     ax, is_first = axes_or_new(ax), ax is None or not ax.lines
     for k, index in enumerate(np.ndindex(grids.shape[:-1])):
-        parts = [_describe(own, place) for own, place in zip(result._axes, index, strict=False)]
+        parts = [_describe(own, place) for own, place in zip(layout.axes, index, strict=False)]
         name = ", ".join(map(literal, parts if label is None else [label, *parts])) or "estimate"
-        marker = "o" if isinstance(term, Calibration) or n_points == 1 else None
+        marker = "o" if points[0].curve == CalibrationCurve.name or n_points == 1 else None
         (line,) = ax.plot(
             grids[index],
             result.estimate[index],
@@ -83,14 +82,14 @@ def curve(
             label=" " * name.startswith("_") + name,
         )
         for scope, ends, alpha in bands:
-            low, high = (np.clip(end[index], *plan.limits_of(0)) for end in ends)
+            low, high = (np.clip(end[index], *layout.limits[0]) for end in ends)
             title = f"{100 * result.confidence_level:g}% {scope}" if is_first and not k else None
             style = {"color": line.get_color(), "alpha": alpha, "label": title}
             if marker:  # Nothing is known between the points.
                 ax.vlines(grids[index], low, high, linewidth=5, **style)
             else:
                 ax.fill_between(grids[index], low, high, linewidth=0, **style)
-    _draw_reference(ax, result, term, n_curves)
+    _draw_reference(ax, result, points[0], n_curves)
     entries = sorted(
         zip(*ax.get_legend_handles_labels(), strict=True), key=lambda each: each[0] not in ax.lines
     )
@@ -105,16 +104,17 @@ def _describe(axis: Axis, place: int) -> str:
     return f"{axis.title} = " * needs_title + write_label(label)
 
 
-def _draw_reference(ax: Any, result: BootstrapResult, term: Curve, n_curves: int) -> None:
-    plan, style = result._replicates.plan, {"color": "0.5", "linestyle": "--", "linewidth": 1, "zorder": 1}
-    ax.set(xlabel=term.axes[0], ylabel=plan.names[0].replace(term.name, term.axes[1]))
-    if plan.contrast is not None:
-        ax.axhline(plan.contrast(np.ones(()), np.ones(())), **style)
-    elif isinstance(term, Calibration):
+def _draw_reference(ax: Any, result: BootstrapResult, point: CurvePoint, n_curves: int) -> None:
+    layout, kind = result._replicates.layout, CURVES[point.curve]
+    style = {"color": "0.5", "linestyle": "--", "linewidth": 1, "zorder": 1}
+    ax.set(xlabel=kind.axes[0], ylabel=layout.statistics[0].replace(kind.name, kind.axes[1]))
+    if layout.contrast is not None:
+        ax.axhline(1 if layout.contrast == "ratio" else 0, **style)
+    elif kind is CalibrationCurve:
         ax.axline((0, 0), slope=1, **style)
     else:
         ax.set(xlim=(0, 1), ylim=(0, 1.01))
-        if isinstance(term, Roc):
+        if kind is Roc:
             ax.axline((0, 0), slope=1, **style)
         elif n_curves == 1:
-            ax.axhline(term.prevalence, **style)
+            ax.axhline(point.prevalence, **style)

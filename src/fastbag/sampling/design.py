@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from typing import TypeGuard, cast
+from typing import TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -68,11 +68,6 @@ class Design:
         self.seed, self.needed = resolve_seed(random_state), needed
         if needed is not None:
             check_length("needed", needed, self.n_rows)
-
-    def set_block_length(self, length: int | float) -> None:
-        """Change that of a design of blocks, to one that its series have room for."""
-        self.scheme = Blocks(length, cast(Blocks, self.scheme).kind)
-        vars(self).pop("sampler", None)
 
     @property
     def dtype(self) -> np.dtype[np.generic]:

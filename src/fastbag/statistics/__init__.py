@@ -1,1 +1,1 @@
-"""Bootstrap statistics and their intervals. `calls` has the steps in order."""
+"""Bootstrap statistics and their intervals. `calls` has the steps in order, and CONTRIBUTING.md follows them."""

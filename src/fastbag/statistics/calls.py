@@ -1,35 +1,25 @@
 """`bootstrap` and `compare`."""
 
 import textwrap
-from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, Literal
 
 from ..docstrings import documented, entries
 from ..inputs.parameters import RandomState, check_choice, check_flag
 from ..inputs.rows import as_floats
 from ..metrics.choosing import list_names
-from ..metrics.options import MetricOptions
 from ..parallel.executor import Executor, pop_executor
 from ..sampling.schemes import Bayesian, Scheme, Wild
-from .builtin.confusion import merge_rows
-from .builtin.lookup import look_up_all
-from .data.arguments import check_count, seed_from
-from .data.missing import NAN_POLICIES
-from .data.requirements import NO_DRAW_WEIGHT
-from .data.samples import DataColumn, Sample, make_samples, read_columns
-from .functions.callables import PythonFunction
-from .functions.pairing import refuse_unpaired
-from .intervals.block_length import settle_blocks, without_length
+from .builtin.lookup import Statistics
+from .data.keywords import ByRow, as_in_scipy, check_count, gather_by_row, seed_from
+from .functions.callables import PythonFunction, refuse_unpaired
+from .functions.statistic import CallOptions
 from .intervals.options import IntervalOptions, check_interval
 from .intervals.replicates import Replicates
-from .plan.plan import CONTRASTS, BootstrapPlan, make_plan
+from .plan.plan import CONTRASTS, Plan, make_plan
+from .prepare import prepare, read_data
 from .result import BootstrapResult, make_result
-from .terms.statistic import Statistic, are_by_series
-from .wild.replicates import WildReplicates, admit_wild, settle_wild
+from .wild.replicates import WildReplicates
 
-OneStatistic = str | Statistic | MetricOptions | Callable[..., Any]
-Statistics = OneStatistic | Sequence[OneStatistic]
 NanPolicy = Literal["raise", "omit", "propagate"]
 
 _METRICS = textwrap.fill(f"{list_names(False)}, {list_names(True)}.", 100, subsequent_indent=" " * 8)
@@ -58,7 +48,7 @@ BOOTSTRAP = entries(f"""
         "less" gives only an upper bound, and "greater" only a lower one.
     axis : int, default=0
         The axis of the rows. The statistic is taken of each series along it, on the same draws.
-    by : array-like of shape (n_rows,), or data frame, optional
+    by : array-like of shape (n_rows,), data frame, str or list of str, optional
         The labels of each row. The statistic is taken of each segment of rows with equal labels, and the segments are
         the first axis of the outputs, in sorted order. All the rows are resampled together, so a segment's size
         varies between resamples unless you pass the same labels as ``strata``.
@@ -67,6 +57,10 @@ BOOTSTRAP = entries(f"""
     nan_policy : {{"raise", "omit", "propagate"}}, default="raise"
         Whether to refuse missing values, to leave out each series' own, or to hand them to your function.
         NumPy's functions such as ``np.nanmean`` take them under any policy.
+    as_frame : bool, optional
+        Whether your function gets frames and series as they are, or NumPy arrays as in SciPy. By default it gets
+        them as they are if it takes no ``axis``, and either a parameter is annotated as one, or a frame has a
+        column that is not numbers or that a keyword names.
     vectorized : bool, optional
         Whether your function takes an ``axis`` argument, and so many resamples at once. By default, its
         signature says.
@@ -97,6 +91,7 @@ def bootstrap(
     frequency: Any = None,
     counts: Any = None,
     nan_policy: NanPolicy = "raise",
+    as_frame: bool | None = None,
     vectorized: bool | None = None,
     batch: int | None = None,
     bootstrap_result: Any = None,
@@ -108,7 +103,8 @@ def bootstrap(
     """Find the standard error, bias and confidence interval of a statistic by resampling.
 
     It accepts what ``scipy.stats.bootstrap`` accepts, and means the same by it. For independent samples, each
-    keyword that has an entry for each row takes a tuple, with an array or None for each sample.
+    keyword that has an entry for each row takes a tuple, with an array or None for each sample. If the data
+    has a frame, such a keyword may be the name of one of its columns.
 
     Parameters
     ----------
@@ -118,7 +114,8 @@ def bootstrap(
     paired : bool, optional
         Whether the samples' rows belong together, and so are drawn together. A named statistic of two arrays is
         always paired. If this is not given, a function that reads the samples' rows side by side is refused.
-    {axis, by, scheme, groups, strata, draw_weight, sample_weight, frequency, counts, nan_policy, vectorized, batch}
+    {axis, by, scheme, groups, strata, draw_weight, sample_weight, frequency, counts, nan_policy}
+    {as_frame, vectorized, batch}
     bootstrap_result : BootstrapResult, optional
         An earlier result on the same data. It is continued, with its seed, by ``n_resamples`` more resamples.
     {random_state, rng, n_jobs, progress}
@@ -156,24 +153,19 @@ def bootstrap(
     108 ± 38
     """
     executor = pop_executor()
-    by_row = _by_row(groups, strata, draw_weight, sample_weight, frequency, counts, by)
-    statistics = look_up_all(statistic, vectorized, batch, axis, _has_weights(by_row, scheme))
-    scheme = admit_wild(scheme, statistics, by_row)
-    columns = _read("data", data, axis, statistics)
+    by_row = gather_by_row(groups, strata, draw_weight, sample_weight, frequency, counts, by)
+    call_options = _check_call_options(vectorized, as_frame, batch, axis, by_row, scheme)
     is_paired = paired is not None and check_flag("paired", paired)
-    is_paired = is_paired or any(each.is_paired for each in statistics)
     seed = seed_from(random_state, rng)
     if isinstance(bootstrap_result, BootstrapResult):
         seed = bootstrap_result.seed
-    parts = [columns] if is_paired else [[column] for column in columns]
-    samples = _make_samples(parts, statistics, by_row, scheme, seed, nan_policy)
-    arms = [[(sample, column) for sample in samples for column in sample.columns]]
-    plan = settle_wild(settle_blocks(make_plan(statistic, statistics, samples, arms, None), scheme))
-    if paired is None and len(samples) > 1 and not by_row:
+    read = read_data({"data": data}, statistic, by_row, call_options, is_paired)
+    plan = make_plan(prepare(read, None, scheme, seed, nan_policy))
+    if paired is None and len(plan.samples) > 1 and not by_row:
         for term in plan.terms:
             if isinstance(term, PythonFunction):
                 refuse_unpaired(term)
-    options = check_interval(plan, confidence_level, method, alternative)
+    options = check_interval(plan.layout, plan.resampling, confidence_level, method, alternative)
     return _run(plan, options, n_resamples, bootstrap_result, n_jobs, progress, executor)
 
 
@@ -199,6 +191,7 @@ def compare(
     frequency: Any = None,
     counts: Any = None,
     nan_policy: NanPolicy = "raise",
+    as_frame: bool | None = None,
     vectorized: bool | None = None,
     batch: int | None = None,
     random_state: RandomState = None,
@@ -209,7 +202,7 @@ def compare(
     """Find the difference or ratio of a statistic between two samples, with its confidence interval.
 
     The two samples are called arms, as in an A/B test. For independent arms, each keyword that has an entry for
-    each row takes a pair, such as ``groups=(of_a, of_b)``.
+    each row takes a pair, such as ``groups=(of_a, of_b)``, or the name of a column that both arms have.
 
     Parameters
     ----------
@@ -221,7 +214,7 @@ def compare(
     paired : bool, default=False
         Whether the arms have the same rows, which are then drawn together. Otherwise each is resampled by itself.
     {n_resamples, confidence_level, method, alternative, axis, by, scheme, groups, strata, draw_weight, sample_weight}
-    {frequency, counts, nan_policy, vectorized, batch, random_state, rng, n_jobs, progress}
+    {frequency, counts, nan_policy, as_frame, vectorized, batch, random_state, rng, n_jobs, progress}
 
     Returns
     -------
@@ -249,82 +242,58 @@ def compare(
     """
     executor = pop_executor()
     check_choice("contrast", contrast, CONTRASTS)
-    by_row = _by_row(groups, strata, draw_weight, sample_weight, frequency, counts, by)
-    statistics = look_up_all(statistic, vectorized, batch, axis, _has_weights(by_row, scheme))
-    of_a, of_b = _read("a", a, axis, statistics), _read("b", b, axis, statistics)
-    parts = [of_a + of_b] if check_flag("paired", paired) else [of_a, of_b]
-    samples = _make_samples(parts, statistics, by_row, scheme, seed_from(random_state, rng), nan_policy)
-    arguments = [(sample, column) for sample in samples for column in sample.columns]
-    arms = [arguments[: len(of_a)], arguments[len(of_a) :]]
-    plan = settle_blocks(make_plan(statistic, statistics, samples, arms, contrast), scheme)
-    options = check_interval(plan, confidence_level, method, alternative)
+    by_row = gather_by_row(groups, strata, draw_weight, sample_weight, frequency, counts, by)
+    call_options = _check_call_options(vectorized, as_frame, batch, axis, by_row, scheme)
+    read = read_data({"a": a, "b": b}, statistic, by_row, call_options, check_flag("paired", paired))
+    plan = make_plan(prepare(read, contrast, scheme, seed_from(random_state, rng), nan_policy))
+    options = check_interval(plan.layout, plan.resampling, confidence_level, method, alternative)
     return _run(plan, options, n_resamples, None, n_jobs, progress, executor)
 
 
-def _by_row(groups: Any, strata: Any, draw_weight: Any, *others: Any) -> dict[str, Any]:
-    """Those that are given of the keywords with one entry a row."""
-    if draw_weight is not None:
-        raise ValueError(NO_DRAW_WEIGHT)
-    names = "groups", "strata", "sample_weight", "frequency", "counts", "by"
-    return {
-        name: value for name, value in zip(names, (groups, strata, *others), strict=True) if value is not None
-    }
-
-
-def _has_weights(by_row: dict[str, Any], scheme: Scheme | None) -> bool:
-    return "sample_weight" in by_row or "frequency" in by_row or isinstance(scheme, Bayesian)
-
-
-def _read(name: str, data: Any, axis: int, statistics: list[Statistic]) -> list[DataColumn]:
-    return read_columns(
-        name,
-        data,
-        axis,
-        statistics[0].n_columns,
-        lambda names: all(s.wants_frames(names) for s in statistics),
-    )
-
-
-def _make_samples(
-    parts: Sequence[list[DataColumn]],
-    statistics: list[Statistic],
-    by_row: dict[str, Any],
+def _check_call_options(
+    vectorized: bool | None,
+    as_frame: bool | None,
+    batch: int | None,
+    axis: int,
+    by_row: ByRow,
     scheme: Scheme | None,
-    seed: int,
-    nan_policy: str,
-) -> list[Sample]:
-    if all(each.is_built_in for each in statistics):  # The result need not keep the user's frames.
-        parts = [[c if c.source is None else c._replace(source=None) for c in own] for own in parts]
-    if statistics[0].skips_missing and all(each.skips_missing for each in statistics):
-        nan_policy = "omit" if check_choice("nan_policy", nan_policy, NAN_POLICIES) == "omit" else "propagate"
-    is_by_series, merge = partial(are_by_series, statistics), partial(merge_rows, statistics)
-    return make_samples(parts, by_row, without_length(scheme), seed, nan_policy, is_by_series, merge)
+) -> CallOptions:
+    vectorized = None if vectorized is None else as_in_scipy(check_flag, "vectorized", vectorized)
+    as_frame = None if as_frame is None else check_flag("as_frame", as_frame)
+    if vectorized and as_frame:
+        raise ValueError(
+            "a function of frames takes one resample at a time: pass as_frame or vectorized, not both"
+        )
+    batch = None if batch is None else check_count("batch", batch, 1)
+    has_weights = "sample_weight" in by_row or "frequency" in by_row or isinstance(scheme, Bayesian)
+    return CallOptions(vectorized, as_frame, batch, axis, has_weights)
 
 
 def _run(
-    plan: BootstrapPlan,
+    plan: Plan,
     options: IntervalOptions,
     n_resamples: int,
-    earlier: Any,
+    earlier: object,
     n_jobs: int | None,
     progress: bool | None,
     executor: Executor,
 ) -> BootstrapResult:
     """Draw `n_resamples` replicates, after those of an `earlier` result if there is one."""
-    plan.require_defined()
     design = plan.samples[0].design
     n_resamples, n_earlier = check_count("n_resamples", n_resamples, int(earlier is None)), 0
     if earlier is not None:
         if design.given is not None:
             raise ValueError("bootstrap_result cannot be continued with counts: pass all the counts at once")
-        earlier = as_floats("bootstrap_result", getattr(earlier, "bootstrap_distribution", None))
-        if earlier.ndim == 0 or earlier.shape[:-1] != plan.shape:
-            raise ValueError(f"bootstrap_result must have a bootstrap_distribution with outputs {plan.shape}")
-        n_earlier = earlier.shape[-1]
+        drawn = as_floats("bootstrap_result", getattr(earlier, "bootstrap_distribution", None))
+        if drawn.ndim == 0 or drawn.shape[:-1] != plan.layout.shape:
+            raise ValueError(
+                f"bootstrap_result must have a bootstrap_distribution with outputs {plan.layout.shape}"
+            )
+        n_earlier = drawn.shape[-1]
     total = n_earlier + n_resamples if design.given is None else len(design.given)
-    kind = WildReplicates if isinstance(design.scheme, Wild) else Replicates
-    replicates = kind(plan, total, n_jobs, progress)
+    kind = WildReplicates if isinstance(plan.resampling.scheme, Wild) else Replicates
+    replicates = kind.allocate(plan, total, n_jobs, progress)
     if n_earlier:
-        replicates.values[:, :n_earlier] = plan.flatten(earlier)
+        replicates.values[:, :n_earlier] = drawn.reshape(-1, n_earlier)
     executor.fill(replicates, n_earlier, options.method)
     return make_result(replicates, options, design.seed)

@@ -3,13 +3,13 @@
 import functools
 import itertools
 import math
-import operator
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
@@ -18,14 +18,12 @@ from ..inputs.rows import as_floats
 from ..sampling.schemes import Blocks, Wild
 from ..tables import format_table, make_frame
 from .builtin.causes import advise_on_undefined, explain_undefined
-from .data.names import FIGURES, Axis, label_last_axis, list_labels_by_axis, list_names
+from .data.layout import FIGURES, OutputLayout
 from .data.segments import NO_SEGMENT
-from .intervals.bands import find_grid
 from .intervals.options import IntervalOptions, check_interval
 from .intervals.replicates import Replicates
-from .plan.plan import BootstrapPlan
+from .plan.derived import OutputFunction
 from .wild.regression import describe_dependence
-from .wild.replicates import WildReplicates
 
 MOST_SHOWN, MOST_NAMED = 20, 5
 # Up to this level, a few resamples are usually a quick first look, and only the result's `repr` remarks on them.
@@ -145,29 +143,29 @@ class BootstrapResult:
         It is that of the statistic, column or coefficient. If the outputs have several axes, it joins their labels,
         as in "mean, height". An axis without labels gives its position, as in "mean[2]".
         """
-        return tuple(list_names(self._replicates.plan.names[0], self._axes))
+        return tuple(self._replicates.layout.list_names())
 
     @property
-    def segments(self) -> tuple[Any, ...] | None:
+    def segments(self) -> tuple[Hashable, ...] | None:
         """The labels from ``by``, in the order of the first axis, or None if the outputs have no such axis."""
-        plan = self._replicates.plan
-        return tuple(self._axes[0].labels) if plan.has_segment_axis else None
-
-    @property
-    def _axes(self) -> Sequence[Axis]:
-        plan = self._replicates.plan
-        return plan.axes or label_last_axis(plan.shape, None)
+        layout = self._replicates.layout
+        return tuple(layout.axes[0].labels) if layout.has_segment_axis else None
 
     @property
     def block_length(self) -> int | float | None:
         """The length of the blocks, as given or as ``Blocks("auto")`` chose it. None under other schemes."""
-        scheme = self._replicates.plan.samples[0].design.scheme
+        scheme = self._replicates.resampling.scheme
         return scheme.length if isinstance(scheme, Blocks) else None
 
     @property
     def grid(self) -> Floats | None:
         """For a curve such as `roc_curve`, each output's place on the horizontal axis. Otherwise None."""
-        return find_grid(self._replicates.plan)
+        layout, points = self._replicates.layout, self._replicates.points
+        return (
+            np.reshape([point.x if point else np.nan for point in points], layout.shape)
+            if layout.has_curves
+            else None
+        )
 
     @property
     def acceleration(self) -> Any:
@@ -176,7 +174,7 @@ class BootstrapResult:
         It has the shape of the estimate. Reading it raises ``ValueError`` if the design has no BCa interval.
         """
         self.interval(method="BCa")
-        return _shaped(self._replicates.acceleration, self._replicates.plan)
+        return _shaped(self._replicates.acceleration, self._replicates.layout)
 
     def interval(
         self,
@@ -223,11 +221,12 @@ class BootstrapResult:
         _warn_of_shortage(options, self.n_resamples, stacklevel=3)
         ends = replicates.find_ends(replicates.summarise(), options, check_flag("simultaneous", simultaneous))
         low, _, high, _ = ends.T
-        return ConfidenceInterval(_shaped(low, replicates.plan), _shaped(high, replicates.plan))
+        return ConfidenceInterval(_shaped(low, replicates.layout), _shaped(high, replicates.layout))
 
     def _options(self, level: float | None, method: str | None, alternative: str | None) -> IntervalOptions:
         return check_interval(
-            self._replicates.plan,
+            self._replicates.layout,
+            self._replicates.resampling,
             self.confidence_level if level is None else level,
             self.method if method is None else method,
             self.alternative if alternative is None else alternative,
@@ -235,7 +234,7 @@ class BootstrapResult:
 
     def p_value(
         self,
-        null: Any = None,
+        null: ArrayLike | None = None,
         alternative: str | None = None,
         method: str | None = None,
         *,
@@ -279,14 +278,14 @@ class BootstrapResult:
         >>> bool(result.p_value(40) < 0.05 < result.p_value(45))
         True
         """
-        replicates, plan = self._replicates, self._replicates.plan
+        replicates, layout = self._replicates, self._replicates.layout
         options = self._options(None, method, alternative)
-        nulls = _check_null(float(plan.contrast is operator.truediv) if null is None else null, plan.shape)
+        nulls = _check_null(float(layout.contrast == "ratio") if null is None else null, layout.shape)
         if n_flat := np.count_nonzero(self.degenerate & (self.estimate != nulls)):
             message = f"The interval of {n_flat} of the outputs has no width, so its p-value means little."
             warnings.warn(message, RuntimeWarning, stacklevel=2)
         is_joint = check_flag("simultaneous", simultaneous)
-        return _shaped(replicates.find_p_values(plan.flatten(nulls), options, is_joint), plan)
+        return _shaped(replicates.find_p_values(nulls.ravel(), options, is_joint), layout)
 
     def apply(self, function: Callable[[Any], Any], *, vectorized: bool | None = None) -> "BootstrapResult":
         """Find the result for a function of the outputs, from the same replicates.
@@ -335,7 +334,8 @@ class BootstrapResult:
         return self._derive(function, check_flag("vectorized", is_vectorised))
 
     def _derive(self, function: Callable[[Any], Any], is_vectorised: bool) -> "BootstrapResult":
-        replicates = self._replicates.derive(function, is_vectorised)
+        source = self._replicates
+        replicates = source.derive(OutputFunction(function, is_vectorised, source.layout, source.estimate))
         method = replicates.method_for_derived(self.method)
         return make_result(replicates, self._options(None, method, None), self.seed)
 
@@ -367,45 +367,46 @@ class BootstrapResult:
         >>> frame["estimate"].to_dict()
         {'mean': 50.0, 'median': 50.0}
         """
-        plan = self._replicates.plan
+        layout = self._replicates.layout
         figures = dict(zip(FIGURES, self._list_figures(), strict=True))
-        return make_frame(list_labels_by_axis(plan.names[0], self._axes), figures, library, plan.library)
+        return make_frame(layout.list_labels_by_axis(), figures, library, layout.library)
 
     def _list_figures(self) -> list[Floats]:
         figures = self.estimate, self.standard_error, self.bias, *self.confidence_interval
         return [np.array(each).ravel() for each in figures]
 
     def __repr__(self) -> str:
-        shape, statistics = self._replicates.plan.shape, self._replicates.plan.names
-        names = list(itertools.islice(list_names(statistics[0], self._axes), MOST_SHOWN))
-        title = "" if statistics[0] in names[0] else statistics[0]
-        rows: list[list[Any]] = [[title, "estimate", "std. error", "bias", "low", "high", ""]]
+        layout = self._replicates.layout
+        names = list(itertools.islice(layout.list_names(), MOST_SHOWN))
+        title = "" if layout.statistics[0] in names[0] else layout.statistics[0]
+        rows: list[list[object]] = [[title, "estimate", "std. error", "bias", "low", "high", ""]]
         for *row, is_degenerate in zip(names, *self._list_figures(), np.ravel(self.degenerate), strict=False):
-            rows.append([*row, "degenerate" * bool(is_degenerate)])
-        lines = [
+            rows.append([*row, "degenerate" if is_degenerate else ""])
+        heading = (
             f"BootstrapResult: {100 * self.confidence_level:g}% {self.method} interval, "
             f"{self.n_resamples:,} resamples, seed {self.seed}"
-            + f", blocks of {self.block_length}"
-            * (self.block_length is not None),
-            format_table(rows, digits=6),
-        ]
-        if math.prod(shape) > MOST_SHOWN:
-            lines.append(f"  and {math.prod(shape) - MOST_SHOWN:,} more")
+        )
+        if self.block_length is not None:
+            heading += f", blocks of {self.block_length}"
+        if layout.positive_classes:
+            heading += f", positive class {' or '.join(map(repr, layout.positive_classes))}"
+        lines = [heading, format_table(rows, digits=6)]
+        if math.prod(layout.shape) > MOST_SHOWN:
+            lines.append(f"  and {math.prod(layout.shape) - MOST_SHOWN:,} more")
         if np.any(self.n_undefined):
-            lines.append(
-                _explain_undefined(self._replicates.plan, np.ravel(self.n_undefined), self.n_resamples)
-            )
+            lines.append(_explain_undefined(self._replicates, np.ravel(self.n_undefined)))
         options = IntervalOptions(self.confidence_level, self.method, self.alternative)
         if shortage := options.describe_shortage(self.n_resamples):
             lines.append(shortage)
         return "\n".join(lines)
 
 
-def _shaped(values: Any, plan: BootstrapPlan, dtype: Any = np.float64) -> Any:
-    return plan.arrange(np.array(values, dtype)) if plan.shape else dtype(values[0])
+def _shaped(values: Any, layout: OutputLayout, dtype: type = np.float64) -> Any:
+    """A number, or an array in the shape of the estimate."""
+    return np.array(values, dtype).reshape(layout.shape) if layout.axes else dtype(values[0])
 
 
-def _check_null(null: Any, shape: tuple[int, ...]) -> Floats:
+def _check_null(null: ArrayLike, shape: tuple[int, ...]) -> Floats:
     nulls = as_floats("null", null)
     if not np.isfinite(nulls).all():
         raise ValueError(f"null must be finite, got {null!r}")
@@ -417,31 +418,32 @@ def _check_null(null: Any, shape: tuple[int, ...]) -> Floats:
         ) from None
 
 
-def _explain_undefined(plan: BootstrapPlan, n_undefined: Array, n_resamples: int) -> str:
-    """`n_undefined` is in the order of the result's names."""
-    design, is_void = plan.samples[0].design, n_undefined == n_resamples
-    is_dependent = isinstance(design.scheme, Wild) and not n_undefined[~is_void].any()
-    if not (is_dependent or plan.is_by_segment):
-        return _describe_undefined(n_undefined.tolist(), n_resamples, plan.names)
-    names, sentences = np.array(list(list_names(plan.names[0], plan.axes or ())), object), []
+def _explain_undefined(replicates: Replicates, n_undefined: Array) -> str:
+    layout, resampling, n_resamples = replicates.layout, replicates.resampling, replicates.values.shape[1]
+    is_void = n_undefined == n_resamples
+    is_dependent = isinstance(resampling.scheme, Wild) and not n_undefined[~is_void].any()
+    if not (is_dependent or resampling.is_by_segment):
+        return _describe_undefined(n_undefined.tolist(), n_resamples, layout.statistics)
+    names, sentences = np.array(list(layout.list_names()), object), []
     if is_dependent:
-        return f"No interval for {_list_some(names[is_void], len(names))}. {describe_dependence(design)}."
+        return f"No interval for {_list_some(names[is_void], len(names))}. {describe_dependence(resampling.unit)}."
     if is_void.any():
         sentences.append(
             f"No interval for {_list_some(names[is_void], len(names))}. A segment needs at least 2 rows, groups or "
             "blocks, and the statistic must be defined on them."
         )
-    if (is_rough := ~is_void & (n_undefined > 0)).any():
+    is_rough = ~is_void & (n_undefined > 0)
+    if is_rough.any():
         sentences.append(
             f"Up to {n_undefined[is_rough].max():,} of {n_resamples:,} resamples are undefined, and left out, for "
             f"{_list_some(names[is_rough], len(names))}. Those lack rows that the statistic needs. To keep the "
             "size of every segment, pass its labels as strata= too."
         )
-    return " ".join(sentences) + explain_undefined(plan.names)
+    return " ".join(sentences) + explain_undefined(layout.statistics)
 
 
 def _list_some(names: Array, n_outputs: int) -> str:
-    listed = ", ".join(map(repr, names[:MOST_NAMED])) + ", ..." * (len(names) > MOST_NAMED)
+    listed = ", ".join(map(repr, names[:MOST_NAMED])) + (", ..." if len(names) > MOST_NAMED else "")
     return f"{len(names):,} of the {n_outputs:,} outputs ({listed})"
 
 
@@ -451,7 +453,7 @@ def _describe_undefined(n_undefined: list[int], n_resamples: int, names: tuple[s
         subject = f"{n_affected} of the {len(n_undefined)} outputs {'is' if n_affected == 1 else 'are'}"
     size = len(n_undefined) // len(names)
     affected = [name for k, name in enumerate(names) if any(n_undefined[k * size : (k + 1) * size])] or names
-    share = f"{'up to ' * (n_affected > 1)}{max(n_undefined):,} of {n_resamples:,}"
+    share = f"{'up to ' if n_affected > 1 else ''}{max(n_undefined):,} of {n_resamples:,}"
     causes, remedy = explain_undefined(affected), advise_on_undefined(affected)
     return f"{subject} undefined on {share} resamples, left out.{causes} {remedy}."
 
@@ -462,42 +464,39 @@ def _warn_of_shortage(options: IntervalOptions, n_resamples: int, stacklevel: in
 
 
 def make_result(replicates: Replicates, options: IntervalOptions, seed: int) -> BootstrapResult:
-    plan, names = replicates.plan, replicates.plan.names
-    outputs, n_resamples = replicates.summarise(), replicates.values.shape[1]
-    n_undefined = (n_resamples - outputs["n"]).tolist()
+    layout, resampling, n_resamples = replicates.layout, replicates.resampling, replicates.values.shape[1]
+    outputs = replicates.summarise()
+    n_undefined = n_resamples - outputs["n"]
     _warn_of_shortage(options, n_resamples, stacklevel=5)
-    if most := max(n_undefined):
-        if plan.is_by_segment and min(n_undefined) == n_resamples:
+    if np.count_nonzero(n_undefined):
+        is_void = n_undefined == n_resamples
+        if resampling.is_by_segment and is_void.all():
             raise ValueError(NO_SEGMENT)
-        if most == n_resamples and not (plan.is_by_segment or isinstance(replicates, WildReplicates)):
+        if is_void.any() and not (resampling.is_by_segment or isinstance(resampling.scheme, Wild)):
             raise ValueError("the statistic is undefined (NaN) on every resample, although not on the data")
-        message = _explain_undefined(plan, np.ravel(_shaped(n_undefined, plan, int)), n_resamples)
-        warnings.warn(message, UndefinedReplicatesWarning, stacklevel=4)
+        warnings.warn(_explain_undefined(replicates, n_undefined), UndefinedReplicatesWarning, stacklevel=4)
     ends, is_constant = replicates.find_ends(outputs, options), outputs["is_constant"]
-    if widened := list(replicates.wideners):
-        is_constant[widened] = False
-    is_degenerate = is_constant | (ends[:, 0] == ends[:, 2])
+    if replicates.widens_points:
+        is_constant = is_constant & [point is None for point in replicates.points]
     columns: Iterator[Any]
-    if plan.shape:
-        figures = [outputs["estimate"], outputs["standard_error"], outputs["bias"], *ends.T]
-        columns = map(plan.arrange, np.array(figures))
-    else:
-        first = outputs[0]
-        columns = map(
-            np.float64, (first["estimate"], first["standard_error"], first["bias"], *ends[0].tolist())
-        )
+    if layout.axes:
+        figures = np.array([outputs["estimate"], outputs["standard_error"], outputs["bias"], *ends.T])
+        columns = iter(figures.reshape(-1, *layout.shape))
+    else:  # Numbers are several times faster than arrays of one.
+        only = outputs[0]
+        columns = map(np.float64, (only["estimate"], only["standard_error"], only["bias"], *ends[0].tolist()))
     estimate, standard_error, bias, low, low_error, high, high_error = columns
     return BootstrapResult(
         estimate,
-        plan.arrange(replicates.values),
+        replicates.values.reshape(*layout.shape, -1),
         standard_error,
         bias,
         ConfidenceInterval(low, high),
         ConfidenceInterval(low_error, high_error),
-        _shaped(is_degenerate, plan, bool),
-        _shaped(n_undefined, plan, int),
+        _shaped(is_constant | (ends[:, 0] == ends[:, 2]), layout, bool),
+        _shaped(n_undefined, layout, int),
         *options,
-        names,
+        layout.statistics,
         seed,
         replicates,
     )

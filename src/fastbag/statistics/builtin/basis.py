@@ -4,7 +4,6 @@ The columns come as `blocks`: matrices with a column of the data in each row, an
 before them.
 """
 
-import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -21,9 +20,8 @@ from fastbag_kernels.statistics.least_squares import (
     change_basis,
 )
 
-from ..data.samples import Sample
-from ..terms.term import pad
-from .moments import centred, find_centre, find_scale
+from ..data.samples import Sample, find_scale
+from ..terms.pipeline import pad
 
 MOST_IN_TABLES = 2**24
 _VALUES_IN_CACHE = 2**16
@@ -52,7 +50,7 @@ class Basis(NamedTuple):
 
 def find_basis(sample: Sample, blocks: list[Floats], rows: Ints, weights: Floats) -> Basis | None:
     """By modified Gram-Schmidt on `rows`, or None if a column of X is a combination of the others there."""
-    centres = np.concatenate([[0], *(find_centre(sample, block) for block in blocks)])
+    centres = np.concatenate([[0], *(sample.find_centre(block)[:, 0] for block in blocks)])
     columns, weights = np.ones((len(centres), len(rows))), weights[rows]
     np.concatenate([block[:, rows] for block in blocks], out=columns[1:])
     columns -= centres[:, None]
@@ -66,41 +64,9 @@ def find_basis(sample: Sample, blocks: list[Floats], rows: Ints, weights: Floats
         squares = (weighted * column).sum()
         for first in range(i + 1, len(columns), step):
             later = columns[first : first + step]
-            own = shares[first : first + step, i] = (later * weighted).sum(axis=1) / squares
-            later -= own[:, None] * column
+            shares[first : first + step, i] = (later * weighted).sum(axis=1) / squares
+            later -= shares[first : first + step, i, None] * column
     return Basis(centres, scales, shares)
-
-
-def sum_products_by_segment(sample: Sample, blocks: list[Floats]) -> tuple[Basis, Floats]:
-    """A basis for each segment of a sample by cell, and each cell's features in its own.
-
-    The scales are NaN for a segment in which a column of X is a combination of the others.
-    """
-    cells, n_columns = sample.cells, 1 + sum(map(len, blocks))
-    weights, sizes = sample.row_weights()[cells.members], np.diff(cells.row_bounds)
-    centres, scales = np.zeros((n_columns, len(sizes))), np.ones((n_columns, len(sizes)))
-    columns, shares = np.empty((n_columns, len(weights))), np.zeros((n_columns, *scales.shape))
-    columns[0] = weights > 0
-    for j, values in enumerate(itertools.chain(*blocks), 1):
-        centres[j, :, None], deviations = centred(sample, values)
-        scales[j] = find_scale(cells.find_largest(np.abs(deviations))[:, None])
-        columns[j] = deviations[cells.members] / scales[j].repeat(sizes)
-    for i, column in enumerate(columns[:-1]):
-        scales[:, cells.reduce_members(np.maximum, np.abs(column)) < COLLINEAR] = np.nan
-        weighted = weights * column
-        squares = cells.reduce_members(np.add, weighted * column)
-        for j in range(i + 1, n_columns):
-            shares[j, i] = cells.reduce_members(np.add, weighted * columns[j]) / squares
-            columns[j] -= shares[j, i].repeat(sizes) * column
-    features, line = np.empty((n_columns * (n_columns + 1) // 2 - 1, cells.n_units)), 0
-    weights = np.ones(cells.n_rows) if sample.weight is None else sample.weight[cells.members]  # Of one copy.
-    for i, column in enumerate(columns[:-1]):
-        lines = features[line : (line := line + n_columns - i)]
-        if cells.n_units == cells.n_rows:
-            np.multiply(weights * column, columns[i:], out=lines)
-        else:
-            np.add.reduceat(weights * column * columns[i:], cells.member_bounds[:-1], axis=1, out=lines)
-    return Basis(centres, scales, shares), features
 
 
 def _in_basis(sample: Sample, blocks: list[Floats], basis: Basis) -> Iterator[tuple[slice, Floats]]:
@@ -135,7 +101,8 @@ def sum_products(sample: Sample, blocks: list[Floats], basis: Basis) -> Floats:
         values, line = columns[:, : rows.stop - rows.start], 0
         weighted = values if sample.weight is None else values * sample.weight[rows]
         for i in range(n_columns - 1):
-            lines = features[line : (line := line + n_columns - i)]
+            lines = features[line : line + n_columns - i]
+            line += len(lines)
             if units.of_row is None:
                 np.multiply(weighted[i], values[i:], out=lines[:, rows])
             else:
@@ -151,10 +118,8 @@ def _sum_by_group(features: Floats, sample: Sample, blocks: list[Floats], basis:
     entries = (starts[j // LANES] + i * LANES + j % LANES)[:-1]
     work = scratch(ROWS_IN_REGISTERS * ends[-1]).reshape(ROWS_IN_REGISTERS, -1)
     # A table is mostly padding if the columns are few, so very many groups take several passes.
-    n_tables, step = (
-        max(max(features.size, MOST_IN_TABLES) // starts[-1], 1),
-        _VALUES_IN_CACHE // len(entries) + 1,
-    )
+    n_tables = max(max(features.size, MOST_IN_TABLES) // starts[-1], 1)
+    step = _VALUES_IN_CACHE // len(entries) + 1
     for first in range(0, units.n_units, n_tables):
         part = features[:, first : first + n_tables]
         tables = scratch(part.shape[1] * starts[-1]).reshape(part.shape[1], -1)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fastbag_kernels.compiler.dtypes import Array, Floats, Int32s, Ints
+from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 from fastbag_kernels.sampling.binomial_tables import TableSampler, tabulate
 from fastbag_kernels.sampling.sampler import Sampler
 from fastbag_kernels.statistics.columns import narrow
@@ -14,8 +14,9 @@ from fastbag_kernels.statistics.columns import narrow
 from ...inputs.labels import encode_labels
 from ...inputs.rows import read_only
 from ...sampling.design import Design
-from ...sampling.schemes import Bayesian, Multinomial, Poisson, Subsample
-from ..data.samples import DataColumn
+from ...sampling.schemes import Multinomial
+from ..data.columns import DataColumn
+from ..data.samples import Sample
 from ..terms.statistic import Statistic
 from .metrics import MetricStatistic
 
@@ -70,41 +71,41 @@ class _CellDesign(Design):
         return sampler
 
 
-def merge_rows(
-    statistics: Sequence[Statistic],
-    design: Design,
-    columns: list[DataColumn],
-    weight: Floats | None,
-    segment_of_row: Int32s | None,
-) -> tuple[Design, Ints] | None:
-    """A design of cells with their `frequency`, and a row from each. None if that would be wrong or no faster."""
-    units = design.units
+def merge_rows(statistics: Sequence[Statistic], sample: Sample) -> Sample:
+    """A row for each cell, with its `frequency`. The sample stays as it is if that would be wrong or no faster."""
+    design, units, columns, weight = sample.design, sample.units, sample.columns, sample.sample_weight
     metrics = [
         each.metric for each in statistics if isinstance(each, MetricStatistic) and each.is_on_labels(columns)
     ]
-    if (
-        len(metrics) < len(statistics)
-        or not isinstance(design.scheme, Multinomial | Subsample | Poisson | Bayesian)
-        or any(each is not None for each in (design.groups, design.given))
-        or units.n_rows < 2 * ROWS_A_CELL
-    ):
-        return None
+    if len(metrics) < len(statistics) or units.n_rows < 2 * ROWS_A_CELL or sample.rules.draws_blocks:
+        return sample
+    if any(each is not None for each in (design.groups, design.given, sample.missing)):
+        return sample
     most_cells = units.n_rows // ROWS_A_LOOK_UP
-    cells = np.empty(0, np.uint8), 1
-    others = ((own, int(own.max()) + 1) for own in (units.strata, segment_of_row) if own is not None)
-    for codes in itertools.chain(others, _list_codes(columns, weight, {each.threshold for each in metrics})):
-        if codes is None or (cells := _combine(cells, codes, most_cells))[1] > max(most_cells, 256):
-            return None
-    rows, frequency = _count(*cells, units.frequency)
-    strata = (
-        None
-        if units.strata is None or units.stratum_labels is None
-        else units.stratum_labels[units.strata[rows]]
+    cells: Codes = np.empty(0, np.uint8), 1
+    others = (
+        (codes, int(codes.max()) + 1) for codes in (units.strata, sample.segment_of_row) if codes is not None
     )
+    for codes in itertools.chain(others, _list_codes(columns, weight, {each.threshold for each in metrics})):
+        if codes is None:
+            return sample
+        cells = _combine(cells, codes, most_cells)
+        if cells[1] > max(most_cells, 256):
+            return sample
+    rows, frequency = _count(*cells, units.frequency)
+    strata = None
+    if units.strata is not None and units.stratum_labels is not None:
+        strata = units.stratum_labels[units.strata[rows]]
     merged = _CellDesign(
         len(rows), scheme=design.scheme, strata=strata, frequency=frequency, random_state=design.seed
     )
-    return (merged, rows) if len(rows) * ROWS_A_CELL <= units.n_rows or merged.suits_tables() else None
+    if len(rows) * ROWS_A_CELL > units.n_rows and not merged.suits_tables():
+        return sample
+    table = Sample(
+        merged, [column.take(rows) for column in columns], None if weight is None else weight[rows]
+    )
+    table.segment_of_row = None if sample.segment_of_row is None else sample.segment_of_row[rows]
+    return table
 
 
 def _list_codes(
@@ -125,10 +126,14 @@ def _list_codes(
 
 def _encode(name: str, values: Array) -> Codes:
     if values.dtype == np.int64 and values.flags.c_contiguous and values.flags.aligned:
-        if 0 <= (bits := narrow(low_bytes := np.empty(len(values), np.uint8), read_only(values))) < 128:
+        low_bytes = np.empty(len(values), np.uint8)
+        bits = narrow(low_bytes, read_only(values))
+        if 0 <= bits < 128:
             return low_bytes, bits + 1
-    elif values.dtype.kind in "biu" and 0 <= (bits := int(np.bitwise_or.reduce(values))) < 128:
-        return values.astype(np.uint8), bits + 1
+    elif values.dtype.kind in "biu":
+        bits = int(np.bitwise_or.reduce(values))
+        if 0 <= bits < 128:
+            return values.astype(np.uint8), bits + 1
     if values.dtype.kind in "if":
         low, high = values.min().item(), values.max().item()
         if -128 <= low <= high < 128:

@@ -7,6 +7,7 @@ Wilson's (1927) for that many rows, nor inside what a threshold beyond the score
 
 import functools
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,9 +18,37 @@ from fastbag_kernels.statistics.ranking import RankedClass
 
 from ...metrics.labels import check_probabilities
 from ...metrics.ranking import sort_rows
-from ..data.samples import Sample
-from ..terms.term import Pipeline, Term
-from .moments import find_scale, scale_weights
+from ..data.samples import Sample, find_scale
+from ..terms.pipeline import Pipeline
+from ..terms.term import Term
+from .moments import scale_weights
+
+
+class CurvePoint(NamedTuple):
+    """One output of a curve. Numbers of rows are Kish's effective ones."""
+
+    curve: str  # Its name.
+    x: float
+    height: float
+    n_rows: float  # Of which the height is a share.
+    n_positive: float
+    n_negative: float
+    prevalence: float
+
+    def innermost_end(self, level: float) -> float:
+        """The end at `level` may not be nearer to the estimate than this."""
+        x, tail, is_low = self.x, min(level, 1 - level), level < 0.5
+        if self.curve == Roc.name:
+            if x == 1 or (level > 0.5 and x**self.n_negative > tail):
+                return 1.0
+            if is_low and (1 - x) ** self.n_negative > tail:
+                return 0.0
+        elif self.curve == PrecisionRecall.name:
+            if (1 - x) ** self.n_positive > tail:
+                return float(level > 0.5)
+            if is_low and x**self.n_positive > tail:
+                return wilson_end(min(self.height, self.prevalence), self.n_positive / self.prevalence, level)
+        return wilson_end(self.height, self.n_rows, level)
 
 
 class Curve(Term):
@@ -42,10 +71,8 @@ class Curve(Term):
         weight = scale_weights(sample)
         self.output_names, self.classes = [float(f"{x:.6g}") for x in grid.tolist()], []
         for is_member in self.is_positive, ~self.is_positive:
-            rows, n_members = (
-                self.order[is_member],
-                np.append(0, is_member.cumsum())[n_above].astype(np.int32),
-            )
+            rows = self.order[is_member]
+            n_members = np.append(0, is_member.cumsum())[n_above].astype(np.int32)
             self.classes.append((RankedClass(sample.units.numbers[rows], weight[rows]), n_members))
 
     def add_stages(self, pipeline: Pipeline, raw: Floats) -> None:
@@ -57,33 +84,28 @@ class Curve(Term):
         return np.minimum(raw, 1)
 
     @functools.cached_property
-    def heights(self) -> Floats:
-        return self.estimate()
-
-    @functools.cached_property
     def _weights(self) -> tuple[Floats, Floats]:
         """For each sorted row: the total of its observations' weights, and of their squares."""
-        own, frequency = self.sample.sample_weight, self.sample.units.frequency
-        weight = np.ones(len(self.order)) if own is None else own[self.order] / find_scale(own)
+        given, frequency = self.sample.sample_weight, self.sample.units.frequency
+        weight = np.ones(len(self.order)) if given is None else given[self.order] / find_scale(given)
         total = weight if frequency is None else weight * frequency[self.order]
         return total, total * weight
-
-    @functools.cached_property
-    def prevalence(self) -> float:
-        return float(np.average(self.is_positive, weights=self._weights[0]))
 
     def _count_rows(self, rows: Array) -> float:
         """Kish's effective number of them."""
         total, squares = self._weights
         return float(total[rows].sum() ** 2 / squares[rows].sum())
 
-    def count_at(self, point: int) -> float:
-        """The number of rows of which the height at `point` is a share."""
+    def _count_at_points(self, heights: Floats, n_positive: float) -> Floats:
+        """The number of rows of which each height is a share."""
         raise NotImplementedError
 
-    def innermost_end(self, point: int, level: float) -> float:
-        """The end at `level` may not be nearer to the estimate than this."""
-        return wilson_end(self.heights.item(point), self.count_at(point), level)
+    def list_points(self) -> list[CurvePoint]:
+        heights = self.estimate()
+        n_positive, n_negative = self._count_rows(self.is_positive), self._count_rows(~self.is_positive)
+        prevalence = float(np.average(self.is_positive, weights=self._weights[0]))
+        points = np.column_stack([self.grid, heights, self._count_at_points(heights, n_positive)]).tolist()
+        return [CurvePoint(self.name, x, y, n, n_positive, n_negative, prevalence) for x, y, n in points]
 
 
 class _ThresholdCurve(Curve):
@@ -91,47 +113,22 @@ class _ThresholdCurve(Curve):
         super().__init__(sample, is_positive, scores)
         self._prepare(grid, np.flatnonzero(np.r_[True, self.scores[1:] != self.scores[:-1], True]))
 
-    @functools.cached_property
-    def n_true(self) -> float:
-        return self._count_rows(self.is_positive)
-
 
 class Roc(_ThresholdCurve):
     kind, name, axes = kernels.ROC, "roc_curve", ("false positive rate", "true positive rate")
 
-    @functools.cached_property
-    def n_false(self) -> float:
-        return self._count_rows(~self.is_positive)
-
-    def count_at(self, point: int) -> float:
-        return self.n_true
-
-    def innermost_end(self, point: int, level: float) -> float:
-        if (rate := self.grid.item(point)) == 1:
-            return 1.0
-        if level < 0.5 and (1 - rate) ** self.n_false > level:
-            return 0.0
-        if level > 0.5 and rate**self.n_false > 1 - level:
-            return 1.0
-        return super().innermost_end(point, level)
+    def _count_at_points(self, heights: Floats, n_positive: float) -> Floats:
+        return np.full(len(heights), n_positive)
 
 
 class PrecisionRecall(_ThresholdCurve):
     kind, name, axes = kernels.PRECISION_RECALL, "precision_recall_curve", ("recall", "precision")
 
-    def count_at(self, point: int) -> float:
-        return max(self.grid.item(point) * self.n_true, 1) / self.heights.item(point)
-
-    def innermost_end(self, point: int, level: float) -> float:
-        recall, precision, tail = self.grid.item(point), self.heights.item(point), min(level, 1 - level)
-        if (1 - recall) ** self.n_true > tail:
-            return float(level > 0.5)
-        if level < 0.5 and recall**self.n_true > tail:
-            return wilson_end(min(precision, self.prevalence), self.n_true / self.prevalence, level)
-        return super().innermost_end(point, level)
+    def _count_at_points(self, heights: Floats, n_positive: float) -> Floats:
+        return np.maximum(self.grid * n_positive, 1) / heights
 
 
-class Calibration(Curve):
+class CalibrationCurve(Curve):
     """Its grid is the mean prediction in each bin that has rows. A bin includes its upper edge."""
 
     kind, name, axes = kernels.CALIBRATION, "calibration_curve", ("predicted probability", "observed rate")
@@ -153,8 +150,11 @@ class Calibration(Curve):
         self.n_rows = total**2 / squares
         self._prepare(predicted / total, len(rising) - bounds[::-1])
 
-    def count_at(self, point: int) -> float:
-        return self.n_rows.item(point)
+    def _count_at_points(self, heights: Floats, n_positive: float) -> Floats:
+        return self.n_rows
+
+
+CURVES = {curve.name: curve for curve in (Roc, PrecisionRecall, CalibrationCurve)}
 
 
 def wilson_end(share: float, n: float, level: float) -> float:

@@ -15,10 +15,11 @@ from ...inputs.parameters import check_choice, check_integer
 from ...inputs.rows import as_floats
 from ...metrics.choosing import metric, with_options
 from ...metrics.losses import Metric
-from ..data.samples import Arguments, DataColumn, Sample
+from ..data.columns import DataColumn
+from ..data.samples import Arguments, Sample
 from ..terms.statistic import BoundTerms, Statistic
 from ..terms.term import Term
-from .curve_terms import Calibration, Curve, PrecisionRecall, Roc
+from .curve_terms import CalibrationCurve, Curve, PrecisionRecall, Roc
 from .metrics import MetricStatistic
 
 MOST_POINTS = 10_000
@@ -135,10 +136,12 @@ def calibration_curve(
     """
     n_bins = check_integer("n_bins", n_bins, low=1, high=MOST_POINTS)
     strategy = check_choice("strategy", strategy, ("quantile", "uniform"))
-    return _as_statistic(Calibration, pos_label, n_bins=n_bins, strategy=strategy)
+    return _as_statistic(CalibrationCurve, pos_label, n_bins=n_bins, strategy=strategy)
 
 
 class _CurveStatistic(MetricStatistic):
+    is_curve = True
+
     def bind(self, arguments: Arguments) -> BoundTerms:
         """Several columns of scores give a curve each."""
         terms, shape = super().bind(arguments)
@@ -148,17 +151,17 @@ class _CurveStatistic(MetricStatistic):
             )
         return terms, shape if shape is terms[0].shape else (*shape, *terms[0].shape)
 
-    def name_outputs(self, columns: list[DataColumn], terms: list[Term]) -> Sequence[Any] | None:
+    def name_outputs(self, columns: list[DataColumn], terms: list[Term]) -> Sequence[Hashable] | None:
         """The grid, unless each of several curves has its own."""
         is_alone = len(terms) == 1 and isinstance(terms[0], Curve)
-        return terms[0].output_names if is_alone or self.name != Calibration.name else None
+        return terms[0].output_names if is_alone or self.name != CalibrationCurve.name else None
 
 
 def _as_statistic(kind: type[Curve], pos_label: Hashable, **options: Any) -> Statistic:
     """A curve reads its labels and scores as the AUC does."""
     reader = replace(with_options(metric("auc", pos_label=pos_label)), name=kind.name, takes_average=False)
     make_term = partial(_make_curve, reader, kind=partial(kind, **options))
-    takes_ranks = kind is not Calibration
+    takes_ranks = kind is not CalibrationCurve
     return _CurveStatistic(kind.name, make_term, 2, 1, (0, 1), takes_ranks=takes_ranks, metric=reader)
 
 

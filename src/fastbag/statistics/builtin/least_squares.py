@@ -6,7 +6,7 @@ equations are then close to diagonal. BLAS is avoided because its bits vary with
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from ...parallel.launch import interruptibly
 from ..data.samples import Sample
 from ..terms.term import Term
 from .basis import Basis, find_basis, sum_products
-from .moments import Moments, sum_population
+from .moments import Moments
 
 MOST_PRODUCTS = 2**29
 ROWS_FOR_BASIS, ROWS_A_COLUMN = 512, 8
@@ -60,7 +60,7 @@ class LeastSquares(Moments):
         return basis
 
     def _is_nearly_orthogonal(self) -> bool:
-        sums = self._with_total(sum_population(self.sample, self.features), self.sample.units.n_copies)
+        sums = self._with_total(self.sum_population(), self.sample.units.n_copies)
         squares = sums[self.lines[:-1]]
         is_dropped = _eliminate(sums, np.zeros((len(squares), len(squares))))[1]
         is_kept = ~is_dropped & (sums[self.lines[:-1]] > _LEAST_PIVOT * squares)
@@ -69,7 +69,7 @@ class LeastSquares(Moments):
     def split(self) -> Sequence[Term]:
         return [self]
 
-    def _with_total(self, sums: Array, total: Any) -> Array:
+    def _with_total(self, sums: Array, total: float | Array | None) -> Array:
         """A copy that starts with the total weight."""
         if self.sample.fixed_total is None:
             return sums.copy()
@@ -77,18 +77,19 @@ class LeastSquares(Moments):
         whole[0], whole[1:] = total, sums
         return whole
 
-    def apply(self, sums: Array, total: Any) -> Array:
+    def apply(self, sums: Array, total: float | Array | None) -> Array:
         step = max(_CHUNK // len(sums) // _FEWEST_SYSTEMS, 1) * _FEWEST_SYSTEMS
         coefficients = np.empty((*self.shape, sums.shape[1]), sums.dtype)
         for first in range(0, sums.shape[1], step):
             part = slice(first, first + step)
-            coefficients[:, part] = self._solve(self._with_total(sums[:, part], total))
+            coefficients[:, part] = solve_fits(self._with_total(sums[:, part], total), self.transform)
         return coefficients
 
-    def _solve(self, sums: Array) -> Array:
-        transform = self.transform[:, :-1]
-        fitted = _eliminate(sums, np.ascontiguousarray(transform[:-1]))[0]
-        return (fitted - transform[-1][:, None]) / self.transform[-1, -1]
+
+def solve_fits(sums: Array, transform: Floats) -> Array:
+    """The coefficients of the columns of X, from normal equations in the basis of `transform`. Overwrites `sums`."""
+    fitted = _eliminate(sums, np.ascontiguousarray(transform[:-1, :-1]))[0]
+    return (fitted - transform[-1, :-1, None]) / transform[-1, -1]
 
 
 class Regressors(NamedTuple):

@@ -11,11 +11,12 @@ from fastbag_kernels.statistics.least_squares import change_basis
 
 from ...metrics.labels import are_flags, choose_positive, find_classes, flag_positive_rows
 from ...metrics.logistic import LogisticModel, new_columns
-from ..data.samples import DataColumn, Sample
-from ..terms.term import Pipeline, Term
+from ..data.columns import DataColumn
+from ..data.samples import Sample
+from ..terms.pipeline import Pipeline
+from ..terms.term import Term
 from .basis import find_basis
 from .least_squares import ROWS_FOR_BASIS, Regressors
-from .moments import find_centre
 from .statistic import BuiltIn
 
 MOST_COEFFICIENTS = 2000
@@ -94,7 +95,7 @@ def _discount_outliers(sample: Sample, x: Floats) -> Floats:
     """Weights for the basis. A row far out has next to no curvature in a fit, so it must not set the scale."""
     weights, distances = sample.row_weights(), np.ones(x.shape[1])
     rows = np.flatnonzero(weights)
-    for values, centre in zip(x, find_centre(sample, x), strict=True):
+    for values, centre in zip(x, sample.find_centre(x)[:, 0], strict=True):
         deviations = np.abs(values - centre)
         few = deviations[rows[:: len(rows) // ROWS_FOR_BASIS + 1]]
         if len(few := np.sort(few[few > 0])):

@@ -2,20 +2,17 @@
 
 import math
 import operator
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from ...inputs.parameters import check_flag
 from ...metrics import registry
 from ...metrics.choosing import with_options
 from ...metrics.options import MetricOptions
 from ...metrics.scorers import is_scikit_learns, read_scorer
-from ..data.arguments import as_in_scipy, check_count
-from ..functions.signatures import CallOptions
-from ..functions.statistic import PythonStatistic
+from ..functions.statistic import CallOptions, PythonStatistic
 from ..terms.statistic import Statistic
 from . import moments
 from .least_squares import LeastSquares
@@ -24,6 +21,9 @@ from .metrics import MetricStatistic
 from .order import OrderStatistic
 from .rank_correlation import Spearman
 from .statistic import BuiltIn
+
+OneStatistic = str | Statistic | MetricOptions | Callable[..., object]
+Statistics = OneStatistic | Sequence[OneStatistic]
 
 _BY_NAME = {
     statistic.name: statistic
@@ -48,7 +48,7 @@ _NUMPYS |= {
 }
 
 
-def _look_up(statistic: Any, options: CallOptions) -> Statistic:
+def _look_up(statistic: object, options: CallOptions) -> Statistic:
     if isinstance(statistic, str):
         if statistic not in _BY_NAME:
             raise ValueError(f"statistic must be one of {', '.join(map(repr, _BY_NAME))}, got {statistic!r}")
@@ -59,27 +59,23 @@ def _look_up(statistic: Any, options: CallOptions) -> Statistic:
         return statistic
     if not callable(statistic):
         raise TypeError(f"statistic must be a name, a function or a list of them, got {statistic!r}")
+    if options.as_frame:
+        return PythonStatistic(statistic, options)
     return _NUMPYS.get(id(statistic)) or _look_up_function(statistic, options)
 
 
-def _look_up_function(function: Any, options: CallOptions) -> Statistic:
+def _look_up_function(function: Callable[..., object], options: CallOptions) -> Statistic:
     statistic = PythonStatistic(function, options)
     if not is_scikit_learns(getattr(function, "func", function)) or hasattr(function, "_score_func"):
         return statistic
-    if (metric := (scorer := read_scorer(function)).built_in) is None:
+    scorer = read_scorer(function)
+    metric = scorer.built_in
+    if metric is None:
         return statistic
     return MetricStatistic.of(scorer.name + metric.suffix, metric, fallback=statistic, scorer=scorer)
 
 
-def look_up_all(
-    statistic: Any,
-    vectorized: bool | None = None,
-    batch: int | None = None,
-    axis: int = 0,
-    has_weights: bool = False,
-) -> list[Statistic]:
-    vectorized = None if vectorized is None else as_in_scipy(check_flag, "vectorized", vectorized)
-    batch = None if batch is None else check_count("batch", batch, 1)
-    options = CallOptions(vectorized, batch, axis, has_weights)
+def look_up_all(statistic: Statistics, options: CallOptions | None = None) -> list[Statistic]:
+    options = options or CallOptions()
     listed = statistic if isinstance(statistic, (list, tuple)) and statistic else [statistic]
     return [_look_up(each, options) for each in listed]

@@ -31,11 +31,13 @@ from ...metrics.ranking import rank_rows, ranking_job
 from ...metrics.scorers import Scorer
 from ...metrics.scores import Determination, MeanScore, RankingScore, SumsScore
 from ...metrics.targets import Targets
+from ..data.columns import DataColumn
 from ..data.missing import in_any_series
-from ..data.samples import Arguments, DataColumn, Sample
+from ..data.samples import Arguments, Sample, find_scale
 from ..functions.statistic import PythonStatistic
+from ..terms.pipeline import Pipeline
 from ..terms.statistic import BoundTerms
-from ..terms.term import Pipeline, Term
+from ..terms.term import Term
 from . import moments
 from .logistic import LogisticTerm
 from .statistic import BuiltIn
@@ -57,7 +59,8 @@ class MetricStatistic(BuiltIn):
     @classmethod
     def of(cls, name: str, metric: Metric, **fields: Any) -> "MetricStatistic":
         n_labels = 1 if metric.is_soft else 2 * metric.for_classes
-        make_term = partial(metric_term, metric := replace(metric, name=name))
+        metric = replace(metric, name=name)
+        make_term = partial(metric_term, metric)
         fields |= {"metric": metric, "takes_ranks": metric.responses == RANKS}
         return cls(name, make_term, 2, n_labels, metric.limits, **fields)
 
@@ -160,13 +163,14 @@ class MetricStatistic(BuiltIn):
             return super().bind(arguments)
         has_matrix = columns[0].values.ndim < columns[1].values.ndim
         if not self.is_for_parts and (self.scorer is not None or has_matrix):
-            return self.for_parts([arguments]).bind(arguments)
+            return MetricStatistic.bind(self.for_parts([arguments]), arguments)
         self._check_whole(arguments)
         if not self._has_a_score_for_each_class(*columns):
             return super().bind(arguments)
         sample, (y, scores) = arguments[0][0], columns
         if sample.missing is not None:
-            sample = sample.without(gaps := in_any_series(sample.missing))
+            gaps = in_any_series(sample.missing)
+            sample = sample.without(gaps)
             scores = scores._replace(values=np.where(gaps, 1 / len(scores.values), scores.values))
         term = self.make_term(sample, *self._convert([y, scores]))
         return [term], term.shape
@@ -204,9 +208,7 @@ def _confusion_term(metric: ConfusionScore, sample: Sample, y: Array, predicted:
             f'"{metric.name}" takes only two classes when data is a Dask array. Pass data.compute()'
         )
     rows, lines = layout.list_entries(y, predicted)
-    formula = partial(
-        _of_table, metric, layout, 1.0 if sample.weight is None else moments.find_scale(sample.weight)
-    )
+    formula = partial(_of_table, metric, layout, 1.0 if sample.weight is None else find_scale(sample.weight))
     if layout.n_sums > FEW_SUMS and (
         layout.n_sums > MOST_DENSE_SUMS or layout.n_sums * len(y) > MOST_DENSE_VALUES
     ):

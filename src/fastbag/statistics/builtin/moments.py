@@ -9,7 +9,6 @@ import copy
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -18,8 +17,10 @@ from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.statistics.sums import sum_the_others
 
 from ...parallel.launch import interruptibly
-from ..data.samples import Sample
-from ..terms.term import MANY_FEATURES, Pipeline, Term, pad
+from ..data.samples import Sample, find_scale
+from ..terms.pipeline import Pipeline, pad
+from ..terms.schedule import MANY_FEATURES
+from ..terms.term import SumsTerm, Term
 
 Formula = Callable[..., Array]
 
@@ -57,11 +58,11 @@ def sum_population(sample: Sample, features: Floats) -> Floats:
     return np.add.reduce(features, 1, keepdims=True)
 
 
-class Moments(Term):
+class Moments(SumsTerm):
     """`formula(*constants, total, *sums)`. The arrays `by_row` may hold many series, each with its constants."""
 
     def __init__(
-        self, sample: Sample, formula: Formula, *by_row: Array, constants: Sequence[Any] = ()
+        self, sample: Sample, formula: Formula, *by_row: Array, constants: Sequence[Floats] = ()
     ) -> None:
         self.sample, self.samples, self.formula, self.constants = sample, [sample.whole], formula, constants
         self.shape = by_row[0].shape[:-1]
@@ -69,26 +70,25 @@ class Moments(Term):
 
     def _set_features(self, features: Floats) -> None:
         self.features = self.summed = features
-        self.width, self.item_ns = (
-            len(features),
-            (0.1 if len(features) < MANY_FEATURES else 0.04) * features.size,
-        )
+        self.width = len(features)
+        self.item_ns = (0.1 if self.width < MANY_FEATURES else 0.04) * features.size
 
     def split(self) -> Sequence[Term]:
         if not self.shape:
             return [self]
-        terms, has_weights = [copy.copy(self) for _ in range(self.shape[0])], self.sample.fixed_total is None
+        terms = [copy.copy(self) for _ in range(self.shape[0])]
+        weight_rows = [0] if self.sample.fixed_total is None else []
         for k, term in enumerate(terms):
-            term.shape, term.constants = (), [own[k, 0] for own in self.constants]
+            term.shape, term.constants = (), [constant[k, 0] for constant in self.constants]
             term._set_features(
-                self.features[[0] * has_weights + [*range(has_weights + k, self.width, len(terms))]]
+                self.features[[*weight_rows, *range(len(weight_rows) + k, self.width, len(terms))]]
             )
         return terms
 
     def add_stages(self, pipeline: Pipeline, raw: Floats) -> None:
         pipeline.add_sums(self.sample, self.features, raw)
 
-    def apply(self, sums: Array, total: Any) -> Array:
+    def apply(self, sums: Array, total: float | Array | None) -> Array:
         """The outputs from `sums`, and from `total` if they do not hold the weight."""
         if self.sample.fixed_total is None:
             total, sums = sums[0], sums[1:]
@@ -104,8 +104,11 @@ class Moments(Term):
         # Scale to a resample of full size. Only a sum would show it, and it must estimate the same total.
         return self.apply(raw / self.sample.fraction, self.sample.units.n_copies)
 
+    def sum_population(self) -> Floats:
+        return sum_population(self.sample, self.features)
+
     def estimate(self) -> Floats:
-        return self._apply_once(sum_population(self.sample, self.features), float(self.sample.units.n_copies))
+        return self._apply_once(self.sum_population(), float(self.sample.units.n_copies))
 
     def at(self, counts: list[Floats]) -> Floats:
         return self._apply_once(sum_at(self.features, counts[0]), float(np.add.reduce(counts[0])))
@@ -115,36 +118,11 @@ class Moments(Term):
             return self.apply(sums, total)[:, 0]
         return self.apply(sums[:, 0], total)  # Scalars are several times faster than arrays of one.
 
-    def _sum_the_others(self) -> tuple[Floats, float]:
+    def leave_units_out(self) -> Floats:
         population = self.sample.population
         others = np.empty((self.width, len(population)))
         interruptibly(partial(sum_the_others, others, self.features, population), 10 * others.size)
-        return others, self.sample.units.n_copies - 1.0
-
-    def leave_units_out(self) -> Floats:
-        return self.apply(*self._sum_the_others())
-
-
-def find_centre(sample: Sample, x: Floats) -> Any:
-    """For each series, a value amid the others, which no outlier moves."""
-    if sample.units.frequency is not None:  # Most rows may be far from most observations.
-        ends = sample.row_weights().cumsum()
-        few = x[..., ends.searchsorted(np.arange(0.5, 15) / 15 * ends[-1])]
-    elif sample.weight is not None:
-        rows = np.flatnonzero(sample.weight[sample.reference] > 0)
-        few = x[..., rows[:: len(rows) // 16 + 1]]
-    else:
-        few = x[..., sample.reference]
-        few = few[..., :: few.shape[-1] // 16 + 1].copy()
-    few.sort()
-    return few.T[few.shape[-1] // 2]
-
-
-def find_scale(x: Floats) -> Any:
-    """For each series, a power of two in units of which its squares neither overflow nor vanish."""
-    if x.ndim == 1:
-        return math.ldexp(0.5, math.frexp(np.abs(x).max())[1])
-    return np.ldexp(0.5, np.frexp(np.abs(x).max(axis=1))[1])
+        return self.apply(others, self.sample.units.n_copies - 1.0)
 
 
 def scale_weights(sample: Sample) -> Floats:
@@ -153,36 +131,17 @@ def scale_weights(sample: Sample) -> Floats:
     return np.ones(sample.units.n_rows) if weight is None else weight / find_scale(weight)
 
 
-def _find_segment_centres(sample: Sample, x: Floats) -> Floats:
-    n_observations = np.ones(len(x), np.int64) if sample.units.frequency is None else sample.units.frequency
-    if sample.weight is not None:
-        n_observations = n_observations * (sample.weight > 0)
-    return np.sort(x[sample.cells.spread_rows(n_observations, 15)])[:, 7:8]
-
-
-def _of_rows(sample: Sample, constant: Any) -> Any:
-    """A constant of each series, or of each segment, in a form that broadcasts with the rows."""
-    return constant[:, 0][sample.cells.segment_of_row] if sample.is_by_cell else constant
-
-
-def centred(sample: Sample, x: Floats) -> tuple[Any, Floats]:
-    if sample.is_by_cell:
-        centre = _find_segment_centres(sample, x)
-    else:
-        centre = find_centre(sample, x) if x.ndim == 1 else find_centre(sample, x)[:, None]
-    deviations = x - _of_rows(sample, centre)
+def centred(sample: Sample, x: Floats) -> tuple[Floats, Floats]:
+    centre = sample.find_centre(x)
+    deviations = x - sample.for_rows(centre)
     return centre, deviations if sample.weight is None else np.where(sample.weight > 0, deviations, 0)
 
 
-def _standardised(sample: Sample, x: Floats) -> tuple[Any, Floats]:
+def _standardised(sample: Sample, x: Floats) -> tuple[Floats, Floats]:
     """The scale of the deviations from the centre, and those in units of it."""
     deviations = centred(sample, x)[1]
-    if sample.is_by_cell:
-        scale = find_scale(sample.cells.find_largest(np.abs(deviations))[:, None])[:, None]
-    else:
-        scale = find_scale(deviations[..., sample.reference])
-        scale = scale if x.ndim == 1 else scale[:, None]
-    return scale, np.divide(deviations, _of_rows(sample, scale), out=deviations)
+    scale = sample.find_scale(deviations)
+    return scale, np.divide(deviations, sample.for_rows(scale), out=deviations)
 
 
 def _mean(centre: float, total: Array, deviations: Array) -> Array:
@@ -250,4 +209,4 @@ def correlation(sample: Sample, x: Floats, y: Floats) -> Term:
 
 def determination(sample: Sample, y: Floats, predicted: Floats) -> Term:
     unit, z = _standardised(sample, y)
-    return Moments(sample, _determination, z, z * z, ((y - predicted) / _of_rows(sample, unit)) ** 2)
+    return Moments(sample, _determination, z, z * z, ((y - predicted) / sample.for_rows(unit)) ** 2)

@@ -13,8 +13,9 @@ from ...inputs.parameters import check_real
 from ...metrics.ranking import sort_rows
 from ...parallel.launch import interruptibly
 from ..data.samples import Sample
+from ..terms.pipeline import Pipeline
 from ..terms.statistic import Statistic
-from ..terms.term import Pipeline, Term
+from ..terms.term import Term
 from .moments import make_features, sum_at, sum_population
 from .statistic import BuiltIn
 
@@ -23,13 +24,14 @@ MOST_COPIES = 2**44  # Beyond this, one copy would be lost in the rounding of a 
 
 def _weights_in_copies(sample: Sample) -> Floats | None:
     """The rows' weights, in units of the lightest unless they are whole, or that would be lost in rounding."""
-    if (own := sample.sample_weight) is None or sample.weight is None:
+    given = sample.sample_weight
+    if given is None or sample.weight is None:
         return sample.weight
     total = sample.row_weights().sum()
-    if (own == np.floor(own)).all() and (total <= MOST_COPIES or own.max() == 1):
+    if (given == np.floor(given)).all() and (total <= MOST_COPIES or given.max() == 1):
         return sample.weight
     n_observations = 1 if sample.units.frequency is None else sample.units.frequency.sum()
-    return sample.weight / max(own[own > 0].min(), total / max(1e9, 1e3 * n_observations))
+    return sample.weight / max(given[given > 0].min(), total / max(1e9, 1e3 * n_observations))
 
 
 class OrderStatistic(Term):
@@ -46,8 +48,7 @@ class OrderStatistic(Term):
             order, values = order[weight[order] > 0], values[weight[order] > 0]
         units = sample.units.numbers[order]
         self.has_whole_weights = weight is sample.weight
-        if sample.segments is not None:
-            self.x, self.order = x, order
+        self.x, self.order = x, order
         weights = np.ones(len(order)) if weight is None else weight[order]
 
         self.population = sample.population

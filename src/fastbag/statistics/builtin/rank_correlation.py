@@ -15,7 +15,8 @@ from fastbag_kernels.statistics.rank_correlation import (
 from ...metrics.ranking import sort_rows
 from ...parallel.launch import interruptibly
 from ..data.samples import Sample
-from ..terms.term import Pipeline, Term
+from ..terms.pipeline import Pipeline
+from ..terms.term import Term
 from .moments import scale_weights
 
 _ROUNDING = 2.0**-44

@@ -1,8 +1,7 @@
 """A built-in statistic, which makes a term for each series of the data."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -10,9 +9,11 @@ from fastbag_kernels.compiler.dtypes import Array
 
 from ...inputs.labels import as_ranks
 from ...inputs.rows import as_floats, check_finite, find_missing
+from ..data.columns import DataColumn, broadcast_series
+from ..data.layout import UNLIMITED, ValueRange
 from ..data.missing import fill_gaps
-from ..data.samples import Arguments, DataColumn, Sample, broadcast_series, require_values
-from ..terms.statistic import UNLIMITED, BoundTerms, Statistic, ValueRange
+from ..data.samples import Arguments, Sample, require_values
+from ..terms.statistic import BoundTerms, Statistic
 from ..terms.term import Term
 
 VALUES_A_TERM = 2**23  # Of many series. NumPy's steps on more would keep Ctrl-C waiting.
@@ -39,12 +40,12 @@ class BuiltIn(Statistic):
     def is_by_series(self, columns: list[DataColumn]) -> bool:
         return not self.is_regression and any(column.values.ndim > 1 for column in columns)
 
-    def name_outputs(self, columns: list[DataColumn], terms: list[Term]) -> Sequence[Any] | None:
+    def name_outputs(self, columns: list[DataColumn], terms: list[Term]) -> Sequence[Hashable] | None:
         if not self.is_regression:
             return super().name_outputs(columns, terms)
         given = columns[0].series_names or [None] * len(np.atleast_2d(columns[0].values))
         names = [f"x{k}" if name is None else name for k, name in enumerate(given)]
-        return ["intercept"] * (terms[0].shape[0] - len(names)) + names
+        return ["intercept", *names] if terms[0].shape[0] > len(names) else names
 
     def bind(self, arguments: Arguments) -> BoundTerms:
         if len(arguments) != self.n_columns:
@@ -52,8 +53,9 @@ class BuiltIn(Statistic):
             raise ValueError(f'"{self.name}" takes {wanted}, got {len(arguments)}')
         sample, columns = arguments[0][0], [column for _, column in arguments]
         missing = sample.missing
-        if self.skips_missing and missing is None and (gaps := find_missing(columns[0].values)).any():
-            require_values(sample, missing := gaps)
+        if self.skips_missing and missing is None and find_missing(columns[0].values).any():
+            missing = find_missing(columns[0].values)
+            require_values(sample, missing)
         if missing is not None:
             return self._bind_around_gaps(sample, columns, missing)
         arrays = self._convert(columns)
@@ -68,7 +70,7 @@ class BuiltIn(Statistic):
 
     def _bind_series(self, sample: Sample, arrays: list[Array]) -> list[Term]:
         n_series, n_rows = arrays[0].shape
-        if not self.takes_matrices or sample.is_chunk or sample.is_by_cell:
+        if not (self.takes_matrices and sample.takes_matrices):
             return [self.make_term(sample, *series) for series in zip(*arrays, strict=True)]
         step = max(VALUES_A_TERM >> n_rows.bit_length(), 1)  # Arms of similar sizes get the same.
         return [self.make_term(sample, *(a[k : k + step] for a in arrays)) for k in range(0, n_series, step)]
@@ -84,11 +86,11 @@ class BuiltIn(Statistic):
         shape, terms = broadcast_series([*columns, DataColumn("the missing values", missing)]), []
         missing, *arrays = np.broadcast_arrays(missing, *(column.values for column in columns))
         for index in np.ndindex(shape):
-            own = [
+            filled = [
                 DataColumn(c.name, fill_gaps(a[index], missing[index]))
                 for c, a in zip(columns, arrays, strict=True)
             ]
-            terms.append(self.make_term(sample.without(missing[index]), *self._convert(own)))
+            terms.append(self.make_term(sample.without(missing[index]), *self._convert(filled)))
         return terms, shape
 
 

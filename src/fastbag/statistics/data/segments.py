@@ -1,37 +1,38 @@
 """The segments that `by` divides a sample into, and the cells in which they meet its units."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats, Int32s, Ints
 
-from ...inputs.labels import as_labels, encode_labels, list_labels
+from ...inputs.labels import as_labels, encode_labels, levels_of, list_labels, with_levels
 from ...inputs.rows import as_native
 from ...sampling.design import Design
-from ...sampling.schemes import Blocks
 from ...sampling.units import Units, stable_order
-from ...tables import is_frame, series_names_of
-from .names import FIGURES, OUTPUT, SEGMENT, STATISTIC, Axis
+from ...tables import is_frame, library_of, series_names_of
+from .columns import take_rows
+from .layout import FIGURES, OUTPUT, SEGMENT, STATISTIC, Axis
+from .schemes import rules_for, unit_length
 
 NO_SEGMENT = "no segment has an interval: each needs at least 2 rows, groups or blocks"
 
 
 def encode_segments(given: Sequence[Any], lengths: Sequence[int]) -> tuple[Axis, list[Int32s]]:
     """The segments of all the samples, and the number of each row's. A frame makes one of each combination."""
-    if any(own is None for own in given):
+    if any(labels is None for labels in given):
         raise ValueError("by must have labels for every sample")
     given = list(map(as_native, given))
     if not all(map(is_frame, given)):
         labels, numbers = _encode_key(given, lengths)
         return Axis(_choose_title(getattr(given[0], "name", None), SEGMENT), labels), numbers
     names = series_names_of(given[0]) or []
-    places: list[tuple[Any, ...]] = [()]
+    places: list[tuple[Hashable, ...]] = [()]
     codes = np.zeros(sum(lengths), np.int32)
     for name in names:
-        labels, numbers = _encode_key([own[name] for own in given], lengths)
+        labels, numbers = _encode_key([frame[name] for frame in given], lengths)
         found, codes = encode_labels(
             "by", codes * np.int64(len(labels)) + np.concatenate(numbers), len(codes)
         )
@@ -40,36 +41,72 @@ def encode_segments(given: Sequence[Any], lengths: Sequence[int]) -> tuple[Axis,
     return Axis(titles, places), np.split(codes, np.cumsum(lengths[:-1]))
 
 
-def _encode_key(given: Sequence[Any], lengths: Sequence[int]) -> tuple[list[Any], list[Int32s]]:
+def _encode_key(given: Sequence[Any], lengths: Sequence[int]) -> tuple[list[Hashable], list[Int32s]]:
     """The labels are sorted, or in the order of their type's categories."""
-    encoded = [encode_labels("by", own, n_rows) for own, n_rows in zip(given, lengths, strict=True)]
+    encoded = [encode_labels("by", series, n_rows) for series, n_rows in zip(given, lengths, strict=True)]
     labels = list_labels(encoded[0][0])
+    number_of_each = [np.arange(len(labels), dtype=np.int32)]
     if len(encoded) > 1:
-        joined = as_labels("by", [label for own, _ in encoded for label in list_labels(own)])
-        labels = list_labels(encode_labels("by", joined, len(joined))[0])
+        joined = as_labels("by", [label for found, _ in encoded for label in list_labels(found)])
+        found, numbers = encode_labels("by", with_levels(joined, levels_of(encoded[0][0])), len(joined))
+        labels, number_of_each = (
+            list_labels(found),
+            np.split(numbers, np.cumsum([len(each) for each, _ in encoded[:-1]])),
+        )
+    of_rows = [numbers[codes] for numbers, (_, codes) in zip(number_of_each, encoded, strict=True)]
     categories: Any = getattr(getattr(given[0], "dtype", None), "categories", None)
-    if hasattr(categories, "to_list") and set(labels) <= set(ordered := categories.to_list()):
-        labels = list(filter(set(labels).__contains__, ordered))
-    number_of = {label: number for number, label in enumerate(labels)}
-    return labels, [
-        np.array([number_of[k] for k in list_labels(own)], np.int32)[codes] for own, codes in encoded
-    ]
+    if hasattr(categories, "to_list") and set(labels) <= set(categories.to_list()):
+        place_of = {label: place for place, label in enumerate(categories.to_list())}
+        order = np.argsort([place_of[label] for label in labels])
+        labels, of_rows = (
+            [labels[k] for k in order],
+            [order.argsort().astype(np.int32)[each] for each in of_rows],
+        )
+    for series, numbers in zip(given, of_rows, strict=True):
+        if _has_zone(series):  # NumPy's times have none.
+            present, rows = np.unique(numbers, return_index=True)
+            times = take_rows(series, rows)
+            for number, time in zip(
+                present, times.to_pylist() if library_of(series) == "pyarrow" else times, strict=True
+            ):
+                labels[number] = time
+    return labels, of_rows
 
 
-def _choose_title(name: Any, default: str) -> str:
+def _has_zone(series: Any) -> bool:
+    if library_of(series) == "pyarrow":
+        return getattr(series.type, "tz", None) is not None
+    return library_of(series) == "polars" and getattr(series.dtype, "time_zone", None) is not None
+
+
+def _choose_title(name: object, default: str) -> str:
     """A column's own name, unless the result's frame may need it for another."""
-    is_free = isinstance(name, str) and name not in ("", OUTPUT, STATISTIC, *FIGURES)
-    return name if is_free and not name.startswith("axis_") else default
+    is_taken = name in ("", OUTPUT, STATISTIC, *FIGURES) or str(name).startswith("axis_")
+    return name if isinstance(name, str) and not is_taken else default
 
 
-def divide_design(design: Design, axis: Axis, segment_of_row: Int32s) -> "Cells":
-    """The cells of a design that has not drawn yet.
+class OneSegment:
+    """The units of a call without `by`, as the jackknife and its kin read `Cells`."""
 
-    It will then draw as if its rows were sorted by segment, unless their order matters.
-    """
-    if not isinstance(design.scheme, Blocks):
-        design.units = design.units.sorted_by(segment_of_row)
-    return Cells(design, axis, segment_of_row)
+    n_segments = 1
+
+    def __init__(self, units: Units) -> None:
+        self.units, self.stratum_bounds = units, units.bounds
+        self.first_strata = np.array([0, len(units.bounds) - 1])
+
+    @property
+    def unit_of_cell(self) -> Int32s:
+        return np.arange(self.units.n_units, dtype=np.int32)
+
+    @property
+    def stratum_of_run(self) -> Ints:
+        return np.arange(self.first_strata[1])
+
+    def from_units(self, values: Array) -> Array:
+        return values
+
+    def from_segments(self, values: Array) -> Array:
+        return values
 
 
 class Cells(Units):
@@ -100,6 +137,14 @@ class Cells(Units):
         self.copies = None if units.copies is None else units.copies[self.unit_of_cell]
         self.n_copies = units.n_copies
 
+    def from_units(self, values: Array) -> Array:
+        """Values for each unit of the design, as values for each cell."""
+        return values[self.unit_of_cell]
+
+    def from_segments(self, values: Array) -> Array:
+        """Values for each segment, along the last axis, as values for each cell."""
+        return values.take(self.segment_of_cell, axis=-1)
+
     def sort_by_segment(self, rows: Ints) -> Ints:
         segments = self.segment_of_row[rows]
         return rows[stable_order(segments)] if (segments[1:] < segments[:-1]).any() else rows
@@ -108,7 +153,10 @@ class Cells(Units):
         return np.sort(self.members[self.row_bounds[segment] : self.row_bounds[segment + 1]])
 
     def sum_by_segment(self, of_cells: Array) -> Floats:
-        return _reduce(np.add, np.asarray(of_cells, float), self.bounds)
+        return self.reduce_cells(np.add, np.asarray(of_cells, float))
+
+    def reduce_cells(self, operation: np.ufunc, of_cells: Floats) -> Floats:
+        return _reduce(operation, of_cells, self.bounds)
 
     def find_largest(self, of_rows: Floats) -> Floats:
         return self.reduce_members(np.maximum, of_rows[self.members])
@@ -134,6 +182,15 @@ class Cells(Units):
         """Those of the runs of cells that share a segment and a stratum."""
         return self._find_runs(self.stratum_of_cell)
 
+    @property
+    def stratum_of_run(self) -> Ints:
+        return self.stratum_of_cell[self.stratum_bounds[:-1]]
+
+    @property
+    def first_strata(self) -> Ints:
+        """Segment s has those runs from `first_strata[s]` to `first_strata[s + 1]`."""
+        return self.stratum_bounds.searchsorted(self.bounds)
+
     def find_lone_strata(self) -> Array:
         """Which strata hold nothing but the one cell of some segment."""
         is_shared = np.diff(self.bounds)[self.segment_of_cell] > 1
@@ -152,17 +209,17 @@ class Cells(Units):
         """
         copies, bounds = 1 if self.copies is None else self.copies, self.bounds
         weights, most = weights / weights.max(), np.full(self.n_segments, np.inf)
-        if isinstance(scheme := self.design.scheme, Blocks):
-            runs = self._find_runs(self.unit_of_cell // scheme.length)
+        if rules_for(self.design.scheme).draws_blocks:
+            length = unit_length(self.design.scheme)
+            runs = self._find_runs(self.unit_of_cell // length)
             weights, bounds = np.add.reduceat(weights, runs[:-1]), runs.searchsorted(bounds)
-            first, last = (
-                self.unit_of_cell.take(own, mode="clip") for own in (self.bounds[:-1], self.bounds[1:] - 1)
-            )
-            most = np.maximum(last - first + 1, 0) / scheme.length
-        n, total, squares = (
-            _reduce(np.add, copies * own, bounds) for own in (np.sign(weights), weights, weights**2)
-        )
-        return np.minimum(n, most), np.minimum(total**2 / np.where(squares > 0, squares, 1), most)
+            first = self.unit_of_cell.take(self.bounds[:-1], mode="clip")
+            last = self.unit_of_cell.take(self.bounds[1:] - 1, mode="clip")
+            most = np.maximum(last - first + 1, 0) / length
+        n_units = _reduce(np.add, copies * np.sign(weights), bounds)
+        total = _reduce(np.add, copies * weights, bounds)
+        squares = _reduce(np.add, copies * weights**2, bounds)
+        return np.minimum(n_units, most), np.minimum(total**2 / np.where(squares > 0, squares, 1), most)
 
 
 def _reduce(operation: np.ufunc, values: Floats, bounds: Ints) -> Floats:

@@ -7,13 +7,16 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
+from ..data.columns import broadcast_series
 from ..data.missing import in_any_series
-from ..data.samples import Arguments, broadcast_series
+from ..data.samples import Arguments
 from ..terms.term import as_outputs
 from .group_labels import GroupLabels, find_group_labels
-from .layouts import Layout, find_layout
+from .labels import OutputLabels, find_labels, refuse_row_numbers
 
-Layouts = Mapping[tuple[int, ...], Layout | None]  # For each series that is called alone, or else for ().
+LabelsBySeries = Mapping[
+    tuple[int, ...], OutputLabels | None
+]  # For each that is called alone, or else for ().
 
 
 class CallConvention(NamedTuple):
@@ -21,18 +24,18 @@ class CallConvention(NamedTuple):
     takes_slices: bool  # One series at a time, and not whole rows.
     weights: str | None  # The keyword that gets the rows' weights.
     takes_frames: bool = False
-    layouts: Layouts | None = None  # To which it must keep, from another arm or segment.
+    output_labels: LabelsBySeries | None = None  # To which it must keep, from another arm or segment.
 
 
 class FunctionAdapter:
     """A function with its data. Its methods take each sample's `rows`, and the first sample's weights for them."""
 
-    last_returned: Any = None
+    last_returned: object = None
 
     def __init__(
         self, function: Callable[..., Any], arguments: Arguments, convention: CallConvention
     ) -> None:
-        self.function, self.layouts = function, dict(convention.layouts or {})
+        self.function, self.output_labels = function, dict(convention.output_labels or {})
         self.is_vectorised, self.takes_slices, self.keyword = convention[:3]
         self.owners = [sample for sample, _ in arguments]
         self.samples = list(dict.fromkeys(self.owners))
@@ -57,7 +60,7 @@ class FunctionAdapter:
         outer = self.arrays[0].shape[:-1]
         if min(map(len, rows)) < 2 or is_empty(rows, self.weights_of(rows[0])):
             return True
-        return np.shape(self._call(self.take(rows), self.weights_of(rows[0])))[-len(outer) :] == outer
+        return np.asarray(self._call(self.take(rows), self.weights_of(rows[0]))).shape[-len(outer) :] == outer
 
     def weights_of(self, rows: Array) -> Floats | None:
         if self.keyword is None:
@@ -69,7 +72,7 @@ class FunctionAdapter:
         """The arguments on each sample's `rows`, whose axes become their last ones."""
         return [array.take(rows[owner], -1) for owner, array in self.sources]
 
-    def find_labels(self, arguments: Arguments) -> GroupLabels | None:
+    def find_group_labels(self, arguments: Arguments) -> GroupLabels | None:
         return find_group_labels(arguments)
 
     def take_relabelled(self, rows: Sequence[Array], labels: GroupLabels, of_rows: Array) -> list[Array]:
@@ -79,9 +82,9 @@ class FunctionAdapter:
             drawn[position] = np.broadcast_to(of_rows, drawn[position].shape).copy()
         return drawn
 
-    def _call(self, drawn: Sequence[Array], weights: Floats | None) -> Any:
-        keywords: dict[Any, Any] = {"axis": -1} if self.is_vectorised else {}
-        if weights is not None:
+    def _call(self, drawn: Sequence[Array], weights: Floats | None) -> object:
+        keywords: dict[str, object] = {"axis": -1} if self.is_vectorised else {}
+        if weights is not None and self.keyword is not None:
             keywords[self.keyword] = (
                 np.broadcast_to(weights, drawn[0].shape) if self.is_vectorised else weights
             )
@@ -99,35 +102,42 @@ class FunctionAdapter:
             )
         return as_outputs(self._read(self._call(drawn, weights)))
 
-    def _read(self, values: Any, series: tuple[int, ...] = ()) -> Any:
+    def _read(self, values: object, series: tuple[int, ...] = ()) -> object:
         """Values that have labels are put in the order that they first had."""
         self.last_returned = values
-        if series not in self.layouts:
-            self.layouts[series] = find_layout(values)
-        return values if (layout := self.layouts[series]) is None else layout.arrange(values)
+        if series not in self.output_labels:
+            self.output_labels[series] = find_labels(values)
+        labels = self.output_labels[series]
+        if labels is None:
+            return values
+        refuse_row_numbers(values, self.samples[0].units.n_rows)
+        return labels.arrange(values)
 
-    def _stack(self, values: list[Any]) -> Floats:
+    def _stack(self, values: list[object]) -> Floats:
         """The series' values, with the axes of the series last."""
         stacked = as_outputs(values)
         return np.moveaxis(stacked, 0, -1).reshape(stacked.shape[1:] + self.outer)
 
     def _call_around_gaps(
         self, drawn: Sequence[Array], weights: Floats | None, rows: Sequence[Array]
-    ) -> list[Any]:
+    ) -> list[object]:
         """A series that the resample leaves empty gets NaN."""
         present = {}
-        for sample, own in zip(self.samples, rows, strict=True):
-            gaps = np.zeros(len(own), bool) if sample.missing is None else sample.missing.take(own, axis=-1)
-            present[sample] = np.broadcast_to(
-                ~(gaps if self.outer else in_any_series(gaps)), (*self.outer, len(own))
+        for sample, of_sample in zip(self.samples, rows, strict=True):
+            gaps = (
+                np.zeros(len(of_sample), bool)
+                if sample.missing is None
+                else sample.missing.take(of_sample, axis=-1)
             )
-        values = {}
+            is_missing = gaps if self.outer else in_any_series(gaps)
+            present[sample] = np.broadcast_to(~is_missing, (*self.outer, len(of_sample)))
+        values: dict[tuple[int, ...], Any] = {}
         for index in np.ndindex(self.outer):
             kept = [present[sample][index] for sample in self.owners]
-            parts = [array[index][..., own] for array, own in zip(drawn, kept, strict=True)]
-            own_weights = None if weights is None else weights[kept[0]]
-            if not is_empty([own.nonzero()[0] for own in kept], own_weights):
-                values[index] = self._read(self._call(parts, own_weights), index)
+            parts = [array[index][..., mask] for array, mask in zip(drawn, kept, strict=True)]
+            kept_weights = None if weights is None else weights[kept[0]]
+            if not is_empty([mask.nonzero()[0] for mask in kept], kept_weights):
+                values[index] = self._read(self._call(parts, kept_weights), index)
         undefined = np.full(np.shape(next(iter(values.values()), 0)), np.nan)
         return [values.get(index, undefined) for index in np.ndindex(self.outer)]
 
@@ -138,8 +148,8 @@ class FunctionAdapter:
             values = as_outputs(self._read(self._call(drawn, weights)))
             self.require_shape(values.shape, (*shape, size))
             return values.reshape(-1, size)
-        is_plain = self.is_flat and self.layouts[()] is None
-        call = self.function if is_plain else lambda *arrays: self.on_one(arrays, None)
+        is_direct = self.is_flat and self.output_labels[()] is None
+        call = self.function if is_direct else lambda *arrays: self.on_one(arrays, None)
         # Copied at once, in case the function returns one buffer each time.
         results = list(map(np.array, map(call, *(np.moveaxis(array, -2, 0) for array in drawn))))
         for found in {result.shape for result in results}:
@@ -148,7 +158,7 @@ class FunctionAdapter:
 
     def require_shape(self, found: tuple[int, ...], wanted: tuple[int, ...]) -> None:
         if found != wanted:
-            advice = ". If it ignores axis, pass vectorized=False" * self.is_vectorised
+            advice = ". If it ignores axis, pass vectorized=False" if self.is_vectorised else ""
             raise ValueError(
                 f"statistic must return the same shape for every resample: expected {wanted}, got {found}{advice}"
             )

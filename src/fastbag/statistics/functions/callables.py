@@ -1,18 +1,18 @@
 """Users' Python functions of resampled arrays, as terms."""
 
-import contextlib
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fastbag_kernels.compiler.dtypes import Array, Floats
+from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 from fastbag_kernels.statistics.sums import LANES
 
 from ...tables import library_of
 from ..data.samples import Arguments, Sample
-from ..terms.term import Designs, Term
+from ..terms.pipeline import Designs
+from ..terms.term import Term
 from .adapter import CallConvention, FunctionAdapter, is_empty
 from .frames import FrameAdapter
 from .group_labels import GroupLabels
@@ -20,6 +20,7 @@ from .group_labels import GroupLabels
 BATCH_BYTES = 2**20  # Larger batches leave the cache, and cost fresh pages each time.
 FRAMES_A_BATCH = 16
 N_SHUFFLES = 12  # Two groups in a random order pass them all once in 4,096 calls.
+N_PAIRING_SHUFFLES = 3  # One may leave a score such as accuracy as it was.
 MOST_EXPANDED = 2**27
 
 
@@ -54,43 +55,27 @@ class PythonFunction(Term):
         rows, weights = self._list_rows([sample.population for sample in self.samples])
         self._estimate = self._evaluate(rows, weights).copy()
         self.shape, self.width = self._estimate.shape, self._estimate.size
-        returns_frames = library_of(adapter.last_returned) is not None
-        if not convention.layouts:
-            self._ignore_row_numbers(rows, weights)
-        if not adapter.outer and (layout := adapter.layouts.get(())):
-            self.output_names = layout.names(len(self.shape))
-        if convention.takes_frames or returns_frames:
+        output_labels = adapter.output_labels.get(())
+        if output_labels and not adapter.outer:
+            self.output_names = output_labels.names(len(self.shape))
+        if convention.takes_frames or library_of(adapter.last_returned) is not None:
             self._require_fixed_order(rows, weights)
-        if (labels := adapter.find_labels(arguments)) is not None:
-            self.labels = labels
-            self.tells_groups_apart = labels.are_only_names(
-                self._evaluate(rows, weights, labels.swapped()), self._estimate
-            )
-            self.labels = labels if self.tells_groups_apart else None
+        self.labels = adapter.find_group_labels(arguments)
+        if self.labels is not None:
+            swapped = self._evaluate(rows, weights, self.labels.swapped())
+            self.tells_groups_apart = self.labels.are_only_names(swapped, self._estimate)
+            if not self.tells_groups_apart:
+                self.labels = None
 
-        n_rows = {
-            sample: len(own) * max(sample.fraction, 1) for sample, own in zip(self.samples, rows, strict=True)
-        }
+        n_drawn = {s: len(listed) * max(s.fraction, 1) for s, listed in zip(self.samples, rows, strict=True)}
         n_values = sum(
-            a.size / a.shape[-1] * n_rows[s] for s, a in zip(adapter.owners, adapter.arrays, strict=True)
+            a.size / a.shape[-1] * n_drawn[s] for s, a in zip(adapter.owners, adapter.arrays, strict=True)
         )
         most = BATCH_BYTES / (8 * n_values)
         if convention.takes_frames:  # Polars takes long to start a take, and pandas holds only one resample.
             most = max(most, min(4 * most, FRAMES_A_BATCH))
         self.batch = batch or max(int(most), 1)
         self.largest_batch = LANES * self.batch  # Whole tiles, and whole batches.
-
-    def _ignore_row_numbers(self, rows: Sequence[Array], weights: Floats | None) -> None:
-        """pandas gives `nlargest` the numbers of its rows, and `value_counts` labels that look the same."""
-        adapter, first = self.adapter, self.adapter.layouts
-        if any(layout and layout.has_numbers() for layout in first.values()):
-            adapter.layouts = {}
-            with contextlib.suppress(Exception):  # It may need its rows in order.
-                self._evaluate(
-                    [np.roll(own, 1) for own in rows], None if weights is None else np.roll(weights, 1)
-                )
-            moved = adapter.layouts
-            adapter.layouts = {k: own and own.without_row_numbers(moved.get(k)) for k, own in first.items()}
 
     def _require_fixed_order(self, rows: Sequence[Array], weights: Floats | None) -> None:
         """Frames may list groups in any order, which would mix up outputs that have no labels."""
@@ -100,7 +85,7 @@ class PythonFunction(Term):
         slack = 1e-12 * abs(estimate).max(initial=0, where=np.isfinite(estimate))
         is_close = partial(np.allclose, rtol=1e-9, atol=slack, equal_nan=True)
         for _ in range(N_SHUFFLES):
-            orders = [rng.permutation(len(own)) for own in rows]
+            orders = [rng.permutation(len(listed)) for listed in rows]
             try:
                 found = self.on_rows(
                     list(map(np.take, rows, orders)), None if weights is None else weights[orders[0]]
@@ -118,10 +103,11 @@ class PythonFunction(Term):
     def _list_rows(self, counts: Sequence[Array]) -> tuple[list[Array], Floats | None]:
         """Each sample's rows at given counts of its units, and their weights, which then hold the counts."""
         rows, weights = [], None
-        for sample, own in zip(self.samples, counts, strict=True):
-            by_row = sample.units.of_rows(own)
+        for sample, by_unit in zip(self.samples, counts, strict=True):
+            by_row = sample.units.of_rows(by_unit)
             drawn = (by_row != 0).nonzero()[0]  # Several times faster than on floats.
-            if (weights := self.adapter.weights_of(drawn)) is not None:
+            weights = self.adapter.weights_of(drawn)
+            if weights is not None:
                 weights *= by_row[drawn]
             elif sample.units.copies is not None:
                 drawn = drawn.repeat(by_row[drawn].astype(np.intp))
@@ -131,7 +117,8 @@ class PythonFunction(Term):
     def _evaluate(self, rows: Sequence[Array], weights: Floats | None, labels: Array | None = None) -> Floats:
         if self.repeats_rows:
             repeats = [
-                1 if s.repeats is None else s.repeats[own] for s, own in zip(self.samples, rows, strict=True)
+                1 if s.repeats is None else s.repeats[each]
+                for s, each in zip(self.samples, rows, strict=True)
             ]
             rows = list(map(np.repeat, rows, repeats))
             labels = None if labels is None else labels.repeat(repeats[0])
@@ -160,10 +147,10 @@ class PythonFunction(Term):
         return self.on_rows(*self._list_rows(counts))
 
     def at_each(self, sample: Sample, counts: Floats) -> Floats:
-        is_plain = not (self.takes_fractions or self.adapter.has_gaps) and all(
+        is_unweighted = not (self.takes_fractions or self.adapter.has_gaps) and all(
             s.units.frequency is None for s in self.samples
         )
-        if not is_plain or len(counts) == 1:
+        if not is_unweighted or len(counts) == 1:
             return super().at_each(sample, counts)
         by_row = sample.units.of_rows(counts != 0)
         if np.ptp(np.count_nonzero(by_row, axis=1)):
@@ -175,7 +162,7 @@ class PythonFunction(Term):
             for s in self.samples
         ]
         batches = (
-            [own[first : first + self.batch] for own in rows] for first in range(0, len(counts), self.batch)
+            [each[first : first + self.batch] for each in rows] for first in range(0, len(counts), self.batch)
         )
         return np.hstack([self.adapter.on_batch(batch, None, self.shape).copy() for batch in batches])
 
@@ -185,40 +172,41 @@ class PythonFunction(Term):
             begin, end = start + first, start + first + batch.shape[1]
             if self.reads_counts:
                 counts = designs[self.samples[0]].count_units(begin, end - begin, n_jobs, np.float64)
-                batch[:] = np.stack([self.at([own]) for own in counts], axis=1)
+                batch[:] = np.stack([self.at([each]) for each in counts], axis=1)
             else:
                 self.fill_from_rows(batch, [designs[s].list_rows(begin, end, n_jobs) for s in self.samples])
 
     def fill_from_counts(self, raw: Floats, counts: list[Array]) -> None:
         """From each sample's counts, which have a row for each resample. Resamples of one size form batches."""
         if self.reads_counts:
-            raw[:] = np.stack([self.at([own]) for own in counts[0].astype(float)], axis=1)
+            raw[:] = np.stack([self.at([each]) for each in counts[0].astype(float)], axis=1)
             return
-        by_row = [s.units.of_rows(own).astype(np.intp) for s, own in zip(self.samples, counts, strict=True)]
-        sizes, kinds = np.unique([own.sum(axis=1) for own in by_row], axis=1, return_inverse=True)
+        by_row = [s.units.of_rows(each).astype(np.intp) for s, each in zip(self.samples, counts, strict=True)]
+        sizes, kinds = np.unique([each.sum(axis=1) for each in by_row], axis=1, return_inverse=True)
         raw[:] = np.nan
         for kind in np.flatnonzero(sizes.all(axis=0)):
             alike = np.flatnonzero(kinds == kind)
             for items in np.array_split(alike, -(-len(alike) // self.batch)):
                 rows = [
-                    np.tile(np.arange(own.shape[1]), len(items)).repeat(own[items].ravel()) for own in by_row
+                    np.tile(np.arange(each.shape[1]), len(items)).repeat(each[items].ravel())
+                    for each in by_row
                 ]
                 batch = np.empty((self.width, len(items)))
-                self.fill_from_rows(batch, [own.reshape(len(items), -1) for own in rows])
+                self.fill_from_rows(batch, [each.reshape(len(items), -1) for each in rows])
                 raw[:, items] = batch
 
     def fill_from_rows(self, batch: Floats, rows: list[Any]) -> None:
         """`rows` holds each sample's resamples: in a list if they differ in length."""
         adapter = self.adapter
-        is_ragged = adapter.has_gaps or self.repeats_rows or any(isinstance(own, list) for own in rows)
+        is_ragged = adapter.has_gaps or self.repeats_rows or any(isinstance(each, list) for each in rows)
         if not is_ragged and self.labels is None:
             weights = adapter.weights_of(rows[0])
             if weights is None or (adapter.is_vectorised and weights.any(axis=1).all()):
                 batch[:] = adapter.on_batch(rows, weights, self.shape)
                 return
-        for item, own in enumerate(zip(*rows, strict=True)):
-            labels = None if self.labels is None or not len(own[0]) else self.labels.of_resample(own[0])
-            batch[:, item] = self.on_rows(own, adapter.weights_of(own[0]), labels)
+        for item, each in enumerate(zip(*rows, strict=True)):
+            labels = None if self.labels is None or not len(each[0]) else self.labels.of_resample(each[0])
+            batch[:, item] = self.on_rows(each, adapter.weights_of(each[0]), labels)
 
 
 def _require_no_weights(samples: list[Sample]) -> None:
@@ -234,3 +222,30 @@ def _require_no_weights(samples: list[Sample]) -> None:
                 f"a frequency of over {MOST_EXPANDED:,} in all needs a statistic that takes weights, or every "
                 f"resample would have to be expanded. {remedy}"
             )
+
+
+@np.errstate(all="ignore")
+def refuse_unpaired(term: PythonFunction) -> None:
+    """Raise if shuffling the samples apart changes the statistic, and shuffling them together does not."""
+    sizes = [sample.units.n_rows for sample in term.samples]
+    if len(set(sizes)) == len(sizes):
+        return
+    rng, estimate = np.random.default_rng(0), term.estimate()
+
+    def change(draw: Callable[[], list[Ints]]) -> Floats:
+        return np.fmax.reduce([abs(term.on_rows(draw()) - estimate) for _ in range(N_PAIRING_SHUFFLES)])
+
+    def shuffle_together() -> list[Ints]:
+        orders = {n: rng.permutation(n) for n in sizes}
+        return [orders[n] for n in sizes]
+
+    apart = change(lambda: [rng.permutation(n) for n in sizes])
+    if not (apart > 1e-12 * abs(estimate)).any():
+        return
+    # A sum in another order differs by its rounding, which is far less than a resample differs.
+    is_real = apart > 1e-2 * change(lambda: [rng.integers(n, size=n) for n in sizes])
+    if (is_real & (change(shuffle_together) < 1e-2 * apart)).any():
+        raise ValueError(
+            "the statistic depends on how the samples' rows line up, but a tuple holds independent samples. "
+            "Pass paired=True to draw their rows together, or paired=False if they are independent"
+        )

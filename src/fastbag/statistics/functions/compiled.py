@@ -14,9 +14,11 @@ from fastbag_kernels.drivers import stages
 
 from ...inputs.rows import as_floats, read_only
 from ...inputs.signatures import without_annotations
-from ..data.samples import Arguments, DataColumn
+from ..data.columns import DataColumn
+from ..data.samples import Arguments
+from ..terms.pipeline import Pipeline
 from ..terms.statistic import BoundTerms, Statistic
-from ..terms.term import Pipeline, Term, as_outputs
+from ..terms.term import Term, as_outputs
 
 
 class CompiledFunction(Term):

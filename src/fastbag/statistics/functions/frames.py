@@ -1,44 +1,54 @@
-"""How a Python function is handed resampled data frames, and whether it wants them."""
+"""How a Python function is handed resampled data frames."""
 
-import contextlib
-import re
-import types
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
 from ...inputs.rows import as_array
-from ...inputs.signatures import read_parameters
-from ...tables import library_of
-from ..data.samples import Arguments, DataColumn, take_rows
+from ...tables import is_frame, library_of, series_names_of
+from ..data.columns import DataColumn, take_rows
+from ..data.samples import Arguments
 from .adapter import CallConvention, FunctionAdapter
 from .group_labels import GroupLabels
-from .pandas_blocks import PandasBlocks, has_row_numbers
-from .returned_values import find_keys, list_cells, read_outputs, simplify
-
-_NOTHING: Mapping[Any, Any] = {}
+from .labels import find_keys, list_figures, read_outputs, simplify
 
 
-def asks_for_frames(function: Callable[..., Any], names: Iterable[Any]) -> bool:
-    """Whether a parameter is annotated as a frame, or the function's own text quotes the name of a column."""
-    hints = []
-    with contextlib.suppress(ValueError):  # Many functions written in C have no signature.
-        hints = [str(each.annotation) for each in read_parameters(function).values()]
-    if any(re.search(r"\b(DataFrame|Table)\b", hint) and "array" not in hint.lower() for hint in hints):
-        return True
-    code = getattr(function, "__code__", None)
-    return code is not None and not set(names).isdisjoint(_list_strings(code))
+class _Source(NamedTuple):
+    """A frame, a series or an array, with its rows first."""
 
+    data: Any
+    has_row_numbers: bool = False  # Whether it has pandas' default index.
 
-def _list_strings(constant: Any) -> Iterator[str]:
-    if isinstance(constant, str):
-        yield constant
-    elif isinstance(constant, types.CodeType | tuple):
-        for each in constant if isinstance(constant, tuple) else constant.co_consts:
-            yield from _list_strings(each)
+    @classmethod
+    def of(cls, column: DataColumn) -> "_Source":
+        if column.source is None:
+            return cls(np.array(np.moveaxis(column.values, -1, 0), order="C"))
+        if column.library != "pandas":
+            return cls(column.source)
+        index = column.labels
+        is_default = (
+            index.names == [None]
+            and index.dtype.kind in "iu"
+            and np.array_equal(index, np.arange(len(index)))
+        )
+        return cls(column.source.copy(), is_default)
+
+    def take(self, rows: Array) -> Any:
+        """An index goes with its rows. Row numbers start again from 0, since repeated ones break pandas' alignment."""
+        drawn = take_rows(self.data, rows)
+        if self.has_row_numbers:
+            drawn.index = range(len(rows))
+        return drawn
+
+    def take_each(self, rows: Array) -> Iterator[Any]:
+        """A resample for each row of `rows`. Polars and Arrow are slow to start a take, but cut a slice at no cost."""
+        if library_of(self.data) not in ("polars", "pyarrow"):
+            return map(self.take, rows)
+        whole = take_rows(self.data, rows.ravel())
+        return (whole.slice(first, rows.shape[1]) for first in range(0, rows.size, rows.shape[1]))
 
 
 class FrameAdapter(FunctionAdapter):
@@ -48,41 +58,46 @@ class FrameAdapter(FunctionAdapter):
         self, function: Callable[..., Any], arguments: Arguments, convention: CallConvention
     ) -> None:
         super().__init__(function, arguments, convention)
-        self.keys: list[Any] | None = None  # Of the frame that it returns.
+        self.keys: list[Hashable] | None = None  # Of the frame that it returns.
         self.has_answered = False
         self.complete = [sample.complete_rows() for sample in self.samples]
         # An argument, its column or None, and each group's label.
-        self.labelled: list[tuple[int, Any, Any]] = []
+        self.labelled: list[tuple[int, Hashable, Any]] = []
 
     def _copy_arguments(self, arguments: Arguments) -> None:
         self.arrays, self.is_flat = [column.values for _, column in arguments], True
-        self.sources = [(self.samples.index(sample), _copy(column)) for sample, column in arguments]
+        self.frames = [(self.samples.index(sample), _Source.of(column)) for sample, column in arguments]
 
     def take(self, rows: Sequence[Array]) -> list[Any]:
-        return [_take(source, rows[owner]) for owner, source in self.sources]
+        return [source.take(rows[owner]) for owner, source in self.frames]
 
     def on_one(self, drawn: Sequence[Any], weights: Floats | None, rows: Sequence[Array] = ()) -> Floats:
         if self.has_gaps:
-            kept = [complete[own].nonzero()[0] for complete, own in zip(self.complete, rows, strict=True)]
+            kept = [
+                complete[listed].nonzero()[0] for complete, listed in zip(self.complete, rows, strict=True)
+            ]
             if not all(map(len, kept)):
                 return np.array(np.nan)
-            drawn = [_take(own, kept[owner]) for own, (owner, _) in zip(drawn, self.sources, strict=True)]
+            drawn = [
+                source._replace(data=data).take(kept[owner])
+                for data, (owner, source) in zip(drawn, self.frames, strict=True)
+            ]
             weights = None if weights is None else weights[kept[0]]
         returned = self._call(drawn, weights)
         if not self.has_answered:
             self.keys, self.has_answered = find_keys(returned), True
-        values = self._read(simplify(returned) if self.keys is None else list_cells(returned, self.keys))
+        values = self._read(simplify(returned) if self.keys is None else list_figures(returned, self.keys))
         self.last_returned = returned
         return read_outputs(values)
 
     def on_batch(self, rows: Sequence[Array], weights: Floats | None, shape: tuple[int, ...]) -> Floats:
         values = []
-        for drawn in zip(*(_take_each(source, rows[owner]) for owner, source in self.sources), strict=True):
+        for drawn in zip(*(source.take_each(rows[owner]) for owner, source in self.frames), strict=True):
             values.append(self.on_one(drawn, None).copy())
             self.require_shape(values[-1].shape, shape)
         return np.reshape(values, (len(values), -1)).T
 
-    def find_labels(self, arguments: Arguments) -> GroupLabels | None:
+    def find_group_labels(self, arguments: Arguments) -> GroupLabels | None:
         """The labels that it gives are the groups' numbers, which are then looked up in each column of labels."""
         sample = self.samples[0]
         if sample.group_labels is None or len(self.samples) > 1:
@@ -90,10 +105,10 @@ class FrameAdapter(FunctionAdapter):
         labels, n_series = GroupLabels(sample.units, [], sample.units.numbers), 0
         for position, (_, column) in enumerate(arguments):
             source = column.values if column.source is None else column.source
-            names = [None] if column.values.ndim == 1 else column.series_names or []
+            names = [None] if column.values.ndim == 1 else series_names_of(source) or []
             for name in names:
                 series = source if name is None else source[name]
-                if np.array_equal(as_array("data", series), sample.group_labels):
+                if _holds_labels(series, sample.group_labels):
                     self.labelled.append(
                         (position, name, _without_index(take_rows(series, labels.first_rows)))
                     )
@@ -101,15 +116,24 @@ class FrameAdapter(FunctionAdapter):
         return labels if 0 < len(self.labelled) < n_series else None
 
     def take_relabelled(self, rows: Sequence[Array], labels: GroupLabels, of_rows: Array) -> list[Any]:
-        replaced: list[dict[Any, Any]] = [{} for _ in self.sources]
+        drawn = self.take(rows)
         for position, name, of_units in self.labelled:
-            if (n_new := of_rows.max() + 1 - len(of_units)) > 0:
+            n_new = of_rows.max() + 1 - len(of_units)
+            if n_new > 0:
                 values = as_array("groups", of_units)
                 series = np.concatenate([values, GroupLabels.invent(values, n_new)])[of_rows]
             else:
                 series = take_rows(of_units, of_rows)
-            replaced[position][name] = series
-        return [_take(source, rows[0], own) for (_, source), own in zip(self.sources, replaced, strict=True)]
+            drawn[position] = _replace(drawn[position], name, series)
+        return drawn
+
+
+def _holds_labels(series: Any, labels: Array) -> bool:
+    """A column of lists has no array, or one that cannot be compared."""
+    try:
+        return not is_frame(series) and np.array_equal(as_array("data", series), labels)
+    except (TypeError, ValueError):
+        return False
 
 
 def _without_index(series: Any) -> Any:
@@ -120,35 +144,7 @@ def _without_index(series: Any) -> Any:
     )
 
 
-def _copy(column: DataColumn) -> Any:
-    if column.source is None:
-        return np.array(np.moveaxis(column.values, -1, 0), order="C")
-    if column.library != "pandas":
-        return column.source
-    return PandasBlocks(column.source) if PandasBlocks.can_hold(column.source) else column.source.copy()
-
-
-def _take(source: Any, rows: Array, replaced: Mapping[Any, Any] = _NOTHING) -> Any:
-    """pandas' row numbers start again from 0, since repeated ones would break its alignment. Other labels stay."""
-    if isinstance(source, PandasBlocks):
-        return source.take(rows, replaced)
-    drawn = take_rows(source, rows)
-    if library_of(source) == "pandas" and has_row_numbers(source):
-        drawn.index = range(len(rows))
-    for name, labels in replaced.items():
-        drawn = _replace(drawn, name, labels)
-    return drawn
-
-
-def _take_each(source: Any, rows: Array) -> Iterator[Any]:
-    """A resample for each row of `rows`. Polars and Arrow are slow to start a take, but cut a slice at no cost."""
-    if library_of(source) in ("polars", "pyarrow"):
-        whole = take_rows(source, rows.ravel())
-        return (whole.slice(first, rows.shape[1]) for first in range(0, rows.size, rows.shape[1]))
-    return (_take(source, own) for own in rows)
-
-
-def _replace(data: Any, name: Any, labels: Any) -> Any:
+def _replace(data: Any, name: Hashable, labels: Any) -> Any:
     """A frame with other labels in its column `name`, or those labels in place of a series."""
     if isinstance(data, np.ndarray):
         return labels
@@ -164,4 +160,6 @@ def _replace(data: Any, name: Any, labels: Any) -> Any:
         series = nw.new_series("", labels.tolist(), backend=whole.implementation)
     else:
         series = nw.from_native(labels, series_only=True)
-    return (series.alias(whole.name) if name is None else whole.with_columns(series.alias(name))).to_native()
+    return (
+        series.alias(whole.name) if name is None else whole.with_columns(series.alias(str(name)))
+    ).to_native()

@@ -1,77 +1,159 @@
-"""A Python function as a statistic."""
+"""A Python function as a statistic. Its signature and the type of the data say how it is called."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+import contextlib
+import inspect
+import re
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import numpy as np
 
-from ..data.samples import Arguments, DataColumn
+from ...inputs.signatures import read_parameters
+from ..data.columns import ANY_NUMBER, DataColumn
+from ..data.samples import Arguments
 from ..terms.statistic import BoundTerms, Statistic
-from .adapter import Layouts
+from .adapter import CallConvention, LabelsBySeries
 from .callables import PythonFunction
-from .frames import asks_for_frames
-from .signatures import CallOptions, Signature
+from .labels import OutputLabels
+
+
+class CallOptions(NamedTuple):
+    """What a call says about its functions."""
+
+    vectorized: bool | None = None
+    as_frame: bool | None = None
+    batch: int | None = None
+    axis: int = 0
+    has_weights: bool = False
+    has_table: bool = False  # Whether a frame has a column that is not numbers, or that a keyword names.
 
 
 class PythonStatistic(Statistic):
-    # What it showed when it was last bound, to which other arms and segments keep.
-    takes_frames = False
-    layouts: Layouts | None = None
+    output_labels: LabelsBySeries | None = (
+        None  # From when it was last bound. Other arms and segments keep to them.
+    )
 
-    def __init__(self, function: Callable[..., Any], options: CallOptions) -> None:
-        self.function, self.signature, self.batch = function, Signature(function, options), options.batch
+    def __init__(self, function: Callable[..., object], options: CallOptions) -> None:
+        self.function, self.options = function, options
         self.name = getattr(function, "__name__", type(function).__name__)
-        self.n_columns = self.signature.n_samples
         self.skips_missing = self.name.startswith("nan") and getattr(np, self.name, None) is function
+        try:
+            parameters = dict(read_parameters(function))
+        except ValueError:  # Many functions written in C have no signature.
+            parameters = {}
+        has_axis = parameters.pop("axis", None) is not None
+        self.is_vectorised = (
+            has_axis and not options.as_frame if options.vectorized is None else options.vectorized
+        )
+        self.positional = [name for name, p in parameters.items() if p.kind <= p.POSITIONAL_OR_KEYWORD]
+        weights = parameters.get("sample_weight") or parameters.get("weights")
+        self.weights = None if weights is None else weights.name
+        self.needs_weights = weights is not None and weights.default is weights.empty
+        if options.has_weights and weights is not None:
+            del parameters[weights.name]
+        required = [p for p in parameters.values() if p.default is p.empty and p.kind < p.KEYWORD_ONLY]
+        self.n_columns = len(required) or None
+        if any(p.kind == p.VAR_POSITIONAL for p in required):
+            is_wrapper = not has_axis and any(p.kind == p.VAR_KEYWORD for p in parameters.values())
+            self.n_columns = None if is_wrapper else ANY_NUMBER
+        wants_frames = options.has_table or any(_is_frame_type(p.annotation) for p in required)
+        self.takes_frames = (
+            wants_frames and not self.is_vectorised if options.as_frame is None else options.as_frame
+        )
 
     def is_by_series(self, columns: list[DataColumn]) -> bool:
-        has_series = any(column.values.ndim > 1 for column in columns) and not self.takes_frames
-        return has_series and (self.signature.is_vectorised or self.signature.takes_slices(columns, True))
+        has_series = any(column.values.ndim > 1 for column in columns) and not self._gets_frames(columns)
+        return has_series and (self.is_vectorised or self._takes_slices(columns, True))
 
-    def wants_frames(self, names: Sequence[Any]) -> bool:
-        return not self.signature.is_vectorised and asks_for_frames(self.function, names)
+    def _gets_frames(self, columns: list[DataColumn]) -> bool:
+        return self.takes_frames and any(column.source is not None for column in columns)
+
+    def _takes_slices(self, columns: list[DataColumn], is_paired: bool) -> bool:
+        """SciPy's rule, but for the two cases that need whole rows: a metric, and a matrix beside a vector."""
+        first = self.positional[0] if self.positional else ""
+        is_metric = first == "y" or first.startswith("y_") or first.endswith("_true")
+        if self.is_vectorised or (is_metric and is_paired and len(columns) > 1):
+            return False
+        return self.options.axis != 0 or len({column.values.ndim for column in columns}) == 1
+
+    def _find_weights(self, arguments: Arguments) -> str | None:
+        """The parameter that gets weights, if there are any or it needs some, and if the data does not fill it."""
+        sample = arguments[0][0]
+        if self.weights in self.positional[: len(arguments)]:
+            return None
+        has_weights = (
+            sample.weight is not None or sample.units.copies is not None or sample.design.is_fractional
+        )
+        return self.weights if has_weights or self.needs_weights else None
 
     def bind(self, arguments: Arguments) -> BoundTerms:
-        """Frames become arrays, as in SciPy, unless the function asks for frames or fails on arrays."""
-        columns = [column for _, column in arguments]
-        if self.signature.is_vectorised or all(column.source is None for column in columns):
-            return self._bind_arrays(arguments)
-        names = [name for c in columns if c.values.ndim > 1 for name in c.series_names or ()]
-        is_asked = self.takes_frames or self.wants_frames(names)
-        first, second = (self._bind_frames, self._bind_arrays)[:: 1 if is_asked else -1]
-        try:
-            return first(arguments)
-        except Exception as error:
-            try:
-                return second(arguments)
-            except Exception as other:
-                on_frames, on_arrays = (error, other) if is_asked else (other, error)
-        on_frames.add_note(
-            f"The statistic was given pandas, Polars or Arrow data. On arrays it raised {on_arrays!r}"
+        columns, is_paired = [column for _, column in arguments], arguments[0][0] is arguments[-1][0]
+        ranks, axis = [column.values.ndim for column in columns], self.options.axis
+        if self.is_vectorised and not is_paired and 0 <= axis < max(ranks) - min(ranks):
+            raise ValueError(
+                f"independent samples of {min(ranks)} and {max(ranks)} dimensions do not broadcast with their rows "
+                f"on axis {axis}. Give the smaller one the axes that it lacks, as x[:, None] does"
+            )
+        gets_frames = self._gets_frames(columns)
+        takes_slices = not gets_frames and self._takes_slices(columns, is_paired)
+        weights = self._find_weights(arguments) if is_paired else None
+        convention = CallConvention(
+            self.is_vectorised, takes_slices, weights, gets_frames, self.output_labels
         )
-        raise on_frames
-
-    def _bind_frames(self, arguments: Arguments) -> BoundTerms:
-        convention = self.signature.convention(arguments)._replace(
-            takes_slices=False, takes_frames=True, layouts=self.layouts
-        )
-        term = PythonFunction(self.function, arguments, convention, self.batch)
-        if term.adapter.last_returned is None and not (term.adapter.has_gaps or self.takes_frames):
-            raise TypeError("statistic must return real numbers, got None")
-        self.takes_frames, self.layouts = True, term.adapter.layouts
-        return [term], term.shape
-
-    def _bind_arrays(self, arguments: Arguments) -> BoundTerms:
-        arguments = [(sample, column.with_values()) for sample, column in arguments]
-        convention = self.signature.convention(arguments)._replace(layouts=self.layouts)
         try:
-            term = PythonFunction(self.function, arguments, convention, self.batch)
-        except (IndexError, ValueError):
-            are_tables = len(arguments) > 1 and arguments[0][1].values.ndim > 1
-            if not (convention.takes_slices and are_tables and arguments[0][0] is arguments[-1][0]):
+            term = self._make_term(
+                arguments, convention, may_need_rows=takes_slices and is_paired and min(ranks) > 1
+            )
+        except (AttributeError, IndexError, TypeError) as error:
+            if gets_frames or self.options.as_frame is not None or all(c.source is None for c in columns):
                 raise
-            # It cannot work on one column of each paired table, so it is a function of whole rows.
-            convention = convention._replace(takes_slices=False)
-            term = PythonFunction(self.function, arguments, convention, self.batch)
-        self.layouts = term.adapter.layouts
+            raise TypeError(
+                f"statistic was given NumPy arrays, as in SciPy, and raised {error!r}. To give it your frame or "
+                "series, pass as_frame=True, or annotate its parameter as one"
+            ) from error
+        if (
+            gets_frames
+            and term.adapter.last_returned is None
+            and not (term.adapter.has_gaps or self.output_labels)
+        ):
+            raise TypeError("statistic must return real numbers, got None")
+        self.output_labels = term.adapter.output_labels
         return [term], term.shape
+
+    def gather_labels(self, segments: Iterable[Arguments]) -> None:
+        """Keep from now on to all the labels that its outputs have in any segment."""
+        gathered: dict[tuple[int, ...], OutputLabels | None] = {}
+        for arguments in segments:
+            self.output_labels = None
+            with contextlib.suppress(
+                Exception
+            ):  # It is raised again when the segment is bound, if it matters.
+                self.bind(arguments)
+            found: LabelsBySeries = self.output_labels or {}
+            for series, labels in found.items():
+                known = gathered.get(series)
+                gathered[series] = known.joined(labels) if known and labels else known or labels
+        self.output_labels = gathered
+
+    def _make_term(
+        self, arguments: Arguments, convention: CallConvention, may_need_rows: bool
+    ) -> PythonFunction:
+        """One that cannot work on one column of each paired table is a function of whole rows, as a metric is."""
+        try:
+            return PythonFunction(self.function, arguments, convention, self.options.batch)
+        except (IndexError, ValueError):
+            if not (may_need_rows and len(arguments) > 1):
+                raise
+        return PythonFunction(
+            self.function, arguments, convention._replace(takes_slices=False), self.options.batch
+        )
+
+
+def _is_frame_type(annotation: object) -> bool:
+    """Whether it is a kind of frame or series, or text or a union that names one, and allows no array."""
+    if annotation is inspect.Parameter.empty:
+        return False
+    text = str([base.__name__ for base in annotation.__mro__] if isinstance(annotation, type) else annotation)
+    return bool(re.search(r"\b(DataFrame|Series|Table)\b", text)) and not re.search(
+        r"(?i)ndarray|ArrayLike", text
+    )

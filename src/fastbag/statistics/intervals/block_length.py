@@ -4,48 +4,45 @@ To first order a statistic is the mean of its rows' influences, so their depende
 can differ much from that of the data: returns may be uncorrelated while their squares are not.
 """
 
+import collections
+import itertools
 import math
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from functools import partial
 
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
-from ...inputs.labels import encode_labels
-from ...inputs.rows import as_floats, find_missing
+from ...inputs.factorising import factorise_objects
+from ...inputs.labels import list_labels
+from ...inputs.rows import as_array, as_floats, find_missing
 from ...sampling.block_length import (
     FEWEST_TO_CHOOSE,
     Choice,
+    Kind,
     choose_length,
     flag_classes,
     round_length,
     total_deviations,
 )
-from ...sampling.schemes import Blocks, Scheme, is_automatic
+from ...sampling.schemes import Blocks
 from ...sampling.units import Units
 from ..data.samples import Sample
-from ..plan.plan import BootstrapPlan
-from ..segments.each import EachSegment, take_segment
-from ..terms.term import Term
-from .jackknife import leave_cells_out, list_parts
+from ..plan.expression import Expression
+from ..plan.plan import Plan, require_defined
+from ..segments.each import take_segment
 
 SHARE_SERVED = 0.9  # Of the rows. One length serves all segments, so a rare one must not set it.
 LONG_SERIES = 400  # In units. The blocks of a shorter one are lengthened.
 
 
-def without_length(scheme: Scheme | None) -> Scheme | None:
-    """The scheme with which to make the plan that `settle_blocks` takes."""
-    return Blocks(1, scheme.kind) if is_automatic(scheme) else scheme
-
-
 @np.errstate(all="ignore")
-def settle_blocks(plan: BootstrapPlan, scheme: Scheme | None) -> BootstrapPlan:
-    """Under "auto", the plan with the longest blocks that any output needs, if the shortest sample has room."""
-    if not is_automatic(scheme):
-        return plan
-    plan.require_defined()
-    choices = [_choose(plan, sample, scheme.kind) for sample in plan.samples]
+def choose_blocks(plan: Plan, kind: Kind) -> Blocks:
+    """The longest that any output of a plan with blocks of 1 needs, if the shortest sample has room for them."""
+    require_defined(plan.estimate, plan.layout, plan.resampling)
+    choices = [_choose(plan, position, kind) for position in range(len(plan.samples))]
     room = min(int(sample.units.stratum_sizes.min()) for sample in plan.samples) // 2
     length = min(max(choice.length for choice in choices), room)
     if any(choice.is_persistent for choice in choices):
@@ -53,18 +50,16 @@ def settle_blocks(plan: BootstrapPlan, scheme: Scheme | None) -> BootstrapPlan:
             f'Blocks("auto") chose a length of {length}, but the series is still correlated far apart, so the '
             "interval may be much too narrow. Remove any trend or season first, or take differences",
             RuntimeWarning,
-            stacklevel=4,
+            stacklevel=5,
         )
-    for sample in plan.samples:
-        sample.design.set_block_length(length)
-    return plan.remake()
+    return Blocks(length, kind)
 
 
-def _choose(plan: BootstrapPlan, sample: Sample, kind: str) -> Choice:
-    if sample.segments is None:
-        influences = (_find_influences(plan, entry, sample) for entry in plan.entries)
-        return _choose_for_interval(_list_series(influences, sample), sample.units, kind)
-    if not (found := list(_choose_by_segment(plan, sample, kind))):
+def _choose(plan: Plan, position: int, kind: str) -> Choice:
+    """For the sample at `position`: the length that serves most of its segments' rows."""
+    sample = plan.samples[position]
+    found = list(_choose_by_segment(plan, position, kind))
+    if not found:
         return _choose_for_interval(_list_columns(sample), sample.units, kind)
     lengths, are_persistent, sizes = np.array(sorted(found)).T
     length = lengths[sizes.cumsum().searchsorted(SHARE_SERVED * sizes.sum())]
@@ -83,30 +78,41 @@ def _choose_for_interval(series: Iterable[Floats], units: Units, kind: str) -> C
     return Choice(round_length(float(longer), kind) if longer > length > 1 else length, is_persistent)
 
 
-def _choose_by_segment(plan: BootstrapPlan, sample: Sample, kind: str) -> Iterator[tuple[float, bool, int]]:
+def _choose_by_segment(plan: Plan, position: int, kind: str) -> Iterator[tuple[float, bool, int]]:
     """For each segment that is long enough, its own choice and its size.
 
     Other segments' rows may lie between its own, as in a panel, so the length is what such a block usually spans.
     """
-    cells, in_parts, by_cell = sample.cells, [], []
-    for entry in plan.entries:
-        if isinstance(entry[0], EachSegment):
-            in_parts.append(entry)
-        else:
-            estimates = plan.combine([plan.estimates[term] for term in entry]).reshape(-1, cells.n_segments)
-            by_cell.append(estimates[:, cells.segment_of_cell] - leave_cells_out(plan, entry, sample))
-    for segment in np.flatnonzero(np.diff(cells.bounds) >= FEWEST_TO_CHOOSE).tolist():
-        part, rows = take_segment(sample, segment)
-        if part.units.stratum_sizes.min() < FEWEST_TO_CHOOSE:
-            continue
-        own = part.units.of_units("by", cells.numbers[rows])
-        influences = [np.nan_to_num(changes[:, own], posinf=0, neginf=0) for changes in by_cell]
-        influences += [_find_influences(*p) for e in in_parts for p in list_parts(plan, e, sample, segment)]
+    sample = plan.samples[position]
+    cells = plan.expressions[0].divide(sample)
+    parts: dict[int | None, list[Expression]] = collections.defaultdict(list)
+    for expression in plan.expressions:
+        for found in expression.list_parts():
+            parts[found.segment].append(found.expression)
+    of_all: Iterable[Floats] = map(partial(_find_influences, position), parts[None])
+    if cells.n_segments > 1:  # Otherwise one expression's are held at a time.
+        of_all = list(of_all)
+    for segment, part, cell_of_unit in _list_segments(sample, plan.layout.has_segment_axis):
+        influences = itertools.chain(
+            (found[:, cell_of_unit] for found in of_all),
+            map(partial(_find_influences, position), parts[segment]),
+        )
         length, is_persistent = _choose_for_interval(_list_series(influences, part), part.units, kind)
         if length > 1:
-            places, n_steps = np.sort(cells.unit_of_cell[own]), math.ceil(length)
+            places, n_steps = np.sort(cells.unit_of_cell[cell_of_unit]), math.ceil(length)
             length *= float(np.median(places[n_steps:] - places[:-n_steps])) / n_steps
-        yield length, is_persistent, len(own)
+        yield length, is_persistent, part.units.n_units
+
+
+def _list_segments(sample: Sample, is_by_segment: bool) -> Iterator[tuple[int, Sample, Array | slice]]:
+    """Those that are long enough, each as a sample of its own, with the cell that each of its units is."""
+    if not is_by_segment:
+        yield 0, sample, slice(None)
+        return
+    for segment in np.flatnonzero(np.diff(sample.cells.bounds) >= FEWEST_TO_CHOOSE).tolist():
+        part, rows = take_segment(sample, segment)
+        if part.units.stratum_sizes.min() >= FEWEST_TO_CHOOSE:
+            yield segment, part, part.units.of_units("by", sample.cells.numbers[rows])
 
 
 def _list_series(of_entries: Iterable[Floats], sample: Sample) -> Iterator[Floats]:
@@ -120,26 +126,26 @@ def _list_series(of_entries: Iterable[Floats], sample: Sample) -> Iterator[Float
         yield from _list_columns(sample)
 
 
-def _find_influences(plan: BootstrapPlan, entry: Sequence[Term], sample: Sample) -> Floats:
-    values = []
-    for term in entry:
-        if (
-            own := term.leave_units_out() if sample in term.samples else plan.estimates[term][:, None]
-        ) is None:
-            return np.zeros((1, 1))
-        values.append(own)
-    changes = plan.combine([plan.estimates[term] for term in entry])[:, None] - plan.combine(values)
+def _find_influences(position: int, expression: Expression) -> Floats:
+    """What each cell of the sample at `position` adds to its segment's outputs: 0 where that is unknown."""
+    sample = expression.samples[position]
+    cells = expression.divide(sample)
+    left_out = expression.leave_cells_out(sample, cells)
+    if left_out is None:
+        return np.zeros((1, 1))
+    changes = cells.from_segments(expression.estimate.reshape(-1, cells.n_segments)) - left_out
     return np.where(np.isfinite(changes), changes, 0)
 
 
 def _list_columns(sample: Sample) -> Iterator[Floats]:
     """A table's dates, counters and labels seldom enter a statistic, so they count only if there is nothing else."""
-    tables = (column.with_values().values.reshape(-1, sample.units.n_rows) for column in sample.columns)
-    columns = [values for table in tables for values in table]
-    numbers = [own for own in map(_as_numbers, columns) if own is not None]
-    measured = [own for own in numbers if (own[1:] < own[:-1]).any() and (own[1:] > own[:-1]).any()]
-    for values in measured or numbers or (flags for own in columns for flags in _flag_labels(own)):
-        if (weight := np.isfinite(values) * (1.0 if sample.weight is None else sample.weight)).any():
+    tables = (as_array(c.name, c.source).T if c.is_unread else c.values for c in sample.columns)
+    columns = [values for table in tables for values in table.reshape(-1, sample.units.n_rows)]
+    numbers = [values for values in map(_as_numbers, columns) if values is not None]
+    measured = [x for x in numbers if (x[1:] < x[:-1]).any() and (x[1:] > x[:-1]).any()]
+    for values in measured or numbers or (flags for labels in columns for flags in _flag_labels(labels)):
+        weight = np.isfinite(values) * (1.0 if sample.weight is None else sample.weight)
+        if weight.any():
             values = np.where(weight > 0, values, values[weight.argmax()]).astype(float)
             yield total_deviations(_within_segments(sample, values, weight), sample.units, weight)
 
@@ -153,16 +159,15 @@ def _as_numbers(values: Array) -> Floats | None:
 
 def _flag_labels(values: Array) -> Iterator[Array]:
     is_present, codes = ~find_missing(values), np.zeros(len(values), np.intp)
-    codes[is_present] = 1 + encode_labels("data", values[is_present], is_present.sum())[1]
+    codes[is_present] = 1 + factorise_objects(list_labels(values[is_present])).codes
     return flag_classes(codes)
 
 
 def _within_segments(sample: Sample, values: Floats, weight: Floats) -> Floats:
     """Differences between the segments' means are no part of any one's error."""
-    if sample.segments is None:
+    segments = sample.segment_of_row
+    if segments is None:
         return values
-    segments, values = sample.segments.segment_of_row, values - values[0]
-    return (
-        values
-        - np.nan_to_num(np.bincount(segments, weight * values) / np.bincount(segments, weight))[segments]
-    )
+    values = values - values[0]
+    means = np.nan_to_num(np.bincount(segments, weight * values) / np.bincount(segments, weight))
+    return values - means[segments]

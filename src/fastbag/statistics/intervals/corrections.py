@@ -3,91 +3,168 @@
 Resampling k units shows (k - 1) / k of the variance that they add (Rao and Wu 1988), with k - 1 degrees of
 freedom, or fewer if groups differ in size. Where there are several strata or samples, the jackknife says how
 much each one adds.
+
+Corrections are a matrix with a row for each output: the true variance over that of the replicates, and the degrees
+of freedom. Strata are described as `pool_variances` takes them, for each segment.
 """
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.statistics.student import DEGREES, SHOWN, SIZE, discount_unequal_units, pool_variances
 
-from ...sampling.schemes import Bayesian, Blocks, Subsample
 from ..data.samples import Sample
-from ..plan.plan import BootstrapPlan
+from ..data.schemes import unit_length
+from ..plan.derived import OutputFunction
+from ..plan.expression import Expression
+from ..plan.plan import Plan
+from ..segments.term import SegmentTerm
 from .jackknife import CollapsedStrata, Influence
 
 # From this many in every stratum, what each adds changes an interval by under 2%: less than it costs to find.
 MANY_DEGREES = 100
+NUDGED_AT_ONCE = 2**20  # Values in all the copies of the outputs.
 
 
-class Correction(NamedTuple):
-    variance_ratio: float  # The true variance, over that of the replicates.
-    degrees: float
+@np.errstate(all="ignore")
+def find_corrections(plan: Plan, run_jackknife: Callable[[], list[list[Influence]]]) -> Floats:
+    samples, is_by_segment = plan.samples, plan.layout.has_segment_axis
+    weighs_units = not (is_by_segment or any(term.tells_groups_apart for term in plan.terms))
+    strata = [_describe_strata(sample, weighs_units) for sample in samples]
+    if not is_by_segment:
+        is_alone = len(samples) == strata[0].shape[-1] == 1
+        if (
+            is_alone
+            or samples[0].rules.draws_blocks
+            or min(s[0, DEGREES].min() for s in strata) >= MANY_DEGREES
+        ):
+            return _pool_by_size(strata, len(plan.estimate))
+    needs_jackknife = len(samples) > 1 or not is_by_segment
+    found: Sequence[list[Influence] | None] = (
+        run_jackknife() if needs_jackknife else [None] * len(plan.expressions)
+    )
+    blocks = []
+    for expression, influences in zip(plan.expressions, found, strict=True):
+        described = strata
+        if is_by_segment:
+            described = [_describe_segments(expression, *each) for each in zip(samples, strata, strict=True)]
+        blocks.append(_pool(described, influences, len(expression.estimate)))
+    return plan.layout.join(blocks)
 
 
-def find_corrections(
-    plan: BootstrapPlan, run_jackknife: Callable[[], list[Sequence[Influence]]]
-) -> list[Correction]:
-    """One for each output."""
-    samples = plan.samples
-    weighs_units = not any(term.tells_groups_apart for term in plan.terms)
-    strata = [describe_strata(sample, weighs_units) for sample in samples]
-    is_alone = len(samples) == strata[0].shape[1] == 1
-    is_series = isinstance(samples[0].design.scheme, Blocks)
-    if is_alone or is_series or min(own[DEGREES].min() for own in strata) >= MANY_DEGREES:
-        return [_by_size(strata)] * len(plan.estimate)
-    corrections, tables = [], {}
-    for influences in run_jackknife():
-        if (largest := max(each.deviation for each in influences)) == 0:
-            corrections.append(_by_size(strata))
-            continue
-        if (key := tuple(each.collapsed is None for each in influences)) not in tables:
-            parts = [_collapse(own, each.collapsed) for own, each in zip(strata, influences, strict=True)]
-            tables[key] = _join(parts), _join([_pooling_factors(own[SIZE]) for own in parts])
-        variances = _join([each.shares * (each.deviation / largest) ** 2 for each in influences])
-        corrections.append(Correction(*pool_variances(variances * tables[key][1], tables[key][0])))
+def _pool(strata: list[Floats], influences: list[Influence] | None, n_outputs: int) -> Floats:
+    if influences is None:
+        return _pool_by_size(strata, n_outputs)
+    largest = np.maximum.reduce([influence.deviation for influence in influences])[:, None]
+    collapsed, variances = [], []
+    for described, influence in zip(strata, influences, strict=True):
+        collapsed.append(_collapse(described, influence.collapsed))
+        sizes = collapsed[-1][:, SIZE]
+        squares = influence.shares * (influence.deviation[:, None] / largest) ** 2
+        # The jackknife discounts a unit as one of its stratum. In a mean or a total, it is one of the whole sample.
+        factors = (sizes * ((1 - 1 / sizes.sum(axis=1, keepdims=True)) / (sizes - 1))) ** 2
+        variances.append(squares.reshape(-1, *sizes.shape) * factors)
+    corrections = _pool_variances(variances, collapsed)
+    return (
+        corrections if largest.all() else np.where(largest > 0, corrections, _pool_by_size(strata, n_outputs))
+    )
+
+
+def _pool_by_size(strata: list[Floats], n_outputs: int) -> Floats:
+    """As for a sum of the samples' means, where all units vary alike."""
+    variances = [described[None, :, SIZE] for described in strata]
+    if len(strata) > 1:
+        variances = [sizes / sizes.sum(axis=-1, keepdims=True) ** 2 for sizes in variances]
+    by_segment = _pool_variances(variances, strata)
+    return by_segment[None].repeat(n_outputs // len(by_segment), axis=0).reshape(-1, 2)
+
+
+def _pool_variances(variances: list[Floats], strata: list[Floats]) -> Floats:
+    """Independent samples are pooled as strata are."""
+    joined = _join(variances)
+    corrections = np.empty((joined.shape[0] * joined.shape[1], 2))
+    pool_variances(corrections, joined, _join(strata))
     return corrections
 
 
-def _pooling_factors(sizes: Floats) -> Floats:
-    """The jackknife discounts a unit as one of its stratum. In a mean or a total, it is one of the whole sample."""
-    return (sizes * ((1 - 1 / sizes.sum()) / (sizes - 1))) ** 2
-
-
-def _by_size(strata: list[Floats]) -> Correction:
-    """As for a sum of the samples' means, where all units vary alike."""
-    variances = [own[SIZE] if len(strata) == 1 else own[SIZE] / own[SIZE].sum() ** 2 for own in strata]
-    return Correction(*pool_variances(_join(variances), _join(strata)))
-
-
 def _join(parts: list[Array]) -> Array:
-    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
+    return np.ascontiguousarray(parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1))
 
 
-def describe_strata(sample: Sample, weighs_units: bool) -> Floats:
-    """As `pool_variances` takes them. A block is one unit."""
-    scheme, units = sample.design.scheme, sample.units
+def _describe_strata(sample: Sample, weighs_units: bool) -> Floats:
+    """As of one segment. A block is one unit."""
+    rules, units = sample.rules, sample.units
     strata = np.empty((3, len(units.stratum_sizes)))
-    sizes = strata[SIZE] = units.stratum_totals / (scheme.length if isinstance(scheme, Blocks) else 1)
-    degrees = strata[DEGREES] = sizes - 1
-    if isinstance(scheme, Subsample):  # Its rescaling has already allowed for the sample as a whole.
+    sizes = strata[SIZE] = units.stratum_totals / unit_length(sample.design.scheme)
+    strata[DEGREES] = sizes - 1
+    if rules.replaces:
+        strata[SHOWN] = rules.shown(sizes)
+    else:  # Its rescaling has already allowed for the sample as a whole.
         strata[SHOWN] = (1 - sample.design.sizes / sizes) / (1 - sample.fraction)
-    elif isinstance(scheme, Bayesian) or (isinstance(scheme, Blocks) and scheme.kind == "stationary"):
-        strata[SHOWN] = degrees / (sizes + 1)
-    else:
-        strata[SHOWN] = degrees / sizes
-    if weighs_units and units.groups is not None and not isinstance(scheme, Blocks):
+    if weighs_units and units.groups is not None and not rules.draws_blocks:
         unit_weights = units.n_members if sample.weight is None else units.total(sample.weight)
         discount_unequal_units(strata, np.asarray(unit_weights, float), units.bounds)
-    return strata
+    return strata[None]
+
+
+def _describe_segments(expression: Expression, sample: Sample, strata: Floats) -> Floats:
+    """Each segment as one stratum, from the units that it has in each of the sample's."""
+    terms = [term for term in expression.terms if isinstance(term, SegmentTerm) and sample in term.sizes]
+    n_units, n_effective = terms[-1].sizes[sample]
+    cells, sizes = sample.cells, np.maximum(n_units, 2)
+    segments, run_lengths = cells.segment_of_cell[cells.stratum_bounds[:-1]], np.diff(cells.stratum_bounds)
+    of_runs = strata[0][:, cells.stratum_of_run]
+    degrees = np.bincount(segments, of_runs[DEGREES], len(sizes))
+    shown = np.bincount(segments, of_runs[SHOWN] * run_lengths, len(sizes))
+    most_shown = sample.rules.shown_in_segment(sizes)
+    described = np.empty((len(sizes), 3, 1))
+    described[:, SIZE, 0] = sizes
+    described[:, DEGREES, 0] = np.maximum(np.minimum(n_effective - 1, degrees), 1)
+    described[:, SHOWN, 0] = np.where(
+        shown > 0, np.minimum(shown / np.diff(cells.bounds), most_shown), most_shown
+    )
+    return described
 
 
 def _collapse(strata: Floats, collapsed: CollapsedStrata | None) -> Floats:
     if collapsed is None:
         return strata
-    merged = strata.take(collapsed.first, axis=1)
-    merged[SIZE] = collapsed.n_folds
-    merged[DEGREES] *= collapsed.n_strata
+    merged = strata.take(collapsed.first, axis=-1)
+    merged[:, SIZE] = collapsed.n_folds
+    merged[:, DEGREES] *= collapsed.n_strata
     return merged
+
+
+@np.errstate(all="ignore")
+def pass_on_corrections(
+    function: OutputFunction, outputs: Array, n_segments: int, values: Floats, most_degrees: float
+) -> Floats:
+    """Those of a function, by what each of the summarised `outputs` adds to the variance of its `values`.
+
+    Segments are pooled by Satterthwaite's formula, since they are independent but for the units that they share.
+    """
+    estimate, ratios, degrees = outputs["estimate"], outputs["variance_ratio"], outputs["degrees"]
+    centre = function(estimate)[:, None]
+    unit = np.nan_to_num(abs(values[:, :16] - centre), posinf=0).max(axis=1, keepdims=True)
+    unit[unit == 0] = 1  # It only keeps fourth powers in range.
+    step = max(NUDGED_AT_ONCE // max(len(estimate), len(centre)), 1)
+    by_segment = np.arange(len(estimate)).reshape(n_segments, -1)
+    n_at_once = max(step // by_segment.shape[1], 1)
+    total, corrected, unsure = np.zeros((3, len(centre)))
+    for segments in np.split(by_segment, range(n_at_once, n_segments, n_at_once)):
+        variances, over_degrees = np.zeros((2, len(centre), len(segments)))
+        for chosen in np.hsplit(segments, range(step, segments.shape[1], step)):
+            nudged = np.repeat(estimate[:, None], chosen.size, axis=1)
+            nudged[chosen.ravel(), np.arange(chosen.size)] += outputs["standard_error"][chosen.ravel()] / 16
+            added = np.nan_to_num(((function(nudged) - centre) / unit) ** 2, posinf=0).reshape(
+                -1, *chosen.shape
+            )
+            variances += added.sum(axis=2)
+            over_degrees += (added / degrees[chosen]).sum(axis=2)
+            corrected += (added * ratios[chosen]).sum(axis=(1, 2))
+        total += variances.sum(axis=1)
+        unsure += (variances * over_degrees).sum(axis=1)
+    pooled = np.column_stack([corrected / total, np.maximum(np.minimum(total**2 / unsure, most_degrees), 1)])
+    return np.where(pooled[:, :1] > 0, pooled, [ratios.max(), degrees.min()])

@@ -1,7 +1,6 @@
 """The outputs' replicates in summary and in order, from which the kernels find the ends of intervals."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +9,12 @@ from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.statistics.intervals import NORMAL, SMALLEST_TAIL, write_ends
 from fastbag_kernels.statistics.summaries import LANES, SUMMARY, summarise
 
-from .corrections import Correction
+# From a row of levels for each output, or one for all, to the ends that the truth lies below with those chances.
+# Each end is followed by its Monte Carlo error.
+Rule = Callable[[Floats], Floats]
 
-End = tuple[float, float]  # With its Monte Carlo error.
-
-MOST_TO_SORT = 2**18
 VALUES_IN_CACHE = 2**16
+MOST_IN_A_BATCH = 2**18  # Replicates of each output. Beyond it, only one output's are copied at a time.
 
 
 def clip_level(level: float) -> float:
@@ -25,41 +24,37 @@ def clip_level(level: float) -> float:
 def list_batches(values: Floats) -> list[slice]:
     """Ranges of outputs whose replicates stay in the cache, or single ones."""
     n_outputs, n_resamples = values.shape
-    step = (VALUES_IN_CACHE // n_resamples // LANES + 1) * LANES if n_resamples <= MOST_TO_SORT else 1
+    step = (VALUES_IN_CACHE // n_resamples // LANES + 1) * LANES if n_resamples <= MOST_IN_A_BATCH else 1
     return [slice(first, first + step) for first in range(0, n_outputs, step)]
 
 
 def summarise_outputs(
-    values: Floats,
-    estimate: Floats,
-    centre: Floats,
-    shrinkage: float,
-    corrections: Sequence[Correction] | None,
+    values: Floats, estimate: Floats, centre: Floats | None, shrinkage: float, corrections: Floats | None
 ) -> Array:
     """A `SUMMARY` for each row of `values`. Where `centre` is NaN, their own mean stands for it."""
     outputs = np.zeros(len(values), SUMMARY)
-    outputs["estimate"], outputs["centre"], outputs["shrinkage"] = estimate, centre, shrinkage
+    outputs["estimate"], outputs["centre"], outputs["shrinkage"] = estimate, estimate, shrinkage
     if corrections is not None:
         outputs["is_corrected"] = True
         set_corrections(outputs, corrections)
-    is_unknown = None if centre is estimate else ~np.isfinite(centre)
-    if is_unknown is not None and is_unknown.any():
-        outputs["centre"] = estimate
-        _summarise(outputs, values)
-        outputs["centre"] = np.where(is_unknown, outputs["finite_mean"], centre)
-    _summarise(outputs, values)
-    if is_unknown is not None:
-        outputs["bias"][is_unknown] = np.nan
+    if centre is None:
+        return _summarise(outputs, values)
+    is_unknown = ~np.isfinite(centre)
+    if is_unknown.any():
+        centre = np.where(is_unknown, _summarise(outputs, values)["finite_mean"], centre)
+    outputs["centre"] = centre
+    _summarise(outputs, values)["bias"][is_unknown] = np.nan
     return outputs
 
 
-def _summarise(outputs: Array, values: Floats) -> None:
+def _summarise(outputs: Array, values: Floats) -> Array:
     for batch in list_batches(values):
         summarise(outputs[batch], values[batch])
+    return outputs
 
 
-def set_corrections(outputs: Array, corrections: Sequence[Correction]) -> None:
-    outputs["variance_ratio"], outputs["degrees"] = zip(*corrections, strict=True)
+def set_corrections(outputs: Array, corrections: Floats) -> None:
+    outputs["variance_ratio"], outputs["degrees"] = corrections[:, 0], corrections[:, 1]
 
 
 class Method(NamedTuple):
@@ -70,38 +65,15 @@ class Method(NamedTuple):
     is_band: bool
 
 
-class RankedOutputs:
-    """A batch of outputs, with the values of which they take quantiles. It never copies all of very many."""
+def make_rule(outputs: Array, values: Floats, method: Method) -> Rule:
+    """For a batch of outputs, and the values of which they take quantiles."""
+    needs_order = method.kind != NORMAL or outputs["is_constant"].any()
+    ordered = values.copy() if needs_order else values[:, :1].copy()
+    ordered.sort()
 
-    def __init__(self, outputs: Array, values: Floats, method: Method) -> None:
-        self.outputs, self.values, self.method = outputs, values, method
-        self.stride = -(-values.shape[1] // MOST_TO_SORT)
-        is_needed = method.kind != NORMAL or outputs["is_constant"].any()
-        self.sorted = values[:, :: self.stride if is_needed else values.shape[1]].copy()
-        self.sorted.sort()
-
-    def find_ends(self, levels: Floats) -> Floats:
-        """For each output, the ends at its row of `levels`, each followed by its error. One row may serve all."""
-        ends, asked = np.empty((len(self.outputs), 2 * levels.shape[1])), np.array([self.values.shape[1], -1])
-        if self.stride > 1 and levels.shape[1] > 1:
-            return np.hstack([self.find_ends(own.copy()) for own in np.hsplit(levels, levels.shape[1])])
-        write_ends(ends, levels, self.outputs, self.sorted, 0, asked, *self.method)
-        if self.stride > 1 and asked[1] >= 0:  # That has only shown which ranks it needs.
-            offset, kept = self._sort_ranks(*asked.tolist())
-            write_ends(ends, levels, self.outputs, kept[None], offset, asked, *self.method)
+    def find_ends(levels: Floats) -> Floats:
+        ends = np.empty((len(outputs), 2 * levels.shape[1]))
+        write_ends(ends, levels, outputs, ordered, *method)
         return ends
 
-    def _sort_ranks(self, first: int, last: int) -> tuple[int, Floats]:
-        """Sorted values of a lone output that include those ranks, and the rank of the first."""
-        few = self.sorted[0, : self.sorted[0].searchsorted(math.inf, "right")]
-        margin, chunks = 4 * math.isqrt(len(few)) + 1, np.array_split(self.values[0], self.stride)
-        while True:
-            below, above = min(first // self.stride, len(few)) - margin, last // self.stride + margin
-            low = few[below] if below > 0 else -math.inf
-            high = few[above] if above < len(few) else math.inf
-            offset = sum(int(np.count_nonzero(chunk < low)) for chunk in chunks)
-            kept = np.concatenate([chunk[(low <= chunk) & (chunk <= high)] for chunk in chunks])
-            if offset <= first and last < offset + len(kept):
-                kept.sort()
-                return offset, kept
-            margin *= 4
+    return find_ends

@@ -3,17 +3,14 @@
 Both work on any rule for the ends, so they keep each method's corrections.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Floats
 from fastbag_kernels.statistics.intervals import write_levels
 
-from .ends import clip_level
-
-# From levels to the ends that the truth lies below with those chances, as `RankedOutputs.find_ends` gives them.
-Rule = Callable[[Floats], Floats]
+from .ends import Rule, clip_level
 
 FURTHEST_SCORE = 8.0  # The normal quantile of about the smallest tail that 1 - tail can hold.
 N_HALVINGS = 40
@@ -29,7 +26,8 @@ def find_tails(rule: Rule, nulls: Floats, signs: Sequence[float]) -> Floats:
     write_levels(levels, scores, sides, 0.0)
     is_always = sides * rule(levels)[:, ::2] <= bounds
     for halving in range(N_HALVINGS):
-        write_levels(levels, scores, sides, step := FURTHEST_SCORE / 2**halving)
+        step = FURTHEST_SCORE / 2**halving
+        write_levels(levels, scores, sides, step)
         np.subtract(scores, step, out=scores, where=~(sides * rule(levels)[:, ::2] <= bounds))
     write_levels(levels, scores, np.abs(sides), 0.0)
     return np.where(is_always, 1.0, levels).min(axis=1)
@@ -45,9 +43,9 @@ class JointLevels:
     def __init__(self, values: Floats, has_lower: bool, has_upper: bool) -> None:
         n_resamples, n_sides = values.shape[1], has_lower + has_upper
         ranks, n_varying = np.full(n_resamples, float(n_resamples)), 0
-        for own in values:
-            order = own.argsort()[: np.count_nonzero(own == own)]
-            ranked = own[order]
+        for replicates in values:
+            order = replicates.argsort()[: np.count_nonzero(replicates == replicates)]
+            ranked = replicates[order]
             if len(order) and ranked[0] < ranked[-1]:
                 below = ranked.searchsorted(ranked, "right") if has_lower else len(order)
                 above = len(order) - ranked.searchsorted(ranked, "left") if has_upper else len(order)

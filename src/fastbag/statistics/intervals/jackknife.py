@@ -1,6 +1,5 @@
-"""The jackknife over the resampled units, each sample and stratum apart. It gives BCa's acceleration."""
+"""The jackknife over the resampled units, each sample, segment and stratum apart. It gives BCa's acceleration."""
 
-import functools
 import itertools
 import math
 from collections.abc import Iterator, Sequence
@@ -9,14 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
-from fastbag_kernels.statistics.summaries import influence_moments, influence_moments_by_segment
+from fastbag_kernels.statistics.summaries import write_influences
 
 from ...sampling.draws import counts, indices
 from ...sampling.schemes import Subsample
 from ...sampling.units import Units
 from ..data.samples import Sample
-from ..plan.plan import BootstrapPlan
-from ..segments.each import EachSegment, SegmentTerm
+from ..plan.expression import Expression
 from ..terms.term import Term
 
 # A term with no quick jackknife leaves out folds of units, where leaving out each would cost more than a
@@ -24,9 +22,6 @@ from ..terms.term import Term
 FEWEST_FOLDS = 100
 RESAMPLES_A_FOLD = 20
 ROWS_AT_ONCE = 2**12
-MOST_FOR_A_FUNCTION = 2**20  # Jackknife values that a user's function of the outputs may be called on.
-
-DeviationAndSkewness = tuple[float, float]  # A standard deviation and a skewness.
 
 
 class CollapsedStrata(NamedTuple):
@@ -38,118 +33,68 @@ class CollapsedStrata(NamedTuple):
 
 
 class Influence(NamedTuple):
-    """What one sample adds to one output."""
+    """What one sample adds to each output of an expression."""
 
-    deviation: float
-    skewness: float
-    shares: Floats = np.empty(0)  # Of the variance, by stratum or by collapsed stratum. Segments need none.
+    deviation: Floats
+    skewness: Floats
+    shares: Floats  # Of each output's variance, by stratum or collapsed stratum. A segment counts as one.
     collapsed: CollapsedStrata | None = None
 
 
 @np.errstate(all="ignore")
-def find_influences(plan: BootstrapPlan, n_resamples: int) -> list[Sequence[Influence]]:
-    """For each output, that of each sample."""
+def find_influences(expression: Expression, n_resamples: int) -> list[Influence]:
+    """That of each sample."""
     n_folds = max(FEWEST_FOLDS, n_resamples // RESAMPLES_A_FOLD)
-    found: list[Sequence[Influence]] = []
-    find = _influences_by_segment if plan.has_segment_axis else _influences
-    for entry in plan.entries:
-        found += zip(*[find(plan, entry, sample, n_folds) for sample in plan.samples], strict=True)
-    return found
+    if not expression.is_by_segment:
+        return [_find_influence(expression, sample, n_folds) for sample in expression.samples]
+    moments = np.zeros((len(expression.samples), 2, len(expression.estimate)))
+    for part, outputs, _ in expression.list_parts():
+        for k, sample in enumerate(part.samples):
+            moments[k, :, outputs] = _find_influence(part, sample, n_folds)[:2]
+    return [Influence(deviation, skewness, np.ones((len(deviation), 1))) for deviation, skewness in moments]
 
 
-def find_acceleration(influences: Sequence[Influence]) -> float:
-    if len(influences) == 1:
-        return influences[0].skewness / 6
-    return functools.reduce(_add_independent, [each[:2] for each in influences])[1] / 6
+def find_acceleration(influences: Sequence[Influence]) -> Floats:
+    """The samples are independent, so their variances add up, and so do their third moments."""
+    deviations, skewnesses = influences[0].deviation, influences[0].skewness
+    for other in influences[1:]:
+        pairs = zip(*(each.tolist() for each in (deviations, skewnesses, *other[:2])), strict=True)
+        deviations, skewnesses = np.array(list(itertools.starmap(_add_independent, pairs))).T
+    return skewnesses / 6
 
 
-def _add_independent(one: DeviationAndSkewness, other: DeviationAndSkewness) -> DeviationAndSkewness:
-    deviation = math.hypot(one[0], other[0])
-    return deviation, sum(skewness * (part / deviation) ** 3 for part, skewness in (one, other) if part)
+def _add_independent(
+    one: float, one_skewness: float, other: float, other_skewness: float
+) -> tuple[float, float]:
+    deviation = math.hypot(one, other)
+    if deviation == 0:
+        return 0.0, 0.0
+    return deviation, one_skewness * (one / deviation) ** 3 + other_skewness * (other / deviation) ** 3
 
 
-def _influences(plan: BootstrapPlan, entry: Sequence[Term], sample: Sample, n_folds: int) -> list[Influence]:
-    """One for each of the entry's outputs."""
-    units, copies, bounds, collapsed = sample.units, sample.population, sample.units.bounds, None
-    fold_sizes = copies if units.copies is None else np.ones(len(copies))
-    n_held = units.n_units * sum(len(plan.estimates[term]) for term in entry)
-    is_too_many = plan.is_derived and n_held > MOST_FOR_A_FUNCTION
-    values = [
-        plan.estimates[t][:, None]
-        if sample not in t.samples
-        else None
-        if is_too_many
-        else t.leave_units_out()
-        for t in entry
-    ]
-    if any(value is None for value in values):
-        slow = [k for k, term in enumerate(entry) if sample in term.samples]
-        if units.n_units <= n_folds:
-            folds: Iterator[Array] = map(np.arange(units.n_units).__eq__, range(units.n_units))
-        else:
-            members, sizes = zip(*_collapse_strata(units, n_folds), strict=True)
-            collapsed = CollapsedStrata(*np.array([[own[0] for own in members], [*map(len, members)], sizes]))
-            folds, bounds = _assign_folds(units, members, sizes), np.append(0, collapsed.n_folds.cumsum())
-            copies = np.ones(bounds[-1])
-        fold_sizes, results = _leave_folds_out([entry[k] for k in slow], sample, folds)
-        for k, result in zip(slow, results, strict=True):
-            values[k] = result
-    left_out = plan.combine(values)  # type: ignore[arg-type]
-    influences = []
-    for k, estimate in enumerate(plan.combine([plan.estimates[term] for term in entry]).tolist()):
-        shares = np.empty(len(bounds) - 1)
-        deviation, skewness = influence_moments(left_out[k], estimate, fold_sizes, copies, bounds, shares)
-        influences.append(Influence(deviation, skewness, shares, collapsed))
-    return influences
-
-
-def _influences_by_segment(
-    plan: BootstrapPlan, entry: Sequence[Term], sample: Sample, n_folds: int
-) -> list[Influence]:
-    """The same, with each segment's from its own units alone."""
-    cells, estimates = sample.cells, [plan.estimates[term] for term in entry]
-    if any(isinstance(term, EachSegment) for term in entry):
-        influences = [Influence(0.0, 0.0)] * len(estimates[0])
-        for segment in range(cells.n_segments):
-            found = (_influences(*part, n_folds) for part in list_parts(plan, entry, sample, segment))
-            for output, influence in enumerate(itertools.chain(*found)):
-                influences[output * cells.n_segments + segment] = influence
-        return influences
-    left_out, runs = leave_cells_out(plan, entry, sample), cells.stratum_bounds
-    sizes, copies, shares = np.ones(cells.n_units), sample.population[cells.unit_of_cell], np.empty(len(runs))
-    moments, bounds = np.empty((len(left_out), cells.n_segments, 2)), runs.searchsorted(cells.bounds)
-    for k, own in enumerate(plan.combine(estimates).reshape(len(left_out), -1)):
-        influence_moments_by_segment(moments[k], left_out[k], own, sizes, copies, runs, bounds, shares)
-    return list(itertools.starmap(Influence, moments.reshape(-1, 2).tolist()))
-
-
-def leave_cells_out(plan: BootstrapPlan, entry: Sequence[Term], sample: Sample) -> Floats:
-    """A segment's outputs in rows, without one copy of each cell. The entry's terms serve all segments at once."""
-    cells = sample.cells
-    values = [
-        term.leave_cells_out()
-        if isinstance(term, SegmentTerm) and sample in term.samples
-        else plan.estimates[term].reshape(-1, cells.n_segments).take(cells.segment_of_cell, axis=1)
-        for term in entry
-    ]
-    return plan.combine(values)
-
-
-def list_parts(
-    plan: BootstrapPlan, entry: Sequence[Term], sample: Sample, segment: int
-) -> Iterator[tuple[BootstrapPlan, Sequence[Term], Sample]]:
-    """The first three arguments again, for each entry of one segment, if the terms are bound to each alone."""
-    terms = [term for term in entry if isinstance(term, EachSegment)]
-    if any(segment not in term.parts or term.is_too_small[segment] for term in terms):
-        return
-    parts = [term.parts[segment] for term in terms]
-    own = next(
-        part.samples[t.samples.index(sample)]
-        for t, part in zip(terms, parts, strict=True)
-        if sample in t.samples
+def _find_influence(expression: Expression, sample: Sample, n_folds: int) -> Influence:
+    units, cells = sample.units, expression.divide(sample)
+    copies, bounds, first_strata = (
+        cells.from_units(sample.population),
+        cells.stratum_bounds,
+        cells.first_strata,
     )
-    for part_entry in zip(*(part.terms for part in parts), strict=True):
-        yield plan.for_terms(part_entry), part_entry, own
+    fold_sizes, collapsed = copies if units.copies is None else np.ones(len(copies)), None
+    left_out = expression.leave_cells_out(sample, cells)
+    if left_out is None:
+        folds: Iterator[Array] = (np.arange(units.n_units) == unit for unit in range(units.n_units))
+        if units.n_units > n_folds:
+            members, sizes = zip(*_collapse_strata(units, n_folds), strict=True)
+            collapsed = CollapsedStrata(
+                *np.array([[each[0] for each in members], list(map(len, members)), sizes])
+            )
+            folds, bounds = _assign_folds(units, members, sizes), np.append(0, collapsed.n_folds.cumsum())
+            copies, first_strata = np.ones(bounds[-1]), np.array([0, len(sizes)])
+        fold_sizes, left_out = _leave_folds_out(expression, sample, folds)
+    estimate, left_out = np.ascontiguousarray(expression.estimate), np.ascontiguousarray(left_out)
+    moments, shares = np.empty((2, len(estimate))), np.empty((len(left_out), len(bounds) - 1))
+    write_influences(moments, shares, left_out, estimate, fold_sizes, copies, bounds, first_strata)
+    return Influence(moments[0], moments[1], shares, collapsed)
 
 
 def _collapse_strata(units: Units, n_folds: int) -> Iterator[tuple[Ints, int]]:
@@ -183,13 +128,17 @@ def _assign_folds(units: Units, collapsed: Sequence[Ints], n_folds: Sequence[int
             yield assigned
 
 
-def _leave_folds_out(
-    terms: Sequence[Term], sample: Sample, folds: Iterator[Array]
-) -> tuple[Floats, list[Floats]]:
-    """Each fold's size, and each term's outputs without it."""
-    sizes, values = [], []
-    n_rows = sum(s.units.n_rows for s in {s for term in terms for s in term.samples})
+def _leave_folds_out(expression: Expression, sample: Sample, folds: Iterator[Array]) -> tuple[Floats, Floats]:
+    """Each fold's size, and the outputs without it."""
+    left_out: dict[Term, list[Floats]] = {term: [] for term in expression.terms if sample in term.samples}
+    n_rows = sum(each.units.n_rows for each in {each for term in left_out for each in term.samples})
+    sizes = []
     while len(batch := np.array(list(itertools.islice(folds, ROWS_AT_ONCE // n_rows + 1)))):
         sizes.append(batch.sum(axis=1))
-        values.append([term.at_each(sample, sample.population - batch) for term in terms])
-    return np.concatenate(sizes, dtype=float), [np.hstack(own) for own in zip(*values, strict=True)]
+        for term, values in left_out.items():
+            values.append(term.at_each(sample, sample.population - batch))
+    of_terms = zip(expression.terms, expression.estimates, strict=True)
+    outputs = [
+        np.hstack(left_out[term]) if term in left_out else estimate[:, None] for term, estimate in of_terms
+    ]
+    return np.concatenate(sizes, dtype=float), expression.combine(outputs)

@@ -4,10 +4,9 @@ import math
 from typing import NamedTuple
 
 from ...inputs.parameters import check_choice, check_level
-from ...sampling.schemes import Bayesian, Blocks, Multinomial, Wild
-from ..data.arguments import as_in_scipy
-from ..plan.plan import BootstrapPlan
-from .bands import has_curves
+from ..data.keywords import as_in_scipy
+from ..data.layout import OutputLayout
+from ..plan.resampling import Resampling
 from .ends import clip_level
 
 METHODS = {
@@ -39,43 +38,32 @@ class IntervalOptions(NamedTuple):
 
 
 def check_interval(
-    plan: BootstrapPlan, confidence_level: float, method: str | None, alternative: str
+    layout: OutputLayout,
+    resampling: Resampling,
+    confidence_level: float,
+    method: str | None,
+    alternative: str,
 ) -> IntervalOptions:
     """The interval asked for, with the method that suits the design if none is named."""
     confidence_level = as_in_scipy(check_level, "confidence_level", confidence_level)
     alternative = check_choice("alternative", str(alternative).lower(), ALTERNATIVES)
-    scheme = plan.samples[0].design.scheme
     if method is None:
-        if isinstance(scheme, Blocks):
-            method = "expanded"
-        elif isinstance(scheme, Bayesian):
-            method = "percentile"
-        elif isinstance(scheme, Wild):
-            method = "restricted"
-        elif plan.is_full_size and has_curves(plan):  # A curve's steps make its jackknife noisy.
-            method = "BC"
-        else:
-            method = "BCa" if plan.is_full_size else "basic"
-    else:
-        method = METHODS.get(str(method).lower()) or check_choice("method", method, METHODS.values())
-    if method in (("BC", "BCa", "studentized") if isinstance(scheme, Wild) else ("restricted",)):
-        raise ValueError(
-            f'method "{method}" is not valid with {scheme}. Wild() takes "restricted", which no other scheme does, '
-            'and "percentile", "expanded", "basic" or "normal"'
-        )
-    if method == "BCa" and isinstance(scheme, Blocks):
-        raise ValueError(
-            'method "BCa" is not valid with Blocks: its jackknife treats the rows as independent. '
-            'Use "expanded"'
-        )
-    if method == "studentized" and not isinstance(scheme, Multinomial):
-        raise ValueError(
-            f'method "studentized" is not valid with {scheme}: the standard error of each resample is that '
-            "of independent draws with replacement. Use Multinomial()"
-        )
-    if method in ("BC", "BCa", "studentized") and not plan.keeps_proportions:
+        return IntervalOptions(confidence_level, _choose_method(layout, resampling), alternative)
+    method = METHODS.get(str(method).lower()) or check_choice("method", method, METHODS.values())
+    if reason := resampling.rules.refused.get(method):
+        raise ValueError(f'method "{method}" is not valid with {resampling.scheme}: {reason}')
+    if method in ("BC", "BCa", "studentized") and not resampling.keeps_proportions:
         raise ValueError(
             f'method "{method}" needs the statistic of the population that is drawn from, but strata get '
             'unequal shares. Use "percentile", "basic" or "normal"'
         )
     return IntervalOptions(confidence_level, method, alternative)
+
+
+def _choose_method(layout: OutputLayout, resampling: Resampling) -> str:
+    method = resampling.rules.default_method
+    if method == "BCa" and not resampling.is_full_size:
+        return "basic"
+    if method == "BCa" and layout.has_curves:  # A curve's steps make its jackknife noisy.
+        return "BC"
+    return method

@@ -12,105 +12,130 @@ from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 from fastbag_kernels.drivers.stages import VarianceJob, write_variances
 from fastbag_kernels.sampling.nested import NestedBinomialSampler, NestedSampler
 from fastbag_kernels.sampling.sampler import Sampler
+from fastbag_kernels.statistics.sums import Runs
 
 from ...parallel.launch import rounds
 from ...sampling.design import Design
-from ..builtin.moments import Moments, sum_population
 from ..data.samples import Sample
-from ..plan.plan import BootstrapPlan
-from ..terms.term import Pipeline, Term, run_terms
+from ..data.segments import Cells, OneSegment
+from ..plan.expression import Expression
+from ..plan.plan import Plan
+from ..terms.pipeline import Designs, Pipeline
+from ..terms.schedule import run_terms
+from ..terms.term import SumsTerm, Term
 
 N_INNER = 100
-BATCH_VALUES = 2**18
+BATCH_VALUES, MOST_PRODUCTS = 2**18, 2**27  # In one batch.
 _STEP = 2.0**-60  # Relative to a feature. A complex step has no cancellation, so it can be tiny.
 
 
 @np.errstate(all="ignore")
 def studentize(
-    plan: BootstrapPlan, start: int, stop: int, n_jobs: int | None, progress: bool | None
+    plan: Plan, start: int, stop: int, n_jobs: int | None, progress: bool | None
 ) -> tuple[Floats, Floats]:
     """The t values, and the estimate's standard errors: NaN where the bootstrap's own should be used."""
     pivots, errors = [], []
-    for part in plan.split():
-        moments = [term for term in part.terms if isinstance(term, Moments) and not part.is_derived]
-        n_outputs = len(part.estimate)
-        width = sum(term.width for term in moments) or N_INNER
-        step = max(min(BATCH_VALUES // (n_outputs * width), 2**27 // (width * _n_rows(part))), 4)
+    n_rows = sum(sample.units.n_rows for sample in plan.samples)
+    for expression in (series for each in plan.expressions for series in each.split()):
+        sums = [term.as_sums() for term in expression.terms] if expression.is_smooth else [None]
+        terms = [term for term in sums if term is not None] if all(sums) else []
+        n_outputs, width = len(expression.estimate), sum(len(term.features) for term in terms) or N_INNER
+        step = min(BATCH_VALUES // (n_outputs * width), MOST_PRODUCTS // (width * n_rows))
+        step = max(step, 4, *(term.smallest_batch for term in terms))
         values = np.empty((n_outputs, stop - start))
         for first, last in rounds(start, stop, step, progress, "resample"):
-            batch = values[:, first - start : last - start]
-            part.fill(batch, first, n_jobs)
-            batch -= part.estimate[:, None]
-            if moments:
-                spread = _delta_errors(part, moments, first, last, n_jobs)
+            if terms:
+                outputs, spread = _run_delta_method(expression, terms, plan.designs, first, last, n_jobs)
             else:
-                spread = _nested_errors(part, first, last, n_jobs)
-            batch[:] = np.where((batch == 0) | np.isinf(batch), batch, batch / spread)
+                outputs, spread = _run_nested(expression, plan.designs, first, last, n_jobs)
+            changes = outputs - expression.estimate[:, None]
+            is_kept = (changes == 0) | np.isinf(changes)
+            values[:, first - start : last - start] = np.where(is_kept, changes, changes / spread)
         pivots.append(values)
-        errors.append(_delta_error_of_estimate(part, moments) if moments else np.full(n_outputs, np.nan))
-    return np.concatenate(pivots), np.concatenate(errors)
+        errors.append(_find_error_of_estimate(expression, terms) if terms else np.full(n_outputs, np.nan))
+    return plan.layout.join(pivots), plan.layout.join(errors)
 
 
-def _n_rows(plan: BootstrapPlan) -> int:
-    return sum(sample.units.n_rows for sample in plan.samples)
+def _collect(
+    terms: Sequence[Term], designs: Designs, start: int, stop: int, n_jobs: int | None
+) -> list[Floats]:
+    """Each term's raw numbers."""
+    collected = [np.empty((term.width, stop - start)) for term in terms]
+    for place, raws in run_terms(terms, designs, start, stop, n_jobs, False):
+        for whole, raw in zip(collected, raws, strict=True):
+            whole[:, place] = raw
+    return collected
+
+
+def _finish(expression: Expression, terms: Sequence[Term], raws: Sequence[Array]) -> Array:
+    return expression.combine([term.finish(raw) for term, raw in zip(terms, raws, strict=True)])
 
 
 class _Variance(Term):
     """What one sample adds to the variance, given the outputs' gradients in its features' sums."""
 
-    def __init__(self, sample: Sample, features: Floats, gradients: Floats) -> None:
+    def __init__(
+        self, sample: Sample, cells: Cells | OneSegment, features: Floats, gradients: Floats
+    ) -> None:
         self.samples, self.features, self.gradients = [sample], features, gradients
-        self.width, self.item_ns = len(gradients), len(gradients) * float(features.size)
+        self.runs = cells.unit_of_cell, cells.stratum_bounds, cells.stratum_of_run, cells.first_strata
+        self.width, self.item_ns = len(gradients), len(gradients) / cells.n_segments * features.size
 
     def add_stages(self, pipeline: Pipeline, raw: Floats) -> None:
-        units, tile = self.samples[0].units, pipeline.tile(self.samples[0])
-        job = VarianceJob(tile, self.features, units.bounds, self.gradients, np.empty(units.n_units), raw)
-        pipeline.add(write_variances, job)
+        sample, influence = self.samples[0], np.empty(len(self.runs[0]))
+        runs = Runs(*self.runs, sample.units.bounds, np.empty(len(sample.units.stratum_sizes)))
+        pipeline.add(
+            write_variances,
+            VarianceJob(pipeline.tile(sample), self.features, runs, self.gradients, influence, raw),
+        )
 
 
 def _linearise(
-    plan: BootstrapPlan, terms: Sequence[Moments], sums: list[Floats]
+    expression: Expression, terms: Sequence[SumsTerm], sums: list[Floats]
 ) -> tuple[list[_Variance], Floats]:
-    """Each sample's variance, in the square of the units that are returned beside them."""
-    gradients: dict[Sample, list[Array]] = {sample: [] for sample in plan.samples}
-    scale = np.zeros((len(plan.estimate), sums[0].shape[1]))
+    """Each sample's variance, in the square of the units that are returned beside them.
+
+    No segment's outputs depend on another's sums, so one step moves a feature's sum in all of them.
+    """
+    gradients: dict[Sample, list[Array]] = {sample: [] for sample in expression.samples}
+    scale = np.zeros((len(expression.estimate), sums[0].shape[1]))
     for k, term in enumerate(terms):
-        for feature, size in enumerate(np.abs(term.features).max(axis=1)):
-            nudged: list[Array] = [own.astype(complex) for own in sums]
-            nudged[k][feature] += 1j * _STEP * size
-            change = plan.combine([t.finish(own) for t, own in zip(terms, nudged, strict=True)]).imag / _STEP
+        for feature, sizes in enumerate(term.find_sizes()[:, :, None]):
+            nudged: list[Array] = [each.astype(complex) for each in sums]
+            nudged[k][feature * len(sizes) : (feature + 1) * len(sizes)] += 1j * _STEP * sizes
+            change = _finish(expression, terms, nudged).imag / _STEP
             scale = np.maximum(scale, np.abs(change))
-            gradients[term.sample.whole].append(change / (size or 1))
+            slopes = change.reshape(-1, len(sizes), change.shape[1]) / np.where(sizes > 0, sizes, 1)
+            gradients[term.sample.whole].append(slopes.reshape(change.shape))
     scale[scale == 0] = 1
     variances = []
-    for sample, slopes in gradients.items():
+    for sample, by_feature in gradients.items():
         features = np.concatenate([term.features for term in terms if term.sample.whole is sample])
-        variances.append(_Variance(sample, features, np.stack(slopes, axis=1) / scale[:, None]))
+        scaled = np.stack(by_feature, axis=1) / scale[:, None]
+        variances.append(_Variance(sample, expression.divide(sample), features, scaled))
     return variances, scale
 
 
-def _delta_errors(
-    plan: BootstrapPlan, terms: Sequence[Moments], start: int, stop: int, n_jobs: int | None
-) -> Floats:
-    variances, scale = _linearise(plan, terms, _collect(terms, plan, start, stop, n_jobs))
-    return scale * np.sqrt(sum(_collect(variances, plan, start, stop, n_jobs)))
+def _run_delta_method(
+    expression: Expression,
+    terms: Sequence[SumsTerm],
+    designs: Designs,
+    start: int,
+    stop: int,
+    n_jobs: int | None,
+) -> tuple[Floats, Floats]:
+    """The outputs of a range of replicates, and their standard errors."""
+    sums = _collect(terms, designs, start, stop, n_jobs)
+    variances, scale = _linearise(expression, terms, sums)
+    errors = scale * np.sqrt(sum(_collect(variances, designs, start, stop, n_jobs)))
+    return _finish(expression, terms, sums), errors
 
 
-def _delta_error_of_estimate(plan: BootstrapPlan, terms: Sequence[Moments]) -> Floats:
-    sums = [sum_population(t.sample, t.features) * t.sample.fraction for t in terms]
-    variances, scale = _linearise(plan, terms, sums)
+def _find_error_of_estimate(expression: Expression, terms: Sequence[SumsTerm]) -> Floats:
+    sums = [term.sum_population() * term.sample.fraction for term in terms]
+    variances, scale = _linearise(expression, terms, sums)
     # The gradients are those of a resample of the design's size; the error is wanted at full size.
     return scale[:, 0] * np.sqrt(sum(v.estimate() * v.samples[0].fraction ** 2 for v in variances))
-
-
-def _collect(
-    terms: Sequence[Term], plan: BootstrapPlan, start: int, stop: int, n_jobs: int | None
-) -> list[Floats]:
-    collected = [np.empty((term.width, stop - start)) for term in terms]
-    for place, raws in run_terms(terms, plan.designs, start, stop, n_jobs, False):
-        for whole, raw in zip(collected, raws, strict=True):
-            whole[:, place] = raw
-    return collected
 
 
 class _NestedDesign(Design):
@@ -135,11 +160,23 @@ class _NestedDesign(Design):
         return self.outer.fits(largest // 4)
 
 
-def _nested_errors(plan: BootstrapPlan, start: int, stop: int, n_jobs: int | None) -> Floats:
-    inner = np.empty((len(plan.estimate), stop - start, N_INNER))
-    designs = {sample: _NestedDesign(sample.design) for sample in plan.samples}
-    plan.fill(inner.reshape(len(inner), -1), start * N_INNER, n_jobs, designs=designs)
+def _run_nested(
+    expression: Expression, designs: Designs, start: int, stop: int, n_jobs: int | None
+) -> tuple[Floats, Floats]:
+    """The outputs of a range of replicates, and their standard errors."""
+    outputs, inner = (
+        np.empty((len(expression.estimate), stop - start)),
+        np.empty((len(expression.estimate), stop - start, N_INNER)),
+    )
+    nested = {sample: _NestedDesign(design) for sample, design in designs.items()}
+    for out, drawn, first in (
+        (outputs, designs, start),
+        (inner.reshape(len(inner), -1), nested, start * N_INNER),
+    ):
+        for place, raws in run_terms(expression.terms, drawn, first, first + out.shape[1], n_jobs, False):
+            out[:, place] = _finish(expression, expression.terms, raws)
     is_defined = np.isfinite(inner)
     n_defined = is_defined.sum(axis=2, keepdims=True)
     deviations = inner - np.where(is_defined, inner, 0).sum(axis=2, keepdims=True) / n_defined
-    return np.hypot.reduce(np.where(is_defined, deviations, 0), axis=2) / np.sqrt(n_defined[..., 0] - 1)
+    spread = np.hypot.reduce(np.where(is_defined, deviations, 0), axis=2)
+    return outputs, spread / np.sqrt(n_defined[..., 0] - 1)

@@ -1,89 +1,117 @@
-"""A user's function of a bootstrap's outputs, as a plan of its own on the same terms."""
+"""A user's function of a bootstrap's outputs, and the plan that runs it on the same terms."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
-from ..data.names import STATISTIC, label_last_axis
-from ..functions.layouts import Layout, find_layout
-from ..terms.statistic import UNLIMITED
+from ..data.layout import STATISTIC, UNLIMITED, OutputLayout, label_last_axis
+from ..functions.labels import find_labels
 from ..terms.term import as_outputs
-from .plan import BootstrapPlan
+from .expression import Combine, Expression
+from .plan import Plan
+
+MOST_FOR_A_FUNCTION = 2**20  # Jackknife values that a function of all the outputs may be called on.
 
 
-class DerivedPlan(BootstrapPlan):
-    """All the terms form one entry, since each output may depend on them all."""
-
-    is_derived = True
+class OutputFunction:
+    """`layout` is that of its own outputs. One that `is_elementwise` keeps that of the source's."""
 
     @np.errstate(all="ignore")
-    def __init__(self, source: BootstrapPlan, function: Callable[[Any], Any], is_vectorised: bool) -> None:
-        vars(self).update(source.__getstate__())
-        self.source, self.function, self.is_vectorised = source, function, is_vectorised
-        self.entries, self.contrast, self.limits = [source.terms], None, [UNLIMITED]
-        self.has_segment_axis = False
-        self.names = (f"{getattr(function, '__name__', type(function).__name__)}({', '.join(source.names)})",)
-        arranged = source.arrange(source.estimate[:, None].copy())
+    def __init__(
+        self, function: Callable[[Any], Any], is_vectorised: bool, source: OutputLayout, estimate: Floats
+    ) -> None:
+        self.function, self.is_vectorised, self.source_shape = function, is_vectorised, source.shape
+        self.is_elementwise = isinstance(function, np.ufunc) and function.nin == function.nout == 1
+        name = getattr(function, "__name__", type(function).__name__)
+        layout = source._replace(contrast=None, has_curves=False)
+        if self.is_elementwise:
+            names = tuple(f"{name}({each})" for each in source.statistics)
+            axes = tuple(a._replace(labels=names) if a.title == STATISTIC else a for a in source.axes)
+            self.layout = layout._replace(axes=axes, statistics=names, limits=(UNLIMITED,) * len(names))
+            return
+        arranged = estimate.reshape(*source.shape, 1).copy()
         returned = function(arranged if is_vectorised else arranged[..., 0][()])
-        self.shape = _as_numbers(returned).shape[: -1 if is_vectorised else None]
-        self.layout = find_layout(returned)
-        self.axes = label_last_axis(self.shape, self.layout and self.layout.names(len(self.shape)))
-        self.estimate = self.transform(source.estimate[:, None])[:, 0]
-        if isinstance(function, np.ufunc):
-            self.names = tuple(f"{function.__name__}({name})" for name in source.names)
-            self.axes = [
-                a._replace(labels=self.names) if a.title == STATISTIC else a for a in source.axes or ()
-            ]
-        if source._centre is not None:
-            self._centre = self.transform(source._centre[:, None])[:, 0]
+        self.labels = None
+        shape = self._read(returned).shape[: -1 if is_vectorised else None]
+        self.labels = find_labels(returned)
+        axes = tuple(label_last_axis(shape, self.labels and self.labels.names(len(shape))))
+        names = (f"{name}({', '.join(source.statistics)})",)
+        self.layout = layout._replace(
+            axes=axes, statistics=names, limits=(UNLIMITED,), has_segment_axis=False
+        )
 
     @np.errstate(all="ignore")
-    def transform(self, outputs: Floats) -> Floats:
-        """The function of each column of the source's outputs. It gets a copy, which it may overwrite."""
-        arranged, n_columns = self.source.arrange(outputs), outputs.shape[1]
+    def __call__(self, outputs: Floats) -> Floats:
+        """Its values on a vector of the source's outputs, or on each column of a matrix of them."""
+        if self.is_elementwise:
+            return np.asarray(self.function(outputs), float)
+        if outputs.ndim == 1:
+            return self(outputs[:, None])[:, 0]
+        shape, n_columns = self.layout.shape, outputs.shape[1]
+        arranged = outputs.reshape(*self.source_shape, n_columns)
+        # The function gets a copy, which it may overwrite.
         if self.is_vectorised:
-            values = _as_numbers(self.function(arranged.copy()), self.layout)
-            self._require_shape(values.shape, (*self.shape, n_columns))
+            values = self._read(self.function(arranged.copy()), (*shape, n_columns))
             return np.ascontiguousarray(values.reshape(-1, n_columns))
-        values = np.empty((n_columns, *self.shape))
-        for k, own in enumerate(np.moveaxis(arranged, -1, 0).copy()):
-            value = self.function(own)
-            if self.shape or not isinstance(value, float):
-                self._require_shape((value := _as_numbers(value, self.layout)).shape, self.shape)
-            values[k] = value
+        values = np.empty((n_columns, *shape))
+        for k, replicate in enumerate(np.moveaxis(arranged, -1, 0).copy()):
+            value = self.function(replicate)
+            values[k] = value if isinstance(value, float) and not shape else self._read(value, shape)
         return np.ascontiguousarray(values.reshape(n_columns, -1).T)
 
-    def _require_shape(self, found: tuple[int, ...], wanted: tuple[int, ...]) -> None:
-        if found != wanted:
-            advice = ". If it is vectorized, it must keep the last axis" * self.is_vectorised
+    def _read(self, returned: object, shape: tuple[int, ...] | None = None) -> Floats:
+        try:
+            values = as_outputs(returned) if self.labels is None else self.labels.arrange(returned)
+        except TypeError:
+            raise TypeError(f"function must return real numbers, got {returned!r}") from None
+        if shape is not None and values.shape != shape:
+            advice = ". If it is vectorized, it must keep the last axis" if self.is_vectorised else ""
             raise ValueError(
-                f"function must return the same shape for every resample: expected {wanted}, got {found}{advice}"
+                f"function must return the same shape for every resample: expected {shape}, got {values.shape}{advice}"
             )
-
-    def assemble(self, values: list[Array]) -> Array:
-        if values[0].ndim == 1:
-            return self.transform(self.source.assemble(values)[:, None])[:, 0]
-        n_columns = max(own.shape[1] for own in values)
-        return self.transform(self.source.assemble([np.broadcast_to(v, (len(v), n_columns)) for v in values]))
-
-    def combine(self, values: Sequence[Array]) -> Array:
-        return self.assemble(list(values))
-
-    def split(self) -> Iterator[BootstrapPlan]:
-        yield self
-
-    def without_terms(self) -> BootstrapPlan:
-        plan = super().without_terms()
-        for name in "source", "function":
-            vars(plan).pop(name, None)
-        return plan
+        return values
 
 
-def _as_numbers(values: Any, layout: Layout | None = None) -> Floats:
-    try:
-        return as_outputs(values) if layout is None else layout.arrange(values)
-    except TypeError:
-        raise TypeError(f"function must return real numbers, got {values!r}") from None
+def derive_plan(source: Plan, function: OutputFunction, estimate: Floats) -> Plan:
+    """Unless the function is elementwise, each output may depend on all the terms, which form one expression."""
+    if function.is_elementwise:
+        expressions = [
+            each._replace(
+                combine=partial(_compose, function, each.combine),
+                estimate=function(each.estimate),
+                is_smooth=False,
+            )
+            for each in source.expressions
+        ]
+    else:
+        estimates = [each for expression in source.expressions for each in expression.estimates]
+        n_values = sum(map(len, estimates)) * max(sample.units.n_units for sample in source.samples)
+        is_quick = n_values <= MOST_FOR_A_FUNCTION and not source.resampling.is_by_segment
+        combine = partial(_compose, function, partial(_assemble, source))
+        expressions = [
+            Expression(
+                source.terms,
+                source.samples,
+                combine,
+                estimates,
+                estimate,
+                has_quick_jackknife=is_quick,
+                is_smooth=False,
+                reads_all_series=True,
+            )
+        ]
+    return source._replace(expressions=expressions, layout=function.layout)
+
+
+def _compose(function: OutputFunction, combine: Combine, values: Sequence[Array]) -> Array:
+    return function(combine(values))
+
+
+def _assemble(source: Plan, values: Sequence[Array]) -> Array:
+    """A term that is the same in every column may give only one."""
+    n_columns = np.broadcast_shapes(*(each.shape[1:] for each in values))
+    return source.assemble([np.broadcast_to(each, (len(each), *n_columns)) for each in values])

@@ -3,7 +3,6 @@
 import math
 import pickle
 import time
-from collections.abc import Callable
 
 import numpy as np
 
@@ -12,13 +11,13 @@ from fastbag_kernels.compiler.dtypes import Floats
 from ...parallel.launch import WORTH_A_THREAD, count_workers
 from ...parallel.processes import ProcessExecutor, workers_pay
 from ...parallel.progress import Progress
-from .plan import BootstrapPlan
+from .plan import Plan, PlanInputs, make_plan
 
 SECONDS_TO_JUDGE = 0.05
 TASK_SECONDS = 4.0  # Each task is sent the data, and works out the estimate again.
 
 
-def fill(plan: BootstrapPlan, out: Floats, start: int, n_jobs: int | None, progress: bool | None) -> None:
+def fill(plan: Plan, out: Floats, start: int, n_jobs: int | None, progress: bool | None) -> None:
     """As `plan.fill` does. Workers start only if `n_jobs` asks for them, and the first resamples prove slow."""
     n_items, n_done, seconds = out.shape[1], 0, 0.0
     if (
@@ -38,11 +37,12 @@ def fill(plan: BootstrapPlan, out: Floats, start: int, n_jobs: int | None, progr
     if workers_pay(seconds_left, n_jobs):
         n_tasks = min(n_workers * math.ceil(seconds_left / (n_workers * TASK_SECONDS)), n_items - n_done)
         ends = np.linspace(start + n_done, start + n_items, n_tasks + 1).round().astype(int).tolist()
-        calls = zip([plan.remake] * n_tasks, ends, ends[1:], strict=False)
+        calls = zip([plan.inputs] * n_tasks, ends, ends[1:], strict=False)
         bar = Progress(n_items - n_done, progress, "resample")
         try:
             for values in ProcessExecutor(n_jobs, n_tasks, 1).map(_fill_range, calls):
-                out[:, n_done : (n_done := n_done + values.shape[1])] = values
+                out[:, n_done : n_done + values.shape[1]] = values
+                n_done += values.shape[1]
                 bar.advance(values.shape[1])
         except pickle.PicklingError:  # The function holds something that cannot leave this process.
             pass
@@ -52,7 +52,8 @@ def fill(plan: BootstrapPlan, out: Floats, start: int, n_jobs: int | None, progr
         plan.fill(out[:, n_done:], start + n_done, n_jobs, progress)
 
 
-def _fill_range(make_plan: Callable[[], BootstrapPlan], start: int, stop: int) -> Floats:
-    plan = make_plan()
-    plan.fill(values := np.empty((len(plan.estimate), stop - start)), start, 1)
+def _fill_range(inputs: PlanInputs, start: int, stop: int) -> Floats:
+    plan = make_plan(inputs)
+    values = np.empty((len(plan.estimate), stop - start))
+    plan.fill(values, start, 1)
     return values

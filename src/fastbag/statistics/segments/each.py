@@ -1,10 +1,7 @@
-"""A statistic of each segment, as one term.
-
-A segment's resample is its part of a resample of all the rows. Any statistic can be bound to each segment alone.
-`segment_passes` has the terms that serve all segments in one pass.
-"""
+"""Any statistic, bound to each segment alone, as one term."""
 
 import contextlib
+import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -17,73 +14,61 @@ from fastbag_kernels.drivers import segments as stages
 from fastbag_kernels.statistics.segments import WIDTH
 
 from ...sampling.design import Design
-from ...sampling.schemes import Blocks
 from ..data.samples import Arguments, Sample
 from ..data.segments import NO_SEGMENT, Cells
 from ..functions.callables import PythonFunction
-from ..terms.statistic import Statistic
-from ..terms.term import TALL_TILE_COUNTS, Designs, Pipeline, Term, find_wide_sums, pad
+from ..functions.labels import UnknownLabelError
+from ..functions.statistic import PythonStatistic
+from ..terms.pipeline import Designs, Pipeline, pad
+from ..terms.schedule import add_terms, find_wide_sums, split_by_term
+from ..terms.statistic import BoundTerms, Statistic
+from ..terms.term import SumsTerm, Term
+from .term import SegmentSums, SegmentTerm
+
+Take = Callable[[Sample, int], tuple[Sample, Ints]]  # `take_segment`, with a cache.
 
 MOST_RAW = 2**23  # Raw numbers of all segments, that one batch of resamples may have.
 # The counts, or row numbers, that are drawn at once for a Python function.
 MOST_COUNTS, MOST_LISTED = 2**25, 2**21
 TALLEST_BATCH = 4096
-MOST_BLOCKS = 4  # Of `WIDTH` replicates, in a tall tile.
 
 
-class SegmentTerm(Term):
-    """The last axis of its shape has the segments. One with fewer than two units has no replicates.
-
-    Attributes
-    ----------
-    sizes : for each sample, what `Cells.count_units` gives for the rows that the term reads
-    """
-
-    tile_multiple = WIDTH
-
-    def _count_units(self, samples: Sequence[Sample]) -> None:
-        self.samples, self.sizes = [sample.whole for sample in samples], {}
-        for sample in samples:
-            cells = sample.cells
-            weights = cells.n_members if sample.weight is None else cells.total(sample.weight)
-            self.sizes[sample.whole] = cells.count_units(
-                np.sign(weights) if self.tells_groups_apart else weights
-            )
-        self.is_too_small = np.logical_or.reduce([n_units < 2 for n_units, _ in self.sizes.values()])
-
-    def _ask_for_tall_tiles(self) -> None:
-        n_blocks = TALL_TILE_COUNTS // (WIDTH * self.samples[0].units.n_units)
-        self.tile_multiple = WIDTH * min(max(n_blocks, 1), MOST_BLOCKS)
-
-    def _void(self, outputs: Array) -> Array:
-        outputs[..., self.is_too_small, :] = np.nan
-        return outputs.reshape(-1, outputs.shape[-1])
-
-    def finish(self, raw: Array) -> Array:
-        return self._void(raw.reshape(*self.shape, -1))
-
-    def at(self, counts: list[Floats]) -> Floats:
-        is_small = counts[0].max() < 256 and (counts[0] == np.floor(counts[0])).all()
-        pipeline, raw = Pipeline({}, 0, 1, {}), np.empty((self.width, 1))
-        tile = pipeline.tiles[self.samples[0]] = np.empty(
-            (1, len(counts[0])), np.uint8 if is_small else float
+def bind_each_segment(
+    statistic: Statistic, arms: Sequence[Arguments], shape: tuple[int, ...] | None
+) -> list[BoundTerms]:
+    """`shape` is that of one segment's outputs, where it is known."""
+    take = functools.cache(take_segment)  # Paired arms share their samples.
+    try:
+        terms = [EachSegment(statistic, arm, take, shape) for arm in arms]
+    except UnknownLabelError:
+        if not isinstance(statistic, PythonStatistic):
+            raise
+        segments = range(arms[0][0][0].cells.n_segments)
+        statistic.gather_labels(
+            _take_arguments(arm, take, k) for arm in arms for k in segments if _has_rows(arm, k)
         )
-        tile[0] = counts[0]
-        self.add_stages(pipeline, raw)
-        pipeline.run(0, 1)
-        return raw[:, 0]
-
-    def leave_cells_out(self) -> Floats:
-        """A row for each output of a segment, with its value without one copy of each cell."""
-        raise NotImplementedError
+        terms = [EachSegment(statistic, arm, take, shape) for arm in arms]
+    return [([term], term.shape[:-1]) for term in terms]
 
 
-class Part(NamedTuple):
+def _has_rows(arguments: Arguments, segment: int) -> bool:
+    return all(sample.cells.bounds[segment] < sample.cells.bounds[segment + 1] for sample, _ in arguments)
+
+
+def _take_arguments(arguments: Arguments, take: Take, segment: int) -> Arguments:
+    taken = []
+    for sample, column in arguments:
+        part, position = take(sample, segment)[0], list(map(id, sample.columns)).index(id(column))
+        taken.append((part, part.columns[position]))
+    return taken
+
+
+class BoundSegment(NamedTuple):
     """A statistic bound to one segment. For each sample, it has a sample of its own rows, and their places."""
 
     terms: list[Term]
-    samples: list[Sample]
-    rows: list[Ints]
+    samples: Sequence[Sample]
+    rows: Sequence[Ints]
     units: list[Int32s]
 
 
@@ -95,17 +80,16 @@ class _PartDesign(Design):
 
 def take_segment(sample: Sample, segment: int) -> tuple[Sample, Ints]:
     units, rows = sample.units, sample.cells.rows_of(segment)
-    by_row: dict[str, Any] = {"groups": units.groups, "strata": units.strata, "frequency": units.frequency}
-    design = _PartDesign(
-        len(rows), random_state=0, **{k: own[rows] for k, own in by_row.items() if own is not None}
-    )
+    groups, strata = (None if codes is None else codes[rows] for codes in (units.groups, units.strata))
+    frequency = None if units.frequency is None else units.frequency[rows]
+    design = _PartDesign(len(rows), groups=groups, strata=strata, frequency=frequency, random_state=0)
     design.is_fractional = sample.design.is_fractional
     weight = None if sample.sample_weight is None else sample.sample_weight[rows]
     part = Sample(design, [column.take(rows) for column in sample.columns], weight)
     part.fraction = sample.fraction
     part.group_labels = None if sample.group_labels is None else sample.group_labels[rows]
-    if sample.missing is not None and (missing := sample.missing[..., rows]).any():
-        part.missing = missing
+    if sample.missing is not None and sample.missing[..., rows].any():
+        part.missing = sample.missing[..., rows]
     return part, rows
 
 
@@ -116,7 +100,7 @@ class EachSegment(SegmentTerm):
         self,
         statistic: Statistic,
         arguments: Arguments,
-        take: Callable[[Sample, int], tuple[Sample, Ints]],
+        take: Take,
         shape: tuple[int, ...] | None,
     ) -> None:
         samples = list(dict.fromkeys(sample for sample, _ in arguments))
@@ -124,12 +108,14 @@ class EachSegment(SegmentTerm):
         if self.is_too_small.all():
             raise ValueError(NO_SEGMENT)
         self.axis = samples[0].cells.axis
-        self.parts: dict[int, Part] = {}
+        self.parts: dict[int, BoundSegment] = {}
         for segment in range(len(self.axis.labels)):
             # A fit may have no solution in a segment. Any function may fail on one that is too small to resample.
-            excused = [Exception] * bool(self.is_too_small[segment]) + [ValueError] * statistic.is_built_in
+            excused: tuple[type[Exception], ...] = (ValueError,) if statistic.is_built_in else ()
+            if self.is_too_small[segment]:
+                excused = (Exception,)
             with contextlib.suppress(*excused), self._naming(segment):
-                part, found = self._bind(statistic, arguments, [take(sample, segment) for sample in samples])
+                part, found = self._bind(statistic, arguments, take, segment)
                 shape = found if shape is None and not self.is_too_small[segment] else shape
                 if found != shape and not (statistic.is_built_in or self.is_too_small[segment]):
                     raise ValueError(
@@ -147,31 +133,27 @@ class EachSegment(SegmentTerm):
         self._describe([term for part in self.parts.values() for term in part.terms])
 
     @staticmethod
-    def _n_outputs(part: Part) -> int:
+    def _n_outputs(part: BoundSegment) -> int:
         return sum(math.prod(term.shape) for term in part.terms)
 
     def _bind(
-        self, statistic: Statistic, arguments: Arguments, taken: list[tuple[Sample, Ints]]
-    ) -> tuple[Part, tuple[int, ...]]:
-        own, rows = (
-            dict(zip(self.samples, [part for part, _ in taken], strict=True)),
-            [rows for _, rows in taken],
-        )
-        columns = {id(c): part for s in own for c, part in zip(s.columns, own[s].columns, strict=True)}
-        terms, shape = statistic.bind([(own[sample], columns[id(column)]) for sample, column in arguments])
-        terms = [series for term in terms for series in term.split()]  # So that those of two arms match.
+        self, statistic: Statistic, arguments: Arguments, take: Take, segment: int
+    ) -> tuple[BoundSegment, tuple[int, ...]]:
+        parts, rows = zip(*(take(sample, segment) for sample in self.samples), strict=True)
         units = [
-            own[s].units.of_units("by", s.units.numbers[r]) for s, r in zip(self.samples, rows, strict=True)
+            part.units.of_units("by", sample.units.numbers[of_part])
+            for sample, part, of_part in zip(self.samples, parts, rows, strict=True)
         ]
-        return Part(terms, list(own.values()), rows, units), shape
+        terms, shape = statistic.bind(_take_arguments(arguments, take, segment))
+        terms = [series for term in terms for series in term.split()]  # So that those of two arms match.
+        return BoundSegment(terms, parts, rows, units), shape
 
     def _describe(self, terms: list[Term]) -> None:
         self.width = len(self.parts) + sum(term.width for term in terms)
         self.item_ns = sum(term.item_ns + 20 for term in terms) + self.samples[0].cells.n_units
         self.output_names = terms[0].output_names
-        self.is_users, self.is_serial = (
-            any(getattr(t, name) for t in terms) for name in ("is_users", "is_serial")
-        )
+        self.is_users = any(term.is_users for term in terms)
+        self.is_serial = any(term.is_serial for term in terms)
         self.takes_fractions = all(term.takes_fractions for term in terms)
         if any(term.tells_groups_apart for term in terms):
             self.tells_groups_apart = True
@@ -183,7 +165,7 @@ class EachSegment(SegmentTerm):
         self.smallest_batch = min(4 * len(self.parts), MOST_RAW // self.width, TALLEST_BATCH)
         if self.runs_in_python:
             n_rows = sum(sample.units.n_rows for sample in self.samples)
-            most = MOST_LISTED if isinstance(self.samples[0].design.scheme, Blocks) else MOST_COUNTS
+            most = MOST_LISTED if self.samples[0].rules.draws_blocks else MOST_COUNTS
             tallest = WIDTH if self.is_one_at_a_time else TALLEST_BATCH
             self.smallest_batch = self.largest_batch = max(
                 min(most // n_rows, MOST_RAW // self.width, tallest), 1
@@ -200,11 +182,13 @@ class EachSegment(SegmentTerm):
             )
             raise
 
-    def _split_raw(self, raw: Array) -> Iterator[tuple[int, Part, Array, Array]]:
+    def _split_raw(self, raw: Array) -> Iterator[tuple[int, BoundSegment, Array, Array]]:
         """Each part, with whether its resamples are empty, and its terms' raw numbers."""
         line = len(self.parts)
         for is_empty, (segment, part) in zip(raw, self.parts.items(), strict=False):
-            yield segment, part, is_empty, raw[line : (line := line + sum(term.width for term in part.terms))]
+            width = sum(term.width for term in part.terms)
+            yield segment, part, is_empty, raw[line : line + width]
+            line += width
 
     def add_stages(self, pipeline: Pipeline, raw: Floats) -> None:
         if self.runs_in_python:
@@ -212,7 +196,7 @@ class EachSegment(SegmentTerm):
         tile, parts = pipeline.tile(self.samples[0]), self.parts.values()
         shared = scratch(len(tile) * pad(max(len(part.units[0]) for part in parts)), tile.dtype)
         pipeline.designs = {**pipeline.designs, **{part.samples[0]: part.samples[0].design for part in parts}}
-        for _, part, is_empty, own in self._split_raw(raw):
+        for _, part, is_empty, of_part in self._split_raw(raw):
             sample, units = part.samples[0], part.units[0]
             own_tile = pipeline.tiles[sample] = shared[: len(tile) * pad(len(units))].reshape(len(tile), -1)
             is_consecutive = bool((units[1:] - units[:-1] == 1).all())
@@ -220,49 +204,50 @@ class EachSegment(SegmentTerm):
                 stages.write_segment_tile,
                 stages.SegmentTileJob(tile, units, is_consecutive, own_tile, is_empty),
             )
-            pipeline.add_terms(part.terms, find_wide_sums(part.terms, {sample: sample.design}), own)
+            add_terms(pipeline, part.terms, find_wide_sums(part.terms, {sample: sample.design}), of_part)
 
     def fill_in_python(self, raw: Floats, designs: Designs, start: int, n_jobs: int | None) -> None:
         if not self.runs_in_python:
             return
-        n_items, is_ordered = raw.shape[1], isinstance(self.samples[0].design.scheme, Blocks)
+        n_items, is_ordered = raw.shape[1], self.samples[0].rules.draws_blocks
         drawn: list[Any] = [
             _list_by_segment(sample.cells, designs[sample].list_rows(start, start + n_items, n_jobs))
             if is_ordered
             else _count_by_unit(designs[sample], start, n_items, n_jobs)
             for sample in self.samples
         ]
-        for segment, part, is_empty, own in self._split_raw(raw):
+        for segment, part, is_empty, of_part in self._split_raw(raw):
             is_empty[:], term = False, part.terms[0]
             assert isinstance(term, PythonFunction)
             with self._naming(segment):
                 if self.is_too_small[segment]:
-                    own[:] = np.nan
+                    of_part[:] = np.nan
                 elif is_ordered:
                     places = zip(part.rows, drawn, strict=True)
                     term.fill_from_rows(
-                        own, [[rows.searchsorted(r[segment]) for r in of] for rows, of in places]
+                        of_part, [[rows.searchsorted(r[segment]) for r in of] for rows, of in places]
                     )
                 else:
                     term.fill_from_counts(
-                        own, [of[:, units] for units, of in zip(part.units, drawn, strict=True)]
+                        of_part, [of[:, units] for units, of in zip(part.units, drawn, strict=True)]
                     )
 
     def finish(self, raw: Array) -> Array:
         outputs = np.full((math.prod(self.shape[:-1]), self.shape[-1], raw.shape[1]), np.nan)
-        for segment, part, _, own in self._split_raw(raw):
-            line = output = 0
-            for term in part.terms:
-                values = term.finish(own[line : (line := line + term.width)])
-                outputs[output : (output := output + len(values)), segment] = values
+        for segment, part, _, of_part in self._split_raw(raw):
+            output = 0
+            for term, of_term in zip(part.terms, split_by_term(part.terms, of_part), strict=True):
+                values = term.finish(of_term)
+                outputs[output : output + len(values), segment] = values
+                output += len(values)
         places, items = (raw[: len(self.parts)] != 0).nonzero()
         outputs[:, np.array(list(self.parts))[places], items] = np.nan
         return self._void(outputs)
 
     def _gather(self, values: Iterator[tuple[int, list[Floats]]]) -> Floats:
         outputs = np.full((math.prod(self.shape[:-1]), self.shape[-1]), np.nan)
-        for segment, own in values:
-            outputs[:, segment] = np.concatenate(own)
+        for segment, of_terms in values:
+            outputs[:, segment] = np.concatenate(of_terms)
         return outputs.ravel()
 
     def estimate(self) -> Floats:
@@ -274,10 +259,22 @@ class EachSegment(SegmentTerm):
             for k, part in self.parts.items()
         }
         return self._gather(
-            (k, [term.at(own) for term in self.parts[k].terms])
-            for k, own in drawn.items()
-            if all(map(np.any, own))
+            (k, [term.at(of_part) for term in self.parts[k].terms])
+            for k, of_part in drawn.items()
+            if all(map(np.any, of_part))
         )
+
+    def as_sums(self) -> SegmentSums | None:
+        terms = {k: part.terms[0] for k, part in self.parts.items() if len(part.terms) == 1}
+        sums = {k: term for k, term in terms.items() if isinstance(term, SumsTerm)}
+        if len(sums) < len(self.parts) or len({term.width for term in sums.values()}) > 1:
+            return None
+        sample = self.samples[0]
+        features = np.zeros((next(iter(sums.values())).width, sample.cells.n_units))
+        for k, term in sums.items():
+            cells = term.sample.units.of_units("by", sample.cells.numbers[self.parts[k].rows[0]])
+            features[:, cells] = term.features[:, : len(cells)]
+        return SegmentSums(sample, features, self.shape, {k: term.finish for k, term in sums.items()})
 
 
 def _count_by_unit(design: Design, start: int, n_items: int, n_jobs: int | None) -> Array:
@@ -285,7 +282,7 @@ def _count_by_unit(design: Design, start: int, n_items: int, n_jobs: int | None)
     return design.count_units(start, n_items, n_jobs, np.int32 if is_small else np.float64)
 
 
-def _list_by_segment(cells: Cells, resamples: Any) -> list[list[Ints]]:
+def _list_by_segment(cells: Cells, resamples: Sequence[Ints] | Ints) -> list[list[Ints]]:
     """Each resample's rows in each segment, in the order in which they were drawn."""
     listed = []
     for rows in map(cells.sort_by_segment, resamples):

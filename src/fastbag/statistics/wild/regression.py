@@ -5,9 +5,9 @@ WCR-S. Without groups, each row is a cluster.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,16 +16,13 @@ from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.statistics import wild as kernels
 from fastbag_kernels.statistics.wild import LANES, UNITS_AT_ONCE
 
-from ...inputs.parameters import resolve_seed
 from ...parallel.launch import Task, launch
-from ...sampling.design import Design
 from ...sampling.schemes import Wild
 from ..builtin.least_squares import LeastSquares
-from ..intervals.corrections import Correction
-from ..intervals.ends import End
-from ..segments.each import EachSegment
-from ..terms.term import Designs, Term
+from ..data.schemes import name_unit
 from .sandwich import Sandwich, multiply
+
+End = tuple[float, float]  # With its Monte Carlo error.
 
 _ROOT_FIVE = math.sqrt(5)
 # The values of the weights, and the chance of a lower one than each.
@@ -74,7 +71,8 @@ class WildTest(NamedTuple):
             return self._chance(sign * distance, 0 if is_two_sided else sign)
 
         search = partial(_find_crossing, chance, 0.0 if is_two_sided else -FARTHEST)
-        if math.isinf(distance := search(level, PRECISION)):
+        distance = search(level, PRECISION)
+        if math.isinf(distance):
             return -sign * distance, 0.0
         reach = 2 * math.sqrt(level * (1 - level) / self.n)
         spread = search(max(level - reach, 1 / (self.n + 1), self.least[not is_two_sided]), ROUGH_PRECISION)
@@ -118,14 +116,16 @@ class WildRegression:
         self.sandwich = sandwich = Sandwich(fit)
         self.is_dependent, n_units = sandwich.find_dependent(), sandwich.n_units
         if self.is_dependent.all():
-            raise ValueError(f"Wild() finds no coefficient's error. {describe_dependence(sample.design)}")
+            raise ValueError(
+                f"Wild() finds no coefficient's error. {describe_dependence(name_unit(sample.design))}"
+            )
         ratio, fit_changes = n_units / (n_units - 1) * (n - 1) / (n - p), sandwich.fit_changes
         weights = sandwich.lines[0][0]
         has_large_unit = weights.max() > max(LARGE_SHARE, 2 / n_units) * weights.sum()
         self.jackknife = has_large_unit if scheme.jackknife is None else scheme.jackknife
         if self.jackknife:
             ratio, fit_changes = (n_units - 1) / n_units, sandwich.solve_without(sandwich.scores)
-        self.correction = Correction(ratio, float(min(n_units - 1, n - p)))
+        self.correction = ratio, float(min(n_units - 1, n - p))
         self.places = np.arange(n_units) if places is None else places[sandwich.copies > 0]
         self.features = self._by_unit(multiply(sandwich.contrasts, fit_changes))
 
@@ -152,7 +152,7 @@ class WildRegression:
             weights = kernels.Weights(self.seed, values, cuts, scratch(4 * LANES, np.uint64))
             return kernels.WildJob(weights, start, *tables, scratch(tables[0].shape[1] * LANES), out)
 
-        launch(task, make_job, n_items, LANES * _cost(*tables), n_jobs=n_jobs)
+        launch(task, make_job, n_items, LANES * find_cost(*tables), n_jobs=n_jobs)
         return out
 
     def fill(self, raw: Floats, start: int, n_jobs: int | None) -> None:
@@ -167,12 +167,14 @@ class WildRegression:
         Imposing the null moves each unit's scores in proportion to the null's distance from the estimate.
         """
         sandwich, factors = self.sandwich, factors * self.sandwich.scales
-        if (scale := float(abs(factors).max())) == 0:
+        scale = float(abs(factors).max())
+        if scale == 0:
             return WildTest(estimate, 0.0, np.empty((5, 0)), n_resamples)
         contrast = multiply(factors[None] / scale, sandwich.contrasts)
         direction = multiply(contrast, sandwich.bread)
         leverages, influences = sandwich.times(direction.T), multiply(direction, sandwich.scores)
-        if (norm := math.sqrt((influences * influences).sum())) == 0:
+        norm = math.sqrt((influences * influences).sum())
+        if norm == 0:
             return WildTest(estimate, 0.0, np.empty((5, 0)), n_resamples)
         changes, fit_changes = leverages / (direction * contrast).sum(), sandwich.fit_changes
         if self.jackknife:
@@ -191,54 +193,12 @@ class WildRegression:
         )
 
 
-def _cost(features: Floats, *leverages: Floats) -> float:
+def find_cost(features: Floats, *leverages: Floats) -> float:
     """Of one replicate."""
     return 10 + 0.3 * len(features) + 0.05 * features.size + sum(0.1 * each.size for each in leverages)
 
 
-class WildFits(Term):
-    """What takes the place of "ols". `fits` has one for each segment, or None where it has no errors."""
-
-    def __init__(self, term: Term, scheme: Wild) -> None:
-        self.samples, self.shape, self.coefficients = term.samples, term.shape, term.estimate()
-        self.fits: Sequence[WildRegression | None]
-        if isinstance(term, LeastSquares):
-            self.fits = [WildRegression(term, scheme, term.sample.design.seed)]
-        else:
-            self.fits = _fit_segments(cast(EachSegment, term), scheme)
-        self.width = len(self.coefficients)
-        self.item_ns = sum(_cost(fit.features) for fit in self.fits if fit)
-        self.smallest_batch = term.smallest_batch
-
-    def estimate(self) -> Floats:
-        return self.coefficients
-
-    def fill_in_python(self, raw: Floats, designs: Designs, start: int, n_jobs: int | None) -> None:
-        raw[:] = np.nan
-        for segment, fit in enumerate(self.fits):
-            if fit:
-                fit.fill(raw[segment :: len(self.fits)], start, n_jobs)
-
-
-def _fit_segments(term: EachSegment, scheme: Wild) -> list[WildRegression | None]:
-    """A group has the same weight in all its segments. Where none spans two, each segment has its own stream."""
-    sample, errors = term.samples[0], []
-    are_shared = sample.cells.n_units > sample.units.n_units
-    fits: list[WildRegression | None] = [None] * sample.cells.n_segments
-    for segment, part in term.parts.items():
-        seed, places = sample.design.seed, part.units[0] if are_shared else None
-        seed = seed if are_shared else resolve_seed(np.random.SeedSequence([seed, segment]))
-        try:
-            fits[segment] = WildRegression(cast(LeastSquares, part.terms[0]), scheme, seed, places)
-        except ValueError as error:
-            errors.append(error)
-    if not any(fits):
-        raise errors[0]
-    return fits
-
-
-def describe_dependence(design: Design) -> str:
-    unit = "row" if design.groups is None else "group"
+def describe_dependence(unit: str) -> str:
     return (
         f"A coefficient that cannot be estimated without one particular {unit}, such as that of the {unit}'s own "
         "dummy, leaves no trace of its error in the residuals"

@@ -2,12 +2,14 @@
 
 import functools
 import itertools
+import math
 
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
 from ..builtin.least_squares import MOST_PRODUCTS, LeastSquares
+from ..data.samples import Sample
 
 _ROUNDING = 2.0**-46
 _VALUES_AT_ONCE = 2**15
@@ -87,6 +89,19 @@ def multiply(left: Floats, right: Floats) -> Floats:
     return product
 
 
+def check_size(sample: Sample, n_columns: int) -> None:
+    """Under `frequency`, each observation has its own products of pairs of columns, in all the segments together."""
+    if sample.units.copies is None:
+        return
+    n_copies = int(sample.units.copies @ (sample.units.total(sample.row_weights()) > 0))
+    most = MOST_PRODUCTS // math.comb(n_columns + 3, 2)
+    if n_copies > most:
+        raise ValueError(
+            f"Wild() gives each observation a weight of its own, so frequency may total at most {most:,} here, "
+            f"got {n_copies:,}. Use Multinomial()"
+        )
+
+
 def _list_lines(fit: LeastSquares) -> tuple[list[Floats], Array]:
     units, features = fit.sample.units, fit.features[:, : fit.sample.units.n_units]
     is_fixed = fit.sample.fixed_total is not None
@@ -95,11 +110,6 @@ def _list_lines(fit: LeastSquares) -> tuple[list[Floats], Array]:
     if is_fixed:
         lines[0] = np.vstack([np.ones(units.n_units), lines[0]])
     copies = (lines[0][0] > 0) * (1 if units.copies is None else units.copies)
-    if (n_copies := int(copies.sum())) * len(features) > MOST_PRODUCTS:
-        raise ValueError(
-            f"Wild() gives each observation a weight of its own, so frequency may total at most "
-            f"{MOST_PRODUCTS // len(features):,} here, got {n_copies:,}. Use Multinomial()"
-        )
     return lines if (copies == 1).all() else [line.repeat(copies, axis=1) for line in lines], copies
 
 

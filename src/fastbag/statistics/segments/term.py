@@ -1,0 +1,176 @@
+"""What all the terms of a statistic by segment share, and the one for statistics that are made of sums.
+
+A segment's resample is its part of a resample of all the rows.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+
+import numpy as np
+
+from fastbag_kernels.compiler import scratch
+from fastbag_kernels.compiler.dtypes import Array, Floats
+from fastbag_kernels.drivers import segments as stages
+from fastbag_kernels.statistics.segments import WIDTH
+
+from ...parallel.launch import interruptibly
+from ..builtin.moments import Moments
+from ..data.samples import Sample, find_scale
+from ..terms.pipeline import Pipeline
+from ..terms.schedule import TALL_TILE_COUNTS
+from ..terms.term import SumsTerm, Term
+
+MOST_BLOCKS = 4  # Of `WIDTH` replicates, in a tall tile.
+VALUES_IN_CACHE = 2**13
+MOST_SUMS, TALLEST_BATCH = 2**21, 512  # In one batch, where each segment costs Python time in each.
+
+
+class CellSample(Sample):
+    """The draws of a sample, with features for each cell, and with an origin and units for them in each segment."""
+
+    takes_matrices = False
+
+    def __init__(self, sample: Sample) -> None:
+        vars(self).update(vars(sample))
+        vars(self).pop("population", None)
+        self._whole, self.units, self.fixed_total = sample.whole, sample.cells, None
+
+    def find_centre(self, x: Floats) -> Floats:
+        n_observations = np.ones(len(x), np.int64) if self.units.frequency is None else self.units.frequency
+        if self.weight is not None:
+            n_observations = n_observations * (self.weight > 0)
+        return np.sort(x[self.cells.spread_rows(n_observations, 15)])[:, 7:8]
+
+    def find_scale(self, deviations: Floats) -> Floats:
+        return find_scale(self.cells.find_largest(np.abs(deviations))[:, None])[:, None]
+
+    def for_rows(self, constant: Floats) -> Floats:
+        return constant[:, 0][self.cells.segment_of_row]
+
+
+def transpose_counts(pipeline: Pipeline, sample: Sample) -> Array:
+    """The sample's counts, laid out for its segments to read. The first request adds that stage."""
+    key = "transposed", sample.whole
+    if key not in pipeline.buffers:
+        tile = pipeline.tile(sample)
+        n_blocks = -(-len(tile) // WIDTH)
+        pipeline.buffers[key] = scratch(n_blocks * WIDTH * tile.shape[1], tile.dtype.type).reshape(
+            n_blocks, -1
+        )
+        pipeline.add(stages.transpose_tile, stages.TransposeJob(tile, pipeline.buffers[key]))
+    return pipeline.buffers[key]
+
+
+def sum_the_others(sample: Sample, features: Floats) -> Floats:
+    others = np.empty((len(features), sample.cells.n_units))
+    arguments = others, features, sample.population, sample.cells.bounds
+    interruptibly(partial(stages.sum_the_others_by_segment, *arguments), 10 * others.size)
+    return others
+
+
+class SegmentTerm(Term):
+    """The last axis of its shape has the segments. One with fewer than two units has no replicates.
+
+    `leave_units_out` gives a row for each output of a segment, with its value without one copy of each cell.
+
+    Attributes
+    ----------
+    sizes : for each sample, what `Cells.count_units` gives for the rows that the term reads
+    """
+
+    tile_multiple = WIDTH
+
+    def _count_units(self, samples: Sequence[Sample]) -> None:
+        self.samples, self.sizes = [sample.whole for sample in samples], {}
+        for sample in samples:
+            cells = sample.cells
+            weights = cells.n_members if sample.weight is None else cells.total(sample.weight)
+            self.sizes[sample.whole] = cells.count_units(
+                np.sign(weights) if self.tells_groups_apart else weights
+            )
+        self.is_too_small = np.logical_or.reduce([n_units < 2 for n_units, _ in self.sizes.values()])
+
+    def _ask_for_tall_tiles(self) -> None:
+        n_blocks = TALL_TILE_COUNTS // (WIDTH * self.samples[0].units.n_units)
+        self.tile_multiple = WIDTH * min(max(n_blocks, 1), MOST_BLOCKS)
+
+    def _void(self, outputs: Array) -> Array:
+        outputs[..., self.is_too_small, :] = np.nan
+        return outputs.reshape(-1, outputs.shape[-1])
+
+    def finish(self, raw: Array) -> Array:
+        return self._void(raw.reshape(*self.shape, -1))
+
+    def at(self, counts: list[Floats]) -> Floats:
+        is_small = counts[0].max() < 256 and (counts[0] == np.floor(counts[0])).all()
+        pipeline, raw = Pipeline({}, 0, 1, {}), np.empty((self.width, 1))
+        pipeline.tiles[self.samples[0]] = counts[0][None].astype(np.uint8 if is_small else float)
+        self.add_stages(pipeline, raw)
+        pipeline.run(0, 1)
+        return raw[:, 0]
+
+
+class SegmentSums(SegmentTerm, SumsTerm):
+    """Its raw numbers are each feature's sums in every segment. `formulas` finish those of each segment."""
+
+    def __init__(
+        self,
+        sample: Sample,
+        features: Floats,
+        shape: tuple[int, ...],
+        formulas: Mapping[int, Callable[[Array], Array]],
+    ) -> None:
+        self.sample, self.features, self.formulas, self.cells = sample, features, formulas, sample.cells
+        self._count_units([sample])
+        self.shape, self.width = shape, len(features) * self.cells.n_segments
+        self.item_ns = 0.1 * features.size + 2 * self.width
+        if formulas:
+            self.smallest_batch = min(MOST_SUMS // self.width, TALLEST_BATCH)
+
+    def add_stages(self, pipeline: Pipeline, raw: Floats) -> None:
+        cells, columns = self.cells, transpose_counts(pipeline, self.sample)
+        job = stages.SegmentSumsJob(columns, cells.unit_of_cell, cells.bounds, self.features, raw)
+        pipeline.add(stages.write_segment_sums, job)
+
+    def finish(self, raw: Array) -> Array:
+        sums = raw.reshape(-1, self.shape[-1], raw.shape[1])
+        outputs = np.full((*self.shape, raw.shape[1]), np.nan, raw.dtype)
+        for segment, formula in self.formulas.items():
+            outputs[..., segment, :] = formula(sums[:, segment].copy())
+        return self._void(outputs)
+
+    def _sum_at(self, counts: Floats) -> Floats:
+        """For each feature, a column of the segments' sums."""
+        weighted = self.features[:, : self.cells.n_units] * self.cells.from_units(counts)
+        return np.array([self.cells.sum_by_segment(feature) for feature in weighted])[:, :, None]
+
+    def sum_population(self) -> Floats:
+        return self._sum_at(self.samples[0].population).reshape(-1, 1)
+
+    def find_sizes(self) -> Floats:
+        of_cells = np.abs(self.features[:, : self.cells.n_units])
+        return np.array([self.cells.reduce_cells(np.maximum, feature) for feature in of_cells])
+
+
+class SegmentMoments(SegmentSums):
+    """From a term on a `CellSample`, whose one formula has constants for each segment."""
+
+    def __init__(self, term: Moments) -> None:
+        super().__init__(term.sample, term.features, (term.sample.cells.n_segments,), {})
+        self.formula, self.constants = term.formula, term.constants
+
+    def finish(self, raw: Array) -> Array:
+        sums, fraction = raw.reshape(-1, *self.shape, raw.shape[1]), self.sample.fraction
+        outputs, step = np.empty(sums.shape[1:], raw.dtype), VALUES_IN_CACHE // raw.shape[1] + 1
+        for first in range(0, len(outputs), step):
+            chosen = slice(first, first + step)
+            scaled = sums[:, chosen] if fraction == 1 else sums[:, chosen] / fraction
+            outputs[chosen] = self.formula(*(constant[chosen] for constant in self.constants), *scaled)
+        return self._void(outputs)
+
+    def at(self, counts: list[Floats]) -> Floats:
+        return self.formula(*self.constants, *self._sum_at(counts[0]))[:, 0]
+
+    def leave_units_out(self) -> Floats:
+        constants = [self.cells.from_segments(constant[:, 0]) for constant in self.constants]
+        return self.formula(*constants, *sum_the_others(self.sample, self.features))[None]
