@@ -77,6 +77,12 @@ def test_the_order_outlasts_segments_gaps_and_arms():
     assert found == expected > 0
 
 
+def test_the_columns_of_one_frame_keep_their_types():
+    assert estimate(pd.DataFrame({"y": ORDERED, "risk": RISK}), "auc") == estimate((IS_HIGH, RISK), "auc")
+    frame = pd.DataFrame({"y": np.arange(20) % 2, "score": np.float32(0.7)})
+    assert estimate(frame, fb.metric("recall", threshold=0.7)) == 1
+
+
 def test_scores_of_an_ordered_type_are_ranked_by_it():
     rating = pd.cut(RISK, [0, 0.2, 0.6, 1], labels=["slight", "fair", "grave"])
     for scores in rating, pl.Series(list(rating), dtype=pl.Enum(list(rating.categories))):
@@ -171,6 +177,16 @@ def test_printed_losses_name_the_positive_class(y, loss, label):
     assert results[2][loss] is results[2][plain_name] is results[2].results[0]
 
 
+def test_printed_intervals_name_the_positive_class():
+    def show(data, statistic):
+        return repr(fb.bootstrap(data, statistic, n_resamples=99, method="normal", random_state=0))
+
+    assert "positive class 'high'" in show((ORDERED, RISK), "auc")
+    assert "positive class 'low'" in show((X, TEXT), "logistic")
+    assert "positive class 2" in show((1 + IS_HIGH, 1 + (RISK > 0.5)), "f1")
+    assert "positive class" not in show((IS_HIGH, RISK), "auc")
+
+
 def test_a_notebook_names_the_score_and_its_class():
     page = forest(oob_score="recall").fit(X, ORDERED)._repr_html_()
     assert "Out-of-bag recall (pos_label='high')" in page.replace("&#x27;", "'")
@@ -222,4 +238,11 @@ def test_a_label_stays_text_in_plots():
         (fb.plot.error_estimates, fb.prediction_error(fb.StumpClassifier(), X, y, loss=loss, n_resamples=30)),
     ):
         ax = plot(result, ax=figures.Figure().subplots())
-        assert r"\$5 to \$10" in ax.get_xlabel() + ax.get_ylabel()
+        assert r"\$5 to \$10" in ax.get_xlabel()
+    for plot, statistic in (
+        (fb.plot.curve, fb.roc_curve(pos_label=label)),
+        (fb.plot.bootstrap_distribution, "auc"),
+    ):
+        ordered = pd.Categorical(y, ["other", label], ordered=True)
+        ax = plot(fb.bootstrap((ordered, RISK), statistic, random_state=0), ax=figures.Figure().subplots())
+        assert ax.get_legend().get_title().get_text() == r"positive class '\$5 to \$10'"

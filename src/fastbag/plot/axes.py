@@ -35,6 +35,11 @@ def literal(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
+def name_positive(classes: Sequence[object]) -> str | None:
+    """The title of a legend, from the positive classes that a result names."""
+    return literal(f"positive class {' or '.join(map(repr, classes))}") if classes else None
+
+
 def expect(value: Any, kind: type, source: str) -> None:
     if not isinstance(value, kind):
         raise TypeError(f"this plot takes the result of {source}, got {type(value).__name__}")

@@ -10,7 +10,7 @@ from ..inputs.parameters import check_flag
 from ..statistics.builtin.curve_terms import CURVES, CalibrationCurve, CurvePoint, Roc
 from ..statistics.data.layout import Axis, write_label
 from ..statistics.result import BootstrapResult
-from .axes import AXES, axes_or_new, expect, literal
+from .axes import AXES, axes_or_new, expect, literal, name_positive
 
 MOST_CURVES = 10
 
@@ -93,7 +93,8 @@ def curve(
     entries = sorted(
         zip(*ax.get_legend_handles_labels(), strict=True), key=lambda each: each[0] not in ax.lines
     )
-    ax.legend(*zip(*entries, strict=True))  # The curves, and then the bands.
+    # The curves, and then the bands.
+    ax.legend(*zip(*entries, strict=True), title=name_positive(layout.positive_classes))
     return ax
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from ..docstrings import documented
 from ..inputs.parameters import check_choice, check_integer
 from ..statistics.result import BootstrapResult
-from .axes import AXES, axes_or_new, bin_edges, expect, literal
+from .axes import AXES, axes_or_new, bin_edges, expect, literal, name_positive
 
 
 @documented(AXES)
@@ -62,5 +62,5 @@ def bootstrap_distribution(result: BootstrapResult, index: Any = (), *, ax: Any 
     ax.axvline(estimate, color="black", label=f"estimate {estimate:.4g}")
     name = np.reshape(result.names, shape)[index].item()
     ax.set(xlabel=literal(name), ylabel="resamples")
-    ax.legend()
+    ax.legend(title=name_positive(result._replicates.layout.positive_classes))
     return ax
