@@ -146,6 +146,17 @@ def test_measurements_are_no_classes(y):
         forest().fit(X, y)
 
 
+def test_a_categorical_array_in_a_dict_keeps_its_type():
+    levels = pd.Categorical([3, 1, 2, 3], [3, 2, 1], ordered=True)
+    for column in levels, pa.array(levels):
+        assert fb.StumpRegressor().fit({"a": column}, X[:4, 0]).encode({"a": column}).ravel().tolist() == [
+            0,
+            2,
+            1,
+            0,
+        ]
+
+
 def from_polars(frame):
     """The forms in which Polars' text and categories reach other libraries."""
     frame.write_parquet(file := io.BytesIO())
