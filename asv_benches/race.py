@@ -5,9 +5,11 @@ import json
 import multiprocessing
 import os
 import re
+import statistics
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 from .contest import Unavailable
 from .contests import CONTESTS
@@ -25,6 +27,29 @@ def measure(call, budget):
         result = call()
         times.append(time.perf_counter() - began)
     return min(times), result
+
+
+def serial_share(call, budget):
+    """The share of a call on one thread that is spent outside the loops that threads would share.
+
+    It is None for a call that has no such loop in this process.
+    """
+    from fastbag.parallel.launch import ThreadedTask
+
+    run, in_loops = ThreadedTask.run, []
+
+    def timed_run(*arguments, **keywords):
+        began = time.perf_counter()
+        run(*arguments, **keywords)
+        in_loops.append(time.perf_counter() - began)
+
+    shares, deadline = [], time.perf_counter() + budget
+    with mock.patch.object(ThreadedTask, "run", timed_run):
+        while not shares or time.perf_counter() < deadline:
+            in_loops.clear()
+            seconds, _ = measure(call, 1e-9)
+            shares.append(1 - sum(in_loops) / seconds)
+    return statistics.median(shares) if in_loops else None
 
 
 def race(index, threads, options):
@@ -47,6 +72,8 @@ def race(index, threads, options):
             "time": result if unit == "MB" else seconds / contest.n_units / SECONDS[unit],
             "error": contest.error(result) if contest.error else None,
         }
+        if name == "fastbag" and threads == 1:
+            results[name] |= {"seconds": seconds, "serial": serial_share(call, options.seconds / 2)}
     return {"family": contest.family, "name": contest.name, "unit": contest.unit, "results": results}
 
 
@@ -56,6 +83,7 @@ def describe(row):
         f"{name} {result['time']:.3g}"
         + (f" ({result['time'] / own:.1f}x)" if name != "fastbag" else "")
         + (f" [error {result['error']:.4g}]" if result["error"] is not None else "")
+        + (f" [serial {result['serial']:.1%} of {result['seconds']:.2g} s]" if result.get("serial") else "")
         for name, result in row["results"].items()
     ]
     return f"{row['family']}: {row['name']}, {row['threads']} threads, {row['unit']}: " + "; ".join(cells)
