@@ -72,3 +72,21 @@ def test_categories_and_out_of_bag_rows(monkeypatch, max_depth, share_missing):
         leaves = [model.fit(X, y).apply(rows) for model in (forest, tree) for rows in (X, X[::-1] + 1)]
         results.append(np.column_stack([*leaves, forest.oob_prediction_]))
     assert_array_equal(*results)
+
+
+@pytest.mark.parametrize("traversal", TRAVERSALS)
+@pytest.mark.parametrize("n_classes", [2, 3, 12])
+@pytest.mark.parametrize(("n_trees", "min_samples_leaf"), [(2, 1), (8, 1), (31, 1), (30, 4)])
+def test_labels_skip_only_trees_that_cannot_change_them(
+    monkeypatch, traversal, n_classes, n_trees, min_samples_leaf
+):
+    monkeypatch.setattr(fitted, "choose_traversal", TRAVERSALS[traversal])
+    rng = np.random.default_rng(0)
+    X, fresh = rng.random((400, 3)), rng.random((2 * BLOCK + 43, 3))
+    y = np.where(X[:, 0] < 0.3, 0, rng.integers(n_classes, size=400))  # Clear rows, and many ties.
+    forest = fb.RandomForestClassifier(n_trees, min_samples_leaf=min_samples_leaf, random_state=0).fit(X, y)
+    assert_array_equal(forest.predict(fresh), forest.predict_proba(fresh).argmax(axis=1))
+    table = forest._state.schema.read(fresh, "")
+    n_votes = forest._state.members.sum_outputs(table, False, 1, until_decided=True).sum(axis=1).round()
+    assert n_votes.max() == n_trees
+    assert n_votes.min() == n_trees // 2 + 1

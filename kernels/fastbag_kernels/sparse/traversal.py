@@ -11,7 +11,6 @@ from ..compiler import subroutine
 from ..compiler.dtypes import Array, Ints, int64, uint64
 from ..compiler.machine import local, trailing_zeros
 from ..trees.nodes import Tree, is_leaf, left_child, missing_goes_left
-from ..trees.traversal import nth_row
 from .table import MASK_SHIFT, ROWS_PER_MASK, SparseTable
 
 
@@ -29,20 +28,18 @@ class SparseTraversal(NamedTuple):
         pass
 
     @subroutine
-    def find_leaves(self, tree: Tree, first: int, rows: Ints | None, n_rows: int, leaves: Ints) -> None:
-        places, i = local(ROWS_PER_MASK), 0
+    def find_leaves(self, tree: Tree, first: int, rows: Ints, n_rows: int, leaves: Ints) -> None:
+        i = 0
         while i < n_rows:
-            group, mask = nth_row(rows, i) >> MASK_SHIFT, 0
-            while i < n_rows and nth_row(rows, i) >> MASK_SHIFT == group:
-                bit = nth_row(rows, i) & ROWS_PER_MASK - 1
-                places[uint64(bit)], mask, i = i, mask | 1 << bit, i + 1
-            _descend_group(tree.nodes, self.table, (first >> MASK_SHIFT) + group, mask, places, leaves)
+            group, mask = rows[uint64(i)] >> MASK_SHIFT, 0
+            while i < n_rows and rows[uint64(i)] >> MASK_SHIFT == group:
+                mask, i = mask | 1 << (rows[uint64(i)] & ROWS_PER_MASK - 1), i + 1
+            group_leaves = leaves[uint64(group << MASK_SHIFT) :]
+            _descend_group(tree.nodes, self.table, (first >> MASK_SHIFT) + group, mask, group_leaves)
 
 
 @subroutine
-def _descend_group(
-    nodes: Array, table: SparseTable, group: int, mask: int, places: Ints, leaves: Ints
-) -> None:
+def _descend_group(nodes: Array, table: SparseTable, group: int, mask: int, leaves: Ints) -> None:
     # The masks on the stack share no row, so there are never more of them than a group has rows.
     pending, pending_at, n_pending, position = local(ROWS_PER_MASK), local(ROWS_PER_MASK), 0, 0
     while True:
@@ -50,7 +47,7 @@ def _descend_group(
         feature, left, missing_go_left = int64(node["feature"]), left_child(node), missing_goes_left(node)
         if is_leaf(node):
             while mask:
-                leaves[uint64(places[uint64(trailing_zeros(mask))])] = position
+                leaves[uint64(trailing_zeros(mask))] = position
                 mask &= mask - 1
             if n_pending == 0:
                 return

@@ -20,7 +20,7 @@ from ..compiler.subroutines import unroll
 from .category_keys import CategoryKeys, key_categories, key_ranks, key_splits, list_ranked, set_at
 from .nodes import Tree, unpack_eight
 from .table import Table
-from .traversal import BLOCK, N_INTERLEAVED, next_node, nth_row
+from .traversal import BLOCK, N_INTERLEAVED, next_node
 
 # Testing this many nodes on all rows costs about as much as moving all rows down a level.
 NODES_PER_STEP = 12
@@ -157,15 +157,15 @@ class Float32Traversal(NamedTuple):
         return self.nodes[uint64(2 * position)], offset, int64(self.lefts[uint64(position)])
 
     @subroutine
-    def find_leaves(self, tree: Tree, first: int, rows: Ints | None, n_rows: int, leaves: Ints) -> None:
+    def find_leaves(self, tree: Tree, first: int, rows: Ints, n_rows: int, leaves: Ints) -> None:
         keys = self.keys[uint64(self._offset(first - self.bounds[0])) :]
         n_in_block = min(self.bounds[1] - first, BLOCK)
         key_ranks(self.categories, tree, keys, n_in_block, self.group_size)
-        is_small = rows is None and len(tree.nodes) <= NODES_PER_STEP * tree.depth
-        if not (is_small and self._test_all_splits(tree, keys, n_rows)):
+        is_small = len(tree.nodes) * n_in_block <= NODES_PER_STEP * tree.depth * n_rows
+        if not (is_small and self._test_all_splits(tree, keys, n_in_block)):
             self._start_at_root(n_in_block)
             for i in range(n_rows):
-                self.moving[uint64(i)] = nth_row(rows, i)
+                self.moving[uint64(i)] = rows[uint64(i)]
             # Few rows reach a leaf much sooner than they would in a balanced tree.
             n_moving, n_left, n_ahead = n_rows, tree.depth, self.n_prefetched
             n_steps = max(62 - leading_zeros(len(tree.nodes)), LATER_STEPS)
@@ -174,8 +174,8 @@ class Float32Traversal(NamedTuple):
                 self._advance(tree, keys, first, n_moving, n_steps, n_ahead)
                 n_left, n_steps, n_ahead = n_left - n_steps, LATER_STEPS, 0
                 n_moving = self._drop_arrived(n_moving) if n_left else 0
-        for i in range(n_rows):
-            leaves[i] = self.positions[uint64(nth_row(rows, i))]
+        for row in range(n_in_block):
+            leaves[row] = self.positions[row]
 
     @subroutine
     def _start_at_root(self, n_rows: int) -> None:

@@ -23,20 +23,8 @@ class Traversal(Protocol):
     def table(self) -> Any: ...
     def load_rows(self, first: int, last: int) -> None: ...
     def load_tree(self, tree: Tree) -> None: ...
-    def find_leaves(self, tree: Tree, first: int, rows: Ints | None, n_rows: int, leaves: Ints) -> None:
-        """Find the leaves of `n_rows` rows in the block that starts at `first`. See `nth_row`."""
-
-
-@subroutine
-def nth_row(rows: Ints | None, i: int) -> int:
-    """The offset in its block of the i-th row to traverse.
-
-    `rows` is None for all the rows of the block. Otherwise it is an increasing list, padded with `N_INTERLEAVED`
-    zeros.
-    """
-    if rows is None:
-        return i
-    return rows[uint64(i)]
+    def find_leaves(self, tree: Tree, first: int, rows: Ints, n_rows: int, leaves: Ints) -> None:
+        """Set `leaves[row]` for `n_rows` of `rows`, which are increasing offsets in the block at `first`."""
 
 
 class InPlaceTraversal(NamedTuple):
@@ -53,12 +41,14 @@ class InPlaceTraversal(NamedTuple):
         pass
 
     @subroutine
-    def find_leaves(self, tree: Tree, first: int, rows: Ints | None, n_rows: int, leaves: Ints) -> None:
-        group_rows = local(N_INTERLEAVED)
+    def find_leaves(self, tree: Tree, first: int, rows: Ints, n_rows: int, leaves: Ints) -> None:
+        group_rows, found = local(N_INTERLEAVED), local(N_INTERLEAVED)
         for group in range(0, n_rows, N_INTERLEAVED):
             for i in range(N_INTERLEAVED):
-                group_rows[i] = first + nth_row(rows, min(group + i, n_rows - 1))
-            descend(tree, group_rows, self.table, group_rows, leaves[uint64(group) :])
+                group_rows[i] = first + rows[uint64(min(group + i, n_rows - 1))]
+            descend(tree, group_rows, self.table, group_rows, found)
+            for i in range(N_INTERLEAVED):
+                leaves[uint64(group_rows[i] - first)] = found[i]
 
 
 @subroutine

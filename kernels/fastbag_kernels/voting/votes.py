@@ -14,6 +14,15 @@ class Totals(NamedTuple):
     def add(self, row: int, output: int, amount: float) -> None:
         self.sums[uint64(row), uint64(output)] += amount
 
+    @subroutine
+    def lead(self, row: int) -> float:
+        """How far a row's largest total is above its next. Trusts that none is negative."""
+        largest = second = 0.0
+        for output in range(self.sums.shape[1]):
+            total = self.sums[uint64(row), output]
+            largest, second = max(largest, total), max(second, min(largest, total))
+        return largest - second
+
 
 @subroutine
 def add_shares(tree: Tree, leaf: int, totals: Any, row: int) -> None:

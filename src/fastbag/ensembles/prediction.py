@@ -15,10 +15,16 @@ from .state import ModelState, NoTreesError
 FEW_CLASSES = 8  # With more, the probabilities of all rows would dwarf their labels.
 
 
-def mean_outputs(state: ModelState, table: Any, hard: bool, n_jobs: int | None) -> Floats:
+def mean_outputs(
+    state: ModelState, table: Any, hard: bool, n_jobs: int | None, for_labels: bool = False
+) -> Floats:
+    """Outputs `for_labels` need only put the same class first."""
     members = state.kept_members()
     state.check_voting(hard)
-    sums = members.sum_outputs(table, hard, n_jobs)
+    if for_labels and isinstance(members, FittedTrees) and isinstance(state.classes, np.ndarray):
+        sums = members.sum_outputs(table, hard, n_jobs, until_decided=True)
+    else:
+        sums = members.sum_outputs(table, hard, n_jobs)
     if len(members) > 1:
         sums /= len(members)
     return sums
@@ -39,10 +45,12 @@ def by_target(classes: Classes | None, outputs: Floats) -> Any:
 
 
 def predict_labels(state: ModelState, table: Any, classes: Classes, hard: bool, n_jobs: int | None) -> Array:
+    def labels_of(rows: Any) -> Array:
+        return decide(classes, mean_outputs(state, rows, hard, n_jobs, for_labels=True))
+
     if (n_outputs := state.members.n_outputs) <= FEW_CLASSES:
-        return decide(classes, mean_outputs(state, table, hard, n_jobs))
-    parts = chunks(table, n_outputs)
-    return np.concatenate([decide(classes, mean_outputs(state, part, hard, n_jobs)) for _, part in parts])
+        return labels_of(table)
+    return np.concatenate([labels_of(part) for _, part in chunks(table, n_outputs)])
 
 
 def predict_members(state: ModelState, table: Any, n_jobs: int | None) -> Array:

@@ -19,6 +19,8 @@ from ..parallel.launch import launch
 from .traversal import Sizes, choose_traversal
 
 NO_SPLITS = np.empty(0)
+STEPS_FOR_SKIPPING = 6  # Down a tree. Fewer cost less than keeping track of the rows that are decided.
+ALL_VOTE = np.empty(0, np.uint8)  # In place of the flags of undecided rows.
 
 
 class FittedTree(NamedTuple):
@@ -81,19 +83,25 @@ class FittedTrees:
         self._traverse(_traversal_task(table), prediction.LeavesJob, table, n_jobs, leaves)
         return leaves
 
-    def sum_outputs(self, table: Table, hard: bool, n_jobs: int | None) -> Floats:
-        """Each row's outputs, added over the trees in order."""
+    def sum_outputs(
+        self, table: Table, hard: bool, n_jobs: int | None, until_decided: bool = False
+    ) -> Floats:
+        """Each row's outputs, added over the trees in order.
+
+        With `until_decided`, a row may skip the last trees if they could not change which class leads.
+        """
         sums = np.zeros((table.n_rows, self.n_outputs))
-        self._traverse(_traversal_task(table), prediction.VotesJob, table, n_jobs, hard, Totals(sums), 0)
+        are_deep = self._sizes.n_steps > STEPS_FOR_SKIPPING * len(self)
+        may_skip = until_decided and are_deep and table.n_rows >= N_INTERLEAVED
+        votes = hard, Totals(sums), 0, np.ones(table.n_rows, np.uint8) if may_skip else ALL_VOTE
+        self._traverse(_traversal_task(table), prediction.VotesJob, table, n_jobs, *votes)
         return sums
 
     def member_outputs(self, table: Table, n_jobs: int | None) -> Floats:
         """Each tree's own outputs, with shape (trees, rows, outputs)."""
         outputs = np.zeros((len(self), table.n_rows, self.n_outputs))
-        totals = Totals(outputs.reshape(-1, self.n_outputs))
-        self._traverse(
-            _traversal_task(table), prediction.VotesJob, table, n_jobs, False, totals, table.n_rows
-        )
+        votes = False, Totals(outputs.reshape(-1, self.n_outputs)), table.n_rows, ALL_VOTE
+        self._traverse(_traversal_task(table), prediction.VotesJob, table, n_jobs, *votes)
         return outputs
 
     def majorities(self, table: Table, n_jobs: int | None) -> Ints:
@@ -109,7 +117,7 @@ class FittedTrees:
         """Add each tree's votes. Returns the total loss after each, and the weight that each first covers."""
         losses, newly_covered = np.empty((2, len(self), -(-table.n_rows // BLOCK)))
         results = hard, out_of_bag.view(np.uint8), accumulator, losses, newly_covered
-        self._traverse(prediction.add_votes_out_of_bag, prediction.OutOfBagJob, table, n_jobs, *results)
+        self._traverse(prediction.traverse_by_tree, prediction.OutOfBagJob, table, n_jobs, *results)
         return losses.sum(axis=1), newly_covered.sum(axis=1)
 
     def _traverse(
