@@ -1,12 +1,15 @@
 """The wild bootstrap of a regression, from each unit's scores and never from its rows (Roodman et al. 2019).
 
-A lane is a replicate, with its own stream. Weights are drawn again on each pass over the units, and not stored.
+A lane is a replicate, with its own stream. Weights are drawn again on each pass over the units, unless
+many small segments share the stream.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from ..compiler import kernel, simd, subroutine
-from ..compiler.dtypes import Floats, Words, uint64
+from ..compiler.dtypes import Array, Floats, Ints, Words, uint64
 from ..sampling.sampler import clear
 from ..sampling.streams import COUNTS, Stream, next_word, open_stream
 
@@ -45,25 +48,66 @@ class Weights(NamedTuple):
             weight = simd.where(word >= self.cuts[k], self.values[k], weight)
         return weight, stream
 
+
+class StoredWeights(NamedTuple):
+    """Some units' weights, as `write_choices` gave them. A position among those takes the place of a stream."""
+
+    values: Floats
+    choices: Array  # A row for each item, with a vector for each unit.
+    first_replicate: int
+
     @subroutine
-    def sum_columns(self, sums: Floats, features: Floats, stream: Stream) -> None:
-        """Set the kth vector of `sums` to the weighted sum of column k of `features`."""
-        clear(sums)
-        for unit in range(0, len(features), UNITS_AT_ONCE):
-            v0, stream = self.draw(stream)
-            v1, stream = self.draw(stream)
-            v2, stream = self.draw(stream)
-            v3, stream = self.draw(stream)
-            f0, f1, f2, f3 = features[unit], features[unit + 1], features[unit + 2], features[unit + 3]
-            for k in range(len(f0)):
-                added = (v0 * f0[k] + v1 * f1[k]) + (v2 * f2[k] + v3 * f3[k])
-                simd.store(sums, k * LANES, simd.load(sums, k * LANES, LANES) + added)
+    def open(self, first_replicate: int) -> int:
+        return (first_replicate - self.first_replicate) // LANES * self.choices.shape[1]
+
+    @subroutine
+    def draw(self, position: int) -> tuple[simd.Vector, int]:
+        choice = simd.convert(simd.load(self.choices, position, LANES), np.float64)
+        weight = simd.splat(self.values[0], LANES)
+        for k in range(1, len(self.values)):
+            weight = simd.where(choice >= float(k), self.values[k], weight)
+        return weight, position + LANES
+
+
+class ChoicesJob(NamedTuple):
+    weights: Weights  # Whose values are their own positions.
+    first_replicate: int
+    units: Ints  # In rising order.
+    choices: Array
+
+
+@kernel
+def write_choices(job: ChoicesJob, start: int, stop: int) -> None:
+    for item in range(start, stop):
+        stream, n_drawn = job.weights.open(job.first_replicate + item * LANES), 0
+        for k in range(len(job.units)):
+            for _ in range(job.units[k] - n_drawn):
+                stream = next_word(stream)[1]
+            choice, stream = job.weights.draw(stream)
+            n_drawn = job.units[k] + 1
+            for lane in range(LANES):
+                job.choices[item, k * LANES + lane] = choice[lane]
+
+
+@subroutine
+def _sum_columns(sums: Floats, features: Floats, weights: Any, stream: Stream | int) -> None:
+    """Set the kth vector of `sums` to the weighted sum of column k of `features`."""
+    clear(sums)
+    for unit in range(0, len(features), UNITS_AT_ONCE):
+        v0, stream = weights.draw(stream)
+        v1, stream = weights.draw(stream)
+        v2, stream = weights.draw(stream)
+        v3, stream = weights.draw(stream)
+        f0, f1, f2, f3 = features[unit], features[unit + 1], features[unit + 2], features[unit + 3]
+        for k in range(len(f0)):
+            added = (v0 * f0[k] + v1 * f1[k]) + (v2 * f2[k] + v3 * f3[k])
+            simd.store(sums, k * LANES, simd.load(sums, k * LANES, LANES) + added)
 
 
 class WildJob(NamedTuple):
     """Item i is the `LANES` replicates from `first_replicate + i * LANES`."""
 
-    weights: Weights
+    weights: Any  # `Weights` or `StoredWeights`.
     first_replicate: int
     features: Floats  # A row for each unit.
     leverages: Floats  # A row for each unit. Only pivots need them.
@@ -75,7 +119,7 @@ class WildJob(NamedTuple):
 def write_wild_sums(job: WildJob, start: int, stop: int) -> None:
     """Each column's weighted sum, in a row of `out`."""
     for item in range(start, stop):
-        job.weights.sum_columns(job.sums, job.features, job.weights.open(job.first_replicate + item * LANES))
+        _sum_columns(job.sums, job.features, job.weights, job.weights.open(job.first_replicate + item * LANES))
         for k in range(len(job.out)):
             simd.store(job.out[k], item * LANES, simd.load(job.sums, k * LANES, LANES))
 
@@ -91,7 +135,7 @@ def write_pivots(job: WildJob, start: int, stop: int) -> None:
     features, leverages, sums = job.features, job.leverages, job.sums
     for item in range(start, stop):
         stream = job.weights.open(job.first_replicate + item * LANES)
-        job.weights.sum_columns(sums, features, stream)
+        _sum_columns(sums, features, job.weights, stream)
         squares = cross = shift_squares = simd.splat(0.0, LANES)
         for unit in range(0, len(features), 2):
             v, stream = job.weights.draw(stream)

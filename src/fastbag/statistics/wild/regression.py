@@ -14,23 +14,18 @@ import numpy as np
 from fastbag_kernels.compiler import scratch
 from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.statistics import wild as kernels
-from fastbag_kernels.statistics.wild import LANES, UNITS_AT_ONCE
+from fastbag_kernels.statistics.wild import LANES, UNITS_AT_ONCE, StoredWeights
 
 from ...parallel.launch import Task, launch
 from ...sampling.schemes import Wild
 from ..builtin.least_squares import LeastSquares
 from ..data.schemes import name_unit
+from .weights import DISTRIBUTIONS, open_weights
 from .sandwich import Sandwich, multiply
 
 End = tuple[float, float]  # With its Monte Carlo error.
 
-_ROOT_FIVE = math.sqrt(5)
-# The values of the weights, and the chance of a lower one than each.
-DISTRIBUTIONS = {
-    "rademacher": ([-1.0, 1.0], [0, 0.5]),
-    "webb": ([math.copysign(math.sqrt(abs(k) / 2), k) for k in (-3, -2, -1, 1, 2, 3)], np.arange(6) / 6),
-    "mammen": ([(1 - _ROOT_FIVE) / 2, (1 + _ROOT_FIVE) / 2], [0, (_ROOT_FIVE + 1) / (2 * _ROOT_FIVE)]),
-}
+MOST_UNUSED = 8  # Weights that a segment draws for each that it uses. Beyond this, it is given them.
 LARGE_SHARE = 0.25  # Of the weight, in one unit that also has over twice the mean.
 FARTHEST = 2.0**16  # In standard errors. Beyond it, rounding would hide which replicates are ties.
 PRECISION, ROUGH_PRECISION = 2.0**-32, 2.0**-12
@@ -96,7 +91,8 @@ def _find_crossing(chance: Callable[[float], float], nearest: float, level: floa
 class WildRegression:
     """The coefficients of `fit` on its fitted values plus reweighted residuals.
 
-    Its units take the weights at `places` among those that `seed` gives, or by default the first ones.
+    Its units take the weights at `places` among those that `seed` gives, or by default the first ones. If those
+    are far apart they are its `shared_units`, and its methods must be given their `stored` weights.
 
     Attributes
     ----------
@@ -127,6 +123,9 @@ class WildRegression:
             ratio, fit_changes = (n_units - 1) / n_units, sandwich.solve_without(sandwich.scores)
         self.correction = ratio, float(min(n_units - 1, n - p))
         self.places = np.arange(n_units) if places is None else places[sandwich.copies > 0]
+        self.shared_units = self.places[:0]
+        if self.places.max() > MOST_UNUSED * n_units:
+            self.shared_units, self.places = self.places, np.arange(n_units)
         self.features = self._by_unit(multiply(sandwich.contrasts, fit_changes))
 
     def _by_unit(self, matrix: Floats) -> Floats:
@@ -142,26 +141,26 @@ class WildRegression:
         shape: tuple[int, int],
         start: int,
         n_jobs: int | None,
+        stored: StoredWeights | None = None,
     ) -> Floats:
         """The task's output in an array of `shape`, padded on the right."""
-        values, chances = map(np.array, DISTRIBUTIONS[self.scheme.weights])
-        cuts, n_items = np.ldexp(chances, 64).astype(np.uint64), -(-shape[1] // LANES)
+        n_items = -(-shape[1] // LANES)
         out = np.empty((shape[0], n_items * LANES))
 
         def make_job() -> kernels.WildJob:
-            weights = kernels.Weights(self.seed, values, cuts, scratch(4 * LANES, np.uint64))
+            weights = stored or open_weights(self.scheme.weights, self.seed)
             return kernels.WildJob(weights, start, *tables, scratch(tables[0].shape[1] * LANES), out)
 
         launch(task, make_job, n_items, LANES * find_cost(*tables), n_jobs=n_jobs)
         return out
 
-    def fill(self, raw: Floats, start: int, n_jobs: int | None) -> None:
+    def fill(self, raw: Floats, start: int, n_jobs: int | None, stored: StoredWeights | None) -> None:
         tables = self.features, self.features[:0]
-        sums = self._run(kernels.write_wild_sums, tables, (self.width, raw.shape[1]), start, n_jobs)
+        sums = self._run(kernels.write_wild_sums, tables, (self.width, raw.shape[1]), start, n_jobs, stored)
         raw[:] = self.coefficients[:, None] + self.sandwich.scales[:, None] * sums[:, : raw.shape[1]]
         raw[self.is_dependent] = np.nan
 
-    def test(self, factors: Floats, estimate: float, n_resamples: int, n_jobs: int | None) -> WildTest:
+    def test(self, factors: Floats, estimate: float, n_resamples: int, n_jobs: int | None, stored: StoredWeights | None) -> WildTest:
         """The test of a linear function of the coefficients.
 
         Imposing the null moves each unit's scores in proportion to the null's distance from the estimate.
@@ -184,7 +183,7 @@ class WildRegression:
         features[:1], features[1:2] = influences / norm, multiply(direction, changes)
         features[2::2], features[3::2] = fit_changes / norm, multiply(sandwich.bread, changes)
         tables = self._by_unit(features), self._by_unit(leverages)
-        pivots = self._run(kernels.write_pivots, tables, (5, n_resamples), 0, n_jobs)
+        pivots = self._run(kernels.write_pivots, tables, (5, n_resamples), 0, n_jobs, stored)
         # Equal weights give back the data, so it ties with that share of the resamples.
         values, chances = map(np.array, DISTRIBUTIONS[self.scheme.weights])
         ties = np.diff(chances, append=1) ** sandwich.n_units

@@ -19,7 +19,7 @@ from ..plan.derived import OutputFunction
 from ..plan.plan import Plan, make_plan
 from .regression import WildRegression, WildTest
 from .sandwich import multiply
-from .term import WildFits
+from .term import WildFits, share_weights
 
 MOST_KEPT = 2**23  # Replicates, of all outputs together, whose pivots are kept for later calls.
 SIDES = {"two-sided": 0, "greater": 1, "less": -1}
@@ -78,12 +78,15 @@ class WildReplicates(Replicates):
                 make_plan(self.inputs) if self.is_derived and self.inputs else self.require_plan("restricted")
             )
             self.fits = cast(WildFits, plan.terms[0]).fits
-        for k, _ in rounds(0, len(segments), 1, self.progress, "test"):
-            fit = self.fits[segments[k]]
+        n_resamples, order = self.values.shape[1], segments.argsort(kind="stable").tolist()
+        shared = share_weights(self.fits, 0, n_resamples)
+        for position, _ in rounds(0, len(order), 1, self.progress, "test"):
+            k = order[position]
+            fit, test = self.fits[segments[k]], self.tests.get(k)
             if fit and not math.isnan(self.values[k, 0]):
-                test = self.tests.get(k) or fit.test(
-                    factors[k], estimates.item(k), self.values.shape[1], self.n_jobs
-                )
+                if test is None:
+                    stored = shared and shared.take(segments[k], self.n_jobs)
+                    test = fit.test(factors[k], estimates.item(k), n_resamples, self.n_jobs, stored)
                 if self.values.size <= MOST_KEPT:
                     self.tests[k] = test
                 yield k, test

@@ -94,7 +94,7 @@ def check_size(sample: Sample, n_columns: int) -> None:
     if sample.units.copies is None:
         return
     n_copies = int(sample.units.copies @ (sample.units.total(sample.row_weights()) > 0))
-    most = MOST_PRODUCTS // math.comb(n_columns + 3, 2)
+    most = MOST_PRODUCTS // (math.comb(n_columns + 3, 2) - 2)
     if n_copies > most:
         raise ValueError(
             f"Wild() gives each observation a weight of its own, so frequency may total at most {most:,} here, "

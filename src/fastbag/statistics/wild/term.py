@@ -18,6 +18,7 @@ from ..terms.statistic import BoundTerms, Statistic
 from ..terms.term import Term
 from .regression import WildRegression, find_cost
 from .sandwich import check_size
+from .weights import SharedWeights
 
 
 def check_wild(statistics: list[Statistic], keywords: Collection[str]) -> None:
@@ -65,9 +66,19 @@ class WildFits(Term):
 
     def fill_in_python(self, raw: Floats, designs: Designs, start: int, n_jobs: int | None) -> None:
         raw[:] = np.nan
+        shared = share_weights(self.fits, start, start + raw.shape[1])
         for segment, fit in enumerate(self.fits):
             if fit:
-                fit.fill(raw[segment :: len(self.fits)], start, n_jobs)
+                fit.fill(raw[segment :: len(self.fits)], start, n_jobs, shared and shared.take(segment, n_jobs))
+
+
+def share_weights(fits: Sequence[WildRegression | None], start: int, stop: int) -> SharedWeights | None:
+    """None if every segment draws its own."""
+    sharing = next((fit for fit in fits if fit and len(fit.shared_units)), None)
+    if sharing is None:
+        return None
+    units = [fit.shared_units if fit else sharing.shared_units[:0] for fit in fits]
+    return SharedWeights(sharing.scheme.weights, sharing.seed, units, start, stop)
 
 
 def _fit_segments(term: EachSegment, scheme: Wild) -> list[WildRegression | None]:
