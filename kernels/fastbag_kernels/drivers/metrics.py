@@ -14,7 +14,7 @@ class LogisticJob(NamedTuple):
     sample_weight: Floats
     start: Floats  # The coefficients from which every search starts.
     solver: LogisticSolver
-    raw: Floats
+    interim: Floats
 
 
 @kernel
@@ -26,26 +26,26 @@ def write_logistic_fits(job: LogisticJob, start: int, stop: int) -> None:
             solver.weights[row] = counts[uint64(job.unit_of_row[row])] * job.sample_weight[row]
         for j in range(len(job.start)):
             solver.coefficients[j] = job.start[j]
-        solver.solve(job.raw[:, item % job.raw.shape[1]])
+        solver.solve(job.interim[:, item % job.interim.shape[1]])
 
 
 class ScatterJob(NamedTuple):
-    """Sums of features that are mostly zero. Entry k adds its weight, for each draw of its unit, to its line."""
+    """Sums of summands that are mostly zero. Entry k adds its weight, for each draw of its unit, to its line."""
 
     tile: Array
     units: Int32s
     lines: Int32s
     weights: Floats
     sums: Floats  # Scratch.
-    raw: Floats
+    interim: Floats
 
 
 @kernel
 def write_scattered_sums(job: ScatterJob, start: int, stop: int) -> None:
     for item in range(start, stop):
-        counts, column = job.tile[item - start], item % job.raw.shape[1]
+        counts, column = job.tile[item - start], item % job.interim.shape[1]
         clear(job.sums)
         for k in range(len(job.units)):
             job.sums[uint64(job.lines[k])] += counts[uint64(job.units[k])] * job.weights[k]
         for line in range(len(job.sums)):
-            job.raw[line, column] = job.sums[line]
+            job.interim[line, column] = job.sums[line]

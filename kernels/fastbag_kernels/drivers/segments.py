@@ -1,6 +1,6 @@
 """The stages of a bootstrap by segment. They follow the rules of `stages.py`.
 
-A cell is the rows that one unit has in one segment. Segment s has the cells from `bounds[s]` to `bounds[s + 1]`, and
+A subunit is the rows that one unit has in one segment. Segment s has those from `bounds[s]` to `bounds[s + 1]`, and
 `units` has the unit of each. `columns` has a row for each `WIDTH` rows of the tile.
 """
 
@@ -38,141 +38,141 @@ class SegmentSumsJob(NamedTuple):
     columns: Array
     units: Int32s
     bounds: Ints
-    features: Floats  # Of the cells.
-    raw: Floats  # By feature, and then by segment.
+    summands: Floats  # Of the subunits.
+    interim: Floats  # By summand, and then by segment.
 
 
 @kernel
 def write_segment_sums(job: SegmentSumsJob, start: int, stop: int) -> None:
-    n_segments, n_features = len(job.bounds) - 1, len(job.features)
+    n_segments, n_summands = len(job.bounds) - 1, len(job.summands)
     for row in range(0, stop - start, WIDTH):
-        columns, column = job.columns[row // WIDTH], start % job.raw.shape[1] + row
+        columns, column = job.columns[row // WIDTH], start % job.interim.shape[1] + row
         for segment in range(n_segments):
             first, last = job.bounds[segment], job.bounds[segment + 1]
-            for k in range(0, n_features, 3):
-                if k + 2 < n_features:
-                    a, b, c = sum_three(columns, job.units, job.features, k, first, last)
-                    store_lanes(job.raw[(k + 2) * n_segments + segment], column, c, stop - start - row)
+            for k in range(0, n_summands, 3):
+                if k + 2 < n_summands:
+                    a, b, c = sum_three(columns, job.units, job.summands, k, first, last)
+                    store_lanes(job.interim[(k + 2) * n_segments + segment], column, c, stop - start - row)
                 else:
-                    a, b, _ = sum_three(columns, job.units, job.features, k, first, last)
-                store_lanes(job.raw[k * n_segments + segment], column, a, stop - start - row)
-                if k + 1 < n_features:
-                    store_lanes(job.raw[(k + 1) * n_segments + segment], column, b, stop - start - row)
+                    a, b, _ = sum_three(columns, job.units, job.summands, k, first, last)
+                store_lanes(job.interim[k * n_segments + segment], column, a, stop - start - row)
+                if k + 1 < n_summands:
+                    store_lanes(job.interim[(k + 1) * n_segments + segment], column, b, stop - start - row)
 
 
 class SegmentWindowsJob(NamedTuple):
     columns: Array
     units: Int32s
     bounds: Ints
-    features: Floats  # Each cell's weight, and the part of it that lies before its segment's start.
+    summands: Floats  # Each subunit's weight, and the part of it that lies before its segment's start.
     rows: SortedSegments
     proportion: float
     is_trimmed: bool
     cuts: Floats  # Scratch.
-    raw: Floats
+    interim: Floats
 
 
 @kernel
 def write_segment_windows(job: SegmentWindowsJob, start: int, stop: int) -> None:
     for row in range(0, stop - start, WIDTH):
-        columns, column = job.columns[row // WIDTH], start % job.raw.shape[1] + row
-        for segment in range(len(job.raw)):
+        columns, column = job.columns[row // WIDTH], start % job.interim.shape[1] + row
+        for segment in range(len(job.interim)):
             first, last = job.bounds[segment], job.bounds[segment + 1]
-            total, below, _ = sum_three(columns, job.units, job.features, 0, first, last)
+            total, below, _ = sum_three(columns, job.units, job.summands, 0, first, last)
             means = job.rows.window_means(
                 columns, segment, total, below, job.proportion, job.is_trimmed, job.cuts
             )
-            store_lanes(job.raw[segment], column, means, stop - start - row)
+            store_lanes(job.interim[segment], column, means, stop - start - row)
 
 
 @kernel
-def leave_cells_out_of_windows(
-    raw: Floats, rows: SortedSegments, proportion: float, anchors: Ints, population: Floats, bounds: Ints
+def leave_subunits_out_of_windows(
+    interim: Floats, rows: SortedSegments, proportion: float, anchors: Ints, population: Floats, bounds: Ints
 ) -> None:
-    """The jackknife of `write_windows`, for each segment. The units of `rows` are cells."""
+    """The jackknife of `write_windows`, for each segment. The units of `rows` are subunits."""
     for segment in range(len(anchors)):
         first, last = rows.bounds[segment], rows.bounds[segment + 1]
-        own = SortedRows(rows.values[first:last], rows.units[first:last], rows.weights[first:last])
+        ordered = SortedRows(rows.values[first:last], rows.units[first:last], rows.weights[first:last])
         if first < last:
-            job = WindowJob(population, own, proportion, anchors[segment], 0.0, True, raw)
+            job = WindowJob(population, ordered, proportion, anchors[segment], 0.0, True, interim)
             write_windows(job, bounds[segment], bounds[segment + 1])
 
 
 class SegmentRankingsJob(NamedTuple):
     columns: Array
     rows: RankedSegments
-    raw: Floats
+    interim: Floats
 
 
 @kernel
 def write_segment_rankings(job: SegmentRankingsJob, start: int, stop: int) -> None:
     for row in range(0, stop - start, WIDTH):
-        columns, column = job.columns[row // WIDTH], start % job.raw.shape[1] + row
-        for segment in range(len(job.raw)):
-            store_lanes(job.raw[segment], column, job.rows.scores(columns, segment), stop - start - row)
+        columns, column = job.columns[row // WIDTH], start % job.interim.shape[1] + row
+        for segment in range(len(job.interim)):
+            store_lanes(job.interim[segment], column, job.rows.scores(columns, segment), stop - start - row)
 
 
 @kernel
-def leave_cells_out_of_rankings(
+def leave_subunits_out_of_rankings(
     left_out: Floats, rows: RankedSegments, population: Floats, bounds: Ints, columns: Floats
 ) -> None:
-    """Each lane lacks a copy of one cell. The units of `rows` are cells, counted from their segment's first."""
+    """Each lane lacks a copy of one subunit. The units of `rows` are subunits, counted from their segment's first."""
     for segment in range(len(bounds) - 1):
-        first, n_cells = bounds[segment], bounds[segment + 1] - bounds[segment]
-        for cell in range(n_cells):
-            simd.store(columns, cell * WIDTH, simd.splat(population[first + cell], WIDTH))
-        for cell in range(0, n_cells, WIDTH):
-            for lane in range(min(WIDTH, n_cells - cell)):
-                columns[(cell + lane) * WIDTH + lane] -= 1
-            store_lanes(left_out, first + cell, rows.scores(columns, segment), n_cells - cell)
-            for lane in range(min(WIDTH, n_cells - cell)):
-                columns[(cell + lane) * WIDTH + lane] += 1
+        first, n_subunits = bounds[segment], bounds[segment + 1] - bounds[segment]
+        for subunit in range(n_subunits):
+            simd.store(columns, subunit * WIDTH, simd.splat(population[first + subunit], WIDTH))
+        for subunit in range(0, n_subunits, WIDTH):
+            for lane in range(min(WIDTH, n_subunits - subunit)):
+                columns[(subunit + lane) * WIDTH + lane] -= 1
+            store_lanes(left_out, first + subunit, rows.scores(columns, segment), n_subunits - subunit)
+            for lane in range(min(WIDTH, n_subunits - subunit)):
+                columns[(subunit + lane) * WIDTH + lane] += 1
 
 
 class SegmentFitsJob(NamedTuple):
     columns: Array
     units: Int32s
     bounds: Ints
-    features: Floats  # Of the cells.
+    summands: Floats  # Of the subunits.
     solver: SegmentSolver
-    raw: Floats  # By coefficient, and then by segment.
+    interim: Floats  # By coefficient, and then by segment.
 
 
 @kernel
 def write_segment_fits(job: SegmentFitsJob, start: int, stop: int) -> None:
-    n_segments, n_features, sums = len(job.bounds) - 1, len(job.features), job.solver.sums
+    n_segments, n_summands, sums = len(job.bounds) - 1, len(job.summands), job.solver.sums
     for segment in range(n_segments):
         first, last = job.bounds[segment], job.bounds[segment + 1]
         for row in range(0, stop - start, sums.shape[1]):
             for lane in range(0, sums.shape[1], WIDTH):
                 columns = job.columns[min(row + lane, stop - start - 1) // WIDTH]
-                for k in range(0, n_features, 3):
-                    a, b, c = sum_three(columns, job.units, job.features, k, first, last)
-                    simd.store(sums[min(k + 2, n_features - 1)], lane, c)
-                    simd.store(sums[min(k + 1, n_features - 1)], lane, b)
+                for k in range(0, n_summands, 3):
+                    a, b, c = sum_three(columns, job.units, job.summands, k, first, last)
+                    simd.store(sums[min(k + 2, n_summands - 1)], lane, c)
+                    simd.store(sums[min(k + 1, n_summands - 1)], lane, b)
                     simd.store(sums[k], lane, a)
-            column = start % job.raw.shape[1] + row
-            job.solver.fit(job.raw, segment, n_segments, column, stop - start - row, segment)
+            column = start % job.interim.shape[1] + row
+            job.solver.fit(job.interim, segment, n_segments, column, stop - start - row, segment)
 
 
 @kernel
-def fit_by_cell(coefficients: Floats, sums: Floats, solver: SegmentSolver, bounds: Ints) -> None:
-    """Solve each cell's column of `sums` in its segment's basis."""
+def fit_by_subunit(coefficients: Floats, sums: Floats, solver: SegmentSolver, bounds: Ints) -> None:
+    """Solve each subunit's column of `sums` in its segment's basis."""
     for segment in range(len(bounds) - 1):
         last = bounds[segment + 1]
-        for cell in range(bounds[segment], last, solver.sums.shape[1]):
+        for subunit in range(bounds[segment], last, solver.sums.shape[1]):
             for k in range(len(sums)):
                 for lane in range(solver.sums.shape[1]):
-                    solver.sums[k, lane] = sums[k, min(cell + lane, last - 1)]
-            solver.fit(coefficients, 0, 1, cell, last - cell, segment)
+                    solver.sums[k, lane] = sums[k, min(subunit + lane, last - 1)]
+            solver.fit(coefficients, 0, 1, subunit, last - subunit, segment)
 
 
 class SegmentTileJob(NamedTuple):
     tile: Array
     units: Int32s
     is_consecutive: bool  # Whether each of the units follows the one before.
-    own_tile: Array
-    is_empty: Floats  # A row of `raw`.
+    segment_tile: Array
+    is_empty: Floats  # A row of `interim`.
 
 
 @kernel
@@ -180,26 +180,26 @@ def write_segment_tile(job: SegmentTileJob, start: int, stop: int) -> None:
     """Copy out one segment's counts. An empty resample gets its first unit, so that nothing divides by 0."""
     n_units = len(job.units)
     for row in range(stop - start):
-        counts, own = job.tile[row], job.own_tile[row]
+        counts, copied = job.tile[row], job.segment_tile[row]
         if job.is_consecutive:
             counts = counts[job.units[0] :]
             for unit in range(n_units):
-                own[unit] = counts[unit]
+                copied[unit] = counts[unit]
         else:
             for unit in range(n_units):
-                own[unit] = counts[uint64(job.units[unit])]
-        clear(own[n_units:])
+                copied[unit] = counts[uint64(job.units[unit])]
+        clear(copied[n_units:])
         is_empty = True
-        for first in range(0, len(own), LANES):
-            if simd.bits(simd.load(own, first, LANES) > 0):
+        for first in range(0, len(copied), LANES):
+            if simd.bits(simd.load(copied, first, LANES) > 0):
                 is_empty = False
                 break
-        own[0] += is_empty
+        copied[0] += is_empty
         job.is_empty[start % len(job.is_empty) + row] = is_empty
 
 
 @kernel
-def sum_the_others_by_segment(others: Floats, features: Floats, population: Floats, bounds: Ints) -> None:
+def sum_the_others_by_segment(others: Floats, summands: Floats, population: Floats, bounds: Ints) -> None:
     for segment in range(len(bounds) - 1):
         first, last = bounds[segment], bounds[segment + 1]
-        sum_the_others(others[:, first:last], features[:, first:last], population[first:last])
+        sum_the_others(others[:, first:last], summands[:, first:last], population[first:last])

@@ -4,7 +4,7 @@ One stage draws a tile of counts, small enough to stay in the cache, and the oth
 compiled alone and called by address, so any design meets any set of statistics without compiling more.
 
 A stage's range is at most one tile. Item i has row `i - start` of the tile, and column i, modulo their
-number, of `raw`, the numbers that the statistic is finished from.
+number, of `interim`, the numbers that the statistic is finished from.
 """
 
 import functools
@@ -71,59 +71,59 @@ def draw_tile_at_once(job: BatchDrawJob, start: int, stop: int) -> None:
 
 class SumsJob(NamedTuple):
     tile: Array
-    features: Floats
-    raw: Floats
+    summands: Floats
+    interim: Floats
 
 
 @kernel
 def write_sums(job: SumsJob, start: int, stop: int) -> None:
-    sum_tile(job.raw, start % job.raw.shape[1], job.tile, stop - start, job.features)
+    sum_tile(job.interim, start % job.interim.shape[1], job.tile, stop - start, job.summands)
 
 
 class WideSumsJob(NamedTuple):
     tile: Array
-    features: Floats
+    summands: Floats
     panels: Floats  # Scratch.
-    lines: Ints  # Each feature's row of `raw`.
-    raw: Floats
+    lines: Ints  # Each summand's row of `interim`.
+    interim: Floats
 
 
 @kernel
 def write_wide_sums(job: WideSumsJob, start: int, stop: int) -> None:
-    column = start % job.raw.shape[1]
-    sum_wide_tile(job.raw, job.lines, column, job.tile, stop - start, job.features, job.panels)
+    column = start % job.interim.shape[1]
+    sum_wide_tile(job.interim, job.lines, column, job.tile, stop - start, job.summands, job.panels)
 
 
 class BlockSumsJob(NamedTuple):
     sampler: BlocksSampler
     scratch: Ints
     first_replicate: int
-    tables: Floats  # One a feature.
-    raw: Floats
+    tables: Floats  # One a summand.
+    interim: Floats
 
 
 @kernel
 def write_block_sums(job: BlockSumsJob, start: int, stop: int) -> None:
     """Sums in one step a block, with no counts. A table has the sum for each start of a fixed block."""
-    column = start % job.raw.shape[1] - start
+    column = start % job.interim.shape[1] - start
     for item in range(start, stop):
         starts = job.scratch[: job.sampler.draw_starts(job.scratch, job.first_replicate + item)]
         for k in range(len(job.tables)):
-            job.raw[k, column + item] = sum_chosen(job.tables[k], starts)
+            job.interim[k, column + item] = sum_chosen(job.tables[k], starts)
 
 
 @kernel
 def write_run_sums(job: BlockSumsJob, start: int, stop: int) -> None:
     """The same for blocks of any length. A table holds running totals."""
-    column = start % job.raw.shape[1] - start
+    column = start % job.interim.shape[1] - start
     for item in range(start, stop):
         runs = job.scratch[: job.sampler.draw_runs(job.scratch, job.first_replicate + item)]
         for k in range(len(job.tables)):
-            job.raw[k, column + item] = sum_runs(job.tables[k], runs)
+            job.interim[k, column + item] = sum_runs(job.tables[k], runs)
 
 
 class WindowJob(NamedTuple):
-    """Reads sums from `raw`, and writes the statistic to its last row.
+    """Reads sums from `interim`, and writes the statistic to its last row.
 
     The sums are: the total weight, unless it is fixed; the weight below each anchor; and, for a trimmed
     mean, the area between the two.
@@ -135,14 +135,14 @@ class WindowJob(NamedTuple):
     anchors: Ints
     fixed_total: float  # Or 0.
     is_jackknife: bool  # Item u is then the tile's first row without one copy of unit u.
-    raw: Floats
+    interim: Floats
 
 
 @kernel
 def write_windows(job: WindowJob, start: int, stop: int) -> None:
     rows, k = job.rows, 0 if job.fixed_total else 1
     for item in range(start, stop):
-        sums = job.raw[:, start % job.raw.shape[1] + item - start]
+        sums = job.interim[:, start % job.interim.shape[1] + item - start]
         counts, skipped = (job.tile[0], item) if job.is_jackknife else (job.tile[item - start], NO_UNIT)
         total = job.fixed_total if job.fixed_total else sums[0]
         if len(job.anchors) == 1:
@@ -159,26 +159,26 @@ class RankingJob(NamedTuple):
     ranking: Ranking
     false: Floats
     true: Floats  # Empty for the AUC.
-    raw: Floats
+    interim: Floats
 
 
 @kernel
 def write_ranking_scores(job: RankingJob, start: int, stop: int) -> None:
     for item in range(start, stop):
-        counts, column = job.tile[item - start], item % job.raw.shape[1]
+        counts, column = job.tile[item - start], item % job.interim.shape[1]
         if len(job.true):
-            job.raw[0, column] = job.ranking.average_precision(counts, job.false, job.true)
+            job.interim[0, column] = job.ranking.average_precision(counts, job.false, job.true)
         else:
-            job.raw[0, column] = job.ranking.auc(counts, job.false)
+            job.interim[0, column] = job.ranking.auc(counts, job.false)
 
 
 class VarianceJob(NamedTuple):
     tile: Array
-    features: Floats
+    summands: Floats
     runs: Runs
-    gradients: Floats  # By output, feature and item. Each output comes for every segment in turn.
+    gradients: Floats  # By output, summand and item. Each output comes for every segment in turn.
     influence: Floats  # Scratch.
-    raw: Floats
+    interim: Floats
 
 
 @kernel
@@ -192,11 +192,11 @@ def write_variances(job: VarianceJob, start: int, stop: int) -> None:
             first, last = runs.bounds[runs.first_runs[segment]], runs.bounds[runs.first_runs[segment + 1]]
             influence = job.influence[first:last]
             clear(influence)
-            for k in range(len(job.features)):
-                slope, feature = job.gradients[output, k, item], job.features[k][first:last]
-                for cell in range(len(influence)):
-                    influence[cell] += slope * feature[cell]
-            job.raw[output, item % job.raw.shape[1]] = runs.spread(segment, counts, job.influence)
+            for k in range(len(job.summands)):
+                slope, summand = job.gradients[output, k, item], job.summands[k][first:last]
+                for subunit in range(len(influence)):
+                    influence[subunit] += slope * summand[subunit]
+            job.interim[output, item % job.interim.shape[1]] = runs.spread(segment, counts, job.influence)
 
 
 class FunctionJob(NamedTuple):
@@ -206,7 +206,7 @@ class FunctionJob(NamedTuple):
     unit_of_row: Int32s  # Empty if the units are the rows, in order.
     sample_weight: Array  # Of the type of `row_counts`, or empty.
     row_counts: Array  # Scratch.
-    raw: Floats
+    interim: Floats
 
 
 @subroutine
@@ -224,7 +224,7 @@ def _weigh_rows(job: FunctionJob, counts: Array) -> None:
 def write_function_values(job: FunctionJob, start: int, stop: int) -> None:
     for item in range(start, stop):
         _weigh_rows(job, job.tile[item - start])
-        job.raw[0, item % job.raw.shape[1]] = job.function(job.row_counts, *job.columns)
+        job.interim[0, item % job.interim.shape[1]] = job.function(job.row_counts, *job.columns)
 
 
 @functools.partial(kernel, allocates=True)
@@ -232,7 +232,7 @@ def write_function_vectors(job: FunctionJob, start: int, stop: int) -> None:
     for item in range(start, stop):
         _weigh_rows(job, job.tile[item - start])
         values = job.function(job.row_counts, *job.columns)
-        if len(values) != len(job.raw):
+        if len(values) != len(job.interim):
             raise ValueError("statistic must return the same number of values for every resample")
         for output in range(len(values)):
-            job.raw[output, item % job.raw.shape[1]] = values[output]
+            job.interim[output, item % job.interim.shape[1]] = values[output]

@@ -1,20 +1,20 @@
-"""A feature's sum over a block bootstrap, in one step a block."""
+"""A summand's sum over a block bootstrap, in one step a block."""
 
 from ..compiler import kernel, subroutine
 from ..compiler.dtypes import Floats, Ints, uint64
 
 
 @kernel
-def accumulate(cumulative: Floats, feature: Floats) -> None:
+def accumulate(cumulative: Floats, summand: Floats) -> None:
     """Write the sum of the first k values at 2k, and beside it what rounding took from that sum.
 
     Without the second part, one outlier would erase the blocks that come after it.
     """
     total = lost = cumulative[0] = cumulative[1] = 0.0
-    for unit in range(len(feature)):
-        before, total = total, total + feature[unit]
+    for unit in range(len(summand)):
+        before, total = total, total + summand[unit]
         added = total - before
-        lost += (before - (total - added)) + (feature[unit] - added)  # Knuth's two-sum.
+        lost += (before - (total - added)) + (summand[unit] - added)  # Knuth's two-sum.
         cumulative[2 * unit + 2], cumulative[2 * unit + 3] = total, lost
 
 

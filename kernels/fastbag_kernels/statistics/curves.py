@@ -39,7 +39,7 @@ class CurveJob(NamedTuple):
     true: Tally
     false: Tally
     grid: Floats  # Unused for calibration, whose thresholds are the edges of its bins.
-    raw: Floats
+    interim: Floats
 
 
 @subroutine
@@ -54,7 +54,7 @@ def _hits_at(true: Tally, false: Tally, alarms: float) -> float:
 def write_curves(job: CurveJob, start: int, stop: int) -> None:
     true, false, grid = job.true, job.false, job.grid
     for item in range(start, stop):
-        counts, values = job.tile[item - start], job.raw[:, item % job.raw.shape[1]]
+        counts, values = job.tile[item - start], job.interim[:, item % job.interim.shape[1]]
         n_true = true.rows.accumulate(true.cumulative, counts)
         n_false = false.rows.accumulate(false.cumulative, counts)
         for point in range(len(grid)):

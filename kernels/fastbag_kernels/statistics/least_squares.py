@@ -5,8 +5,8 @@ import math
 from ..compiler import kernel, simd, subroutine
 from ..compiler.dtypes import Array, Floats, Int32s, uint64
 
-LANES, UNROLLED = 8, 4
-ROWS_IN_REGISTERS = 4 * LANES
+VECTOR_SIZE, UNROLLED = 8, 4
+ROWS_IN_REGISTERS = 4 * VECTOR_SIZE
 
 COLLINEAR = 1e-11  # The share of a column's size that may be left once the others are taken out of it.
 # The mean square of a column, in its own units, that orthogonalising may leave in place of 0.
@@ -33,8 +33,8 @@ def change_basis(columns: Floats, n_rows: int, scales: Floats, shares: Floats) -
 def add_products(tables: Floats, columns: Floats, weights: Floats, groups: Int32s, rows: Floats) -> None:
     """Add the weighted products of each row's pairs of columns to its group's table, if it has one.
 
-    For each `LANES` columns in turn, a table has their products with column 0, 1 and so on to the last of them.
-    The number of columns is rounded up to a multiple of `UNROLLED` there, and of `LANES` in the scratch `rows`.
+    For each `VECTOR_SIZE` columns in turn, a table has their products with column 0, 1 and so on to the last of them.
+    The number of columns is rounded up to a multiple of `UNROLLED` there, and of `VECTOR_SIZE` in the scratch `rows`.
     """
     width = rows.shape[1]
     for first in range(0, len(groups), len(rows)):
@@ -44,13 +44,13 @@ def add_products(tables: Floats, columns: Floats, weights: Floats, groups: Int32
                 rows[row, j] = columns[j, uint64(first + row)]
         for row in range(n_rows):
             place, weight = groups[uint64(first + row)] * tables.shape[1], weights[uint64(first + row)]
-            for j in range(0, width if 0 <= place < tables.size else 0, LANES):
-                weighted = simd.load(rows, row * width + j, LANES) * weight
-                for i in range(0, min(j + LANES, len(columns)), UNROLLED):
+            for j in range(0, width if 0 <= place < tables.size else 0, VECTOR_SIZE):
+                weighted = simd.load(rows, row * width + j, VECTOR_SIZE) * weight
+                for i in range(0, min(j + VECTOR_SIZE, len(columns)), UNROLLED):
                     for k in range(UNROLLED):
                         products = weighted * rows[row, uint64(i + k)]
-                        simd.store(tables, place, simd.load(tables, place, LANES) + products)
-                        place += LANES
+                        simd.store(tables, place, simd.load(tables, place, VECTOR_SIZE) + products)
+                        place += VECTOR_SIZE
 
 
 @subroutine

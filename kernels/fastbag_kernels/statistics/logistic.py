@@ -13,9 +13,8 @@ import numpy as np
 from ..compiler import simd, subroutine
 from ..compiler.dtypes import Floats
 from ..sampling.sampler import clear
+from .least_squares import ROWS_IN_REGISTERS, VECTOR_SIZE
 
-LANES = 8
-ROWS_IN_REGISTERS = 4 * LANES
 BLOCK = 256  # Rows whose columns stay in the first cache.
 MOST_PASSES = 300
 
@@ -103,25 +102,28 @@ class LogisticSolver(NamedTuple):
     def _column(self, j: int, row: int) -> simd.Vector:
         """The last column stands for any after it."""
         columns = self.rows.columns
-        return simd.load(columns, min(j, len(columns) - 1) * columns.shape[1] + row, LANES)
+        return simd.load(columns, min(j, len(columns) - 1) * columns.shape[1] + row, VECTOR_SIZE)
 
     @subroutine
     def add_to_gradient(self, j: int, first: int, n_rows: int) -> None:
         """Add a block's part of four entries, from entry j."""
-        a = b = c = d = simd.splat(0.0, LANES)
-        for k in range(n_rows // LANES):
-            row = first + k * LANES
-            own = simd.load(self.residuals, row, LANES)
-            a, b = a + own * self._column(j, row), b + own * self._column(j + 1, row)
-            c, d = c + own * self._column(j + 2, row), d + own * self._column(j + 3, row)
+        a = b = c = d = simd.splat(0.0, VECTOR_SIZE)
+        for k in range(n_rows // VECTOR_SIZE):
+            row = first + k * VECTOR_SIZE
+            residuals = simd.load(self.residuals, row, VECTOR_SIZE)
+            a, b = a + residuals * self._column(j, row), b + residuals * self._column(j + 1, row)
+            c, d = c + residuals * self._column(j + 2, row), d + residuals * self._column(j + 3, row)
         _add_totals(self.gradient, j, a, b, c, d)
 
     @subroutine
     def add_to_hessian(self, i: int, j: int, first: int, n_rows: int) -> None:
         """The same for lines i and i - 1, which share the loads of four columns."""
-        a = b = c = d = e = f = g = h = simd.splat(0.0, LANES)
-        for k in range(n_rows // LANES):
-            row, curvatures = first + k * LANES, simd.load(self.curvatures, k * LANES, LANES)
+        a = b = c = d = e = f = g = h = simd.splat(0.0, VECTOR_SIZE)
+        for k in range(n_rows // VECTOR_SIZE):
+            row, curvatures = (
+                first + k * VECTOR_SIZE,
+                simd.load(self.curvatures, k * VECTOR_SIZE, VECTOR_SIZE),
+            )
             one, other = curvatures * self._column(i, row), curvatures * self._column(max(i - 1, 0), row)
             w, x, y, z = (
                 self._column(j, row),
@@ -203,9 +205,12 @@ class LogisticSolver(NamedTuple):
 
     @subroutine
     def weigh_rarer_class(self) -> float:
-        positive = negative = simd.splat(0.0, LANES)
-        for row in range(0, len(self.weights), LANES):
-            weights, signs = simd.load(self.weights, row, LANES), simd.load(self.rows.signs, row, LANES)
+        positive = negative = simd.splat(0.0, VECTOR_SIZE)
+        for row in range(0, len(self.weights), VECTOR_SIZE):
+            weights, signs = (
+                simd.load(self.weights, row, VECTOR_SIZE),
+                simd.load(self.rows.signs, row, VECTOR_SIZE),
+            )
             positive += simd.where(signs > 0.0, weights, 0.0)
             negative += simd.where(signs < 0.0, weights, 0.0)
         return min(simd.total(positive), simd.total(negative))

@@ -26,7 +26,7 @@ class SpearmanJob(NamedTuple):
     drawn: Floats  # Scratch, for each row.
     x_ranks: Floats  # Scratch, for each level.
     y_ranks: Floats
-    raw: Floats
+    interim: Floats
 
 
 @subroutine
@@ -57,7 +57,7 @@ def write_spearman(job: SpearmanJob, start: int, stop: int) -> None:
         spread = math.sqrt(_centre_ranks(x_ranks, total)) * math.sqrt(_centre_ranks(y_ranks, total))
         for row in range(len(units)):
             products += drawn[row] * x_ranks[uint64(x_levels[row])] * y_ranks[uint64(y_levels[row])]
-        job.raw[0, item % job.raw.shape[1]] = products / spread
+        job.interim[0, item % job.interim.shape[1]] = products / spread
 
 
 @subroutine

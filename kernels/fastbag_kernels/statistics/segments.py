@@ -64,19 +64,19 @@ def store_lanes(line: Floats, column: int, values: simd.Vector, n_lanes: int) ->
 
 @subroutine
 def sum_three(
-    columns: Array, units: Int32s, features: Floats, k: int, first: int, last: int
+    columns: Array, units: Int32s, summands: Floats, k: int, first: int, last: int
 ) -> tuple[simd.Vector, simd.Vector, simd.Vector]:
-    """Three features' sums over a range of cells, from feature k. The compiler drops those that are not used."""
+    """Three summands' sums over a range of subunits, from summand k. The compiler drops those that are not used."""
     one, two, three = (
-        features[k],
-        features[min(k + 1, len(features) - 1)],
-        features[min(k + 2, len(features) - 1)],
+        summands[k],
+        summands[min(k + 1, len(summands) - 1)],
+        summands[min(k + 2, len(summands) - 1)],
     )
     a = b = c = simd.splat(0.0, WIDTH)
     for position in range(first, last):
-        cell = uint64(position)
-        counts = counts_of(columns, units[cell])
-        a, b, c = a + counts * one[cell], b + counts * two[cell], c + counts * three[cell]
+        subunit = uint64(position)
+        counts = counts_of(columns, units[subunit])
+        a, b, c = a + counts * one[subunit], b + counts * two[subunit], c + counts * three[subunit]
     return a, b, c
 
 

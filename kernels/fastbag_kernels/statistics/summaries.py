@@ -9,7 +9,7 @@ from ..compiler.dtypes import Array, Floats, Ints, uint64
 
 TIE_IN_ULPS = 4 * 2.0**-52
 TIE_IN_RANGES = 1e-12
-LANES = 4  # Outputs that are summarised at once, since each sum must wait for its last addition.
+OUTPUTS_AT_ONCE = 4  # Outputs that are summarised at once, since each sum must wait for its last addition.
 
 # What the intervals of one output need to know.
 SUMMARY = np.dtype(
@@ -59,8 +59,8 @@ def _rows_from(first: int, n_rows: int) -> tuple[int, int, int, int]:
 
 @subroutine
 def _lanes_at(values: Floats, first: int, column: int) -> simd.Vector:
-    (a, b, c, d), own = _rows_from(first, len(values)), uint64(column)
-    return simd.lanes((values[a, own], values[b, own], values[c, own], values[d, own]))
+    (a, b, c, d), place = _rows_from(first, len(values)), uint64(column)
+    return simd.lanes((values[a, place], values[b, place], values[c, place], values[d, place]))
 
 
 @subroutine
@@ -73,7 +73,7 @@ def _sum_and_range(
     values: Floats, first: int, centre: simd.Vector, are_finite: bool
 ) -> tuple[simd.Vector, ...]:
     """The finite values' number, sum about `centre`, lowest and highest; then the count of each infinity."""
-    zero, one = simd.splat(0.0, LANES), simd.splat(1.0, LANES)
+    zero, one = simd.splat(0.0, OUTPUTS_AT_ONCE), simd.splat(1.0, OUTPUTS_AT_ONCE)
     n, n_lowest, n_highest, shift, low, high = zero, zero, zero, zero, zero + math.inf, zero - math.inf
     for column in range(values.shape[1]):
         value = lowest = highest = _lanes_at(values, first, column)
@@ -92,12 +92,12 @@ def _sum_and_range(
 @kernel
 def summarise(outputs: Array, values: Floats) -> None:
     """Fill in the `SUMMARY` of each row of `values`. Its moments are those of the finite ones."""
-    zero, one = simd.splat(0.0, LANES), simd.splat(1.0, LANES)
-    for first in range(0, len(values), LANES):
+    zero, one = simd.splat(0.0, OUTPUTS_AT_ONCE), simd.splat(1.0, OUTPUTS_AT_ONCE)
+    for first in range(0, len(values), OUTPUTS_AT_ONCE):
         a, b, c, d = _rows_from(first, len(values))
         centre = simd.lanes((outputs[a].centre, outputs[b].centre, outputs[c].centre, outputs[d].centre))
         n, shift, low, high, n_lowest, n_highest = _sum_and_range(values, first, centre, True)
-        are_finite = simd.bits(abs(shift) < math.inf) == 2**LANES - 1
+        are_finite = simd.bits(abs(shift) < math.inf) == 2**OUTPUTS_AT_ONCE - 1
         if not are_finite:
             n, shift, low, high, n_lowest, n_highest = _sum_and_range(values, first, centre, False)
         shift /= n
@@ -121,7 +121,7 @@ def summarise(outputs: Array, values: Floats) -> None:
             | ((abs(high - centre) <= tie) & (n_highest < one))
         )
         is_constant = simd.bits((n >= n_defined) & (n > zero) & (high - low <= TIE_IN_ULPS * abs(centre)))
-        for k in range(min(LANES, len(values) - first)):
+        for k in range(min(OUTPUTS_AT_ONCE, len(values) - first)):
             output, mean = outputs[first + k], shift[k]
             deviation = math.sqrt(second[k] / max(n[k] - 1, 1.0)) / unit[k] if n_defined[k] else math.nan
             if n[k] < n_defined[k]:

@@ -1,4 +1,4 @@
-"""Count-weighted sums of features, from which most statistics follow. A feature has one value a unit."""
+"""Count-weighted sums, from which most statistics follow. A summand holds what one copy of each unit adds to one."""
 
 from typing import NamedTuple
 
@@ -7,8 +7,8 @@ import numpy as np
 from ..compiler import kernel, simd, subroutine
 from ..compiler.dtypes import Array, Floats, Int32s, Ints, uint64
 
-LANES = 4  # A tile's sides, and a feature's length, are padded to a multiple of this.
-CHUNK = 1024  # Units whose features stay in the first cache while a tile's replicates pass over them.
+LANES = 4  # A tile's sides, and a summand's length, are padded to a multiple of this.
+CHUNK = 1024  # Units whose summands stay in the first cache while a tile's replicates pass over them.
 
 
 @subroutine
@@ -31,7 +31,7 @@ def _totals(a: simd.Vector, b: simd.Vector, c: simd.Vector, d: simd.Vector) -> s
 def _sum_four(
     tile: Array, row: int, one: Floats, other: Floats, first: int, last: int
 ) -> tuple[simd.Vector, simd.Vector]:
-    """Two features' sums over a range, for each of four replicates. They share the counts' conversion."""
+    """Two summands' sums over a range, for each of four replicates. They share the counts' conversion."""
     stride = tile.shape[1]
     a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = simd.splat(0.0, LANES)
     for step in range((last - first) // LANES):
@@ -50,25 +50,25 @@ def _add_four(sums: Floats, column: int, four: simd.Vector, is_first: bool) -> N
 
 
 @subroutine
-def sum_tile(sums: Floats, column: int, tile: Array, n_replicates: int, features: Floats) -> None:
-    """Set `sums[k, column + b]` to the sum of `tile[b] * features[k]`, for b up to a multiple of four."""
+def sum_tile(sums: Floats, column: int, tile: Array, n_replicates: int, summands: Floats) -> None:
+    """Set `sums[k, column + b]` to the sum of `tile[b] * summands[k]`, for b up to a multiple of four."""
     for first in range(0, tile.shape[1], CHUNK):
         last = min(first + CHUNK, tile.shape[1])
-        for k in range(0, len(features), 2):
+        for k in range(0, len(summands), 2):
             for row in range(0, n_replicates, LANES):
-                if k + 1 < len(features):
-                    one, other = _sum_four(tile, row, features[k], features[k + 1], first, last)
+                if k + 1 < len(summands):
+                    one, other = _sum_four(tile, row, summands[k], summands[k + 1], first, last)
                     _add_four(sums[k + 1], column + row, other, first == 0)
                 else:  # The compiler drops the unused half.
-                    one, _ = _sum_four(tile, row, features[k], features[k], first, last)
+                    one, _ = _sum_four(tile, row, summands[k], summands[k], first, last)
                 _add_four(sums[k], column + row, one, first == 0)
 
 
 class Runs(NamedTuple):
-    """Runs of cells that share a segment and a stratum. Without segments, the cells are the units."""
+    """Runs of subunits that share a segment and a stratum. Without segments, the subunits are the units."""
 
-    unit_of_cell: Int32s
-    bounds: Ints  # Of the runs' cells.
+    unit_of_subunit: Int32s
+    bounds: Ints  # Of the runs' subunits.
     strata: Ints  # Of each run.
     first_runs: Ints  # Segment s has those from `first_runs[s]` to `first_runs[s + 1]`.
     stratum_bounds: Ints  # Of the strata's units.
@@ -93,27 +93,28 @@ class Runs(NamedTuple):
         variance = 0.0
         for run in range(self.first_runs[segment], self.first_runs[segment + 1]):
             n_inside = total = 0.0
-            for cell in range(self.bounds[run], self.bounds[run + 1]):
-                count = counts[uint64(self.unit_of_cell[uint64(cell)])]
-                n_inside, total = n_inside + count, total + count * influence[uint64(cell)]
+            for subunit in range(self.bounds[run], self.bounds[run + 1]):
+                count = counts[uint64(self.unit_of_subunit[uint64(subunit)])]
+                n_inside, total = n_inside + count, total + count * influence[uint64(subunit)]
             size = max(self.sizes[self.strata[run]], n_inside)
             mean = total / size if size > 0 else 0.0
-            for cell in range(self.bounds[run], self.bounds[run + 1]):
+            for subunit in range(self.bounds[run], self.bounds[run + 1]):
                 variance += (
-                    counts[uint64(self.unit_of_cell[uint64(cell)])] * (influence[uint64(cell)] - mean) ** 2
+                    counts[uint64(self.unit_of_subunit[uint64(subunit)])]
+                    * (influence[uint64(subunit)] - mean) ** 2
                 )
             variance += (size - n_inside) * mean * mean
         return variance
 
 
 @kernel
-def sum_the_others(others: Floats, features: Floats, population: Floats) -> None:
-    """Each feature's sum without one copy of each unit. Subtracting a large one from the total would lose the rest."""
-    for k in range(len(features)):
+def sum_the_others(others: Floats, summands: Floats, population: Floats) -> None:
+    """Each summand's sum without one copy of each unit. Subtracting a large one from the total would lose the rest."""
+    for k in range(len(summands)):
         before = after = 0.0
         for unit in range(len(population)):
-            others[k, unit] = before + (population[unit] - 1) * features[k, unit]
-            before += population[unit] * features[k, unit]
+            others[k, unit] = before + (population[unit] - 1) * summands[k, unit]
+            before += population[unit] * summands[k, unit]
         for unit in range(len(population) - 1, -1, -1):
             others[k, unit] += after
-            after += population[unit] * features[k, unit]
+            after += population[unit] * summands[k, unit]

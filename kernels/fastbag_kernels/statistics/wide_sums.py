@@ -1,6 +1,6 @@
-"""The sums of `sums.py` for many features, as a blocked matrix product.
+"""The sums of `sums.py` for many summands, as a blocked matrix product.
 
-Each sum is added up in the same order as there, so the bits depend neither on the number of features nor on
+Each sum is added up in the same order as there, so the bits depend neither on the number of summands nor on
 the processor. Only the number of sums that are kept in registers does.
 """
 
@@ -13,7 +13,7 @@ from ..compiler.dtypes import Array, Floats, Ints, uint64
 from ..compiler.target import cpu_features
 from .sums import CHUNK, LANES
 
-# A panel is the counts of this many replicates. Six features' sums for them take up most of the registers.
+# A panel is the counts of this many replicates. Six summands' sums for them take up most of the registers.
 PANEL = 8 if "avx512f" in cpu_features() else 2
 _WIDTH = PANEL * LANES
 _FOR_EACH_REPLICATE = tuple(range(LANES)) * PANEL
@@ -36,8 +36,8 @@ def _pack(panels: Floats, tile: Array, n_replicates: int, first: int, n_steps: i
 
 
 @subroutine
-def _values_at(features: Floats, k: int, unit: int) -> simd.Vector:
-    values = simd.load(features, min(k, len(features) - 1) * features.shape[1] + unit, LANES)
+def _values_at(summands: Floats, k: int, unit: int) -> simd.Vector:
+    values = simd.load(summands, min(k, len(summands) - 1) * summands.shape[1] + unit, LANES)
     return simd.shuffle(values, values, _FOR_EACH_REPLICATE)
 
 
@@ -68,24 +68,24 @@ class _Totals(NamedTuple):
 
 @subroutine
 def sum_wide_tile(
-    sums: Floats, lines: Ints, column: int, tile: Array, n_replicates: int, features: Floats, panels: Floats
+    sums: Floats, lines: Ints, column: int, tile: Array, n_replicates: int, summands: Floats, panels: Floats
 ) -> None:
-    """Set `sums[lines[k], column + b]` to the sum of `tile[b] * features[k]`. `panels` is scratch."""
+    """Set `sums[lines[k], column + b]` to the sum of `tile[b] * summands[k]`. `panels` is scratch."""
     for first in range(0, tile.shape[1], CHUNK):
         n_steps = min(CHUNK, tile.shape[1] - first) // LANES
         _pack(panels, tile, n_replicates, first, n_steps)
-        for k in range(0, len(features), 6):
+        for k in range(0, len(summands), 6):
             for row in range(0, n_replicates, PANEL):
                 s0 = s1 = s2 = s3 = s4 = s5 = simd.splat(0.0, _WIDTH)
                 for step in range(n_steps):
                     unit = first + step * LANES
                     counts = simd.load(panels, row * n_steps * LANES + step * _WIDTH, _WIDTH)
-                    s0 += counts * _values_at(features, k, unit)
-                    s1 += counts * _values_at(features, k + 1, unit)
-                    s2 += counts * _values_at(features, k + 2, unit)
-                    s3 += counts * _values_at(features, k + 3, unit)
-                    s4 += counts * _values_at(features, k + 4, unit)
-                    s5 += counts * _values_at(features, k + 5, unit)
+                    s0 += counts * _values_at(summands, k, unit)
+                    s1 += counts * _values_at(summands, k + 1, unit)
+                    s2 += counts * _values_at(summands, k + 2, unit)
+                    s3 += counts * _values_at(summands, k + 3, unit)
+                    s4 += counts * _values_at(summands, k + 4, unit)
+                    s5 += counts * _values_at(summands, k + 5, unit)
                 totals = _Totals(sums, lines, column + row, n_replicates - row, first == 0)
                 totals.add(k, s0)
                 totals.add(k + 1, s1)

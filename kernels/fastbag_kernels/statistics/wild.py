@@ -13,7 +13,7 @@ from ..compiler.dtypes import Array, Floats, Ints, Words, uint64
 from ..sampling.sampler import clear
 from ..sampling.streams import COUNTS, Stream, next_word, open_stream
 
-LANES = 16
+REPLICATES_AT_ONCE = 16
 UNITS_AT_ONCE = 4  # The number of units is padded to a multiple of this, with zeros.
 
 # The rows of a pivot. If the null lies `shift` below the estimate, a replicate's deviation from it is
@@ -33,17 +33,25 @@ class Weights(NamedTuple):
     @subroutine
     def open(self, first_replicate: int) -> Stream:
         states = self.states
-        for lane in range(LANES):
+        for lane in range(REPLICATES_AT_ONCE):
             stream = open_stream(self.seed, first_replicate + lane, COUNTS)
             for word in range(4):
-                states[word * LANES + lane] = stream[word]
-        a, b = simd.load(states, 0, LANES), simd.load(states, LANES, LANES)
-        return a, b, simd.load(states, 2 * LANES, LANES), simd.load(states, 3 * LANES, LANES)
+                states[word * REPLICATES_AT_ONCE + lane] = stream[word]
+        a, b = (
+            simd.load(states, 0, REPLICATES_AT_ONCE),
+            simd.load(states, REPLICATES_AT_ONCE, REPLICATES_AT_ONCE),
+        )
+        return (
+            a,
+            b,
+            simd.load(states, 2 * REPLICATES_AT_ONCE, REPLICATES_AT_ONCE),
+            simd.load(states, 3 * REPLICATES_AT_ONCE, REPLICATES_AT_ONCE),
+        )
 
     @subroutine
     def draw(self, stream: Stream) -> tuple[simd.Vector, Stream]:
         word, stream = next_word(stream)
-        weight = simd.splat(self.values[0], LANES)
+        weight = simd.splat(self.values[0], REPLICATES_AT_ONCE)
         for k in range(1, len(self.values)):
             weight = simd.where(word >= self.cuts[k], self.values[k], weight)
         return weight, stream
@@ -58,15 +66,15 @@ class StoredWeights(NamedTuple):
 
     @subroutine
     def open(self, first_replicate: int) -> int:
-        return (first_replicate - self.first_replicate) // LANES * self.choices.shape[1]
+        return (first_replicate - self.first_replicate) // REPLICATES_AT_ONCE * self.choices.shape[1]
 
     @subroutine
     def draw(self, position: int) -> tuple[simd.Vector, int]:
-        choice = simd.convert(simd.load(self.choices, position, LANES), np.float64)
-        weight = simd.splat(self.values[0], LANES)
+        choice = simd.convert(simd.load(self.choices, position, REPLICATES_AT_ONCE), np.float64)
+        weight = simd.splat(self.values[0], REPLICATES_AT_ONCE)
         for k in range(1, len(self.values)):
             weight = simd.where(choice >= float(k), self.values[k], weight)
-        return weight, position + LANES
+        return weight, position + REPLICATES_AT_ONCE
 
 
 class ChoicesJob(NamedTuple):
@@ -79,39 +87,43 @@ class ChoicesJob(NamedTuple):
 @kernel
 def write_choices(job: ChoicesJob, start: int, stop: int) -> None:
     for item in range(start, stop):
-        stream, n_drawn = job.weights.open(job.first_replicate + item * LANES), 0
+        stream, n_drawn = job.weights.open(job.first_replicate + item * REPLICATES_AT_ONCE), 0
         for k in range(len(job.units)):
             for _ in range(job.units[k] - n_drawn):
                 stream = next_word(stream)[1]
             choice, stream = job.weights.draw(stream)
             n_drawn = job.units[k] + 1
-            for lane in range(LANES):
-                job.choices[item, k * LANES + lane] = choice[lane]
+            for lane in range(REPLICATES_AT_ONCE):
+                job.choices[item, k * REPLICATES_AT_ONCE + lane] = choice[lane]
 
 
 @subroutine
-def _sum_columns(sums: Floats, features: Floats, weights: Any, stream: Stream | int) -> None:
-    """Set the kth vector of `sums` to the weighted sum of column k of `features`."""
+def _sum_columns(sums: Floats, summands: Floats, weights: Any, stream: Stream | int) -> None:
+    """Set the kth vector of `sums` to the weighted sum of column k of `summands`."""
     clear(sums)
-    for unit in range(0, len(features), UNITS_AT_ONCE):
+    for unit in range(0, len(summands), UNITS_AT_ONCE):
         v0, stream = weights.draw(stream)
         v1, stream = weights.draw(stream)
         v2, stream = weights.draw(stream)
         v3, stream = weights.draw(stream)
-        f0, f1, f2, f3 = features[unit], features[unit + 1], features[unit + 2], features[unit + 3]
+        f0, f1, f2, f3 = summands[unit], summands[unit + 1], summands[unit + 2], summands[unit + 3]
         for k in range(len(f0)):
             added = (v0 * f0[k] + v1 * f1[k]) + (v2 * f2[k] + v3 * f3[k])
-            simd.store(sums, k * LANES, simd.load(sums, k * LANES, LANES) + added)
+            simd.store(
+                sums,
+                k * REPLICATES_AT_ONCE,
+                simd.load(sums, k * REPLICATES_AT_ONCE, REPLICATES_AT_ONCE) + added,
+            )
 
 
 class WildJob(NamedTuple):
-    """Item i is the `LANES` replicates from `first_replicate + i * LANES`."""
+    """Item i is the `REPLICATES_AT_ONCE` replicates from `first_replicate + i * REPLICATES_AT_ONCE`."""
 
     weights: Any  # `Weights` or `StoredWeights`.
     first_replicate: int
-    features: Floats  # A row for each unit.
+    summands: Floats  # A row for each unit.
     leverages: Floats  # A row for each unit. Only pivots need them.
-    sums: Floats  # Scratch, with a vector for each column of `features`.
+    sums: Floats  # Scratch, with a vector for each column of `summands`.
     out: Floats
 
 
@@ -119,42 +131,55 @@ class WildJob(NamedTuple):
 def write_wild_sums(job: WildJob, start: int, stop: int) -> None:
     """Each column's weighted sum, in a row of `out`."""
     for item in range(start, stop):
-        _sum_columns(job.sums, job.features, job.weights, job.weights.open(job.first_replicate + item * LANES))
+        _sum_columns(
+            job.sums,
+            job.summands,
+            job.weights,
+            job.weights.open(job.first_replicate + item * REPLICATES_AT_ONCE),
+        )
         for k in range(len(job.out)):
-            simd.store(job.out[k], item * LANES, simd.load(job.sums, k * LANES, LANES))
+            simd.store(
+                job.out[k],
+                item * REPLICATES_AT_ONCE,
+                simd.load(job.sums, k * REPLICATES_AT_ONCE, REPLICATES_AT_ONCE),
+            )
 
 
 @kernel
 def write_pivots(job: WildJob, start: int, stop: int) -> None:
     """One coefficient's pivots.
 
-    Features come in pairs: a unit's score at the estimate, and its change for each unit of shift. The first pair
+    Summands come in pairs: a unit's score at the estimate, and its change for each unit of shift. The first pair
     is that of the coefficient, and the others are those of the whole fit. `leverages` says how much of a change in
     the fit comes out of the unit's score for the coefficient.
     """
-    features, leverages, sums = job.features, job.leverages, job.sums
+    summands, leverages, sums = job.summands, job.leverages, job.sums
     for item in range(start, stop):
-        stream = job.weights.open(job.first_replicate + item * LANES)
-        _sum_columns(sums, features, job.weights, stream)
-        squares = cross = shift_squares = simd.splat(0.0, LANES)
-        for unit in range(0, len(features), 2):
+        stream = job.weights.open(job.first_replicate + item * REPLICATES_AT_ONCE)
+        _sum_columns(sums, summands, job.weights, stream)
+        squares = cross = shift_squares = simd.splat(0.0, REPLICATES_AT_ONCE)
+        for unit in range(0, len(summands), 2):
             v, stream = job.weights.draw(stream)
             w, stream = job.weights.draw(stream)
-            a, b = v * features[unit, 0], v * features[unit, 1]
-            c, d = w * features[unit + 1, 0], w * features[unit + 1, 1]
+            a, b = v * summands[unit, 0], v * summands[unit, 1]
+            c, d = w * summands[unit + 1, 0], w * summands[unit + 1, 1]
             one, other = leverages[unit], leverages[unit + 1]
             for k in range(len(one)):
-                fit = simd.load(sums, (2 * k + 2) * LANES, LANES)
-                change = simd.load(sums, (2 * k + 3) * LANES, LANES)
+                fit = simd.load(sums, (2 * k + 2) * REPLICATES_AT_ONCE, REPLICATES_AT_ONCE)
+                change = simd.load(sums, (2 * k + 3) * REPLICATES_AT_ONCE, REPLICATES_AT_ONCE)
                 a, b, c, d = a - fit * one[k], b - change * one[k], c - fit * other[k], d - change * other[k]
             squares += a * a + c * c
             cross += a * b + c * d
             shift_squares += b * b + d * d
-        simd.store(job.out[CONSTANT], item * LANES, simd.load(sums, 0, LANES))
-        simd.store(job.out[LINEAR], item * LANES, simd.load(sums, LANES, LANES))
-        simd.store(job.out[SQUARES], item * LANES, squares)
-        simd.store(job.out[CROSS], item * LANES, cross)
-        simd.store(job.out[SHIFT_SQUARES], item * LANES, shift_squares)
+        simd.store(job.out[CONSTANT], item * REPLICATES_AT_ONCE, simd.load(sums, 0, REPLICATES_AT_ONCE))
+        simd.store(
+            job.out[LINEAR],
+            item * REPLICATES_AT_ONCE,
+            simd.load(sums, REPLICATES_AT_ONCE, REPLICATES_AT_ONCE),
+        )
+        simd.store(job.out[SQUARES], item * REPLICATES_AT_ONCE, squares)
+        simd.store(job.out[CROSS], item * REPLICATES_AT_ONCE, cross)
+        simd.store(job.out[SHIFT_SQUARES], item * REPLICATES_AT_ONCE, shift_squares)
 
 
 @kernel

@@ -1,7 +1,7 @@
 """What a worker does with one chunk of rows.
 
 The same few reference rows are put before every chunk, and are never drawn. They hold each column's extremes,
-so all chunks agree on origins, units and classes, and their features' sums can be added.
+so all chunks agree on origins, units and classes, and their summands' sums can be added.
 """
 
 import functools
@@ -132,15 +132,15 @@ class ChunkedStatistic(NamedTuple):
         arm = [(sample, column) for column in columns]
         return make_plan(PlanInputs(self.statistics, True, [sample], [arm], sample.design.scheme))
 
-    def _features(self, plan: Plan) -> list[Floats]:
+    def _summands(self, plan: Plan) -> list[Floats]:
         chunk_rows = slice(len(self.reference[-1]), plan.samples[0].units.n_units)
-        return [term.features[:, chunk_rows] for term in sums_of(plan)]
+        return [term.summands[:, chunk_rows] for term in sums_of(plan)]
 
     def totals(self, rows: Rows, chunk: int) -> Floats:
-        return np.concatenate([features.sum(axis=1) for features in self._features(self.plan(rows))])
+        return np.concatenate([summands.sum(axis=1) for summands in self._summands(self.plan(rows))])
 
     def resampled_sums(self, rows: Rows, chunk: int, start: int, stop: int) -> Floats:
-        """A row for each feature, and a last one for the number of draws."""
+        """A row for each summand, and a last one for the number of draws."""
         plan, draws = self.plan(rows), share_of_draws(chunk, self.sizes, self.seed, start, stop)
         sums = np.zeros((sum(term.width for term in plan.terms) + 1, stop - start))
         sums[-1] = draws
@@ -148,8 +148,8 @@ class ChunkedStatistic(NamedTuple):
             key = np.random.SeedSequence(self.seed, spawn_key=(chunk, start)).generate_state(1, np.uint64)
             sample, sampler = plan.samples[0], ChunkSampler(int(key[0]) >> 1, len(self.reference[-1]), draws)
             designs = {sample: _ChunkDesign(sample.units.n_rows, sampler)}
-            for place, raws in run_terms(plan.terms, designs, 0, stop - start, 1, False):
-                sums[:-1, place] = np.concatenate(raws)
+            for place, interims in run_terms(plan.terms, designs, 0, stop - start, 1, False):
+                sums[:-1, place] = np.concatenate(interims)
         return sums
 
     def influences(self, rows: Rows, chunk: int, totals: Floats, scale: Floats) -> Floats:
@@ -157,7 +157,7 @@ class ChunkedStatistic(NamedTuple):
         plan, n_rows = self.plan(rows), int(self.sizes.sum())
         # Close to the mean of the jackknife values, so that little cancels when the powers are centred.
         origin = outputs_from(plan, (totals - totals / n_rows)[:, None], n_rows - 1)
-        others = totals[:, None] - np.concatenate(self._features(plan))
+        others = totals[:, None] - np.concatenate(self._summands(plan))
         with np.errstate(all="ignore"):
             z = (origin - outputs_from(plan, others, n_rows - 1)) / scale[:, None]
         is_defined = np.isfinite(z)

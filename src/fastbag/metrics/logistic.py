@@ -8,7 +8,8 @@ import numpy as np
 from fastbag_kernels.compiler import scratch
 from fastbag_kernels.compiler.dtypes import Array, Floats, Int32s
 from fastbag_kernels.drivers.metrics import LogisticJob, write_logistic_fits
-from fastbag_kernels.statistics.logistic import BLOCK, ROWS_IN_REGISTERS, LogisticRows, LogisticSolver
+from fastbag_kernels.statistics.least_squares import ROWS_IN_REGISTERS
+from fastbag_kernels.statistics.logistic import BLOCK, LogisticRows, LogisticSolver
 from fastbag_kernels.voting.losses import SMALLEST_PROBABILITY
 
 from ..parallel.launch import interruptibly
@@ -41,8 +42,8 @@ class LogisticModel:
         self.start = np.zeros(len(columns))
         self.fit_ns = len(is_positive) * (6 + 0.1 * len(columns) ** 2) + len(columns) ** 3 + 500
 
-    def job(self, tile: Array, unit_of_row: Int32s, weights: Floats, raw: Floats) -> LogisticJob:
-        """The job that writes to `raw` the outputs at each row of counts in `tile`."""
+    def job(self, tile: Array, unit_of_row: Int32s, weights: Floats, interim: Floats) -> LogisticJob:
+        """The job that writes to `interim` the outputs at each row of counts in `tile`."""
         p, width = self.rows.columns.shape
         row_weights, residuals = scratch(2 * width).reshape(2, -1)
         sums, factors = np.zeros((p + 1, p + 3)), np.zeros((p + 2, p))
@@ -57,14 +58,14 @@ class LogisticModel:
             factors[:p],
             factors[-1],
         )
-        return LogisticJob(tile, unit_of_row, weights, self.start, solver, raw)
+        return LogisticJob(tile, unit_of_row, weights, self.start, solver, interim)
 
     def fit_once(self, counts: Array, unit_of_row: Int32s, weights: Floats) -> tuple[Floats, LogisticSolver]:
         """The outputs, and the state in which the search ended."""
-        raw = np.empty((self.rows.transform.shape[1], 1))
-        job = self.job(counts.astype(float)[None], unit_of_row, weights, raw)
+        interim = np.empty((self.rows.transform.shape[1], 1))
+        job = self.job(counts.astype(float)[None], unit_of_row, weights, interim)
         interruptibly(partial(write_logistic_fits, job, 0, 1), 2 * self.fit_ns)
-        return raw[:, 0], job.solver
+        return interim[:, 0], job.solver
 
 
 @dataclass(frozen=True)

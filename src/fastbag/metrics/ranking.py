@@ -39,8 +39,8 @@ def rank_rows(is_positive: Array, scores: Floats, unit_of_row: Int32s, weight: F
     )
 
 
-def ranking_job(ranking: Ranking, is_precision: bool, tile: Array, raw: Floats) -> RankingJob:
-    """The job that writes the AUC, or average precision, of each row of counts in `tile` to `raw`."""
+def ranking_job(ranking: Ranking, is_precision: bool, tile: Array, interim: Floats) -> RankingJob:
+    """The job that writes the AUC, or average precision, of each row of counts in `tile` to `interim`."""
     false = np.empty(len(ranking.negatives.units) + 1)
     true = np.empty(len(ranking.positives.units) + 1 if is_precision else 0)
-    return RankingJob(tile, ranking, false, true, raw)
+    return RankingJob(tile, ranking, false, true, interim)

@@ -117,7 +117,7 @@ class RankingScore(Score):
         def at_counts(counts: Array) -> float:
             job.tile[0] = counts
             write_ranking_scores(job, 0, 1)
-            return job.raw.item()
+            return job.interim.item()
 
         return at_counts
 

@@ -11,7 +11,7 @@ from ..sampling.schemes import Blocks, Multinomial, Scheme, Wild, is_automatic
 from ..tables import is_frame
 from .builtin.confusion import merge_rows
 from .builtin.lookup import Statistics, look_up_all
-from .data.columns import DataColumn, Reader, has_only_numbers, list_arrays
+from .data.columns import DataColumn, Reader, list_arrays
 from .data.keywords import ByRow, list_named_columns, share_keywords
 from .data.layout import Axis
 from .data.missing import NAN_POLICIES
@@ -45,7 +45,7 @@ def read_data(
     frames = list(filter(is_frame, arrays))
     named = list_named_columns(by_row, frames)
     if frames:
-        options = options._replace(has_table=bool(named) or not all(map(has_only_numbers, frames)))
+        options = options._replace(frames=frames, names_columns=bool(named))
     statistics = look_up_all(statistic, options)
     reader = Reader(
         options.axis, statistics[0].n_columns, all(each.takes_frames for each in statistics), named
@@ -114,7 +114,7 @@ def _make_samples(data: Data, scheme: Scheme | None, seed: int, nan_policy: str)
         lone_strata = None
         if data.segments is not None and sample.segment_of_row is not None:
             sample.divide(data.segments, sample.segment_of_row)
-            lone_strata = sample.cells.find_lone_strata() if "strata" in by_row else None
+            lone_strata = sample.subunits.find_lone_strata() if "strata" in by_row else None
         check_design(sample.design, lone_strata)
         samples.append(sample)
     return samples

@@ -13,9 +13,9 @@ from fastbag_kernels.compiler import scratch
 from fastbag_kernels.compiler.dtypes import Floats, Ints
 from fastbag_kernels.statistics.least_squares import (
     COLLINEAR,
-    LANES,
     ROWS_IN_REGISTERS,
     UNROLLED,
+    VECTOR_SIZE,
     add_products,
     change_basis,
 )
@@ -75,7 +75,7 @@ def _in_basis(sample: Sample, blocks: list[Floats], basis: Basis) -> Iterator[tu
     n_steps = min(max(_VALUES_IN_CACHE // n_columns, 512), n_rows) // ROWS_IN_REGISTERS + 1
     step = n_steps * ROWS_IN_REGISTERS
     # Its rows start in different cache sets.
-    columns = scratch(n_columns * (step + LANES)).reshape(n_columns, -1)
+    columns = scratch(n_columns * (step + VECTOR_SIZE)).reshape(n_columns, -1)
     columns[0] = 1
     for first in range(0, n_rows, step):
         rows = slice(first, min(first + step, n_rows))
@@ -89,39 +89,39 @@ def _in_basis(sample: Sample, blocks: list[Floats], basis: Basis) -> Iterator[tu
 
 
 def sum_products(sample: Sample, blocks: list[Floats], basis: Basis) -> Floats:
-    """The features of the normal equations: their upper triangle, without the total weight if that is fixed."""
+    """The summands of the normal equations: their upper triangle, without the total weight if that is fixed."""
     units, n_columns = sample.units, len(basis.centres)
-    features = scratch((n_columns * (n_columns + 1) // 2 - 1) * pad(units.n_units)).reshape(
+    summands = scratch((n_columns * (n_columns + 1) // 2 - 1) * pad(units.n_units)).reshape(
         -1, pad(units.n_units)
     )
     if units.groups is not None:
-        _sum_by_group(features[:, : units.n_units], sample, blocks, basis)
-        return features
+        _sum_by_group(summands[:, : units.n_units], sample, blocks, basis)
+        return summands
     for rows, columns in _in_basis(sample, blocks, basis):
         values, line = columns[:, : rows.stop - rows.start], 0
         weighted = values if sample.weight is None else values * sample.weight[rows]
         for i in range(n_columns - 1):
-            lines = features[line : line + n_columns - i]
+            lines = summands[line : line + n_columns - i]
             line += len(lines)
             if units.of_row is None:
                 np.multiply(weighted[i], values[i:], out=lines[:, rows])
             else:
                 lines[:, units.of_row[rows]] = weighted[i] * values[i:]
-    return features if sample.fixed_total is None else features[1:]
+    return summands if sample.fixed_total is None else summands[1:]
 
 
-def _sum_by_group(features: Floats, sample: Sample, blocks: list[Floats], basis: Basis) -> None:
+def _sum_by_group(summands: Floats, sample: Sample, blocks: list[Floats], basis: Basis) -> None:
     units, n_columns = sample.units, len(basis.centres)
-    ends = np.arange(LANES, n_columns + LANES, LANES)
-    starts = np.append(0, LANES * np.minimum(ends, -(-n_columns // UNROLLED) * UNROLLED).cumsum())
+    ends = np.arange(VECTOR_SIZE, n_columns + VECTOR_SIZE, VECTOR_SIZE)
+    starts = np.append(0, VECTOR_SIZE * np.minimum(ends, -(-n_columns // UNROLLED) * UNROLLED).cumsum())
     i, j = np.triu_indices(n_columns)
-    entries = (starts[j // LANES] + i * LANES + j % LANES)[:-1]
+    entries = (starts[j // VECTOR_SIZE] + i * VECTOR_SIZE + j % VECTOR_SIZE)[:-1]
     work = scratch(ROWS_IN_REGISTERS * ends[-1]).reshape(ROWS_IN_REGISTERS, -1)
     # A table is mostly padding if the columns are few, so very many groups take several passes.
-    n_tables = max(max(features.size, MOST_IN_TABLES) // starts[-1], 1)
+    n_tables = max(max(summands.size, MOST_IN_TABLES) // starts[-1], 1)
     step = _VALUES_IN_CACHE // len(entries) + 1
     for first in range(0, units.n_units, n_tables):
-        part = features[:, first : first + n_tables]
+        part = summands[:, first : first + n_tables]
         tables = scratch(part.shape[1] * starts[-1]).reshape(part.shape[1], -1)
         for rows, columns in _in_basis(sample, blocks, basis):
             weights = np.ones(rows.stop - rows.start) if sample.weight is None else sample.weight[rows].copy()

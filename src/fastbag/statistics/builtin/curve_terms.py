@@ -75,13 +75,13 @@ class Curve(Term):
             n_members = np.append(0, is_member.cumsum())[n_above].astype(np.int32)
             self.classes.append((RankedClass(sample.units.numbers[rows], weight[rows]), n_members))
 
-    def add_stages(self, pipeline: Pipeline, raw: Floats) -> None:
+    def add_stages(self, pipeline: Pipeline, interim: Floats) -> None:
         true, false = (kernels.Tally(rows, n, np.empty(len(rows.units) + 1)) for rows, n in self.classes)
-        job = kernels.CurveJob(pipeline.tile(self.sample), self.kind, true, false, self.grid, raw)
+        job = kernels.CurveJob(pipeline.tile(self.sample), self.kind, true, false, self.grid, interim)
         pipeline.add(kernels.write_curves, job)
 
-    def finish(self, raw: Array) -> Array:
-        return np.minimum(raw, 1)
+    def finish(self, interim: Array) -> Array:
+        return np.minimum(interim, 1)
 
     @functools.cached_property
     def _weights(self) -> tuple[Floats, Floats]:

@@ -43,20 +43,20 @@ class LeastSquares(Moments):
         self.transform = regressors.transform(self._choose_basis(regressors.blocks))
 
     def _choose_basis(self, blocks: list[Floats]) -> Basis:
-        """Sets the features. A basis from evenly spaced rows serves if it proves nearly orthogonal on all."""
+        """Sets the summands. A basis from evenly spaced rows serves if it proves nearly orthogonal on all."""
         sample, weights = self.sample, self.sample.row_weights()
         rows = np.flatnonzero(weights[sample.reference] > 0)
         stride = len(rows) // max(ROWS_FOR_BASIS, ROWS_A_COLUMN * self.shape[0])
         if stride > 1 and not sample.is_chunk:
             basis = find_basis(sample, blocks, rows[::stride], weights)
             if basis is not None:
-                self._set_features(sum_products(sample, blocks, basis))
+                self._set_summands(sum_products(sample, blocks, basis))
                 if self._is_nearly_orthogonal():
                     return basis
-                del self.features, self.summed  # Or there would be two sets at once.
+                del self.summands, self.summed  # Or there would be two sets at once.
         if (basis := find_basis(sample, blocks, rows, weights)) is None:
             raise ValueError('"ols" is undefined on the data: a column of X is a combination of the others')
-        self._set_features(sum_products(sample, blocks, basis))
+        self._set_summands(sum_products(sample, blocks, basis))
         return basis
 
     def _is_nearly_orthogonal(self) -> bool:

@@ -49,8 +49,8 @@ class LogisticTerm(Term):
     def estimate(self) -> Floats:
         return self.fitted
 
-    def add_stages(self, pipeline: Pipeline, raw: Floats) -> None:
-        job = self.model.job(pipeline.tile(self.sample), self.sample.units.numbers, self.weights, raw)
+    def add_stages(self, pipeline: Pipeline, interim: Floats) -> None:
+        job = self.model.job(pipeline.tile(self.sample), self.sample.units.numbers, self.weights, interim)
         pipeline.add(write_logistic_fits, job)
 
     def leave_units_out(self) -> Floats:

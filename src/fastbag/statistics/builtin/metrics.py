@@ -42,7 +42,7 @@ from . import moments
 from .logistic import LogisticTerm
 from .statistic import BuiltIn
 
-# Up to these sizes, a confusion table's sums are dense features, which have an exact jackknife and a gradient.
+# Up to these sizes, a confusion table's sums are dense summands, which have an exact jackknife and a gradient.
 FEW_SUMS, MOST_DENSE_SUMS, MOST_DENSE_VALUES = 12, 96, 2**22
 
 
@@ -242,43 +242,43 @@ class _ScatteredSums(Term):
         )
         self.item_ns = len(keys) + 20.0 * n_lines
 
-    def add_stages(self, pipeline: Pipeline, raw: Floats) -> None:
+    def add_stages(self, pipeline: Pipeline, interim: Floats) -> None:
         job = ScatterJob(
-            pipeline.tile(self.sample), self.units, self.lines, self.weights, np.empty(self.width), raw
+            pipeline.tile(self.sample), self.units, self.lines, self.weights, np.empty(self.width), interim
         )
         pipeline.add(write_scattered_sums, job)
 
-    def finish(self, raw: Array) -> Array:
-        return self.formula(raw)[None]
+    def finish(self, interim: Array) -> Array:
+        return self.formula(interim)[None]
 
     def leave_units_out(self) -> Floats | None:
         population = self.sample.population
         if self.width * len(population) > MOST_DENSE_VALUES:
             return None
-        features, others = np.zeros((2, self.width, len(population)))
-        features[self.lines, self.units] = self.weights
-        sum_the_others(others, features, population)
+        summands, others = np.zeros((2, self.width, len(population)))
+        summands[self.lines, self.units] = self.weights
+        sum_the_others(others, summands, population)
         return self.finish(others)
 
 
 class _AverageTerm(_ScatteredSums):
-    """Its raw numbers are each class's weight, and then each one's score against the rest."""
+    """Its interim values are each class's weight, and then each one's score against the rest."""
 
     def __init__(self, metric: RankingScore, sample: Sample, y: Array, parts: list["RankingTerm"]) -> None:
         super().__init__(sample, np.arange(len(y)), y, 2 * len(parts), partial(_average, metric))
         self.parts, self.item_ns = parts, self.item_ns + sum(part.item_ns for part in parts)
 
-    def add_stages(self, pipeline: Pipeline, raw: Floats) -> None:
-        super().add_stages(pipeline, raw)
+    def add_stages(self, pipeline: Pipeline, interim: Floats) -> None:
+        super().add_stages(pipeline, interim)
         for line, part in enumerate(self.parts, len(self.parts)):
-            part.add_stages(pipeline, raw[line : line + 1])
+            part.add_stages(pipeline, interim[line : line + 1])
 
     def leave_units_out(self) -> None:
         """The scores are not sums."""
 
 
-def _average(metric: RankingScore, raw: Array) -> Array:
-    totals, scores = np.split(raw, 2)
+def _average(metric: RankingScore, interim: Array) -> Array:
+    totals, scores = np.split(interim, 2)
     return metric.combine(scores, totals)
 
 
@@ -296,8 +296,8 @@ class RankingTerm(Term):
         self.ranking = rank_rows(is_positive, scores, units, weights)
         self.is_positive, self.scores, self.is_precision = is_positive, scores, is_precision
 
-    def add_stages(self, pipeline: Pipeline, raw: Floats) -> None:
-        job = ranking_job(self.ranking, self.is_precision, pipeline.tile(self.sample), raw)
+    def add_stages(self, pipeline: Pipeline, interim: Floats) -> None:
+        job = ranking_job(self.ranking, self.is_precision, pipeline.tile(self.sample), interim)
         pipeline.add(write_ranking_scores, job)
 
     def leave_units_out(self) -> Floats | None:

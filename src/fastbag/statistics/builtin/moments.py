@@ -19,7 +19,7 @@ from fastbag_kernels.statistics.sums import sum_the_others
 from ...parallel.launch import interruptibly
 from ..data.samples import Sample, find_scale
 from ..terms.pipeline import Pipeline, pad
-from ..terms.schedule import MANY_FEATURES
+from ..terms.schedule import MANY_SUMMANDS
 from ..terms.term import SumsTerm, Term
 
 Formula = Callable[..., Array]
@@ -28,34 +28,34 @@ Formula = Callable[..., Array]
 _ROUNDING = 2.0**-47
 
 
-def make_features(sample: Sample, by_row: Sequence[Array] | Array, weight: Floats | None) -> Floats:
+def make_summands(sample: Sample, by_row: Sequence[Array] | Array, weight: Floats | None) -> Floats:
     """Each unit's weighted sums of arrays, after its weight if the total of that is not fixed.
 
     An array is one series, or a matrix with one in each row.
     """
     units, has_weights, n_series = sample.units, sample.fixed_total is None, math.prod(by_row[0].shape[:-1])
     shape = has_weights + len(by_row) * n_series, pad(units.n_units)
-    features = np.zeros(shape) if n_series == 1 else scratch(math.prod(shape)).reshape(shape)
+    summands = np.zeros(shape) if n_series == 1 else scratch(math.prod(shape)).reshape(shape)
     if has_weights:
-        features[0, : units.n_units] = units.n_members if weight is None else units.total(weight)
+        summands[0, : units.n_units] = units.n_members if weight is None else units.total(weight)
     for k, values in enumerate(by_row):
         first = has_weights + k * n_series
-        features[first : first + n_series, : units.n_units] = units.total(
+        summands[first : first + n_series, : units.n_units] = units.total(
             values if weight is None else weight * values
         )
-    return features
+    return summands
 
 
-def sum_at(features: Floats, counts: Floats) -> Floats:
-    """The features' sums at the units' `counts`, as one column."""
-    return np.add.reduce(features[:, : len(counts)] * counts, 1, keepdims=True)
+def sum_at(summands: Floats, counts: Floats) -> Floats:
+    """The summands' sums at the units' `counts`, as one column."""
+    return np.add.reduce(summands[:, : len(counts)] * counts, 1, keepdims=True)
 
 
-def sum_population(sample: Sample, features: Floats) -> Floats:
-    """The features' sums, as one column. Without `frequency`, the population is all ones."""
+def sum_population(sample: Sample, summands: Floats) -> Floats:
+    """The summands' sums, as one column. Without `frequency`, the population is all ones."""
     if sample.units.copies is not None:
-        return sum_at(features, sample.population)
-    return np.add.reduce(features, 1, keepdims=True)
+        return sum_at(summands, sample.population)
+    return np.add.reduce(summands, 1, keepdims=True)
 
 
 class Moments(SumsTerm):
@@ -66,12 +66,12 @@ class Moments(SumsTerm):
     ) -> None:
         self.sample, self.samples, self.formula, self.constants = sample, [sample.whole], formula, constants
         self.shape = by_row[0].shape[:-1]
-        self._set_features(make_features(sample, by_row, sample.weight))
+        self._set_summands(make_summands(sample, by_row, sample.weight))
 
-    def _set_features(self, features: Floats) -> None:
-        self.features = self.summed = features
-        self.width = len(features)
-        self.item_ns = (0.1 if self.width < MANY_FEATURES else 0.04) * features.size
+    def _set_summands(self, summands: Floats) -> None:
+        self.summands = self.summed = summands
+        self.width = len(summands)
+        self.item_ns = (0.1 if self.width < MANY_SUMMANDS else 0.04) * summands.size
 
     def split(self) -> Sequence[Term]:
         if not self.shape:
@@ -80,13 +80,13 @@ class Moments(SumsTerm):
         weight_rows = [0] if self.sample.fixed_total is None else []
         for k, term in enumerate(terms):
             term.shape, term.constants = (), [constant[k, 0] for constant in self.constants]
-            term._set_features(
-                self.features[[*weight_rows, *range(len(weight_rows) + k, self.width, len(terms))]]
+            term._set_summands(
+                self.summands[[*weight_rows, *range(len(weight_rows) + k, self.width, len(terms))]]
             )
         return terms
 
-    def add_stages(self, pipeline: Pipeline, raw: Floats) -> None:
-        pipeline.add_sums(self.sample, self.features, raw)
+    def add_stages(self, pipeline: Pipeline, interim: Floats) -> None:
+        pipeline.add_sums(self.sample, self.summands, interim)
 
     def apply(self, sums: Array, total: float | Array | None) -> Array:
         """The outputs from `sums`, and from `total` if they do not hold the weight."""
@@ -98,20 +98,20 @@ class Moments(SumsTerm):
         rows = map(sums.__getitem__, range(len(sums)))  # Several times faster than iterating.
         return self.formula(*self.constants, total, *rows)[None]
 
-    def finish(self, raw: Array) -> Array:
+    def finish(self, interim: Array) -> Array:
         if self.sample.fraction == 1:
-            return self.apply(raw, self.sample.fixed_total)
+            return self.apply(interim, self.sample.fixed_total)
         # Scale to a resample of full size. Only a sum would show it, and it must estimate the same total.
-        return self.apply(raw / self.sample.fraction, self.sample.units.n_copies)
+        return self.apply(interim / self.sample.fraction, self.sample.units.n_copies)
 
     def sum_population(self) -> Floats:
-        return sum_population(self.sample, self.features)
+        return sum_population(self.sample, self.summands)
 
     def estimate(self) -> Floats:
         return self._apply_once(self.sum_population(), float(self.sample.units.n_copies))
 
     def at(self, counts: list[Floats]) -> Floats:
-        return self._apply_once(sum_at(self.features, counts[0]), float(np.add.reduce(counts[0])))
+        return self._apply_once(sum_at(self.summands, counts[0]), float(np.add.reduce(counts[0])))
 
     def _apply_once(self, sums: Floats, total: float) -> Floats:
         if self.shape:
@@ -121,7 +121,7 @@ class Moments(SumsTerm):
     def leave_units_out(self) -> Floats:
         population = self.sample.population
         others = np.empty((self.width, len(population)))
-        interruptibly(partial(sum_the_others, others, self.features, population), 10 * others.size)
+        interruptibly(partial(sum_the_others, others, self.summands, population), 10 * others.size)
         return self.apply(others, self.sample.units.n_copies - 1.0)
 
 

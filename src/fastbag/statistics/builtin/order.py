@@ -16,7 +16,7 @@ from ..data.samples import Sample
 from ..terms.pipeline import Pipeline
 from ..terms.statistic import Statistic
 from ..terms.term import Term
-from .moments import make_features, sum_at, sum_population
+from .moments import make_summands, sum_at, sum_population
 from .statistic import BuiltIn
 
 MOST_COPIES = 2**44  # Beyond this, one copy would be lost in the rounding of a resample's total.
@@ -63,37 +63,39 @@ class OrderStatistic(Term):
             values = values - self.centre
             by_row[2, order[slice(*self.anchors)]] = values[slice(*self.anchors)]
         self.rows = SortedRows(values, units, weights)
-        self.features = self.summed = make_features(sample, by_row, weight)
-        self.width, self.item_ns = len(self.features) + 1, 30 + 0.1 * self.features.size
+        self.summands = self.summed = make_summands(sample, by_row, weight)
+        self.width, self.item_ns = len(self.summands) + 1, 30 + 0.1 * self.summands.size
 
-    def _job(self, tile: Array, total: float, is_jackknife: bool, raw: Floats) -> WindowJob:
-        return WindowJob(tile, self.rows, self.proportion, self.anchors, total, is_jackknife, raw)
+    def _job(self, tile: Array, total: float, is_jackknife: bool, interim: Floats) -> WindowJob:
+        return WindowJob(tile, self.rows, self.proportion, self.anchors, total, is_jackknife, interim)
 
-    def add_stages(self, pipeline: Pipeline, raw: Floats) -> None:
-        pipeline.add_sums(self.sample, self.features, raw)
-        job = self._job(pipeline.tile(self.sample), self.sample.fixed_total or 0.0, False, raw)
+    def add_stages(self, pipeline: Pipeline, interim: Floats) -> None:
+        pipeline.add_sums(self.sample, self.summands, interim)
+        job = self._job(pipeline.tile(self.sample), self.sample.fixed_total or 0.0, False, interim)
         pipeline.add(write_windows, job)
 
-    def finish(self, raw: Array) -> Array:
-        return raw[-1:] + self.centre
+    def finish(self, interim: Array) -> Array:
+        return interim[-1:] + self.centre
 
     def _evaluate(self, counts: Floats, sums: Floats, totals: Floats, is_jackknife: bool) -> Floats:
         """The statistic at `counts`, from sums that hold their weight only if that is not fixed."""
-        raw = np.concatenate([totals[None], sums, sums[:1]] if self.sample.fixed_total else [sums, sums[:1]])
-        write_windows(self._job(counts[None], 0.0, is_jackknife, raw), 0, raw.shape[1])
-        return self.finish(raw)
+        interim = np.concatenate(
+            [totals[None], sums, sums[:1]] if self.sample.fixed_total else [sums, sums[:1]]
+        )
+        write_windows(self._job(counts[None], 0.0, is_jackknife, interim), 0, interim.shape[1])
+        return self.finish(interim)
 
     def estimate(self) -> Floats:
-        sums = sum_population(self.sample, self.features)
+        sums = sum_population(self.sample, self.summands)
         return self._evaluate(self.population, sums, self.population.sum(keepdims=True), False)[:, 0]
 
     def at(self, counts: list[Floats]) -> Floats:
-        sums = sum_at(self.features, counts[0])
+        sums = sum_at(self.summands, counts[0])
         return self._evaluate(counts[0], sums, counts[0].sum(keepdims=True), False)[:, 0]
 
     def leave_units_out(self) -> Floats:
-        others = np.empty((len(self.features), len(self.population)))
-        sum_the_others(others, self.features, self.population)
+        others = np.empty((len(self.summands), len(self.population)))
+        sum_the_others(others, self.summands, self.population)
         totals = np.full(len(self.population), self.sample.units.n_copies - 1.0)
         return interruptibly(partial(self._evaluate, self.population, others, totals, True), 30 * len(totals))
 

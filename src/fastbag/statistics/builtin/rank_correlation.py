@@ -32,13 +32,13 @@ class Spearman(Term):
         )
         self.n_levels = int(x_levels.max()) + 1, int(y_levels.max()) + 1
 
-    def add_stages(self, pipeline: Pipeline, raw: Floats) -> None:
+    def add_stages(self, pipeline: Pipeline, interim: Floats) -> None:
         drawn, x_ranks, y_ranks = map(np.empty, (len(self.pairs.units), *self.n_levels))
-        job = SpearmanJob(pipeline.tile(self.sample), self.pairs, drawn, x_ranks, y_ranks, raw)
+        job = SpearmanJob(pipeline.tile(self.sample), self.pairs, drawn, x_ranks, y_ranks, interim)
         pipeline.add(write_spearman, job)
 
-    def finish(self, raw: Array) -> Array:
-        return np.where(abs(raw) > 1 - _ROUNDING, np.sign(raw), raw)
+    def finish(self, interim: Array) -> Array:
+        return np.where(abs(interim) > 1 - _ROUNDING, np.sign(interim), interim)
 
     def leave_units_out(self) -> Floats | None:
         """Without a row, every other's centred rank moves toward that row's by half of its weight."""

@@ -21,7 +21,7 @@ from .keywords import ByRow
 from .layout import Axis
 from .missing import find_gaps, in_any_series, split_gaps
 from .schemes import rules_for
-from .segments import Cells
+from .segments import Subunits
 
 
 class Sample:
@@ -37,12 +37,12 @@ class Sample:
     missing : the values that each series leaves out, or None
     """
 
-    # The rows that set the origin and units of features. Samples that share them have sums that can be added.
+    # The rows that set the origin and units of summands. Samples that share them have sums that can be added.
     reference = slice(None)
     missing: Array | None = None
     group_labels: Array | None = None
     segment_of_row: Int32s | None = None
-    cells: Cells  # Only with `by`.
+    subunits: Subunits  # Only with `by`.
     _whole: "Sample | None" = None
 
     def __init__(self, design: Design, columns: list[DataColumn], weight: Floats | None) -> None:
@@ -95,7 +95,7 @@ class Sample:
         if not self.rules.draws_blocks:
             self.units = self.design.units = self.units.sorted_by(segment_of_row)
             vars(self).pop("population", None)
-        self.cells = Cells(self.design, segments, segment_of_row)
+        self.subunits = Subunits(self.design, segments, segment_of_row)
 
     def complete_rows(self) -> Array:
         return np.ones(self.units.n_rows, bool) if self.missing is None else ~in_any_series(self.missing)

@@ -1,4 +1,4 @@
-"""The segments that `by` divides a sample into, and the cells in which they meet its units."""
+"""The segments that `by` divides a sample into, and the subunits in which they meet its units."""
 
 import functools
 from collections.abc import Hashable, Sequence
@@ -86,7 +86,7 @@ def _choose_title(name: object, default: str) -> str:
 
 
 class OneSegment:
-    """The units of a call without `by`, as the jackknife and its kin read `Cells`."""
+    """The units of a call without `by`, as the jackknife and its kin read `Subunits`."""
 
     n_segments = 1
 
@@ -95,7 +95,7 @@ class OneSegment:
         self.first_strata = np.array([0, len(units.bounds) - 1])
 
     @property
-    def unit_of_cell(self) -> Int32s:
+    def unit_of_subunit(self) -> Int32s:
         return np.arange(self.units.n_units, dtype=np.int32)
 
     @property
@@ -109,15 +109,15 @@ class OneSegment:
         return values
 
 
-class Cells(Units):
+class Subunits(Units):
     """The rows that one unit has in one segment, as a unit for sums. They are numbered segment by segment.
 
     Attributes
     ----------
     axis : the segments' labels
-    segment_of_row, segment_of_cell : numbers along that axis
-    bounds : segment s has the cells from `bounds[s]` to `bounds[s + 1]`, which may be none
-    unit_of_cell : the unit of the design whose count each cell takes
+    segment_of_row, segment_of_subunit : numbers along that axis
+    bounds : segment s has the subunits from `bounds[s]` to `bounds[s + 1]`, which may be none
+    unit_of_subunit : the unit of the design whose count each subunit takes
     """
 
     def __init__(self, design: Design, axis: Axis, segment_of_row: Int32s) -> None:
@@ -128,22 +128,22 @@ class Cells(Units):
         rows = self.sort_by_segment(np.arange(units.n_rows) if units.of_row is None else units.members)
         segments, numbers, is_first = segment_of_row[rows], units.numbers[rows], np.ones(len(rows), bool)
         is_first[1:] = (segments[1:] != segments[:-1]) | (numbers[1:] != numbers[:-1])
-        self.segment_of_cell, self.unit_of_cell = segments[is_first], numbers[is_first]
-        self.members, self.n_units = rows, len(self.unit_of_cell)
+        self.segment_of_subunit, self.unit_of_subunit = segments[is_first], numbers[is_first]
+        self.members, self.n_units = rows, len(self.unit_of_subunit)
         self.of_row = np.empty(units.n_rows, np.int32)
         self.of_row[rows] = is_first.cumsum(dtype=np.int32) - 1
-        self.bounds = self.segment_of_cell.searchsorted(np.arange(self.n_segments + 1, dtype=np.int32))
+        self.bounds = self.segment_of_subunit.searchsorted(np.arange(self.n_segments + 1, dtype=np.int32))
         self.row_bounds = segments.searchsorted(np.arange(self.n_segments + 1, dtype=np.int32))
-        self.copies = None if units.copies is None else units.copies[self.unit_of_cell]
+        self.copies = None if units.copies is None else units.copies[self.unit_of_subunit]
         self.n_copies = units.n_copies
 
     def from_units(self, values: Array) -> Array:
-        """Values for each unit of the design, as values for each cell."""
-        return values[self.unit_of_cell]
+        """Values for each unit of the design, as values for each subunit."""
+        return values[self.unit_of_subunit]
 
     def from_segments(self, values: Array) -> Array:
-        """Values for each segment, along the last axis, as values for each cell."""
-        return values.take(self.segment_of_cell, axis=-1)
+        """Values for each segment, along the last axis, as values for each subunit."""
+        return values.take(self.segment_of_subunit, axis=-1)
 
     def sort_by_segment(self, rows: Ints) -> Ints:
         segments = self.segment_of_row[rows]
@@ -152,11 +152,11 @@ class Cells(Units):
     def rows_of(self, segment: int) -> Ints:
         return np.sort(self.members[self.row_bounds[segment] : self.row_bounds[segment + 1]])
 
-    def sum_by_segment(self, of_cells: Array) -> Floats:
-        return self.reduce_cells(np.add, np.asarray(of_cells, float))
+    def sum_by_segment(self, of_subunits: Array) -> Floats:
+        return self.reduce_subunits(np.add, np.asarray(of_subunits, float))
 
-    def reduce_cells(self, operation: np.ufunc, of_cells: Floats) -> Floats:
-        return _reduce(operation, of_cells, self.bounds)
+    def reduce_subunits(self, operation: np.ufunc, of_subunits: Floats) -> Floats:
+        return _reduce(operation, of_subunits, self.bounds)
 
     def find_largest(self, of_rows: Floats) -> Floats:
         return self.reduce_members(np.maximum, of_rows[self.members])
@@ -173,18 +173,18 @@ class Cells(Units):
         return self.members[np.minimum(ends.searchsorted(places, "right") - 1, self.n_rows - 1)]
 
     @functools.cached_property
-    def stratum_of_cell(self) -> Ints:
+    def stratum_of_subunit(self) -> Ints:
         units = self.design.units
-        return units.of_strata(np.arange(len(units.stratum_sizes)))[self.unit_of_cell]
+        return units.of_strata(np.arange(len(units.stratum_sizes)))[self.unit_of_subunit]
 
     @functools.cached_property
     def stratum_bounds(self) -> Ints:
-        """Those of the runs of cells that share a segment and a stratum."""
-        return self._find_runs(self.stratum_of_cell)
+        """Those of the runs of subunits that share a segment and a stratum."""
+        return self._find_runs(self.stratum_of_subunit)
 
     @property
     def stratum_of_run(self) -> Ints:
-        return self.stratum_of_cell[self.stratum_bounds[:-1]]
+        return self.stratum_of_subunit[self.stratum_bounds[:-1]]
 
     @property
     def first_strata(self) -> Ints:
@@ -192,29 +192,29 @@ class Cells(Units):
         return self.stratum_bounds.searchsorted(self.bounds)
 
     def find_lone_strata(self) -> Array:
-        """Which strata hold nothing but the one cell of some segment."""
-        is_shared = np.diff(self.bounds)[self.segment_of_cell] > 1
-        return np.bincount(self.stratum_of_cell, is_shared) == 0
+        """Which strata hold nothing but the one subunit of some segment."""
+        is_shared = np.diff(self.bounds)[self.segment_of_subunit] > 1
+        return np.bincount(self.stratum_of_subunit, is_shared) == 0
 
-    def _find_runs(self, of_cells: Array) -> Ints:
+    def _find_runs(self, of_subunits: Array) -> Ints:
         is_bound = np.zeros(self.n_units + 1, bool)
-        is_bound[1:-1] = of_cells[1:] != of_cells[:-1]
+        is_bound[1:-1] = of_subunits[1:] != of_subunits[:-1]
         is_bound[self.bounds] = True
         return np.flatnonzero(is_bound)
 
     def count_units(self, weights: Array) -> tuple[Floats, Floats]:
         """The units that have weight in each segment, and Kish's effective number of them. A block is one unit.
 
-        `weights` has that of one copy of each cell.
+        `weights` has that of one copy of each subunit.
         """
         copies, bounds = 1 if self.copies is None else self.copies, self.bounds
         weights, most = weights / weights.max(), np.full(self.n_segments, np.inf)
         if rules_for(self.design.scheme).draws_blocks:
             length = unit_length(self.design.scheme)
-            runs = self._find_runs(self.unit_of_cell // length)
+            runs = self._find_runs(self.unit_of_subunit // length)
             weights, bounds = np.add.reduceat(weights, runs[:-1]), runs.searchsorted(bounds)
-            first = self.unit_of_cell.take(self.bounds[:-1], mode="clip")
-            last = self.unit_of_cell.take(self.bounds[1:] - 1, mode="clip")
+            first = self.unit_of_subunit.take(self.bounds[:-1], mode="clip")
+            last = self.unit_of_subunit.take(self.bounds[1:] - 1, mode="clip")
             most = np.maximum(last - first + 1, 0) / length
         n_units = _reduce(np.add, copies * np.sign(weights), bounds)
         total = _reduce(np.add, copies * weights, bounds)

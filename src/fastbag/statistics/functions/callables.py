@@ -166,9 +166,9 @@ class PythonFunction(Term):
         )
         return np.hstack([self.adapter.on_batch(batch, None, self.shape).copy() for batch in batches])
 
-    def fill_in_python(self, raw: Floats, designs: Designs, start: int, n_jobs: int | None) -> None:
-        for first in range(0, raw.shape[1], self.batch):
-            batch = raw[:, first : first + self.batch]
+    def fill_in_python(self, interim: Floats, designs: Designs, start: int, n_jobs: int | None) -> None:
+        for first in range(0, interim.shape[1], self.batch):
+            batch = interim[:, first : first + self.batch]
             begin, end = start + first, start + first + batch.shape[1]
             if self.reads_counts:
                 counts = designs[self.samples[0]].count_units(begin, end - begin, n_jobs, np.float64)
@@ -176,14 +176,14 @@ class PythonFunction(Term):
             else:
                 self.fill_from_rows(batch, [designs[s].list_rows(begin, end, n_jobs) for s in self.samples])
 
-    def fill_from_counts(self, raw: Floats, counts: list[Array]) -> None:
+    def fill_from_counts(self, interim: Floats, counts: list[Array]) -> None:
         """From each sample's counts, which have a row for each resample. Resamples of one size form batches."""
         if self.reads_counts:
-            raw[:] = np.stack([self.at([each]) for each in counts[0].astype(float)], axis=1)
+            interim[:] = np.stack([self.at([each]) for each in counts[0].astype(float)], axis=1)
             return
         by_row = [s.units.of_rows(each).astype(np.intp) for s, each in zip(self.samples, counts, strict=True)]
         sizes, kinds = np.unique([each.sum(axis=1) for each in by_row], axis=1, return_inverse=True)
-        raw[:] = np.nan
+        interim[:] = np.nan
         for kind in np.flatnonzero(sizes.all(axis=0)):
             alike = np.flatnonzero(kinds == kind)
             for items in np.array_split(alike, -(-len(alike) // self.batch)):
@@ -193,7 +193,7 @@ class PythonFunction(Term):
                 ]
                 batch = np.empty((self.width, len(items)))
                 self.fill_from_rows(batch, [each.reshape(len(items), -1) for each in rows])
-                raw[:, items] = batch
+                interim[:, items] = batch
 
     def fill_from_rows(self, batch: Floats, rows: list[Any]) -> None:
         """`rows` holds each sample's resamples: in a list if they differ in length."""

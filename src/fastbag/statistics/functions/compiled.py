@@ -56,12 +56,12 @@ class CompiledFunction(Term):
     def at(self, counts: list[Floats]) -> Floats:
         return self._call(counts[0]).ravel()
 
-    def add_stages(self, pipeline: Pipeline, raw: Floats) -> None:
+    def add_stages(self, pipeline: Pipeline, interim: Floats) -> None:
         sample = self.sample
         weight = np.empty(0, self.dtype) if sample.weight is None else sample.weight.astype(self.dtype)
         scratch = np.empty(sample.units.n_rows, self.dtype)
         tile, mapping = pipeline.tile(sample), sample.units.mapping
-        job = stages.FunctionJob(tile, self.function, self.columns, mapping, weight, scratch, raw)
+        job = stages.FunctionJob(tile, self.function, self.columns, mapping, weight, scratch, interim)
         pipeline.add(stages.write_function_vectors if self.shape else stages.write_function_values, job)
 
 

@@ -3,13 +3,13 @@
 import contextlib
 import inspect
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ...inputs.signatures import read_parameters
-from ..data.columns import ANY_NUMBER, DataColumn
+from ..data.columns import ANY_NUMBER, DataColumn, has_only_numbers
 from ..data.samples import Arguments
 from ..terms.statistic import BoundTerms, Statistic
 from .adapter import CallConvention, LabelsBySeries
@@ -25,7 +25,8 @@ class CallOptions(NamedTuple):
     batch: int | None = None
     axis: int = 0
     has_weights: bool = False
-    has_table: bool = False  # Whether a frame has a column that is not numbers, or that a keyword names.
+    frames: Sequence[object] = ()  # Those in the data.
+    names_columns: bool = False  # Whether a keyword names a column of one.
 
 
 class PythonStatistic(Statistic):
@@ -34,7 +35,7 @@ class PythonStatistic(Statistic):
     )
 
     def __init__(self, function: Callable[..., object], options: CallOptions) -> None:
-        self.function, self.options = function, options
+        self.function, self.options = function, options._replace(frames=())
         self.name = getattr(function, "__name__", type(function).__name__)
         self.skips_missing = self.name.startswith("nan") and getattr(np, self.name, None) is function
         try:
@@ -42,9 +43,9 @@ class PythonStatistic(Statistic):
         except ValueError:  # Many functions written in C have no signature.
             parameters = {}
         has_axis = parameters.pop("axis", None) is not None
-        self.is_vectorised = (
-            has_axis and not options.as_frame if options.vectorized is None else options.vectorized
-        )
+        self.is_vectorised = has_axis and not options.as_frame
+        if options.vectorized is not None:
+            self.is_vectorised = options.vectorized
         self.positional = [name for name, p in parameters.items() if p.kind <= p.POSITIONAL_OR_KEYWORD]
         weights = parameters.get("sample_weight") or parameters.get("weights")
         self.weights = None if weights is None else weights.name
@@ -56,10 +57,13 @@ class PythonStatistic(Statistic):
         if any(p.kind == p.VAR_POSITIONAL for p in required):
             is_wrapper = not has_axis and any(p.kind == p.VAR_KEYWORD for p in parameters.values())
             self.n_columns = None if is_wrapper else ANY_NUMBER
-        wants_frames = options.has_table or any(_is_frame_type(p.annotation) for p in required)
-        self.takes_frames = (
-            wants_frames and not self.is_vectorised if options.as_frame is None else options.as_frame
-        )
+        if options.as_frame is not None:
+            self.takes_frames = options.as_frame
+        elif not self.is_vectorised:
+            is_annotated = any(_is_frame_type(p.annotation) for p in required)
+            self.takes_frames = (
+                is_annotated or options.names_columns or not all(map(has_only_numbers, options.frames))
+            )
 
     def is_by_series(self, columns: list[DataColumn]) -> bool:
         has_series = any(column.values.ndim > 1 for column in columns) and not self._gets_frames(columns)

@@ -84,35 +84,35 @@ def _choose_by_segment(plan: Plan, position: int, kind: str) -> Iterator[tuple[f
     Other segments' rows may lie between its own, as in a panel, so the length is what such a block usually spans.
     """
     sample = plan.samples[position]
-    cells = plan.expressions[0].divide(sample)
+    subunits = plan.expressions[0].divide(sample)
     parts: dict[int | None, list[Expression]] = collections.defaultdict(list)
     for expression in plan.expressions:
         for found in expression.list_parts():
             parts[found.segment].append(found.expression)
     of_all: Iterable[Floats] = map(partial(_find_influences, position), parts[None])
-    if cells.n_segments > 1:  # Otherwise one expression's are held at a time.
+    if subunits.n_segments > 1:  # Otherwise one expression's are held at a time.
         of_all = list(of_all)
-    for segment, part, cell_of_unit in _list_segments(sample, plan.layout.has_segment_axis):
+    for segment, part, subunit_of_unit in _list_segments(sample, plan.layout.has_segment_axis):
         influences = itertools.chain(
-            (found[:, cell_of_unit] for found in of_all),
+            (found[:, subunit_of_unit] for found in of_all),
             map(partial(_find_influences, position), parts[segment]),
         )
         length, is_persistent = _choose_for_interval(_list_series(influences, part), part.units, kind)
         if length > 1:
-            places, n_steps = np.sort(cells.unit_of_cell[cell_of_unit]), math.ceil(length)
+            places, n_steps = np.sort(subunits.unit_of_subunit[subunit_of_unit]), math.ceil(length)
             length *= float(np.median(places[n_steps:] - places[:-n_steps])) / n_steps
         yield length, is_persistent, part.units.n_units
 
 
 def _list_segments(sample: Sample, is_by_segment: bool) -> Iterator[tuple[int, Sample, Array | slice]]:
-    """Those that are long enough, each as a sample of its own, with the cell that each of its units is."""
+    """Those that are long enough, each as a sample of its own, with the subunit that each of its units is."""
     if not is_by_segment:
         yield 0, sample, slice(None)
         return
-    for segment in np.flatnonzero(np.diff(sample.cells.bounds) >= FEWEST_TO_CHOOSE).tolist():
+    for segment in np.flatnonzero(np.diff(sample.subunits.bounds) >= FEWEST_TO_CHOOSE).tolist():
         part, rows = take_segment(sample, segment)
         if part.units.stratum_sizes.min() >= FEWEST_TO_CHOOSE:
-            yield segment, part, part.units.of_units("by", sample.cells.numbers[rows])
+            yield segment, part, part.units.of_units("by", sample.subunits.numbers[rows])
 
 
 def _list_series(of_entries: Iterable[Floats], sample: Sample) -> Iterator[Floats]:
@@ -127,13 +127,13 @@ def _list_series(of_entries: Iterable[Floats], sample: Sample) -> Iterator[Float
 
 
 def _find_influences(position: int, expression: Expression) -> Floats:
-    """What each cell of the sample at `position` adds to its segment's outputs: 0 where that is unknown."""
+    """What each subunit of the sample at `position` adds to its segment's outputs: 0 where that is unknown."""
     sample = expression.samples[position]
-    cells = expression.divide(sample)
-    left_out = expression.leave_cells_out(sample, cells)
+    subunits = expression.divide(sample)
+    left_out = expression.leave_subunits_out(sample, subunits)
     if left_out is None:
         return np.zeros((1, 1))
-    changes = cells.from_segments(expression.estimate.reshape(-1, cells.n_segments)) - left_out
+    changes = subunits.from_segments(expression.estimate.reshape(-1, subunits.n_segments)) - left_out
     return np.where(np.isfinite(changes), changes, 0)
 
 

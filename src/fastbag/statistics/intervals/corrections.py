@@ -113,9 +113,12 @@ def _describe_segments(expression: Expression, sample: Sample, strata: Floats) -
     """Each segment as one stratum, from the units that it has in each of the sample's."""
     terms = [term for term in expression.terms if isinstance(term, SegmentTerm) and sample in term.sizes]
     n_units, n_effective = terms[-1].sizes[sample]
-    cells, sizes = sample.cells, np.maximum(n_units, 2)
-    segments, run_lengths = cells.segment_of_cell[cells.stratum_bounds[:-1]], np.diff(cells.stratum_bounds)
-    of_runs = strata[0][:, cells.stratum_of_run]
+    subunits, sizes = sample.subunits, np.maximum(n_units, 2)
+    segments, run_lengths = (
+        subunits.segment_of_subunit[subunits.stratum_bounds[:-1]],
+        np.diff(subunits.stratum_bounds),
+    )
+    of_runs = strata[0][:, subunits.stratum_of_run]
     degrees = np.bincount(segments, of_runs[DEGREES], len(sizes))
     shown = np.bincount(segments, of_runs[SHOWN] * run_lengths, len(sizes))
     most_shown = sample.rules.shown_in_segment(sizes)
@@ -123,7 +126,7 @@ def _describe_segments(expression: Expression, sample: Sample, strata: Floats) -
     described[:, SIZE, 0] = sizes
     described[:, DEGREES, 0] = np.maximum(np.minimum(n_effective - 1, degrees), 1)
     described[:, SHOWN, 0] = np.where(
-        shown > 0, np.minimum(shown / np.diff(cells.bounds), most_shown), most_shown
+        shown > 0, np.minimum(shown / np.diff(subunits.bounds), most_shown), most_shown
     )
     return described
 

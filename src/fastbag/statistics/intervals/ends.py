@@ -7,7 +7,7 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.statistics.intervals import NORMAL, SMALLEST_TAIL, write_ends
-from fastbag_kernels.statistics.summaries import LANES, SUMMARY, summarise
+from fastbag_kernels.statistics.summaries import OUTPUTS_AT_ONCE, SUMMARY, summarise
 
 # From a row of levels for each output, or one for all, to the ends that the truth lies below with those chances.
 # Each end is followed by its Monte Carlo error.
@@ -24,7 +24,11 @@ def clip_level(level: float) -> float:
 def list_batches(values: Floats) -> list[slice]:
     """Ranges of outputs whose replicates stay in the cache, or single ones."""
     n_outputs, n_resamples = values.shape
-    step = (VALUES_IN_CACHE // n_resamples // LANES + 1) * LANES if n_resamples <= MOST_IN_A_BATCH else 1
+    step = (
+        (VALUES_IN_CACHE // n_resamples // OUTPUTS_AT_ONCE + 1) * OUTPUTS_AT_ONCE
+        if n_resamples <= MOST_IN_A_BATCH
+        else 1
+    )
     return [slice(first, first + step) for first in range(0, n_outputs, step)]
 
 

@@ -73,14 +73,14 @@ def _add_independent(
 
 
 def _find_influence(expression: Expression, sample: Sample, n_folds: int) -> Influence:
-    units, cells = sample.units, expression.divide(sample)
+    units, subunits = sample.units, expression.divide(sample)
     copies, bounds, first_strata = (
-        cells.from_units(sample.population),
-        cells.stratum_bounds,
-        cells.first_strata,
+        subunits.from_units(sample.population),
+        subunits.stratum_bounds,
+        subunits.first_strata,
     )
     fold_sizes, collapsed = copies if units.copies is None else np.ones(len(copies)), None
-    left_out = expression.leave_cells_out(sample, cells)
+    left_out = expression.leave_subunits_out(sample, subunits)
     if left_out is None:
         folds: Iterator[Array] = (np.arange(units.n_units) == unit for unit in range(units.n_units))
         if units.n_units > n_folds:

@@ -17,7 +17,7 @@ from fastbag_kernels.statistics.sums import Runs
 from ...parallel.launch import rounds
 from ...sampling.design import Design
 from ..data.samples import Sample
-from ..data.segments import Cells, OneSegment
+from ..data.segments import OneSegment, Subunits
 from ..plan.expression import Expression
 from ..plan.plan import Plan
 from ..terms.pipeline import Designs, Pipeline
@@ -26,7 +26,7 @@ from ..terms.term import SumsTerm, Term
 
 N_INNER = 100
 BATCH_VALUES, MOST_PRODUCTS = 2**18, 2**27  # In one batch.
-_STEP = 2.0**-60  # Relative to a feature. A complex step has no cancellation, so it can be tiny.
+_STEP = 2.0**-60  # Relative to a summand. A complex step has no cancellation, so it can be tiny.
 
 
 @np.errstate(all="ignore")
@@ -39,7 +39,7 @@ def studentize(
     for expression in (series for each in plan.expressions for series in each.split()):
         sums = [term.as_sums() for term in expression.terms] if expression.is_smooth else [None]
         terms = [term for term in sums if term is not None] if all(sums) else []
-        n_outputs, width = len(expression.estimate), sum(len(term.features) for term in terms) or N_INNER
+        n_outputs, width = len(expression.estimate), sum(len(term.summands) for term in terms) or N_INNER
         step = min(BATCH_VALUES // (n_outputs * width), MOST_PRODUCTS // (width * n_rows))
         step = max(step, 4, *(term.smallest_batch for term in terms))
         values = np.empty((n_outputs, stop - start))
@@ -59,34 +59,39 @@ def studentize(
 def _collect(
     terms: Sequence[Term], designs: Designs, start: int, stop: int, n_jobs: int | None
 ) -> list[Floats]:
-    """Each term's raw numbers."""
+    """Each term's interim values."""
     collected = [np.empty((term.width, stop - start)) for term in terms]
-    for place, raws in run_terms(terms, designs, start, stop, n_jobs, False):
-        for whole, raw in zip(collected, raws, strict=True):
-            whole[:, place] = raw
+    for place, interims in run_terms(terms, designs, start, stop, n_jobs, False):
+        for whole, interim in zip(collected, interims, strict=True):
+            whole[:, place] = interim
     return collected
 
 
-def _finish(expression: Expression, terms: Sequence[Term], raws: Sequence[Array]) -> Array:
-    return expression.combine([term.finish(raw) for term, raw in zip(terms, raws, strict=True)])
+def _finish(expression: Expression, terms: Sequence[Term], interims: Sequence[Array]) -> Array:
+    return expression.combine([term.finish(interim) for term, interim in zip(terms, interims, strict=True)])
 
 
 class _Variance(Term):
-    """What one sample adds to the variance, given the outputs' gradients in its features' sums."""
+    """What one sample adds to the variance, given the outputs' gradients in its summands' sums."""
 
     def __init__(
-        self, sample: Sample, cells: Cells | OneSegment, features: Floats, gradients: Floats
+        self, sample: Sample, subunits: Subunits | OneSegment, summands: Floats, gradients: Floats
     ) -> None:
-        self.samples, self.features, self.gradients = [sample], features, gradients
-        self.runs = cells.unit_of_cell, cells.stratum_bounds, cells.stratum_of_run, cells.first_strata
-        self.width, self.item_ns = len(gradients), len(gradients) / cells.n_segments * features.size
+        self.samples, self.summands, self.gradients = [sample], summands, gradients
+        self.runs = (
+            subunits.unit_of_subunit,
+            subunits.stratum_bounds,
+            subunits.stratum_of_run,
+            subunits.first_strata,
+        )
+        self.width, self.item_ns = len(gradients), len(gradients) / subunits.n_segments * summands.size
 
-    def add_stages(self, pipeline: Pipeline, raw: Floats) -> None:
+    def add_stages(self, pipeline: Pipeline, interim: Floats) -> None:
         sample, influence = self.samples[0], np.empty(len(self.runs[0]))
         runs = Runs(*self.runs, sample.units.bounds, np.empty(len(sample.units.stratum_sizes)))
         pipeline.add(
             write_variances,
-            VarianceJob(pipeline.tile(sample), self.features, runs, self.gradients, influence, raw),
+            VarianceJob(pipeline.tile(sample), self.summands, runs, self.gradients, influence, interim),
         )
 
 
@@ -95,24 +100,24 @@ def _linearise(
 ) -> tuple[list[_Variance], Floats]:
     """Each sample's variance, in the square of the units that are returned beside them.
 
-    No segment's outputs depend on another's sums, so one step moves a feature's sum in all of them.
+    No segment's outputs depend on another's sums, so one step moves a summand's sum in all of them.
     """
     gradients: dict[Sample, list[Array]] = {sample: [] for sample in expression.samples}
     scale = np.zeros((len(expression.estimate), sums[0].shape[1]))
     for k, term in enumerate(terms):
-        for feature, sizes in enumerate(term.find_sizes()[:, :, None]):
+        for summand, sizes in enumerate(term.find_sizes()[:, :, None]):
             nudged: list[Array] = [each.astype(complex) for each in sums]
-            nudged[k][feature * len(sizes) : (feature + 1) * len(sizes)] += 1j * _STEP * sizes
+            nudged[k][summand * len(sizes) : (summand + 1) * len(sizes)] += 1j * _STEP * sizes
             change = _finish(expression, terms, nudged).imag / _STEP
             scale = np.maximum(scale, np.abs(change))
             slopes = change.reshape(-1, len(sizes), change.shape[1]) / np.where(sizes > 0, sizes, 1)
             gradients[term.sample.whole].append(slopes.reshape(change.shape))
     scale[scale == 0] = 1
     variances = []
-    for sample, by_feature in gradients.items():
-        features = np.concatenate([term.features for term in terms if term.sample.whole is sample])
-        scaled = np.stack(by_feature, axis=1) / scale[:, None]
-        variances.append(_Variance(sample, expression.divide(sample), features, scaled))
+    for sample, by_summand in gradients.items():
+        summands = np.concatenate([term.summands for term in terms if term.sample.whole is sample])
+        scaled = np.stack(by_summand, axis=1) / scale[:, None]
+        variances.append(_Variance(sample, expression.divide(sample), summands, scaled))
     return variances, scale
 
 
@@ -173,8 +178,8 @@ def _run_nested(
         (outputs, designs, start),
         (inner.reshape(len(inner), -1), nested, start * N_INNER),
     ):
-        for place, raws in run_terms(expression.terms, drawn, first, first + out.shape[1], n_jobs, False):
-            out[:, place] = _finish(expression, expression.terms, raws)
+        for place, interims in run_terms(expression.terms, drawn, first, first + out.shape[1], n_jobs, False):
+            out[:, place] = _finish(expression, expression.terms, interims)
     is_defined = np.isfinite(inner)
     n_defined = is_defined.sum(axis=2, keepdims=True)
     deviations = inner - np.where(is_defined, inner, 0).sum(axis=2, keepdims=True) / n_defined

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
 from ..data.samples import Sample
-from ..data.segments import Cells, OneSegment
+from ..data.segments import OneSegment, Subunits
 from ..segments.each import EachSegment
 from ..terms.term import Term
 
@@ -34,17 +34,17 @@ class Expression(NamedTuple):
         estimates = [term.estimate() for term in terms]
         return cls(terms, samples, combine, estimates, combine(estimates), is_by_segment)
 
-    def divide(self, sample: Sample) -> Cells | OneSegment:
-        return sample.cells if self.is_by_segment else OneSegment(sample.units)
+    def divide(self, sample: Sample) -> Subunits | OneSegment:
+        return sample.subunits if self.is_by_segment else OneSegment(sample.units)
 
-    def leave_cells_out(self, sample: Sample, cells: Cells | OneSegment) -> Floats | None:
-        """A segment's outputs in rows, without one copy of each cell in turn. None if there is no quick way."""
+    def leave_subunits_out(self, sample: Sample, subunits: Subunits | OneSegment) -> Floats | None:
+        """A segment's outputs in rows, without one copy of each subunit in turn. None if there is no quick way."""
         if not self.has_quick_jackknife:
             return None
         values = []
         for term, estimate in zip(self.terms, self.estimates, strict=True):
             if sample not in term.samples:
-                values.append(cells.from_segments(estimate.reshape(-1, cells.n_segments)))
+                values.append(subunits.from_segments(estimate.reshape(-1, subunits.n_segments)))
             elif (left_out := term.leave_units_out()) is not None:
                 values.append(left_out)
             else:

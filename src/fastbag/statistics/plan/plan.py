@@ -73,8 +73,12 @@ class Plan(NamedTuple):
     @np.errstate(all="ignore")  # Undefined replicates are counted, and reported once.
     def fill(self, out: Floats, start: int, n_jobs: int | None, progress: bool | None = False) -> None:
         """Write the outputs of replicate `start + b` into column b of `out`."""
-        for place, raws in run_terms(self.terms, self.designs, start, start + out.shape[1], n_jobs, progress):
-            out[:, place] = self.assemble([t.finish(raw) for t, raw in zip(self.terms, raws, strict=True)])
+        for place, interims in run_terms(
+            self.terms, self.designs, start, start + out.shape[1], n_jobs, progress
+        ):
+            out[:, place] = self.assemble(
+                [t.finish(interim) for t, interim in zip(self.terms, interims, strict=True)]
+            )
 
     def find_centre(self) -> Floats | None:
         """The outputs at the resamples' mean counts, if that is not the estimate. NaN where they are unknown."""

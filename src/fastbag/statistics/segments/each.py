@@ -15,7 +15,7 @@ from fastbag_kernels.statistics.segments import WIDTH
 
 from ...sampling.design import Design
 from ..data.samples import Arguments, Sample
-from ..data.segments import NO_SEGMENT, Cells
+from ..data.segments import NO_SEGMENT, Subunits
 from ..functions.callables import PythonFunction
 from ..functions.labels import UnknownLabelError
 from ..functions.statistic import PythonStatistic
@@ -27,7 +27,7 @@ from .term import SegmentSums, SegmentTerm
 
 Take = Callable[[Sample, int], tuple[Sample, Ints]]  # `take_segment`, with a cache.
 
-MOST_RAW = 2**23  # Raw numbers of all segments, that one batch of resamples may have.
+MOST_INTERIM = 2**23  # Interim values of all segments, that one batch of resamples may have.
 # The counts, or row numbers, that are drawn at once for a Python function.
 MOST_COUNTS, MOST_LISTED = 2**25, 2**21
 TALLEST_BATCH = 4096
@@ -43,7 +43,7 @@ def bind_each_segment(
     except UnknownLabelError:
         if not isinstance(statistic, PythonStatistic):
             raise
-        segments = range(arms[0][0][0].cells.n_segments)
+        segments = range(arms[0][0][0].subunits.n_segments)
         statistic.gather_labels(
             _take_arguments(arm, take, k) for arm in arms for k in segments if _has_rows(arm, k)
         )
@@ -52,7 +52,9 @@ def bind_each_segment(
 
 
 def _has_rows(arguments: Arguments, segment: int) -> bool:
-    return all(sample.cells.bounds[segment] < sample.cells.bounds[segment + 1] for sample, _ in arguments)
+    return all(
+        sample.subunits.bounds[segment] < sample.subunits.bounds[segment + 1] for sample, _ in arguments
+    )
 
 
 def _take_arguments(arguments: Arguments, take: Take, segment: int) -> Arguments:
@@ -79,7 +81,7 @@ class _PartDesign(Design):
 
 
 def take_segment(sample: Sample, segment: int) -> tuple[Sample, Ints]:
-    units, rows = sample.units, sample.cells.rows_of(segment)
+    units, rows = sample.units, sample.subunits.rows_of(segment)
     groups, strata = (None if codes is None else codes[rows] for codes in (units.groups, units.strata))
     frequency = None if units.frequency is None else units.frequency[rows]
     design = _PartDesign(len(rows), groups=groups, strata=strata, frequency=frequency, random_state=0)
@@ -94,7 +96,7 @@ def take_segment(sample: Sample, segment: int) -> tuple[Sample, Ints]:
 
 
 class EachSegment(SegmentTerm):
-    """Its raw numbers say whether each part's resample is empty, and are then those of each part's terms."""
+    """Its interim values say whether each part's resample is empty, and are then those of each part's terms."""
 
     def __init__(
         self,
@@ -107,7 +109,7 @@ class EachSegment(SegmentTerm):
         self._count_units(samples)
         if self.is_too_small.all():
             raise ValueError(NO_SEGMENT)
-        self.axis = samples[0].cells.axis
+        self.axis = samples[0].subunits.axis
         self.parts: dict[int, BoundSegment] = {}
         for segment in range(len(self.axis.labels)):
             # A fit may have no solution in a segment. Any function may fail on one that is too small to resample.
@@ -150,7 +152,7 @@ class EachSegment(SegmentTerm):
 
     def _describe(self, terms: list[Term]) -> None:
         self.width = len(self.parts) + sum(term.width for term in terms)
-        self.item_ns = sum(term.item_ns + 20 for term in terms) + self.samples[0].cells.n_units
+        self.item_ns = sum(term.item_ns + 20 for term in terms) + self.samples[0].subunits.n_units
         self.output_names = terms[0].output_names
         self.is_users = any(term.is_users for term in terms)
         self.is_serial = any(term.is_serial for term in terms)
@@ -162,13 +164,13 @@ class EachSegment(SegmentTerm):
         self.is_one_at_a_time = all(term.is_one_at_a_time for term in terms)
         # Each part costs Python time in each batch, and a few misses of the cache in each tile.
         self._ask_for_tall_tiles()
-        self.smallest_batch = min(4 * len(self.parts), MOST_RAW // self.width, TALLEST_BATCH)
+        self.smallest_batch = min(4 * len(self.parts), MOST_INTERIM // self.width, TALLEST_BATCH)
         if self.runs_in_python:
             n_rows = sum(sample.units.n_rows for sample in self.samples)
             most = MOST_LISTED if self.samples[0].rules.draws_blocks else MOST_COUNTS
             tallest = WIDTH if self.is_one_at_a_time else TALLEST_BATCH
             self.smallest_batch = self.largest_batch = max(
-                min(most // n_rows, MOST_RAW // self.width, tallest), 1
+                min(most // n_rows, MOST_INTERIM // self.width, tallest), 1
             )
 
     @contextlib.contextmanager
@@ -182,41 +184,43 @@ class EachSegment(SegmentTerm):
             )
             raise
 
-    def _split_raw(self, raw: Array) -> Iterator[tuple[int, BoundSegment, Array, Array]]:
-        """Each part, with whether its resamples are empty, and its terms' raw numbers."""
+    def _split_interim(self, interim: Array) -> Iterator[tuple[int, BoundSegment, Array, Array]]:
+        """Each part, with whether its resamples are empty, and its terms' interim values."""
         line = len(self.parts)
-        for is_empty, (segment, part) in zip(raw, self.parts.items(), strict=False):
+        for is_empty, (segment, part) in zip(interim, self.parts.items(), strict=False):
             width = sum(term.width for term in part.terms)
-            yield segment, part, is_empty, raw[line : line + width]
+            yield segment, part, is_empty, interim[line : line + width]
             line += width
 
-    def add_stages(self, pipeline: Pipeline, raw: Floats) -> None:
+    def add_stages(self, pipeline: Pipeline, interim: Floats) -> None:
         if self.runs_in_python:
             return
         tile, parts = pipeline.tile(self.samples[0]), self.parts.values()
         shared = scratch(len(tile) * pad(max(len(part.units[0]) for part in parts)), tile.dtype)
         pipeline.designs = {**pipeline.designs, **{part.samples[0]: part.samples[0].design for part in parts}}
-        for _, part, is_empty, of_part in self._split_raw(raw):
+        for _, part, is_empty, of_part in self._split_interim(interim):
             sample, units = part.samples[0], part.units[0]
-            own_tile = pipeline.tiles[sample] = shared[: len(tile) * pad(len(units))].reshape(len(tile), -1)
+            segment_tile = pipeline.tiles[sample] = shared[: len(tile) * pad(len(units))].reshape(
+                len(tile), -1
+            )
             is_consecutive = bool((units[1:] - units[:-1] == 1).all())
             pipeline.add(
                 stages.write_segment_tile,
-                stages.SegmentTileJob(tile, units, is_consecutive, own_tile, is_empty),
+                stages.SegmentTileJob(tile, units, is_consecutive, segment_tile, is_empty),
             )
             add_terms(pipeline, part.terms, find_wide_sums(part.terms, {sample: sample.design}), of_part)
 
-    def fill_in_python(self, raw: Floats, designs: Designs, start: int, n_jobs: int | None) -> None:
+    def fill_in_python(self, interim: Floats, designs: Designs, start: int, n_jobs: int | None) -> None:
         if not self.runs_in_python:
             return
-        n_items, is_ordered = raw.shape[1], self.samples[0].rules.draws_blocks
+        n_items, is_ordered = interim.shape[1], self.samples[0].rules.draws_blocks
         drawn: list[Any] = [
-            _list_by_segment(sample.cells, designs[sample].list_rows(start, start + n_items, n_jobs))
+            _list_by_segment(sample.subunits, designs[sample].list_rows(start, start + n_items, n_jobs))
             if is_ordered
             else _count_by_unit(designs[sample], start, n_items, n_jobs)
             for sample in self.samples
         ]
-        for segment, part, is_empty, of_part in self._split_raw(raw):
+        for segment, part, is_empty, of_part in self._split_interim(interim):
             is_empty[:], term = False, part.terms[0]
             assert isinstance(term, PythonFunction)
             with self._naming(segment):
@@ -232,15 +236,15 @@ class EachSegment(SegmentTerm):
                         of_part, [of[:, units] for units, of in zip(part.units, drawn, strict=True)]
                     )
 
-    def finish(self, raw: Array) -> Array:
-        outputs = np.full((math.prod(self.shape[:-1]), self.shape[-1], raw.shape[1]), np.nan)
-        for segment, part, _, of_part in self._split_raw(raw):
+    def finish(self, interim: Array) -> Array:
+        outputs = np.full((math.prod(self.shape[:-1]), self.shape[-1], interim.shape[1]), np.nan)
+        for segment, part, _, of_part in self._split_interim(interim):
             output = 0
             for term, of_term in zip(part.terms, split_by_term(part.terms, of_part), strict=True):
                 values = term.finish(of_term)
                 outputs[output : output + len(values), segment] = values
                 output += len(values)
-        places, items = (raw[: len(self.parts)] != 0).nonzero()
+        places, items = (interim[: len(self.parts)] != 0).nonzero()
         outputs[:, np.array(list(self.parts))[places], items] = np.nan
         return self._void(outputs)
 
@@ -270,11 +274,11 @@ class EachSegment(SegmentTerm):
         if len(sums) < len(self.parts) or len({term.width for term in sums.values()}) > 1:
             return None
         sample = self.samples[0]
-        features = np.zeros((next(iter(sums.values())).width, sample.cells.n_units))
+        summands = np.zeros((next(iter(sums.values())).width, sample.subunits.n_units))
         for k, term in sums.items():
-            cells = term.sample.units.of_units("by", sample.cells.numbers[self.parts[k].rows[0]])
-            features[:, cells] = term.features[:, : len(cells)]
-        return SegmentSums(sample, features, self.shape, {k: term.finish for k, term in sums.items()})
+            subunits = term.sample.units.of_units("by", sample.subunits.numbers[self.parts[k].rows[0]])
+            summands[:, subunits] = term.summands[:, : len(subunits)]
+        return SegmentSums(sample, summands, self.shape, {k: term.finish for k, term in sums.items()})
 
 
 def _count_by_unit(design: Design, start: int, n_items: int, n_jobs: int | None) -> Array:
@@ -282,9 +286,11 @@ def _count_by_unit(design: Design, start: int, n_items: int, n_jobs: int | None)
     return design.count_units(start, n_items, n_jobs, np.int32 if is_small else np.float64)
 
 
-def _list_by_segment(cells: Cells, resamples: Sequence[Ints] | Ints) -> list[list[Ints]]:
+def _list_by_segment(subunits: Subunits, resamples: Sequence[Ints] | Ints) -> list[list[Ints]]:
     """Each resample's rows in each segment, in the order in which they were drawn."""
     listed = []
-    for rows in map(cells.sort_by_segment, resamples):
-        listed.append(np.split(rows, cells.segment_of_row[rows].searchsorted(np.arange(1, cells.n_segments))))
+    for rows in map(subunits.sort_by_segment, resamples):
+        listed.append(
+            np.split(rows, subunits.segment_of_row[rows].searchsorted(np.arange(1, subunits.n_segments)))
+        )
     return listed

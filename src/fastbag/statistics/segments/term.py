@@ -25,27 +25,27 @@ VALUES_IN_CACHE = 2**13
 MOST_SUMS, TALLEST_BATCH = 2**21, 512  # In one batch, where each segment costs Python time in each.
 
 
-class CellSample(Sample):
-    """The draws of a sample, with features for each cell, and with an origin and units for them in each segment."""
+class SubunitSample(Sample):
+    """The draws of a sample, with summands for each subunit, and with an origin and units for them in each segment."""
 
     takes_matrices = False
 
     def __init__(self, sample: Sample) -> None:
         vars(self).update(vars(sample))
         vars(self).pop("population", None)
-        self._whole, self.units, self.fixed_total = sample.whole, sample.cells, None
+        self._whole, self.units, self.fixed_total = sample.whole, sample.subunits, None
 
     def find_centre(self, x: Floats) -> Floats:
         n_observations = np.ones(len(x), np.int64) if self.units.frequency is None else self.units.frequency
         if self.weight is not None:
             n_observations = n_observations * (self.weight > 0)
-        return np.sort(x[self.cells.spread_rows(n_observations, 15)])[:, 7:8]
+        return np.sort(x[self.subunits.spread_rows(n_observations, 15)])[:, 7:8]
 
     def find_scale(self, deviations: Floats) -> Floats:
-        return find_scale(self.cells.find_largest(np.abs(deviations))[:, None])[:, None]
+        return find_scale(self.subunits.find_largest(np.abs(deviations))[:, None])[:, None]
 
     def for_rows(self, constant: Floats) -> Floats:
-        return constant[:, 0][self.cells.segment_of_row]
+        return constant[:, 0][self.subunits.segment_of_row]
 
 
 def transpose_counts(pipeline: Pipeline, sample: Sample) -> Array:
@@ -61,9 +61,9 @@ def transpose_counts(pipeline: Pipeline, sample: Sample) -> Array:
     return pipeline.buffers[key]
 
 
-def sum_the_others(sample: Sample, features: Floats) -> Floats:
-    others = np.empty((len(features), sample.cells.n_units))
-    arguments = others, features, sample.population, sample.cells.bounds
+def sum_the_others(sample: Sample, summands: Floats) -> Floats:
+    others = np.empty((len(summands), sample.subunits.n_units))
+    arguments = others, summands, sample.population, sample.subunits.bounds
     interruptibly(partial(stages.sum_the_others_by_segment, *arguments), 10 * others.size)
     return others
 
@@ -71,11 +71,11 @@ def sum_the_others(sample: Sample, features: Floats) -> Floats:
 class SegmentTerm(Term):
     """The last axis of its shape has the segments. One with fewer than two units has no replicates.
 
-    `leave_units_out` gives a row for each output of a segment, with its value without one copy of each cell.
+    `leave_units_out` gives a row for each output of a segment, with its value without one copy of each subunit.
 
     Attributes
     ----------
-    sizes : for each sample, what `Cells.count_units` gives for the rows that the term reads
+    sizes : for each sample, what `Subunits.count_units` gives for the rows that the term reads
     """
 
     tile_multiple = WIDTH
@@ -83,9 +83,9 @@ class SegmentTerm(Term):
     def _count_units(self, samples: Sequence[Sample]) -> None:
         self.samples, self.sizes = [sample.whole for sample in samples], {}
         for sample in samples:
-            cells = sample.cells
-            weights = cells.n_members if sample.weight is None else cells.total(sample.weight)
-            self.sizes[sample.whole] = cells.count_units(
+            subunits = sample.subunits
+            weights = subunits.n_members if sample.weight is None else subunits.total(sample.weight)
+            self.sizes[sample.whole] = subunits.count_units(
                 np.sign(weights) if self.tells_groups_apart else weights
             )
         self.is_too_small = np.logical_or.reduce([n_units < 2 for n_units, _ in self.sizes.values()])
@@ -98,70 +98,72 @@ class SegmentTerm(Term):
         outputs[..., self.is_too_small, :] = np.nan
         return outputs.reshape(-1, outputs.shape[-1])
 
-    def finish(self, raw: Array) -> Array:
-        return self._void(raw.reshape(*self.shape, -1))
+    def finish(self, interim: Array) -> Array:
+        return self._void(interim.reshape(*self.shape, -1))
 
     def at(self, counts: list[Floats]) -> Floats:
         is_small = counts[0].max() < 256 and (counts[0] == np.floor(counts[0])).all()
-        pipeline, raw = Pipeline({}, 0, 1, {}), np.empty((self.width, 1))
+        pipeline, interim = Pipeline({}, 0, 1, {}), np.empty((self.width, 1))
         pipeline.tiles[self.samples[0]] = counts[0][None].astype(np.uint8 if is_small else float)
-        self.add_stages(pipeline, raw)
+        self.add_stages(pipeline, interim)
         pipeline.run(0, 1)
-        return raw[:, 0]
+        return interim[:, 0]
 
 
 class SegmentSums(SegmentTerm, SumsTerm):
-    """Its raw numbers are each feature's sums in every segment. `formulas` finish those of each segment."""
+    """Its interim values are each summand's sums in every segment. `formulas` finish those of each segment."""
 
     def __init__(
         self,
         sample: Sample,
-        features: Floats,
+        summands: Floats,
         shape: tuple[int, ...],
         formulas: Mapping[int, Callable[[Array], Array]],
     ) -> None:
-        self.sample, self.features, self.formulas, self.cells = sample, features, formulas, sample.cells
+        self.sample, self.summands, self.formulas, self.subunits = sample, summands, formulas, sample.subunits
         self._count_units([sample])
-        self.shape, self.width = shape, len(features) * self.cells.n_segments
-        self.item_ns = 0.1 * features.size + 2 * self.width
+        self.shape, self.width = shape, len(summands) * self.subunits.n_segments
+        self.item_ns = 0.1 * summands.size + 2 * self.width
         if formulas:
             self.smallest_batch = min(MOST_SUMS // self.width, TALLEST_BATCH)
 
-    def add_stages(self, pipeline: Pipeline, raw: Floats) -> None:
-        cells, columns = self.cells, transpose_counts(pipeline, self.sample)
-        job = stages.SegmentSumsJob(columns, cells.unit_of_cell, cells.bounds, self.features, raw)
+    def add_stages(self, pipeline: Pipeline, interim: Floats) -> None:
+        subunits, columns = self.subunits, transpose_counts(pipeline, self.sample)
+        job = stages.SegmentSumsJob(
+            columns, subunits.unit_of_subunit, subunits.bounds, self.summands, interim
+        )
         pipeline.add(stages.write_segment_sums, job)
 
-    def finish(self, raw: Array) -> Array:
-        sums = raw.reshape(-1, self.shape[-1], raw.shape[1])
-        outputs = np.full((*self.shape, raw.shape[1]), np.nan, raw.dtype)
+    def finish(self, interim: Array) -> Array:
+        sums = interim.reshape(-1, self.shape[-1], interim.shape[1])
+        outputs = np.full((*self.shape, interim.shape[1]), np.nan, interim.dtype)
         for segment, formula in self.formulas.items():
             outputs[..., segment, :] = formula(sums[:, segment].copy())
         return self._void(outputs)
 
     def _sum_at(self, counts: Floats) -> Floats:
-        """For each feature, a column of the segments' sums."""
-        weighted = self.features[:, : self.cells.n_units] * self.cells.from_units(counts)
-        return np.array([self.cells.sum_by_segment(feature) for feature in weighted])[:, :, None]
+        """For each summand, a column of the segments' sums."""
+        weighted = self.summands[:, : self.subunits.n_units] * self.subunits.from_units(counts)
+        return np.array([self.subunits.sum_by_segment(summand) for summand in weighted])[:, :, None]
 
     def sum_population(self) -> Floats:
         return self._sum_at(self.samples[0].population).reshape(-1, 1)
 
     def find_sizes(self) -> Floats:
-        of_cells = np.abs(self.features[:, : self.cells.n_units])
-        return np.array([self.cells.reduce_cells(np.maximum, feature) for feature in of_cells])
+        of_subunits = np.abs(self.summands[:, : self.subunits.n_units])
+        return np.array([self.subunits.reduce_subunits(np.maximum, summand) for summand in of_subunits])
 
 
 class SegmentMoments(SegmentSums):
-    """From a term on a `CellSample`, whose one formula has constants for each segment."""
+    """From a term on a `SubunitSample`, whose one formula has constants for each segment."""
 
     def __init__(self, term: Moments) -> None:
-        super().__init__(term.sample, term.features, (term.sample.cells.n_segments,), {})
+        super().__init__(term.sample, term.summands, (term.sample.subunits.n_segments,), {})
         self.formula, self.constants = term.formula, term.constants
 
-    def finish(self, raw: Array) -> Array:
-        sums, fraction = raw.reshape(-1, *self.shape, raw.shape[1]), self.sample.fraction
-        outputs, step = np.empty(sums.shape[1:], raw.dtype), VALUES_IN_CACHE // raw.shape[1] + 1
+    def finish(self, interim: Array) -> Array:
+        sums, fraction = interim.reshape(-1, *self.shape, interim.shape[1]), self.sample.fraction
+        outputs, step = np.empty(sums.shape[1:], interim.dtype), VALUES_IN_CACHE // interim.shape[1] + 1
         for first in range(0, len(outputs), step):
             chosen = slice(first, first + step)
             scaled = sums[:, chosen] if fraction == 1 else sums[:, chosen] / fraction
@@ -172,5 +174,5 @@ class SegmentMoments(SegmentSums):
         return self.formula(*self.constants, *self._sum_at(counts[0]))[:, 0]
 
     def leave_units_out(self) -> Floats:
-        constants = [self.cells.from_segments(constant[:, 0]) for constant in self.constants]
-        return self.formula(*constants, *sum_the_others(self.sample, self.features))[None]
+        constants = [self.subunits.from_segments(constant[:, 0]) for constant in self.constants]
+        return self.formula(*constants, *sum_the_others(self.sample, self.summands))[None]

@@ -25,11 +25,11 @@ def pad(n: int) -> int:
 
 
 class WideSums(NamedTuple):
-    """The features of one term, or of several stacked, and the row of all terms' raw numbers for each."""
+    """The summands of one term, or of several stacked, and the row of all terms' interim values for each."""
 
     sample: Sample
     parts: tuple[Floats, ...]
-    features: Floats
+    summands: Floats
     lines: Ints
 
 
@@ -40,11 +40,11 @@ class Pipeline:
         self, designs: Designs, first_replicate: int, tile_height: int, tables: dict[int, Floats]
     ) -> None:
         self.designs, self.first_replicate, self.tile_height = designs, first_replicate, tile_height
-        self.tables = tables  # What all threads share, by the identity of the features that it comes from.
+        self.tables = tables  # What all threads share, by the identity of the summands that it comes from.
         self.stages: list[tuple[Task, object]] = []
         self.tiles: dict[Sample, Array] = {}
         self.buffers: dict[tuple[str, Sample], Array] = {}  # Any others that a sample's stages share.
-        self.summed: set[int] = set()  # The identities of features that already have a stage.
+        self.summed: set[int] = set()  # The identities of summands that already have a stage.
 
     def add(self, task: Task, job: object) -> None:
         self.stages.append((task, job))
@@ -70,35 +70,35 @@ class Pipeline:
             self.tiles[sample] = tile
         return self.tiles[sample]
 
-    def add_sums(self, sample: Sample, features: Floats, raw: Floats) -> None:
-        """Fill the first rows of `raw` with the features' sums."""
+    def add_sums(self, sample: Sample, summands: Floats, interim: Floats) -> None:
+        """Fill the first rows of `interim` with the summands' sums."""
         if not sums_counts(self.designs[sample.whole]):
-            self._add_block_sums(sample.whole, features, raw)
-        elif id(features) not in self.summed:
-            self.add(stages.write_sums, stages.SumsJob(self.tile(sample), features, raw))
+            self._add_block_sums(sample.whole, summands, interim)
+        elif id(summands) not in self.summed:
+            self.add(stages.write_sums, stages.SumsJob(self.tile(sample), summands, interim))
 
-    def add_wide_sums(self, wide: WideSums, raw: Floats) -> None:
-        """Sum the features of some terms now, ahead of those terms' own stages. `raw` is that of all terms."""
+    def add_wide_sums(self, wide: WideSums, interim: Floats) -> None:
+        """Sum the summands of some terms now, ahead of those terms' own stages. `interim` is that of all terms."""
         tile, key = self.tile(wide.sample), ("panels", wide.sample)
         if key not in self.buffers:
             self.buffers[key] = scratch(size_of_panels(tile))
         self.add(
             stages.write_wide_sums,
-            stages.WideSumsJob(tile, wide.features, self.buffers[key], wide.lines, raw),
+            stages.WideSumsJob(tile, wide.summands, self.buffers[key], wide.lines, interim),
         )
         self.summed.update(map(id, wide.parts))
 
-    def _add_block_sums(self, sample: Sample, features: Floats, raw: Floats) -> None:
+    def _add_block_sums(self, sample: Sample, summands: Floats, interim: Floats) -> None:
         """A block's sums take one look-up in a table, and need no counts."""
         design, key = self.designs[sample], ("blocks", sample)
         sampler = design.sampler
         assert isinstance(sampler, BlocksSampler)
-        if id(features) not in self.tables:
-            self.tables[id(features)] = _tabulate(features, sampler)
+        if id(summands) not in self.tables:
+            self.tables[id(summands)] = _tabulate(summands, sampler)
         if key not in self.buffers:
             self.buffers[key] = design.new_scratch()
         job = stages.BlockSumsJob(
-            sampler, self.buffers[key], self.first_replicate, self.tables[id(features)], raw
+            sampler, self.buffers[key], self.first_replicate, self.tables[id(summands)], interim
         )
         self.add(stages.write_run_sums if sampler.is_geometric else stages.write_block_sums, job)
 
@@ -108,10 +108,10 @@ def sums_counts(design: Design) -> bool:
     return not isinstance(design.sampler, BlocksSampler)
 
 
-def _tabulate(features: Floats, sampler: BlocksSampler) -> Floats:
-    tables = np.empty((len(features), 2 * features.shape[1] + 2))
-    for k in range(len(features)):
-        accumulate(tables[k], features[k])
+def _tabulate(summands: Floats, sampler: BlocksSampler) -> Floats:
+    tables = np.empty((len(summands), 2 * summands.shape[1] + 2))
+    for k in range(len(summands)):
+        accumulate(tables[k], summands[k])
         if not sampler.is_geometric:
             tabulate_blocks(tables[k], tables[k].copy(), sampler.bounds, int(sampler.length))
     return tables

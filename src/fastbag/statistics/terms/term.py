@@ -20,7 +20,7 @@ def as_outputs(values: object) -> Floats:
 
 
 class Term:
-    """Gives `shape` values for each resample of its `samples`, by way of `width` raw numbers."""
+    """Gives `shape` values for each resample of its `samples`, by way of `width` interim values."""
 
     samples: list[Sample]
     shape: tuple[int, ...] = ()
@@ -34,32 +34,32 @@ class Term:
     runs_in_python = False
     is_one_at_a_time = False  # Whether Python calls a function for each resample.
     is_users = False
-    summed: Floats | None = None  # The features whose sums are its first raw numbers.
+    summed: Floats | None = None  # The summands whose sums are its first interim values.
     tells_groups_apart = False  # Whether it reads their labels, and so may weigh them in any way.
     takes_fractions = True  # Whether the counts given to `at` need not be whole.
 
-    def add_stages(self, pipeline: Pipeline, raw: Floats) -> None:
-        """Have `pipeline` fill `raw`."""
+    def add_stages(self, pipeline: Pipeline, interim: Floats) -> None:
+        """Have `pipeline` fill `interim`."""
 
-    def fill_in_python(self, raw: Floats, designs: Designs, start: int, n_jobs: int | None) -> None:
-        """Or fill `raw` here, for the replicates from `start`."""
+    def fill_in_python(self, interim: Floats, designs: Designs, start: int, n_jobs: int | None) -> None:
+        """Or fill `interim` here, for the replicates from `start`."""
 
-    def finish(self, raw: Array) -> Array:
+    def finish(self, interim: Array) -> Array:
         """From (width, B) to (outputs, B). Called with NumPy's warnings off."""
-        return raw
+        return interim
 
     def estimate(self) -> Floats:
         return self.at([sample.population for sample in self.samples])
 
     def at(self, counts: list[Floats]) -> Floats:
         """The outputs at given counts of each sample's units. A term that adds sums needs its own."""
-        pipeline, raw = Pipeline({}, 0, LANES, {}), np.zeros((self.width, LANES))
+        pipeline, interim = Pipeline({}, 0, LANES, {}), np.zeros((self.width, LANES))
         for sample, units in zip(self.samples, counts, strict=True):
             pipeline.tiles[sample] = np.zeros((1, pad(len(units))))
             pipeline.tiles[sample][0, : len(units)] = units
-        self.add_stages(pipeline, raw)
+        self.add_stages(pipeline, interim)
         pipeline.run(0, 1)
-        return self.finish(raw[:, :1])[:, 0]
+        return self.finish(interim[:, :1])[:, 0]
 
     def at_each(self, sample: Sample, counts: Floats) -> Floats:
         """The outputs in columns, at each row of `counts` for `sample`, with any other sample left as it is."""
@@ -82,18 +82,18 @@ class Term:
 
 
 class SumsTerm(Term):
-    """Its raw numbers are the sums of `features`. Run on complex numbers, `finish` gives its own gradient."""
+    """Its interim values are the sums of `summands`. Run on complex numbers, `finish` gives its own gradient."""
 
     sample: Sample
-    features: Floats  # A row for each sum, with what one copy of each unit adds to it.
+    summands: Floats  # A row for each sum, with what one copy of each unit adds to it.
 
     def as_sums(self) -> "SumsTerm":
         return self
 
     def sum_population(self) -> Floats:
-        """Its raw numbers on the data itself, as one column."""
+        """Its interim values on the data itself, as one column."""
         raise NotImplementedError
 
     def find_sizes(self) -> Floats:
-        """The largest size of each feature, in a column for each segment."""
-        return np.abs(self.features).max(axis=1, keepdims=True)
+        """The largest size of each summand, in a column for each segment."""
+        return np.abs(self.summands).max(axis=1, keepdims=True)

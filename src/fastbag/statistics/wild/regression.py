@@ -14,14 +14,14 @@ import numpy as np
 from fastbag_kernels.compiler import scratch
 from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.statistics import wild as kernels
-from fastbag_kernels.statistics.wild import LANES, UNITS_AT_ONCE, StoredWeights
+from fastbag_kernels.statistics.wild import REPLICATES_AT_ONCE, UNITS_AT_ONCE, StoredWeights
 
 from ...parallel.launch import Task, launch
 from ...sampling.schemes import Wild
 from ..builtin.least_squares import LeastSquares
 from ..data.schemes import name_unit
-from .weights import DISTRIBUTIONS, open_weights
 from .sandwich import Sandwich, multiply
+from .weights import DISTRIBUTIONS, open_weights
 
 End = tuple[float, float]  # With its Monte Carlo error.
 
@@ -96,7 +96,7 @@ class WildRegression:
 
     Attributes
     ----------
-    features : what each unit's residuals add to each coefficient, in units of the sandwich's `scales`
+    summands : what each unit's residuals add to each coefficient, in units of the sandwich's `scales`
     is_dependent : the coefficients whose errors the residuals hide, and whose replicates are NaN
     correction : the usual one for few units, as in CR1 and HC1, or with the jackknife CR3
     jackknife : whether it is used, which by default it is if one unit is large
@@ -126,7 +126,7 @@ class WildRegression:
         self.shared_units = self.places[:0]
         if self.places.max() > MOST_UNUSED * n_units:
             self.shared_units, self.places = self.places, np.arange(n_units)
-        self.features = self._by_unit(multiply(sandwich.contrasts, fit_changes))
+        self.summands = self._by_unit(multiply(sandwich.contrasts, fit_changes))
 
     def _by_unit(self, matrix: Floats) -> Floats:
         """Transposed and padded, as the kernels take it."""
@@ -144,23 +144,34 @@ class WildRegression:
         stored: StoredWeights | None = None,
     ) -> Floats:
         """The task's output in an array of `shape`, padded on the right."""
-        n_items = -(-shape[1] // LANES)
-        out = np.empty((shape[0], n_items * LANES))
+        n_items = -(-shape[1] // REPLICATES_AT_ONCE)
+        out = np.empty((shape[0], n_items * REPLICATES_AT_ONCE))
 
         def make_job() -> kernels.WildJob:
             weights = stored or open_weights(self.scheme.weights, self.seed)
-            return kernels.WildJob(weights, start, *tables, scratch(tables[0].shape[1] * LANES), out)
+            return kernels.WildJob(
+                weights, start, *tables, scratch(tables[0].shape[1] * REPLICATES_AT_ONCE), out
+            )
 
-        launch(task, make_job, n_items, LANES * find_cost(*tables), n_jobs=n_jobs)
+        launch(task, make_job, n_items, REPLICATES_AT_ONCE * find_cost(*tables), n_jobs=n_jobs)
         return out
 
-    def fill(self, raw: Floats, start: int, n_jobs: int | None, stored: StoredWeights | None) -> None:
-        tables = self.features, self.features[:0]
-        sums = self._run(kernels.write_wild_sums, tables, (self.width, raw.shape[1]), start, n_jobs, stored)
-        raw[:] = self.coefficients[:, None] + self.sandwich.scales[:, None] * sums[:, : raw.shape[1]]
-        raw[self.is_dependent] = np.nan
+    def fill(self, interim: Floats, start: int, n_jobs: int | None, stored: StoredWeights | None) -> None:
+        tables = self.summands, self.summands[:0]
+        sums = self._run(
+            kernels.write_wild_sums, tables, (self.width, interim.shape[1]), start, n_jobs, stored
+        )
+        interim[:] = self.coefficients[:, None] + self.sandwich.scales[:, None] * sums[:, : interim.shape[1]]
+        interim[self.is_dependent] = np.nan
 
-    def test(self, factors: Floats, estimate: float, n_resamples: int, n_jobs: int | None, stored: StoredWeights | None) -> WildTest:
+    def test(
+        self,
+        factors: Floats,
+        estimate: float,
+        n_resamples: int,
+        n_jobs: int | None,
+        stored: StoredWeights | None,
+    ) -> WildTest:
         """The test of a linear function of the coefficients.
 
         Imposing the null moves each unit's scores in proportion to the null's distance from the estimate.
@@ -179,10 +190,10 @@ class WildRegression:
         if self.jackknife:
             scores, changes = (sandwich.jackknife(each, contrast) for each in (sandwich.scores, changes))
             influences, fit_changes = multiply(direction, scores), multiply(sandwich.bread, scores)
-        features = np.empty((2 * self.width + 2, sandwich.n_units))
-        features[:1], features[1:2] = influences / norm, multiply(direction, changes)
-        features[2::2], features[3::2] = fit_changes / norm, multiply(sandwich.bread, changes)
-        tables = self._by_unit(features), self._by_unit(leverages)
+        summands = np.empty((2 * self.width + 2, sandwich.n_units))
+        summands[:1], summands[1:2] = influences / norm, multiply(direction, changes)
+        summands[2::2], summands[3::2] = fit_changes / norm, multiply(sandwich.bread, changes)
+        tables = self._by_unit(summands), self._by_unit(leverages)
         pivots = self._run(kernels.write_pivots, tables, (5, n_resamples), 0, n_jobs, stored)
         # Equal weights give back the data, so it ties with that share of the resamples.
         values, chances = map(np.array, DISTRIBUTIONS[self.scheme.weights])
@@ -192,9 +203,9 @@ class WildRegression:
         )
 
 
-def find_cost(features: Floats, *leverages: Floats) -> float:
+def find_cost(summands: Floats, *leverages: Floats) -> float:
     """Of one replicate."""
-    return 10 + 0.3 * len(features) + 0.05 * features.size + sum(0.1 * each.size for each in leverages)
+    return 10 + 0.3 * len(summands) + 0.05 * summands.size + sum(0.1 * each.size for each in leverages)
 
 
 def describe_dependence(unit: str) -> str:

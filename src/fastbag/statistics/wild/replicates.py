@@ -85,7 +85,7 @@ class WildReplicates(Replicates):
             fit, test = self.fits[segments[k]], self.tests.get(k)
             if fit and not math.isnan(self.values[k, 0]):
                 if test is None:
-                    stored = shared and shared.take(segments[k], self.n_jobs)
+                    stored = shared.take(segments[k], self.n_jobs) if shared else None
                     test = fit.test(factors[k], estimates.item(k), n_resamples, self.n_jobs, stored)
                 if self.values.size <= MOST_KEPT:
                     self.tests[k] = test

@@ -103,10 +103,10 @@ def check_size(sample: Sample, n_columns: int) -> None:
 
 
 def _list_lines(fit: LeastSquares) -> tuple[list[Floats], Array]:
-    units, features = fit.sample.units, fit.features[:, : fit.sample.units.n_units]
+    units, summands = fit.sample.units, fit.summands[:, : fit.sample.units.n_units]
     is_fixed = fit.sample.fixed_total is not None
     ends = np.maximum(fit.lines - is_fixed, 0)
-    lines = [features[first:last] for first, last in itertools.pairwise(ends)]
+    lines = [summands[first:last] for first, last in itertools.pairwise(ends)]
     if is_fixed:
         lines[0] = np.vstack([np.ones(units.n_units), lines[0]])
     copies = (lines[0][0] > 0) * (1 if units.copies is None else units.copies)

@@ -58,18 +58,23 @@ class WildFits(Term):
         else:
             self.fits = _fit_segments(cast(EachSegment, term), scheme)
         self.width = len(self.coefficients)
-        self.item_ns = sum(find_cost(fit.features) for fit in self.fits if fit)
+        self.item_ns = sum(find_cost(fit.summands) for fit in self.fits if fit)
         self.smallest_batch = term.smallest_batch
 
     def estimate(self) -> Floats:
         return self.coefficients
 
-    def fill_in_python(self, raw: Floats, designs: Designs, start: int, n_jobs: int | None) -> None:
-        raw[:] = np.nan
-        shared = share_weights(self.fits, start, start + raw.shape[1])
+    def fill_in_python(self, interim: Floats, designs: Designs, start: int, n_jobs: int | None) -> None:
+        interim[:] = np.nan
+        shared = share_weights(self.fits, start, start + interim.shape[1])
         for segment, fit in enumerate(self.fits):
             if fit:
-                fit.fill(raw[segment :: len(self.fits)], start, n_jobs, shared and shared.take(segment, n_jobs))
+                fit.fill(
+                    interim[segment :: len(self.fits)],
+                    start,
+                    n_jobs,
+                    shared.take(segment, n_jobs) if shared else None,
+                )
 
 
 def share_weights(fits: Sequence[WildRegression | None], start: int, stop: int) -> SharedWeights | None:
@@ -84,8 +89,8 @@ def share_weights(fits: Sequence[WildRegression | None], start: int, stop: int) 
 def _fit_segments(term: EachSegment, scheme: Wild) -> list[WildRegression | None]:
     """A group has the same weight in all its segments. Where none spans two, each segment has its own stream."""
     sample, errors = term.samples[0], []
-    are_shared = sample.cells.n_units > sample.units.n_units
-    fits: list[WildRegression | None] = [None] * sample.cells.n_segments
+    are_shared = sample.subunits.n_units > sample.units.n_units
+    fits: list[WildRegression | None] = [None] * sample.subunits.n_segments
     for segment, part in term.parts.items():
         seed, places = sample.design.seed, part.units[0] if are_shared else None
         seed = seed if are_shared else resolve_seed(np.random.SeedSequence([seed, segment]))

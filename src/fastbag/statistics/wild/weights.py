@@ -7,7 +7,14 @@ import numpy as np
 
 from fastbag_kernels.compiler import scratch
 from fastbag_kernels.compiler.dtypes import Array
-from fastbag_kernels.statistics.wild import LANES, UNITS_AT_ONCE, ChoicesJob, StoredWeights, Weights, write_choices
+from fastbag_kernels.statistics.wild import (
+    REPLICATES_AT_ONCE,
+    UNITS_AT_ONCE,
+    ChoicesJob,
+    StoredWeights,
+    Weights,
+    write_choices,
+)
 
 from ...parallel.launch import launch
 
@@ -23,7 +30,9 @@ STORED_A_SEGMENT = 256  # Units' weights that may be held at once, a byte each f
 
 def open_weights(distribution: str, seed: int) -> Weights:
     values, chances = map(np.array, DISTRIBUTIONS[distribution])
-    return Weights(seed, values, np.ldexp(chances, 64).astype(np.uint64), scratch(4 * LANES, np.uint64))
+    return Weights(
+        seed, values, np.ldexp(chances, 64).astype(np.uint64), scratch(4 * REPLICATES_AT_ONCE, np.uint64)
+    )
 
 
 class SharedWeights:
@@ -34,7 +43,7 @@ class SharedWeights:
 
     def __init__(self, distribution: str, seed: int, units: Sequence[Array], start: int, stop: int) -> None:
         self.distribution, self.seed, self.units = distribution, seed, units
-        self.start, self.n_items = start, -(-(stop - start) // LANES)
+        self.start, self.n_items = start, -(-(stop - start) // REPLICATES_AT_ONCE)
         self.passes = np.cumsum(list(map(len, units))) // (STORED_A_SEGMENT * len(units))  # Of each segment.
         self.last_pass: int | None = None
 
@@ -49,9 +58,9 @@ class SharedWeights:
         return StoredWeights(np.array(DISTRIBUTIONS[self.distribution][0]), choices, self.start)
 
     def _draw(self, number: int, n_jobs: int | None) -> None:
-        listed = [self.units[segment] for segment in np.flatnonzero(self.passes == number)]
+        listed = [self.units[segment] for segment in np.flatnonzero(self.passes == number).tolist()]
         self.last_pass, self.drawn = number, np.unique(np.concatenate(listed)).astype(np.int64)
-        self.choices = np.empty((self.n_items, len(self.drawn), LANES), np.uint8)
+        self.choices = np.empty((self.n_items, len(self.drawn), REPLICATES_AT_ONCE), np.uint8)
 
         def make_job() -> ChoicesJob:
             weights = open_weights(self.distribution, self.seed)
