@@ -34,17 +34,22 @@ def serial_share(call, budget):
 
     It is None for a call that has no such loop in this process.
     """
-    from fastbag.parallel.launch import ThreadedTask
+    from fastbag.parallel import launch, threads
 
-    run, in_loops = ThreadedTask.run, []
+    in_loops = []
 
-    def timed_run(*arguments, **keywords):
-        began = time.perf_counter()
-        run(*arguments, **keywords)
-        in_loops.append(time.perf_counter() - began)
+    def timing(owner, name):
+        loop = getattr(owner, name)
+
+        def timed(*arguments, **keywords):
+            began = time.perf_counter()
+            loop(*arguments, **keywords)
+            in_loops.append(time.perf_counter() - began)
+
+        return mock.patch.object(owner, name, timed)
 
     shares, deadline = [], time.perf_counter() + budget
-    with mock.patch.object(ThreadedTask, "run", timed_run):
+    with timing(launch.ThreadedTask, "run"), timing(threads, "run_calls"):
         while not shares or time.perf_counter() < deadline:
             in_loops.clear()
             seconds, _ = measure(call, 1e-9)

@@ -18,6 +18,7 @@ from fastbag_kernels.compiler.dtypes import Array
 from fastbag_kernels.compiler.frames import FRAME_WORDS
 from fastbag_kernels.compiler.threading_layer import start_threads
 from fastbag_kernels.drivers import growth, parallel, stages
+from fastbag_kernels.factorising import factorise_words
 from fastbag_kernels.trees.nodes import MEAN, Trees
 from fastbag_kernels.trees.traversal import N_INTERLEAVED
 
@@ -166,6 +167,7 @@ def _duplicates() -> None:
 
 
 def _categories() -> None:
+    _frames()
     for n_rows in N_ROWS, MANY_VALUES:
         _grow(n_rows, categorical_features=[1])
         rows = np.arange(n_rows)
@@ -255,6 +257,12 @@ def _main_statistics() -> None:
     _threads()
 
 
+def _frames() -> None:
+    """Only a pandas frame would reach this, and pandas is optional."""
+    addresses = np.frombuffer(_ROWS.tobytes(), np.int64)
+    factorise_words(addresses, np.zeros(2 * N_ROWS, np.int32), _ROWS.copy(), _ROWS.copy())
+
+
 def _main_inspection() -> None:
     for categorical in None, [1]:
         model = fb.RandomForestRegressor(20, max_depth=2, categorical_features=categorical).fit(_X, _Y)
@@ -273,6 +281,7 @@ MAIN_PARTS: list[Callable[[], None]] = [
     partial(_main_forests, fb.RandomForestClassifier, np.float64, MANY_VALUES),
     _main_inspection,
     _duplicates,
+    _frames,
 ]
 
 PARTS = {

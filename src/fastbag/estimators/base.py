@@ -1,7 +1,7 @@
 """What every model shares: its parameters, its state, and the calls that read any trees in that."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
@@ -24,6 +24,7 @@ from ..inspection.partial_dependence import PartialDependence, partial_dependenc
 from ..inspection.shap import expected_value, shap_values
 from ..inspection.structure import impurity_importances
 from ..inspection.summary import summarise
+from ..parallel.launch import launch_calls
 from ..storage.values import Request
 from . import routing, saving
 from .attributes import Fitted, ReadOnly
@@ -71,10 +72,15 @@ class Estimator:
 
     def _read_training(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Training:
         choice: CategoricalFeatures = getattr(self, "categorical_features", "from_dtype")
-        return Training.read(X, y, sample_weight, classify=self._classifies, categorical_features=choice)
+        return Training.read(
+            X, y, sample_weight, classify=self._classifies, categorical_features=choice, loop=self._loop
+        )
 
     def _read(self, state: ModelState, X: Any) -> Table:
-        return state.schema.read(X, type(self).__name__)
+        return state.schema.read(X, type(self).__name__, self._loop)
+
+    def _loop(self, call: Callable[[int], None], features: Sequence[int], feature_ns: float) -> None:
+        launch_calls(call, features, feature_ns, self.n_jobs)
 
     def _votes_hard(self) -> bool:
         return False

@@ -9,7 +9,7 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array
 
 from ..inputs.arrow_types import decode_dictionaries, without_views
-from ..inputs.features import Schema
+from ..inputs.features import Loop, Schema, in_turn
 from ..inputs.frames import open_frame
 from ..inputs.headers import Header
 from ..inputs.parameters import MAX_ROWS, check_integer
@@ -106,11 +106,11 @@ def _as_rows(X: Any) -> Array:
 @dataclass(frozen=True)
 class ForeignSchema(Schema):
     @classmethod
-    def learn(cls, X: Any, categorical_features: Any = None) -> tuple[Schema, Any]:
+    def learn(cls, X: Any, categorical_features: Any = None, loop: Loop = in_turn) -> tuple[Schema, Any]:
         table = ForeignTable(X)
         return cls.with_header(table.header, {}), table
 
-    def read(self, X: Any, model: str) -> Any:
+    def read(self, X: Any, model: str, loop: Loop = in_turn) -> Any:
         table = ForeignTable(X)
         self.require_match(table.header, model)
         return table

@@ -1,7 +1,7 @@
 """The matrix X: checked, turned into numbers, and matched against the one that a model was fitted on."""
 
 import functools
-from collections.abc import Collection, Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -26,10 +26,19 @@ from .sparse import is_sparse, rows_of
 from .text import read_dates, read_numbers
 
 CategoricalFeatures = str | Iterable[Hashable] | None
+# Calls a function on each of some features, given the nanoseconds that one takes. It may use threads.
+Loop = Callable[[Callable[[int], None], Sequence[int], float], None]
 
 NUMERIC = Column()
+CELL_NS = 5
+MOST_ROWS_TRANSPOSED = 2**13  # Few rows are read where they lie, which is faster row by row. More are copied.
 PIECE = 2**16  # Values that are checked at once, in cache.
 FLAGS = "is_sparse", "is_sparse_with_gaps"
+
+
+def in_turn(call: Callable[[int], None], features: Sequence[int], feature_ns: float) -> None:
+    for feature in features:
+        call(feature)
 
 
 @dataclass(frozen=True)
@@ -43,7 +52,7 @@ class Schema(Header):
 
     @classmethod
     def learn(
-        cls, X: object, categorical_features: CategoricalFeatures = "from_dtype"
+        cls, X: object, categorical_features: CategoricalFeatures = "from_dtype", loop: Loop = in_turn
     ) -> tuple["Schema", Table]:
         source = _open_source(X, None)
         header, columns = source.header, {}
@@ -54,7 +63,8 @@ class Schema(Header):
             table = source.table()
             return cls.with_header(header, {}, True, table.has_missing), table
         matrix, features = _start_matrix(source, chosen or ())
-        for feature in features:
+
+        def learn_column(feature: int) -> None:
             try:
                 cells = _read_cells(source, feature, chosen, categorical_features is not None)
                 column = Column.learn(cells, cells.is_categorical)
@@ -63,14 +73,16 @@ class Schema(Header):
                 raise _naming_the_column(error, source, feature) from None
             if column != NUMERIC:
                 columns[feature] = column
-        schema = cls.with_header(header, columns)
+
+        loop(learn_column, features, CELL_NS * len(matrix))
+        schema = cls.with_header(header, dict(sorted(columns.items())))
         return schema, table_of(matrix, schema.n_categories)
 
     @classmethod
     def with_header(cls, header: Header, columns: Mapping[int, Column], *flags: bool) -> Self:
         return cls(header.n_features, header.names, columns, *flags, labels=header.labels)
 
-    def read(self, X: Any, model: str) -> Table:
+    def read(self, X: Any, model: str, loop: Loop = in_turn) -> Table:
         if is_matrix(X) and X.shape[1:] == (self.n_features,) and 0 < len(X) <= MAX_ROWS and not self.columns:
             return table_of(X)  # As below, but the way there would be a tenth of predicting one row.
         source = _open_source(X, self.names)
@@ -80,16 +92,20 @@ class Schema(Header):
                 raise ValueError(f"X cannot be sparse, since {model} was fitted on categories or times")
             return source.table()
         matrix, features = self._start_reading(source)
-        for feature in features:
+
+        def encode_column(feature: int) -> None:
             try:
                 matrix[:, feature] = self._encode(source, feature)
             except (TypeError, ValueError) as error:
                 raise _naming_the_column(error, source, feature) from None
-        if not isinstance(source, ArraySource) or self.columns:  # Walking down trees is faster along rows.
+
+        if features:
+            loop(encode_column, features, CELL_NS * len(matrix))
+        if len(matrix) <= MOST_ROWS_TRANSPOSED and (self.columns or not isinstance(source, ArraySource)):
             matrix = np.ascontiguousarray(matrix)
         return table_of(matrix, self.n_categories)
 
-    def _start_reading(self, source: Source) -> tuple[Array, Iterable[int]]:
+    def _start_reading(self, source: Source) -> tuple[Array, Sequence[int]]:
         """As `_start_matrix`, but with the plain cells of a few rows written already."""
         if source.shape[0] <= FEW_ROWS:
             if not self.columns and (numbers := source.numbers()) is not None:
@@ -228,7 +244,7 @@ def _read_cells(source: Source, feature: int, chosen: set[int] | None, allows_te
     return cells._replace(is_categorical=False)
 
 
-def _start_matrix(source: Source, special: Collection[int]) -> tuple[Array, Iterable[int]]:
+def _start_matrix(source: Source, special: Collection[int]) -> tuple[Array, Sequence[int]]:
     """A matrix for X, and the features that are still to be written into it. With none, it may be X itself."""
     if (numbers := source.numbers()) is None:
         return np.empty(source.shape, order="F"), range(source.shape[1])

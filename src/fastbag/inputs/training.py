@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.trees.table import Table
 
-from .features import CategoricalFeatures, Schema
+from .features import CategoricalFeatures, Loop, Schema, in_turn
 from .frames import open_frame
 from .rows import check_alignment, check_sample_weight
 from .targets import Classes, list_classes, read_classes, read_values
@@ -34,11 +34,12 @@ class Training:
         classify: bool,
         categorical_features: CategoricalFeatures = "from_dtype",
         reader: type[Schema] = Schema,
+        loop: Loop = in_turn,
     ) -> "Training":
         if y is None:
             raise ValueError("fit requires y to be passed, but the target y is None")
         check_alignment(X, y=y, sample_weight=sample_weight)
-        schema, table = reader.learn(X, categorical_features)
+        schema, table = reader.learn(X, categorical_features, loop)
         classes, targets = read_classes(y, table.n_rows) if classify else (None, read_values(y, table.n_rows))
         weights = check_sample_weight(sample_weight, table.n_rows)
         frame = open_frame("y", y) if targets.ndim > 1 else None

@@ -1,7 +1,7 @@
 """Runs a compiled task over a range of items: on how many threads, and in what pieces."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
@@ -19,6 +19,7 @@ Result = TypeVar("Result")
 # Work is estimated in nanoseconds of one thread. Only its order of magnitude matters.
 WORTH_A_THREAD = 200_000
 GRAIN = 50_000
+WORTH_A_CALL = 50_000  # A shorter call of a Python function holds the GIL for most of its time.
 ROUND = 100_000_000  # Python checks for Ctrl-C between rounds.
 # On data far larger than the processor's caches, an estimate can be ten times too low.
 LAUNCH_ROUND, LONGEST_WAIT = ROUND // 4, ROUND // 3
@@ -74,6 +75,17 @@ class ThreadedTask:
             # An exception cannot leave a parallel loop, so raise it again from this thread.
             self.task(self.jobs[0], failed, min(failed + grain, stop))
             raise MemoryError(f"item {failed} failed beside other threads, but not alone: lower n_jobs")
+
+
+def launch_calls(
+    call: Callable[[int], None], items: Sequence[int], item_ns: float, n_jobs: int | None
+) -> None:
+    """`call(item)` for each item, where that is Python which leaves the GIL free for most of `item_ns`."""
+    if item_ns < WORTH_A_CALL:
+        for item in items:
+            call(item)
+    else:
+        threads.run_calls(call, items, count_workers(n_jobs, len(items), item_ns))
 
 
 def rounds(start: int, stop: int, step: int, progress: bool | None, unit: str) -> Iterator[tuple[int, int]]:

@@ -1,11 +1,12 @@
 """Runs workers in a `prange` loop where that is safe, and otherwise on a `ThreadPoolExecutor`."""
 
+import collections
 import contextlib
 import contextvars
 import inspect
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from types import FrameType
@@ -88,18 +89,46 @@ def _run_in_prange(frames: Ints, cursor: Ints, stop: int, grain: int, failures: 
         threading_layer.set_num_threads(n_threads)
 
 
-def _run_in_executor(frames: Ints, cursor: Ints, stop: int, grain: int, failures: Ints) -> None:
+def _run_together(workers: Sequence[Callable[[], None]], is_work_left: Callable[[], bool]) -> None:
     """The threads end with the launch, so none is left to hang a fork or a host that joins its threads."""
-    calls = [
+    with ThreadPoolExecutor(len(workers), "fastbag") as executor:
+        with contextlib.suppress(RuntimeError):  # The process is out of threads, or is shutting down.
+            for worker in workers[1:]:
+                if is_work_left():
+                    require_memory(BYTES_TO_START_A_THREAD)
+                    executor.submit(contextvars.copy_context().run, _call, worker, inspect.currentframe())
+        workers[0]()
+
+
+def _run_in_executor(frames: Ints, cursor: Ints, stop: int, grain: int, failures: Ints) -> None:
+    workers = [
         partial(parallel.run_worker, frames, k, cursor, stop, grain, failures) for k in range(len(frames))
     ]
-    with ThreadPoolExecutor(len(frames), "fastbag") as executor:
-        with contextlib.suppress(RuntimeError):  # The process is out of threads, or is shutting down.
-            for call in calls[1:]:
-                if cursor[0] < stop:
-                    require_memory(BYTES_TO_START_A_THREAD)
-                    executor.submit(_call, call, inspect.currentframe())
-        calls[0]()
+    _run_together(workers, lambda: bool(cursor[0] < stop))
+
+
+def run_calls(call: Callable[[int], None], items: Sequence[int], n_threads: int) -> None:
+    """`call(item)` for each of some increasing items. If any raises, the first of them decides the error."""
+    pending = collections.deque(items)
+    errors: dict[int, Exception] = {}
+
+    def work() -> None:
+        try:
+            while True:
+                item = pending.popleft()
+                try:
+                    call(item)
+                except Exception as error:
+                    errors[item] = error
+                    return
+        except IndexError:  # None is left.
+            return
+        finally:
+            pending.clear()  # After an error or Ctrl-C, the other threads start no more.
+
+    _run_together([work] * n_threads, lambda: bool(pending))
+    if errors:
+        raise errors[min(errors)]
 
 
 def run_workers(frames: Ints, start: int, stop: int, grain: int) -> int:

@@ -6,6 +6,7 @@ from itertools import accumulate
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array
+from fastbag_kernels.factorising import factorise_words
 
 from ..cells import FEW_ROWS, read_floats
 from ..factorising import Factorised, UnhashableError, factorise_in_slices, factorise_objects
@@ -13,7 +14,7 @@ from ..sources import Source, SparseSource, as_matrix
 from . import arrow
 from .source import FrameSource, Native
 
-SAMPLED = 64  # Cells, to judge whether a column's equal cells are the same object.
+FEW_OBJECTS = 64  # Python hashes this many before pandas has got ready to.
 
 
 class PandasSource(FrameSource):
@@ -153,22 +154,21 @@ def _list_cells(array: Native) -> list[Hashable] | None:
 
 def _factorise_by_identity(objects: Array) -> Factorised:
     """Parsers make one object of each label, and addresses are hashed several times faster than text."""
-    import pandas as pd
-
-    addresses = np.frombuffer(objects.tobytes(), np.intp)
-    if len(objects) <= SAMPLED or 2 * len(set(addresses[:SAMPLED].tolist())) > SAMPLED:
+    if len(objects) <= FEW_OBJECTS:
         return _factorise_by_value(objects)
-    codes, distinct = pd.factorize(addresses, size_hint=FEW_ROWS)
-    rows = np.empty(len(distinct), np.intp)
-    rows[codes] = np.arange(len(codes))
-    labels, merged = _factorise_by_value(objects[rows])
-    return Factorised(labels, codes if len(labels) == len(rows) else merged[codes])
+    addresses = np.frombuffer(objects.tobytes(), np.intp)
+    codes, rows = np.empty(len(objects), np.intp), np.empty(len(objects) // 4 + FEW_OBJECTS, np.intp)
+    n_distinct = factorise_words(addresses, np.zeros(2 << len(rows).bit_length(), np.int32), rows, codes)
+    if n_distinct < 0:
+        return _factorise_by_value(objects)
+    labels, merged = _factorise_by_value(objects[rows[:n_distinct]])
+    return Factorised(labels, codes if len(labels) == n_distinct else merged[codes])
 
 
 def _factorise_by_value(array: Native) -> Factorised:
     import pandas as pd
 
-    if len(array) <= SAMPLED and isinstance(array, np.ndarray):
+    if len(array) <= FEW_OBJECTS and isinstance(array, np.ndarray):
         return factorise_objects(array.tolist())
     try:
         codes, distinct = pd.factorize(array)
