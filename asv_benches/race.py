@@ -34,7 +34,9 @@ def serial_share(call, budget):
 
     It is None for a call that has no such loop in this process.
     """
+    from fastbag.metrics import ranking
     from fastbag.parallel import launch, threads
+    from fastbag.statistics.terms.pipeline import Pipeline
 
     in_loops = []
 
@@ -49,7 +51,12 @@ def serial_share(call, budget):
         return mock.patch.object(owner, name, timed)
 
     shares, deadline = [], time.perf_counter() + budget
-    with timing(launch.ThreadedTask, "run"), timing(threads, "run_calls"):
+    with (
+        timing(launch.ThreadedTask, "run"),
+        timing(Pipeline, "run"),
+        timing(threads, "run_calls"),
+        timing(ranking, "_sort_in_parts"),
+    ):
         while not shares or time.perf_counter() < deadline:
             in_loops.clear()
             seconds, _ = measure(call, 1e-9)

@@ -1,9 +1,12 @@
 """A hash of a table's values that does not depend on their layout in memory."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..compiler import kernel, subroutine
-from ..compiler.dtypes import uint64
+from ..compiler.dtypes import Ints, int64, uint64
+from ..compiler.machine import fetch_and_add
 from ..sampling.streams import GOLDEN, Word, mix
 from ..trees.table import Table
 
@@ -15,16 +18,21 @@ def _hash_cell(table: Table, row: int, feature: int) -> Word:
     return mix(bits ^ (GOLDEN * uint64(row * table.n_features + feature + 1)))
 
 
+class HashJob(NamedTuple):
+    table: Table
+    total: Ints  # One word, which wraps around.
+
+
 @kernel
-def hash_table(table: Table) -> Word:
-    """The sum of a hash of each value and its place, so cells can be read in whichever order is fastest."""
-    total = uint64(0)
+def hash_rows(job: HashJob, start: int, stop: int) -> None:
+    """Add a hash of each value and its place to the total, so cells can be read in any order."""
+    table, total = job.table, uint64(0)
     if table.row_step == 1:
         for feature in range(table.n_features):
-            for row in range(table.n_rows):
+            for row in range(start, stop):
                 total += _hash_cell(table, row, feature)
     else:
-        for row in range(table.n_rows):
+        for row in range(start, stop):
             for feature in range(table.n_features):
                 total += _hash_cell(table, row, feature)
-    return total
+    fetch_and_add(job.total, int64(total))

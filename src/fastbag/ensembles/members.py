@@ -70,5 +70,5 @@ class MemberFitter:
             last = min(first + self.batch_size, stop)
             counts = draw_counts(self.design, first, last, self.n_jobs)
             features = draw_features(self.feature_design, first, last)
-            out_of_bag = self.design.out_of_bag(counts) if self.is_voting else None
+            out_of_bag = self.design.out_of_bag(counts, self.n_jobs) if self.is_voting else None
             yield MemberBatch(self.learner.fit(first, counts, features), out_of_bag)

@@ -15,17 +15,20 @@ import numba
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array
-from fastbag_kernels.drivers.fingerprint import hash_table
+from fastbag_kernels.drivers.fingerprint import HashJob, hash_rows
 from fastbag_kernels.sparse.table import SparseTable
 
 from ..foreign.conventions import is_fastbags
 from ..foreign.table import ForeignTable
 from ..inputs.targets import list_classes
 from ..inputs.training import Training
+from ..parallel.launch import launch
 from ..sampling.design import Design
 from ..version import __version__
 
 Record = dict[str, Any]
+
+HASHED_ROWS = 4096
 
 # A warm start may change these, since no member depends on them. The seed is compared in its own right.
 FREE_SETTINGS = {
@@ -40,7 +43,9 @@ FREE_SETTINGS = {
 }
 
 
-def describe_fit(model: str, parameters: dict[str, Any], training: Training, design: Design) -> Record:
+def describe_fit(
+    model: str, parameters: dict[str, Any], training: Training, design: Design, n_jobs: int | None
+) -> Record:
     settings = dict(parameters)
     notes = settings.pop("notes")
     versions = {"fastbag": __version__, "numba": numba.__version__, "numpy": np.__version__}
@@ -59,7 +64,7 @@ def describe_fit(model: str, parameters: dict[str, Any], training: Training, des
             "draw_weight": _fingerprint(design.draw_weight),
             "counts": _fingerprint(design.given),
         },
-        "data": describe_data(training),
+        "data": describe_data(training, n_jobs),
         **({} if training.output_labels is None else {"outputs": plain(training.output_labels)}),
         "settings": plain(settings),
         "versions": {**versions, "python": platform.python_version()},
@@ -67,14 +72,14 @@ def describe_fit(model: str, parameters: dict[str, Any], training: Training, des
     }
 
 
-def describe_data(training: Training) -> Record:
+def describe_data(training: Training, n_jobs: int | None) -> Record:
     table, names = training.table, training.schema.names
     return {
         "n_rows": table.n_rows,
         "n_features": table.n_features,
         "features": None if names is None else list(names),
         "categorical": training.schema.categorical,
-        "X": _fingerprint_table(table),
+        "X": _fingerprint_table(table, n_jobs),
         "y": fingerprint_targets(training),
         "sample_weight": _fingerprint(training.weights),
     }
@@ -93,10 +98,14 @@ def fingerprint_targets(training: Training) -> str | None:
     return _fingerprint(training.targets, *(labels.astype(object) for labels in classes))
 
 
-def _fingerprint_table(table: Any) -> str | None:
+def _fingerprint_table(table: Any, n_jobs: int | None = 1) -> str | None:
     if isinstance(table, SparseTable):
         return _fingerprint(table.values, table.features, table.starts)
-    return _fingerprint(*table.parts()) if isinstance(table, ForeignTable) else f"{hash_table(table):016x}"
+    if isinstance(table, ForeignTable):
+        return _fingerprint(*table.parts())
+    job = HashJob(table, np.zeros(1, np.int64))
+    launch(hash_rows, lambda: job, table.n_rows, table.n_features, n_jobs=n_jobs, grain=HASHED_ROWS)
+    return f"{int(job.total[0]) % 2**64:016x}"
 
 
 def _fingerprint(*arrays: Array | None) -> str | None:

@@ -268,7 +268,8 @@ class Ensemble(Estimator):
             counts=counts,
             random_state=seed,
         )
-        record = describe_fit(type(self).__name__, given | self.get_params(deep=False), training, design)
+        parameters = given | self.get_params(deep=False)
+        record = describe_fit(type(self).__name__, parameters, training, design, self.n_jobs)
         state = fit_ensemble(
             settings, training, design, record, earlier, executor, self.n_jobs, self._progress()
         )

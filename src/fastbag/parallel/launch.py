@@ -77,6 +77,11 @@ class ThreadedTask:
             raise MemoryError(f"item {failed} failed beside other threads, but not alone: lower n_jobs")
 
 
+def count_callers(n_jobs: int | None, n_items: int, item_ns: float) -> int:
+    """`count_workers` for threads of Python's, which must first be started."""
+    return count_workers(n_jobs, n_items, item_ns / 4)
+
+
 def launch_calls(
     call: Callable[[int], None], items: Sequence[int], item_ns: float, n_jobs: int | None
 ) -> None:
@@ -85,7 +90,7 @@ def launch_calls(
         for item in items:
             call(item)
     else:
-        threads.run_calls(call, items, count_workers(n_jobs, len(items), item_ns))
+        threads.run_calls(call, items, count_callers(n_jobs, len(items), item_ns))
 
 
 def rounds(start: int, stop: int, step: int, progress: bool | None, unit: str) -> Iterator[tuple[int, int]]:

@@ -18,17 +18,28 @@ from fastbag_kernels.sampling.sampler import BatchSampler, GivenSampler, Sampler
 from ..inputs.parameters import MAX_ROWS, RandomState, check_integer, resolve_seed
 from ..inputs.rows import check_counts, check_length
 from ..inputs.training import Training
-from ..parallel.launch import launch
+from ..parallel.launch import launch, launch_calls
 from .schemes import Bayesian, Blocks, Multinomial, Poisson, Scheme, Subsample
 from .units import Labels, Units
 
 _ORDINARY = Multinomial()
 # Trees of sums that one thread works on at once, and the words that it may take for more than one.
 MOST_TREES, MOST_FOR_TREES = 4, 2**23
+COUNTS_COMPARED = 2**19  # By one thread at a time.
 
 
 def draws_batches(sampler: Sampler) -> TypeGuard[BatchSampler]:
     return hasattr(sampler, "fill_batch")
+
+
+def _are_zero(counts: Array, n_jobs: int | None) -> Array:
+    flags, step = np.empty(counts.shape, bool), COUNTS_COMPARED // counts.shape[-1] + 1
+
+    def compare(first: int) -> None:
+        np.equal(counts[first : first + step], 0, out=flags[first : first + step])
+
+    launch_calls(compare, range(0, len(counts), step), counts[:step].size / 2, n_jobs)
+    return flags
 
 
 class Design:
@@ -214,10 +225,10 @@ class Design:
         launch(drivers.write_shuffled, lambda: job, n_items, cost, n_jobs=n_jobs)
         return draws, sizes
 
-    def out_of_bag(self, counts: Array) -> Array:
+    def out_of_bag(self, counts: Array, n_jobs: int | None = 1) -> Array:
         """Which rows each bag of `counts` leaves out. A row is out only when its whole group is."""
         if self.groups is None or self.given is None:
-            return counts == 0
+            return _are_zero(counts, n_jobs)
         starts = self.units.n_members.cumsum() - self.units.n_members
         return self.units.of_rows(np.maximum.reduceat(counts[:, self.units.members], starts, axis=1) == 0)
 
