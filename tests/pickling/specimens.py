@@ -34,6 +34,7 @@ GAPS = np.where(_rng.rand(N, 2) < 0.1, np.nan, X)
 FRAME = pd.DataFrame(X, columns=["age", "dose"])
 SHOPS = FRAME.assign(shop=[f"s{k % 5}" for k in range(N)])
 KEYS = pd.DataFrame({"region": REGIONS, "half": STRATA})
+RISKS = pd.Series(pd.Categorical.from_codes(1 * IS_HIGH, ["low", "high"], ordered=True))
 DAYS = np.datetime64("2020-01-01") + STRATA
 
 
@@ -43,6 +44,21 @@ def bootstrap(data, statistic, **keywords):
 
 def compare(a, b, statistic, **keywords):
     return fb.compare(a, b, statistic, n_resamples=49, method="percentile", rng=1, **keywords)
+
+
+def describe(rows: pd.DataFrame):
+    return {"age": rows["age"].mean(), "dose": rows["dose"].std()}
+
+
+def of_dask_array():
+    import dask.array
+    import distributed
+
+    from fastbag.dask import bootstrap
+
+    http = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with distributed.Client(processes=False, dashboard_address=None, scheduler_kwargs=http) as client:
+        return bootstrap(client, dask.array.from_array(Y, chunks=20), ["mean", "std"], n_resamples=49, rng=1)
 
 
 def wild(**keywords):
@@ -81,6 +97,7 @@ BOOTSTRAPS = {
     "options": lambda: bootstrap(
         (LABELS, GUESSES), [fb.metric("f1", average="macro"), fb.metric("recall", pos_label="mid")]
     ),
+    "ordered labels": lambda: bootstrap((RISKS, SCORE), "auc"),
     "threshold": lambda: bootstrap((IS_HIGH, SCORE), fb.metric("recall", threshold=0.3)),
     "classes": lambda: bootstrap((LABELS, SHARES), [fb.metric("auc", average="macro"), "brier", "log_loss"]),
     "scikit-learn": lambda: bootstrap((IS_HIGH, SCORE), metrics.roc_auc_score),
@@ -106,12 +123,14 @@ BOOTSTRAPS = {
     "blocks": lambda: bootstrap(Y, "mean", scheme=fb.Blocks(4, "moving")),
     "automatic blocks": lambda: bootstrap(Y.repeat(3), "mean", scheme=fb.Blocks()),
     "segments": lambda: bootstrap(Y, ["mean", "median"], by=REGIONS),
+    "studentized segments": lambda: bootstrap(Y, ["mean", "std"], by=REGIONS, method="studentized"),
+    "segments of blocks": lambda: bootstrap(Y, ["mean", "std"], by=STRATA, scheme=fb.Blocks(2, "moving")),
     "segments by day": lambda: bootstrap((IS_HIGH, SCORE), ["auc", "brier"], by=DAYS),
     "segments of fits": lambda: bootstrap((X[:, 0], Y), "ols", by=KEYS),
     "segments of curves": lambda: bootstrap((IS_HIGH, SCORE), fb.roc_curve(fpr=[0.2, 0.5]), by=REGIONS),
     "function": lambda: bootstrap(Y, lambda y: np.ptp(y[:30]), method="BCa"),
     "function of two": lambda: bootstrap((Y, X[:, 0]), lambda a, b: [a.mean(), b.std()], paired=False),
-    "function by segment": lambda: bootstrap(FRAME, lambda d: {"age": d["age"].mean()}, by=REGIONS),
+    "function by segment": lambda: bootstrap(FRAME, describe, by=REGIONS, method="BCa"),
     "difference": lambda: compare(Y[:15], Y[15:], ["mean", "median"]),
     "paired ratio": lambda: compare(POSITIVE, WEIGHTS, "mean", paired=True, contrast="ratio", groups=GROUPS),
     "two models": lambda: compare((IS_HIGH, SCORE), (IS_HIGH, X[:, 1]), "auc", paired=True),
@@ -143,9 +162,14 @@ OTHERS = {
     "categories": lambda: fb.DecisionTreeRegressor(max_depth=2).fit(SHOPS[["shop"]], Y).tree_,
 }
 RECIPES = BOOTSTRAPS | OTHERS
-NOW_REFUSED = {
+# Later releases refuse the first three, and the last is slow.
+ONLY_STORED = {
     "draw weights": lambda: bootstrap(Y, "mean", draw_weight=WEIGHTS),
     "function under draw weights": lambda: bootstrap(Y, lambda y: y.mean(), draw_weight=WEIGHTS),
+    "text labels": lambda: bootstrap(
+        (np.where(IS_HIGH, "bad", "good"), np.where(SCORE > 0.5, "bad", "good")), "f1"
+    ),
+    "dask": of_dask_array,
 }
 
 METHODS = "percentile", "expanded", "basic", "normal", "BC", "BCa", "studentized", "restricted"
@@ -192,7 +216,7 @@ def observe(result):
 
 def store(path):
     stored = {}
-    for name, make in (RECIPES | NOW_REFUSED).items():
+    for name, make in (RECIPES | ONLY_STORED).items():
         try:
             with warnings.catch_warnings(action="ignore"):
                 pickled = pickle.dumps(make())

@@ -6,7 +6,7 @@ import pickle
 import warnings
 
 import pytest
-from numpy.testing import assert_equal
+from numpy.testing import assert_allclose, assert_equal
 
 import fastbag as fb
 from fastbag.pickling import format
@@ -14,7 +14,7 @@ from tests.pickling import specimens
 from tests.pickling.reading import list_own_globals
 
 
-@pytest.mark.parametrize("name", specimens.OTHERS)
+@pytest.mark.parametrize("name", specimens.RECIPES)
 def test_a_pickle_names_no_module_and_gives_the_same_answers(name):
     with warnings.catch_warnings(action="ignore"):
         result = specimens.RECIPES[name]()
@@ -23,11 +23,41 @@ def test_a_pickle_names_no_module_and_gives_the_same_answers(name):
     loaded = pickle.loads(pickled)
     assert type(loaded) is type(result)
     assert repr(loaded) == repr(result)
-    assert_equal(specimens.observe(loaded), specimens.observe(result))
+    found, expected = specimens.observe(loaded), specimens.observe(result)
+    if name.startswith(
+        ("function", "applied")
+    ):  # What must call the user's function is refused, or becomes BC.
+        del found["applied"]
+        assert {"percentile", "basic", "p-value", "frame", "band"} <= found.keys()
+        expected = {question: expected[question] for question in found}
+    if name == "many cells":  # They are drawn from tables until they are pickled.
+        assert_allclose(*(list(each.pop("studentized").values()) for each in (found, expected)), rtol=0.05)
+    assert_equal(found, expected)
+
+
+def test_a_result_keeps_the_positive_class_of_an_ordered_type():
+    loaded = pickle.loads(pickle.dumps(specimens.RECIPES["ordered labels"]()))
+    flags = specimens.bootstrap((specimens.IS_HIGH, specimens.SCORE), "auc")
+    assert loaded.interval(method="BCa") == flags.interval(method="BCa")
+
+
+def test_the_replicates_are_stored_once():
+    result = fb.bootstrap(specimens.Y, "mean", random_state=0)
+    assert len(pickle.dumps(result)) < 1.1 * result.bootstrap_distribution.nbytes
+
+
+def test_a_result_opens_although_this_release_refuses_its_call():
+    result = specimens.RECIPES["list"]()
+    unpickle, (number, name, fields) = format._reduce(result)
+    fields["replicates"]["call"].statistics[0] = "midhinge", {}
+    loaded = unpickle(number, name, fields)
+    assert_equal(loaded.interval(0.8), result.interval(0.8))
+    with pytest.raises(ValueError, match="must run the statistic on the data again"):
+        loaded.interval(method="BCa")
 
 
 def test_every_public_result_and_scheme_has_a_format():
-    public = {getattr(fb, name) for name in fb.__all__} - {fb.BootstrapResult}
+    public = {getattr(fb, name) for name in fb.__all__}
     results = {kind for kind in public if dataclasses.is_dataclass(kind) and not hasattr(kind, "fit")}
     assert fb.Tuning in results
     assert results <= {kind.type for kind in format.KINDS.values()}

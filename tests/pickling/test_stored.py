@@ -18,7 +18,15 @@ STORED = {
     (path.name.partition(".")[0], name): entry
     for path in sorted(Path(__file__).parent.glob("stored/*.xz"))
     for name, entry in pickle.loads(lzma.decompress(path.read_bytes())).items()
-    if name in specimens.OTHERS
+}
+NOT_REPEATED = {
+    # A new studentized interval draws again, and these now draw in another way.
+    **{
+        name: ["studentized"]
+        for name in ("merged rows", "segments", "segments by day", "segments of fits", "arms by segment")
+    },
+    # `bootstrap` has stopped taking these weights, so the statistic cannot run again.
+    "draw weights": [".acceleration", "BCa", "studentized"],
 }
 
 
@@ -39,10 +47,23 @@ def assert_says(found, expected, path=""):
         assert_array_equal(found, expected, path, strict=isinstance(expected, np.ndarray))
 
 
+def list_promises(release, name, answers):
+    """Those of the release's answers that today's must repeat."""
+    answers = dict(answers)
+    if release == "5c7e814" and ".names" in answers:
+        answers[".statistics"] = answers.pop(".names")
+    if name == "many cells":  # They are drawn from tables until they are pickled.
+        del answers["studentized"]
+    if release in ("5c7e814", "352dc5f"):
+        for question in NOT_REPEATED.get(name, ()):
+            del answers[question]
+    return answers
+
+
 @pytest.mark.parametrize(("release", "name"), STORED)
 def test_a_stored_result_says_what_it_said(release, name):
-    pickled, expected = STORED[release, name]
-    result = pickle.loads(pickled)
+    pickled, answers = STORED[release, name]
+    result, expected = pickle.loads(pickled), list_promises(release, name, answers)
     again = pickle.loads(pickle.dumps(result))
     assert repr(again) == repr(result)
     assert_says(specimens.observe(result), expected, "as stored")
@@ -52,8 +73,10 @@ def test_a_stored_result_says_what_it_said(release, name):
 def test_every_former_name_is_tried_by_a_stored_result():
     """Otherwise a change to one of those classes could break users' pickles unnoticed. Models have their own tests."""
     tried = set().union(*(list_own_globals(pickled) for pickled, _ in STORED.values()))
-    listed = {(path, name) for path, names in former_names.NAMES.items() for name in names.split()}
+    by_module = former_names.NAMES | former_names.DASK_NAMES
+    listed = {(path, name) for path, names in by_module.items() for name in names.split()}
     assert tried - listed <= {("fastbag", "_unpickle")}
+    assert {name for _, name in listed - tried} <= former_names.SUCCESSORS.keys()
 
 
 def test_the_first_pickles_of_a_tree_refuse_what_needs_its_model():

@@ -14,6 +14,7 @@ from ..evaluation import resampling
 from ..evaluation.learners import is_own_ensemble
 from ..evaluation.report import ValidationReport
 from ..evaluation.result import PredictionError
+from ..pickling.former_names import DASK_NAMES, restore_names
 from ..statistics import calls
 from ..statistics.builtin.lookup import Statistics
 from ..statistics.result import BootstrapResult
@@ -21,6 +22,8 @@ from . import arrays
 from .executor import check_client, on_cluster
 
 __all__ = ["bootstrap", "compare", "fit", "prediction_error"]
+
+restore_names(DASK_NAMES)
 
 Model = TypeVar("Model", bound=Ensemble)
 

@@ -6,7 +6,9 @@ from typing import Any
 
 from ..evaluation.result import PredictionError
 from ..inspection.structure import TreeStructure, describe_tree
-from .former_names import restore_names
+from ..statistics.result import BootstrapResult
+from .earlier_bootstrap import upgrade_bootstrap
+from .former_names import NAMES, restore_names
 
 Attributes = dict[str, Any]
 
@@ -30,6 +32,7 @@ def _on_unpickling(kind: Any, upgrade: Callable[[Attributes], object]) -> None:
 
 
 # The other results have only gained fields, which have defaults.
+_on_unpickling(BootstrapResult, upgrade_bootstrap)
 _on_unpickling(PredictionError, _upgrade_error)
 _on_unpickling(TreeStructure, _upgrade_tree)
-restore_names()
+restore_names(NAMES)

@@ -8,6 +8,8 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..diagnostics.baselines import BaselineComparison, Contrast
 from ..diagnostics.seeds import SeedStability
 from ..diagnostics.tuning import Tuning
@@ -22,9 +24,15 @@ from ..inspection.pruning_path import PruningPath
 from ..inspection.structure import TreeStructure, describe_tree
 from ..metrics.options import MetricOptions
 from ..sampling.schemes import Balanced, Bayesian, Blocks, Multinomial, Poisson, Subsample, Wild
-from ..statistics.result import ConfidenceInterval
+from ..statistics.builtin.curve_terms import CurvePoint
+from ..statistics.data.layout import Axis, OutputLayout
+from ..statistics.intervals.replicates import Replicates
+from ..statistics.plan.resampling import Resampling
+from ..statistics.result import BootstrapResult, ConfidenceInterval
+from ..statistics.wild.replicates import LinearOutputs, WildReplicates
 from ..storage import models
 from ..storage.file import ModelFileError
+from .calls import Call, CallColumn, describe_call, read_call
 
 FORMAT = 1
 
@@ -72,6 +80,33 @@ def _tree_from_fields(fields: Fields) -> object:
     return describe_tree(state, 0)
 
 
+_FIGURES = _by_attributes(BootstrapResult)
+_REPLICATES = (
+    *("layout", "resampling", "centre", "points", "is_derived"),
+    *("acceleration", "corrections", "pivots", "n_jobs", "progress"),
+)
+
+
+def _bootstrap_to_fields(result: BootstrapResult) -> Fields:
+    replicates = result._replicates
+    described = {name: getattr(replicates, name) for name in _REPLICATES}
+    if isinstance(replicates, WildReplicates):
+        described["linear"] = replicates.linear
+    inputs = replicates.inputs
+    is_needed = "linear" in described or not replicates.is_derived  # A user's function is never stored.
+    described["call"] = describe_call(inputs) if inputs and is_needed else None
+    return _FIGURES.to_fields(result) | {"replicates": described}
+
+
+def _bootstrap_from_fields(fields: Fields) -> object:
+    described, estimate = dict(fields["replicates"]), np.ravel(fields["estimate"])
+    call = described.pop("call")
+    kind = WildReplicates if "linear" in described else Replicates
+    values = fields["bootstrap_distribution"].reshape(len(estimate), -1)
+    replicates = kind(estimate=estimate, values=values, inputs=call and read_call(call), **described)
+    return _FIGURES.from_fields(fields | {"replicates": replicates})
+
+
 _RESULTS = (
     *(
         PredictionError,
@@ -87,10 +122,12 @@ _RESULTS = (
 # What results hold beside plain values and models.
 _PARTS = (
     *(ConfidenceInterval, Caveat, Contrast, MetricOptions),
+    *(OutputLayout, Axis, Resampling, CurvePoint, LinearOutputs, Call, CallColumn),
     *(Multinomial, Balanced, Subsample, Poisson, Bayesian, Blocks, Wild),
 )
 # The keys are part of the format. A class that is renamed keeps its key.
 KINDS = {
+    "BootstrapResult": Kind(BootstrapResult, _bootstrap_to_fields, _bootstrap_from_fields),
     "TreeStructure": Kind(TreeStructure, _tree_to_fields, _tree_from_fields),
     **{kind.__name__: _by_attributes(kind) for kind in (*_RESULTS, *_PARTS)},
 }

@@ -84,6 +84,8 @@ NAMES = {
     "fastbag_kernels.statistics.ranking": "RankedClass Ranking",
     "fastbag_kernels.statistics.segments": "RankedSegments SortedSegments",
 }
+# These are restored only when `fastbag.dask` is imported, as such a pickle does.
+DASK_NAMES = {"fastbag.dask.arrays": "_ChunkedReplicates", "fastbag.dask.chunked": "_ChunkedEvidence"}
 SUCCESSORS: dict[str, type] = {
     **MODELS,
     **{name: kind.type for name, kind in KINDS.items()},
@@ -109,8 +111,8 @@ class Inert:
             raise AttributeError(name)
 
 
-def restore_names() -> None:
-    for path, names in NAMES.items():
+def restore_names(by_module: dict[str, str]) -> None:
+    for path, names in by_module.items():
         try:
             module = importlib.import_module(path)
         except ModuleNotFoundError:

@@ -62,7 +62,8 @@ def roc_curve(*, fpr: ArrayLike | None = None, pos_label: Hashable = None) -> St
     >>> fb.bootstrap((y_true, y_score), fb.roc_curve(fpr=[0.1, 0.5]), random_state=0).estimate.round(2)
     array([0.67, 1.  ])
     """
-    return _as_statistic(Roc, pos_label, grid=_check_grid("fpr", fpr))
+    grid = _check_grid("fpr", fpr)
+    return _as_statistic(Roc, pos_label, {"fpr": grid}, grid=grid)
 
 
 @documented(CURVES)
@@ -95,7 +96,8 @@ def precision_recall_curve(*, recall: ArrayLike | None = None, pos_label: Hashab
     >>> fb.bootstrap((y_true, y_score), curve, random_state=0).estimate
     array([1.  , 0.75])
     """
-    return _as_statistic(PrecisionRecall, pos_label, grid=_check_grid("recall", recall))
+    grid = _check_grid("recall", recall)
+    return _as_statistic(PrecisionRecall, pos_label, {"recall": grid}, grid=grid)
 
 
 @documented(CURVES)
@@ -136,7 +138,8 @@ def calibration_curve(
     """
     n_bins = check_integer("n_bins", n_bins, low=1, high=MOST_POINTS)
     strategy = check_choice("strategy", strategy, ("quantile", "uniform"))
-    return _as_statistic(CalibrationCurve, pos_label, n_bins=n_bins, strategy=strategy)
+    bins = {"n_bins": n_bins, "strategy": strategy}
+    return _as_statistic(CalibrationCurve, pos_label, bins, **bins)
 
 
 class _CurveStatistic(MetricStatistic):
@@ -157,12 +160,19 @@ class _CurveStatistic(MetricStatistic):
         return terms[0].output_names if is_alone or self.name != CalibrationCurve.name else None
 
 
-def _as_statistic(kind: type[Curve], pos_label: Hashable, **options: Any) -> Statistic:
-    """A curve reads its labels and scores as the AUC does."""
+def _as_statistic(kind: type[Curve], pos_label: Hashable, given: dict[str, Any], **options: Any) -> Statistic:
+    """A curve reads its labels and scores as the AUC does. `given` has the other keywords of its function."""
     reader = replace(with_options(metric("auc", pos_label=pos_label)), name=kind.name, takes_average=False)
-    make_term = partial(_make_curve, reader, kind=partial(kind, **options))
-    takes_ranks = kind is not CalibrationCurve
-    return _CurveStatistic(kind.name, make_term, 2, 1, (0, 1), takes_ranks=takes_ranks, metric=reader)
+    return _CurveStatistic(
+        kind.name,
+        partial(_make_curve, reader, kind=partial(kind, **options)),
+        n_columns=2,
+        n_labels=1,
+        limits=(0, 1),
+        takes_ranks=kind is not CalibrationCurve,
+        recipe=(kind.name, given | {"pos_label": pos_label}),
+        metric=reader,
+    )
 
 
 def _make_curve(reader: Metric, sample: Sample, y: Array, scores: Array, *, kind: partial[Curve]) -> Curve:

@@ -129,7 +129,8 @@ def quantile(q: float) -> Statistic:
     90.0
     """
     q = check_real("q", q, low=0, high=1)
-    return BuiltIn(f"quantile({q})", partial(OrderStatistic, proportion=q, is_trimmed=False))
+    make_term = partial(OrderStatistic, proportion=q, is_trimmed=False)
+    return BuiltIn(f"quantile({q})", make_term, recipe=("quantile", {"q": q}))
 
 
 def trimmed_mean(proportion: float) -> Statistic:
@@ -162,6 +163,7 @@ def trimmed_mean(proportion: float) -> Statistic:
     """
     if (proportion := check_real("proportion", proportion, low=0, high=0.5)) == 0.5:
         raise ValueError('proportion must be below 0.5, which would leave no rows. Use "median"')
+    make_term = partial(OrderStatistic, proportion=proportion, is_trimmed=True)
     return BuiltIn(
-        f"trimmed_mean({proportion})", partial(OrderStatistic, proportion=proportion, is_trimmed=True)
+        f"trimmed_mean({proportion})", make_term, recipe=("trimmed_mean", {"proportion": proportion})
     )

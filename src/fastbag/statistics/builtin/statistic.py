@@ -18,6 +18,9 @@ from ..terms.term import Term
 
 VALUES_A_TERM = 2**23  # Of many series. NumPy's steps on more would keep Ctrl-C waiting.
 
+# The public function that makes a statistic, and its keywords.
+Recipe = tuple[str, dict[str, object]]
+
 
 @dataclass(frozen=True, repr=False)
 class BuiltIn(Statistic):
@@ -30,6 +33,7 @@ class BuiltIn(Statistic):
     takes_matrices: bool = False  # Whether one term can hold many series.
     takes_ranks: bool = False  # Whether only the order of its numbers counts, so that ordered labels will do.
     is_regression: bool = False  # Of (X, y). It gives an intercept, unless X has a constant, and then slopes.
+    recipe: Recipe | None = field(default=None, compare=False)  # If its name alone does not give it.
 
     is_built_in = True
 

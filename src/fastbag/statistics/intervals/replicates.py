@@ -72,9 +72,6 @@ class Replicates:
             replicates.points = list_points(plan)
         return replicates
 
-    def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"plan": None}
-
     def fill(self, start: int) -> None:
         """Draw the replicates from `start` on, in this process and in any that it starts."""
         assert self.plan is not None

@@ -140,7 +140,7 @@ def _lay_out(inputs: PlanInputs, bound: list[list[BoundTerms]]) -> OutputLayout:
         axes.insert(0, Axis(STATISTIC, names))
     if inputs.segments is not None:
         axes.insert(0, inputs.segments)
-    limits = tuple([_limit_contrast(statistic.limits, inputs.contrast) for statistic in inputs.statistics])
+    limits = tuple([limit_contrast(statistic.limits, inputs.contrast) for statistic in inputs.statistics])
     has_curves = all(statistic.is_curve for statistic in inputs.statistics)
     arms = [[column for _, column in arm] for arm in inputs.arms]
     library = next((column.library for arm in arms for column in arm if column.library), None)
@@ -168,7 +168,7 @@ def _label_axes(inputs: PlanInputs, bound: list[list[BoundTerms]], shape: tuple[
     return axes
 
 
-def _limit_contrast(limits: ValueRange, contrast: str | None) -> ValueRange:
+def limit_contrast(limits: ValueRange, contrast: str | None) -> ValueRange:
     low, high = limits
     if contrast == "ratio":
         return (0, math.inf) if low >= 0 else UNLIMITED

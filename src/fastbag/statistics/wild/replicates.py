@@ -56,9 +56,6 @@ class WildReplicates(Replicates):
         replicates.corrections = np.array([fit.correction if fit else (1.0, 1.0) for fit in fits])[segments]
         return replicates
 
-    def __getstate__(self) -> dict[str, object]:
-        return super().__getstate__() | {"fits": (), "tests": {}}
-
     def method_for_derived(self, method: str) -> str:
         return "expanded" if method == "restricted" and self.linear is None else method
 
