@@ -1,33 +1,102 @@
-"""The coverage study, in brief: the right design covers, and the wrong one does not."""
+"""The cases of the coverage study, on other data than its own, for a 90% interval.
 
+One case has too few data sets to show a small error, so each family of cases is also judged as a whole. That
+detects intervals that are a tenth too narrow or too wide.
+"""
+
+import math
+import zlib
+from dataclasses import replace
+
+import numpy as np
 import pytest
 
 from asv_benches.studies.coverage import CASES, study
 
-# Where the manual says that an interval falls short, or is far too wide.
-SHORT = "only 100 rows", "25 lognormal", "AUC, 4%", "positives in 100", "segments of 100 lognormal"
-SHORT += ("jackknife=False",)
-WIDE = "Maximum"
+LEVEL, N_DATASETS = 0.9, 200
+# From 199 resamples, a quantile leaves 1 point too much beyond the two ends. Small samples may lose one more.
+LOWEST, HIGHEST = 0.88, 0.905
+# Where the manual says that an interval falls short or is far too wide, with the coverage to expect.
+EXCEPTIONS = {
+    "25 lognormal": 0.84,
+    "positives in 100": 0.85,
+    "only 100 rows": 0.85,
+    "segments of 100 lognormal": 0.82,
+    "jackknife=False": 0.82,
+    "Maximum": 0.87,
+}
+FAMILIES = {
+    "wild and curves": ("Wild", "curve"),
+    "segments and functions": ("by=", "apply"),
+    "bands and tests": ("simultaneous", "p_value"),
+    "series": ("Blocks",),
+    "other schemes": ("Multinomial", "Subsample", "Poisson", "Bayesian"),
+    "designs and arms": ("groups", "strata", "weight", "frequency", "compare"),
+    "rows": ("rows",),
+}
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.design}: {case.data}")
-def test_the_default_interval_and_the_standard_error(case):
-    n_resamples = 59 if "Python" in case.data or "1,000 values" in case.data else 199  # These cost the most.
-    outcome = study(case, 0.9, n_datasets=200, n_resamples=n_resamples, methods=())
-    share = outcome.coverage[outcome.default]
-    if case.is_wrong:
-        assert share < 0.72
-    elif WIDE in case.data:
-        assert share > 0.8
-        assert outcome.error_ratio > 2
-    else:
-        assert (0.72 if any(text in case.design + case.data for text in SHORT) else 0.82) < share < 0.98
-        assert (0.5 if "jackknife=False" in case.design else 0.7) < outcome.error_ratio < 1.25
+def title(case):
+    return f"{case.design}: {case.data}"
+
+
+def exception_for(case):
+    return next((share for text, share in EXCEPTIONS.items() if text in title(case)), None)
+
+
+def list_family(name):
+    def family_of(case):
+        return next(name for name, words in FAMILIES.items() if any(word in case.design for word in words))
+
+    return [case for case in CASES if family_of(case) == name and not (case.is_wrong or exception_for(case))]
+
+
+def measure(case, level=LEVEL, n_datasets=N_DATASETS, **options):
+    """Each case has data of its own, so that their errors are independent."""
+    rng = np.random.default_rng(zlib.crc32(title(case).encode()))
+    options = {"n_resamples": 199, "methods": ()} | options
+    return study(replace(case, simulate=lambda _: case.simulate(rng)), level, n_datasets, **options)
+
+
+def is_consistent(share, n_datasets, lowest=LOWEST, highest=HIGHEST, n_errors=3):
+    """Whether a true coverage between those two could give this share."""
+    low, high = (n_errors * math.sqrt(p * (1 - p) / n_datasets) for p in (lowest, highest))
+    return lowest - low < share < highest + high
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_family_of_designs_covers_and_has_the_right_errors(family):
+    outcomes = {title(case): measure(case) for case in list_family(family)}
+    shares = {name: outcome.coverage[outcome.default] for name, outcome in outcomes.items()}
+    assert [name for name, share in shares.items() if not is_consistent(share, N_DATASETS)] == []
+    assert [name for name, outcome in outcomes.items() if not 0.7 < outcome.error_ratio < 1.4] == []
+    assert is_consistent(np.mean(list(shares.values())), N_DATASETS * len(shares))
+    assert np.median([outcome.error_ratio for outcome in outcomes.values()]) == pytest.approx(1, abs=0.07)
+
+
+@pytest.mark.parametrize("level", [0.861, 0.93], ids=["a tenth too narrow", "a tenth too wide"])
+def test_the_check_of_a_family_can_fail(level):
+    outcomes = [measure(case, level) for case in list_family("other schemes")]
+    share = np.mean([outcome.coverage[outcome.default] for outcome in outcomes])
+    assert not is_consistent(share, N_DATASETS * len(outcomes))
+
+
+@pytest.mark.parametrize("case", list(filter(exception_for, CASES)), ids=title)
+def test_the_known_exceptions_are_no_worse_than_the_manual_says(case):
+    outcome = measure(case)
+    assert is_consistent(outcome.coverage[outcome.default], N_DATASETS, lowest=exception_for(case))
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if case.is_wrong], ids=title)
+def test_the_wrong_design_does_not_cover(case):
+    outcome = measure(case)
+    assert outcome.coverage[outcome.default] < 0.72
 
 
 @pytest.mark.parametrize("data", ["30 strata of 2", "7 clusters of 25", "8 clusters of 25"])
 def test_few_units_cover_by_every_method(data):
     case = next(case for case in CASES if data in case.data)
-    coverage = study(case, 0.95, n_datasets=600, n_resamples=299).coverage
+    methods = "percentile", "expanded", "basic", "normal", "BC", "BCa", "studentized"
+    coverage = measure(case, 0.95, 600, n_resamples=299, methods=methods).coverage
     assert len(coverage) == 7
     assert min(coverage.values()) >= 0.92

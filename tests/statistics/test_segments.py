@@ -229,10 +229,64 @@ def test_threads_continuing_and_pickling_change_nothing(statistic):
     assert np.array_equal(pickle.loads(pickle.dumps(whole)).interval(0.9), whole.interval(0.9))
 
 
-def test_studentized_intervals_by_segment():
-    low, high = run(X, "mean", method="studentized").confidence_interval
-    alone = run(X[BY == 0], "mean", by=None, method="studentized", n_resamples=1999).confidence_interval
-    assert high[0] - low[0] == pytest.approx(np.ptp(alone), rel=0.2)
+def find_delta_errors(influences, counts, strata):
+    """For each row of counts, from each row's influence in that resample."""
+    variances = 0
+    for is_member in np.equal.outer(np.unique(strata), strata):
+        means = (counts * influences)[:, is_member].sum(axis=1) / counts[:, is_member].sum(axis=1)
+        variances += (counts * (influences - means[:, None]) ** 2)[:, is_member].sum(axis=1)
+    return np.sqrt(variances)
+
+
+def influence_on_sum(weights):
+    return weights @ X, np.broadcast_to(X, weights.shape)
+
+
+def influence_on_mean(weights):
+    means = weights @ X / weights.sum(axis=1)
+    return means, (X - means[:, None]) / weights.sum(axis=1)[:, None]
+
+
+def influence_on_slope(weights):
+    x, z = (values - (weights @ values / weights.sum(axis=1))[:, None] for values in (X, Z))
+    squares = (weights * x * x).sum(axis=1)
+    slopes = (weights * x * z).sum(axis=1) / squares
+    return slopes, x * (z - slopes[:, None] * x) / squares[:, None]
+
+
+@pytest.mark.parametrize("strata", [np.zeros(N), np.arange(N) % 4, BY], ids=["one", "across", "the segments"])
+@pytest.mark.parametrize(
+    ("statistic", "influence", "limit"),
+    [
+        ("sum", influence_on_sum, 0),
+        ("mean", influence_on_mean, 0),
+        ("ols", influence_on_slope, 2**30),
+        ("ols", influence_on_slope, -(2**30)),
+    ],
+    ids=["sum", "mean", "ols in one pass", "ols of each alone"],
+)
+def test_studentized_intervals_by_segment_take_the_delta_method(
+    statistic, influence, limit, strata, monkeypatch
+):
+    monkeypatch.setattr(fits, "MOST_PRODUCTS_TO_FIT", limit)
+    drawn, is_inside = fb.counts(N, 99, strata=strata, random_state=0), BY == 1
+    counts = np.vstack([np.ones(N), drawn])
+    values, influences = influence(counts * is_inside)
+    errors = find_delta_errors(influences * is_inside, counts, strata)
+    expected = values[0] - errors[0] * np.quantile((values[1:] - values[0]) / errors[1:], [0.975, 0.025])
+    result = run(
+        (X, Z) if statistic == "ols" else X, statistic, counts=drawn, strata=strata, method="studentized"
+    )
+    np.testing.assert_allclose(np.reshape(result.confidence_interval, (2, 3, -1))[:, 1, -1], expected, 1e-7)
+
+
+@pytest.mark.parametrize("as_frame", [False, True])
+def test_a_function_may_return_labels_that_other_segments_lack(as_frame):
+    answers = pd.Series(np.array(["no", "yes", "maybe", "never"])[BY + (Z > 1)])
+    with pytest.warns(fb.UndefinedReplicatesWarning, match="No interval for 6 of the 12"):
+        result = run(answers, lambda x: pd.Series(x).value_counts(), as_frame=as_frame, n_resamples=39)
+    expected = answers.groupby(BY).value_counts()
+    assert result.to_frame()["estimate"].dropna().to_dict() == expected.to_dict()
 
 
 @pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame])

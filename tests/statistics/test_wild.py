@@ -305,3 +305,22 @@ def test_bad_input_is_named(call, message):
 def test_every_other_call_refuses_it(call):
     with pytest.raises(ValueError, match=r"Wild\(\)"):
         call(fb.Wild())
+
+
+@pytest.mark.parametrize("weights", ["rademacher", "webb", "mammen"])
+def test_small_segments_get_the_same_weights_from_one_pass_over_the_stream(weights, monkeypatch):
+    rows = np.arange(480)
+    x, y = np.random.default_rng(1).normal(size=(2, 480))
+    keywords = {"by": rows // 16, "groups": np.where(rows, rows, 479), "n_resamples": 99}
+    monkeypatch.setattr("fastbag.statistics.wild.weights.STORED_A_SEGMENT", 2)
+    shared = wild(x, y, weights, **keywords)
+    assert sum(len(fit.shared_units) > 0 for fit in shared._replicates.fits) > 20
+    monkeypatch.setattr("fastbag.statistics.wild.regression.MOST_UNUSED", 10**6)
+    alone = wild(x, y, weights, **keywords)
+    np.testing.assert_allclose(shared.bootstrap_distribution, alone.bootstrap_distribution, atol=1e-12)
+    np.testing.assert_allclose(shared.confidence_interval, alone.confidence_interval, 1e-7)
+
+
+def test_the_limit_on_frequency_is_for_all_the_segments_together():
+    with pytest.raises(ValueError, match="frequency may total at most"):
+        wild(groups=None, by=np.arange(N) % 4, frequency=np.full(N, 2**27 // N))

@@ -4,7 +4,7 @@ import textwrap
 from typing import Any, Literal
 
 from ..docstrings import documented, entries
-from ..inputs.parameters import RandomState, check_choice, check_flag
+from ..inputs.parameters import RandomState, check_choice, check_flag, check_integer
 from ..inputs.rows import as_floats
 from ..metrics.choosing import list_names
 from ..parallel.executor import Executor, pop_executor
@@ -31,7 +31,8 @@ BOOTSTRAP = entries(f"""
         (of their sums), "pearson", "spearman", or "ols" or "logistic" on ``(X, y)``. The pair ``(y_true, y_pred)``
         takes any metric that other calls take as a ``loss``:
         {_METRICS}
-        Of two classes, the greater label is the positive one. `metric` gives a name other options, and
+        Of two classes, the positive one is the greater, in their type's order if it has one. For other text,
+        precision, recall, specificity and F1 need a ``pos_label``. `metric` gives a name such options, and
         scikit-learn's functions for these metrics are as fast as the names. You can also pass `weighted`,
         or any function of the resampled arrays or data frame. If that has a ``weights`` or ``sample_weight``
         parameter, it gets the rows' weights there. With ``n_jobs``, a slow function runs in several processes.
@@ -264,6 +265,7 @@ def _check_call_options(
         raise ValueError(
             "a function of frames takes one resample at a time: pass as_frame or vectorized, not both"
         )
+    axis = as_in_scipy(check_integer, "axis", axis, low=-64, high=64)
     batch = None if batch is None else check_count("batch", batch, 1)
     has_weights = "sample_weight" in by_row or "frequency" in by_row or isinstance(scheme, Bayesian)
     return CallOptions(vectorized, as_frame, batch, axis, has_weights)

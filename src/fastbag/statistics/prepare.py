@@ -41,40 +41,39 @@ def read_data(
     arms: Mapping[str, object], statistic: Statistics, by_row: ByRow, options: CallOptions, is_paired: bool
 ) -> Data:
     """`arms` has one or two, by the names of their arguments."""
-    arrays = [array for arm in arms.values() for array in list_arrays(arm)]
-    frames = list(filter(is_frame, arrays))
-    named = list_named_columns(by_row, frames)
+    frames = [array for arm in arms.values() for array in list_arrays(arm) if is_frame(array)]
+    named: list[str] = []
     if frames:
+        named = list_named_columns(by_row, frames)
         options = options._replace(frames=frames, names_columns=bool(named))
     statistics = look_up_all(statistic, options)
-    reader = Reader(
-        options.axis, statistics[0].n_columns, all(each.takes_frames for each in statistics), named
-    )
-    of_arms = [reader.read(name, arm) for name, arm in arms.items()]
-    every = [column for arm in of_arms for column in arm]
-    if options.as_frame and all(column.source is None for column in every):
-        raise ValueError(
-            "as_frame=True needs a pandas, Polars or PyArrow frame or series as data, with axis=0"
-        )
-
-    if is_paired or (len(arms) == 1 and any(each.is_paired for each in statistics)):
-        columns = [every]
-    else:
-        columns = of_arms if len(arms) > 1 else [[column] for column in every]
-    sizes = [of_sample[0].n_rows for of_sample in columns]
-    tables = [[column.frame for column in of_sample if column.frame is not None] for of_sample in columns]
-    keywords = share_keywords(by_row, sizes, tables)
-    for of_sample, given in zip(columns, keywords, strict=True):
-        check_pairing(of_sample, given)
+    takes_frames = [each.takes_frames for each in statistics]
+    reader = Reader(options.axis, statistics[0].n_columns, any(takes_frames), all(takes_frames), named)
+    by_arm = [reader.read(name, arm) for name, arm in arms.items()]
+    if options.as_frame and not any(column.library for arm in by_arm for column in arm):
+        raise ValueError("as_frame=True needs a pandas, Polars or PyArrow frame or series as data")
+    by_sample = _divide_columns(by_arm, statistics, is_paired)
+    keywords = share_keywords(by_row, by_sample)
+    for columns, given in zip(by_sample, keywords, strict=True):
+        check_pairing(columns, given)
     segments = None
     if "by" in by_row:
+        sizes = [columns[0].n_rows for columns in by_sample]
         segments, numbers = encode_segments([given.get("by") for given in keywords], sizes)
         keywords = [given | {"by": of_rows} for given, of_rows in zip(keywords, numbers, strict=True)]
-    if all(each.is_built_in for each in statistics):  # Dropping rows need not take those of the frames too.
-        columns = [[c if c.source is None else c._replace(source=None) for c in paired] for paired in columns]
-    return Data(
-        statistics, isinstance(statistic, list | tuple), columns, keywords, list(map(len, of_arms)), segments
-    )
+    is_list = isinstance(statistic, list | tuple)
+    return Data(statistics, is_list, by_sample, keywords, list(map(len, by_arm)), segments)
+
+
+def _divide_columns(
+    by_arm: list[list[DataColumn]], statistics: list[Statistic], is_paired: bool
+) -> list[list[DataColumn]]:
+    """The columns of each sample. Those of one of two arms are always paired."""
+    if len(by_arm) > 1:
+        return [by_arm[0] + by_arm[1]] if is_paired else by_arm
+    if is_paired or len(by_arm[0]) == 1 or any(each.is_paired for each in statistics):
+        return by_arm
+    return [[column] for column in by_arm[0]]
 
 
 def prepare(
@@ -104,12 +103,10 @@ def _make_samples(data: Data, scheme: Scheme | None, seed: int, nan_policy: str)
     is_built_in = all(each.is_built_in for each in data.statistics)
     for k, (columns, by_row) in enumerate(zip(data.columns, data.by_row, strict=True)):
         sample_seed = np.random.SeedSequence([seed, k]) if k else seed
-        sample = merge_rows(
-            data.statistics, make_sample(columns, by_row, scheme, sample_seed, nan_policy, is_by_series)
-        )
-        if (
-            is_built_in
-        ):  # A pickled result makes its plan again, from data that the user may have changed since.
+        sample = make_sample(columns, by_row, scheme, sample_seed, nan_policy, is_by_series)
+        if is_built_in:
+            sample = merge_rows(data.statistics, sample)
+            # A pickled result makes its plan again, from data that the user may have changed since.
             sample.columns = [column.detached() for column in sample.columns]
         lone_strata = None
         if data.segments is not None and sample.segment_of_row is not None:

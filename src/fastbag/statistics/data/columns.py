@@ -9,11 +9,11 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array
 
 from ...inputs.arrow_types import without_views
+from ...inputs.frames import open_frame
 from ...inputs.labels import as_labels
-from ...inputs.parameters import MAX_ROWS, check_integer
+from ...inputs.parameters import MAX_ROWS
 from ...inputs.rows import as_array, as_floats, as_native, find_missing, index_of
 from ...tables import is_frame, library_of, series_names_of
-from .keywords import as_in_scipy
 
 ANY_NUMBER = -1  # Of arrays that a statistic takes.
 
@@ -26,7 +26,7 @@ class DataColumn(NamedTuple):
     labels: Any = None  # Of the rows, if it came from pandas.
     series_names: Sequence[Hashable] | None = None  # Those of a frame's columns, or a series' own.
     library: str | None = None  # Of the frame or series that it came from.
-    source: Any = None  # That frame or series, while anything may want it.
+    source: Any = None  # That frame or series, if a function gets it.
     is_unread: bool = False  # Whether `values` has only the shape of that frame.
     frame: Any = None  # The frame that it is, or is a column of. Keywords may name its columns.
 
@@ -95,39 +95,62 @@ def list_arrays(data: Any) -> Sequence[object]:
 class Reader(NamedTuple):
     axis: int
     n_wanted: int | None  # The arrays that the statistic takes, where known.
-    is_for_frames: bool  # Whether every statistic takes frames as they are.
+    keeps_frames: bool  # Whether some statistic takes frames as they are.
+    is_for_frames: bool  # Whether all do.
     named: Collection[str]  # Columns that keywords name, which are no part of a frame's values.
 
     def read(self, name: str, data: Any) -> list[DataColumn]:
-        as_in_scipy(check_integer, "axis", self.axis, low=-64, high=64)
         if _is_sequence_of_arrays(data):
             names = [name] if len(data) == 1 else [f"{name}[{k}]" for k in range(len(data))]
             return list(map(self._read_one, names, data))
         if self.is_for_frames and is_frame(data) and self.n_wanted in (None, 1, ANY_NUMBER):
             return [self._read_one(name, data)]
-        values, series_names = self._read_values(name, data)
+        table = self._drop_named(data)
+        if is_frame(table) and table.shape[0] != self.n_wanted == table.shape[1] > 1:
+            return self._read_series(name, table, as_native(data))
+        values, series_names = self._read_values(name, table)
         # SciPy reads a bare matrix as one sample a row. Follow it where the statistic takes that many.
         if values.ndim > 1 and self.n_wanted in (len(values), ANY_NUMBER):
             return self.read(name, list(values))
-        column = self._as_column(name, values, series_names, data)
         if values.ndim == 2 and values.shape[1] == self.n_wanted != 1:
-            return [_take_series(column, k, series) for k, series in enumerate(values.T)]
-        return [column]
+            return self.read(name, list(values.T))
+        return [self._as_column(name, values, series_names, data)]
+
+    def _read_series(self, name: str, table: object, frame: object) -> list[DataColumn]:
+        """Each column of a frame as an array of the data, which keeps its own type."""
+        source, names, columns = open_frame(name, table), series_names_of(table) or (), []
+        assert source is not None
+        are_numbers = not self.keeps_frames and source.numbers() is not None  # These need no series made.
+        for k, label in enumerate(names):
+            column = self._read_one(
+                f"{name}[{k}]", source.cells(k, False).values if are_numbers else source.series(k)
+            )
+            columns.append(
+                column._replace(
+                    labels=index_of(frame), series_names=[label], library=library_of(frame), frame=frame
+                )
+            )
+        return columns
+
+    def _drop_named(self, data: Any) -> Any:
+        if not (self.named and is_frame(data)):
+            return data
+        frame = as_native(data)
+        dropped = [name for name in series_names_of(frame) or () if name in self.named]
+        return frame.drop(columns=dropped) if library_of(frame) == "pandas" else frame.drop(dropped)
 
     def _read_one(self, name: str, data: Any) -> DataColumn:
         if self.is_for_frames and is_frame(data):
             # One array of a frame of mixed types would need a Python object for each value.
             shape_alone = np.broadcast_to(False, data.shape)
             return self._as_column(name, shape_alone, series_names_of(data), data)._replace(is_unread=True)
-        return self._as_column(name, *self._read_values(name, data), data)
+        return self._as_column(name, *self._read_values(name, self._drop_named(data)), data)
 
     def _read_values(self, name: str, data: Any) -> tuple[Array, list[Hashable] | None]:
         if type(data) is np.ndarray:
             return data, None
         if isinstance(data, range):
             check_rows(name, len(data))
-        if self.named and is_frame(data):
-            data = _drop_columns(as_native(data), self.named)
         if isinstance(data, np.ma.MaskedArray):
             return as_floats(name, data), None
         read = (
@@ -149,23 +172,9 @@ class Reader(NamedTuple):
         if self.axis % array.ndim:
             return DataColumn(name, values, library=library)
         native = without_views(as_native(source)) if library else None
-        return DataColumn(
-            name, values, index_of(source), names, library, native, frame=native if is_frame(native) else None
-        )
-
-
-def _drop_columns(frame: Any, names: Collection[str]) -> Any:
-    dropped = [name for name in series_names_of(frame) or () if name in names]
-    return frame.drop(columns=dropped) if library_of(frame) == "pandas" else frame.drop(dropped)
-
-
-def _take_series(table: DataColumn, position: int, values: Array) -> DataColumn:
-    """One column of a table, as an array of the data."""
-    name, source = table.series_names[position] if table.series_names else None, None
-    if (series_names_of(table.source) or []).count(name) == 1:
-        source = table.source[name]
-        values = as_labels(table.name, source)
-    return table._replace(name=f"{table.name}[{position}]", values=values, series_names=[name], source=source)
+        frame = native if library and array.ndim == 2 else None
+        kept = native if self.keeps_frames else None
+        return DataColumn(name, values, index_of(source), names, library, kept, frame=frame)
 
 
 def has_only_numbers(frame: Any) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...inputs.parameters import RandomState, check_integer, resolve_seed
 from ...tables import library_of, series_names_of
+from .columns import DataColumn
 
 Checked = TypeVar("Checked")
 ByRow = dict[str, Any]  # Those that are given of the keywords with one entry a row, in any form.
@@ -73,8 +74,12 @@ def _is_names(keyword: str, value: object, frames: Sequence[Any]) -> bool:
     return isinstance(value, str)
 
 
-def share_keywords(by_row: ByRow, sizes: Sequence[int], frames: Sequence[Sequence[Any]]) -> list[ByRow]:
-    """The keywords of each sample, from its number of rows and the frames whose columns they may name."""
+def share_keywords(by_row: ByRow, by_sample: Sequence[Sequence[DataColumn]]) -> list[ByRow]:
+    """The keywords of each sample, with the values of any of its frames' columns that they name."""
+    if not by_row:
+        return [{} for _ in by_sample]
+    sizes = [columns[0].n_rows for columns in by_sample]
+    frames = [[column.frame for column in columns if column.frame is not None] for columns in by_sample]
     shared: list[ByRow] = [{} for _ in sizes]
     for keyword, value in by_row.items():
         values = _share(keyword, value, sizes, frames[0])

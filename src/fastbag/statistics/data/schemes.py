@@ -83,7 +83,7 @@ def check_design(design: Design, is_excused: Array | None = None) -> None:
     units, scheme, unit = design.units, design.scheme, name_unit(design)
     if units.n_copies < 2:
         raise ValueError("groups must hold at least 2 groups: every resample of one is the same")
-    if units.strata is not None:
+    if units.strata is not None and units.stratum_totals.min() == 1:
         is_single = units.stratum_totals == 1
         if is_excused is not None:
             is_single &= ~is_excused

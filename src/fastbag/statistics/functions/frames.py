@@ -8,11 +8,11 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
 from ...inputs.rows import as_array
-from ...tables import is_frame, library_of, series_names_of
+from ...tables import library_of, series_names_of
 from ..data.columns import DataColumn, take_rows
 from ..data.samples import Arguments
 from .adapter import CallConvention, FunctionAdapter
-from .group_labels import GroupLabels
+from .group_labels import GroupLabels, holds_labels
 from .labels import find_keys, list_figures, read_outputs, simplify
 
 
@@ -108,7 +108,7 @@ class FrameAdapter(FunctionAdapter):
             names = [None] if column.values.ndim == 1 else series_names_of(source) or []
             for name in names:
                 series = source if name is None else source[name]
-                if _holds_labels(series, sample.group_labels):
+                if holds_labels(series, sample.group_labels):
                     self.labelled.append(
                         (position, name, _without_index(take_rows(series, labels.first_rows)))
                     )
@@ -126,14 +126,6 @@ class FrameAdapter(FunctionAdapter):
                 series = take_rows(of_units, of_rows)
             drawn[position] = _replace(drawn[position], name, series)
         return drawn
-
-
-def _holds_labels(series: Any, labels: Array) -> bool:
-    """A column of lists has no array, or one that cannot be compared."""
-    try:
-        return not is_frame(series) and np.array_equal(as_array("data", series), labels)
-    except (TypeError, ValueError):
-        return False
 
 
 def _without_index(series: Any) -> Any:

@@ -5,6 +5,7 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 from fastbag_kernels.statistics.copies import number_copies
 
+from ...inputs.rows import as_array
 from ...sampling.units import Units
 from ..data.samples import Arguments
 
@@ -45,13 +46,21 @@ class GroupLabels:
         return np.array([f"another group {k}" for k in range(n)], object)
 
 
+def holds_labels(series: object, labels: Array) -> bool:
+    """A column of lists has no array, or one that cannot be compared."""
+    try:
+        return np.array_equal(as_array("data", series), labels)
+    except (TypeError, ValueError):
+        return False
+
+
 def find_group_labels(arguments: Arguments) -> GroupLabels | None:
     """The labels, if they are among a function's paired arguments, beside other data."""
     sample = arguments[0][0]
     if sample.group_labels is None or len(arguments) < 2 or sample is not arguments[-1][0]:
         return None
     labels = sample.group_labels
-    positions = [k for k, (_, column) in enumerate(arguments) if np.array_equal(column.values, labels)]
+    positions = [k for k, (_, column) in enumerate(arguments) if holds_labels(column.values, labels)]
     if not 0 < len(positions) < len(arguments):
         return None
     return GroupLabels(sample.units, positions, arguments[positions[0]][1].values)

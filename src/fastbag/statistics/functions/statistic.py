@@ -109,7 +109,11 @@ class PythonStatistic(Statistic):
                 arguments, convention, may_need_rows=takes_slices and is_paired and min(ranks) > 1
             )
         except (AttributeError, IndexError, TypeError) as error:
-            if gets_frames or self.options.as_frame is not None or all(c.source is None for c in columns):
+            if (
+                gets_frames
+                or self.options.as_frame is not None
+                or not any(column.library for column in columns)
+            ):
                 raise
             raise TypeError(
                 f"statistic was given NumPy arrays, as in SciPy, and raised {error!r}. To give it your frame or "

@@ -61,6 +61,8 @@ def _choose(plan: Plan, position: int, kind: str) -> Choice:
     found = list(_choose_by_segment(plan, position, kind))
     if not found:
         return _choose_for_interval(_list_columns(sample), sample.units, kind)
+    if len(found) == 1:
+        return Choice(round_length(found[0][0], kind), found[0][1])
     lengths, are_persistent, sizes = np.array(sorted(found)).T
     length = lengths[sizes.cumsum().searchsorted(SHARE_SERVED * sizes.sum())]
     is_persistent = sizes[are_persistent > 0].sum() > (1 - SHARE_SERVED) * sizes.sum()
@@ -98,7 +100,7 @@ def _choose_by_segment(plan: Plan, position: int, kind: str) -> Iterator[tuple[f
             map(partial(_find_influences, position), parts[segment]),
         )
         length, is_persistent = _choose_for_interval(_list_series(influences, part), part.units, kind)
-        if length > 1:
+        if length > 1 and subunits.n_segments > 1:
             places, n_steps = np.sort(subunits.unit_of_subunit[subunit_of_unit]), math.ceil(length)
             length *= float(np.median(places[n_steps:] - places[:-n_steps])) / n_steps
         yield length, is_persistent, part.units.n_units

@@ -8,6 +8,7 @@ Corrections are a matrix with a row for each output: the true variance over that
 of freedom. Strata are described as `pool_variances` takes them, for each segment.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -57,18 +58,22 @@ def find_corrections(plan: Plan, run_jackknife: Callable[[], list[list[Influence
 def _pool(strata: list[Floats], influences: list[Influence] | None, n_outputs: int) -> Floats:
     if influences is None:
         return _pool_by_size(strata, n_outputs)
-    largest = np.maximum.reduce([influence.deviation for influence in influences])[:, None]
+    largest = functools.reduce(np.maximum, [influence.deviation for influence in influences])[:, None]
     collapsed, variances = [], []
     for described, influence in zip(strata, influences, strict=True):
         collapsed.append(_collapse(described, influence.collapsed))
         sizes = collapsed[-1][:, SIZE]
-        squares = influence.shares * (influence.deviation[:, None] / largest) ** 2
+        squares = influence.shares
+        if len(strata) > 1:
+            squares = squares * (influence.deviation[:, None] / largest) ** 2
         # The jackknife discounts a unit as one of its stratum. In a mean or a total, it is one of the whole sample.
-        factors = (sizes * ((1 - 1 / sizes.sum(axis=1, keepdims=True)) / (sizes - 1))) ** 2
+        factors = (sizes * ((1 - 1 / np.add.reduce(sizes, 1, keepdims=True)) / (sizes - 1))) ** 2
         variances.append(squares.reshape(-1, *sizes.shape) * factors)
     corrections = _pool_variances(variances, collapsed)
     return (
-        corrections if largest.all() else np.where(largest > 0, corrections, _pool_by_size(strata, n_outputs))
+        corrections
+        if np.count_nonzero(largest) == n_outputs
+        else np.where(largest > 0, corrections, _pool_by_size(strata, n_outputs))
     )
 
 
@@ -78,6 +83,8 @@ def _pool_by_size(strata: list[Floats], n_outputs: int) -> Floats:
     if len(strata) > 1:
         variances = [sizes / sizes.sum(axis=-1, keepdims=True) ** 2 for sizes in variances]
     by_segment = _pool_variances(variances, strata)
+    if len(by_segment) == n_outputs:
+        return by_segment
     return by_segment[None].repeat(n_outputs // len(by_segment), axis=0).reshape(-1, 2)
 
 

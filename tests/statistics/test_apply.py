@@ -1,0 +1,102 @@
+"""Functions of a result's outputs."""
+
+import pickle
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fastbag as fb
+
+rng = np.random.default_rng(0)
+X, NOISE = rng.lognormal(size=(60, 3)), rng.normal(size=60)
+COLUMNS = dict(zip("abc", X.T, strict=True))
+DESIGNS = {
+    "rows": {},
+    "few groups": {"groups": np.arange(60) // 10},
+    "many groups": {"groups": np.arange(60) // 3},
+    "strata": {"strata": np.arange(60) % 4},
+    "weights": {"sample_weight": X[:, 2]},
+    "frequency": {"frequency": np.arange(60) % 3},
+    "subsample": {"scheme": fb.Subsample(0.5)},
+    "bayesian": {"scheme": fb.Bayesian()},
+    "moving": {"scheme": fb.Blocks(5, "moving")},
+}
+
+
+def run(data, statistic, **keywords):
+    return fb.bootstrap(data, statistic, **{"n_resamples": 999, "random_state": 0} | keywords)
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+def test_apply_equals_the_statistic_that_includes_the_function(design):
+    whole = run((X[:, 0], X[:, 1]), "ratio", **DESIGNS[design])
+    sums = run(X[:, :2], "sum", **DESIGNS[design])
+    for vectorized in False, True:
+        applied = sums.apply(lambda outputs: outputs[0] / outputs[1], vectorized=vectorized)
+        assert applied.method == whole.method
+        for figure in "estimate", "standard_error", "bias", "confidence_interval", "bootstrap_distribution":
+            np.testing.assert_allclose(getattr(applied, figure), getattr(whole, figure), 1e-7)
+
+
+def test_apply_to_two_arms_to_mixed_statistics_and_twice():
+    groups = np.arange(60) // 5, np.arange(60) // 12
+    both = fb.compare(X[:, 0], X[:, 1], ["mean", "var"], groups=groups, random_state=0)
+    applied = both.apply(lambda outputs: {"minus": -outputs[0]}).apply(np.negative)
+    np.testing.assert_allclose(
+        np.ravel(applied.confidence_interval), np.array(both.confidence_interval)[:, 0]
+    )
+    assert applied.names == ("minus",)
+    x = np.random.default_rng(0).lognormal(size=500)
+    mixed = run(x, ["mean", lambda x: x.std()]).apply(lambda outputs: outputs[1] / outputs[0])
+    assert mixed.acceleration == pytest.approx(run(x, lambda x: x.std() / x.mean()).acceleration)
+    studentized = run(x, "mean", n_resamples=199).apply(np.log).interval(method="studentized")
+    assert studentized.low < np.log(x.mean()) < studentized.high
+
+
+def test_apply_keeps_the_source_and_survives_pickling():
+    result = run(pd.DataFrame(COLUMNS), lambda x, axis: x.mean(axis), groups=np.arange(60) // 4)
+    before = result.bootstrap_distribution.copy()
+    applied = result.apply(lambda outputs: outputs.sort() or outputs[0])
+    assert np.array_equal(result.bootstrap_distribution, before)
+    assert pickle.loads(pickle.dumps(applied)).p_value(1) == applied.p_value(1)
+    without_function = pickle.loads(pickle.dumps(result)).apply(np.log)
+    assert (without_function.method, without_function.names) == ("BC", ("a", "b", "c"))
+    np.testing.assert_allclose(without_function.standard_error, result.apply(np.log).standard_error)
+
+
+def test_apply_names_what_goes_wrong():
+    result = run(NOISE - NOISE.mean() + 0.1, "mean")
+    with pytest.warns(fb.UndefinedReplicatesWarning):
+        assert result.apply(np.log).n_undefined == (result.bootstrap_distribution < 0).sum()
+    with pytest.raises(ValueError, match="undefined on the data"):
+        result.apply(lambda mean: np.log(-mean))
+    with pytest.raises(ValueError, match="same shape"):
+        result.apply(lambda mean: [mean] * (1 + (mean > 0)))
+    with pytest.raises(TypeError, match="real numbers"):
+        result.apply(str)
+
+
+@pytest.mark.parametrize("function", [np.exp, lambda means: means - means[0]], ids=["elementwise", "of all"])
+def test_apply_takes_memory_in_proportion_to_the_segments(function, monkeypatch):
+    monkeypatch.setattr("fastbag.statistics.intervals.corrections.NUDGED_AT_ONCE", 2**14)
+    by = np.arange(6000) // 4
+    result = run(rng.normal(size=6000), "mean", by=by, strata=by, n_resamples=39, method="percentile")
+    tracemalloc.start()
+    result.apply(function, vectorized=True)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10 * result.bootstrap_distribution.nbytes  # A square of the segments is 38 times that.
+
+
+@pytest.mark.parametrize("statistic", ["mean", lambda x: x.mean()], ids=["one pass", "each alone"])
+def test_an_elementwise_function_of_segments_equals_the_statistic_that_includes_it(statistic):
+    keywords = {"by": np.arange(60) % 3, "n_resamples": 99}
+    applied, whole = (
+        run(NOISE, statistic, **keywords).apply(np.exp),
+        run(NOISE, lambda x: np.exp(x.mean()), **keywords),
+    )
+    assert applied.segments == (0, 1, 2)
+    for figure in "standard_error", "acceleration", "confidence_interval":
+        np.testing.assert_allclose(getattr(applied, figure), getattr(whole, figure), 1e-7)
