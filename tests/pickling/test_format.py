@@ -5,6 +5,7 @@ import dataclasses
 import pickle
 import warnings
 
+import joblib
 import pytest
 from numpy.testing import assert_allclose, assert_equal
 
@@ -85,3 +86,14 @@ def test_a_deep_copy_shares_no_array():
     result = specimens.RECIPES["folds"]()
     assert copy.copy(result).fold_errors is result.fold_errors
     assert copy.deepcopy(result).fold_errors is not result.fold_errors
+
+
+def test_a_shallow_copy_keeps_the_users_function():
+    result = specimens.RECIPES["function of two"]()
+    assert_equal(copy.copy(result).interval(method="BCa"), result.interval(method="BCa"))
+
+
+def test_a_result_works_when_joblib_maps_its_arrays(tmp_path):
+    result = specimens.RECIPES["segments"]()
+    joblib.dump(result, tmp_path / "result")
+    assert_equal(joblib.load(tmp_path / "result", mmap_mode="r").interval(0.8), result.interval(0.8))

@@ -102,21 +102,15 @@ def _bootstrap_from_fields(fields: Fields) -> object:
     described, estimate = dict(fields["replicates"]), np.ravel(fields["estimate"])
     call = described.pop("call")
     kind = WildReplicates if "linear" in described else Replicates
-    values = fields["bootstrap_distribution"].reshape(len(estimate), -1)
+    values = np.require(fields["bootstrap_distribution"], requirements="W")  # joblib may map it read-only.
+    values = values.reshape(len(estimate), -1)
     replicates = kind(estimate=estimate, values=values, inputs=call and read_call(call), **described)
     return _FIGURES.from_fields(fields | {"replicates": replicates})
 
 
 _RESULTS = (
-    *(
-        PredictionError,
-        ValidationReport,
-        CrossValidation,
-        Tuning,
-        BaselineComparison,
-        BiasVariance,
-        SeedStability,
-    ),
+    *(PredictionError, ValidationReport, CrossValidation),
+    *(Tuning, BaselineComparison, BiasVariance, SeedStability),
     *(PermutationImportance, PartialDependence, PruningPath, Distillation),
 )
 # What results hold beside plain values and models.

@@ -5,7 +5,7 @@ import itertools
 import math
 import warnings
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -374,6 +374,10 @@ class BootstrapResult:
     def _list_figures(self) -> list[Floats]:
         figures = self.estimate, self.standard_error, self.bias, *self.confidence_interval
         return [np.array(each).ravel() for each in figures]
+
+    def __copy__(self) -> "BootstrapResult":
+        """Unlike a pickle, it keeps a user's function."""
+        return replace(self)
 
     def __repr__(self) -> str:
         layout = self._replicates.layout
