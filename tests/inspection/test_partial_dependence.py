@@ -86,6 +86,30 @@ def test_categories_and_dates(name):
     assert result.grid_values[0].astype("M8[D]").astype(str).tolist() == ["2020-09-01", "NaT", "2020-02-01"]
 
 
+@pytest.mark.parametrize("kind", ["forest", "classes", "lone tree", "stumps", "merged"])
+def test_categories_in_each_trees_own_order(monkeypatch, kind):
+    monkeypatch.setattr(own_dependence, "MANY_CATEGORIES", 65)
+    rng = np.random.default_rng(0)
+    rows = np.column_stack([rng.random(300), rng.integers(150, size=300), rng.random(300)])
+    y, weights = rows[:, 0] + rng.random(300), rng.random(300)
+    rows[::9, 1] = np.nan
+    settings = {"categorical_features": [1], "max_depth": 1 if kind == "stumps" else None, "random_state": 0}
+    if kind == "lone tree":
+        model = fb.DecisionTreeRegressor(**settings).fit(rows, y)
+    elif kind == "classes":
+        model = fb.RandomForestClassifier(3, **settings).fit(rows, (1.5 * y).astype(int))
+    else:
+        model = fb.RandomForestRegressor(6, max_features=1, **settings).fit(rows, y)
+    if kind == "merged":
+        model = fb.merge([model, fb.RandomForestRegressor(2, **settings).fit(rows[:60], y[:60])])
+    grid = {1: [np.nan, *rng.permutation(model.categories_[1])]}
+    found = model.partial_dependence(rows, 1, custom_values=grid, sample_weight=weights).average
+    predict = model.predict_proba if kind == "classes" else model.predict
+    for point, value in enumerate(grid[1]):
+        changed = np.where([False, True, False], value, rows)
+        assert_allclose(found[:, point], weights @ predict(changed) / weights.sum(), atol=1e-13)
+
+
 def test_a_lone_tree_with_many_categories():
     assert_as_predictions(fb.DecisionTreeRegressor(random_state=0).fit(FRAME, SALES), FRAME, ["shop"])
 

@@ -33,6 +33,7 @@ class Grid(NamedTuple):
     shape: tuple[int, int]
     points: Table  # Those of the first axis and then those of the second, whichever feature is asked for.
     n_categories: Int32s  # For every feature of the model.
+    is_sorted: bool = False  # Whether every split sends left a first part of the points of the first axis.
 
 
 class Sums(NamedTuple):
@@ -44,19 +45,23 @@ class Sums(NamedTuple):
 
 
 @subroutine
-def _add_to_points(sums: Floats, amount: float, lists: Ints, bounds: Ints, n_first: int) -> None:
-    """`n_first` is the number of points on the first axis."""
+def _add_to_points(sums: Floats, amount: float, lists: Ints, bounds: Ints, grid: Grid) -> None:
+    n_first, low, high = grid.shape[0], bounds[FIRST_AXIS], bounds[FIRST_AXIS + 1]
     for j in range(bounds[SECOND_AXIS], bounds[SECOND_AXIS + 1]):
         start = (lists[uint64(j)] - n_first) * n_first
-        for i in range(bounds[FIRST_AXIS], bounds[FIRST_AXIS + 1]):
-            sums[uint64(start + lists[uint64(i)])] += amount
+        if grid.is_sorted:  # The list is never reordered, and this loop runs in vectors.
+            for i in range(low, high):
+                sums[uint64(start + i)] += amount
+        else:
+            for i in range(low, high):
+                sums[uint64(start + lists[uint64(i)])] += amount
 
 
 class _RowVotes(NamedTuple):
     """Takes the place of `Totals`, to add a leaf's vote to all the combinations that reach it."""
 
     out: Sums
-    n_first: int
+    grid: Grid
     lists: Ints
     bounds: Ints
 
@@ -66,7 +71,7 @@ class _RowVotes(NamedTuple):
             return
         sums = self.out.sums[output - self.out.first_output]
         for i in range(self.bounds[ROWS], self.bounds[ROWS + 1]):
-            _add_to_points(sums[uint64(self.lists[uint64(i)])], amount, self.lists, self.bounds, self.n_first)
+            _add_to_points(sums[uint64(self.lists[uint64(i)])], amount, self.lists, self.bounds, self.grid)
 
 
 class _WeightedVotes(NamedTuple):
@@ -103,7 +108,7 @@ class GridWalk(NamedTuple):
         for output in range(job.out.first_output, len(self.amounts)):
             if self.amounts[output]:
                 sums = job.out.sums[output - job.out.first_output, member]
-                _add_to_points(sums, self.amounts[output], self.lists, bounds, job.grid.shape[0])
+                _add_to_points(sums, self.amounts[output], self.lists, bounds, job.grid)
                 self.amounts[output] = 0.0
 
     @subroutine
@@ -127,7 +132,7 @@ class GridWalk(NamedTuple):
                     weighted = _WeightedVotes(self.amounts, weight)
                     add_vote(tree, position, job.trees.leaf_kind, job.hard, weighted, member)
                 else:
-                    by_row = _RowVotes(job.out, grid.shape[0], self.lists, bounds)
+                    by_row = _RowVotes(job.out, grid, self.lists, bounds)
                     add_vote(tree, position, job.trees.leaf_kind, job.hard, by_row, member)
                 following = self.pending[uint64(max(n_pending - 1, 0))]
                 if (
@@ -153,7 +158,10 @@ class GridWalk(NamedTuple):
                 weight = UNWEIGHED
             else:
                 self._give_amounts(job, member, bounds)
-                middle = _partition(self.lists, start, stop, grid.points, tree, position, n_categories)
+                if grid.is_sorted and divided == FIRST_AXIS:
+                    middle = _bisect(start, stop, grid.points, tree, position, n_categories)
+                else:
+                    middle = _partition(self.lists, start, stop, grid.points, tree, position, n_categories)
             right = self.pending[uint64(n_pending)]
             for k in range(N_BOUNDS):
                 right[k] = bounds[k]
@@ -167,6 +175,18 @@ class GridWalk(NamedTuple):
 def _differ(bounds: Ints, others: Ints, which: int) -> bool:
     """Whether they have different parts of one list."""
     return (bounds[which] != others[which]) | (bounds[which + 1] != others[which + 1])
+
+
+@subroutine
+def _bisect(start: int, stop: int, points: Table, tree: Tree, position: int, n_categories: int) -> int:
+    """The first of some sorted points that goes right."""
+    while start < stop:
+        middle = (start + stop) // 2
+        if goes_right(tree, position, n_categories, points.at(middle, 0)):
+            stop = middle
+        else:
+            start = middle + 1
+    return start
 
 
 @subroutine

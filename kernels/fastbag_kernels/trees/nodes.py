@@ -289,6 +289,12 @@ def missing_go_to_left(nodes: Array) -> Array:
     return (nodes["child"] & ~leaf_mask(nodes)).astype(np.uint8)
 
 
+def find_ranks_start(nodes: Array, feature: int) -> int | None:
+    """Where the ranks of a feature with many categories start, if it has splits and all are cuts in those ranks."""
+    starts = nodes["value"][(nodes["feature"] == feature) & ~leaf_mask(nodes)].view(np.int64) >> 32
+    return int(starts[0]) if len(starts) and starts[0] >= 0 and (starts == starts[0]).all() else None
+
+
 def majority_classes(nodes: Array, items: Array, leaves: Ints, leaf_kind: int) -> Ints:
     """The majority class at each of the positions `leaves`, in a classification tree with one target."""
     values = nodes["value"][leaves]

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.drivers.partial_dependence import DependenceJob, add_votes_on_grid
 from fastbag_kernels.inspection.partial_dependence import Grid, GridWalk, Sums
+from fastbag_kernels.trees.nodes import ABSENT, find_ranks_start
 from fastbag_kernels.trees.table import Table
 
 from ..ensembles.chunks import CHUNK_CELLS
@@ -20,7 +21,7 @@ from ..inputs.features import NUMERIC, Schema, column_of
 from ..inputs.parameters import check_choice
 from ..inputs.rows import check_sample_weight
 from ..inputs.targets import is_first_positive
-from ..parallel.launch import count_workers, launch
+from ..parallel.launch import count_workers, launch, launch_calls
 from ..trees.fitted import FittedTrees
 from .foreign_dependence import predict_on_grid
 from .grids import Axis, GridSettings
@@ -29,6 +30,7 @@ from .outputs import name_outputs
 BLOCK = 2**13  # The rows that go down a tree together.
 ROWS_A_POINT = 16  # An average on a large grid takes more, since each block divides all the points again.
 BLOCK_CELLS = 2**19  # ICE curves take fewer, so that their sums stay in cache.
+MANY_CATEGORIES = 1000  # A grid of so many is worth sorting for each tree.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -164,7 +166,7 @@ class _TreeWalker:
         )
         share = -(-n_rows // count_workers(self.n_jobs, n_rows, row_ns))
         size = max(min(BLOCK, share, BLOCK_CELLS // (self.n_points * self.n_outputs)), 1)
-        self._launch(self.forest, sums, np.empty(0), size, -(-n_rows // size), size * row_ns)
+        self._launch(self.forest, self.grid, sums, np.empty(0), size, -(-n_rows // size), size * row_ns)
         sums /= n_trees
         return sums
 
@@ -177,14 +179,52 @@ class _TreeWalker:
         for start in range(0, len(self.forest), step):
             forest = self.forest if step >= len(self.forest) else self.forest[start : start + step]
             sums = np.zeros((self.n_outputs, len(forest), self.n_points))
-            self._launch(forest, sums, weights, size, len(forest), tree_ns)
+            if self._has_many_categories():
+                add_tree = partial(self._add_in_order_of_ranks, forest, sums, weights)
+                launch_calls(add_tree, range(len(forest)), tree_ns, self.n_jobs)
+            else:
+                self._launch(forest, self.grid, sums, weights, size, len(forest), tree_ns)
             total += sums.sum(axis=1)
         return total / (weights.sum() * len(self.forest))
 
+    def _has_many_categories(self) -> bool:
+        feature, other = self.grid.features
+        return other < 0 and min(self.n_points, int(self.grid.n_categories[feature])) >= MANY_CATEGORIES
+
+    def _add_in_order_of_ranks(self, forest: FittedTrees, sums: Floats, weights: Floats, member: int) -> None:
+        """In a tree's own order of the categories, a split divides the points by bisection."""
+        tree, points, n_rows = forest.trees[member], self.grid.points.values[:-1], self.table.n_rows
+
+        def sum_at(chosen: Array, is_sorted: bool) -> Floats:
+            listed = self.grid.points._replace(values=np.append(chosen, 0.0), n_rows=len(chosen) + 1)
+            grid = self.grid._replace(shape=(len(chosen), 1), points=listed, is_sorted=is_sorted)
+            found = np.zeros((self.n_outputs, 1, len(chosen)))
+            self._launch(forest[member : member + 1], grid, found, weights, n_rows, 1, n_rows * self.step_ns)
+            return found[:, 0]
+
+        start = find_ranks_start(tree.nodes, self.grid.features[0])
+        if start is None:
+            sums[:, member] = sum_at(points, False)
+            return
+        is_known = points == points
+        ranks = np.full(len(points), ABSENT)
+        ranks[is_known] = tree.ranks[start + points[is_known].astype(np.intp)]
+        ranked = ranks.argsort()[np.count_nonzero(ranks == ABSENT) :]
+        sums[:, member] = sum_at(np.array([np.nan]), False)  # A category with no rank counts as missing.
+        if len(ranked):
+            sums[:, member, ranked] = sum_at(points[ranked], True)
+
     def _launch(
-        self, forest: FittedTrees, sums: Floats, weights: Floats, size: int, n_items: int, item_ns: int
+        self,
+        forest: FittedTrees,
+        grid: Grid,
+        sums: Floats,
+        weights: Floats,
+        size: int,
+        n_items: int,
+        item_ns: int,
     ) -> None:
         out = Sums(sums, weights, self.first_output)
-        job = partial(DependenceJob, forest._compiled, self.hard, self.table, size, self.grid, out)
-        make_walk = partial(GridWalk.allocate, self.grid, size, self.depth, forest.n_outputs)
+        job = partial(DependenceJob, forest._compiled, self.hard, self.table, size, grid, out)
+        make_walk = partial(GridWalk.allocate, grid, size, self.depth, forest.n_outputs)
         launch(add_votes_on_grid, lambda: job(make_walk()), n_items, item_ns, n_jobs=self.n_jobs)
