@@ -108,6 +108,18 @@ def test_designs_read_labels_as_x_does(keyword):
     np.testing.assert_array_equal(messy.bootstrap_distribution, clean.bootstrap_distribution)
 
 
+def test_a_statistic_may_not_tell_the_spellings_of_a_group_apart():
+    def run(statistic, labels):
+        options = {"n_resamples": 30, "method": "normal", "random_state": 0}
+        return fb.bootstrap(
+            (X[:, 0], labels), statistic, paired=True, groups=labels, **options
+        ).standard_error
+
+    assert run(lambda x, labels: x.mean(), MESSY) == run(lambda x, labels: x.mean(), CLEAN)
+    with pytest.raises(ValueError, match="spell each in one way"):
+        run(lambda x, labels: pd.Series(x).groupby(labels).mean().mean(), MESSY)
+
+
 def test_classes_are_matched_by_the_same_rule():
     settings = {"class_weight": {"C1 ": 3}, "scheme": fb.Balanced({f" {label}": 9 for label in set(CLEAN)})}
     np.testing.assert_array_equal(forest().fit(X, MESSY).predict(X), forest().fit(X, CLEAN).predict(X))

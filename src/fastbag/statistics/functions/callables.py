@@ -65,7 +65,9 @@ class PythonFunction(Term):
             swapped = self._evaluate(rows, weights, self.labels.swapped())
             self.tells_groups_apart = self.labels.are_only_names(swapped, self._estimate)
             if not self.tells_groups_apart:
-                self.labels = None
+                self.labels, sample = None, arguments[0][0]
+                reason = "the statistic reads these labels, so spell each in one way, without stray blanks"
+                sample.units.of_units("groups", np.asarray(sample.group_labels), reason)
 
         n_drawn = {s: len(listed) * max(s.fraction, 1) for s, listed in zip(self.samples, rows, strict=True)}
         n_values = sum(

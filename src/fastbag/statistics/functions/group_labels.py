@@ -14,8 +14,9 @@ class GroupLabels:
     """`positions` are those of the function's arguments that hold the labels."""
 
     def __init__(self, units: Units, positions: list[int], labels: Array) -> None:
-        self.units, self.positions, self.of_unit = units, positions, units.of_units("groups", labels)
+        self.units, self.positions = units, positions
         self.first_rows = units.members[units.member_bounds[:-1]]
+        self.of_unit = labels[self.first_rows]
 
     def swapped(self) -> Array:
         """For each row, the label of another group."""
