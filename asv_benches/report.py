@@ -21,6 +21,7 @@ PACKAGES = [
     "scipy",
     *re.findall(r"^[\w-]+", (RESULTS.parent / "peers.txt").read_text(), re.M),
 ]
+LONG_CALL = 0.2  # Seconds. A shorter call has little to gain from many threads.
 # Entrants that are a baseline or another setting of fastbag's, and no rival.
 NOT_PEERS = {
     "without OOB",
@@ -51,6 +52,8 @@ HEADLINES = {
 NOTES = {
     "Summary": "Each figure is a peer's time divided by fastbag's, as a geometric mean over the job's cases. "
     "The smallest lead is the lowest such ratio in any one case.",
+    "Serial share": f"This is the share of a call's time on one thread that lies outside the loops that threads "
+    f"divide, for calls of {LONG_CALL} s or more. A share of 2% caps the gain from 16 threads at 12 times.",
     "Counts": "`fb.counts` draws resamples of n rows, into a new int32 array or an existing array of bytes.",
     "Counts in your own loop": "The functions of `fb.jit` are called from a `prange` loop.",
     "Row numbers": "`fb.indices` is compared with NumPy's `integers`.",
@@ -70,7 +73,8 @@ NOTES = {
     "New process, empty cache": "These times include compiling, with the kernels from the build ignored. The "
     "small forest is fitted to an array without out-of-bag results, and the other to a frame with text.",
     "Predict a real table, from its frame": "fastbag's time includes reading the frame's text. The peers are "
-    "given codes.",
+    "given codes. Every library calls `predict`, which lets fastbag's classifiers skip the trees that could not "
+    "change a row's class. `predict_proba` needs them all, and takes up to 1.5 times as long.",
     "Predict one row of a real table": "The forests have 100 trees. Treelite is given an array of codes.",
     "Weighted subsamples": "NumPy is faster here, because fastbag's fixed stream takes a search for each draw.",
     "Bootstrap": "Each library computes a 95% percentile interval. A draw is one row of one resample.",
@@ -137,6 +141,16 @@ def summary(families, thread_counts):
                     means[1] = ""  # No other exact peer ran, so it is not known which is fastest.
                 lines.append([family, str(threads), str(len(rows)), *means, times([min(map(lead, rows))])])
     return table(["Job", "Threads", "Cases", *RIVALS, "Smallest lead"], lines)
+
+
+def serial_shares(families):
+    lines = []
+    for family, rows in families.items():
+        results = [row["results"]["fastbag"] for row in rows]
+        shares = [each["serial"] for each in results if each.get("serial") and each["seconds"] >= LONG_CALL]
+        if shares:
+            lines.append([family, str(len(shares)), f"{statistics.median(shares):.1%}", f"{max(shares):.1%}"])
+    return table(["Job", "Cases", "Median", "Largest"], lines)
 
 
 def details(rows):
@@ -207,6 +221,7 @@ def main():
         "Machine": machine(),
         "Summary": summary(families, sorted({row["threads"] for row in rows})),
         "Where the lead is smallest": table(["Case", "Threads", "Peer", "Ratio"], lines),
+        "Serial share": serial_shares(families),
         **{family[0].upper() + family[1:]: details(members) for family, members in families.items()},
     }
     parts = (part for title, text in sections.items() for part in (f"## {title}", NOTES.get(title), text))

@@ -60,7 +60,7 @@ class Curve(Term):
 
     def __init__(self, sample: Sample, is_positive: Array, scores: Floats) -> None:
         self.sample, self.samples = sample, [sample.whole]
-        order, negated = sort_rows(-scores)
+        order, negated = sort_rows(-scores, sample.n_jobs)
         if sample.weight is not None:
             order, negated = order[sample.weight[order] > 0], negated[sample.weight[order] > 0]
         self.order, self.scores, self.is_positive = order, -negated, is_positive[order]

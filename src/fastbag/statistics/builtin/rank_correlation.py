@@ -25,7 +25,7 @@ _ROUNDING = 2.0**-44
 class Spearman(Term):
     def __init__(self, sample: Sample, x: Floats, y: Floats) -> None:
         self.sample, self.samples, self.item_ns = sample, [sample.whole], 4.0 * len(x)
-        (order, x_levels), (_, y_levels) = _find_levels(x), _find_levels(y)
+        (order, x_levels), (_, y_levels) = _find_levels(x, sample.n_jobs), _find_levels(y, sample.n_jobs)
         weights = scale_weights(sample)
         self.pairs = RankedPairs(
             sample.units.numbers[order], weights[order], x_levels[order], y_levels[order]
@@ -65,9 +65,9 @@ class Spearman(Term):
         return self.finish(left_out)
 
 
-def _find_levels(values: Floats) -> tuple[Ints, Int32s]:
+def _find_levels(values: Floats, n_jobs: int | None) -> tuple[Ints, Int32s]:
     """The order of the rows, and the position of each one's value among the distinct ones."""
-    order, ordered = sort_rows(values)
+    order, ordered = sort_rows(values, n_jobs)
     levels = np.empty(len(values), np.int32)
     levels[order] = np.append(0, (ordered[1:] != ordered[:-1]).cumsum())
     return order, levels

@@ -43,6 +43,7 @@ class Sample:
     group_labels: Array | None = None
     segment_of_row: Int32s | None = None
     subunits: Subunits  # Only with `by`.
+    n_jobs: int | None = 1  # For sorting its rows.
     _whole: "Sample | None" = None
 
     def __init__(self, design: Design, columns: list[DataColumn], weight: Floats | None) -> None:
