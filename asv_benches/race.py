@@ -45,8 +45,9 @@ def serial_share(call, budget):
 
         def timed(*arguments, **keywords):
             began = time.perf_counter()
-            loop(*arguments, **keywords)
+            result = loop(*arguments, **keywords)
             in_loops.append(time.perf_counter() - began)
+            return result
 
         return mock.patch.object(owner, name, timed)
 
