@@ -241,7 +241,6 @@ def test_segments_and_functions_of_frames_equal_the_local_results(client):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"x": rng.normal(size=200), "user": np.arange(200) // 4})
     keywords = {"by": np.arange(200) % 3, "groups": frame.user, "n_resamples": 59, "random_state": 0}
-    keywords["as_frame"] = True
     for data, statistic in (frame.x, ["mean", "median"]), (frame, lambda d: d.x.sum() / d.user.nunique()):
         local, remote = (
             fb.bootstrap(data, statistic, **keywords),

@@ -65,6 +65,23 @@ def test_the_type_of_the_data_the_signature_and_the_keyword_decide(make):
     )
 
 
+@pytest.mark.parametrize("keywords", [{}, {"by": ARM}, {"nan_policy": "omit"}])
+def test_a_function_that_fails_on_arrays_gets_what_the_keyword_would_give_it(keywords):
+    frame = pd.DataFrame(NUMBERS)
+    if "nan_policy" in keywords:
+        frame.loc[::7, "y"] = np.nan
+    for data, function in (frame, lambda d: d["x"].mean()), (frame.y, lambda s: s.median()):
+        found, expected = (run(data, function, as_frame=as_frame, **keywords) for as_frame in (None, True))
+        assert_array_equal(found.bootstrap_distribution, expected.bootstrap_distribution)
+        with pytest.raises((AttributeError, IndexError)):
+            run(data, function, as_frame=False, **keywords)
+
+
+def test_a_function_that_fails_on_both_shows_both_errors():
+    with pytest.raises(KeyError, match=r"(?s)'z'.*On arrays it raised IndexError"):
+        run(pd.DataFrame(NUMBERS), lambda d: d["z"].mean())
+
+
 def test_a_subclass_of_a_frame_is_a_frame():
     orders = Orders(NUMBERS)
     assert list_types(orders, pd.DataFrame) == list_types(orders, Orders) == {Orders}
@@ -86,7 +103,6 @@ def test_the_columns_of_a_frame_may_be_given_as_series():
 @pytest.mark.parametrize(
     ("data", "keywords", "message"),
     [
-        (pd.DataFrame(NUMBERS), {}, "given NumPy arrays.*as_frame=True"),
         (X, {"as_frame": True}, "needs a pandas, Polars or PyArrow"),
         (pd.DataFrame(NUMBERS), {"as_frame": True, "vectorized": True}, "not both"),
         (pd.DataFrame(NUMBERS), {"as_frame": "yes"}, "as_frame"),

@@ -86,7 +86,7 @@ def test_a_group_drawn_twice_is_two_groups(kind, scheme):
         "polars": (pl.DataFrame(TABLE), lambda d: d.group_by("user").agg(pl.sum("x"))["x"].mean()),
         "series": ((FRAME.x, FRAME.user), lambda x, user: x.groupby(user).sum().mean()),
     }[kind]
-    result = run(data, function, groups=TABLE["user"], scheme=scheme, paired=True, as_frame=True)
+    result = run(data, function, groups=TABLE["user"], scheme=scheme, paired=True)
     totals = FRAME.groupby("user", sort=False).x.sum().to_numpy()
     assert_same(result, run(totals, "mean", groups=range(12), scheme=scheme))
 
@@ -207,7 +207,7 @@ def test_a_missing_label_is_matched_as_any_other_is():
 
 
 def test_booleans_label_the_rows_of_a_frame_but_are_figures_in_a_single_row():
-    frame = pl.DataFrame({"high": Y > 5, "x": X, "user": TABLE["user"]})
+    frame = pl.DataFrame({"high": Y > 5, "x": X})
     result = run(frame, lambda d: d.group_by("high").agg(pl.col("x").mean()))
     assert dict(zip(result.names, result.estimate, strict=True)) == pytest.approx(
         {"False": X[Y <= 5].mean(), "True": X[Y > 5].mean()}
@@ -220,7 +220,7 @@ def test_booleans_label_the_rows_of_a_frame_but_are_figures_in_a_single_row():
 
 @pytest.mark.parametrize("columns", ["x", ["high", "x"]])
 def test_outputs_that_have_no_labels_must_keep_their_order(columns):
-    frame = pl.DataFrame({"high": np.arange(len(X)) % 3, "x": X, "user": TABLE["user"]})
+    frame = pl.DataFrame({"high": np.arange(len(X)) % 3, "x": X})
 
     def means(d):
         return d.group_by("high", maintain_order=True).agg(pl.col("x").mean())

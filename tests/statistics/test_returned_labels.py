@@ -23,7 +23,6 @@ MEANS = np.array([COUNTS @ (X * (k == KEY)) for k in range(3)]) / SIZES
 
 def run(data, statistic, **keywords):
     keywords = {"n_resamples": 29, "random_state": 0, "method": "percentile"} | keywords
-    keywords.setdefault("as_frame", isinstance(data, pd.DataFrame | pl.DataFrame | pa.Table))
     return fb.bootstrap(data, statistic, **keywords)
 
 
@@ -93,7 +92,7 @@ def test_the_keys_of_a_dict_of_vectors_belong_to_the_first_axis():
 
 def test_the_fields_of_a_named_tuple_do_not_name_columns():
     ends = namedtuple("ends", "low high")
-    result = run(FRAME, lambda x, axis: ends(x.min(axis), x.max(axis)), as_frame=False)
+    result = run(FRAME, lambda x, axis: ends(x.min(axis), x.max(axis)))
     assert dict(zip(result.names, result.estimate.ravel(), strict=True))["x, <lambda>[0]"] == X.min()
 
 

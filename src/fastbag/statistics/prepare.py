@@ -47,8 +47,10 @@ def read_data(
         named = list_named_columns(by_row, frames)
         options = options._replace(frames=frames, names_columns=bool(named))
     statistics = look_up_all(statistic, options)
-    takes_frames = [each.takes_frames for each in statistics]
-    reader = Reader(options.axis, statistics[0].n_columns, any(takes_frames), all(takes_frames), named)
+    takes_frames = {each.takes_frames for each in statistics}
+    reader = Reader(
+        options.axis, statistics[0].n_columns, takes_frames != {False}, takes_frames == {True}, named
+    )
     by_arm = [reader.read(name, arm) for name, arm in arms.items()]
     if options.as_frame and not any(column.library for arm in by_arm for column in arm):
         raise ValueError("as_frame=True needs a pandas, Polars or PyArrow frame or series as data")

@@ -17,7 +17,7 @@ from ..terms.pipeline import Pipeline
 from ..terms.term import Term
 from .basis import find_basis
 from .least_squares import ROWS_FOR_BASIS, Regressors
-from .statistic import BuiltIn
+from .statistic import BuiltIn, spans_flags
 
 MOST_COEFFICIENTS = 2000
 USUAL_REACH = 10  # In median distances from the centre of a column.
@@ -31,6 +31,8 @@ class LogisticStatistic(BuiltIn):
 
     def name_positive(self, columns: list[DataColumn]) -> Hashable:
         """The class whose odds it models, if a reader of the figures needs to be told it."""
+        if spans_flags(columns[-1].values):
+            return None
         classes = find_classes([columns[-1].values])
         if len(classes) != 2 or are_flags(classes):
             return None

@@ -40,7 +40,7 @@ from ..terms.statistic import BoundTerms
 from ..terms.term import Term
 from . import moments
 from .logistic import LogisticTerm
-from .statistic import BuiltIn
+from .statistic import BuiltIn, spans_flags
 
 # Up to these sizes, a confusion table's sums are dense summands, which have an exact jackknife and a gradient.
 FEW_SUMS, MOST_DENSE_SUMS, MOST_DENSE_VALUES = 12, 96, 2**22
@@ -118,11 +118,9 @@ class MetricStatistic(BuiltIn):
         """The positive class, if a reader of the figure needs to be told it."""
         if self.metric.pos_label is not None:
             return None if self.name.endswith(self.metric.suffix) else self.metric.pos_label
-        if (
-            len(columns) != 2
-            or self._falls_back(columns)
-            or not (self.metric.is_binary or self.metric.is_soft)
-        ):
+        if len(columns) != 2 or not (self.metric.is_binary or self.metric.is_soft):
+            return None
+        if spans_flags(columns[0].values) or self._falls_back(columns):
             return None
         return self._choose_positive(find_classes([column.values for column in columns[: self.n_labels]]))
 

@@ -98,6 +98,16 @@ class BuiltIn(Statistic):
         return terms, shape
 
 
+def spans_flags(labels: Array) -> bool:
+    """A quick test that they run from False or 0 to True or 1, so that no positive class needs naming."""
+    return (
+        labels.dtype.kind in "biuf"
+        and labels.dtype.metadata is None
+        and labels.min() == 0
+        and labels.max() == 1
+    )
+
+
 def _as_numbers(column: DataColumn) -> Array:
     values = column.values
     if values.dtype == object and values.ndim == 2:  # So that an error names the column.

@@ -26,7 +26,7 @@ class DataColumn(NamedTuple):
     labels: Any = None  # Of the rows, if it came from pandas.
     series_names: Sequence[Hashable] | None = None  # Those of a frame's columns, or a series' own.
     library: str | None = None  # Of the frame or series that it came from.
-    source: Any = None  # That frame or series, if a function gets it.
+    source: Any = None  # That frame or series, if a function may get it.
     is_unread: bool = False  # Whether `values` has only the shape of that frame.
     frame: Any = None  # The frame that it is, or is a column of. Keywords may name its columns.
 
@@ -95,8 +95,8 @@ def list_arrays(data: Any) -> Sequence[object]:
 class Reader(NamedTuple):
     axis: int
     n_wanted: int | None  # The arrays that the statistic takes, where known.
-    keeps_frames: bool  # Whether some statistic takes frames as they are.
-    is_for_frames: bool  # Whether all do.
+    keeps_frames: bool  # Whether some statistic may take frames as they are.
+    is_for_frames: bool  # Whether all surely do.
     named: Collection[str]  # Columns that keywords name, which are no part of a frame's values.
 
     def read(self, name: str, data: Any) -> list[DataColumn]:
@@ -120,16 +120,12 @@ class Reader(NamedTuple):
         """Each column of a frame as an array of the data, which keeps its own type."""
         source, names, columns = open_frame(name, table), series_names_of(table) or (), []
         assert source is not None
+        index, library = index_of(frame), library_of(frame)
         are_numbers = not self.keeps_frames and source.numbers() is not None  # These need no series made.
         for k, label in enumerate(names):
-            column = self._read_one(
-                f"{name}[{k}]", source.cells(k, False).values if are_numbers else source.series(k)
-            )
-            columns.append(
-                column._replace(
-                    labels=index_of(frame), series_names=[label], library=library_of(frame), frame=frame
-                )
-            )
+            series = source.cells(k, False).values if are_numbers else source.series(k)
+            column = self._read_one(f"{name}[{k}]", series)
+            columns.append(column._replace(labels=index, series_names=[label], library=library, frame=frame))
         return columns
 
     def _drop_named(self, data: Any) -> Any:
@@ -153,9 +149,8 @@ class Reader(NamedTuple):
             check_rows(name, len(data))
         if isinstance(data, np.ma.MaskedArray):
             return as_floats(name, data), None
-        read = (
-            as_labels if library_of(data) and not is_frame(data) else as_array
-        )  # A series may have an order.
+        is_series = library_of(data) is not None and not is_frame(data)
+        read = as_labels if is_series else as_array  # That keeps the order of its type.
         return read(name, data), series_names_of(data)
 
     def _as_column(self, name: str, array: Array, names: list[Hashable] | None, source: object) -> DataColumn:

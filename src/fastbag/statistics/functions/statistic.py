@@ -30,9 +30,8 @@ class CallOptions(NamedTuple):
 
 
 class PythonStatistic(Statistic):
-    output_labels: LabelsBySeries | None = (
-        None  # From when it was last bound. Other arms and segments keep to them.
-    )
+    # From when it was last bound. Other arms and segments keep to them.
+    output_labels: LabelsBySeries | None = None
 
     def __init__(self, function: Callable[..., object], options: CallOptions) -> None:
         self.function, self.options = function, options._replace(frames=())
@@ -57,20 +56,16 @@ class PythonStatistic(Statistic):
         if any(p.kind == p.VAR_POSITIONAL for p in required):
             is_wrapper = not has_axis and any(p.kind == p.VAR_KEYWORD for p in parameters.values())
             self.n_columns = None if is_wrapper else ANY_NUMBER
-        if options.as_frame is not None:
-            self.takes_frames = options.as_frame
-        elif not self.is_vectorised:
+        self.takes_frames = False if self.is_vectorised else options.as_frame
+        if self.takes_frames is None:
             is_annotated = any(_is_frame_type(p.annotation) for p in required)
-            self.takes_frames = (
-                is_annotated or options.names_columns or not all(map(has_only_numbers, options.frames))
-            )
+            if is_annotated or options.names_columns or not all(map(has_only_numbers, options.frames)):
+                self.takes_frames = True
 
     def is_by_series(self, columns: list[DataColumn]) -> bool:
-        has_series = any(column.values.ndim > 1 for column in columns) and not self._gets_frames(columns)
+        """A function of frames is too, so that it is resampled alike however it came to get them."""
+        has_series = any(column.values.ndim > 1 for column in columns)
         return has_series and (self.is_vectorised or self._takes_slices(columns, True))
-
-    def _gets_frames(self, columns: list[DataColumn]) -> bool:
-        return self.takes_frames and any(column.source is not None for column in columns)
 
     def _takes_slices(self, columns: list[DataColumn], is_paired: bool) -> bool:
         """SciPy's rule, but for the two cases that need whole rows: a metric, and a matrix beside a vector."""
@@ -83,7 +78,7 @@ class PythonStatistic(Statistic):
     def _find_weights(self, arguments: Arguments) -> str | None:
         """The parameter that gets weights, if there are any or it needs some, and if the data does not fill it."""
         sample = arguments[0][0]
-        if self.weights in self.positional[: len(arguments)]:
+        if sample is not arguments[-1][0] or self.weights in self.positional[: len(arguments)]:
             return None
         has_weights = (
             sample.weight is not None or sample.units.copies is not None or sample.design.is_fractional
@@ -91,6 +86,41 @@ class PythonStatistic(Statistic):
         return self.weights if has_weights or self.needs_weights else None
 
     def bind(self, arguments: Arguments) -> BoundTerms:
+        if self.takes_frames is False or all(column.source is None for _, column in arguments):
+            term = self._bind_arrays(arguments)
+        elif self.takes_frames:
+            term = self._bind_frames(arguments)
+        else:
+            term = self._bind_arrays_or_frames(arguments)
+        self.output_labels = term.adapter.output_labels
+        return [term], term.shape
+
+    def _bind_arrays_or_frames(self, arguments: Arguments) -> PythonFunction:
+        """Arrays are SciPy's meaning. A function that cannot take them has only the other one."""
+        try:
+            term = self._bind_arrays(arguments)
+        except Exception as error:
+            on_arrays = error
+        else:
+            self.takes_frames = False
+            return term
+        try:
+            return self._bind_frames(arguments)
+        except Exception as error:
+            error.add_note(
+                f"The statistic was given pandas, Polars or Arrow data. On arrays it raised {on_arrays!r}"
+            )
+            raise
+
+    def _bind_frames(self, arguments: Arguments) -> PythonFunction:
+        convention = CallConvention(False, False, self._find_weights(arguments), True, self.output_labels)
+        term = PythonFunction(self.function, arguments, convention, self.options.batch)
+        if term.adapter.last_returned is None and not (term.adapter.has_gaps or self.output_labels):
+            raise TypeError("statistic must return real numbers, got None")
+        self.takes_frames = True
+        return term
+
+    def _bind_arrays(self, arguments: Arguments) -> PythonFunction:
         columns, is_paired = [column for _, column in arguments], arguments[0][0] is arguments[-1][0]
         ranks, axis = [column.values.ndim for column in columns], self.options.axis
         if self.is_vectorised and not is_paired and 0 <= axis < max(ranks) - min(ranks):
@@ -98,44 +128,23 @@ class PythonStatistic(Statistic):
                 f"independent samples of {min(ranks)} and {max(ranks)} dimensions do not broadcast with their rows "
                 f"on axis {axis}. Give the smaller one the axes that it lacks, as x[:, None] does"
             )
-        gets_frames = self._gets_frames(columns)
-        takes_slices = not gets_frames and self._takes_slices(columns, is_paired)
-        weights = self._find_weights(arguments) if is_paired else None
-        convention = CallConvention(
-            self.is_vectorised, takes_slices, weights, gets_frames, self.output_labels
-        )
+        takes_slices, weights = self._takes_slices(columns, is_paired), self._find_weights(arguments)
+        convention = CallConvention(self.is_vectorised, takes_slices, weights, False, self.output_labels)
         try:
-            term = self._make_term(
-                arguments, convention, may_need_rows=takes_slices and is_paired and min(ranks) > 1
-            )
-        except (AttributeError, IndexError, TypeError) as error:
-            if (
-                gets_frames
-                or self.options.as_frame is not None
-                or not any(column.library for column in columns)
-            ):
+            return PythonFunction(self.function, arguments, convention, self.options.batch)
+        except (IndexError, ValueError):
+            if not (takes_slices and is_paired and len(columns) > 1 and ranks[0] > 1):
                 raise
-            raise TypeError(
-                f"statistic was given NumPy arrays, as in SciPy, and raised {error!r}. To give it your frame or "
-                "series, pass as_frame=True, or annotate its parameter as one"
-            ) from error
-        if (
-            gets_frames
-            and term.adapter.last_returned is None
-            and not (term.adapter.has_gaps or self.output_labels)
-        ):
-            raise TypeError("statistic must return real numbers, got None")
-        self.output_labels = term.adapter.output_labels
-        return [term], term.shape
+        # It cannot work on one column of each paired table, so it is a function of whole rows, as a metric is.
+        convention = convention._replace(takes_slices=False)
+        return PythonFunction(self.function, arguments, convention, self.options.batch)
 
     def gather_labels(self, segments: Iterable[Arguments]) -> None:
         """Keep from now on to all the labels that its outputs have in any segment."""
         gathered: dict[tuple[int, ...], OutputLabels | None] = {}
         for arguments in segments:
             self.output_labels = None
-            with contextlib.suppress(
-                Exception
-            ):  # It is raised again when the segment is bound, if it matters.
+            with contextlib.suppress(Exception):  # Binding the segment raises it again, if it matters.
                 self.bind(arguments)
             found: LabelsBySeries = self.output_labels or {}
             for series, labels in found.items():
@@ -143,25 +152,11 @@ class PythonStatistic(Statistic):
                 gathered[series] = known.joined(labels) if known and labels else known or labels
         self.output_labels = gathered
 
-    def _make_term(
-        self, arguments: Arguments, convention: CallConvention, may_need_rows: bool
-    ) -> PythonFunction:
-        """One that cannot work on one column of each paired table is a function of whole rows, as a metric is."""
-        try:
-            return PythonFunction(self.function, arguments, convention, self.options.batch)
-        except (IndexError, ValueError):
-            if not (may_need_rows and len(arguments) > 1):
-                raise
-        return PythonFunction(
-            self.function, arguments, convention._replace(takes_slices=False), self.options.batch
-        )
-
 
 def _is_frame_type(annotation: object) -> bool:
     """Whether it is a kind of frame or series, or text or a union that names one, and allows no array."""
     if annotation is inspect.Parameter.empty:
         return False
     text = str([base.__name__ for base in annotation.__mro__] if isinstance(annotation, type) else annotation)
-    return bool(re.search(r"\b(DataFrame|Series|Table)\b", text)) and not re.search(
-        r"(?i)ndarray|ArrayLike", text
-    )
+    names_frame = re.search(r"\b(DataFrame|Series|Table)\b", text) is not None
+    return names_frame and re.search(r"(?i)ndarray|ArrayLike", text) is None

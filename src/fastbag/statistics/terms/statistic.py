@@ -17,7 +17,8 @@ class Statistic:
     is_paired = False
     is_built_in = False
     is_curve = False
-    takes_frames = False  # Whether it gets frames and series as they are, and not as arrays.
+    # Whether it gets frames and series as they are, and not as arrays. If None: only where it fails on arrays.
+    takes_frames: bool | None = False
     skips_missing = False  # As `np.nanmean` does.
     limits: ValueRange = UNLIMITED
 
