@@ -293,7 +293,7 @@ class RankingTerm(Term):
         is_precision: bool,
     ) -> None:
         self.sample, self.samples, self.item_ns = sample, [sample.whole], 1.5 * len(scores)
-        self.ranking = rank_rows(is_positive, scores, units, weights)
+        self.ranking = rank_rows(is_positive, scores, units, weights, sample.n_jobs)
         self.is_positive, self.scores, self.is_precision = is_positive, scores, is_precision
 
     def add_stages(self, pipeline: Pipeline, interim: Floats) -> None:
