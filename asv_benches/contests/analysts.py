@@ -102,7 +102,7 @@ def mean_of_users(table):
 def fastbag_frame(table, is_grouped, n_resamples, threads):
     function, groups = (mean_of_users, table.user) if is_grouped else (ratio_of_columns, None)
     keywords = {"n_resamples": n_resamples, "method": "percentile", "random_state": 0, "n_jobs": threads}
-    return partial(fb.bootstrap, table, function, groups=groups, as_frame=True, **keywords)
+    return partial(fb.bootstrap, table, function, groups=groups, **keywords)
 
 
 def pandas_frame(table, is_grouped, n_resamples, threads):

@@ -67,6 +67,9 @@ def _sampling() -> None:
 
 def _statistics() -> None:
     fb.bootstrap((_X, _Y), "ols", n_resamples=16, scheme=fb.Wild())
+    rows = np.arange(160)  # Small segments, of which two share a group.
+    shared: dict[str, Any] = {"by": rows // 10, "groups": rows % 159, "scheme": fb.Wild("webb")}
+    fb.bootstrap((np.cos(rows), np.sin(rows)), "ols", n_resamples=16, **shared)
     counts = fb.counts(N_ROWS, 16)
     others: list[dict[str, Any]] = [
         {"counts": counts},
@@ -96,6 +99,7 @@ def _statistics() -> None:
         by_segment((_X, _Y), "ols", method="BCa")
         by_segment((_Y > 1, _Y[::-1]), "auc", method="BCa")
         by_segment((_X[:, 0], _Y), "spearman").p_value()
+    fb.bootstrap((_X, _Y), "ols", by=_ROWS % 2, n_resamples=16, method="studentized")
     fb.bootstrap((np.tile(_ROWS % 2, 4), np.tile(_ROWS % 2, 4)), "accuracy", n_resamples=16)
     for n_copies in 4, 150:  # Cells that are drawn from tables, with counts as bytes and as floats.
         y, guess = np.divmod(np.arange(144).repeat(n_copies), 12)

@@ -107,7 +107,7 @@ def test_the_columns_of_a_frame_may_be_given_as_series():
         (pd.DataFrame(NUMBERS), {"as_frame": True, "vectorized": True}, "not both"),
         (pd.DataFrame(NUMBERS), {"as_frame": "yes"}, "as_frame"),
         (pd.DataFrame(NUMBERS), {"by": "arm"}, r"by='arm' must name a column .* \['x', 'y'\]"),
-        (X, {"groups": "user"}, "the data has no frame"),
+        (X, {"groups": "user"}, "a sample has no frame"),
     ],
 )
 def test_refusals_say_what_to_pass(data, keywords, message):

@@ -15,7 +15,7 @@ from .functions.callables import PythonFunction, refuse_unpaired
 from .functions.statistic import CallOptions
 from .intervals.options import IntervalOptions, check_interval
 from .intervals.replicates import Replicates
-from .plan.plan import CONTRASTS, Plan, PlanInputs, make_plan
+from .plan.plan import CONTRASTS, Plan, make_plan
 from .prepare import prepare, read_data
 from .result import BootstrapResult, make_result
 from .wild.replicates import WildReplicates
@@ -60,8 +60,8 @@ BOOTSTRAP = entries(f"""
         NumPy's functions such as ``np.nanmean`` take them under any policy.
     as_frame : bool, optional
         Whether your function gets frames and series as they are, or NumPy arrays as in SciPy. By default it gets
-        them as they are if it takes no ``axis``, and either a parameter is annotated as one, or a frame has a
-        column that is not numbers or that a keyword names.
+        arrays, unless it takes no ``axis`` and either a parameter is annotated as a frame or a series, a frame has
+        a column that is not numbers or that a keyword names, or it raises an error on arrays.
     vectorized : bool, optional
         Whether your function takes an ``axis`` argument, and so many resamples at once. By default, its
         signature says.
@@ -161,7 +161,7 @@ def bootstrap(
     if isinstance(bootstrap_result, BootstrapResult):
         seed = bootstrap_result.seed
     read = read_data({"data": data}, statistic, by_row, call_options, is_paired)
-    plan = _plan(prepare(read, None, scheme, seed, nan_policy), n_jobs)
+    plan = make_plan(prepare(read, None, scheme, seed, nan_policy, n_jobs))
     if paired is None and len(plan.samples) > 1 and not by_row:
         for term in plan.terms:
             if isinstance(term, PythonFunction):
@@ -246,7 +246,7 @@ def compare(
     by_row = gather_by_row(groups, strata, draw_weight, sample_weight, frequency, counts, by)
     call_options = _check_call_options(vectorized, as_frame, batch, axis, by_row, scheme)
     read = read_data({"a": a, "b": b}, statistic, by_row, call_options, check_flag("paired", paired))
-    plan = _plan(prepare(read, contrast, scheme, seed_from(random_state, rng), nan_policy), n_jobs)
+    plan = make_plan(prepare(read, contrast, scheme, seed_from(random_state, rng), nan_policy, n_jobs))
     options = check_interval(plan.layout, plan.resampling, confidence_level, method, alternative)
     return _run(plan, options, n_resamples, None, n_jobs, progress, executor)
 
@@ -269,12 +269,6 @@ def _check_call_options(
     batch = None if batch is None else check_count("batch", batch, 1)
     has_weights = "sample_weight" in by_row or "frequency" in by_row or isinstance(scheme, Bayesian)
     return CallOptions(vectorized, as_frame, batch, axis, has_weights)
-
-
-def _plan(inputs: PlanInputs, n_jobs: int | None) -> Plan:
-    for sample in inputs.samples:
-        sample.n_jobs = n_jobs
-    return make_plan(inputs)
 
 
 def _run(

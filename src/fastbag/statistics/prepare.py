@@ -79,17 +79,22 @@ def _divide_columns(
 
 
 def prepare(
-    data: Data, contrast: str | None, scheme: Scheme | None, seed: int, nan_policy: str
+    data: Data,
+    contrast: str | None,
+    scheme: Scheme | None,
+    seed: int,
+    nan_policy: str,
+    n_jobs: int | None = 1,
 ) -> PlanInputs:
     if is_automatic(scheme):
-        pilot = make_plan(prepare(data, contrast, Blocks(1, scheme.kind), seed, nan_policy))
+        pilot = make_plan(prepare(data, contrast, Blocks(1, scheme.kind), seed, nan_policy, n_jobs))
         scheme = choose_blocks(pilot, scheme.kind)
     if isinstance(scheme, Wild) and contrast is None:
         check_wild(data.statistics, data.by_row[0])
-        inputs = prepare(data, contrast, Multinomial(), seed, nan_policy)  # Its design never draws.
+        inputs = prepare(data, contrast, Multinomial(), seed, nan_policy, n_jobs)  # Its design never draws.
         return inputs._replace(scheme=scheme, bind=partial(bind_wild, scheme))
 
-    samples = _make_samples(data, scheme, seed, nan_policy)
+    samples = _make_samples(data, scheme, seed, nan_policy, n_jobs)
     arguments = [(sample, column) for sample in samples for column in sample.columns]
     n_first = data.arm_sizes[0]
     arms = [arguments] if contrast is None else [arguments[:n_first], arguments[n_first:]]
@@ -97,7 +102,9 @@ def prepare(
     return inputs if data.segments is None else inputs._replace(segments=data.segments, bind=bind_by_segment)
 
 
-def _make_samples(data: Data, scheme: Scheme | None, seed: int, nan_policy: str) -> list[Sample]:
+def _make_samples(
+    data: Data, scheme: Scheme | None, seed: int, nan_policy: str, n_jobs: int | None
+) -> list[Sample]:
     check_choice("nan_policy", nan_policy, NAN_POLICIES)
     if nan_policy == "raise" and all(each.skips_missing for each in data.statistics):
         nan_policy = "propagate"
@@ -110,7 +117,7 @@ def _make_samples(data: Data, scheme: Scheme | None, seed: int, nan_policy: str)
             sample = merge_rows(data.statistics, sample)
             # A pickled result makes its plan again, from data that the user may have changed since.
             sample.columns = [column.detached() for column in sample.columns]
-        lone_strata = None
+        sample.n_jobs, lone_strata = n_jobs, None
         if data.segments is not None and sample.segment_of_row is not None:
             sample.divide(data.segments, sample.segment_of_row)
             lone_strata = sample.subunits.find_lone_strata() if "strata" in by_row else None

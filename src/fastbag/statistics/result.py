@@ -483,16 +483,17 @@ def make_result(replicates: Replicates, options: IntervalOptions, seed: int) -> 
     if replicates.widens_points:
         is_constant = is_constant & [point is None for point in replicates.points]
     columns: Iterator[Any]
-    if layout.axes:
+    shape = layout.shape
+    if shape:
         figures = np.array([outputs["estimate"], outputs["standard_error"], outputs["bias"], *ends.T])
-        columns = iter(figures.reshape(-1, *layout.shape))
+        columns = iter(figures.reshape(-1, *shape))
     else:  # Numbers are several times faster than arrays of one.
         only = outputs[0]
         columns = map(np.float64, (only["estimate"], only["standard_error"], only["bias"], *ends[0].tolist()))
     estimate, standard_error, bias, low, low_error, high, high_error = columns
     return BootstrapResult(
         estimate,
-        replicates.values.reshape(*layout.shape, -1),
+        replicates.values.reshape(*shape, -1),
         standard_error,
         bias,
         ConfidenceInterval(low, high),

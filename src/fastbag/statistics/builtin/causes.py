@@ -11,22 +11,23 @@ _CAUSES = {
 }
 
 
-def _plain_name(name: str) -> str:
+def _bare_name(name: str) -> str:
     """Without the contrast before it, and the options after it."""
     return name.partition("(")[0].rpartition(" ")[2]
 
 
 def _find_metric(name: str) -> Metric | None:
-    return BY_NAME.get(plain := _plain_name(name)) or BY_SKLEARN_NAME.get(plain)
+    return BY_NAME.get(_bare_name(name)) or BY_SKLEARN_NAME.get(_bare_name(name))
 
 
 def explain_undefined(names: Iterable[str]) -> str:
     """A sentence for each of these statistics whose cause is known, each after a space."""
     sentences = {}
     for name in names:
-        metric, plain = _find_metric(name), _plain_name(name)
-        if cause := _CAUSES.get(plain) if metric is None else metric.undefined:
-            sentences[plain] = f' "{plain}" is undefined when {cause}.'
+        metric, bare = _find_metric(name), _bare_name(name)
+        cause = _CAUSES.get(bare) if metric is None else metric.undefined
+        if cause:
+            sentences[bare] = f' "{bare}" is undefined when {cause}.'
     return "".join(sentences.values())
 
 
@@ -43,7 +44,7 @@ def advise_on_undefined(names: Iterable[str]) -> str:
         titles = " or the ".join(dict.fromkeys(metric.title for metric in metrics))
         reason = f"every resample then holds every class, and their shares do not affect the {titles}"
         return f"Pass the labels as strata=: {reason}"
-    if {"logistic", "calibration_slope"}.issuperset(map(_plain_name, names)):
+    if {"logistic", "calibration_slope"}.issuperset(map(_bare_name, names)):
         return (
             "Separation makes a coefficient infinite, so without those resamples its interval is too narrow. Merge "
             "rare categories, or use fewer columns or more rows"

@@ -106,7 +106,8 @@ class Reader(NamedTuple):
         if self.is_for_frames and is_frame(data) and self.n_wanted in (None, 1, ANY_NUMBER):
             return [self._read_one(name, data)]
         table = self._drop_named(data)
-        if is_frame(table) and table.shape[0] != self.n_wanted == table.shape[1] > 1:
+        n_named = len(set(series_names_of(table) or ())) if is_frame(table) else 0
+        if n_named > 1 and table.shape[0] != self.n_wanted == table.shape[1] == n_named:
             return self._read_series(name, table, as_native(data))
         values, series_names = self._read_values(name, table)
         # SciPy reads a bare matrix as one sample a row. Follow it where the statistic takes that many.

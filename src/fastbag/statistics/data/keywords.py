@@ -119,6 +119,9 @@ def _look_up_columns(keyword: str, value: Any, frames: Sequence[Any]) -> object:
         if set(value if is_list else [value]) <= set(series_names_of(frame) or ()):
             return frame.select(value) if is_list and library_of(frame) == "pyarrow" else frame[value]
     if not frames:
-        raise ValueError(f"{keyword}={value!r} names a column, but the data has no frame. Pass its values")
+        raise ValueError(
+            f"{keyword}={value!r} names a column, but a sample has no frame. Pass its values, or paired=True if "
+            "its rows belong with those of a frame"
+        )
     columns = [name for frame in frames for name in series_names_of(frame) or ()]
     raise ValueError(f"{keyword}={value!r} must name a column of the data, which has {columns[:20]}")

@@ -42,7 +42,7 @@ class OutputLayout(NamedTuple):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return tuple(len(axis.labels) for axis in self.axes)
+        return tuple([len(axis.labels) for axis in self.axes])
 
     @property
     def n_segments(self) -> int:

@@ -118,10 +118,8 @@ class PythonFunction(Term):
 
     def _evaluate(self, rows: Sequence[Array], weights: Floats | None, labels: Array | None = None) -> Floats:
         if self.repeats_rows:
-            repeats = [
-                1 if s.repeats is None else s.repeats[each]
-                for s, each in zip(self.samples, rows, strict=True)
-            ]
+            pairs = zip(self.samples, rows, strict=True)
+            repeats = [1 if sample.repeats is None else sample.repeats[drawn] for sample, drawn in pairs]
             rows = list(map(np.repeat, rows, repeats))
             labels = None if labels is None else labels.repeat(repeats[0])
         if labels is None or self.labels is None:
@@ -149,24 +147,23 @@ class PythonFunction(Term):
         return self.on_rows(*self._list_rows(counts))
 
     def at_each(self, sample: Sample, counts: Floats) -> Floats:
-        is_unweighted = not (self.takes_fractions or self.adapter.has_gaps) and all(
-            s.units.frequency is None for s in self.samples
-        )
-        if not is_unweighted or len(counts) == 1:
+        """Sets of rows of one size form batches."""
+        has_frequency = any(each.units.frequency is not None for each in self.samples)
+        if self.takes_fractions or self.adapter.has_gaps or has_frequency or len(counts) == 1:
             return super().at_each(sample, counts)
-        by_row = sample.units.of_rows(counts != 0)
-        if np.ptp(np.count_nonzero(by_row, axis=1)):
+        is_kept = sample.units.of_rows(counts != 0)
+        if np.ptp(np.count_nonzero(is_kept, axis=1)):
             return super().at_each(sample, counts)
+        kept = is_kept.nonzero()[1].reshape(len(counts), -1)
         rows = [
-            by_row.nonzero()[1].reshape(len(counts), -1)
-            if s is sample
-            else np.tile(np.arange(s.units.n_rows), (len(counts), 1))
+            kept if s is sample else np.tile(np.arange(s.units.n_rows), (len(counts), 1))
             for s in self.samples
         ]
-        batches = (
-            [each[first : first + self.batch] for each in rows] for first in range(0, len(counts), self.batch)
-        )
-        return np.hstack([self.adapter.on_batch(batch, None, self.shape).copy() for batch in batches])
+        values = np.empty((self.width, len(counts)))
+        for first in range(0, len(counts), self.batch):
+            batch = slice(first, first + self.batch)
+            values[:, batch] = self.adapter.on_batch([listed[batch] for listed in rows], None, self.shape)
+        return values
 
     def fill_in_python(self, interim: Floats, designs: Designs, start: int, n_jobs: int | None) -> None:
         for first in range(0, interim.shape[1], self.batch):
@@ -174,30 +171,28 @@ class PythonFunction(Term):
             begin, end = start + first, start + first + batch.shape[1]
             if self.reads_counts:
                 counts = designs[self.samples[0]].count_units(begin, end - begin, n_jobs, np.float64)
-                batch[:] = np.stack([self.at([each]) for each in counts], axis=1)
+                batch[:] = np.stack([self.at([resample]) for resample in counts], axis=1)
             else:
                 self.fill_from_rows(batch, [designs[s].list_rows(begin, end, n_jobs) for s in self.samples])
 
     def fill_from_counts(self, interim: Floats, counts: list[Array]) -> None:
         """From each sample's counts, which have a row for each resample. Resamples of one size form batches."""
         if self.reads_counts:
-            interim[:] = np.stack([self.at([each]) for each in counts[0].astype(float)], axis=1)
+            interim[:] = np.stack([self.at([resample]) for resample in counts[0].astype(float)], axis=1)
             return
-        by_row = [s.units.of_rows(each).astype(np.intp) for s, each in zip(self.samples, counts, strict=True)]
-        sizes, kinds = np.unique([each.sum(axis=1) for each in by_row], axis=1, return_inverse=True)
+        by_row = [
+            s.units.of_rows(drawn).astype(np.intp) for s, drawn in zip(self.samples, counts, strict=True)
+        ]
+        sizes, kinds = np.unique([drawn.sum(axis=1) for drawn in by_row], axis=1, return_inverse=True)
         interim[:] = np.nan
         for kind in np.flatnonzero(sizes.all(axis=0)):
             alike = np.flatnonzero(kinds == kind)
             for items in np.array_split(alike, -(-len(alike) // self.batch)):
-                rows = [
-                    np.tile(np.arange(each.shape[1]), len(items)).repeat(each[items].ravel())
-                    for each in by_row
-                ]
                 batch = np.empty((self.width, len(items)))
-                self.fill_from_rows(batch, [each.reshape(len(items), -1) for each in rows])
+                self.fill_from_rows(batch, [_expand(drawn[items]) for drawn in by_row])
                 interim[:, items] = batch
 
-    def fill_from_rows(self, batch: Floats, rows: list[Any]) -> None:
+    def fill_from_rows(self, batch: Floats, rows: Sequence[Any]) -> None:
         """`rows` holds each sample's resamples: in a list if they differ in length."""
         adapter = self.adapter
         is_ragged = adapter.has_gaps or self.repeats_rows or any(isinstance(each, list) for each in rows)
@@ -206,9 +201,16 @@ class PythonFunction(Term):
             if weights is None or (adapter.is_vectorised and weights.any(axis=1).all()):
                 batch[:] = adapter.on_batch(rows, weights, self.shape)
                 return
-        for item, each in enumerate(zip(*rows, strict=True)):
-            labels = None if self.labels is None or not len(each[0]) else self.labels.of_resample(each[0])
-            batch[:, item] = self.on_rows(each, adapter.weights_of(each[0]), labels)
+        for item, resample in enumerate(zip(*rows, strict=True)):
+            first = resample[0]
+            labels = None if self.labels is None or not len(first) else self.labels.of_resample(first)
+            batch[:, item] = self.on_rows(resample, adapter.weights_of(first), labels)
+
+
+def _expand(counts: Ints) -> Ints:
+    """The rows of resamples of one size, from their counts."""
+    n_resamples, n_rows = counts.shape
+    return np.tile(np.arange(n_rows), n_resamples).repeat(counts.ravel()).reshape(n_resamples, -1)
 
 
 def _require_no_weights(samples: list[Sample]) -> None:
@@ -219,7 +221,7 @@ def _require_no_weights(samples: list[Sample]) -> None:
         if sample.sample_weight is not None or sample.design.is_fractional:
             cause = "Bayesian()" if sample.sample_weight is None else "sample_weight"
             raise ValueError(f"{cause} needs a statistic that takes weights. {remedy}")
-        if (frequency := sample.units.frequency) is not None and frequency.sum() > MOST_EXPANDED:
+        if sample.units.frequency is not None and sample.units.frequency.sum() > MOST_EXPANDED:
             raise ValueError(
                 f"a frequency of over {MOST_EXPANDED:,} in all needs a statistic that takes weights, or every "
                 f"resample would have to be expanded. {remedy}"

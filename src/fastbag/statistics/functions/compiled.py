@@ -41,9 +41,8 @@ class CompiledFunction(Term):
         if self._estimate.ndim > 1:
             raise ValueError(f"statistic must return a number or a vector, got shape {self._estimate.shape}")
         self.shape, self.width = self._estimate.shape, self._estimate.size
-        self.is_serial = bool(
-            getattr(function, "targetoptions", {}).get("parallel")
-        )  # Parallel loops cannot nest.
+        # Parallel loops cannot nest.
+        self.is_serial = bool(getattr(function, "targetoptions", {}).get("parallel"))
 
     def _call(self, counts: Floats) -> Floats:
         weight = 1 if self.sample.weight is None else self.sample.weight

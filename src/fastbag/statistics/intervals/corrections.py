@@ -9,7 +9,7 @@ of freedom. Strata are described as `pool_variances` takes them, for each segmen
 """
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
@@ -29,35 +29,30 @@ MANY_DEGREES = 100
 NUDGED_AT_ONCE = 2**20  # Values in all the copies of the outputs.
 
 
-@np.errstate(all="ignore")
 def find_corrections(plan: Plan, run_jackknife: Callable[[], list[list[Influence]]]) -> Floats:
     samples, is_by_segment = plan.samples, plan.layout.has_segment_axis
     weighs_units = not (is_by_segment or any(term.tells_groups_apart for term in plan.terms))
     strata = [_describe_strata(sample, weighs_units) for sample in samples]
-    if not is_by_segment:
-        is_alone = len(samples) == strata[0].shape[-1] == 1
-        if (
-            is_alone
-            or samples[0].rules.draws_blocks
-            or min(s[0, DEGREES].min() for s in strata) >= MANY_DEGREES
-        ):
+    if is_by_segment:
+        by_expression = [
+            [_describe_segments(e, *each) for each in zip(samples, strata, strict=True)]
+            for e in plan.expressions
+        ]
+        needs_jackknife = len(samples) > 1
+    else:
+        by_expression = [strata] * len(plan.expressions)
+        needs_jackknife = not (len(samples) == strata[0].shape[-1] == 1 or samples[0].rules.draws_blocks)
+        if not needs_jackknife or min(described[0, DEGREES].min() for described in strata) >= MANY_DEGREES:
             return _pool_by_size(strata, len(plan.estimate))
-    needs_jackknife = len(samples) > 1 or not is_by_segment
-    found: Sequence[list[Influence] | None] = (
-        run_jackknife() if needs_jackknife else [None] * len(plan.expressions)
-    )
-    blocks = []
-    for expression, influences in zip(plan.expressions, found, strict=True):
-        described = strata
-        if is_by_segment:
-            described = [_describe_segments(expression, *each) for each in zip(samples, strata, strict=True)]
-        blocks.append(_pool(described, influences, len(expression.estimate)))
-    return plan.layout.join(blocks)
+    if needs_jackknife:
+        return plan.layout.join(list(map(_pool, by_expression, run_jackknife())))
+    n_outputs = [len(expression.estimate) for expression in plan.expressions]
+    return plan.layout.join(list(map(_pool_by_size, by_expression, n_outputs)))
 
 
-def _pool(strata: list[Floats], influences: list[Influence] | None, n_outputs: int) -> Floats:
-    if influences is None:
-        return _pool_by_size(strata, n_outputs)
+@np.errstate(all="ignore")
+def _pool(strata: list[Floats], influences: list[Influence]) -> Floats:
+    n_outputs = len(influences[0].deviation)
     largest = functools.reduce(np.maximum, [influence.deviation for influence in influences])[:, None]
     collapsed, variances = [], []
     for described, influence in zip(strata, influences, strict=True):
@@ -116,6 +111,7 @@ def _describe_strata(sample: Sample, weighs_units: bool) -> Floats:
     return strata[None]
 
 
+@np.errstate(all="ignore")
 def _describe_segments(expression: Expression, sample: Sample, strata: Floats) -> Floats:
     """Each segment as one stratum, from the units that it has in each of the sample's."""
     terms = [term for term in expression.terms if isinstance(term, SegmentTerm) and sample in term.sizes]

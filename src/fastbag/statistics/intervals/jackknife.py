@@ -133,7 +133,8 @@ def _leave_folds_out(expression: Expression, sample: Sample, folds: Iterator[Arr
     left_out: dict[Term, list[Floats]] = {term: [] for term in expression.terms if sample in term.samples}
     n_rows = sum(each.units.n_rows for each in {each for term in left_out for each in term.samples})
     sizes = []
-    while len(batch := np.array(list(itertools.islice(folds, ROWS_AT_ONCE // n_rows + 1)))):
+    for first in folds:
+        batch = np.array([first, *itertools.islice(folds, ROWS_AT_ONCE // n_rows)])
         sizes.append(batch.sum(axis=1))
         for term, values in left_out.items():
             values.append(term.at_each(sample, sample.population - batch))

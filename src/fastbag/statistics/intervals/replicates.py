@@ -12,7 +12,7 @@ from fastbag_kernels.statistics import intervals as kernels
 
 from ...inputs.parameters import check_integer
 from ..builtin.curve_terms import CurvePoint
-from ..data.layout import OutputLayout
+from ..data.layout import UNLIMITED, OutputLayout
 from ..plan import workers
 from ..plan.derived import OutputFunction, derive_plan
 from ..plan.plan import Plan, PlanInputs, make_plan, require_defined
@@ -129,10 +129,10 @@ class Replicates:
         elif name == "studentized":
             outputs["pivot_unit"] = self._find_pivots()[1]
         if is_corrected or name == "expanded" or is_joint:
-            for of_statistic, limits in zip(
-                self.layout.by_statistic(outputs), self.layout.limits, strict=True
-            ):
-                of_statistic["lowest"], of_statistic["highest"] = limits
+            for k, limits in enumerate(self.layout.limits):
+                if limits != UNLIMITED:
+                    of_statistic = self.layout.by_statistic(outputs)[k]
+                    of_statistic["lowest"], of_statistic["highest"] = limits
         # The normal interval and t values allow for few units themselves.
         is_widened = name == "expanded" or (is_corrected and name not in ("normal", "studentized"))
         kind = kernels.UNSCALED if name == "percentile" and self.resampling.is_tapered else _KINDS[name]

@@ -21,11 +21,11 @@ from ..data.segments import OneSegment, Subunits
 from ..plan.expression import Expression
 from ..plan.plan import Plan
 from ..terms.pipeline import Designs, Pipeline
-from ..terms.schedule import run_terms
+from ..terms.schedule import finish_terms, run_terms
 from ..terms.term import SumsTerm, Term
 
 N_INNER = 100
-BATCH_VALUES, MOST_PRODUCTS = 2**18, 2**27  # In one batch.
+BATCH_VALUES, BATCH_PRODUCTS = 2**18, 2**27
 _STEP = 2.0**-60  # Relative to a summand. A complex step has no cancellation, so it can be tiny.
 
 
@@ -37,10 +37,9 @@ def studentize(
     pivots, errors = [], []
     n_rows = sum(sample.units.n_rows for sample in plan.samples)
     for expression in (series for each in plan.expressions for series in each.split()):
-        sums = [term.as_sums() for term in expression.terms] if expression.is_smooth else [None]
-        terms = [term for term in sums if term is not None] if all(sums) else []
+        terms = _as_sums(expression)
         n_outputs, width = len(expression.estimate), sum(len(term.summands) for term in terms) or N_INNER
-        step = min(BATCH_VALUES // (n_outputs * width), MOST_PRODUCTS // (width * n_rows))
+        step = min(BATCH_VALUES // (n_outputs * width), BATCH_PRODUCTS // (width * n_rows))
         step = max(step, 4, *(term.smallest_batch for term in terms))
         values = np.empty((n_outputs, stop - start))
         for first, last in rounds(start, stop, step, progress, "resample"):
@@ -56,6 +55,12 @@ def studentize(
     return plan.layout.join(pivots), plan.layout.join(errors)
 
 
+def _as_sums(expression: Expression) -> list[SumsTerm]:
+    """Its terms as functions of sums, or none if it needs a nested bootstrap."""
+    terms = list(filter(None, (term.as_sums() for term in expression.terms if expression.is_smooth)))
+    return terms if len(terms) == len(expression.terms) else []
+
+
 def _collect(
     terms: Sequence[Term], designs: Designs, start: int, stop: int, n_jobs: int | None
 ) -> list[Floats]:
@@ -67,10 +72,6 @@ def _collect(
     return collected
 
 
-def _finish(expression: Expression, terms: Sequence[Term], interims: Sequence[Array]) -> Array:
-    return expression.combine([term.finish(interim) for term, interim in zip(terms, interims, strict=True)])
-
-
 class _Variance(Term):
     """What one sample adds to the variance, given the outputs' gradients in its summands' sums."""
 
@@ -78,21 +79,19 @@ class _Variance(Term):
         self, sample: Sample, subunits: Subunits | OneSegment, summands: Floats, gradients: Floats
     ) -> None:
         self.samples, self.summands, self.gradients = [sample], summands, gradients
-        self.runs = (
-            subunits.unit_of_subunit,
-            subunits.stratum_bounds,
-            subunits.stratum_of_run,
-            subunits.first_strata,
-        )
+        self.subunits = subunits
         self.width, self.item_ns = len(gradients), len(gradients) / subunits.n_segments * summands.size
 
     def add_stages(self, pipeline: Pipeline, interim: Floats) -> None:
-        sample, influence = self.samples[0], np.empty(len(self.runs[0]))
-        runs = Runs(*self.runs, sample.units.bounds, np.empty(len(sample.units.stratum_sizes)))
-        pipeline.add(
-            write_variances,
-            VarianceJob(pipeline.tile(sample), self.summands, runs, self.gradients, influence, interim),
+        sample, subunits = self.samples[0], self.subunits
+        units, bounds, strata = subunits.unit_of_subunit, subunits.stratum_bounds, sample.units.bounds
+        runs = Runs(
+            units, bounds, subunits.stratum_of_run, subunits.first_strata, strata, np.empty(len(strata) - 1)
         )
+        job = VarianceJob(
+            pipeline.tile(sample), self.summands, runs, self.gradients, np.empty(len(units)), interim
+        )
+        pipeline.add(write_variances, job)
 
 
 def _linearise(
@@ -108,7 +107,7 @@ def _linearise(
         for summand, sizes in enumerate(term.find_sizes()[:, :, None]):
             nudged: list[Array] = [each.astype(complex) for each in sums]
             nudged[k][summand * len(sizes) : (summand + 1) * len(sizes)] += 1j * _STEP * sizes
-            change = _finish(expression, terms, nudged).imag / _STEP
+            change = expression.combine(finish_terms(terms, nudged)).imag / _STEP
             scale = np.maximum(scale, np.abs(change))
             slopes = change.reshape(-1, len(sizes), change.shape[1]) / np.where(sizes > 0, sizes, 1)
             gradients[term.sample.whole].append(slopes.reshape(change.shape))
@@ -133,7 +132,7 @@ def _run_delta_method(
     sums = _collect(terms, designs, start, stop, n_jobs)
     variances, scale = _linearise(expression, terms, sums)
     errors = scale * np.sqrt(sum(_collect(variances, designs, start, stop, n_jobs)))
-    return _finish(expression, terms, sums), errors
+    return expression.combine(finish_terms(terms, sums)), errors
 
 
 def _find_error_of_estimate(expression: Expression, terms: Sequence[SumsTerm]) -> Floats:
@@ -165,21 +164,24 @@ class _NestedDesign(Design):
         return self.outer.fits(largest // 4)
 
 
+def _find_outputs(
+    expression: Expression, designs: Designs, start: int, stop: int, n_jobs: int | None
+) -> Floats:
+    outputs = np.empty((len(expression.estimate), stop - start))
+    for place, interims in run_terms(expression.terms, designs, start, stop, n_jobs, False):
+        outputs[:, place] = expression.combine(finish_terms(expression.terms, interims))
+    return outputs
+
+
 def _run_nested(
     expression: Expression, designs: Designs, start: int, stop: int, n_jobs: int | None
 ) -> tuple[Floats, Floats]:
     """The outputs of a range of replicates, and their standard errors."""
-    outputs, inner = (
-        np.empty((len(expression.estimate), stop - start)),
-        np.empty((len(expression.estimate), stop - start, N_INNER)),
-    )
     nested = {sample: _NestedDesign(design) for sample, design in designs.items()}
-    for out, drawn, first in (
-        (outputs, designs, start),
-        (inner.reshape(len(inner), -1), nested, start * N_INNER),
-    ):
-        for place, interims in run_terms(expression.terms, drawn, first, first + out.shape[1], n_jobs, False):
-            out[:, place] = _finish(expression, expression.terms, interims)
+    outputs = _find_outputs(expression, designs, start, stop, n_jobs)
+    inner = _find_outputs(expression, nested, start * N_INNER, stop * N_INNER, n_jobs).reshape(
+        *outputs.shape, -1
+    )
     is_defined = np.isfinite(inner)
     n_defined = is_defined.sum(axis=2, keepdims=True)
     deviations = inner - np.where(is_defined, inner, 0).sum(axis=2, keepdims=True) / n_defined

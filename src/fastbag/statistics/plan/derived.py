@@ -79,32 +79,20 @@ class OutputFunction:
 def derive_plan(source: Plan, function: OutputFunction, estimate: Floats) -> Plan:
     """Unless the function is elementwise, each output may depend on all the terms, which form one expression."""
     if function.is_elementwise:
-        expressions = [
-            each._replace(
-                combine=partial(_compose, function, each.combine),
-                estimate=function(each.estimate),
-                is_smooth=False,
+        expressions = []
+        for each in source.expressions:
+            combine = partial(_compose, function, each.combine)
+            expressions.append(
+                each._replace(combine=combine, estimate=function(each.estimate), is_smooth=False)
             )
-            for each in source.expressions
-        ]
-    else:
-        estimates = [each for expression in source.expressions for each in expression.estimates]
-        n_values = sum(map(len, estimates)) * max(sample.units.n_units for sample in source.samples)
-        is_quick = n_values <= MOST_FOR_A_FUNCTION and not source.resampling.is_by_segment
-        combine = partial(_compose, function, partial(_assemble, source))
-        expressions = [
-            Expression(
-                source.terms,
-                source.samples,
-                combine,
-                estimates,
-                estimate,
-                has_quick_jackknife=is_quick,
-                is_smooth=False,
-                reads_all_series=True,
-            )
-        ]
-    return source._replace(expressions=expressions, layout=function.layout)
+        return source._replace(expressions=expressions, layout=function.layout)
+    estimates = [each for expression in source.expressions for each in expression.estimates]
+    n_values = sum(map(len, estimates)) * max(sample.units.n_units for sample in source.samples)
+    is_quick = n_values <= MOST_FOR_A_FUNCTION and not source.resampling.is_by_segment
+    combine = partial(_compose, function, partial(_assemble, source))
+    whole = Expression(source.terms, source.samples, combine, estimates, estimate)
+    whole = whole._replace(has_quick_jackknife=is_quick, is_smooth=False, reads_all_series=True)
+    return source._replace(expressions=[whole], layout=function.layout)
 
 
 def _compose(function: OutputFunction, combine: Combine, values: Sequence[Array]) -> Array:

@@ -25,7 +25,7 @@ class Expression(NamedTuple):
     is_by_segment: bool = False
     has_quick_jackknife: bool = True  # If its terms have one.
     is_smooth: bool = True  # Whether `combine` takes complex numbers.
-    reads_all_series: bool = False
+    reads_all_series: bool = False  # Whether each output may depend on them all.
 
     @classmethod
     def of(
@@ -45,10 +45,11 @@ class Expression(NamedTuple):
         for term, estimate in zip(self.terms, self.estimates, strict=True):
             if sample not in term.samples:
                 values.append(subunits.from_segments(estimate.reshape(-1, subunits.n_segments)))
-            elif (left_out := term.leave_units_out()) is not None:
-                values.append(left_out)
-            else:
+                continue
+            left_out = term.leave_units_out()
+            if left_out is None:
                 return None
+            values.append(left_out)
         return self.combine(values)
 
     def split(self) -> Iterator["Expression"]:
@@ -57,9 +58,8 @@ class Expression(NamedTuple):
             yield self
             return
         for terms in zip(*(term.split() for term in self.terms), strict=True):
-            yield Expression.of(terms, self.samples, self.combine, self.is_by_segment)._replace(
-                is_smooth=self.is_smooth
-            )
+            series = Expression.of(terms, self.samples, self.combine, self.is_by_segment)
+            yield series._replace(is_smooth=self.is_smooth)
 
     def list_parts(self, keeps_small: bool = False) -> Iterator["Part"]:
         """Itself, unless its terms are bound to each segment alone. Then one for each segment and series.
@@ -79,9 +79,8 @@ class Expression(NamedTuple):
             first = segment
             for series in zip(*(part.terms for part in parts), strict=True):
                 last = first + math.prod(series[0].shape) * n_segments
-                yield Part(
-                    Expression.of(series, samples, self.combine), slice(first, last, n_segments), segment
-                )
+                part = Expression.of(series, samples, self.combine)
+                yield Part(part, slice(first, last, n_segments), segment)
                 first = last
 
 

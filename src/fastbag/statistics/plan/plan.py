@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from ..builtin.causes import explain_undefined
 from ..data.layout import STATISTIC, UNLIMITED, Axis, OutputLayout, ValueRange, label_last_axis
 from ..data.samples import Arguments, Sample
 from ..terms.pipeline import Designs
-from ..terms.schedule import run_terms
+from ..terms.schedule import finish_terms, run_terms
 from ..terms.statistic import BoundTerms, Statistic
 from ..terms.term import Term
 from .expression import Combine, Expression
@@ -73,12 +73,9 @@ class Plan(NamedTuple):
     @np.errstate(all="ignore")  # Undefined replicates are counted, and reported once.
     def fill(self, out: Floats, start: int, n_jobs: int | None, progress: bool | None = False) -> None:
         """Write the outputs of replicate `start + b` into column b of `out`."""
-        for place, interims in run_terms(
-            self.terms, self.designs, start, start + out.shape[1], n_jobs, progress
-        ):
-            out[:, place] = self.assemble(
-                [t.finish(interim) for t, interim in zip(self.terms, interims, strict=True)]
-            )
+        terms, stop = self.terms, start + out.shape[1]
+        for place, interims in run_terms(terms, self.designs, start, stop, n_jobs, progress):
+            out[:, place] = self.assemble(finish_terms(terms, interims))
 
     def find_centre(self) -> Floats | None:
         """The outputs at the resamples' mean counts, if that is not the estimate. NaN where they are unknown."""
@@ -87,15 +84,14 @@ class Plan(NamedTuple):
         if not self.resampling.is_tapered:
             return None
         expected = {sample: expect_counts(sample) for sample in self.samples}
-        with np.errstate(all="ignore"):
-            return self.assemble(
-                [
-                    term.at([expected[s] for s in term.samples])
-                    if term.takes_fractions
-                    else np.nan * term.estimate()
-                    for term in self.terms
-                ]
-            )
+        return self.assemble([_evaluate_at(term, expected) for term in self.terms])
+
+
+@np.errstate(all="ignore")
+def _evaluate_at(term: Term, counts: Mapping[Sample, Floats]) -> Floats:
+    if not term.takes_fractions:
+        return np.nan * term.estimate()
+    return term.at([counts[sample] for sample in term.samples])
 
 
 @np.errstate(all="ignore")
@@ -135,20 +131,28 @@ def _lay_out(inputs: PlanInputs, bound: list[list[BoundTerms]]) -> OutputLayout:
     shape = shapes.pop()
     axes = _label_axes(inputs, bound, shape) if shape else []
     title = "{}" if inputs.contrast is None else CONTRASTS[inputs.contrast][1]
-    names = tuple([title.format(statistic.name) for statistic in inputs.statistics])
+    arms = [[column for _, column in arm] for arm in inputs.arms]
+    names, limits, positives, has_curves = [], [], [], True
+    for statistic in inputs.statistics:
+        names.append(title.format(statistic.name))
+        limits.append(limit_contrast(statistic.limits, inputs.contrast))
+        has_curves = has_curves and statistic.is_curve
+        for label in map(statistic.name_positive, arms):
+            if label is not None and label not in positives:
+                positives.append(label)
     if inputs.is_list:
-        axes.insert(0, Axis(STATISTIC, names))
+        axes.insert(0, Axis(STATISTIC, tuple(names)))
     if inputs.segments is not None:
         axes.insert(0, inputs.segments)
-    limits = tuple([limit_contrast(statistic.limits, inputs.contrast) for statistic in inputs.statistics])
-    has_curves = all(statistic.is_curve for statistic in inputs.statistics)
-    arms = [[column for _, column in arm] for arm in inputs.arms]
-    library = next((column.library for arm in arms for column in arm if column.library), None)
-    named = dict.fromkeys(statistic.name_positive(arm) for statistic in inputs.statistics for arm in arms)
-    positives = tuple(label for label in named if label is not None)
-    is_by_segment = inputs.segments is not None
     return OutputLayout(
-        tuple(axes), names, limits, inputs.contrast, is_by_segment, has_curves, library, positives
+        tuple(axes),
+        tuple(names),
+        tuple(limits),
+        inputs.contrast,
+        has_segment_axis=inputs.segments is not None,
+        has_curves=has_curves,
+        library=next((column.library for arm in arms for column in arm if column.library), None),
+        positive_classes=tuple(positives),
     )
 
 

@@ -30,7 +30,7 @@ class Resampling(NamedTuple):
 
     @property
     def is_tapered(self) -> bool:
-        return self.rules.is_tapered and unit_length(self.scheme) > 1
+        return unit_length(self.scheme) > 1 and self.rules.is_tapered
 
 
 def describe_resampling(scheme: Scheme, samples: Sequence[Sample], is_by_segment: bool) -> Resampling:

@@ -20,13 +20,11 @@ TASK_SECONDS = 4.0  # Each task is sent the data, and works out the estimate aga
 def fill(plan: Plan, out: Floats, start: int, n_jobs: int | None, progress: bool | None) -> None:
     """As `plan.fill` does. Workers start only if `n_jobs` asks for them, and the first resamples prove slow."""
     n_items, n_done, seconds = out.shape[1], 0, 0.0
-    if (
-        n_jobs in (None, 1)
-        or not any(term.is_one_at_a_time for term in plan.terms)
-        # A matrix product's last bits may depend on the batch that a vectorised function gets.
-        or any(term.runs_in_python and not term.is_one_at_a_time for term in plan.terms)
-        or (n_workers := count_workers(n_jobs, n_items, WORTH_A_THREAD)) == 1
-    ):
+    in_python = [term for term in plan.terms if term.runs_in_python]
+    # A matrix product's last bits may depend on the batch that a vectorised function gets.
+    may_share = n_jobs not in (None, 1) and in_python and all(term.is_one_at_a_time for term in in_python)
+    n_workers = count_workers(n_jobs, n_items, WORTH_A_THREAD) if may_share else 1
+    if n_workers == 1:
         return plan.fill(out, start, n_jobs, progress)
     size = 1
     while n_done < n_items and seconds < SECONDS_TO_JUDGE:

@@ -15,7 +15,7 @@ from fastbag_kernels.statistics.segments import WIDTH
 
 from ...sampling.design import Design
 from ..data.samples import Arguments, Sample
-from ..data.segments import NO_SEGMENT, Subunits
+from ..data.segments import NO_SEGMENT
 from ..functions.callables import PythonFunction
 from ..functions.labels import UnknownLabelError
 from ..functions.statistic import PythonStatistic
@@ -99,11 +99,7 @@ class EachSegment(SegmentTerm):
     """Its interim values say whether each part's resample is empty, and are then those of each part's terms."""
 
     def __init__(
-        self,
-        statistic: Statistic,
-        arguments: Arguments,
-        take: Take,
-        shape: tuple[int, ...] | None,
+        self, statistic: Statistic, arguments: Arguments, take: Take, shape: tuple[int, ...] | None
     ) -> None:
         samples = list(dict.fromkeys(sample for sample, _ in arguments))
         self._count_units(samples)
@@ -200,26 +196,18 @@ class EachSegment(SegmentTerm):
         pipeline.designs = {**pipeline.designs, **{part.samples[0]: part.samples[0].design for part in parts}}
         for _, part, is_empty, of_part in self._split_interim(interim):
             sample, units = part.samples[0], part.units[0]
-            segment_tile = pipeline.tiles[sample] = shared[: len(tile) * pad(len(units))].reshape(
-                len(tile), -1
-            )
+            pipeline.tiles[sample] = shared[: len(tile) * pad(len(units))].reshape(len(tile), -1)
             is_consecutive = bool((units[1:] - units[:-1] == 1).all())
-            pipeline.add(
-                stages.write_segment_tile,
-                stages.SegmentTileJob(tile, units, is_consecutive, segment_tile, is_empty),
-            )
+            job = stages.SegmentTileJob(tile, units, is_consecutive, pipeline.tiles[sample], is_empty)
+            pipeline.add(stages.write_segment_tile, job)
             add_terms(pipeline, part.terms, find_wide_sums(part.terms, {sample: sample.design}), of_part)
 
     def fill_in_python(self, interim: Floats, designs: Designs, start: int, n_jobs: int | None) -> None:
         if not self.runs_in_python:
             return
-        n_items, is_ordered = interim.shape[1], self.samples[0].rules.draws_blocks
-        drawn: list[Any] = [
-            _list_by_segment(sample.subunits, designs[sample].list_rows(start, start + n_items, n_jobs))
-            if is_ordered
-            else _count_by_unit(designs[sample], start, n_items, n_jobs)
-            for sample in self.samples
-        ]
+        stop, is_ordered = start + interim.shape[1], self.samples[0].rules.draws_blocks
+        draw = _list_by_segment if is_ordered else _count_by_unit
+        drawn = [draw(sample, designs[sample], start, stop, n_jobs) for sample in self.samples]
         for segment, part, is_empty, of_part in self._split_interim(interim):
             is_empty[:], term = False, part.terms[0]
             assert isinstance(term, PythonFunction)
@@ -227,14 +215,16 @@ class EachSegment(SegmentTerm):
                 if self.is_too_small[segment]:
                     of_part[:] = np.nan
                 elif is_ordered:
-                    places = zip(part.rows, drawn, strict=True)
-                    term.fill_from_rows(
-                        of_part, [[rows.searchsorted(r[segment]) for r in of] for rows, of in places]
-                    )
+                    pairs = zip(part.rows, drawn, strict=True)
+                    rows = [
+                        [kept.searchsorted(each[segment]) for each in resamples] for kept, resamples in pairs
+                    ]
+                    term.fill_from_rows(of_part, rows)
                 else:
-                    term.fill_from_counts(
-                        of_part, [of[:, units] for units, of in zip(part.units, drawn, strict=True)]
-                    )
+                    counts = [
+                        np.take(each, units, axis=1) for units, each in zip(part.units, drawn, strict=True)
+                    ]
+                    term.fill_from_counts(of_part, counts)
 
     def finish(self, interim: Array) -> Array:
         outputs = np.full((math.prod(self.shape[:-1]), self.shape[-1], interim.shape[1]), np.nan)
@@ -281,16 +271,17 @@ class EachSegment(SegmentTerm):
         return SegmentSums(sample, summands, self.shape, {k: term.finish for k, term in sums.items()})
 
 
-def _count_by_unit(design: Design, start: int, n_items: int, n_jobs: int | None) -> Array:
+def _count_by_unit(sample: Sample, design: Design, start: int, stop: int, n_jobs: int | None) -> Any:
     is_small = not design.is_fractional and design.fits(255)
-    return design.count_units(start, n_items, n_jobs, np.int32 if is_small else np.float64)
+    return design.count_units(start, stop - start, n_jobs, np.int32 if is_small else np.float64)
 
 
-def _list_by_segment(subunits: Subunits, resamples: Sequence[Ints] | Ints) -> list[list[Ints]]:
+def _list_by_segment(
+    sample: Sample, design: Design, start: int, stop: int, n_jobs: int | None
+) -> list[list[Ints]]:
     """Each resample's rows in each segment, in the order in which they were drawn."""
-    listed = []
-    for rows in map(subunits.sort_by_segment, resamples):
-        listed.append(
-            np.split(rows, subunits.segment_of_row[rows].searchsorted(np.arange(1, subunits.n_segments)))
-        )
+    subunits, listed = sample.subunits, []
+    for rows in map(subunits.sort_by_segment, design.list_rows(start, stop, n_jobs)):
+        starts = subunits.segment_of_row[rows].searchsorted(np.arange(1, subunits.n_segments))
+        listed.append(np.split(rows, starts))
     return listed

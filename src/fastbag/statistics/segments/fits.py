@@ -107,9 +107,8 @@ def _sum_products(sample: Sample, blocks: list[Floats]) -> tuple[Basis, Floats]:
             shares[j, i] = subunits.reduce_members(np.add, weighted * columns[j]) / squares
             columns[j] -= shares[j, i].repeat(sizes) * column
     summands, line = np.empty((n_columns * (n_columns + 1) // 2 - 1, subunits.n_units)), 0
-    weights = (
-        np.ones(subunits.n_rows) if sample.weight is None else sample.weight[subunits.members]
-    )  # Of one copy.
+    # The weights of one copy.
+    weights = np.ones(subunits.n_rows) if sample.weight is None else sample.weight[subunits.members]
     for i, column in enumerate(columns[:-1]):
         lines = summands[line : line + n_columns - i]
         line += len(lines)

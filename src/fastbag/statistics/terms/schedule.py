@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from fastbag_kernels.compiler.dtypes import Floats
+from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.compiler.frames import make_frames
 from fastbag_kernels.drivers import stages
 from fastbag_kernels.statistics.sums import LANES
@@ -63,6 +63,10 @@ def split_by_term(terms: Sequence[Term], all_interim: Floats) -> list[Floats]:
     return interims
 
 
+def finish_terms(terms: Sequence[Term], interims: Sequence[Array]) -> list[Array]:
+    return [term.finish(interim) for term, interim in zip(terms, interims, strict=True)]
+
+
 def add_terms(
     pipeline: Pipeline, terms: Sequence[Term], wide_sums: Sequence[WideSums], all_interim: Floats
 ) -> None:
@@ -87,9 +91,8 @@ def _schedule(
     worth_ns = max(item_ns - STAGE_BINDING_NS * (len(terms) + 2) / max(n_items, 1), 0)
     n_threads = count_workers(n_jobs, 1 if is_serial else -(-n_items // LANES), LANES * worth_ns)
 
-    most_interim = (
-        INTERIM_BYTES * min(len(terms), 32) // (8 * width)
-    )  # Each term costs Python time in each batch.
+    # Each term costs Python time in each batch.
+    most_interim = INTERIM_BYTES * min(len(terms), 32) // (8 * width)
     # Eight replicates make a pass over the summands cheap, where there are enough for all threads.
     height = max(TILE_BYTES // n_units, 2 * LANES)
     if has_wide_sums:
