@@ -133,6 +133,27 @@ def test_columns_stay_sorted_for_scikit_learn():
             estimate((ORDERED, shares[:, 1]), "auc")
 
 
+@pytest.mark.parametrize(
+    ("statistic", "scores"),
+    [
+        ("auc", 0.3 + 0.01 * X[:, 1]),
+        ("brier", 0.3 - 0.01 * X[:, 1]),
+        ("auc", np.column_stack([RISK, RISK**2])),
+        (fb.metric("recall", threshold=0.5), RISK),
+    ],
+    ids=["weak", "weak Brier", "two models", "confusion table"],
+)
+def test_probabilities_of_the_lower_level_are_refused(statistic, scores):
+    y, is_high, scores = pd.concat([ORDERED] * 3), np.tile(IS_HIGH, 3), np.concatenate([scores] * 3)
+    assert_allclose(estimate((y, scores), statistic), estimate((is_high, scores), statistic))
+    with pytest.raises(ValueError, match="the second is that of 'low'"):
+        estimate((y, 1 - scores), statistic)
+
+
+def test_scores_that_clearly_favour_the_higher_level_need_no_calibration():
+    assert estimate((ORDERED, 0.9 + RISK / 10), "auc") == estimate((IS_HIGH, RISK), "auc")
+
+
 @pytest.mark.parametrize("name", ["precision", "recall", "specificity", "f1"])
 def test_unordered_text_needs_a_positive_class(name):
     calls = (

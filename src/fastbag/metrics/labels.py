@@ -91,22 +91,29 @@ def match_columns(classes: Array, names: Sequence[Hashable] | None) -> list[Hash
     return columns
 
 
-def check_direction(metric: str, y: Array, scores: Array) -> None:
+def check_direction(metric: str, y: Array, scores: Array, counts: Array, threshold: float | None) -> None:
     """The second column from `predict_proba` is the lower level's, if an ordered type runs against the alphabet."""
-    if levels_of(y) is None or scores.ndim != 1 or scores.dtype.kind != "f":
-        return
     classes = find_classes([y])
     if len(classes) != 2 or find_positive(classes) == 1:
         return
     high, low = list_labels(classes)
+    for series in scores.reshape(-1, len(y)):
+        if _favours_negatives(y == classes[0], series if threshold is None else series >= threshold, counts):
+            raise ValueError(
+                f'"{metric}" takes {high!r} as the positive class, by the order of y\'s type, but the scores seem '
+                f"to be those of {low!r}. The columns from predict_proba are sorted, so the second is that of "
+                f"{low!r}: pass the whole matrix, or say whose the scores are with pos_label"
+            )
+
+
+def _favours_negatives(is_positive: Array, scores: Array, counts: Array) -> bool:
+    """A clear correlation decides. Failing that, probabilities are those of the class that they forecast better."""
     with np.errstate(all="ignore"):
-        z = np.corrcoef(y == classes[0], scores)[0, 1] * np.sqrt(len(y))
-    if z < -REVERSED_Z:
-        raise ValueError(
-            f'"{metric}" takes {high!r} as the positive class, by the order of y\'s type, but the scores are higher '
-            f"for {low!r}. The columns from predict_proba are sorted, so the second is that of {low!r}: pass the "
-            "whole matrix, or say whose the scores are with pos_label"
-        )
+        covariance = np.cov(is_positive, scores, ddof=0, fweights=counts)
+        z = covariance[0, 1] * np.sqrt(counts.sum() / covariance.diagonal().prod())
+    if abs(z) > REVERSED_Z or scores.dtype == bool or scores.min() < 0 or scores.max() > 1:
+        return bool(z < -REVERSED_Z)
+    return bool(counts @ ((is_positive - 0.5) * (scores - 0.5)) < 0)  # The Brier score of 1 - scores is less.
 
 
 def check_labels(metric: str, y: Array, predicted: Array) -> None:

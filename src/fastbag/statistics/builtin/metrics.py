@@ -14,7 +14,7 @@ from fastbag_kernels.drivers.stages import write_ranking_scores
 from fastbag_kernels.statistics.ranking import RankedClass
 from fastbag_kernels.statistics.sums import sum_the_others
 
-from ...inputs.labels import list_labels
+from ...inputs.labels import levels_of, list_labels
 from ...inputs.rows import read_only
 from ...metrics.confusion import ClassScore, ConfusionScore, TableSums
 from ...metrics.labels import (
@@ -81,7 +81,14 @@ class MetricStatistic(BuiltIn):
             for series in predicted.reshape(-1, len(y)):
                 check_overlap(self.name, y, series)
         elif self.metric.is_soft and self.metric.pos_label is None and self.scorer is None:
-            check_direction(self.name, y, predicted)
+            self._check_direction(arguments[0][0], *(column for _, column in arguments))
+
+    def _check_direction(self, sample: Sample, y: DataColumn, scores: DataColumn) -> None:
+        if levels_of(y.values) is None or y.values.ndim > 1 or scores.values.dtype.kind != "f":
+            return
+        counts = sample.complete_rows() * (1 if sample.units.frequency is None else sample.units.frequency)
+        if counts.any() and not self._has_a_score_for_each_class(y, scores):
+            check_direction(self.name, y.values, scores.values, counts, self.metric.threshold)
 
     def is_on_labels(self, columns: list[DataColumn]) -> bool:
         """Whether all that it reads of each row is the cell of the confusion table."""
