@@ -170,7 +170,6 @@ def fit_by_subunit(coefficients: Floats, sums: Floats, solver: SegmentSolver, bo
 class SegmentTileJob(NamedTuple):
     tile: Array
     units: Int32s
-    is_consecutive: bool  # Whether each of the units follows the one before.
     segment_tile: Array
     is_empty: Floats  # A row of `interim`.
 
@@ -181,13 +180,8 @@ def write_segment_tile(job: SegmentTileJob, start: int, stop: int) -> None:
     n_units = len(job.units)
     for row in range(stop - start):
         counts, copied = job.tile[row], job.segment_tile[row]
-        if job.is_consecutive:
-            counts = counts[job.units[0] :]
-            for unit in range(n_units):
-                copied[unit] = counts[unit]
-        else:
-            for unit in range(n_units):
-                copied[unit] = counts[uint64(job.units[unit])]
+        for unit in range(n_units):
+            copied[unit] = counts[uint64(job.units[unit])]
         clear(copied[n_units:])
         is_empty = True
         for first in range(0, len(copied), LANES):

@@ -197,8 +197,7 @@ class EachSegment(SegmentTerm):
         for _, part, is_empty, of_part in self._split_interim(interim):
             sample, units = part.samples[0], part.units[0]
             pipeline.tiles[sample] = shared[: len(tile) * pad(len(units))].reshape(len(tile), -1)
-            is_consecutive = bool((units[1:] - units[:-1] == 1).all())
-            job = stages.SegmentTileJob(tile, units, is_consecutive, pipeline.tiles[sample], is_empty)
+            job = stages.SegmentTileJob(tile, units, pipeline.tiles[sample], is_empty)
             pipeline.add(stages.write_segment_tile, job)
             add_terms(pipeline, part.terms, find_wide_sums(part.terms, {sample: sample.design}), of_part)
 

@@ -21,7 +21,6 @@ from .term import Term
 TILE_BYTES = 2**17
 INTERIM_BYTES = 2**20
 STAGE_BINDING_NS = 20_000
-MANY_STAGES = 64  # Beyond this many, even one thread calls them from compiled code.
 MANY_SUMMANDS = 8  # From this many, a blocked matrix product is the faster way to their sums.
 MOST_STACKED = 2**24  # Values of summands that may be copied to join others.
 # Many summands do not stay in the cache, so each pass over them serves a taller tile.
@@ -43,9 +42,9 @@ def run_terms(
     pipelines = [Pipeline(designs, start, height, tables) for _ in range(n_threads)]
     for pipeline in pipelines:
         add_terms(pipeline, terms, wide_sums, all_interim)
-    run, n_stages = pipelines[0].run, len(pipelines[0].stages)
-    if (n_stages and n_threads > 1) or (n_stages > MANY_STAGES and n_items > 2 * height):
-        run = _CompiledPipelines(pipelines, grain=height * max(int(GRAIN // (height * item_ns)), 1)).run
+    run = pipelines[0].run
+    if n_threads > 1 and pipelines[0].stages:
+        run = _ParallelPipelines(pipelines, grain=height * max(int(GRAIN // (height * item_ns)), 1)).run
 
     for first, last in rounds(0, n_items, batch_size, progress, "resample"):
         interruptibly(partial(run, first, last), item_ns * (last - first) / n_threads)
@@ -127,7 +126,7 @@ def find_wide_sums(terms: Sequence[Term], designs: Designs) -> list[WideSums]:
     return found
 
 
-class _CompiledPipelines:
+class _ParallelPipelines:
     """Pipelines with the same stages, each run by compiled code on a thread of its own."""
 
     def __init__(self, pipelines: list[Pipeline], grain: int) -> None:
