@@ -1,6 +1,7 @@
 """Race fastbag against its peers: `python -m asv_benches.race --help`."""
 
 import argparse
+import gc
 import json
 import multiprocessing
 import os
@@ -51,6 +52,7 @@ def serial_share(call, budget):
 
         return mock.patch.object(owner, name, timed)
 
+    gc.collect()  # Or one full collection could be most of the serial time.
     shares, deadline = [], time.perf_counter() + budget
     with (
         timing(launch.ThreadedTask, "run"),

@@ -2,10 +2,13 @@
 
 from typing import NamedTuple
 
-from ..compiler import kernel
-from ..compiler.dtypes import Array, Int32s, Ints
+from ..compiler import kernel, subroutine
+from ..compiler.dtypes import Array, Floats, Int32s, Ints, int64, uint64
+from ..trees.codes import NO_MODE, Columns
 from ..trees.ranks import READ_TOGETHER, Ranker, find_mode
-from ..trees.table import Table
+from ..trees.table import Table, count_categories
+
+ROWS_LAID_OUT = 256
 
 
 class RanksJob(NamedTuple):
@@ -24,8 +27,43 @@ def rank_features(job: RanksJob, start: int, stop: int) -> None:
         last = min(first + READ_TOGETHER, stop)
         ranker.read(job.table, first, last)
         for feature in range(first, last):
-            ranks = job.ranks[feature]
-            job.highest[feature], job.has_missing[feature] = ranker.rank(
-                ranker.values[feature - first], ranks
-            )
-            job.modes[feature] = find_mode(ranks, job.highest[feature])
+            _rank_feature(job, feature, ranker.values[feature - first])
+
+
+@subroutine
+def _rank_feature(job: RanksJob, feature: int, values: Floats) -> None:
+    ranks, n_categories = job.ranks[feature], count_categories(job.table.n_categories, feature)
+    if n_categories:  # A category is its own code, whichever others there are.
+        for row in range(len(values)):
+            ranks[row] = int64(values[row] if values[row] == values[row] else 1.0 * n_categories)
+        job.highest[feature], job.has_missing[feature] = n_categories, False
+        job.modes[feature] = NO_MODE
+    else:
+        job.highest[feature], job.has_missing[feature] = job.ranker.rank(values, ranks)
+        job.modes[feature] = find_mode(ranks, job.highest[feature])
+
+
+class LayoutJob(NamedTuple):
+    ranks: Array  # One row for each feature.
+    highest: Ints
+    columns: Columns
+
+
+@kernel
+def lay_out_codes(job: LayoutJob, start: int, stop: int) -> None:
+    """Write a range of rows, in blocks that stay in cache until each of their columns has been written."""
+    codes, n_features = job.columns.codes, len(job.ranks)
+    by_column = codes.layout(codes.n_rows)[0]  # Where that copy starts, or 0 if there is none.
+    for first in range(start, stop, ROWS_LAID_OUT):
+        rows = range(uint64(first), uint64(min(first + ROWS_LAID_OUT, stop)))
+        for column in range(codes.n_columns):
+            feature, is_second = job.columns.features[column], column >= n_features
+            ranks, highest = job.ranks[feature], job.highest[feature]
+            if is_second:
+                for row in rows:
+                    job.columns.missing[uint64(column - n_features), row] = ranks[row] == highest
+            for row in rows:
+                code = (ranks[row] + 1) * (ranks[row] != highest) if is_second else ranks[row]
+                codes.values[row * uint64(codes.n_columns) + uint64(column)] = code
+                if by_column:
+                    codes.values[uint64(by_column + column * codes.n_rows) + row] = code

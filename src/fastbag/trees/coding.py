@@ -6,14 +6,13 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Int32s, Ints
 from fastbag_kernels.compiler.memory import CACHE_LINE
-from fastbag_kernels.drivers.ranks import RanksJob, rank_features
+from fastbag_kernels.drivers.ranks import ROWS_LAID_OUT, LayoutJob, RanksJob, lay_out_codes, rank_features
 from fastbag_kernels.sparse.entries import CompressedLists, SparseColumns
 from fastbag_kernels.sparse.table import SparseTable
 from fastbag_kernels.trees.codes import NO_MODE, NO_SECOND_COLUMN, Codes, Columns
 from fastbag_kernels.trees.ranks import READ_TOGETHER, Ranker
 from fastbag_kernels.trees.table import Table
 
-from ..inputs.features import column_of
 from ..inputs.sparse import MAX_ENTRIES, rows_of
 from ..parallel.launch import interruptibly, launch
 
@@ -62,48 +61,32 @@ def code_columns(table: Table, n_jobs: int | None) -> Columns:
         n_jobs=n_jobs,
         grain=READ_TOGETHER,
     )
-    if table.n_categories is not None:  # A category is its own code, whichever others there are.
-        for feature in np.flatnonzero(table.n_categories).tolist():
-            highest[feature], has_missing[feature], modes[feature] = (
-                table.n_categories[feature],
-                False,
-                NO_MODE,
-            )
-            ranks[feature] = np.nan_to_num(column_of(table, feature), copy=False, nan=highest[feature])
     gapped = np.flatnonzero(has_missing)
-    missing = ranks[gapped] == highest[gapped, None]
-    second_columns = np.where(missing, 0, ranks[gapped] + 1)
     second_modes = np.where(modes == NO_MODE, NO_MODE, (modes + 1) % (highest + 1))[gapped]
-    modes = np.concatenate([modes, second_modes], dtype=np.int32)
-    return _columns(
-        ranks, second_columns, np.uint16 if highest.max() < 2**16 else np.uint32, gapped, modes, missing
+    columns = Columns(
+        _allocate_codes(n_rows, n_features + len(gapped), np.uint16 if highest.max() < 2**16 else np.uint32),
+        *_number_second_columns(n_features, gapped),
+        np.concatenate([modes, second_modes], dtype=np.int32),
+        np.empty((len(gapped), n_rows), bool),
     )
+    job = LayoutJob(ranks, highest, columns)
+    launch(lay_out_codes, lambda: job, n_rows, len(columns.features), n_jobs=n_jobs, grain=4 * ROWS_LAID_OUT)
+    return columns
 
 
 def code_declared_split(values: Array, threshold: float) -> Columns:
     """One feature whose only cut is at `threshold`, with any missing values joining one side or the other."""
-    missing_right, missing_left = ~(values < threshold), values >= threshold
-    return _columns(
-        missing_right[None],
-        missing_left[None],
-        np.uint16,
-        np.array([0]),
-        np.full(2, NO_MODE, np.int32),
-        np.isnan(values)[None],
-    )
+    codes = _allocate_codes(len(values), 2, np.uint16)
+    missing_right, missing_left = codes.by_row().T
+    missing_right[:], missing_left[:] = ~(values < threshold), values >= threshold
+    modes = np.full(2, NO_MODE, np.int32)
+    return Columns(codes, *_number_second_columns(1, np.array([0])), modes, np.isnan(values)[None])
 
 
-def _columns(
-    ranks: Array, second_ranks: Array, dtype: type, gapped: Array, modes: Array, missing: Array
-) -> Columns:
-    n_features, n_rows = ranks.shape
-    n_columns = n_features + len(gapped)
+def _allocate_codes(n_rows: int, n_columns: int, dtype: type) -> Codes:
     is_short = n_columns * np.dtype(dtype).itemsize <= CACHE_LINE
-    values = np.empty((1 if is_short else 2, n_rows * n_columns), dtype)
-    for copy in values[0].reshape(n_rows, n_columns).T, *values[1:].reshape(-1, n_columns, n_rows):
-        copy[:n_features], copy[n_features:] = ranks, second_ranks
-    codes = Codes(values.ravel(), n_rows, n_columns, n_rows + 1 if is_short else n_rows // 16)
-    return Columns(codes, *_number_second_columns(n_features, gapped), modes, missing)
+    values: Array = np.empty((1 if is_short else 2) * n_rows * n_columns, dtype)
+    return Codes(values, n_rows, n_columns, n_rows + 1 if is_short else n_rows // 16)
 
 
 def code_entries(table: Table, rows: Ints, features: Array, values: Array) -> SparseColumns:

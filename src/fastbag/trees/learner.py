@@ -28,7 +28,8 @@ from .orders import lay_out_ranks, read_responses
 from .searches import choose_search
 from .settings import TreeSettings
 
-BATCH_BYTES = 2**23  # Of counts, for each thread.
+# Threads wait for one another at the end of a batch, so it is as long as memory and a progress bar allow.
+BATCH_BYTES, BATCH_NS = 2**23, 20 * ROUND  # Of counts, and of work, for each thread.
 # Threads that share a tree all grow its top, so it must be deep and large enough.
 DEPTH_FOR_PARTS, PART_NS, MOST_PARTS = 8, 1_000_000, 8
 DEPTH_FOR_MERGING = 4  # A shallower tree costs less than finding the duplicates among its rows.
@@ -113,12 +114,14 @@ class TreeLearner:
         )
         # A tree can be as deep as it is long, with a pass over its rows at each level. That is rare,
         # and a background thread costs several per cent, so it counts at a sixth.
-        self.worst_ns = max(tree_ns, n_rows * min(rules.max_depth, n_rows) // 48)
+        worst_ns = max(tree_ns, n_rows * min(rules.max_depth, n_rows) // 48)
         most_parts = min(tree_ns // PART_NS, MOST_PARTS, max(ROWS_IN_PARTS // n_rows, 2))
         self.most_parts = max(most_parts, 1) if rules.max_depth >= DEPTH_FOR_PARTS else 1
         self.n_workers = count_workers(n_jobs, n_members * self.most_parts, tree_ns / self.most_parts)
-        per_worker = max(min(2 * ROUND // tree_ns, BATCH_BYTES // (4 * n_rows), 256), 1)
+        per_worker = max(min(BATCH_NS // tree_ns, BATCH_BYTES // (4 * n_rows), 256), 1)
         self.batch_size = min(n_members, self.n_workers * per_worker)
+        # The estimate for a whole batch is on the high side, and so it too counts at a sixth.
+        self.worst_ns = max(worst_ns, tree_ns * self.batch_size // (6 * self.n_workers))
 
     def _orderers(self) -> ThreadedTask:
         assert isinstance(self.columns, Columns)
