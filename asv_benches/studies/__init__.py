@@ -1,1 +1,1 @@
-"""Simulations where the truth is known. Each runs as a module and prints its tables."""
+"""Benchmarks that are not races: growth with the size of the data, Dask clusters, and raw tables."""

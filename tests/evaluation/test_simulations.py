@@ -10,8 +10,8 @@ from scipy import special
 from sklearn.neighbors import KNeighborsRegressor
 
 import fastbag as fb
-from asv_benches.studies import error_estimates as study
-from asv_benches.studies.validation import Logistic
+from simulations import error_estimates as study
+from simulations.validation import Logistic
 
 FULL_TREE = fb.DecisionTreeClassifier(random_state=0)
 

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from asv_benches.studies.coverage import CASES, study
+from simulations.coverage import CASES, study
 
 LEVEL, N_DATASETS = 0.9, 200
 # From 199 resamples, a quantile leaves 1 point too much beyond the two ends. Small samples may lose one more.

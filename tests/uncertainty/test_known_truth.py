@@ -6,8 +6,8 @@ Each check is also shown to reject a result that is known to be wrong.
 import numpy as np
 import pytest
 
-from asv_benches.studies import calibration as study
 from fastbag.uncertainty import jackknife
+from simulations import calibration as study
 
 FIRST_SEED = 10_000  # The study counts from 0.
 

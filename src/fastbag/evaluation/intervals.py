@@ -1,6 +1,6 @@
 """The interval for the true loss of the model that was fitted on all rows, from the resamples already scored.
 
-`asv_benches/studies/validation.py` measures how often it covers.
+`simulations/validation.py` measures how often it covers.
 """
 
 import math

@@ -18,7 +18,7 @@ def recommend(result: PredictionError, metric: Metric, targets: Targets) -> str:
     """.632+, unless it leans on an apparent error that says little about new rows.
 
     A learner that memorises has a small apparent error whatever the signal. .632+ discounts that only as far as
-    Err1 nears γ, which the memorised noise inflates. `asv_benches/studies/error_estimates.py` compares the rules.
+    Err1 nears γ, which the memorised noise inflates. `simulations/error_estimates.py` compares the rules.
     """
     if result.size_corrected is not None:
         return "size_corrected"

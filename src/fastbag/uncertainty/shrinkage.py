@@ -1,7 +1,7 @@
 """Empirical Bayes for ratios: the jackknife's variance at a row, over the variance of the members there.
 
 With few members, Monte Carlo noise swamps one row's ratio. But the true ratio differs little from row to row, so
-each is shrunk towards a pooled one. The constants come from `asv_benches/studies/calibration.py`.
+each is shrunk towards a pooled one. The constants come from `simulations/calibration.py`.
 """
 
 import math

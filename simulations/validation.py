@@ -1,4 +1,4 @@
-"""Coverage of the intervals for validating a model: `python -m asv_benches.studies.validation`.
+"""Coverage of the intervals for validating a model: `python -m simulations.validation`.
 
 "metrics" bootstraps the metrics of fixed predictions, and logistic regression. "estimates" measures how often the
 interval of `prediction_error` holds the true loss of the model that was fitted on all rows. A true value is the
@@ -12,7 +12,8 @@ from scipy import special
 
 import fastbag as fb
 
-from .calibration import Line, run, show
+from .calibration import Line
+from .printing import run, show
 
 N_POPULATION, N_TEST, CLUSTER = 2_000_000, 20_000, 5
 

@@ -1,17 +1,17 @@
-"""How well the uncertainty of predictions is calibrated: `python -m asv_benches.studies.calibration`.
+"""How well the uncertainty of predictions is calibrated: `python -m simulations.calibration`.
 
 Rows are uniform in 5 dimensions, and y is Friedman's first function plus normal noise. The truth is what
 happens over many training sets, or on new rows. The last table uses real data instead. Prints Markdown tables.
 """
 
-import argparse
-import itertools
 import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import fastbag as fb
+
+from .printing import run, show
 
 N_POINTS = 100
 MIDDLE = 14.4  # Of y. A classifier learns which side of it a row is on.
@@ -210,12 +210,6 @@ def quantiles(case, n_members, seeds, calibrate=True):
     return np.mean(shares, axis=0)
 
 
-def show(header, rows):
-    for row in itertools.chain([header, ["---"] * len(header)], rows):
-        print(f"| {' | '.join(map(str, row))} |", flush=True)
-    print()
-
-
 def format_errors(ratio, coverage):
     return f"{coverage:.1%} ({ratio:.2f})"
 
@@ -253,16 +247,6 @@ def show_real_standard_errors(n_trials):
 
     header = ["Table and target", "Default forest", "500 trees", "Leaves of 5, 40% of the features"]
     show(header, map(cells, TABLES.strip().splitlines()))
-
-
-def run(tables, description, n_trials):
-    """Print each of `tables`, or the one that the command line names."""
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--trials", type=int, default=n_trials)
-    parser.add_argument("--only", choices=tables)
-    options = parser.parse_args()
-    for name in [options.only] if options.only else tables:
-        tables[name](options.trials)
 
 
 if __name__ == "__main__":

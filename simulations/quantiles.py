@@ -4,7 +4,8 @@ import numpy as np
 
 import fastbag as fb
 
-from .calibration import read_table, show
+from .calibration import read_table
+from .printing import show
 
 LEVELS, MOST_ROWS, N_FOLDS = [0.05, 0.95], 2500, 3
 # None of these took part in choosing the calibration.

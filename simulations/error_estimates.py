@@ -1,4 +1,4 @@
-"""Estimates of error against a known truth: `python -m asv_benches.studies.error_estimates`.
+"""Estimates of error against a known truth: `python -m simulations.error_estimates`.
 
 Rows are standard normal, and y is a linear function of four features plus standard normal noise, or the side of
 a threshold on which that falls. The true error of a fitted model is its error on many new rows. Prints Markdown
@@ -14,7 +14,8 @@ from sklearn.neighbors import KNeighborsRegressor
 
 import fastbag as fb
 
-from .calibration import Line, run, show
+from .calibration import Line
+from .printing import run, show
 
 N_TEST, SIGNAL = 5000, 1.5
 METRICS = {

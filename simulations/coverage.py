@@ -1,4 +1,4 @@
-"""How often intervals cover the true value: `python -m asv_benches.studies.coverage --help`."""
+"""How often intervals cover the true value: `python -m simulations.coverage --help`."""
 
 import argparse
 import math
