@@ -7,6 +7,7 @@ from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.tree import ExtraTreeClassifier
 
 import fastbag as fb
+from simulations import error_estimates as study
 from tests import specimens
 from tests.learners import Disguised
 
@@ -162,3 +163,21 @@ FOREST = fb.RandomForestRegressor(3)
 def test_bad_input(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+def test_a_slice_of_few_rows_gets_no_interval():
+    X, y = study.sample(study.SMALL, np.random.default_rng(0), 100)
+    slices = np.digitize(np.arange(100), [9, 19])
+    found = fb.compare_baselines(study.Line(), X, y, X, y, slices=slices, random_state=0).contrasts
+    assert {each.slice for each in found if each.verdict == "too few rows"} == {0}
+
+
+@pytest.mark.parametrize("settings", [{"scheme": fb.Balanced()}, {"class_weight": "balanced"}], ids=str)
+def test_bias_variance_draws_members_as_the_ensemble_does(settings):
+    X, y = study.sample(study.CLASSES._replace(threshold=1.1), np.random.default_rng(0), 400)
+    model = fb.RandomForestClassifier(200, min_samples_leaf=3, random_state=0, **settings)
+    parts = fb.bias_variance(
+        model, X[:200], y[:200], X[200:], y[200:], counts=np.ones((2, 200)), random_state=0
+    )
+    members = [member.predict_proba(X[200:])[:, 1] for member in model.fit(X[:200], y[:200]).estimators_]
+    assert parts.member_variance == pytest.approx(np.var(members, axis=0, ddof=1).mean(), rel=0.12)

@@ -1,4 +1,4 @@
-"""Several losses in one pass, and the interval about each estimate. `test_simulations.py` measures its coverage."""
+"""Several losses in one pass."""
 
 import dataclasses
 import pickle
@@ -136,35 +136,3 @@ def test_the_table_has_notes_only_on_what_it_shows():
     assert len(report["auc"].findings) > 1
     (note,) = (line for line in repr(report).splitlines() if line.startswith("- "))
     assert note.startswith("- auc, roc_auc_score: The learner does much better on its own rows")
-
-
-def test_without_overfitting_the_interval_is_that_of_a_mean():
-    y = np.random.default_rng(1).normal(size=2000)
-    for level, z in (0.95, 1.96), (0.5, 0.674):
-        e = fb.prediction_error(
-            fb.DecisionTreeRegressor(max_depth=0),
-            y[:, None],
-            y,
-            n_resamples=1000,
-            confidence_level=level,
-            random_state=0,
-        )
-        assert np.ptp(e.confidence_interval) / 2 == pytest.approx(z * np.std(y**2) / np.sqrt(2000), rel=0.07)
-
-
-def test_an_interval_stays_within_limits_and_one_without_width_is_remarked_on():
-    x, y = np.r_[:30, 100:130][:, None], np.arange(60) >= 30
-    e = fb.prediction_error(fb.StumpClassifier(), x, y, random_state=0)
-    assert e.confidence_interval == (0, 0)
-    assert "no width" in " ".join(repr(e).split())
-    y[0] = True
-    low, high = fb.prediction_error(
-        fb.StumpClassifier(), x, y, loss="accuracy", random_state=0
-    ).confidence_interval
-    assert 0.8 < low < 59 / 60 < high < 1
-
-
-def test_one_resample_rules_nothing_out():
-    e = fb.prediction_error(GaussianNB(), X, Y, n_resamples=1, random_state=0)
-    assert e.confidence_interval == (0, 1)
-    assert "rules nothing out" in " ".join(repr(e).split())

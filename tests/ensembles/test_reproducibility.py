@@ -49,7 +49,7 @@ def test_any_threads_and_batches(monkeypatch):
 
 
 def test_a_processor_without_vector_extensions(request):
-    script = "from tests.ensembles.test_same_bits import digest; print(digest())"
+    script = "from tests.ensembles.test_reproducibility import digest; print(digest())"
     environment = {**os.environ, "NUMBA_CPU_NAME": "generic"}
     output = subprocess.check_output(
         [sys.executable, "-c", script], env=environment, cwd=request.config.rootpath
