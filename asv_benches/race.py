@@ -6,7 +6,6 @@ import json
 import multiprocessing
 import os
 import re
-import statistics
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -31,7 +30,7 @@ def measure(call, budget):
 
 
 def serial_share(call, budget):
-    """The share of a call on one thread that is spent outside the loops that threads would share.
+    """The least share of a call on one thread that is spent outside the loops that threads would share.
 
     It is None for a call that has no such loop in this process.
     """
@@ -64,7 +63,7 @@ def serial_share(call, budget):
             in_loops.clear()
             seconds, _ = measure(call, 1e-9)
             shares.append(1 - sum(in_loops) / seconds)
-    return statistics.median(shares) if in_loops else None
+    return min(shares) if in_loops else None
 
 
 def race(index, threads, options):
@@ -88,7 +87,7 @@ def race(index, threads, options):
             "error": contest.error(result) if contest.error else None,
         }
         if name == "fastbag" and threads == 1:
-            results[name] |= {"seconds": seconds, "serial": serial_share(call, options.seconds / 2)}
+            results[name] |= {"seconds": seconds, "serial": serial_share(call, options.seconds)}
     return {"family": contest.family, "name": contest.name, "unit": contest.unit, "results": results}
 
 

@@ -12,7 +12,7 @@ from ..compiler.machine import local, trailing_zeros
 from ..trees.nodes import MEAN, SECOND_CLASS, Trees
 from ..trees.traversal import BLOCK, N_INTERLEAVED, Traversal, descend
 from ..voting.accumulator import VoteAccumulator
-from ..voting.votes import Totals, add_shares, add_vote
+from ..voting.votes import Totals, add_vote
 
 
 @subroutine
@@ -71,13 +71,13 @@ class VotesJob(NamedTuple):
     @subroutine
     def use_leaves(self, member: int, first: int, rows: Ints, n_rows: int, leaves: Ints) -> None:
         tree, place = self.trees.get(member), member * self.member_step + first
-        if self.trees.leaf_kind == MEAN:  # A separate loop is faster, which matters for shallow trees.
+        if self.trees.leaf_kind == MEAN:  # Separate loops are faster, which matters for shallow trees.
             for i in range(n_rows):
                 add_vote(tree, leaves[i], MEAN, False, self.totals, place + i)
         elif self.trees.leaf_kind == SECOND_CLASS and not self.hard:
             for i in range(n_rows):
                 row = rows[i] if len(self.undecided) else i
-                add_shares(tree, leaves[uint64(row)], self.totals, place + row)
+                self.totals.add_both(place + row, tree.nodes[uint64(leaves[uint64(row)])]["value"])
         else:
             for i in range(n_rows):
                 leaf = leaves[uint64(rows[i])]

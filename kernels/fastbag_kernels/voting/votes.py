@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from ..compiler import subroutine
+from ..compiler import simd, subroutine
 from ..compiler.dtypes import Floats, int64, uint64
 from ..trees.nodes import MEAN, SECOND_CLASS, Tree, first_item, points_to_list
 
@@ -15,6 +15,12 @@ class Totals(NamedTuple):
         self.sums[uint64(row), uint64(output)] += amount
 
     @subroutine
+    def add_both(self, row: int, second_share: float) -> None:
+        """Add the shares of both of two classes, even if one is zero."""
+        shares = simd.lanes((1.0 - second_share, second_share))
+        simd.store(self.sums, 2 * row, simd.load(self.sums, 2 * row, 2) + shares)
+
+    @subroutine
     def lead(self, row: int) -> float:
         """How far a row's largest total is above its next. Trusts that none is negative."""
         largest = second = 0.0
@@ -22,14 +28,6 @@ class Totals(NamedTuple):
             total = self.sums[uint64(row), output]
             largest, second = max(largest, total), max(second, min(largest, total))
         return largest - second
-
-
-@subroutine
-def add_shares(tree: Tree, leaf: int, totals: Any, row: int) -> None:
-    """Add the shares of both classes in a leaf of the kind SECOND_CLASS, even if one is zero."""
-    value = tree.nodes[uint64(leaf)]["value"]
-    totals.add(row, 0, 1.0 - value)
-    totals.add(row, 1, value)
 
 
 @subroutine
@@ -42,7 +40,8 @@ def add_vote(tree: Tree, leaf: int, leaf_kind: int, hard: bool, totals: Any, row
         if hard or value * (1.0 - value) == 0:
             totals.add(row, int64(value > 0.5), 1.0)
         else:
-            add_shares(tree, leaf, totals, row)
+            totals.add(row, 0, 1.0 - value)
+            totals.add(row, 1, value)
     elif not points_to_list(value):
         totals.add(row, int64(value), 1.0)
     else:

@@ -135,10 +135,7 @@ def labels_at(classes: Classes, positions: Array) -> Array:
 def likeliest(classes: Classes, outputs: Floats) -> Array:
     """The position of each output's most probable class; in a tie, the first."""
     if not isinstance(classes, list):
-        # NumPy's argmax is ten times slower over so short an axis.
-        return (
-            (outputs[..., 1] > outputs[..., 0]).astype(np.intp)
-            if outputs.shape[-1] == 2
-            else outputs.argmax(axis=-1)
-        )
+        if outputs.shape[-1] == 2 and outputs.size > 1000:  # argmax is slow for each row, however short.
+            return (outputs[..., 1] > outputs[..., 0]).astype(np.intp)
+        return outputs.argmax(axis=-1)
     return np.stack([shares.argmax(axis=-1) for shares in split_shares(classes, outputs)], axis=-1)

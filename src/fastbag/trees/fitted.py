@@ -91,8 +91,8 @@ class FittedTrees:
         With `until_decided`, a row may skip the last trees if they could not change which class leads.
         """
         sums = np.zeros((table.n_rows, self.n_outputs))
-        are_deep = self._sizes.n_steps > STEPS_FOR_SKIPPING * len(self)
-        may_skip = until_decided and are_deep and table.n_rows >= N_INTERLEAVED
+        may_skip = until_decided and table.n_rows >= N_INTERLEAVED
+        may_skip = may_skip and self._sizes.n_steps > STEPS_FOR_SKIPPING * len(self)
         votes = hard, Totals(sums), 0, np.ones(table.n_rows, np.uint8) if may_skip else ALL_VOTE
         self._traverse(_traversal_task(table), prediction.VotesJob, table, n_jobs, *votes)
         return sums
