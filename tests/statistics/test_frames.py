@@ -181,9 +181,8 @@ def test_correlations_stay_a_matrix_and_repeated_labels_are_refused():
 
 
 def test_labels_that_change_are_refused():
-    for function in lambda d: d.groupby("user")["x"].mean().nlargest(2), lambda d: d["x"].nlargest(2):
-        with pytest.raises(ValueError, match="not among those that it first returned"):
-            run(FRAME, function)
+    with pytest.raises(ValueError, match="not among those that it first returned"):
+        run(FRAME, lambda d: d.groupby("user")["x"].mean().nlargest(2))
 
 
 @pytest.mark.parametrize("count", [Counter, lambda x: pd.Series(x).value_counts()])

@@ -40,9 +40,38 @@ def replicates(data, statistic, **keywords):
         lambda x: [pd.Series(x).nlargest(2), pd.Series(x).nsmallest(2)],
     ],
 )
-def test_the_numbers_of_rows_are_refused_as_labels(values, function):
-    with pytest.raises(ValueError, match=r"[Rr]eturn an array"):
-        run(values, function)
+def test_the_numbers_of_rows_are_not_labels(values, function):
+    result = run(values, function)
+    assert_array_equal(result.bootstrap_distribution, replicates(values, lambda x: np.array(function(x))))
+    assert all("<lambda>" in name for name in result.names)
+
+
+@pytest.mark.parametrize("index", [np.arange(12), np.arange(1, 13), np.arange(36, 0, -3)])
+@pytest.mark.parametrize(
+    "design",
+    [
+        {},
+        {"by": np.arange(12) // 6, "strata": np.arange(12) // 6},
+        {"groups": np.arange(12) // 2, "frequency": 1 + np.arange(12) % 2},
+    ],
+)
+def test_the_largest_rows_of_a_frame_are_matched_by_rank(index, design):
+    values = np.r_[np.ones(6), X[:6]]  # Nothing tells row numbers from labels in the first segment.
+    found = replicates(pd.DataFrame({"x": values}, index), lambda d: d["x"].nlargest(2), **design)
+    assert_array_equal(found, replicates(values, lambda x: np.sort(x)[::-1][:2], **design))
+
+
+def test_row_numbers_are_refused_if_the_figures_depend_on_the_order_of_the_rows():
+    for function in (
+        lambda x: pd.Series(x).cumsum().sort_values(),
+        lambda x: pd.Series(x).cumsum().nlargest(2),
+    ):
+        with pytest.raises(ValueError, match=r"[Rr]eturn an array"):
+            run(X[:9] - X.mean(), function)
+
+
+def test_labels_whose_counts_tie_stay_labels():
+    assert run(np.tile([5, 7], 9), lambda x: pd.Series(x).value_counts()).names == ("5", "7")
 
 
 def test_integer_labels_that_one_arm_lacks_are_refused():

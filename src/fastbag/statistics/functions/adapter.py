@@ -1,5 +1,6 @@
 """How a Python function is handed the rows of one resample, or of a batch of them."""
 
+import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -12,11 +13,10 @@ from ..data.missing import in_any_series
 from ..data.samples import Arguments
 from ..terms.term import as_outputs
 from .group_labels import GroupLabels, find_group_labels
-from .labels import OutputLabels, find_labels, refuse_row_numbers
+from .labels import OutputLabels, find_labels
 
-LabelsBySeries = Mapping[
-    tuple[int, ...], OutputLabels | None
-]  # For each that is called alone, or else for ().
+# For each that is called alone, or else for ().
+LabelsBySeries = Mapping[tuple[int, ...], OutputLabels | None]
 
 
 class CallConvention(NamedTuple):
@@ -72,6 +72,10 @@ class FunctionAdapter:
         """The arguments on each sample's `rows`, whose axes become their last ones."""
         return [array.take(rows[owner], -1) for owner, array in self.sources]
 
+    def take_moved(self, rows: Sequence[Array], places: Sequence[Array]) -> list[Array]:
+        """As `take` does, with the row numbers of the rows at `places`."""
+        return self.take(rows)
+
     def find_group_labels(self, arguments: Arguments) -> GroupLabels | None:
         return find_group_labels(arguments)
 
@@ -106,12 +110,22 @@ class FunctionAdapter:
         """Values that have labels are put in the order that they first had."""
         self.last_returned = values
         if series not in self.output_labels:
-            self.output_labels[series] = find_labels(values)
-        labels = self.output_labels[series]
-        if labels is None:
-            return values
-        refuse_row_numbers(values, self.samples[0].units.n_rows)
-        return labels.arrange(values)
+            labels = self.output_labels[series] = find_labels(values)
+        elif labels := self.output_labels[series]:
+            labels.refuse_row_numbers(values, self.samples[0].units.n_rows)
+        return values if labels is None else labels.arrange(values)
+
+    def ignore_row_numbers(self, rows: Sequence[Array], weights: Floats | None) -> None:
+        """pandas gives `nlargest` the numbers of its rows, and `value_counts` labels that look the same."""
+        first, self.output_labels = self.output_labels, {}
+        moved = [np.roll(listed, 1) for listed in rows]
+        with contextlib.suppress(Exception):  # It may need its rows in order.
+            drawn = self.take_moved(moved, rows)
+            self.on_one(drawn, None if weights is None else np.roll(weights, 1), moved)
+        self.output_labels = {
+            series: labels and labels.without_row_numbers(self.output_labels.get(series))
+            for series, labels in first.items()
+        }
 
     def _stack(self, values: list[object]) -> Floats:
         """The series' values, with the axes of the series last."""

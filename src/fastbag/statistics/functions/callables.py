@@ -1,7 +1,6 @@
 """Users' Python functions of resampled arrays, as terms."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from ..terms.term import Term
 from .adapter import CallConvention, FunctionAdapter, is_empty
 from .frames import FrameAdapter
 from .group_labels import GroupLabels
+from .labels import are_close
 
 BATCH_BYTES = 2**20  # Larger batches leave the cache, and cost fresh pages each time.
 FRAMES_A_BATCH = 16
@@ -55,6 +55,10 @@ class PythonFunction(Term):
         rows, weights = self._list_rows([sample.population for sample in self.samples])
         self._estimate = self._evaluate(rows, weights).copy()
         self.shape, self.width = self._estimate.shape, self._estimate.size
+        if not convention.output_labels and any(
+            labels and labels.may_number_rows() for labels in adapter.output_labels.values()
+        ):
+            adapter.ignore_row_numbers(self._repeat(rows), weights)
         output_labels = adapter.output_labels.get(())
         if output_labels and not adapter.outer:
             self.output_names = output_labels.names(len(self.shape))
@@ -84,8 +88,6 @@ class PythonFunction(Term):
         if self.width == len(self.output_names or [0]) or self.shape[0] == len(rows[0]):
             return
         rng, estimate = np.random.default_rng(0), self.estimate()
-        slack = 1e-12 * abs(estimate).max(initial=0, where=np.isfinite(estimate))
-        is_close = partial(np.allclose, rtol=1e-9, atol=slack, equal_nan=True)
         for _ in range(N_SHUFFLES):
             orders = [rng.permutation(len(listed)) for listed in rows]
             try:
@@ -94,9 +96,9 @@ class PythonFunction(Term):
                 )
             except Exception:
                 return  # It needs its rows in order.
-            if not is_close(np.sort(found), np.sort(estimate)):
+            if not are_close(np.sort(found), np.sort(estimate)):
                 return  # The order of the rows matters to it, as that of a series does.
-            if not is_close(found, estimate):
+            if not are_close(found, estimate):
                 raise ValueError(
                     "statistic returns its values in an order that changes, as group_by does, so they cannot be "
                     "matched between resamples. Sort them by their group, or return a dict"
@@ -116,12 +118,18 @@ class PythonFunction(Term):
             rows.append(drawn)
         return rows, weights
 
+    def _repeat(self, rows: Sequence[Array]) -> Sequence[Array]:
+        """Each row of a group as often as its frequency says, unless the function takes that as a weight."""
+        if not self.repeats_rows:
+            return rows
+        pairs = zip(self.samples, rows, strict=True)
+        return [drawn if s.repeats is None else drawn.repeat(s.repeats[drawn]) for s, drawn in pairs]
+
     def _evaluate(self, rows: Sequence[Array], weights: Floats | None, labels: Array | None = None) -> Floats:
-        if self.repeats_rows:
-            pairs = zip(self.samples, rows, strict=True)
-            repeats = [1 if sample.repeats is None else sample.repeats[drawn] for sample, drawn in pairs]
-            rows = list(map(np.repeat, rows, repeats))
-            labels = None if labels is None else labels.repeat(repeats[0])
+        repeats = self.samples[0].repeats
+        if self.repeats_rows and labels is not None and repeats is not None:
+            labels = labels.repeat(repeats[rows[0]])
+        rows = self._repeat(rows)
         if labels is None or self.labels is None:
             drawn = self.adapter.take(rows)
         else:

@@ -13,7 +13,7 @@ from ..data.columns import DataColumn, take_rows
 from ..data.samples import Arguments
 from .adapter import CallConvention, FunctionAdapter
 from .group_labels import GroupLabels, holds_labels
-from .labels import find_keys, list_figures, read_outputs, simplify
+from .labels import find_keys, is_unnamed_integers, list_figures, read_outputs, simplify
 
 
 class _Source(NamedTuple):
@@ -29,11 +29,7 @@ class _Source(NamedTuple):
         if column.library != "pandas":
             return cls(column.source)
         index = column.labels
-        is_default = (
-            index.names == [None]
-            and index.dtype.kind in "iu"
-            and np.array_equal(index, np.arange(len(index)))
-        )
+        is_default = is_unnamed_integers(index) and np.array_equal(index, np.arange(len(index)))
         return cls(column.source.copy(), is_default)
 
     def take(self, rows: Array) -> Any:
@@ -70,6 +66,13 @@ class FrameAdapter(FunctionAdapter):
 
     def take(self, rows: Sequence[Array]) -> list[Any]:
         return [source.take(rows[owner]) for owner, source in self.frames]
+
+    def take_moved(self, rows: Sequence[Array], places: Sequence[Array]) -> list[Any]:
+        drawn = self.take(rows)
+        for data, in_place in zip(drawn, self.take(places), strict=True):
+            if library_of(data) == "pandas" and is_unnamed_integers(data.index):
+                data.index = in_place.index
+        return drawn
 
     def on_one(self, drawn: Sequence[Any], weights: Floats | None, rows: Sequence[Array] = ()) -> Floats:
         if self.has_gaps:

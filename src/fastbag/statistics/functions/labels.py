@@ -23,9 +23,10 @@ class OutputLabels(NamedTuple):
 
     axes: list[AxisLabels]  # The leading ones.
     places: list[dict[Hashable, int]]  # Of each axis' labels. It is empty if they cannot be matched.
-    parts: dict[
-        Hashable, "OutputLabels"
-    ]  # Those items of a dict, list or tuple that have labels of their own.
+    # Those items of a dict, list or tuple that have labels of their own.
+    parts: dict[Hashable, "OutputLabels"]
+    # The figures beside a pandas index of unnamed integers, which may be labels or the numbers of rows.
+    numbered: Floats | None = None
 
     def names(self, n_axes: int) -> AxisLabels:
         """The labels of the last of the outputs' axes."""
@@ -34,6 +35,10 @@ class OutputLabels(NamedTuple):
 
     def joined(self, other: "OutputLabels") -> "OutputLabels":
         """With the other's labels after these, on each axis whose labels can be matched."""
+        if self.numbered is not None and other.axes[:1] == [
+            None
+        ]:  # Only the other showed them to be row numbers.
+            return other
         axes = list(self.axes)
         for axis, (place, labels) in enumerate(zip(self.places, other.axes, strict=False)):
             new = [label for label in labels or () if _as_key(label) not in place]
@@ -43,7 +48,41 @@ class OutputLabels(NamedTuple):
         parts |= {
             key: part.joined(other.parts[key]) for key, part in self.parts.items() if key in other.parts
         }
-        return OutputLabels(axes, [_find_places(labels or ()) for labels in axes], parts)
+        return self._replace(axes=axes, places=[_find_places(labels or ()) for labels in axes], parts=parts)
+
+    def may_number_rows(self) -> bool:
+        return self.numbered is not None or any(part.may_number_rows() for part in self.parts.values())
+
+    def without_row_numbers(self, moved: "OutputLabels | None") -> "OutputLabels":
+        """`moved` is from the same rows in other places. Row numbers change with that, while the figures stay."""
+        if moved is None:
+            return self
+        parts = {key: part.without_row_numbers(moved.parts.get(key)) for key, part in self.parts.items()}
+        if self._is_renumbered_in(moved):
+            return OutputLabels([None, *self.axes[1:]], [{}, *self.places[1:]], parts)
+        return self._replace(parts=parts)
+
+    def _is_renumbered_in(self, moved: "OutputLabels") -> bool:
+        if self.numbered is None or moved.numbered is None or not are_close(moved.numbered, self.numbered):
+            return False
+        if self.places[0].keys() != moved.places[0].keys():
+            return True
+        # Labels whose figures tie may merely have changed places.
+        places = [moved.places[0][label] for label in self.places[0]]
+        return bool(places) and not are_close(moved.numbered[places], self.numbered)
+
+    def refuse_row_numbers(self, values: Any, n_rows: int) -> None:
+        """Matching the sorted values of a pandas object by the numbers of their rows would undo the sort."""
+        for key, item in _list_items(values):
+            if key in self.parts:
+                self.parts[key].refuse_row_numbers(item, n_rows)
+        if self.numbered is None or not _is_numbered(values) or len(values) != n_rows:
+            return
+        if not _are_positions(_list_labels(values.index)):
+            raise ValueError(
+                "statistic returned a value for each row, with integers for an index, which cannot be matched "
+                "between resamples. Return an array, or name the index with rename_axis() if it holds labels"
+            )
 
     def arrange(self, values: object) -> Floats:
         """The numbers in `values`, in the order of these labels."""
@@ -75,23 +114,21 @@ def find_labels(values: object) -> OutputLabels | None:
     parts = {key: part for key, item in _list_items(values) if (part := find_labels(item))}
     if not (axes or parts):
         return None
-    return OutputLabels(axes, [_find_places(labels or ()) for labels in axes], parts)
+    numbered = read_outputs(values).copy() if _is_numbered(values) else None
+    return OutputLabels(axes, [_find_places(labels or ()) for labels in axes], parts, numbered)
 
 
-def refuse_row_numbers(values: Any, n_rows: int) -> None:
-    """Matching the sorted values of a pandas object by the numbers of their rows would undo the sort."""
-    for _, item in _list_items(values):
-        refuse_row_numbers(item, n_rows)
-    if library_of(values) != "pandas" or not hasattr(values, "axes") or len(values) != n_rows:
-        return
-    if _is_unnamed_integers(values.index) and not _are_positions(_list_labels(values.index)):
-        raise ValueError(
-            "statistic returned a value for each row, with integers for an index, which cannot be matched between "
-            "resamples. Return an array, or name the index with rename_axis() if it holds labels"
-        )
+def are_close(found: Floats, expected: Floats) -> bool:
+    """Whether they differ by no more than the rounding of sums in another order."""
+    slack = 1e-12 * abs(expected).max(initial=0, where=np.isfinite(expected))
+    return found.shape == expected.shape and np.allclose(found, expected, 1e-9, slack, equal_nan=True)
 
 
-def _is_unnamed_integers(index: Any) -> bool:
+def _is_numbered(values: Any) -> bool:
+    return library_of(values) == "pandas" and hasattr(values, "axes") and is_unnamed_integers(values.index)
+
+
+def is_unnamed_integers(index: Any) -> bool:
     return index.names == [None] and index.dtype.kind in "iu"
 
 
@@ -159,7 +196,7 @@ def find_keys(values: Any) -> list[Hashable] | None:
     """
     if not is_frame(values):
         return None
-    if library_of(values) == "pandas" and not _is_unnamed_integers(values.index):
+    if library_of(values) == "pandas" and not is_unnamed_integers(values.index):
         return None if values.index.equals(values.columns) else []
     import narwhals.stable.v2 as nw
 
