@@ -280,6 +280,27 @@ def test_studentized_intervals_by_segment_take_the_delta_method(
     np.testing.assert_allclose(np.reshape(result.confidence_interval, (2, 3, -1))[:, 1, -1], expected, 1e-7)
 
 
+def test_studentized_errors_by_segment_keep_their_digits_when_strata_lie_far_apart():
+    strata = BY * 2 + Y
+    options = {"strata": strata, "method": "studentized", "n_resamples": 99}
+    near, far = run(X, "mean", **options), run(X + 1e7 * Y, "mean", **options)
+    np.testing.assert_allclose(
+        far.confidence_interval - far.estimate, near.confidence_interval - near.estimate, 1e-5
+    )
+
+
+def test_studentized_ratios_of_fits_by_segment_are_those_of_fits_bound_alone(monkeypatch):
+    regressors = np.c_[X, np.arange(N) % 40 == 0]  # Some resamples lack the second.
+    arms, found = [(regressors, Z), (regressors, Z + X)], []
+    options = {"contrast": "ratio", "paired": True, "by": BY, "method": "studentized", "random_state": 0}
+    for limit in 2**30, -(2**30):
+        monkeypatch.setattr(fits, "MOST_PRODUCTS_TO_FIT", limit)
+        with pytest.warns(fb.UndefinedReplicatesWarning):
+            result = fb.compare(*arms, "ols", n_resamples=99, **options)
+        found.append(np.array(result.confidence_interval)[..., 1])
+    np.testing.assert_allclose(*found, 1e-7)
+
+
 @pytest.mark.parametrize("as_frame", [False, True])
 def test_a_function_may_return_labels_that_other_segments_lack(as_frame):
     answers = pd.Series(np.array(["no", "yes", "maybe", "never"])[BY + (Z > 1)])

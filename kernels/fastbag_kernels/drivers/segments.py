@@ -13,6 +13,7 @@ from ..statistics.order import SortedRows
 from ..statistics.segments import (
     WIDTH,
     RankedSegments,
+    Runs,
     SegmentSolver,
     SortedSegments,
     store_lanes,
@@ -58,6 +59,29 @@ def write_segment_sums(job: SegmentSumsJob, start: int, stop: int) -> None:
                 store_lanes(job.interim[k * n_segments + segment], column, a, stop - start - row)
                 if k + 1 < n_summands:
                     store_lanes(job.interim[(k + 1) * n_segments + segment], column, b, stop - start - row)
+
+
+class SegmentVariancesJob(NamedTuple):
+    columns: Array
+    runs: Runs
+    gradients: Floats  # By summand, output and item. Each output comes for every segment in turn.
+    gradient: Floats  # Scratch, for those of one output in `WIDTH` items.
+    interim: Floats
+
+
+@kernel
+def write_segment_variances(job: SegmentVariancesJob, start: int, stop: int) -> None:
+    n_segments = len(job.runs.first_runs) - 1
+    for row in range(0, stop - start, WIDTH):
+        columns, column = job.columns[row // WIDTH], start % job.interim.shape[1] + row
+        n_lanes = min(stop - start - row, WIDTH)
+        job.runs.count_draws(columns)
+        for output in range(len(job.interim)):
+            for k in range(len(job.gradient)):
+                for lane in range(n_lanes):
+                    job.gradient[k, lane] = job.gradients[k, output, uint64(start + row + lane)]
+            variances = job.runs.sum_squares(columns, output % n_segments, job.gradient)
+            store_lanes(job.interim[output], column, variances, n_lanes)
 
 
 class SegmentWindowsJob(NamedTuple):
@@ -156,15 +180,15 @@ def write_segment_fits(job: SegmentFitsJob, start: int, stop: int) -> None:
 
 
 @kernel
-def fit_by_subunit(coefficients: Floats, sums: Floats, solver: SegmentSolver, bounds: Ints) -> None:
-    """Solve each subunit's column of `sums` in its segment's basis."""
+def fit_columns(coefficients: Floats, sums: Floats, solver: SegmentSolver, bounds: Ints) -> None:
+    """Solve the columns of `sums` from `bounds[s]` to `bounds[s + 1]` in the basis of segment s."""
     for segment in range(len(bounds) - 1):
         last = bounds[segment + 1]
-        for subunit in range(bounds[segment], last, solver.sums.shape[1]):
+        for column in range(bounds[segment], last, solver.sums.shape[1]):
             for k in range(len(sums)):
                 for lane in range(solver.sums.shape[1]):
-                    solver.sums[k, lane] = sums[k, min(subunit + lane, last - 1)]
-            solver.fit(coefficients, 0, 1, subunit, last - subunit, segment)
+                    solver.sums[k, lane] = sums[k, min(column + lane, last - 1)]
+            solver.fit(coefficients, 0, 1, column, last - column, segment)
 
 
 class SegmentTileJob(NamedTuple):

@@ -19,7 +19,7 @@ from ..sampling.sampler import BatchSampler, Sampler, clear, spread_to_rows
 from ..statistics.block_sums import sum_chosen, sum_runs
 from ..statistics.order import NO_UNIT, SortedRows, copies_to_cut
 from ..statistics.ranking import Ranking
-from ..statistics.sums import Runs, sum_tile
+from ..statistics.sums import sum_squares_in_strata, sum_tile
 from ..statistics.wide_sums import sum_wide_tile
 
 
@@ -175,28 +175,24 @@ def write_ranking_scores(job: RankingJob, start: int, stop: int) -> None:
 class VarianceJob(NamedTuple):
     tile: Array
     summands: Floats
-    runs: Runs
-    gradients: Floats  # By output, summand and item. Each output comes for every segment in turn.
+    bounds: Ints  # Of the strata's units.
+    gradients: Floats  # By summand, output and item.
     influence: Floats  # Scratch.
     interim: Floats
 
 
 @kernel
 def write_variances(job: VarianceJob, start: int, stop: int) -> None:
-    runs, n_segments = job.runs, len(job.runs.first_runs) - 1
+    influence = job.influence
     for item in range(start, stop):
-        counts = job.tile[item - start]
-        runs.count_draws(counts)
-        for output in range(len(job.gradients)):
-            segment = output % n_segments
-            first, last = runs.bounds[runs.first_runs[segment]], runs.bounds[runs.first_runs[segment + 1]]
-            influence = job.influence[first:last]
+        for output in range(len(job.interim)):
             clear(influence)
             for k in range(len(job.summands)):
-                slope, summand = job.gradients[output, k, item], job.summands[k][first:last]
-                for subunit in range(len(influence)):
-                    influence[subunit] += slope * summand[subunit]
-            job.interim[output, item % job.interim.shape[1]] = runs.spread(segment, counts, job.influence)
+                slope, summand = job.gradients[k, output, item], job.summands[k]
+                for unit in range(len(influence)):
+                    influence[unit] += slope * summand[unit]
+            variance = sum_squares_in_strata(job.tile[item - start], influence, job.bounds)
+            job.interim[output, item % job.interim.shape[1]] = variance
 
 
 class FunctionJob(NamedTuple):

@@ -87,14 +87,13 @@ def _mark_undetermined(
 
 
 @kernel
-def solve(sums: Array, transform: Floats, coefficients: Array, is_dropped: Array, work: Array) -> None:
-    """Solve by elimination, in place, the normal equations in each column of `sums`.
+def eliminate(sums: Array, is_dropped: Array, work: Array) -> bool:
+    """Solve by elimination, in place, the normal equations in each column of `sums`, and tell if any is singular.
 
     Those are the upper triangle, line by line, with y's column last. An unknown whose pivot is lost in rounding
-    is dropped. `transform` leads back to the original basis, where only the coefficients that this leaves
-    undetermined are NaN. `work` is scratch, with a row more than `coefficients`.
+    is dropped, and set to 0. The solutions are left in `work`, which has one more row for scratch.
     """
-    p, factors, line, is_any_dropped = len(coefficients), work[-1], 0, False
+    p, factors, line, is_any_dropped = len(is_dropped), work[-1], 0, False
     for i in range(p):
         for system in range(len(factors)):
             work[i, system] = max(COLLINEAR * sums[line, system].real, _ROUNDING * sums[0, system].real)
@@ -122,12 +121,23 @@ def solve(sums: Array, transform: Floats, coefficients: Array, is_dropped: Array
             _subtract_product(known, sums[line + j], work[i + j])
         for system in range(len(factors)):
             work[i, system] = known[system] / sums[line, system]
+    return is_any_dropped
+
+
+@kernel
+def solve(sums: Array, transform: Floats, coefficients: Array, is_dropped: Array, work: Array) -> None:
+    """The solutions of `eliminate`, led back by `transform` to the original basis.
+
+    There, only the coefficients that a dropped unknown leaves undetermined are NaN.
+    """
+    p, n_systems = coefficients.shape
+    is_any_dropped = eliminate(sums, is_dropped, work)
     for j in range(p):
-        for system in range(len(factors)):
+        for system in range(n_systems):
             coefficients[j, system] = 0
         for i in range(p):
             _add_multiple(coefficients[j], work[i], transform[i, j])
-    for system in range(len(factors) * is_any_dropped):
+    for system in range(n_systems * is_any_dropped):
         for i in range(p):
             if is_dropped[i, system]:
                 _mark_undetermined(coefficients[:, system], sums[:, system], transform, i, work[:, system])

@@ -14,6 +14,7 @@ from .least_squares import solve
 from .order import copies_to_cut
 
 WIDTH = 16
+_LEAST_LEFT = 2.0**-10  # Of a sum of squares, after a subtraction that still keeps enough digits.
 _STEP = 16  # Units that are transposed at once.
 _ZIP_2, _ZIP_4, _ZIP_8, _ZIP_16 = (
     tuple(k // 2 + k % 2 * n for k in range(2 * n)) for n in (_STEP, 2 * _STEP, 4 * _STEP, 8 * _STEP)
@@ -78,6 +79,57 @@ def sum_three(
         counts = counts_of(columns, units[subunit])
         a, b, c = a + counts * one[subunit], b + counts * two[subunit], c + counts * three[subunit]
     return a, b, c
+
+
+class Runs(NamedTuple):
+    """Runs of subunits that share a segment and a stratum."""
+
+    units: Int32s  # Of each subunit.
+    summands: Floats
+    bounds: Ints  # Of the runs' subunits.
+    strata: Ints  # Of each run.
+    first_runs: Ints  # Segment s has those from `first_runs[s]` to `first_runs[s + 1]`.
+    stratum_bounds: Ints  # Of the strata's units.
+    sizes: Floats  # Scratch, for the draws from each stratum.
+
+    @subroutine
+    def count_draws(self, columns: Array) -> None:
+        for stratum in range(len(self.stratum_bounds) - 1):
+            size = simd.splat(0.0, WIDTH)
+            for unit in range(self.stratum_bounds[stratum], self.stratum_bounds[stratum + 1]):
+                size += counts_of(columns, unit)
+            simd.store(self.sizes, stratum * WIDTH, size)
+
+    @subroutine
+    def _sum_about(
+        self, columns: Array, run: int, gradient: Floats, centre: simd.Vector
+    ) -> tuple[simd.Vector, simd.Vector, simd.Vector]:
+        """The draws from a run, and the sums of their influences and of those squared, measured from `centre`."""
+        n_drawn = total = squares = simd.splat(0.0, WIDTH)
+        for position in range(self.bounds[run], self.bounds[run + 1]):
+            subunit, influence = uint64(position), simd.splat(0.0, WIDTH)
+            for k in range(len(self.summands)):
+                influence += simd.load(gradient, k * WIDTH, WIDTH) * self.summands[k, subunit]
+            counts, deviation = counts_of(columns, self.units[subunit]), influence - centre
+            weighted = counts * deviation
+            n_drawn, total, squares = n_drawn + counts, total + weighted, squares + weighted * deviation
+        return n_drawn, total, squares
+
+    @subroutine
+    def sum_squares(self, columns: Array, segment: int, gradient: Floats) -> simd.Vector:
+        """What `sum_squares_in_strata` gives, for all lanes. A stratum's other units have no influence on a segment."""
+        variance = zero = simd.splat(0.0, WIDTH)
+        for run in range(self.first_runs[segment], self.first_runs[segment + 1]):
+            n_drawn, total, squares = self._sum_about(columns, run, gradient, zero)
+            size = simd.load(self.sizes, self.strata[run] * WIDTH, WIDTH)
+            mean = simd.where(size > 0.0, total / size, zero)
+            about_mean = squares - total * mean
+            is_rounded = about_mean < _LEAST_LEFT * squares
+            if simd.bits(is_rounded):
+                inside = self._sum_about(columns, run, gradient, mean)[2]
+                about_mean = simd.where(is_rounded, inside + (size - n_drawn) * mean * mean, about_mean)
+            variance += about_mean
+        return variance
 
 
 class SortedSegments(NamedTuple):
@@ -167,9 +219,8 @@ class SegmentSolver(NamedTuple):
     The arguments of `solve` are its scratch.
     """
 
-    transforms: (
-        Floats  # By segment: for each new column of X, and then for y, its share of each old one of X.
-    )
+    # By segment: for each new column of X, and then for y, its share of each old one of X.
+    transforms: Floats
     y_scales: Floats  # The new y's share of the old.
     sums: Floats
     coefficients: Floats
@@ -183,7 +234,6 @@ class SegmentSolver(NamedTuple):
         solve(self.sums, transform[:-1], self.coefficients, self.is_dropped, self.work)
         for j in range(len(self.coefficients)):
             for lane in range(0, min(n_lanes, self.sums.shape[1]), WIDTH):
-                fitted = (simd.load(self.coefficients[j], lane, WIDTH) - transform[-1, j]) / self.y_scales[
-                    segment
-                ]
+                scaled = simd.load(self.coefficients[j], lane, WIDTH) - transform[-1, j]
+                fitted = scaled / self.y_scales[segment]
                 store_lanes(out[line + j * step], column + lane, fitted, n_lanes - lane)

@@ -1,11 +1,9 @@
 """Count-weighted sums, from which most statistics follow. A summand holds what one copy of each unit adds to one."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from ..compiler import kernel, simd, subroutine
-from ..compiler.dtypes import Array, Floats, Int32s, Ints, uint64
+from ..compiler.dtypes import Array, Floats, Ints, uint64
 
 LANES = 4  # A tile's sides, and a summand's length, are padded to a multiple of this.
 CHUNK = 1024  # Units whose summands stay in the first cache while a tile's replicates pass over them.
@@ -64,47 +62,19 @@ def sum_tile(sums: Floats, column: int, tile: Array, n_replicates: int, summands
                 _add_four(sums[k], column + row, one, first == 0)
 
 
-class Runs(NamedTuple):
-    """Runs of subunits that share a segment and a stratum. Without segments, the subunits are the units."""
-
-    unit_of_subunit: Int32s
-    bounds: Ints  # Of the runs' subunits.
-    strata: Ints  # Of each run.
-    first_runs: Ints  # Segment s has those from `first_runs[s]` to `first_runs[s + 1]`.
-    stratum_bounds: Ints  # Of the strata's units.
-    sizes: Floats  # Scratch, for the draws from each stratum.
-
-    @subroutine
-    def count_draws(self, counts: Array) -> None:
-        """Only a stratum that several segments share needs its size."""
-        for h in range(len(self.sizes)):
-            size = 0.0
-            if len(self.first_runs) > 2:
-                for unit in range(self.stratum_bounds[h], self.stratum_bounds[h + 1]):
-                    size += counts[uint64(unit)]
-            self.sizes[h] = size
-
-    @subroutine
-    def spread(self, segment: int, counts: Array, influence: Floats) -> float:
-        """The count-weighted squares of a segment's `influence` about each stratum's mean: the delta method's variance.
-
-        The stratum's other units have no influence on this segment.
-        """
-        variance = 0.0
-        for run in range(self.first_runs[segment], self.first_runs[segment + 1]):
-            n_inside = total = 0.0
-            for subunit in range(self.bounds[run], self.bounds[run + 1]):
-                count = counts[uint64(self.unit_of_subunit[uint64(subunit)])]
-                n_inside, total = n_inside + count, total + count * influence[uint64(subunit)]
-            size = max(self.sizes[self.strata[run]], n_inside)
-            mean = total / size if size > 0 else 0.0
-            for subunit in range(self.bounds[run], self.bounds[run + 1]):
-                variance += (
-                    counts[uint64(self.unit_of_subunit[uint64(subunit)])]
-                    * (influence[uint64(subunit)] - mean) ** 2
-                )
-            variance += (size - n_inside) * mean * mean
-        return variance
+@subroutine
+def sum_squares_in_strata(counts: Array, influence: Floats, bounds: Ints) -> float:
+    """The count-weighted squares of `influence` about each stratum's mean: the delta method's variance."""
+    variance = 0.0
+    for stratum in range(len(bounds) - 1):
+        size = total = 0.0
+        for unit in range(bounds[stratum], bounds[stratum + 1]):
+            count = counts[uint64(unit)]
+            size, total = size + count, total + count * influence[uint64(unit)]
+        mean = total / size if size > 0 else 0.0
+        for unit in range(bounds[stratum], bounds[stratum + 1]):
+            variance += counts[uint64(unit)] * (influence[uint64(unit)] - mean) ** 2
+    return variance
 
 
 @kernel

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
-from fastbag_kernels.statistics.least_squares import solve
+from fastbag_kernels.statistics.least_squares import eliminate, solve
 
 from ...parallel.launch import interruptibly
 from ..data.samples import Sample
@@ -62,7 +62,7 @@ class LeastSquares(Moments):
     def _is_nearly_orthogonal(self) -> bool:
         sums = self._with_total(self.sum_population(), self.sample.units.n_copies)
         squares = sums[self.lines[:-1]]
-        is_dropped = _eliminate(sums, np.zeros((len(squares), len(squares))))[1]
+        is_dropped = solve_in_basis(sums, len(squares))[1]
         is_kept = ~is_dropped & (sums[self.lines[:-1]] > _LEAST_PIVOT * squares)
         return bool(is_kept.all() and np.isfinite(sums).all())
 
@@ -82,14 +82,25 @@ class LeastSquares(Moments):
         coefficients = np.empty((*self.shape, sums.shape[1]), sums.dtype)
         for first in range(0, sums.shape[1], step):
             part = slice(first, first + step)
-            coefficients[:, part] = solve_fits(self._with_total(sums[:, part], total), self.transform)
+            coefficients[:, part] = _solve(self._with_total(sums[:, part], total), self.transform)
         return coefficients
 
 
-def solve_fits(sums: Array, transform: Floats) -> Array:
+def _solve(sums: Array, transform: Floats) -> Array:
     """The coefficients of the columns of X, from normal equations in the basis of `transform`. Overwrites `sums`."""
-    fitted = _eliminate(sums, np.ascontiguousarray(transform[:-1, :-1]))[0]
+    p, n_systems = len(transform) - 1, sums.shape[1]
+    fitted, work = np.empty((p, n_systems), sums.dtype), np.empty((p + 1, n_systems), sums.dtype)
+    of_x, is_dropped = np.ascontiguousarray(transform[:-1, :-1]), np.empty((p, n_systems), bool)
+    interruptibly(partial(solve, sums, of_x, fitted, is_dropped, work), 0.2 * p * sums.size)
     return (fitted - transform[-1, :-1, None]) / transform[-1, -1]
+
+
+def solve_in_basis(sums: Floats, p: int) -> tuple[Floats, Array]:
+    """The `p` unknowns of normal equations along the first axis, and which were dropped. Overwrites `sums`."""
+    systems = sums.reshape(len(sums), -1)
+    work, is_dropped = np.empty((p + 1, systems.shape[1])), np.empty((p, systems.shape[1]), bool)
+    interruptibly(partial(eliminate, systems, is_dropped, work), 0.2 * p * sums.size)
+    return work[:p].reshape(p, *sums.shape[1:]), is_dropped
 
 
 class Regressors(NamedTuple):
@@ -119,12 +130,3 @@ def _find_constant(x: Floats) -> int | None:
     few = x[:, :: x.shape[1] // 16 + 1]
     candidates = np.flatnonzero((few == x[:, :1]).all(axis=1) & (x[:, 0] != 0)).tolist()
     return next((j for j in candidates if (x[j] == x[j, 0]).all()), None)
-
-
-def _eliminate(sums: Array, transform: Floats) -> tuple[Array, Array]:
-    """The solutions times `transform`, and which unknowns were dropped. Overwrites `sums`."""
-    p, n_systems = len(transform), sums.shape[1]
-    fitted, is_dropped = np.empty((p, n_systems), sums.dtype), np.empty((p, n_systems), bool)
-    work = np.empty((p + 1, n_systems), sums.dtype)
-    interruptibly(partial(solve, sums, transform, fitted, is_dropped, work), 0.2 * p * sums.size)
-    return fitted, is_dropped

@@ -91,16 +91,8 @@ class OneSegment:
     n_segments = 1
 
     def __init__(self, units: Units) -> None:
-        self.units, self.stratum_bounds = units, units.bounds
+        self.stratum_bounds = units.bounds
         self.first_strata = np.array([0, len(units.bounds) - 1])
-
-    @property
-    def unit_of_subunit(self) -> Int32s:
-        return np.arange(self.units.n_units, dtype=np.int32)
-
-    @property
-    def stratum_of_run(self) -> Ints:
-        return np.arange(self.first_strata[1])
 
     def from_units(self, values: Array) -> Array:
         return values

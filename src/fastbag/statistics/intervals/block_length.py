@@ -86,13 +86,13 @@ def _choose_by_segment(plan: Plan, position: int, kind: str) -> Iterator[tuple[f
     Other segments' rows may lie between its own, as in a panel, so the length is what such a block usually spans.
     """
     sample = plan.samples[position]
-    subunits = plan.expressions[0].divide(sample)
+    n_segments = plan.layout.n_segments
     parts: dict[int | None, list[Expression]] = collections.defaultdict(list)
     for expression in plan.expressions:
         for found in expression.list_parts():
             parts[found.segment].append(found.expression)
     of_all: Iterable[Floats] = map(partial(_find_influences, position), parts[None])
-    if subunits.n_segments > 1:  # Otherwise one expression's are held at a time.
+    if n_segments > 1:  # Otherwise one expression's are held at a time.
         of_all = list(of_all)
     for segment, part, subunit_of_unit in _list_segments(sample, plan.layout.has_segment_axis):
         influences = itertools.chain(
@@ -100,8 +100,8 @@ def _choose_by_segment(plan: Plan, position: int, kind: str) -> Iterator[tuple[f
             map(partial(_find_influences, position), parts[segment]),
         )
         length, is_persistent = _choose_for_interval(_list_series(influences, part), part.units, kind)
-        if length > 1 and subunits.n_segments > 1:
-            places, n_steps = np.sort(subunits.unit_of_subunit[subunit_of_unit]), math.ceil(length)
+        if length > 1 and n_segments > 1:
+            places, n_steps = np.sort(sample.subunits.unit_of_subunit[subunit_of_unit]), math.ceil(length)
             length *= float(np.median(places[n_steps:] - places[:-n_steps])) / n_steps
         yield length, is_persistent, part.units.n_units
 

@@ -4,22 +4,21 @@ Functions of sums get their errors from the delta method. Other statistics get t
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
+from fastbag_kernels.compiler.dtypes import Floats, Ints
 from fastbag_kernels.drivers.stages import VarianceJob, write_variances
 from fastbag_kernels.sampling.nested import NestedBinomialSampler, NestedSampler
 from fastbag_kernels.sampling.sampler import Sampler
-from fastbag_kernels.statistics.sums import Runs
 
 from ...parallel.launch import rounds
 from ...sampling.design import Design
 from ..data.samples import Sample
-from ..data.segments import OneSegment, Subunits
 from ..plan.expression import Expression
 from ..plan.plan import Plan
+from ..segments.term import SegmentVariance
 from ..terms.pipeline import Designs, Pipeline
 from ..terms.schedule import finish_terms, run_terms
 from ..terms.term import SumsTerm, Term
@@ -40,18 +39,18 @@ def studentize(
         terms = _as_sums(expression)
         n_outputs, width = len(expression.estimate), sum(len(term.summands) for term in terms) or N_INNER
         step = min(BATCH_VALUES // (n_outputs * width), BATCH_PRODUCTS // (width * n_rows))
-        step = max(step, 4, *(term.smallest_batch for term in terms))
+        multiple = max(term.tile_multiple for term in terms) if terms else 1
+        step = max(step // multiple * multiple, multiple, 4, *(term.smallest_batch for term in terms))
+        delta = _DeltaMethod(expression, terms) if terms else None
+        run = delta.run if delta else functools.partial(_run_nested, expression)
         values = np.empty((n_outputs, stop - start))
         for first, last in rounds(start, stop, step, progress, "resample"):
-            if terms:
-                outputs, spread = _run_delta_method(expression, terms, plan.designs, first, last, n_jobs)
-            else:
-                outputs, spread = _run_nested(expression, plan.designs, first, last, n_jobs)
+            outputs, spread = run(plan.designs, first, last, n_jobs)
             changes = outputs - expression.estimate[:, None]
             is_kept = (changes == 0) | np.isinf(changes)
             values[:, first - start : last - start] = np.where(is_kept, changes, changes / spread)
         pivots.append(values)
-        errors.append(_find_error_of_estimate(expression, terms) if terms else np.full(n_outputs, np.nan))
+        errors.append(delta.find_error_of_estimate() if delta else np.full(n_outputs, np.nan))
     return plan.layout.join(pivots), plan.layout.join(errors)
 
 
@@ -73,73 +72,69 @@ def _collect(
 
 
 class _Variance(Term):
-    """What one sample adds to the variance, given the outputs' gradients in its summands' sums."""
+    """What one sample adds to the variances, given gradients by summand, output and item."""
 
-    def __init__(
-        self, sample: Sample, subunits: Subunits | OneSegment, summands: Floats, gradients: Floats
-    ) -> None:
+    def __init__(self, sample: Sample, summands: Floats, gradients: Floats) -> None:
         self.samples, self.summands, self.gradients = [sample], summands, gradients
-        self.subunits = subunits
-        self.width, self.item_ns = len(gradients), len(gradients) / subunits.n_segments * summands.size
+        self.width = gradients.shape[1]
+        self.item_ns = self.width * summands.size
 
     def add_stages(self, pipeline: Pipeline, interim: Floats) -> None:
-        sample, subunits = self.samples[0], self.subunits
-        units, bounds, strata = subunits.unit_of_subunit, subunits.stratum_bounds, sample.units.bounds
-        runs = Runs(
-            units, bounds, subunits.stratum_of_run, subunits.first_strata, strata, np.empty(len(strata) - 1)
-        )
-        job = VarianceJob(
-            pipeline.tile(sample), self.summands, runs, self.gradients, np.empty(len(units)), interim
-        )
+        tile, units = pipeline.tile(self.samples[0]), self.samples[0].units
+        job = VarianceJob(tile, self.summands, units.bounds, self.gradients, np.empty(units.n_units), interim)
         pipeline.add(write_variances, job)
 
 
-def _linearise(
-    expression: Expression, terms: Sequence[SumsTerm], sums: list[Floats]
-) -> tuple[list[_Variance], Floats]:
-    """Each sample's variance, in the square of the units that are returned beside them.
+class _DeltaMethod:
+    """The standard errors of an expression whose `terms` are functions of sums."""
 
-    No segment's outputs depend on another's sums, so one step moves a summand's sum in all of them.
-    """
-    gradients: dict[Sample, list[Array]] = {sample: [] for sample in expression.samples}
-    scale = np.zeros((len(expression.estimate), sums[0].shape[1]))
-    for k, term in enumerate(terms):
-        for summand, sizes in enumerate(term.find_sizes()[:, :, None]):
-            nudged: list[Array] = [each.astype(complex) for each in sums]
-            nudged[k][summand * len(sizes) : (summand + 1) * len(sizes)] += 1j * _STEP * sizes
-            change = expression.combine(finish_terms(terms, nudged)).imag / _STEP
-            scale = np.maximum(scale, np.abs(change))
-            slopes = change.reshape(-1, len(sizes), change.shape[1]) / np.where(sizes > 0, sizes, 1)
-            gradients[term.sample.whole].append(slopes.reshape(change.shape))
-    scale[scale == 0] = 1
-    variances = []
-    for sample, by_summand in gradients.items():
-        summands = np.concatenate([term.summands for term in terms if term.sample.whole is sample])
-        scaled = np.stack(by_summand, axis=1) / scale[:, None]
-        variances.append(_Variance(sample, expression.divide(sample), summands, scaled))
-    return variances, scale
+    def __init__(self, expression: Expression, terms: Sequence[SumsTerm]) -> None:
+        self.expression, self.terms = expression, terms
+        self.sizes = [term.find_sizes() for term in terms]
+        self.summands = {
+            sample: np.concatenate([term.summands for term in terms if term.sample.whole is sample])
+            for sample in expression.samples
+        }
 
+    def run(self, designs: Designs, start: int, stop: int, n_jobs: int | None) -> tuple[Floats, Floats]:
+        """The outputs of a range of replicates, and their standard errors."""
+        sums = _collect(self.terms, designs, start, stop, n_jobs)
+        variances, scale = self._linearise(sums)
+        errors = scale * np.sqrt(sum(_collect(variances, designs, start, stop, n_jobs)))
+        return self.expression.combine(finish_terms(self.terms, sums)), errors
 
-def _run_delta_method(
-    expression: Expression,
-    terms: Sequence[SumsTerm],
-    designs: Designs,
-    start: int,
-    stop: int,
-    n_jobs: int | None,
-) -> tuple[Floats, Floats]:
-    """The outputs of a range of replicates, and their standard errors."""
-    sums = _collect(terms, designs, start, stop, n_jobs)
-    variances, scale = _linearise(expression, terms, sums)
-    errors = scale * np.sqrt(sum(_collect(variances, designs, start, stop, n_jobs)))
-    return expression.combine(finish_terms(terms, sums)), errors
+    def find_error_of_estimate(self) -> Floats:
+        variances, scale = self._linearise([t.sum_population() * t.sample.fraction for t in self.terms])
+        # The gradients are those of a resample of the design's size; the error is wanted at full size.
+        return scale[:, 0] * np.sqrt(sum(v.estimate() * v.samples[0].fraction ** 2 for v in variances))
 
+    def _linearise(self, sums: list[Floats]) -> tuple[list[Term], Floats]:
+        """Each sample's variance, in the square of the units that are returned beside them."""
+        shape = len(self.expression.estimate), sums[0].shape[1]
+        gradients = {sample: np.empty((len(summands), *shape)) for sample, summands in self.summands.items()}
+        unfilled, scale = {sample: iter(each) for sample, each in gradients.items()}, np.zeros(shape)
+        for sample, sizes, change in self._find_changes(sums):
+            np.maximum(scale, np.abs(change), out=scale)
+            by_segment = change.reshape(-1, len(sizes), shape[1])
+            slopes = next(unfilled[sample]).reshape(by_segment.shape)
+            np.divide(by_segment, np.where(sizes > 0, sizes, 1)[:, None], out=slopes)
+        scale[scale == 0] = 1
+        kind = SegmentVariance if self.expression.is_by_segment else _Variance
+        variances: list[Term] = []
+        for sample, of_sample in gradients.items():
+            of_sample /= scale
+            variances.append(kind(sample, self.summands[sample], of_sample))
+        return variances, scale
 
-def _find_error_of_estimate(expression: Expression, terms: Sequence[SumsTerm]) -> Floats:
-    sums = [term.sum_population() * term.sample.fraction for term in terms]
-    variances, scale = _linearise(expression, terms, sums)
-    # The gradients are those of a resample of the design's size; the error is wanted at full size.
-    return scale[:, 0] * np.sqrt(sum(v.estimate() * v.samples[0].fraction ** 2 for v in variances))
+    def _find_changes(self, sums: list[Floats]) -> Iterator[tuple[Sample, Floats, Floats]]:
+        """For each summand: its sample, its size in each segment, and how the outputs change with so much of it."""
+        at_rest = []
+        if len(self.terms) > 1:
+            at_rest = finish_terms(self.terms, [each.astype(complex) for each in sums])
+        for k, (term, sizes) in enumerate(zip(self.terms, self.sizes, strict=True)):
+            for size, nudged in zip(sizes, term.nudge(sums[k], _STEP * sizes), strict=True):
+                outputs = self.expression.combine([*at_rest[:k], nudged, *at_rest[k + 1 :]])
+                yield term.sample.whole, size, outputs.imag * (1 / _STEP)
 
 
 class _NestedDesign(Design):

@@ -2,19 +2,20 @@
 
 import itertools
 import math
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
 from fastbag_kernels.compiler import scratch
-from fastbag_kernels.compiler.dtypes import Floats
+from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 from fastbag_kernels.drivers import segments as stages
 from fastbag_kernels.statistics.least_squares import COLLINEAR
 from fastbag_kernels.statistics.segments import WIDTH, SegmentSolver
 
 from ...parallel.launch import interruptibly
 from ..builtin.basis import Basis
-from ..builtin.least_squares import MOST_PRODUCTS, Regressors, solve_fits
+from ..builtin.least_squares import MOST_PRODUCTS, Regressors, solve_in_basis
 from ..builtin.moments import centred
 from ..data.samples import Arguments, Sample
 from ..terms.pipeline import Pipeline
@@ -46,7 +47,7 @@ class SegmentFits(SegmentTerm):
             raise ValueError(
                 '"ols" is undefined in every segment: a column of X is a combination of the others'
             )
-        self.transform = transform = regressors.transform(basis)
+        transform = regressors.transform(basis)
         self.transforms = np.ascontiguousarray(np.moveaxis(transform[:, :-1], -1, 0))
         self.y_scales, p = transform[-1, -1].copy(), len(transform) - 1
         self.shape, self.width = (p, n_segments), p * n_segments
@@ -74,15 +75,49 @@ class SegmentFits(SegmentTerm):
         )
 
     def leave_units_out(self) -> Floats:
-        subunits, others = self.sample.subunits, sum_the_others(self.sample, self.summands)
-        left_out = np.empty((self.shape[0], subunits.n_units))
-        fit = partial(stages.fit_by_subunit, left_out, others, self._new_solver(2), subunits.bounds)
-        interruptibly(fit, self.shape[0] * others.size)
-        return left_out
+        return self.fit_columns(sum_the_others(self.sample, self.summands), self.sample.subunits.bounds)
+
+    def fit_columns(self, sums: Floats, bounds: Ints) -> Floats:
+        """The coefficients from each column of `sums`. Segment s has those from `bounds[s]` to `bounds[s + 1]`."""
+        coefficients = np.empty((self.shape[0], sums.shape[1]))
+        fit = partial(stages.fit_columns, coefficients, sums, self._new_solver(2), bounds)
+        interruptibly(fit, self.shape[0] * sums.size)
+        return coefficients
 
     def as_sums(self) -> SegmentSums:
-        formulas = {k: partial(solve_fits, transform=self.transform[..., k]) for k in range(self.shape[-1])}
-        return SegmentSums(self.sample, self.summands, self.shape, formulas)
+        return _FitSums(self)
+
+
+class _FitSums(SegmentSums):
+    """The same fits from their normal equations. Their gradients cost one more solution for each coefficient."""
+
+    def __init__(self, fits: SegmentFits) -> None:
+        super().__init__(fits.sample, fits.summands, fits.shape, {})
+        self.fits = fits
+
+    def finish(self, interim: Array) -> Array:
+        bounds = np.arange(self.shape[1] + 1) * interim.shape[1]
+        sums = interim.real.reshape(len(self.summands), -1)  # `nudge` needs no complex solutions.
+        coefficients = self.fits.fit_columns(np.ascontiguousarray(sums), bounds)
+        return self._void(coefficients.reshape(*self.shape, -1))
+
+    def nudge(self, sums: Floats, steps: Floats) -> Iterator[Array]:
+        """A coefficient is t'g, where Ag = b. So it changes by (db - dA g)'c, where Ac = t."""
+        p, by_segment = self.shape[0], sums.reshape(*steps.shape, -1)
+        rows, columns = (each[:-1] for each in np.triu_indices(p + 1))  # Of each summand in (A, b).
+        t = self.fits.transforms.transpose(1, 2, 0)[..., None] / self.fits.y_scales[:, None]
+        equations, c = by_segment.copy(), np.empty((p, p, *by_segment.shape[1:]))
+        g = solve_in_basis(equations, p)[0]
+        for j in range(p):
+            equations[:], equations[columns == p] = by_segment, t[:p, j]
+            c[:, j] = solve_in_basis(equations, p)[0]
+        outputs = (sum(t[i] * g[i] for i in range(p)) - t[p]).astype(complex)
+        for step, i, j in zip(steps, rows, columns, strict=True):
+            changes = c[i] * (step[:, None] if j == p else -step[:, None] * g[j])
+            if i < j < p:
+                changes -= c[j] * (step[:, None] * g[i])
+            outputs.imag = changes
+            yield outputs.reshape(-1, sums.shape[1])
 
 
 def _sum_products(sample: Sample, blocks: list[Floats]) -> tuple[Basis, Floats]:

@@ -3,7 +3,7 @@
 A segment's resample is its part of a resample of all the rows.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from fastbag_kernels.compiler import scratch
 from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.drivers import segments as stages
-from fastbag_kernels.statistics.segments import WIDTH
+from fastbag_kernels.statistics.segments import WIDTH, Runs
 
 from ...parallel.launch import interruptibly
 from ..builtin.moments import Moments
@@ -162,11 +162,20 @@ class SegmentMoments(SegmentSums):
         self.formula, self.constants = term.formula, term.constants
 
     def finish(self, interim: Array) -> Array:
-        sums, fraction = interim.reshape(-1, *self.shape, interim.shape[1]), self.sample.fraction
-        outputs, step = np.empty(sums.shape[1:], interim.dtype), VALUES_IN_CACHE // interim.shape[1] + 1
+        return self._apply(list(interim.reshape(-1, *self.shape, interim.shape[1])))
+
+    def nudge(self, sums: Floats, steps: Floats) -> Iterator[Array]:
+        """The other sums stay real, which is quicker."""
+        by_summand = list(sums.reshape(*steps.shape, -1))
+        for k, step in enumerate(steps):
+            yield self._apply([*by_summand[:k], by_summand[k] + 1j * step[:, None], *by_summand[k + 1 :]])
+
+    def _apply(self, sums: list[Array]) -> Array:
+        outputs, fraction = np.empty(sums[0].shape, np.result_type(*sums)), self.sample.fraction
+        step = VALUES_IN_CACHE // outputs.shape[1] + 1
         for first in range(0, len(outputs), step):
             chosen = slice(first, first + step)
-            scaled = sums[:, chosen] if fraction == 1 else sums[:, chosen] / fraction
+            scaled = [each[chosen] if fraction == 1 else each[chosen] / fraction for each in sums]
             outputs[chosen] = self.formula(*(constant[chosen] for constant in self.constants), *scaled)
         return self._void(outputs)
 
@@ -176,3 +185,29 @@ class SegmentMoments(SegmentSums):
     def leave_units_out(self) -> Floats:
         constants = [self.subunits.from_segments(constant[:, 0]) for constant in self.constants]
         return self.formula(*constants, *sum_the_others(self.sample, self.summands))[None]
+
+
+class SegmentVariance(SegmentTerm):
+    """What one sample adds to the delta method's variances, given gradients by summand, output and item."""
+
+    def __init__(self, sample: Sample, summands: Floats, gradients: Floats) -> None:
+        self.samples, self.summands, self.gradients = [sample], summands, gradients
+        self.width = gradients.shape[1]
+        self.item_ns = 0.2 * self.width / sample.subunits.n_segments * summands.size
+
+    def add_stages(self, pipeline: Pipeline, interim: Floats) -> None:
+        sample = self.samples[0]
+        subunits, stratum_bounds = sample.subunits, sample.units.bounds
+        runs = Runs(
+            subunits.unit_of_subunit,
+            self.summands,
+            subunits.stratum_bounds,
+            subunits.stratum_of_run,
+            subunits.first_strata,
+            stratum_bounds,
+            scratch(WIDTH * len(stratum_bounds)),
+        )
+        gradient = scratch(WIDTH * len(self.summands)).reshape(-1, WIDTH)
+        columns = transpose_counts(pipeline, sample)
+        job = stages.SegmentVariancesJob(columns, runs, self.gradients, gradient, interim)
+        pipeline.add(stages.write_segment_variances, job)

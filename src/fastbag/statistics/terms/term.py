@@ -1,7 +1,7 @@
 """A term is one statistic bound to its data."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 
@@ -97,3 +97,13 @@ class SumsTerm(Term):
     def find_sizes(self) -> Floats:
         """The largest size of each summand, in a column for each segment."""
         return np.abs(self.summands).max(axis=1, keepdims=True)
+
+    def nudge(self, sums: Floats, steps: Floats) -> Iterator[Array]:
+        """For each summand in turn, the outputs once an imaginary step is added to its sums.
+
+        `steps` has the shape of `find_sizes`. No segment reads another's sums, so all of them move at once.
+        """
+        for k, step in enumerate(steps):
+            nudged = sums.astype(complex)
+            nudged.imag[k * len(step) : (k + 1) * len(step)] = step[:, None]
+            yield self.finish(nudged)
