@@ -17,6 +17,7 @@ __all__ = [
     "multiply_wide",
     "ones_in",
     "prefetch",
+    "tail",
     "trailing_zeros",
     "unlikely",
 ]
@@ -55,6 +56,18 @@ def array_at(typing: Any, address: Any, length: Any, dtype: Any) -> Any:
         return _array(context, builder, result, *operands[:2])
 
     return result(types.int64, types.int64, dtype), emit
+
+
+@intrinsic
+def tail(typing: Any, array: Any, first: Any) -> Any:
+    """`array[first:]` of a contiguous 1-d array, without the dozen instructions that clip `first` to its length."""
+
+    def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        whole = context.make_array(array)(context, builder, operands[0])
+        address, length = builder.gep(whole.data, [operands[1]]), builder.sub(whole.nitems, operands[1])
+        return _array(context, builder, array, address, length)
+
+    return array(array, types.int64), emit
 
 
 @intrinsic(prefer_literal=True)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ..compiler import kernel, simd, subroutine
 from ..compiler.dtypes import Floats, Int32s, Ints, uint64
-from ..compiler.machine import choose, trailing_zeros
+from ..compiler.machine import choose, prefetch, trailing_zeros
 
 MASK_SHIFT = 6
 ROWS_PER_MASK = 2**MASK_SHIFT  # The rows are in groups of this size, so that a mask has a bit for each.
@@ -28,6 +28,10 @@ class SparseTable(NamedTuple):
     def row_mask(self, group: int, feature: int) -> int:
         """A mask of the rows in a group that may have an entry for a feature."""
         return self.row_masks[uint64(group), uint64(feature & self.row_masks.shape[1] - 1)]
+
+    @subroutine
+    def prefetch(self, row: int, feature: int) -> None:
+        prefetch(self.starts, row)
 
     @subroutine
     def at(self, row: int, feature: int) -> float:

@@ -1,9 +1,12 @@
 """The last step of growing a tree: turn the two rows on either side of each cut into a threshold or a set."""
 
+from typing import Any
+
 import numpy as np
 
-from ..compiler import subroutine
+from ..compiler import simd, subroutine
 from ..compiler.dtypes import Array, Int32s, int64, uint64
+from ..compiler.machine import trailing_zeros
 from .nodes import (
     ABSENT,
     SET_BITS,
@@ -19,6 +22,8 @@ from .nodes import (
 )
 from .table import Table, count_categories
 
+RANK_PADDING = 16  # The ranks of a growing tree are read this many at a time.
+
 
 @subroutine
 def finish(tree: Tree, table: Table, starts: Int32s, has_thresholds: bool, impurities: Array) -> bool:
@@ -28,23 +33,49 @@ def finish(tree: Tree, table: Table, starts: Int32s, has_thresholds: bool, impur
     split refers to the ranks.
     """
     n_leaves, needs_ranks = 0, False
-    for position in range(len(tree.nodes)):
-        node = tree.nodes[position]
-        if is_leaf(node):
-            impurities[n_leaves] = pop_impurity(node)
-            n_leaves += 1
-            continue
-        feature = int64(node["feature"])
-        size = count_categories(table.n_categories, feature)
-        if len(tree.ranks) > 0 if size else not has_thresholds:
-            left_row, right_row = unpack_pair(node["value"])
-            left, right = table.at(left_row, feature), table.at(right_row, feature)
-            if size == 0:
-                node["value"] = _threshold(left, right)
-            else:
-                _write_set(tree, position, starts[feature], size, left, right)
-                needs_ranks |= size > SET_BITS
+    for first in range(0, len(tree.nodes), 64):
+        nodes = tree.nodes[first : first + 64]
+        leaves, by_number, by_category = _sort_out(nodes, table)
+        while leaves:
+            impurities[uint64(n_leaves)] = pop_impurity(nodes[uint64(trailing_zeros(leaves))])
+            n_leaves, leaves = n_leaves + 1, leaves & leaves - 1
+        by_number, by_category = by_number * (not has_thresholds), by_category * (len(tree.ranks) > 0)
+        _fetch_values(nodes, table, by_number | by_category)
+        while by_number:
+            node, by_number = nodes[uint64(trailing_zeros(by_number))], by_number & by_number - 1
+            node["value"] = _threshold(*_values_at_cut(node, table))
+        while by_category:
+            node, by_category = nodes[uint64(trailing_zeros(by_category))], by_category & by_category - 1
+            size, start = count_categories(table.n_categories, node["feature"]), starts[node["feature"]]
+            _write_set(node, tree.ranks[uint64(start) :], start, size, _values_at_cut(node, table))
+            needs_ranks |= size > SET_BITS
     return needs_ranks
+
+
+@subroutine
+def _sort_out(nodes: Array, table: Table) -> tuple[int, int, int]:
+    """A bit for each leaf, for each split of a number and for each of a category. Branches would be mispredicted."""
+    leaves, splits, categorical = 0, 0, 0
+    for i in range(len(nodes)):
+        is_split = int64(not is_leaf(nodes[i]))
+        size = count_categories(table.n_categories, nodes[i]["feature"] * is_split)
+        leaves, splits = leaves | 1 - is_split << i, splits | is_split << i
+        categorical |= int64(size > 0) << i
+    return leaves, splits & ~categorical, splits & categorical
+
+
+@subroutine
+def _fetch_values(nodes: Array, table: Table, splits: int) -> None:
+    while splits:
+        node, splits = nodes[uint64(trailing_zeros(splits))], splits & splits - 1
+        for row in unpack_pair(node["value"]):
+            table.prefetch(row, int64(node["feature"]))
+
+
+@subroutine
+def _values_at_cut(node: Any, table: Table) -> tuple[float, float]:
+    left_row, right_row = unpack_pair(node["value"])
+    return table.at(left_row, int64(node["feature"])), table.at(right_row, int64(node["feature"]))
 
 
 @subroutine
@@ -57,12 +88,12 @@ def _threshold(left: float, right: float) -> float:
 
 
 @subroutine
-def _write_set(tree: Tree, position: int, start: int, size: int, left: float, right: float) -> None:
-    """Cut the tree's order of categories midway between the categories `left` and `right`.
+def _write_set(node: Any, ranks: Int32s, start: int, size: int, values: tuple[float, float]) -> None:
+    """Cut the tree's order of categories midway between the two categories in `values`.
 
     Missing values keep their side unless the order has a rank for them.
     """
-    node, ranks = tree.nodes[position], tree.ranks[uint64(start) :]
+    left, right = values
     below, above = (
         ranks[int64(left) if left == left else size],
         ranks[int64(right) if right == right else size],
@@ -73,7 +104,12 @@ def _write_set(tree: Tree, position: int, start: int, size: int, left: float, ri
     if size > SET_BITS:
         node["value"] = pack_pair(int64(start), cut)
         return
-    bits, missing_go_left = 0, missing_goes_left(node)
-    for category in range(size):
-        bits |= int64((ranks[category] != ABSENT) & ((ranks[category] <= cut) != missing_go_left)) << category
-    node["value"] = pack_set(bits)
+    present, go_left = 0, 0
+    for first in range(0, size, RANK_PADDING):
+        some = simd.load(ranks, first, RANK_PADDING)
+        present, go_left = (
+            present | simd.bits(some != ABSENT) << first,
+            go_left | simd.bits(some <= cut) << first,
+        )
+    categories = int64(~uint64(0) >> uint64(SET_BITS - size))
+    node["value"] = pack_set(categories & present & (go_left ^ -missing_goes_left(node)))

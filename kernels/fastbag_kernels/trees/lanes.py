@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..compiler import simd, subroutine
-from ..compiler.dtypes import Array, uint64
+from ..compiler.dtypes import Array, int64, uint64
 from ..compiler.simd import Vector
 
 LANES = 4
@@ -56,6 +56,14 @@ def transposed(a: Vector, b: Vector, c: Vector, d: Vector) -> tuple[Vector, Vect
         simd.shuffle(ac_high, bd_high, (0, 4, 2, 6)),
         simd.shuffle(ac_high, bd_high, (1, 5, 3, 7)),
     )
+
+
+@subroutine
+def four_from(values: Array, first: int) -> tuple[int, int, int, int]:
+    """Four integers to index with. Taking them out of a vector would be slower."""
+    a, b = int64(values[uint64(first)]), int64(values[uint64(first + 1)])
+    c, d = int64(values[uint64(first + 2)]), int64(values[uint64(first + 3)])
+    return a, b, c, d
 
 
 @subroutine

@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiler import scratch, subroutine
-from ..compiler.dtypes import Floats, Int32s, Ints, int64, uint64
+from ..compiler import scratch, simd, subroutine
+from ..compiler.dtypes import Array, Floats, Int32s, Ints, int64, uint64
+from ..compiler.machine import tail
 from ..sampling.streams import Stream, below
 from .codes import Codes
+from .lanes import LANES, four_from, repeated, zeros
 from .nodes import ABSENT
 from .sorting import LOW_HALF, Sorter
 
@@ -62,18 +64,22 @@ class CategoryOrderer(NamedTuple):
     spare: Int32s
     words: Ints
     sorter: Sorter
+    # With one channel, what each row adds to its category's size, weight and sum, and four copies of the totals.
+    amounts: Floats
+    sums: Floats
 
     @classmethod
     def allocate(cls, responses: Responses, n_codes: int) -> "CategoryOrderer":
         n_rows, width = len(responses.targets), responses.n_channels
-        by_row = scratch(n_rows + 1, np.int32), scratch(n_rows + 1)
+        by_row = scratch(n_rows + LANES, np.int32), scratch(n_rows + 1)
         means = scratch(n_codes * width).reshape(n_codes, width)
         by_category = scratch(n_codes, np.int32), scratch(n_codes), means, scratch(n_codes)
         lists = scratch(n_codes, np.int32), scratch(n_codes, np.int32), scratch(n_codes, np.int64)
         targets, sorter = responses.targets, Sorter.allocate(n_codes)
         if len(responses.sorted_rows):
             responses = responses._replace(targets=scratch(targets.size).reshape(targets.shape))
-        return cls(responses, targets, *by_row, *by_category, scratch(width), *lists, sorter)
+        sums = scratch(4 * (n_rows + LANES), zeros=False), scratch(4 * LANES * n_codes)
+        return cls(responses, targets, *by_row, *by_category, scratch(width), *lists, sorter, *sums)
 
     @subroutine
     def list_bag(self, counts: Int32s, weights: Floats) -> int:
@@ -85,7 +91,18 @@ class CategoryOrderer(NamedTuple):
             n_rows += weight > 0
         for target in range(len(self.responses.sorted_rows)):
             self._rank_target(target, counts, weights)
+        if self.means.shape[1] == 1:
+            self._list_amounts(n_rows)
         return n_rows
+
+    @subroutine
+    def _list_amounts(self, n_rows: int) -> None:
+        targets = self.responses.targets
+        origin = targets[uint64(self.rows[0]), 0]
+        for i in range(n_rows):
+            weight, offset = self.row_weights[i], targets[uint64(self.rows[i]), 0] - origin
+            simd.store(self.amounts, 4 * i, simd.lanes((1.0, weight, weight * offset, 0.0)))
+        simd.store(self.amounts, 4 * n_rows, repeated(zeros()))
 
     @subroutine
     def _rank_target(self, target: int, counts: Int32s, weights: Floats) -> None:
@@ -130,11 +147,14 @@ class CategoryOrderer(NamedTuple):
 
     @subroutine
     def _count(self, codes: Codes, column: int, n_rows: int, n_codes: int, with_sums: bool) -> None:
+        first, step = codes.locate(column)
+        if self.means.shape[1] == 1:
+            self._count_one_channel(tail(codes.values, first), step, n_rows, n_codes)
+            return
         for category in range(n_codes):
             self.sizes[category], self.weights[category] = 0, 0.0
             for channel in range(self.means.shape[1]):
                 self.means[category, channel] = 0.0
-        first, step = codes.locate(column)
         for i in range(n_rows):
             row = int64(self.rows[i])
             category = uint64(codes.values[uint64(first + row * step)])
@@ -142,6 +162,29 @@ class CategoryOrderer(NamedTuple):
             if with_sums:
                 self.weights[category] += self.row_weights[i]
                 self.responses.add(row, self.row_weights[i], self.rows[0], self.means[category])
+
+    @subroutine
+    def _count_one_channel(self, codes: Array, step: int, n_rows: int, n_codes: int) -> None:
+        """An addition waits for the last one to its category, so four rows in turn have sums of their own."""
+        n_copies = LANES if n_rows > 16 * n_codes else 1
+        for i in range(0, n_rows, LANES):
+            a, b, c, d = four_from(self.rows, i)
+            a, b = int64(codes[uint64(a * step)]), int64(codes[uint64(b * step)])
+            c, d = int64(codes[uint64(c * step)]), int64(codes[uint64(d * step)])
+            self._add(a * n_copies, i)
+            self._add(b * n_copies + (1 & n_copies - 1), i + 1)
+            self._add(c * n_copies + (2 & n_copies - 1), i + 2)
+            self._add(d * n_copies + (3 & n_copies - 1), i + 3)
+        for category in range(n_codes):
+            sums = zeros()
+            for place in range(4 * n_copies * category, 4 * n_copies * (category + 1), 4):
+                sums += simd.load(self.sums, place, 4)
+                simd.store(self.sums, place, zeros())
+            self.sizes[category], self.weights[category], self.means[category, 0] = sums[0], sums[1], sums[2]
+
+    @subroutine
+    def _add(self, cell: int, i: int) -> None:
+        simd.store(self.sums, 4 * cell, simd.load(self.sums, 4 * cell, 4) + simd.load(self.amounts, 4 * i, 4))
 
     @subroutine
     def _pool_singletons(self, missing: int) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..compiler import subroutine
 from ..compiler.dtypes import Array, Int32s, int64, uint64
+from ..compiler.machine import prefetch
 
 
 class Table(NamedTuple):
@@ -23,6 +24,10 @@ class Table(NamedTuple):
     @subroutine
     def at(self, row: int, feature: int) -> float:
         return np.float64(self.values[uint64(row * self.row_step + feature * self.feature_step)])
+
+    @subroutine
+    def prefetch(self, row: int, feature: int) -> None:
+        prefetch(self.values, row * self.row_step + feature * self.feature_step)
 
     @subroutine
     def is_plain(self) -> bool:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Int32s, Ints
+from fastbag_kernels.trees.finishing import RANK_PADDING
 from fastbag_kernels.trees.nodes import ABSENT, RANK, SET_BITS
 from fastbag_kernels.trees.orders import MAX_CHANNELS, Responses
 from fastbag_kernels.trees.table import Table
@@ -38,7 +39,7 @@ def lay_out_ranks(table: Table, n_categories: Int32s) -> RankLayout:
             spans.append((feature, end, end + size + 1))
             starts[feature], end = end, end + size + 1
             n_kept = end if size > SET_BITS else n_kept
-    blank = np.resize(np.array(TWO_CATEGORIES, RANK), end)
+    blank = np.resize(np.array(TWO_CATEGORIES, RANK), end + RANK_PADDING)
     return RankLayout(blank, starts, np.array(spans, np.int64).reshape(-1, 3), n_kept)
 
 
