@@ -202,6 +202,22 @@ def permute(typing: Any, vector: Any, picks: Any) -> Any:
     return vector(vector, picks), emit
 
 
+def network(pairs: list[tuple[int, int]]) -> Any:
+    """A function of a tuple of vectors, which takes each of `pairs` in turn and puts the smaller lanes first."""
+
+    @intrinsic
+    def apply(typing: Any, vectors: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+            rows, dtype = cgutils.unpack_tuple(builder, operands[0]), vectors.dtype.dtype
+            for i, j in pairs:
+                rows[i], rows[j] = (extreme(symbol)(builder, dtype, rows[i], rows[j]) for symbol in "<>")
+            return context.make_tuple(builder, vectors, rows)
+
+        return vectors(vectors), emit
+
+    return apply
+
+
 def _reduction(combine: Callable[..., Any]) -> Any:
     @intrinsic
     def reduce(typing: Any, vector: Any) -> Any:

@@ -20,6 +20,7 @@ from ..trees.orders import CategoryOrderer
 from ..trees.pruning import PRUNING_RECORD, describe_splits, prune
 from ..trees.rules import Rules
 from ..trees.table import Table
+from ..trees.two_classes.builder import TwoClassBuilder
 
 # The columns of `TreeBatch.inputs`. The address of the weights or of the records is 0 if there are none.
 REPLICATE, COUNTS_AT, WEIGHTS_AT, FEATURES_AT, RECORDS_AT, IMPURITIES_AT, PART, N_PARTS = range(8)
@@ -50,12 +51,12 @@ class OrderingJob(NamedTuple):
 
 class GrowthJob(NamedTuple):
     batch: TreeBatch
-    columns: Any  # `Columns` or `SparseColumns`, whichever the builder's search takes.
+    columns: Any  # `Columns`, `SparseColumns` or `ByteCodes`, whichever the builder takes.
     order: Array
     targets: Floats
     rules: Rules
     seed: int
-    builder: TreeBuilder
+    builder: TreeBuilder | TwoClassBuilder
     distinct: DistinctRows
     merged_counts: Int32s
 

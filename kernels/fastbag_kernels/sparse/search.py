@@ -155,7 +155,7 @@ class SparseSearch(NamedTuple):
                     n_samples += sample.counts[uint64(bag.row(node.start + position))]
                 split = Split(gain, lane, min(code, following))
                 if (
-                    is_better(node, split, best)
+                    is_better(split, best, node.tolerance)
                     and code != following
                     and min(code, following) <= allowed[1]
                     and max(code, following) > allowed[0]

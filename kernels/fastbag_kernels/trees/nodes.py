@@ -180,6 +180,19 @@ def is_placeholder(node: Any) -> bool:
     return node["child"] == _PLACEHOLDER
 
 
+@subroutine
+def is_inner(node: Any) -> bool:
+    """Whether the node is neither a leaf nor a placeholder. Trusts that it is not a root."""
+    return node["child"] > _PLACEHOLDER
+
+
+@subroutine
+def move_node(target: Any, source: Any, left: int) -> None:
+    """Copy a node that is not a root. If it has children, the left one is now at `left`."""
+    child = choose(is_inner(source), left - 1 + missing_goes_left(source), source["child"])
+    target["value"], target["feature"], target["child"] = source["value"], source["feature"], child
+
+
 # Values that hold a pair of integers, a set, or a pointer to a list.
 
 

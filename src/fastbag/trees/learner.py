@@ -1,8 +1,9 @@
 """Fits trees to one data set, a batch of counts at a time."""
 
 import math
+import sys
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -13,7 +14,11 @@ from fastbag_kernels.trees.bag import Bag
 from fastbag_kernels.trees.codes import Columns
 from fastbag_kernels.trees.growth import TreeBuilder
 from fastbag_kernels.trees.monotonic import Constraints
+from fastbag_kernels.trees.nodes import SECOND_CLASS
 from fastbag_kernels.trees.orders import CategoryOrderer
+from fastbag_kernels.trees.two_classes.builder import TwoClassBuilder
+from fastbag_kernels.trees.two_classes.codes import ByteCodes
+from fastbag_kernels.trees.two_classes.entries import MAX_COUNT
 
 from ..inputs.class_weights import balance, balances_bags, favours_any, weigh_rows
 from ..inputs.features import column_of, table_of
@@ -27,6 +32,7 @@ from .objective import Objective, in_safe_range
 from .orders import lay_out_ranks, read_responses
 from .searches import choose_search
 from .settings import TreeSettings
+from .two_classes import lay_out_bytes, suits_two_class_builder, with_room_for_ranks
 
 # Threads wait for one another at the end of a batch, so it is as long as memory and a progress bar allow.
 BATCH_BYTES, BATCH_NS = 2**23, 20 * ROUND  # Of counts, and of work, for each thread.
@@ -103,8 +109,13 @@ class TreeLearner:
         self.searched, self.new_search = choose_search(
             settings, objective, table, self.columns, self.layout, by_node
         )
+        self.may_grow_by_counts = (
+            objective.leaf_kind == SECOND_CLASS
+            and isinstance(self.columns, Columns)
+            and not by_node.any()
+            and suits_two_class_builder(settings)
+        )
         self.order = self._orderers().run if len(self.layout.spans) else None
-        self.builders = ThreadedTask(growth.grow_trees, self._growth_job, self.n_workers)
 
     def _share_work(self, n_members: int, n_jobs: int | None) -> None:
         rules, n_rows = self.rules, self.objective.n_rows
@@ -134,8 +145,26 @@ class TreeLearner:
             min(self.n_workers, self.batch_size),
         )
 
-    def _growth_job(self) -> growth.GrowthJob:
-        objective, buffers, constraints = self.objective, self.buffers, None
+    def _choose_builders(self, counts: Array, is_weighted: bool) -> ThreadedTask:
+        """Both kinds grow the same trees, so each batch can have its own."""
+        if is_weighted or not self.may_grow_by_counts or counts.max() > MAX_COUNT:
+            return self._general_builders
+        return self._two_class_builders or self._general_builders
+
+    @cached_property
+    def _general_builders(self) -> ThreadedTask:
+        return ThreadedTask(growth.grow_trees, self._general_job, self.n_workers)
+
+    @cached_property
+    def _two_class_builders(self) -> ThreadedTask | None:
+        assert isinstance(self.columns, Columns)
+        codes = lay_out_bytes(self.columns, self.layout)
+        if codes is None:
+            return None
+        return ThreadedTask(growth.grow_trees, partial(self._two_class_job, codes), self.n_workers)
+
+    def _general_job(self) -> growth.GrowthJob:
+        objective, constraints = self.objective, None
         if (directions := self.settings.directions) is not None:
             constraints = Constraints.allocate(
                 np.array(directions, float)[self.searched.features], objective.n_rows
@@ -146,12 +175,24 @@ class TreeLearner:
             self.new_search(),
             constraints,
             np.empty((objective.n_rows, 5), np.int64),
-            math.prod(objective.impurity_factors),
-            buffers.items_per_node,
+            min(math.prod(objective.impurity_factors), sys.float_info.max),
+            self.buffers.items_per_node,
             self.is_cancelled,
         )
-        shared = buffers.batch, self.searched, objective.order, objective.targets, self.rules, self.seed
-        merged_counts = np.empty(len(self.distinct.firsts), np.int32)
+        return self._growth_job(self.searched, builder)
+
+    def _two_class_job(self, codes: ByteCodes) -> growth.GrowthJob:
+        n_tried = self.rules.max_features * (2 if codes.by_feature["has_flag"].any() else 1)
+        builder = TwoClassBuilder.allocate(
+            self.objective.n_rows, len(codes.by_feature), n_tried, self.buffers.max_nodes, self.is_cancelled
+        )
+        return self._growth_job(with_room_for_ranks(codes), builder)
+
+    def _growth_job(
+        self, columns: Columns | SparseColumns | ByteCodes, builder: TreeBuilder | TwoClassBuilder
+    ) -> growth.GrowthJob:
+        objective, merged_counts = self.objective, np.empty(len(self.distinct.firsts), np.int32)
+        shared = self.buffers.batch, columns, objective.order, objective.targets, self.rules, self.seed
         return growth.GrowthJob(*shared, builder, self.distinct, merged_counts)
 
     def fit(self, start: int, counts: Array, features: Array | None = None) -> FittedTrees:
@@ -189,7 +230,8 @@ class TreeLearner:
 
         # Threads that would have no tree of their own each grow a part of one.
         n_parts = max(min(self.n_workers // n_trees, self.most_parts), 1)
-        trees = self.buffers.build(self.order, self.builders.run, n_trees, n_parts)
+        builders = self._choose_builders(counts, is_weighted=weights is not None or self.weights is not None)
+        trees = self.buffers.build(self.order, builders.run, n_trees, n_parts)
         if settings.feature is not None:
             for root in (tree.nodes[0] for tree in trees if len(tree.nodes) > 1):
                 root["feature"] = settings.feature

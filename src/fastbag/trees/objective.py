@@ -103,7 +103,7 @@ class Objective:
             return ClassificationCriterion.allocate(
                 Gini() if self.criterion == "gini" else Entropy.allocate(), self.n_outputs
             )
-        return SquaredError.allocate(self.n_rows, self.unit)
+        return SquaredError.allocate(self.n_rows, self.unit, self.leaf_kind == nodes.SECOND_CLASS)
 
 
 def _refuse_wide_range(targets: Floats, criterion: str) -> None:

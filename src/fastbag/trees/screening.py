@@ -20,10 +20,12 @@ N_SAMPLED = 256
 def new_screen(columns: Columns, settings: TreeSettings, spans: Ints) -> Screen:
     """One that takes no node, if it would not pay. Growth is then compiled only once for both cases."""
     rules, codes, n_features = settings.rules, columns.codes.by_row(), len(columns.second_columns)
-    needs_gains = (
-        rules.min_impurity_decrease or rules.ccp_alpha or rules.max_leaf_nodes or settings.keeps_gains
-    )
-    if needs_gains or not settings.tries_all or rules.max_depth < LEAST_DEPTH or n_features < FEWEST_FEATURES:
+    if (
+        settings.needs_gains
+        or not settings.tries_all
+        or rules.max_depth < LEAST_DEPTH
+        or n_features < FEWEST_FEATURES
+    ):
         return Screen.allocate(0, 0, np.arange(0), n_features, spans)
     highest = codes[:: len(codes) // N_SAMPLED + 1].max(axis=0)
     order, max_rows = highest.argsort(kind="stable"), MOST_CELLS // (-(-len(highest) // WIDE) * WIDE)

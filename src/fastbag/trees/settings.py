@@ -39,6 +39,14 @@ class TreeSettings:
         return self.rules.max_features == self.rules.n_features and not self.draws_features
 
     @property
+    def needs_gains(self) -> bool:
+        """Whether anything reads the size of a split's gain."""
+        rules = self.rules
+        return bool(
+            rules.min_impurity_decrease or rules.ccp_alpha or rules.max_leaf_nodes or self.keeps_gains
+        )
+
+    @property
     def keeps_values(self) -> bool:
         """Whether the splits keep their own values and gains, since these do not follow from the leaves."""
         return self.directions is not None or self.criterion == "absolute_error"

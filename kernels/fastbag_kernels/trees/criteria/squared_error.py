@@ -82,12 +82,17 @@ class SquaredError(NamedTuple):
     buckets: Floats  # Their sums for each slot. Zero between uses.
     before: Floats  # W and S before each bucket.
     unit: float  # What a leaf's mean is multiplied by.
+    has_classes: bool
 
     @classmethod
-    def allocate(cls, capacity: int, unit: float) -> "SquaredError":
+    def allocate(cls, capacity: int, unit: float, has_classes: bool) -> "SquaredError":
         n_slots = LANES * MAX_BUCKETS
         return cls(
-            scratch(4 * (capacity + PADDING), zeros=False), scratch(4 * n_slots), scratch(2 * n_slots), unit
+            scratch(4 * (capacity + PADDING), zeros=False),
+            scratch(4 * n_slots),
+            scratch(2 * n_slots),
+            unit,
+            has_classes,
         )
 
     @subroutine
@@ -119,7 +124,9 @@ class SquaredError(NamedTuple):
                 simd.store(self.moments, 4 * (first - start + row), rows[row])
         impurity = simd.total(squares)
         rounding = tolerance(impurity, total, simd.largest(largest))
-        return MeanSummary(start, stop, total, False, impurity, rounding, origin + mean)
+        # A class's share is one division of two counts, so it does not depend on which row comes first.
+        mean = (origin * total + offsets) / total if self.has_classes else origin + mean
+        return MeanSummary(start, stop, total, False, impurity, rounding, mean)
 
     @subroutine
     def leaf_value(self, node: MeanSummary, items: Array, n_items: int) -> tuple[float, int]:

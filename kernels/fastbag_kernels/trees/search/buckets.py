@@ -26,7 +26,7 @@ PASSES_FOR_BUCKETS, ROWS_FOR_BUCKETS = 2, 70
 
 
 @subroutine
-def _shifts_to_fit(spans: Vector, n_buckets: int) -> Vector:
+def shifts_to_fit(spans: Vector, n_buckets: int) -> Vector:
     """For each lane, the least shift that brings its span under `n_buckets`."""
     exponents = simd.reinterpret(simd.convert(spans | 1, np.float64), np.int64) >> 52
     shifts = simd.maximum(simd.convert(exponents, np.int32) - (1023 + 63 - leading_zeros(n_buckets)), 0)
@@ -66,7 +66,7 @@ class BucketSearch(NamedTuple):
     ) -> Split:
         """Improve on `best` with any cut in the lanes whose bits are set in `wanted`."""
         spans = group.highest - group.lowest
-        shifts = _shifts_to_fit(spans, min(max(criterion.count_buckets(node), MIN_BUCKETS), MAX_BUCKETS))
+        shifts = shifts_to_fit(spans, min(max(criterion.count_buckets(node), MIN_BUCKETS), MAX_BUCKETS))
         n_buckets = int64(simd.largest(spans >> shifts)) + 1
         simd.store(tile.codes, LANES * (node.stop - node.start), repeated(group.lowest))
         for row in range(0, node.stop - node.start, 4):
@@ -165,7 +165,7 @@ class BucketSearch(NamedTuple):
                 state, weight, gain = criterion.move_row_left(node, bag, state, word & LOW_HALF)
                 split = Split(gain, group.first_lane + lane, lowest + (word >> 32))
                 if (
-                    is_better(node, split, best)
+                    is_better(split, best, node.tolerance)
                     and word ^ words[uint64(i)] > LOW_HALF
                     and is_heavy_enough(node, group, weight, weight)
                     and allows_sweep(

@@ -49,6 +49,15 @@ class FeatureSampler(NamedTuple):
             self.constant_until[feature] = 0
 
     @subroutine
+    def draw(self, features: Array, key: Word, n_drawn: int) -> tuple[Word, int]:
+        """The advanced key, and the next of a tree's `features`."""
+        key, there = draw_position(key, n_drawn, len(features))
+        here = uint64(n_drawn)
+        feature = features[self.pool[there]]
+        self.pool[there], self.swaps[here] = self.pool[here], there
+        return key, feature
+
+    @subroutine
     def next(
         self, columns: Any, features: Array, key: Word, start: int, n_drawn: int, n_columns: int
     ) -> tuple[Word, int]:
@@ -56,10 +65,7 @@ class FeatureSampler(NamedTuple):
 
         Nodes are visited from left to right, so one that starts before an earlier one's end lies inside it.
         """
-        key, there = draw_position(key, n_drawn, len(features))
-        here = uint64(n_drawn)
-        feature = features[self.pool[there]]
-        self.pool[there], self.swaps[here] = self.pool[here], there
+        key, feature = self.draw(features, key, n_drawn)
         if start >= self.constant_until[feature]:
             self.columns[uint64(n_columns)] = feature
             n_columns += 1

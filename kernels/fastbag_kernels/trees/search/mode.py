@@ -59,7 +59,7 @@ def search_around_mode(
             i += 1
             split = Split(gain, group.first_lane + lane, highest + n_below - key - 1 if end else lowest + key)
             if (
-                is_better(node, split, best)
+                is_better(split, best, node.tolerance)
                 and words[uint64(i)] >> 32 > key
                 and is_heavy_enough(node, group, weight, weight)
                 and allows_sweep(

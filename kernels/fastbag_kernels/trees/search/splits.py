@@ -57,10 +57,11 @@ class ColumnGroup(NamedTuple):
 
 
 @subroutine
-def is_better(node: NodeSummary, split: Split, best: Split) -> bool:
-    if split.gain < best.gain - node.tolerance:
+def is_better(split: Any, best: Any, tolerance: float) -> bool:
+    """For any records that have the fields of a `Split`."""
+    if split.gain < best.gain - tolerance:
         return False
-    return split.gain > best.gain + node.tolerance or (split.lane, split.cut) < (best.lane, best.cut)
+    return split.gain > best.gain + tolerance or (split.lane, split.cut) < (best.lane, best.cut)
 
 
 @subroutine
