@@ -20,7 +20,7 @@ from fastbag_kernels.compiler.threading_layer import start_threads
 from fastbag_kernels.drivers import growth, parallel, stages
 from fastbag_kernels.factorising import factorise_words
 from fastbag_kernels.trees.nodes import MEAN, Trees
-from fastbag_kernels.trees.traversal import N_INTERLEAVED
+from fastbag_kernels.trees.traversal.in_place import N_INTERLEAVED
 
 from .parallel.limits import count_cpus
 from .statistics.builtin.lookup import look_up_all

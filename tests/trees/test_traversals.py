@@ -8,8 +8,8 @@ from numpy.testing import assert_array_equal
 
 import fastbag as fb
 from fastbag.trees import fitted
-from fastbag_kernels.trees.float32_traversal import Float32Traversal
-from fastbag_kernels.trees.traversal import BLOCK, InPlaceTraversal
+from fastbag_kernels.trees.traversal.float32 import Float32Traversal
+from fastbag_kernels.trees.traversal.in_place import BLOCK, InPlaceTraversal
 
 TRAVERSALS = {
     "in place": lambda table, sizes: (partial(InPlaceTraversal, table), 2),

@@ -9,15 +9,15 @@ from ..compiler.dtypes import Array, Floats, Int32s, Ints
 from ..compiler.machine import array_at
 from ..sampling.streams import CATEGORIES, FEATURES, next_word, open_stream
 from ..trees.bag import TreeSample
-from ..trees.codes import Codes
-from ..trees.duplicates import DistinctRows
-from ..trees.finishing import finish
-from ..trees.growth import TreeBuilder, TreePart
-from ..trees.joining import join_part
+from ..trees.coding.codes import Codes
+from ..trees.coding.duplicates import DistinctRows
+from ..trees.coding.orders import CategoryOrderer
+from ..trees.growth.builder import TreeBuilder, TreePart
+from ..trees.growth.finishing import finish
+from ..trees.growth.joining import join_part
+from ..trees.growth.pruning import PRUNING_RECORD, describe_splits, prune
 from ..trees.lanes import LANES
 from ..trees.nodes import DEPTH, ITEM, ITEMS_AT, N_ITEMS, N_NODES, N_RANKS, NODE, NODES_AT, Tree, Trees
-from ..trees.orders import CategoryOrderer
-from ..trees.pruning import PRUNING_RECORD, describe_splits, prune
 from ..trees.rules import Rules
 from ..trees.table import Table
 from ..trees.two_classes.builder import TwoClassBuilder

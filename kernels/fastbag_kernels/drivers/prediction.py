@@ -10,7 +10,7 @@ from ..compiler import kernel, simd, subroutine
 from ..compiler.dtypes import Array, Floats, Ints, uint64
 from ..compiler.machine import local, trailing_zeros
 from ..trees.nodes import MEAN, SECOND_CLASS, Trees
-from ..trees.traversal import BLOCK, N_INTERLEAVED, Traversal, descend
+from ..trees.traversal.in_place import BLOCK, N_INTERLEAVED, Traversal, descend
 from ..voting.accumulator import VoteAccumulator
 from ..voting.votes import Totals, add_vote
 

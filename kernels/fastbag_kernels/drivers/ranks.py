@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from ..compiler import kernel, subroutine
 from ..compiler.dtypes import Array, Floats, Int32s, Ints, int64, uint64
-from ..trees.codes import NO_MODE, Columns
-from ..trees.ranks import READ_TOGETHER, Ranker, find_mode
+from ..trees.coding.codes import NO_MODE, Columns
+from ..trees.coding.ranks import READ_TOGETHER, Ranker, find_mode
 from ..trees.table import Table, count_categories
 
 ROWS_LAID_OUT = 256

@@ -15,7 +15,7 @@ from ..compiler.dtypes import Int32s, Ints, int64, uint64
 from ..compiler.machine import local, trailing_zeros
 from ..trees.nodes import Tree, is_leaf, sibling
 from ..trees.table import Table
-from ..trees.traversal import next_node
+from ..trees.traversal.in_place import next_node
 
 BLOCK = 64  # One row for each bit of a word.
 

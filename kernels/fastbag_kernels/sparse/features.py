@@ -7,7 +7,7 @@ import numpy as np
 from ..compiler import scratch, subroutine
 from ..compiler.dtypes import Array, int64, uint64
 from ..sampling.streams import Word
-from ..trees.codes import NO_SECOND_COLUMN
+from ..trees.coding.codes import NO_SECOND_COLUMN
 from ..trees.search.features import draw_position
 from .entries import NodeEntries, SparseColumns
 

@@ -6,7 +6,7 @@ from ..compiler import scratch, simd, subroutine
 from ..compiler.dtypes import Floats, Ints, uint64
 from ..sampling.streams import Word
 from ..trees.search.splits import SplitRule
-from ..trees.thresholds import draw_thresholds
+from ..trees.search.thresholds import draw_thresholds
 from .entries import SparseColumns
 
 

@@ -1,1 +1,1 @@
-"""Exact CART on rows that have counts and weights. Start reading at `growth.TreeBuilder.grow`."""
+"""Exact CART on rows that have counts and weights. Start reading at `growth.builder.TreeBuilder.grow`."""

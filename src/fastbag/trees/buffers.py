@@ -7,9 +7,9 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array, Int32s
 from fastbag_kernels.drivers import growth
 from fastbag_kernels.trees import nodes
-from fastbag_kernels.trees.growth import CANCELLED, EMPTY_BAG, OUT_OF_ITEMS
+from fastbag_kernels.trees.growth.builder import CANCELLED, EMPTY_BAG, OUT_OF_ITEMS
+from fastbag_kernels.trees.growth.pruning import PRUNING_RECORD
 from fastbag_kernels.trees.nodes import Trees
-from fastbag_kernels.trees.pruning import PRUNING_RECORD
 from fastbag_kernels.trees.table import Table
 
 from ..parallel.launch import ThreadedTask

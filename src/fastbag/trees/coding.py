@@ -9,8 +9,8 @@ from fastbag_kernels.compiler.memory import CACHE_LINE
 from fastbag_kernels.drivers.ranks import ROWS_LAID_OUT, LayoutJob, RanksJob, lay_out_codes, rank_features
 from fastbag_kernels.sparse.entries import CompressedLists, SparseColumns
 from fastbag_kernels.sparse.table import SparseTable
-from fastbag_kernels.trees.codes import NO_MODE, NO_SECOND_COLUMN, Codes, Columns
-from fastbag_kernels.trees.ranks import READ_TOGETHER, Ranker
+from fastbag_kernels.trees.coding.codes import NO_MODE, NO_SECOND_COLUMN, Codes, Columns
+from fastbag_kernels.trees.coding.ranks import READ_TOGETHER, Ranker
 from fastbag_kernels.trees.table import Table
 
 from ..inputs.sparse import MAX_ENTRIES, rows_of

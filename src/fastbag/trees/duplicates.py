@@ -3,8 +3,8 @@
 import numpy as np
 
 from fastbag_kernels.sparse.entries import SparseColumns
-from fastbag_kernels.trees.codes import Columns
-from fastbag_kernels.trees.duplicates import DistinctRows, find_duplicates
+from fastbag_kernels.trees.coding.codes import Columns
+from fastbag_kernels.trees.coding.duplicates import DistinctRows, find_duplicates
 from fastbag_kernels.trees.lanes import LANES
 
 from ..parallel.launch import rounds

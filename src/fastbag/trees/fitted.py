@@ -11,7 +11,7 @@ from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 from fastbag_kernels.drivers import prediction
 from fastbag_kernels.trees.nodes import ENTRY_SIZE, Trees, majority_classes
 from fastbag_kernels.trees.table import Table
-from fastbag_kernels.trees.traversal import BLOCK, N_INTERLEAVED
+from fastbag_kernels.trees.traversal.in_place import BLOCK, N_INTERLEAVED
 from fastbag_kernels.voting.accumulator import VoteAccumulator
 from fastbag_kernels.voting.votes import Totals
 

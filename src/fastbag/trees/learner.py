@@ -11,11 +11,11 @@ from fastbag_kernels.compiler.dtypes import Array
 from fastbag_kernels.drivers import growth
 from fastbag_kernels.sparse.entries import SparseColumns
 from fastbag_kernels.trees.bag import Bag
-from fastbag_kernels.trees.codes import Columns
-from fastbag_kernels.trees.growth import TreeBuilder
+from fastbag_kernels.trees.coding.codes import Columns
+from fastbag_kernels.trees.coding.orders import CategoryOrderer
+from fastbag_kernels.trees.growth.builder import TreeBuilder
 from fastbag_kernels.trees.monotonic import Constraints
 from fastbag_kernels.trees.nodes import SECOND_CLASS
-from fastbag_kernels.trees.orders import CategoryOrderer
 from fastbag_kernels.trees.two_classes.builder import TwoClassBuilder
 from fastbag_kernels.trees.two_classes.codes import ByteCodes
 from fastbag_kernels.trees.two_classes.entries import MAX_COUNT

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Int32s, Ints
-from fastbag_kernels.trees.finishing import RANK_PADDING
+from fastbag_kernels.trees.coding.orders import MAX_CHANNELS, Responses
+from fastbag_kernels.trees.growth.finishing import RANK_PADDING
 from fastbag_kernels.trees.nodes import ABSENT, RANK, SET_BITS
-from fastbag_kernels.trees.orders import MAX_CHANNELS, Responses
 from fastbag_kernels.trees.table import Table
 
 from ..inputs.features import column_of

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Ints
-from fastbag_kernels.trees.codes import Columns
+from fastbag_kernels.trees.coding.codes import Columns
 from fastbag_kernels.trees.lanes import WIDE
 from fastbag_kernels.trees.search.screen import MAX_BUCKETS, MAX_DIRECT_ROWS, Screen
 

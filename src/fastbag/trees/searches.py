@@ -10,7 +10,7 @@ from fastbag_kernels.compiler.memory import CACHE_LINE, scratch
 from fastbag_kernels.sparse.entries import SparseColumns
 from fastbag_kernels.sparse.search import SparseSearch
 from fastbag_kernels.sparse.thresholds import SparseThresholds
-from fastbag_kernels.trees.codes import NO_SECOND_COLUMN, Codes, Columns
+from fastbag_kernels.trees.coding.codes import NO_SECOND_COLUMN, Codes, Columns
 from fastbag_kernels.trees.search.buckets import BucketSearch
 from fastbag_kernels.trees.search.categories import CategoryRanker
 from fastbag_kernels.trees.search.choice import DenseSearch

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from fastbag_kernels.sparse.table import SparseTable
 from fastbag_kernels.sparse.traversal import SparseTraversal
-from fastbag_kernels.trees.float32_traversal import Float32Traversal, count_columns
 from fastbag_kernels.trees.table import Table
-from fastbag_kernels.trees.traversal import BLOCK, N_INTERLEAVED, InPlaceTraversal, Traversal
+from fastbag_kernels.trees.traversal.float32 import Float32Traversal, count_columns
+from fastbag_kernels.trees.traversal.in_place import BLOCK, N_INTERLEAVED, InPlaceTraversal, Traversal
 
 CACHE_BYTES = 2**15  # Of rows, kept in cache while small trees pass over them.
 SHORT_ROW = 256  # Bytes. Longer rows are read at random, and so must stay in cache too.

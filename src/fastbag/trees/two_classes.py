@@ -4,7 +4,7 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Int32s
 from fastbag_kernels.compiler.memory import scratch
-from fastbag_kernels.trees.codes import NO_MODE, Columns
+from fastbag_kernels.trees.coding.codes import NO_MODE, Columns
 from fastbag_kernels.trees.two_classes.codes import CHUNK, FEATURE, MAX_CODE, MAX_WIDTH, ByteCodes
 from fastbag_kernels.trees.two_classes.entries import MAX_BYTES, UNIT_BITS
 

@@ -13,7 +13,7 @@ from ...compiler import scratch, simd, subroutine
 from ...compiler.dtypes import Array, Floats, Int32s, Ints, uint64
 from ...compiler.simd import Vector
 from ..bag import Bag
-from ..codes import Codes, Columns
+from ..coding.codes import Codes, Columns
 from ..criteria import Criterion, NodeSummary
 from ..lanes import LANES, lane_indices
 from ..nodes import SET_BITS, close_list, pack_set

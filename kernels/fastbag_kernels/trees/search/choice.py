@@ -7,7 +7,7 @@ from ...compiler.dtypes import Array, Int32s, uint64
 from ...compiler.machine import ones_in, trailing_zeros
 from ...sampling.streams import Word
 from ..bag import Bag, TreeSample
-from ..codes import NO_MODE, Columns
+from ..coding.codes import NO_MODE, Columns
 from ..criteria import Criterion, NodeSummary
 from ..lanes import LANES, MAX_BUCKETS, NO_GAIN
 from ..monotonic import Constraints

@@ -8,7 +8,7 @@ from ...compiler import scratch, subroutine
 from ...compiler.dtypes import Array, Ints, int64, uint64
 from ...compiler.machine import trailing_zeros
 from ...sampling.streams import Word, take
-from ..codes import NO_SECOND_COLUMN
+from ..coding.codes import NO_SECOND_COLUMN
 from ..lanes import LANES
 
 _MULTIPLIER, _INCREMENT = (

@@ -13,14 +13,14 @@ from ...compiler.machine import ones_in, trailing_zeros
 from ...compiler.simd import Vector
 from ...sampling.streams import Word
 from ..bag import Bag, TreeSample
-from ..codes import Columns
+from ..coding.codes import Columns
 from ..criteria import Criterion, NodeSummary
 from ..lanes import NO_GAIN
 from ..monotonic import Constraints, constrain, directions_of
 from ..rules import Rules
-from ..thresholds import draw_thresholds
 from .features import FeatureSampler
 from .splits import Split, SplitRule
+from .thresholds import draw_thresholds
 from .values import WIDTH, FeatureValues, lane_numbers
 
 

@@ -18,7 +18,7 @@ from ...compiler.dtypes import Array, Floats, Int32s, Ints, int64, uint64
 from ...compiler.machine import leading_zeros, ones_in, trailing_zeros
 from ...compiler.simd import Vector
 from ..bag import Bag
-from ..codes import Codes
+from ..coding.codes import Codes
 from ..lanes import LANES, WIDE, slot, slots_of
 
 MIN_ROWS = 3  # Every column that varies splits two rows equally well.

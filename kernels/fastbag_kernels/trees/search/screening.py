@@ -9,7 +9,7 @@ from ...compiler.dtypes import Array, Int32s, int64, uint64
 from ...compiler.simd import Vector
 from ...sampling.streams import Word
 from ..bag import Bag, TreeSample
-from ..codes import Codes, Columns
+from ..coding.codes import Codes, Columns
 from ..criteria import NodeSummary
 from ..cuts import ChosenCut
 from ..lanes import NO_GAIN

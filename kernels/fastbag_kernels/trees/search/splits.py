@@ -13,7 +13,7 @@ from ...compiler.dtypes import Array, Floats, int64, uint64
 from ...compiler.machine import trailing_zeros
 from ...compiler.simd import Vector
 from ..bag import Bag
-from ..codes import NO_SECOND_COLUMN
+from ..coding.codes import NO_SECOND_COLUMN
 from ..criteria import NodeSummary
 from ..lanes import LANES, zeros
 from ..monotonic import Constraints

@@ -8,7 +8,7 @@ from ...compiler import scratch, simd, subroutine
 from ...compiler.dtypes import Array, Floats, Int32s, int64, uint64
 from ...compiler.simd import Vector
 from ..bag import Bag
-from ..codes import Codes
+from ..coding.codes import Codes
 from ..lanes import LANES, lane_indices
 
 WIDTH = 8  # The features that are tried at once.

@@ -9,7 +9,7 @@ from ...compiler.dtypes import Array, Int32s, int64, uint64
 from ...compiler.machine import tail
 from ...sampling.streams import Word
 from ..bag import TreeSample
-from ..growth import CANCELLED, EMPTY_BAG, TreePart
+from ..growth.builder import CANCELLED, EMPTY_BAG, TreePart
 from ..lanes import LANES, NO_GAIN
 from ..nodes import Tree, write_placeholder
 from ..rules import Rules

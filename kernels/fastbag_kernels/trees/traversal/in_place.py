@@ -6,11 +6,11 @@ memory. Continuing until the last row reaches its leaf costs less than dropping 
 
 from typing import Any, NamedTuple, Protocol
 
-from ..compiler import subroutine
-from ..compiler.dtypes import Int32s, Ints, int64, uint64
-from ..compiler.machine import choose, local
-from .nodes import Tree, Trees, is_in_set, is_leaf, leaf_sign, left_child, missing_goes_left
-from .table import Table
+from ...compiler import subroutine
+from ...compiler.dtypes import Int32s, Ints, int64, uint64
+from ...compiler.machine import choose, local
+from ..nodes import Tree, Trees, is_in_set, is_leaf, leaf_sign, left_child, missing_goes_left
+from ..table import Table
 
 N_INTERLEAVED = 8  # The number of rows that go down a tree together.
 BLOCK = 256  # The most rows in one call of `Traversal.find_leaves`.

@@ -4,9 +4,9 @@ Each part starts with the path of nodes that leads to its range of the bag, and 
 start in that range. Children that belong to other parts are placeholders.
 """
 
-from ..compiler import subroutine
-from ..compiler.dtypes import Array, Int32s
-from .nodes import (
+from ...compiler import subroutine
+from ...compiler.dtypes import Array, Int32s
+from ..nodes import (
     Tree,
     has_list,
     is_leaf,

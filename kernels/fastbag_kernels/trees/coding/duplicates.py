@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from ..compiler import kernel, subroutine
-from ..compiler.dtypes import Array, Floats, Int32s, Ints, int64, uint64
-from ..sampling.streams import GOLDEN, mix
+from ...compiler import kernel, subroutine
+from ...compiler.dtypes import Array, Floats, Int32s, Ints, int64, uint64
+from ...sampling.streams import GOLDEN, mix
 
 
 class DistinctRows(NamedTuple):

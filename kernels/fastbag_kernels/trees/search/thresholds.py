@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..compiler import simd, subroutine
-from ..compiler.simd import Vector
-from ..sampling.streams import GOLDEN, Word, mix
+from ...compiler import simd, subroutine
+from ...compiler.simd import Vector
+from ...sampling.streams import GOLDEN, Word, mix
 
 
 @subroutine

@@ -6,9 +6,9 @@ growing best first would.
 
 import numpy as np
 
-from ..compiler import subroutine
-from ..compiler.dtypes import Array, Floats, Int32s
-from .nodes import (
+from ...compiler import subroutine
+from ...compiler.dtypes import Array, Floats, Int32s
+from ..nodes import (
     FIRST_OUTPUT,
     GAIN,
     IMPURITY,
@@ -25,7 +25,7 @@ from .nodes import (
     pop_impurity,
     set_children,
 )
-from .rules import Rules
+from ..rules import Rules
 
 # The builder records each split's gain, and the leaf that would replace it. The other fields are scratch.
 PRUNING_RECORD = np.dtype(

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ..compiler import simd, subroutine
-from ..compiler.dtypes import Array, Int32s, int64, uint64
-from ..compiler.machine import trailing_zeros
-from .nodes import (
+from ...compiler import simd, subroutine
+from ...compiler.dtypes import Array, Int32s, int64, uint64
+from ...compiler.machine import trailing_zeros
+from ..nodes import (
     ABSENT,
     SET_BITS,
     Tree,
@@ -20,7 +20,7 @@ from .nodes import (
     set_children,
     unpack_pair,
 )
-from .table import Table, count_categories
+from ..table import Table, count_categories
 
 RANK_PADDING = 16  # The ranks of a growing tree are read this many at a time.
 

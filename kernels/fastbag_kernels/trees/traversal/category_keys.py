@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiler import scratch, simd, subroutine
-from ..compiler.dtypes import Array, Int32s, Ints, uint64
-from ..compiler.simd import Vector
-from .nodes import ABSENT, FIRST_RANK, SET_BITS, Tree, unpack_eight, unpack_pairs
-from .traversal import N_INTERLEAVED
+from ...compiler import scratch, simd, subroutine
+from ...compiler.dtypes import Array, Int32s, Ints, uint64
+from ...compiler.simd import Vector
+from ..nodes import ABSENT, FIRST_RANK, SET_BITS, Tree, unpack_eight, unpack_pairs
+from .in_place import N_INTERLEAVED
 
 _NUMERIC, _IN_SETS = 0, 1  # Both are below FIRST_RANK.
 _TIE = SET_BITS  # The key of a split that has a set, which is above that of any category in it.

@@ -12,15 +12,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiler import scratch, simd, subroutine
-from ..compiler.dtypes import Array, Int32s, Ints, int64, uint64
-from ..compiler.machine import array_at, leading_zeros, local, ones_in, prefetch, unlikely
-from ..compiler.simd import Vector
-from ..compiler.subroutines import unroll
+from ...compiler import scratch, simd, subroutine
+from ...compiler.dtypes import Array, Int32s, Ints, int64, uint64
+from ...compiler.machine import array_at, leading_zeros, local, ones_in, prefetch, unlikely
+from ...compiler.simd import Vector
+from ...compiler.subroutines import unroll
+from ..nodes import Tree, unpack_eight
+from ..table import Table
 from .category_keys import CategoryKeys, key_categories, key_ranks, key_splits, list_ranked, set_at
-from .nodes import Tree, unpack_eight
-from .table import Table
-from .traversal import BLOCK, N_INTERLEAVED, next_node
+from .in_place import BLOCK, N_INTERLEAVED, next_node
 
 # Testing this many nodes on all rows costs about as much as moving all rows down a level.
 NODES_PER_STEP = 12

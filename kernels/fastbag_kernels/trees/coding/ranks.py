@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiler import subroutine
-from ..compiler.dtypes import Array, Floats, Ints, int64, uint64
-from ..compiler.machine import leading_zeros, prefetch, trailing_zeros
+from ...compiler import subroutine
+from ...compiler.dtypes import Array, Floats, Ints, int64, uint64
+from ...compiler.machine import leading_zeros, prefetch, trailing_zeros
+from ..lanes import MAX_BUCKETS
+from ..sorting import LOW_HALF, Sorter
+from ..table import Table
 from .codes import NO_MODE
-from .lanes import MAX_BUCKETS
-from .sorting import LOW_HALF, Sorter
-from .table import Table
 
 READ_TOGETHER = 4
 

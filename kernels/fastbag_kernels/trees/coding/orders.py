@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiler import scratch, simd, subroutine
-from ..compiler.dtypes import Array, Floats, Int32s, Ints, int64, uint64
-from ..compiler.machine import tail
-from ..sampling.streams import Stream, below
+from ...compiler import scratch, simd, subroutine
+from ...compiler.dtypes import Array, Floats, Int32s, Ints, int64, uint64
+from ...compiler.machine import tail
+from ...sampling.streams import Stream, below
+from ..lanes import LANES, four_from, repeated, zeros
+from ..nodes import ABSENT
+from ..sorting import LOW_HALF, Sorter
 from .codes import Codes
-from .lanes import LANES, four_from, repeated, zeros
-from .nodes import ABSENT
-from .sorting import LOW_HALF, Sorter
 
 # Each column draws one of four kinds of order. The last two kinds both order by the response.
 NATURAL, RANDOM, N_KINDS = 0, 1, 4

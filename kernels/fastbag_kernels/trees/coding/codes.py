@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiler import simd, subroutine
-from ..compiler.dtypes import Array, Int32s, int64, uint64
-from ..compiler.simd import Vector
-from .lanes import LANES
+from ...compiler import simd, subroutine
+from ...compiler.dtypes import Array, Int32s, int64, uint64
+from ...compiler.simd import Vector
+from ..lanes import LANES
 
 NO_SECOND_COLUMN = 0
 NO_MODE = -1

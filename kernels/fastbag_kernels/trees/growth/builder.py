@@ -4,17 +4,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..compiler import subroutine
-from ..compiler.dtypes import Array, Ints, int64, uint64
-from ..sampling.streams import GOLDEN, Word, mix
-from .bag import Bag, TreeSample
-from .codes import Columns
-from .criteria import Criterion, NodeSummary
-from .lanes import NO_GAIN
-from .monotonic import Constraints, clip, divide_range, enter_node
-from .nodes import Tree, pack_pair, send_missing_left_if, set_children, write_leaf, write_placeholder
-from .rules import Rules
-from .search.splits import Split
+from ...compiler import subroutine
+from ...compiler.dtypes import Array, Ints, int64, uint64
+from ...sampling.streams import GOLDEN, Word, mix
+from ..bag import Bag, TreeSample
+from ..coding.codes import Columns
+from ..criteria import Criterion, NodeSummary
+from ..lanes import NO_GAIN
+from ..monotonic import Constraints, clip, divide_range, enter_node
+from ..nodes import Tree, pack_pair, send_missing_left_if, set_children, write_leaf, write_placeholder
+from ..rules import Rules
+from ..search.splits import Split
 
 # `TreeBuilder.grow` returns one of these in place of the number of nodes when it fails.
 EMPTY_BAG, OUT_OF_ITEMS, CANCELLED = 0, -1, -2
