@@ -45,6 +45,7 @@ def test_the_screen_changes_no_split(seed, target, monkeypatch):
         searches, "new_screen", lambda *given: screens.append(screening.new_screen(*given)) or screens[-1]
     )
     monkeypatch.setattr(screening, "MANY_FEATURES", 0)
+    monkeypatch.setattr(learner, "suits_two_class_builder", lambda settings: False)
     monkeypatch.setattr(screening, "MOST_CELLS", rng.choice([2**13, 2**21]).item())
     found = [tree.nodes.tobytes() for tree in forest.fit(X, y)._state.members.trees]
     assert any(screen.copied_until[0] for screen in screens)
