@@ -35,8 +35,8 @@ def encode_classes(name: str, values: object, n_rows: int) -> tuple[Array, Int32
     kind = array.dtype.kind
     if kind in "fcmM" and (missing := array != array).any():
         raise _missing(name, missing)
-    if kind in "biu" and n_rows and int(array.max()) - int(array.min()) < 4 * n_rows:
-        labels, codes = _encode_dense_integers(array)
+    if kind in "biu" and n_rows and int(array.max()) - int(low := array.min()) < 4 * n_rows:
+        labels, codes = _encode_dense_integers(array, np.array(low).astype(np.intp))
     elif kind in "OUST":
         labels, codes = _encode_by_hashing(name, array)
     else:
@@ -111,13 +111,12 @@ def _missing(name: str, missing: Array) -> ValueError:
     )
 
 
-def _encode_dense_integers(array: Array) -> tuple[Array, Int32s]:
+def _encode_dense_integers(array: Array, low: Array) -> tuple[Array, Int32s]:
     # A difference that fits survives the cast's wrapping.
-    low = array.min(keepdims=True).astype(np.intp)
     offsets = array.astype(np.intp, copy=False) - low
     present = np.bincount(offsets) > 0
-    codes = np.cumsum(present, dtype=np.int32) - 1
-    return (np.flatnonzero(present) + low).astype(array.dtype), codes[offsets]
+    codes = present.cumsum(dtype=np.int32) - 1
+    return (present.nonzero()[0] + low).astype(array.dtype), codes[offsets]
 
 
 def _encode_by_hashing(name: str, array: Array) -> tuple[Array, Int32s]:

@@ -129,7 +129,7 @@ def check_labels(metric: str, y: Array, predicted: Array) -> None:
 
 def check_overlap(metric: str, y: Array, predicted: Array) -> None:
     """Labels that are spelled in two ways would all count as wrong. One class may be mistaken for one other."""
-    if (y[:MOST_LISTED] == predicted[:MOST_LISTED]).any() or (y == predicted).any():
+    if np.count_nonzero(y[:MOST_LISTED] == predicted[:MOST_LISTED]) or (y == predicted).any():
         return
     true, guessed = list_labels(find_classes([y])), list_labels(find_classes([predicted]))
     if len(true) > 1 and guessed and max(locate_labels(true, guessed)) < 0:

@@ -58,10 +58,11 @@ def rank_rows(
     if weight is not None:  # A power of two keeps products in range, and rounds nothing.
         weight = weight / math.ldexp(0.5, math.frexp(weight.max())[1])
     classes, keys = [], []
-    for rows in np.flatnonzero(is_positive), np.flatnonzero(~is_positive):
+    for rows in is_positive.nonzero()[0], (~is_positive).nonzero()[0]:
         order, ordered = sort_rows(-scores[rows], n_jobs)
-        weights = np.ones(len(rows)) if weight is None else weight[rows[order]]
-        classes.append(RankedClass(unit_of_row[rows[order]], weights))
+        ranked = rows[order]
+        weights = np.ones(len(rows)) if weight is None else weight[ranked]
+        classes.append(RankedClass(unit_of_row[ranked], weights))
         keys.append(ordered)
     return Ranking(
         classes[0],

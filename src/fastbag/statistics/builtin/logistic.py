@@ -79,13 +79,13 @@ def logistic(sample: Sample, x: Floats, y: Array) -> Term:
     if p > MOST_COEFFICIENTS:
         raise ValueError(f'"logistic" takes at most {MOST_COEFFICIENTS:,} coefficients, got {p:,}')
     weights = _discount_outliers(sample, x)
-    rows, blocks = np.flatnonzero(weights), [x, regressors.blocks[-1]]
+    rows, blocks = weights.nonzero()[0], [x, regressors.blocks[-1]]
     if (basis := find_basis(sample, blocks, rows, weights)) is None:
         raise ValueError('"logistic" is undefined on the data: a column of X is a combination of the others')
     columns = new_columns(p, n_rows)
     columns[0, :n_rows] = 1
     np.subtract(x, basis.centres[1:p, None], out=columns[1:, :n_rows])
-    columns[:, np.flatnonzero(weights == 0)] = 0
+    columns[:, (weights == 0).nonzero()[0]] = 0
     change_basis(columns, n_rows, basis.scales, basis.shares)
     sizes = np.sqrt([(weights * column[:n_rows] ** 2).sum() / weights.sum() for column in columns])[:, None]
     columns /= sizes
@@ -96,7 +96,7 @@ def logistic(sample: Sample, x: Floats, y: Array) -> Term:
 def _discount_outliers(sample: Sample, x: Floats) -> Floats:
     """Weights for the basis. A row far out has next to no curvature in a fit, so it must not set the scale."""
     weights, distances = sample.row_weights(), np.ones(x.shape[1])
-    rows = np.flatnonzero(weights)
+    rows = weights.nonzero()[0]
     for values, centre in zip(x, sample.find_centre(x)[:, 0], strict=True):
         deviations = np.abs(values - centre)
         few = deviations[rows[:: len(rows) // ROWS_FOR_BASIS + 1]]

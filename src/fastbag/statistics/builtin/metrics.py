@@ -244,9 +244,8 @@ class _ScatteredSums(Term):
         self.sample, self.samples, self.width = sample, [sample.whole], n_lines
         keys, places = np.unique(sample.units.numbers[rows] * np.int64(n_lines) + lines, return_inverse=True)
         self.units, self.lines = (each.astype(np.int32) for each in np.divmod(keys, n_lines))
-        self.weights = np.bincount(places, None if sample.weight is None else sample.weight[rows]).astype(
-            float
-        )
+        weights = None if sample.weight is None else sample.weight[rows]
+        self.weights = np.bincount(places, weights).astype(float)
         self.item_ns = len(keys) + 20.0 * n_lines
 
     def add_stages(self, pipeline: Pipeline, interim: Floats) -> None:
@@ -316,11 +315,12 @@ class RankingTerm(Term):
         true, false = (rows.weights * population[rows.units] for rows in (positives, negatives))
 
         def by_copy(rows: RankedClass, values: Array) -> Array:
-            return np.bincount(rows.units, values, len(population)) / population
+            by_unit = np.bincount(rows.units, values, len(population))
+            return by_unit if self.sample.units.copies is None else by_unit / population
 
         of_positives = true * _mean_weight_before(false, above, through)
-        arrivals = sum(np.bincount(ends, true, n_negatives + 1) for ends in (above, through))
-        of_negatives = false * (true.sum() - np.cumsum(arrivals)[:-1] / 2)
+        arrivals = np.bincount(above, true, n_negatives + 1) + np.bincount(through, true, n_negatives + 1)
+        of_negatives = false * (true.sum() - arrivals.cumsum()[:-1] / 2)
         wrong = of_positives.sum() - by_copy(positives, of_positives) - by_copy(negatives, of_negatives)
         if len(true) + len(false) > len(population):  # Pairs within a unit have been taken out twice.
             keys = negatives.units * np.int64(n_negatives + 1) + np.arange(n_negatives)
@@ -330,11 +330,11 @@ class RankingTerm(Term):
             within = _mean_weight_before(false[order], *ends) - before_group
             wrong += by_copy(positives, true * within)
         n_true, n_false = by_copy(positives, true), by_copy(negatives, false)
-        return 1 - wrong[None] / (
-            ((n_true * population).sum() - n_true) * ((n_false * population).sum() - n_false)
-        )
+        n_pairs = ((n_true * population).sum() - n_true) * ((n_false * population).sum() - n_false)
+        return 1 - wrong[None] / n_pairs
 
 
 def _mean_weight_before(weights: Floats, one_end: Array, other_end: Array) -> Floats:
-    cumulative = np.concatenate([[0], weights.cumsum()])
+    cumulative = np.zeros(len(weights) + 1)
+    weights.cumsum(out=cumulative[1:])
     return (cumulative[one_end] + cumulative[other_end]) / 2

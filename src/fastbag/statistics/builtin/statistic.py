@@ -81,7 +81,7 @@ class BuiltIn(Statistic):
 
     def _convert(self, columns: list[DataColumn]) -> list[Array]:
         labels, numbers = columns[: self.n_labels], columns[self.n_labels :]
-        if self.takes_ranks:
+        if self.takes_ranks and any(column.values.dtype.metadata for column in numbers):
             numbers = [column._replace(values=as_ranks(column.values)) for column in numbers]
         return [column.values for column in labels] + list(map(_as_numbers, numbers))
 
@@ -100,12 +100,9 @@ class BuiltIn(Statistic):
 
 def spans_flags(labels: Array) -> bool:
     """A quick test that they run from False or 0 to True or 1, so that no positive class needs naming."""
-    return (
-        labels.dtype.kind in "biuf"
-        and labels.dtype.metadata is None
-        and labels.min() == 0
-        and labels.max() == 1
-    )
+    if labels.dtype.kind not in "biuf" or labels.dtype.metadata is not None:
+        return False
+    return bool(labels.item(labels.argmin()) == 0 and labels.item(labels.argmax()) == 1)
 
 
 def _as_numbers(column: DataColumn) -> Array:

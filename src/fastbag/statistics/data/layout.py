@@ -36,9 +36,8 @@ class OutputLayout(NamedTuple):
     has_segment_axis: bool = False
     has_curves: bool = False  # Whether all the outputs are points of curves.
     library: str | None = None  # That of the data, if it came as frames or series.
-    positive_classes: tuple[
-        Hashable, ...
-    ] = ()  # The distinct ones of the statistics, unless they go without saying.
+    # The distinct ones of the statistics, unless they go without saying.
+    positive_classes: tuple[Hashable, ...] = ()
 
     @property
     def shape(self) -> tuple[int, ...]:

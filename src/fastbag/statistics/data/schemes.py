@@ -32,9 +32,8 @@ class SchemeRules(NamedTuple):
     replaces: bool = True  # Whether a unit may be drawn again.
     draws_blocks: bool = False  # Its unit is then a block of rows or groups, and their order matters.
     is_tapered: bool = False  # Whether rows near the ends of a series are drawn less often.
-    is_corrected: bool | None = (
-        None  # Whether results allow for few units. If None: with groups, strata or by.
-    )
+    # Whether results allow for few units. If None: with groups, strata or by.
+    is_corrected: bool | None = None
 
 
 _MULTINOMIAL = {"restricted": "only Wild() can impose a null"}

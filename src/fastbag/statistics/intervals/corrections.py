@@ -9,7 +9,7 @@ of freedom. Strata are described as `pool_variances` takes them, for each segmen
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -34,20 +34,32 @@ def find_corrections(plan: Plan, run_jackknife: Callable[[], list[list[Influence
     weighs_units = not (is_by_segment or any(term.tells_groups_apart for term in plan.terms))
     strata = [_describe_strata(sample, weighs_units) for sample in samples]
     if is_by_segment:
-        by_expression = [
-            [_describe_segments(e, *each) for each in zip(samples, strata, strict=True)]
-            for e in plan.expressions
-        ]
-        needs_jackknife = len(samples) > 1
-    else:
-        by_expression = [strata] * len(plan.expressions)
-        needs_jackknife = not (len(samples) == strata[0].shape[-1] == 1 or samples[0].rules.draws_blocks)
-        if not needs_jackknife or min(described[0, DEGREES].min() for described in strata) >= MANY_DEGREES:
-            return _pool_by_size(strata, len(plan.estimate))
-    if needs_jackknife:
-        return plan.layout.join(list(map(_pool, by_expression, run_jackknife())))
-    n_outputs = [len(expression.estimate) for expression in plan.expressions]
-    return plan.layout.join(list(map(_pool_by_size, by_expression, n_outputs)))
+        return plan.layout.join(_correct_segments(plan, strata, run_jackknife))
+    has_one_part = len(samples) == strata[0].shape[-1] == 1 or samples[0].rules.draws_blocks
+    if has_one_part or min(described[0, DEGREES].min() for described in strata) >= MANY_DEGREES:
+        return _pool_by_size(strata, len(plan.estimate))
+    by_expression = run_jackknife()
+    if len(by_expression) > 1 and all(each.collapsed is None for found in by_expression for each in found):
+        return _pool(strata, list(map(_join_influences, zip(*by_expression, strict=True))))
+    return plan.layout.join([_pool(strata, influences) for influences in by_expression])
+
+
+def _correct_segments(
+    plan: Plan, strata: list[Floats], run_jackknife: Callable[[], list[list[Influence]]]
+) -> list[Floats]:
+    """The corrections of each expression."""
+    by_expression = [
+        [_describe_segments(expression, *each) for each in zip(plan.samples, strata, strict=True)]
+        for expression in plan.expressions
+    ]
+    if len(plan.samples) > 1:
+        return list(map(_pool, by_expression, run_jackknife()))
+    return list(map(_pool_by_size, by_expression, [len(each.estimate) for each in plan.expressions]))
+
+
+def _join_influences(influences: Sequence[Influence]) -> Influence:
+    deviations, skewnesses, shares, _ = zip(*influences, strict=True)
+    return Influence(np.concatenate(deviations), np.concatenate(skewnesses), np.concatenate(shares))
 
 
 @np.errstate(all="ignore")
@@ -65,11 +77,9 @@ def _pool(strata: list[Floats], influences: list[Influence]) -> Floats:
         factors = (sizes * ((1 - 1 / np.add.reduce(sizes, 1, keepdims=True)) / (sizes - 1))) ** 2
         variances.append(squares.reshape(-1, *sizes.shape) * factors)
     corrections = _pool_variances(variances, collapsed)
-    return (
-        corrections
-        if np.count_nonzero(largest) == n_outputs
-        else np.where(largest > 0, corrections, _pool_by_size(strata, n_outputs))
-    )
+    if np.count_nonzero(largest) == n_outputs:
+        return corrections
+    return np.where(largest > 0, corrections, _pool_by_size(strata, n_outputs))
 
 
 def _pool_by_size(strata: list[Floats], n_outputs: int) -> Floats:

@@ -74,16 +74,16 @@ def _add_independent(
 
 def _find_influence(expression: Expression, sample: Sample, n_folds: int) -> Influence:
     units, subunits = sample.units, expression.divide(sample)
-    copies, bounds, first_strata = (
-        subunits.from_units(sample.population),
-        subunits.stratum_bounds,
-        subunits.first_strata,
-    )
+    copies = subunits.from_units(sample.population)
+    bounds, first_strata = subunits.stratum_bounds, subunits.first_strata
     fold_sizes, collapsed = copies if units.copies is None else np.ones(len(copies)), None
     left_out = expression.leave_subunits_out(sample, subunits)
     if left_out is None:
-        folds: Iterator[Array] = (np.arange(units.n_units) == unit for unit in range(units.n_units))
-        if units.n_units > n_folds:
+        folds: Iterator[Array]
+        if units.n_units <= n_folds:
+            numbers = np.arange(units.n_units)
+            folds = (numbers == unit for unit in range(units.n_units))
+        else:
             members, sizes = zip(*_collapse_strata(units, n_folds), strict=True)
             collapsed = CollapsedStrata(
                 *np.array([[each[0] for each in members], list(map(len, members)), sizes])
