@@ -177,3 +177,35 @@ def test_frames_that_came_through_arrow_may_hold_text_gaps_and_lists():
     for frame in lists, lists.to_pandas(), lists.to_arrow():
         found = run((frame["kind"], frame["x"]), lambda _, x: x.mean(), groups=USER, paired=True)
         assert_allclose(found.bootstrap_distribution, expected)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda d: d.loc[d["x"].idxmax(), "y"],
+        lambda d: d.loc[d["x"].nlargest(5).index, "y"].sum(),
+        lambda d: (d["y"] - d["x"].sort_values()).sum(),
+        lambda d: d.assign(z=d[d["x"] > 0]["y"])["z"].mean(),
+    ],
+)
+def test_the_row_numbers_that_a_filter_leaves_do_not_break_alignment(function):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 2)), columns=["x", "y"]).query("y > -1")
+    options = {"n_resamples": 19, "method": "percentile", "random_state": 0, "as_frame": True}
+    found, expected = (fb.bootstrap(d, function, **options) for d in (frame, frame.reset_index(drop=True)))
+    assert found.estimate == function(frame)
+    np.testing.assert_array_equal(found.bootstrap_distribution, expected.bootstrap_distribution)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda d: np.polyfit(d.index, d["x"], 1)[0],  # Its estimate is the same with years counted from 0.
+        lambda d: np.mean(d.index),  # And this one with the years in any order.
+        lambda d: d["x"][d.index < 2000].max(),  # And this one without the filter.
+    ],
+)
+def test_years_that_a_function_reads_go_with_their_rows(function):
+    frame = pd.DataFrame({"x": np.r_[9, np.random.default_rng(0).normal(size=39)]}, range(1985, 2025))
+    options = {"n_resamples": 19, "method": "percentile", "random_state": 0, "as_frame": True}
+    found, expected = (fb.bootstrap(d, function, **options) for d in (frame, frame.rename_axis("year")))
+    np.testing.assert_array_equal(found.bootstrap_distribution, expected.bootstrap_distribution)

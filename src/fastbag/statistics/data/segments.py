@@ -49,19 +49,15 @@ def _encode_key(given: Sequence[Any], lengths: Sequence[int]) -> tuple[list[Hash
     if len(encoded) > 1:
         joined = as_labels("by", [label for found, _ in encoded for label in list_labels(found)])
         found, numbers = encode_labels("by", with_levels(joined, levels_of(encoded[0][0])), len(joined))
-        labels, number_of_each = (
-            list_labels(found),
-            np.split(numbers, np.cumsum([len(each) for each, _ in encoded[:-1]])),
-        )
+        labels = list_labels(found)
+        number_of_each = np.split(numbers, np.cumsum([len(each) for each, _ in encoded[:-1]]))
     of_rows = [numbers[codes] for numbers, (_, codes) in zip(number_of_each, encoded, strict=True)]
     categories: Any = getattr(getattr(given[0], "dtype", None), "categories", None)
     if hasattr(categories, "to_list") and set(labels) <= set(categories.to_list()):
         place_of = {label: place for place, label in enumerate(categories.to_list())}
         order = np.argsort([place_of[label] for label in labels])
-        labels, of_rows = (
-            [labels[k] for k in order],
-            [order.argsort().astype(np.int32)[each] for each in of_rows],
-        )
+        labels, new_numbers = [labels[k] for k in order], order.argsort().astype(np.int32)
+        of_rows = [new_numbers[each] for each in of_rows]
     for series, numbers in zip(given, of_rows, strict=True):
         if _has_zone(series):  # NumPy's times have none.
             present, rows = np.unique(numbers, return_index=True)

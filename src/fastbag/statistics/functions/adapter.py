@@ -1,6 +1,5 @@
 """How a Python function is handed the rows of one resample, or of a batch of them."""
 
-import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -72,10 +71,6 @@ class FunctionAdapter:
         """The arguments on each sample's `rows`, whose axes become their last ones."""
         return [array.take(rows[owner], -1) for owner, array in self.sources]
 
-    def take_moved(self, rows: Sequence[Array], places: Sequence[Array]) -> list[Array]:
-        """As `take` does, with the row numbers of the rows at `places`."""
-        return self.take(rows)
-
     def find_group_labels(self, arguments: Arguments) -> GroupLabels | None:
         return find_group_labels(arguments)
 
@@ -115,17 +110,28 @@ class FunctionAdapter:
             labels.refuse_row_numbers(values, self.samples[0].units.n_rows)
         return values if labels is None else labels.arrange(values)
 
+    def try_out(
+        self, drawn: Sequence[Array], weights: Floats | None, rows: Sequence[Array]
+    ) -> tuple[Floats | None, LabelsBySeries]:
+        """What `on_one` gives, or None if it fails, and its labels. Those known so far play no part."""
+        known, self.output_labels = self.output_labels, {}
+        try:
+            return self.on_one(drawn, weights, rows).copy(), self.output_labels
+        except Exception:
+            return None, {}
+        finally:
+            self.output_labels = known
+
     def ignore_row_numbers(self, rows: Sequence[Array], weights: Floats | None) -> None:
         """pandas gives `nlargest` the numbers of its rows, and `value_counts` labels that look the same."""
-        first, self.output_labels = self.output_labels, {}
-        moved = [np.roll(listed, 1) for listed in rows]
-        with contextlib.suppress(Exception):  # It may need its rows in order.
-            drawn = self.take_moved(moved, rows)
-            self.on_one(drawn, None if weights is None else np.roll(weights, 1), moved)
-        self.output_labels = {
-            series: labels and labels.without_row_numbers(self.output_labels.get(series))
-            for series, labels in first.items()
-        }
+        if not any(labels and labels.may_number_rows() for labels in self.output_labels.values()):
+            return
+        moved_rows = [np.roll(listed, 1) for listed in rows]
+        moved_weights = None if weights is None else np.roll(weights, 1)
+        in_place = self.try_out(self.take(rows), weights, rows)[1]
+        moved = self.try_out(self.take(moved_rows), moved_weights, moved_rows)[1]
+        for series, labels in in_place.items():
+            self.output_labels[series] = labels and labels.without_row_numbers(moved.get(series))
 
     def _stack(self, values: list[object]) -> Floats:
         """The series' values, with the axes of the series last."""
@@ -138,11 +144,9 @@ class FunctionAdapter:
         """A series that the resample leaves empty gets NaN."""
         present = {}
         for sample, of_sample in zip(self.samples, rows, strict=True):
-            gaps = (
-                np.zeros(len(of_sample), bool)
-                if sample.missing is None
-                else sample.missing.take(of_sample, axis=-1)
-            )
+            gaps = np.zeros(len(of_sample), bool)
+            if sample.missing is not None:
+                gaps = sample.missing.take(of_sample, axis=-1)
             is_missing = gaps if self.outer else in_any_series(gaps)
             present[sample] = np.broadcast_to(~is_missing, (*self.outer, len(of_sample)))
         values: dict[tuple[int, ...], Any] = {}

@@ -55,9 +55,9 @@ class PythonFunction(Term):
         rows, weights = self._list_rows([sample.population for sample in self.samples])
         self._estimate = self._evaluate(rows, weights).copy()
         self.shape, self.width = self._estimate.shape, self._estimate.size
-        if not convention.output_labels and any(
-            labels and labels.may_number_rows() for labels in adapter.output_labels.values()
-        ):
+        if isinstance(adapter, FrameAdapter):
+            adapter.renumber_unless_read(self._repeat(rows), weights)
+        if not convention.output_labels:
             adapter.ignore_row_numbers(self._repeat(rows), weights)
         output_labels = adapter.output_labels.get(())
         if output_labels and not adapter.outer:

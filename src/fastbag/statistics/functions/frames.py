@@ -13,14 +13,15 @@ from ..data.columns import DataColumn, take_rows
 from ..data.samples import Arguments
 from .adapter import CallConvention, FunctionAdapter
 from .group_labels import GroupLabels, holds_labels
-from .labels import find_keys, is_unnamed_integers, list_figures, read_outputs, simplify
+from .labels import are_close, find_keys, is_unnamed_integers, list_figures, read_outputs, simplify
 
 
 class _Source(NamedTuple):
     """A frame, a series or an array, with its rows first."""
 
     data: Any
-    has_row_numbers: bool = False  # Whether it has pandas' default index.
+    has_row_numbers: bool = False  # Whether its pandas index merely numbers the rows.
+    may_have_row_numbers: bool = False  # Whether that index has other distinct integers, and no name.
 
     @classmethod
     def of(cls, column: DataColumn) -> "_Source":
@@ -29,8 +30,10 @@ class _Source(NamedTuple):
         if column.library != "pandas":
             return cls(column.source)
         index = column.labels
-        is_default = is_unnamed_integers(index) and np.array_equal(index, np.arange(len(index)))
-        return cls(column.source.copy(), is_default)
+        if not is_unnamed_integers(index):
+            return cls(column.source.copy())
+        is_default = np.array_equal(index, np.arange(len(index)))
+        return cls(column.source.copy(), is_default, not is_default and index.is_unique)
 
     def take(self, rows: Array) -> Any:
         """An index goes with its rows. Row numbers start again from 0, since repeated ones break pandas' alignment."""
@@ -67,12 +70,20 @@ class FrameAdapter(FunctionAdapter):
     def take(self, rows: Sequence[Array]) -> list[Any]:
         return [source.take(rows[owner]) for owner, source in self.frames]
 
-    def take_moved(self, rows: Sequence[Array], places: Sequence[Array]) -> list[Any]:
-        drawn = self.take(rows)
-        for data, in_place in zip(drawn, self.take(places), strict=True):
-            if library_of(data) == "pandas" and is_unnamed_integers(data.index):
-                data.index = in_place.index
-        return drawn
+    def renumber_unless_read(self, rows: Sequence[Array], weights: Floats | None) -> None:
+        """The row numbers that a filter leaves look like years. They are read if blank labels change the outputs."""
+        places = [k for k, (_, source) in enumerate(self.frames) if source.may_have_row_numbers]
+        if not places:
+            return
+        blanks, drawn = [np.array([object() for _ in listed]) for listed in rows], self.take(rows)
+        for k in places:
+            drawn[k].index = blanks[self.frames[k][0]]
+        found = self.try_out(drawn, weights, rows)[0]
+        expected = self.try_out(self.take(rows), weights, rows)[0]
+        if found is not None and expected is not None and are_close(found, expected):
+            for k in places:
+                owner, source = self.frames[k]
+                self.frames[k] = owner, source._replace(has_row_numbers=True)
 
     def on_one(self, drawn: Sequence[Any], weights: Floats | None, rows: Sequence[Array] = ()) -> Floats:
         if self.has_gaps:

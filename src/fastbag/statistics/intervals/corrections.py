@@ -127,10 +127,8 @@ def _describe_segments(expression: Expression, sample: Sample, strata: Floats) -
     terms = [term for term in expression.terms if isinstance(term, SegmentTerm) and sample in term.sizes]
     n_units, n_effective = terms[-1].sizes[sample]
     subunits, sizes = sample.subunits, np.maximum(n_units, 2)
-    segments, run_lengths = (
-        subunits.segment_of_subunit[subunits.stratum_bounds[:-1]],
-        np.diff(subunits.stratum_bounds),
-    )
+    segments = subunits.segment_of_subunit[subunits.stratum_bounds[:-1]]
+    run_lengths = np.diff(subunits.stratum_bounds)
     of_runs = strata[0][:, subunits.stratum_of_run]
     degrees = np.bincount(segments, of_runs[DEGREES], len(sizes))
     shown = np.bincount(segments, of_runs[SHOWN] * run_lengths, len(sizes))

@@ -24,11 +24,9 @@ def clip_level(level: float) -> float:
 def list_batches(values: Floats) -> list[slice]:
     """Ranges of outputs whose replicates stay in the cache, or single ones."""
     n_outputs, n_resamples = values.shape
-    step = (
-        (VALUES_IN_CACHE // n_resamples // OUTPUTS_AT_ONCE + 1) * OUTPUTS_AT_ONCE
-        if n_resamples <= MOST_IN_A_BATCH
-        else 1
-    )
+    step = 1
+    if n_resamples <= MOST_IN_A_BATCH:
+        step = (VALUES_IN_CACHE // n_resamples // OUTPUTS_AT_ONCE + 1) * OUTPUTS_AT_ONCE
     return [slice(first, first + step) for first in range(0, n_outputs, step)]
 
 

@@ -194,11 +194,8 @@ class Replicates:
 
     def derive(self, function: OutputFunction) -> Self:
         """The replicates of a function of the outputs."""
-        estimate, plan, is_by_segment = (
-            function(self.estimate),
-            self.find_plan(),
-            self.resampling.is_by_segment,
-        )
+        estimate, plan = function(self.estimate), self.find_plan()
+        is_by_segment = self.resampling.is_by_segment
         require_defined(estimate, function.layout, self.resampling)
         _check_size(len(estimate), self.values.shape[1])
         derived = replace(self, layout=function.layout, estimate=estimate, values=function(self.values))

@@ -20,7 +20,7 @@ from ..builtin.moments import centred
 from ..data.samples import Arguments, Sample
 from ..terms.pipeline import Pipeline
 from ..terms.schedule import MANY_SUMMANDS
-from .term import MOST_BLOCKS, SegmentSums, SegmentTerm, sum_the_others, transpose_counts
+from .term import MOST_BLOCKS, SegmentSums, SegmentTerm, sum_the_others
 
 # Beyond this, in a mean segment, it is faster to bind each one alone, whose sums are a blocked matrix product.
 MOST_PRODUCTS_TO_FIT = 2**15
@@ -33,9 +33,8 @@ class SegmentFits(SegmentTerm):
     def suits(arguments: Arguments) -> bool:
         sample, x = arguments[0]
         subunits, n_sums = sample.subunits, math.comb(x.values.size // sample.units.n_rows + 3, 2)
-        is_quick = (
-            n_sums - 2 * MANY_SUMMANDS
-        ) * subunits.n_units <= MOST_PRODUCTS_TO_FIT * subunits.n_segments
+        n_extra = (n_sums - 2 * MANY_SUMMANDS) * subunits.n_units
+        is_quick = n_extra <= MOST_PRODUCTS_TO_FIT * subunits.n_segments
         is_held = n_sums * subunits.n_units <= MOST_PRODUCTS
         return is_quick and is_held
 
@@ -63,16 +62,9 @@ class SegmentFits(SegmentTerm):
         return SegmentSolver(self.transforms, self.y_scales, sums, coefficients, is_dropped, work)
 
     def add_stages(self, pipeline: Pipeline, interim: Floats) -> None:
-        subunits = self.sample.subunits
-        sums = (
-            transpose_counts(pipeline, self.sample),
-            subunits.unit_of_subunit,
-            subunits.bounds,
-            self.summands,
-        )
-        pipeline.add(
-            stages.write_segment_fits, stages.SegmentFitsJob(*sums, self._new_solver(len(sums[0])), interim)
-        )
+        sums = self._list_sums(pipeline, self.sample, self.summands)
+        solver = self._new_solver(len(sums[0]))
+        pipeline.add(stages.write_segment_fits, stages.SegmentFitsJob(*sums, solver, interim))
 
     def leave_units_out(self) -> Floats:
         return self.fit_columns(sum_the_others(self.sample, self.summands), self.sample.subunits.bounds)

@@ -89,13 +89,7 @@ class SegmentWindows(SegmentTerm):
         self.rows = SortedSegments(term.x[order], sample.whole.units.numbers[order], weights, bounds, starts)
 
     def add_stages(self, pipeline: Pipeline, interim: Floats) -> None:
-        subunits, cuts = self.sample.subunits, np.empty(WIDTH)
-        sums = (
-            transpose_counts(pipeline, self.sample),
-            subunits.unit_of_subunit,
-            subunits.bounds,
-            self.summands,
-        )
+        sums, cuts = self._list_sums(pipeline, self.sample, self.summands), np.empty(WIDTH)
         job = stages.SegmentWindowsJob(*sums, self.rows, self.proportion, self.is_trimmed, cuts, interim)
         pipeline.add(stages.write_segment_windows, job)
 
@@ -131,11 +125,8 @@ class SegmentRankings(SegmentTerm):
         self.sample = sample = SubunitSample(term.sample)
         self._count_units([sample])
         subunits = sample.subunits
-        self.shape, self.width, self.item_ns = (
-            (subunits.n_segments,),
-            subunits.n_segments,
-            0.4 * subunits.n_rows,
-        )
+        self.shape, self.width = (subunits.n_segments,), subunits.n_segments
+        self.item_ns = 0.4 * subunits.n_rows
         self.order = order = subunits.sort_by_segment(sort_rows(-term.scores)[0])
         scores, is_last, weights = term.scores[order], np.ones(len(order), bool), np.ones(len(order))
         is_last[:-1] = scores[1:] != scores[:-1]
@@ -154,11 +145,8 @@ class SegmentRankings(SegmentTerm):
 
     def leave_units_out(self) -> Floats:
         subunits = self.sample.subunits
-        sizes, n_rows, left_out = (
-            np.diff(subunits.bounds),
-            np.diff(subunits.row_bounds),
-            np.empty(subunits.n_units),
-        )
+        sizes, n_rows = np.diff(subunits.bounds), np.diff(subunits.row_bounds)
+        left_out = np.empty(subunits.n_units)
         places = subunits.numbers[self.order] - subunits.bounds[:-1].repeat(n_rows)
         rows, columns = self.rows._replace(units=places.astype(np.int32)), scratch(WIDTH * int(sizes.max()))
         arguments = left_out, rows, self.sample.population, subunits.bounds, columns

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from fastbag_kernels.compiler import scratch
-from fastbag_kernels.compiler.dtypes import Array, Floats
+from fastbag_kernels.compiler.dtypes import Array, Floats, Int32s, Ints
 from fastbag_kernels.drivers import segments as stages
 from fastbag_kernels.statistics.segments import WIDTH, Runs
 
@@ -94,6 +94,13 @@ class SegmentTerm(Term):
         n_blocks = TALL_TILE_COUNTS // (WIDTH * self.samples[0].units.n_units)
         self.tile_multiple = WIDTH * min(max(n_blocks, 1), MOST_BLOCKS)
 
+    def _list_sums(
+        self, pipeline: Pipeline, sample: Sample, summands: Floats
+    ) -> tuple[Array, Int32s, Ints, Floats]:
+        """The first fields of a job that sums each segment's `summands`."""
+        subunits = sample.subunits
+        return transpose_counts(pipeline, sample), subunits.unit_of_subunit, subunits.bounds, summands
+
     def _void(self, outputs: Array) -> Array:
         outputs[..., self.is_too_small, :] = np.nan
         return outputs.reshape(-1, outputs.shape[-1])
@@ -128,11 +135,8 @@ class SegmentSums(SegmentTerm, SumsTerm):
             self.smallest_batch = min(MOST_SUMS // self.width, TALLEST_BATCH)
 
     def add_stages(self, pipeline: Pipeline, interim: Floats) -> None:
-        subunits, columns = self.subunits, transpose_counts(pipeline, self.sample)
-        job = stages.SegmentSumsJob(
-            columns, subunits.unit_of_subunit, subunits.bounds, self.summands, interim
-        )
-        pipeline.add(stages.write_segment_sums, job)
+        sums = self._list_sums(pipeline, self.sample, self.summands)
+        pipeline.add(stages.write_segment_sums, stages.SegmentSumsJob(*sums, interim))
 
     def finish(self, interim: Array) -> Array:
         sums = interim.reshape(-1, self.shape[-1], interim.shape[1])

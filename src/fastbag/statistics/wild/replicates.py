@@ -48,10 +48,8 @@ class WildReplicates(Replicates):
         replicates = super().allocate(plan, n_resamples, n_jobs, progress)
         fits = replicates.fits = cast(WildFits, plan.terms[0]).fits
         n_coefficients = len(replicates.estimate) // len(fits)
-        segments, factors = (
-            np.arange(len(fits)).repeat(n_coefficients),
-            np.tile(np.eye(n_coefficients), (len(fits), 1)),
-        )
+        segments = np.arange(len(fits)).repeat(n_coefficients)
+        factors = np.tile(np.eye(n_coefficients), (len(fits), 1))
         replicates.linear = LinearOutputs(segments, factors, replicates.estimate)
         replicates.corrections = np.array([fit.correction if fit else (1.0, 1.0) for fit in fits])[segments]
         return replicates
@@ -149,10 +147,8 @@ class WildReplicates(Replicates):
         if self.linear is None or self.linear.exponential is not None:
             return derived
         if function.function is np.exp or function.function is np.expm1:
-            derived.linear, derived.tests = (
-                self.linear._replace(exponential=function.function.__name__),
-                self.tests,
-            )
+            derived.linear = self.linear._replace(exponential=function.function.__name__)
+            derived.tests = self.tests
         else:
             derived.linear = self._find_linear(self.linear, function, derived)
         return derived
@@ -163,10 +159,8 @@ class WildReplicates(Replicates):
     ) -> LinearOutputs | None:
         """A function is linear if its slopes at the estimate give all its replicates."""
         is_void = np.isnan(derived.values).all(axis=1)
-        segments, factors = (
-            np.full(len(derived.values), -1),
-            np.zeros((len(derived.values), linear.factors.shape[1])),
-        )
+        segments = np.full(len(derived.values), -1)
+        factors = np.zeros((len(derived.values), linear.factors.shape[1]))
         misses = derived.values - derived.estimate[:, None]
         for segment in np.unique(linear.segments):
             outputs = np.flatnonzero(linear.segments == segment)
