@@ -1,5 +1,6 @@
 """How a Python function is handed resampled data frames."""
 
+import warnings
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -78,7 +79,8 @@ class FrameAdapter(FunctionAdapter):
         blanks, drawn = [np.array([object() for _ in listed]) for listed in rows], self.take(rows)
         for k in places:
             drawn[k].index = blanks[self.frames[k][0]]
-        found = self.try_out(drawn, weights, rows)[0]
+        with warnings.catch_warnings(action="ignore"):  # pandas warns that it cannot sort the blanks.
+            found = self.try_out(drawn, weights, rows)[0]
         expected = self.try_out(self.take(rows), weights, rows)[0]
         if found is not None and expected is not None and are_close(found, expected):
             for k in places:
