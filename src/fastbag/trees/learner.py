@@ -3,7 +3,7 @@
 import math
 import sys
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -109,13 +109,13 @@ class TreeLearner:
         self.searched, self.new_search = choose_search(
             settings, objective, table, self.columns, self.layout, by_node
         )
-        self.may_grow_by_counts = (
-            objective.leaf_kind == SECOND_CLASS
-            and isinstance(self.columns, Columns)
-            and not by_node.any()
-            and suits_two_class_builder(settings)
-        )
+        self.byte_codes = None
+        is_two_classes = objective.leaf_kind == SECOND_CLASS and not by_node.any()
+        is_weighted = weights is not None or self.counts_rows_once or balances_bags(settings.class_weight)
+        if is_two_classes and not is_weighted and suits_two_class_builder(settings):
+            self.byte_codes = lay_out_bytes(self.columns, self.layout)
         self.order = self._orderers().run if len(self.layout.spans) else None
+        self.builders: dict[bool, ThreadedTask] = {}
 
     def _share_work(self, n_members: int, n_jobs: int | None) -> None:
         rules, n_rows = self.rules, self.objective.n_rows
@@ -145,23 +145,15 @@ class TreeLearner:
             min(self.n_workers, self.batch_size),
         )
 
-    def _choose_builders(self, counts: Array, is_weighted: bool) -> ThreadedTask:
-        """Both kinds grow the same trees, so each batch can have its own."""
-        if is_weighted or not self.may_grow_by_counts or counts.max() > MAX_COUNT:
-            return self._general_builders
-        return self._two_class_builders or self._general_builders
-
-    @cached_property
-    def _general_builders(self) -> ThreadedTask:
-        return ThreadedTask(growth.grow_trees, self._general_job, self.n_workers)
-
-    @cached_property
-    def _two_class_builders(self) -> ThreadedTask | None:
-        assert isinstance(self.columns, Columns)
-        codes = lay_out_bytes(self.columns, self.layout)
-        if codes is None:
-            return None
-        return ThreadedTask(growth.grow_trees, partial(self._two_class_job, codes), self.n_workers)
+    def _choose_builders(self, counts: Array) -> ThreadedTask:
+        """Both kinds grow the same trees, so each batch can have the one that its counts allow."""
+        uses_bytes = (
+            self.byte_codes is not None and counts.dtype.kind == "i" and bool(counts.max() <= MAX_COUNT)
+        )
+        if uses_bytes not in self.builders:
+            make_job = self._two_class_job if uses_bytes else self._general_job
+            self.builders[uses_bytes] = ThreadedTask(growth.grow_trees, make_job, self.n_workers)
+        return self.builders[uses_bytes]
 
     def _general_job(self) -> growth.GrowthJob:
         objective, constraints = self.objective, None
@@ -181,7 +173,9 @@ class TreeLearner:
         )
         return self._growth_job(self.searched, builder)
 
-    def _two_class_job(self, codes: ByteCodes) -> growth.GrowthJob:
+    def _two_class_job(self) -> growth.GrowthJob:
+        codes = self.byte_codes
+        assert codes is not None
         n_tried = self.rules.max_features * (2 if codes.by_feature["has_flag"].any() else 1)
         builder = TwoClassBuilder.allocate(
             self.objective.n_rows, len(codes.by_feature), n_tried, self.buffers.max_nodes, self.is_cancelled
@@ -201,13 +195,14 @@ class TreeLearner:
         Counts are C-contiguous int32, or floats, which act as weights on single copies. Each row of
         `features` lists the `settings.rules.n_features` that one tree may use; a declared feature overrides it.
         """
+        builders = self._choose_builders(counts)
         self.is_cancelled[0] = False
         try:
-            return interruptibly(partial(self._fit, start, counts, features), self.worst_ns)
+            return interruptibly(partial(self._fit, builders, start, counts, features), self.worst_ns)
         finally:
             self.is_cancelled[0] = True  # Ctrl-C would leave the trees growing on another thread.
 
-    def _fit(self, start: int, counts: Array, features: Array | None) -> FittedTrees:
+    def _fit(self, builders: ThreadedTask, start: int, counts: Array, features: Array | None) -> FittedTrees:
         settings, n_trees, inputs = self.settings, len(counts), self.buffers.batch.inputs[: len(counts)]
         weights = None
         if balances_bags(settings.class_weight):
@@ -230,7 +225,6 @@ class TreeLearner:
 
         # Threads that would have no tree of their own each grow a part of one.
         n_parts = max(min(self.n_workers // n_trees, self.most_parts), 1)
-        builders = self._choose_builders(counts, is_weighted=weights is not None or self.weights is not None)
         trees = self.buffers.build(self.order, builders.run, n_trees, n_parts)
         if settings.feature is not None:
             for root in (tree.nodes[0] for tree in trees if len(tree.nodes) > 1):

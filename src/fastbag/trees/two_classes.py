@@ -4,6 +4,7 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Int32s
 from fastbag_kernels.compiler.memory import scratch
+from fastbag_kernels.sparse.entries import SparseColumns
 from fastbag_kernels.trees.coding.codes import NO_MODE, Columns
 from fastbag_kernels.trees.two_classes.codes import CHUNK, FEATURE, MAX_CODE, MAX_WIDTH, ByteCodes
 from fastbag_kernels.trees.two_classes.entries import MAX_BYTES, UNIT_BITS
@@ -26,8 +27,10 @@ def suits_two_class_builder(settings: TreeSettings) -> bool:
     return not settings.needs_gains and not (settings.tries_all and rules.n_features >= MANY_FEATURES)
 
 
-def lay_out_bytes(columns: Columns, layout: RankLayout) -> ByteCodes | None:
-    """None if a code, a row or the table would be too long."""
+def lay_out_bytes(columns: Columns | SparseColumns, layout: RankLayout) -> ByteCodes | None:
+    """None for a sparse table, or if a code, a row or the table would be too long."""
+    if isinstance(columns, SparseColumns):
+        return None
     codes, n_features = columns.codes.by_row(), len(columns.second_columns)
     n_rows, n_columns = codes.shape
     if codes.dtype != np.uint16 or n_columns > MAX_WIDTH:

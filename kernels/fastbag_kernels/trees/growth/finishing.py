@@ -39,7 +39,10 @@ def finish(tree: Tree, table: Table, starts: Int32s, has_thresholds: bool, impur
         while leaves:
             impurities[uint64(n_leaves)] = pop_impurity(nodes[uint64(trailing_zeros(leaves))])
             n_leaves, leaves = n_leaves + 1, leaves & leaves - 1
-        by_number, by_category = by_number * (not has_thresholds), by_category * (len(tree.ranks) > 0)
+        if has_thresholds:
+            by_number = 0
+        if not len(tree.ranks):
+            by_category = 0
         _fetch_values(nodes, table, by_number | by_category)
         while by_number:
             node, by_number = nodes[uint64(trailing_zeros(by_number))], by_number & by_number - 1
@@ -59,7 +62,8 @@ def _sort_out(nodes: Array, table: Table) -> tuple[int, int, int]:
     for i in range(len(nodes)):
         is_split = int64(not is_leaf(nodes[i]))
         size = count_categories(table.n_categories, nodes[i]["feature"] * is_split)
-        leaves, splits = leaves | 1 - is_split << i, splits | is_split << i
+        leaves |= (1 - is_split) << i
+        splits |= is_split << i
         categorical |= int64(size > 0) << i
     return leaves, splits & ~categorical, splits & categorical
 
@@ -94,10 +98,8 @@ def _write_set(node: Any, ranks: Int32s, start: int, size: int, values: tuple[fl
     Missing values keep their side unless the order has a rank for them.
     """
     left, right = values
-    below, above = (
-        ranks[int64(left) if left == left else size],
-        ranks[int64(right) if right == right else size],
-    )
+    below = ranks[int64(left) if left == left else size]
+    above = ranks[int64(right) if right == right else size]
     cut = (int64(below) + above) // 2
     if ranks[size] != ABSENT:
         set_children(node, left_child(node), int64(ranks[size] <= cut))
@@ -107,9 +109,7 @@ def _write_set(node: Any, ranks: Int32s, start: int, size: int, values: tuple[fl
     present, go_left = 0, 0
     for first in range(0, size, RANK_PADDING):
         some = simd.load(ranks, first, RANK_PADDING)
-        present, go_left = (
-            present | simd.bits(some != ABSENT) << first,
-            go_left | simd.bits(some <= cut) << first,
-        )
+        present |= simd.bits(some != ABSENT) << first
+        go_left |= simd.bits(some <= cut) << first
     categories = int64(~uint64(0) >> uint64(SET_BITS - size))
     node["value"] = pack_set(categories & present & (go_left ^ -missing_goes_left(node)))

@@ -103,16 +103,11 @@ class Draft(NamedTuple):
         self.n_nodes[0] = left + 2
         feature, has_missing, missing_first = codes.describe(division.column, varying)
         is_left_larger = 2 * division.left.total > node.counts.total
-        written["value"], written["feature"] = (
-            pack_pair(codes.row_of(division.below), codes.row_of(division.above)),
-            feature,
-        )
+        written["value"] = pack_pair(codes.row_of(division.below), codes.row_of(division.above))
+        written["feature"] = feature
         set_children(written, left, int64(missing_first | (is_left_larger & (not has_missing))))
-        right_counts, middle, depth = (
-            node.counts.without(division.left),
-            node.start + division.n_left,
-            node.depth + 1,
-        )
+        right_counts = node.counts.without(division.left)
+        middle, depth = node.start + division.n_left, node.depth + 1
         self._write_leaf(left, division.left)
         self._write_leaf(left + 1, right_counts)
         return (
@@ -128,7 +123,8 @@ class Draft(NamedTuple):
         """
         n_pairs, pairs = self.n_nodes[0] >> 1, self.pairs
         for k in range(n_pairs, 0, -1):
-            own, (left, right) = pairs[uint64(k)], self._pairs_below(k)
+            own = pairs[uint64(k)]
+            left, right = self._pairs_below(k)
             own["size"] = 1 + pairs[left]["size"] + pairs[right]["size"]
             own["height"] = 1 + max(pairs[left]["height"], pairs[right]["height"])
         copy_node(nodes[0], self.nodes[0])
@@ -136,7 +132,8 @@ class Draft(NamedTuple):
             return 0
         pairs[1]["number"] = 1
         for k in range(1, n_pairs + 1):
-            number, (left, right) = pairs[k]["number"], self._pairs_below(k)
+            number = pairs[k]["number"]
+            left, right = self._pairs_below(k)
             later = number + 1 + pairs[left]["size"]
             move_node(nodes[uint64(2 * number - 1)], self.nodes[uint64(2 * k - 1)], 2 * number + 1)
             move_node(nodes[uint64(2 * number)], self.nodes[uint64(2 * k)], 2 * later - 1)

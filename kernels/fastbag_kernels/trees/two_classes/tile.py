@@ -63,14 +63,10 @@ class Tile(NamedTuple):
             row = min(
                 first, len(entries) - 4
             )  # The last four overlap the others, so every code is the node's.
-            a, b = (
-                codes.read_four(entries[uint64(row)], four),
-                codes.read_four(entries[uint64(row + 1)], four),
-            )
-            c, d = (
-                codes.read_four(entries[uint64(row + 2)], four),
-                codes.read_four(entries[uint64(row + 3)], four),
-            )
+            a = codes.read_four(entries[uint64(row)], four)
+            b = codes.read_four(entries[uint64(row + 1)], four)
+            c = codes.read_four(entries[uint64(row + 2)], four)
+            d = codes.read_four(entries[uint64(row + 3)], four)
             rows = _join(a, b, c, d) & masks
             simd.store(self.codes, LANES * row, rows)
             lowest, highest = simd.minimum(lowest, rows), simd.maximum(highest, rows)
