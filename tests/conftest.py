@@ -16,6 +16,11 @@ def pytest_addoption(parser):
     parser.addoption("--seed", type=int, default=0, help="seed of the calls that a test leaves unseeded")
 
 
+def pytest_itemcollected(item):
+    if item.path.parent.name in ("dask", "hosts"):  # They start clusters and processes.
+        item.add_marker(pytest.mark.slow)
+
+
 def seed_global_state(config):
     """fastbag, scikit-learn, SciPy and pandas all draw from NumPy's global state when they are given no seed."""
     np.random.seed(config.getoption("--seed"))  # noqa: NPY002

@@ -20,6 +20,8 @@ import fastbag
 import fastbag.dask
 from fastbag.sampling.schemes import Scheme
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[1]
 PAGES = {
     page.relative_to(ROOT).as_posix(): page

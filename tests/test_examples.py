@@ -8,6 +8,8 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import pytest
 
+pytestmark = pytest.mark.slow
+
 POINTS = {
     "error_against_members": lambda v: v["parts"].floor < v["parts"].variance / 5,
     "error_estimates": lambda v: (

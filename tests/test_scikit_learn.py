@@ -22,6 +22,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fastbag as fb
 
+pytestmark = pytest.mark.slow
+
 X, Y = make_classification(240, 6, n_informative=4, random_state=0)
 GROUPS, WEIGHTS = np.arange(240) // 8, 1.0 + np.arange(240) % 3
 TWINS = [

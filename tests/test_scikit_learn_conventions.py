@@ -30,6 +30,7 @@ def test_numpys_global_seed_repeats_a_call():
     assert len({*results(0), *results(1)}) == 6
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
 @pytest.mark.parametrize(("start", "n_distinct"), [("", 3), ("np.random.seed(0)", 1)])
 def test_forked_workers_differ_unless_the_program_has_seeded(start, n_distinct):

@@ -42,6 +42,7 @@ ASKED = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("model", "ratio"), ASKED)
 def test_out_of_bag_and_on_new_rows(model, ratio):
     fitted = clone(model).set_params(oob_score=True).fit(X, Y)
@@ -90,6 +91,7 @@ def test_with_sample_weights_and_splits():
     assert fb.tune(model, {}, X, Y, cv=splits, sample_weight=weights).best_error == pytest.approx(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model",
     [

@@ -25,6 +25,7 @@ def test_variance_of_average():
             fb.variance_of_average(*bad)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("copies", [1, 4])
 def test_bias_and_variance_of_a_mean_are_known(copies):
     """Each level of resampling adds σ²/n, so members of one training set share half their variance."""

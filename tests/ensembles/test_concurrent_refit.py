@@ -59,6 +59,7 @@ def outcome_with_switch(call, model, refitted, step):
     return found if next(steps) > step else None
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::fastbag.FewMembersWarning")
 @pytest.mark.parametrize("columns", [X[::-1], WIDE], ids=["same columns", "more columns"])
 @pytest.mark.parametrize("kind", MODELS)

@@ -196,6 +196,7 @@ def test_a_sparse_frame_is_not_made_dense():
     assert fb.BaggingRegressor(Ridge(), 1).fit(frame, Y).estimators_[0].solver_ == "sparse_cg"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["threading", "loky"])
 def test_workers_change_nothing(backend):
     model = fb.BaggingRegressor(ExtraTreeRegressor(), 9, oob_score=True, random_state=0, n_jobs=1).fit(X, Y)
@@ -263,6 +264,7 @@ def test_bad_input(call, message):
         call()
 
 
+@pytest.mark.slow
 def test_a_plain_object_needs_neither_scikit_learn_nor_joblib(request):
     script = """
 import sys

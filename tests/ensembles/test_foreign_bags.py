@@ -140,6 +140,7 @@ def test_the_decision_function_of_bags_that_lack_classes():
     assert_allclose(model.decision_function(scipy.sparse.csr_matrix(X_NEW)), expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["threading", "loky"])
 def test_workers_have_scikit_learns_settings(backend):
     frame = pd.DataFrame(X, columns=["a", "b", "c"])

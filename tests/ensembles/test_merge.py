@@ -112,6 +112,7 @@ def test_other_merged_models_predict_but_have_no_bags(change, tmp_path):
                 call()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(12))
 def test_categories_and_classes_are_united(seed, tmp_path):
     """The lists of categories end on each side of 64, where the trees change how they store a split."""

@@ -75,6 +75,7 @@ def test_shipments():
     assert list(model.oob_votes_) == [55, 57, 62, 49, 55, 59, 51, 61]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [

@@ -48,6 +48,7 @@ def test_any_threads_and_batches(monkeypatch):
     assert digest(1) == digest(3) == expected
 
 
+@pytest.mark.slow
 def test_a_processor_without_vector_extensions(request):
     script = "from tests.ensembles.test_reproducibility import digest; print(digest())"
     environment = {**os.environ, "NUMBA_CPU_NAME": "generic"}

@@ -100,6 +100,7 @@ def test_the_standard_error_is_the_papers():
     assert fb.prediction_error(tree, X, Y, counts=counts).standard_error == pytest.approx(expected, rel=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "design",
     [
@@ -308,6 +309,7 @@ def test_losses_that_would_overflow_are_refused():
         )
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_resamples():
     def peak(n_resamples):
         tracemalloc.start()

@@ -13,6 +13,8 @@ import fastbag as fb
 from simulations import error_estimates as study
 from simulations.validation import Logistic
 
+pytestmark = pytest.mark.slow
+
 FULL_TREE = fb.DecisionTreeClassifier(random_state=0)
 
 

@@ -126,6 +126,7 @@ def test_a_numeric_frame_of_several_types(dtypes):
     assert_array_equal(values_of(Schema.learn(frame)[1]), expected)
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, database=None, max_examples=60)
 @given(
     *[st.lists(st.none() | st.text(max_size=2) | st.integers() | st.floats() | st.binary(), max_size=8)] * 2

@@ -68,6 +68,7 @@ def outcomes(tables):
                 yield repr(error)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("name", COLUMNS)
 def test_cell_by_cell_is_as_column_by_column(monkeypatch, name, form):

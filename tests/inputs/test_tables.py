@@ -64,6 +64,7 @@ def test_a_stump_can_be_declared_at_a_time():
         fb.StumpRegressor("day", dt.time(3)).fit(days, [0, 2, 9])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "kind", "least_score"),
     [

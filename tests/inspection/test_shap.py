@@ -68,6 +68,7 @@ def assert_adds_up(model, rows, atol=1e-12):
     assert_allclose(totals.reshape(rows.shape[0], -1), specimens.outputs(model, rows), rtol=0, atol=atol)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", specimens.RECIPES)
 def test_equals_brute_force(name):
     model, rows = specimens.fitted(name), specimens.rows(name)

@@ -15,6 +15,7 @@ from tests.pickling import specimens
 from tests.pickling.reading import list_own_globals
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", specimens.RECIPES)
 def test_a_pickle_names_no_module_and_gives_the_same_answers(name):
     with warnings.catch_warnings(action="ignore"):

@@ -91,6 +91,7 @@ def test_the_first_pickles_of_a_score_claim_no_interval_and_no_rating():
     assert "interval" not in text
 
 
+@pytest.mark.slow
 def test_stored_results_open_before_fastbag_is_imported():
     code = "import pickle, sys; print(type(pickle.load(sys.stdin.buffer)).__name__)"
     pickled, _ = STORED["5c7e814", "error"]

@@ -31,6 +31,7 @@ def test_marginals_are_binomial_into_the_tail(n, size):
     assert abs(seen[8:].sum() - expected[8:].sum()) < 4 * math.sqrt(expected[8:].sum())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n", [60, 203])
 def test_rows_have_the_multinomial_mean_and_covariance(n):
     drawn = fb.counts(n, 100_000, dtype=np.float64, random_state=1)

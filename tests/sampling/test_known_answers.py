@@ -92,6 +92,7 @@ def float_results():
     )
 
 
+@pytest.mark.slow
 def test_a_generic_processor_gives_the_same_bits():
     environment = {**os.environ, "NUMBA_CPU_NAME": "generic"}
     printed = subprocess.check_output([sys.executable, __file__], env=environment, text=True)

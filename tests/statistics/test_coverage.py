@@ -13,6 +13,8 @@ import pytest
 
 from simulations.coverage import CASES, study
 
+pytestmark = pytest.mark.slow
+
 LEVEL, N_DATASETS = 0.9, 200
 # From 199 resamples, a quantile leaves 1 point too much beyond the two ends. Small samples may lose one more.
 LOWEST, HIGHEST = 0.88, 0.905

@@ -111,6 +111,7 @@ def test_a_function_may_change_its_frame_and_its_errors_reach_the_caller():
         run(FRAME, lambda d: None)
 
 
+@pytest.mark.slow
 def test_workers_give_the_same_bits(monkeypatch):
     monkeypatch.setattr(workers, "SECONDS_TO_JUDGE", 1e-9)
     monkeypatch.setattr(processes, "SECONDS_WORTH_REQUESTED_WORKERS", 0)
@@ -143,6 +144,7 @@ def test_outputs_are_matched_by_their_labels():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::fastbag.UndefinedReplicatesWarning")
 @pytest.mark.parametrize(
     ("make", "means"),

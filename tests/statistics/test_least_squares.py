@@ -33,6 +33,7 @@ def assert_fits(features, y, weight=None, rtol=1e-9, **design):
         np.testing.assert_allclose(found, expected, rtol=rtol)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_columns", [1, 2, 6, 7, 11, 18])
 @pytest.mark.parametrize("design", DESIGNS)
 @pytest.mark.parametrize("weight", [None, np.arange(N) % 4 / 3], ids=["unweighted", "weighted"])

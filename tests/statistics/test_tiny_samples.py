@@ -86,6 +86,7 @@ def check_problem(x, weight, design, share):
     return compared
 
 
+@pytest.mark.slow
 def test_any_small_problem():
     n_compared = Counter()
 

@@ -70,6 +70,7 @@ def test_replicates_have_the_expanded_tables_distribution(scheme):
     assert (abs(gaps) < 0.15 * expanded.standard_error).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("statistic", ["std", fb.trimmed_mean(0.1)])
 def test_the_studentized_interval_is_the_expanded_tables(statistic):
     keywords = {"method": "studentized", "n_resamples": 2000, "random_state": 0}

@@ -152,6 +152,7 @@ def test_every_call_works_on_a_file_that_is_not_wrong(name, path):
     assert all(exercise(load_parts(*parts_of(name, path), path), name).values())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", specimens.RECIPES)
 def test_wrong_numbers_in_arrays_are_refused_or_harmless(name, path):
     (document, arrays), rng, n_refused = parts_of(name, path), np.random.default_rng(0), 0
@@ -183,6 +184,7 @@ def places(node):
         yield from places(node[key])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", specimens.RECIPES)
 def test_wrong_json_is_refused_or_harmless(name, path):
     (document, arrays), rng, n_refused = parts_of(name, path), np.random.default_rng(0), 0

@@ -86,6 +86,7 @@ def test_pickles_of_foreign_learners_members_and_distillations(folder):
     assert foreign.owner == "sales"
 
 
+@pytest.mark.slow
 def test_a_pickle_of_format_1_opens_before_fastbag_is_imported():
     code = "import pickle, sys; print(type(pickle.load(open(sys.argv[1], 'rb'))).__name__)"
     path = HERE / "format-1" / "forest_classes.pickle"

@@ -65,6 +65,7 @@ def outputs(model, X):
     return getattr(model, "predict_proba", model.predict)(X)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("criterion", ["squared_error", "absolute_error", "poisson", "gini", "entropy"])
 def test_models_of_extreme_weights_and_targets_are_in_range_and_come_back(criterion, tmp_path):
     for seed in range(N_MODELS):

@@ -242,6 +242,7 @@ def test_a_node_takes_under_20_bytes(n_classes, path):
     assert json.dumps(fb.load(path).record_) == json.dumps(model.record_)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in specimens.RECIPES if name.startswith("forest")])
 def test_the_checks_pass_whatever_a_fit_can_give(name):
     (model, (rows, y, *_), _), rng = specimens.RECIPES[name], np.random.default_rng(0)

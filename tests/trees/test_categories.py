@@ -13,6 +13,7 @@ def tree(criterion, **settings):
     return kind(criterion=criterion, **{"categorical_features": [0], "random_state": 0, **settings})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("criterion", ["squared_error", "gini"])
 @pytest.mark.parametrize("n_rows", [12, 300])
 def test_every_split_is_the_best_of_all_subsets(criterion, n_rows):

@@ -37,6 +37,7 @@ def test_every_node_against_naive_cart(criterion, n_classes, n_rows, max_depth, 
         naive.check_tree(model.fit(X, y, weights, counts=counts), X, y, counts, weights)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("criterion", "n_classes"), TASKS)
 @pytest.mark.parametrize("n_rows", [5000, 70_000])
 @pytest.mark.parametrize("signal", [0, 1])

@@ -106,6 +106,7 @@ def exact_error(y):
     return sum(abs(value - values[len(values) // 2]) for value in values)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("outlier", [1e13, -1e20, 1e280])
 @pytest.mark.parametrize("n_rows", [12, 90])
 def test_an_outlier_leaves_the_gains_of_absolute_error_exact(outlier, n_rows):

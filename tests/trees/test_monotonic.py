@@ -15,6 +15,7 @@ def response(model, X):
     return model.predict_proba(X)[:, 1] if hasattr(model, "classes_") else model.predict(X)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(24))
 def test_every_split_is_the_best_that_the_constraints_allow(seed):
     rng = np.random.default_rng(seed)

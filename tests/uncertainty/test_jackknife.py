@@ -46,6 +46,7 @@ def test_it_equals_the_formula_on_the_counts(n_members, groups, monkeypatch):
     assert model.fit(X, Y, groups=groups).predict_std(rows[20:21]) == errors[20]
 
 
+@pytest.mark.slow
 def test_many_members_leave_the_jackknife_after_bootstrap_itself():
     model = fb.BaggingRegressor(Disguised(fb.StumpRegressor(0, 0.0)), 3000, random_state=0).fit(
         X[:20], Y[:20]
@@ -151,6 +152,7 @@ def test_errors_are_finite_and_follow_the_unit_of_y(n_members):
     assert_array_equal(model.fit(X, np.full(len(X), 0.1)).predict_std(X), 0)
 
 
+@pytest.mark.slow
 def test_the_counts_are_never_held_and_too_few_members_are_reported():
     x = np.linspace(0, 1, 100_000)[:, None]
     model = fb.RandomForestRegressor(200, max_depth=0, random_state=0).fit(x, x[:, 0])

@@ -9,6 +9,8 @@ import pytest
 from fastbag.uncertainty import jackknife
 from simulations import calibration as study
 
+pytestmark = pytest.mark.slow
+
 FIRST_SEED = 10_000  # The study counts from 0.
 
 
