@@ -15,6 +15,7 @@ from tests.specimens import FRAME, GROUPS, LABELS, SALES, WEIGHTS, X, Y
 FOREST, DEPTHS = fb.RandomForestRegressor(5, random_state=0), {"max_depth": [1, 4]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "grid", "rows", "y", "cv", "loss", "scoring"),
     [

@@ -87,6 +87,7 @@ def test_a_class_without_weight_is_a_class_that_the_bag_lacks():
     assert set(model.predict(X_NEW)) == {"c"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("on_pairs", "on_points", "pairs"),
     [

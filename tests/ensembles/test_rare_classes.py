@@ -47,6 +47,7 @@ def test_auto_goes_on_while_the_probabilities_improve():
     assert_array_equal(warm.set_params(n_estimators="auto").fit(X, Y).oob_curve_, forest.oob_curve_)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("leaf", [10, 25])
 def test_class_weights_raise_recall_as_far_as_scikit_learns(leaf):
     settings = {"n_estimators": 60, "min_samples_leaf": leaf, "class_weight": "balanced", "random_state": 0}
@@ -83,6 +84,7 @@ def test_equal_class_weights_change_nothing():
     assert_allclose(forest.set_params(class_weight={False: 2, True: 2}).fit(X, Y).predict_proba(X), expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model", [fb.RandomForestClassifier(), fb.BaggingClassifier(LogisticRegression(), 20)]
 )

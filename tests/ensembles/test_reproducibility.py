@@ -41,6 +41,7 @@ def digest(n_jobs=None):
     return hashlib.sha256(b"".join(part.tobytes() for part in parts)).hexdigest()
 
 
+@pytest.mark.slow
 def test_any_threads_and_batches(monkeypatch):
     expected = digest(1)
     assert digest(2) == digest(3) == expected

@@ -40,6 +40,7 @@ def test_members_are_those_of_estimators():
             model[key]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", KEYS, ids=str)
 @pytest.mark.parametrize("name", ENSEMBLES)
 def test_a_slice_shares_its_members_and_their_bags(name, key, tmp_path):

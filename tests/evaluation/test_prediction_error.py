@@ -200,6 +200,7 @@ def test_the_estimator_says_what_the_task_is():
     assert fb.prediction_error(Mean(), X, THREE).loss == "squared"
 
 
+@pytest.mark.slow
 def test_against_ipred(data_folder, reference):
     ipred = reference["errorest_lda"]["results"]["breast_cancer"]
     table = pd.read_csv(data_folder / ipred["file"]).dropna()

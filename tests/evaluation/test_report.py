@@ -118,6 +118,7 @@ def test_a_learner_that_memorises_has_a_slope_only_out_of_bag():
     assert "separation" in repr(e)
 
 
+@pytest.mark.slow
 def test_a_timid_learner_is_not_said_to_overfit():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(400, 2))

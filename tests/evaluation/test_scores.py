@@ -73,6 +73,7 @@ def test_scikit_learns_function_and_scorer_are_the_named_loss(name, function, sc
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["f1", "precision", "recall", "jaccard", "average_precision"])
 def test_scikit_learns_function_keeps_its_own_positive_class(name):
     fitted, function = GaussianNB().fit(X, TWO), getattr(metrics, f"{name}_score")

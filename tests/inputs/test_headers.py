@@ -36,6 +36,7 @@ def forest(**settings):
     return fb.RandomForestRegressor(8, random_state=0, **settings)
 
 
+@pytest.mark.slow
 def test_every_argument_finds_a_column_by_its_label(X):
     def results(X):
         first, second, _ = X.columns

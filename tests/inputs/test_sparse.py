@@ -30,6 +30,7 @@ TASKS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", TASKS)
 @pytest.mark.parametrize("is_weighted", [False, True])
 @pytest.mark.parametrize(

@@ -57,6 +57,7 @@ def naive_importances(model, X, y, weights=None, *, loss=None, sets=None):
     return np.transpose(rises)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [k for k in specimens.RECIPES if k.startswith(("forest", "bagging_"))])
 def test_it_equals_predicting_every_shuffled_row(name):
     model, arguments = specimens.fitted(name), specimens.RECIPES[name][1]
@@ -103,6 +104,7 @@ def test_foreign_learners_get_the_same_shuffles(form):
     assert_allclose(result.importances, naive_importances(model, X, LABELS))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", ["absolute", lambda y, predicted: abs(y - predicted)])
 @pytest.mark.parametrize(
     "sets",

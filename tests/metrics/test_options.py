@@ -76,6 +76,7 @@ def replicates(data, statistic, **options):
     return np.append(result.estimate, result.bootstrap_distribution)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("metric", "is_soft", "oracle"), CASES, ids=[repr(case[0]) for case in CASES])
 def test_three_classes_as_a_statistic_and_as_a_loss(metric, is_soft, oracle):
     given = SHARES if is_soft else GUESSES
@@ -132,6 +133,7 @@ def test_probabilities_with_gaps_lose_whole_rows():
 ONE_TWO, GUESSED_ONE_TWO = 1 + (Y == "a"), 1 + (GUESSES == "a")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("function", "data", "is_compiled"),
     [

@@ -161,6 +161,7 @@ def test_bootstrap_and_compare(case):
     assert difference == pytest.approx(case.expected(*arms[0]) - case.expected(*arms[1]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES)
 def test_prediction_error_by_name_and_by_function(case):
     function = case.function
@@ -190,6 +191,7 @@ def test_cross_validation(case):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES)
 def test_tuning_and_seeds(case):
     forests = [clone(case.forest).set_params(min_samples_leaf=size).fit(X, case.y) for size in (15, 8)]
@@ -213,6 +215,7 @@ def test_baselines_take_the_losses_of_each_row(case):
         assert call(loss=case.name).errors["model"] == pytest.approx(case.expected(case.y_test, predicted))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "case", [each for each in CASES if not each.id.endswith("-yes") and "calib" not in each.id]
 )

@@ -62,6 +62,7 @@ def test_the_numbers_are_scikit_learns(keywords):
         assert sorted(numbers(" ".join(lines)) for lines in labels.values()) == sorted(map(numbers, expected))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", specimens.RECIPES)
 def test_both_pictures_show_the_tree_in_the_words_of_export_text(name):
     model = specimens.fitted(name)
@@ -148,6 +149,7 @@ def test_many_classes_show_only_the_largest():
     assert "value = {k: 11, j: 10, i: 9, and 8 more}" in " ".join(labels[0])
 
 
+@pytest.mark.slow
 def test_boxes_stay_apart_and_inside_a_new_figure():
     plt.switch_backend("agg")
     ax = fb.plot.tree(fb.DecisionTreeRegressor(random_state=0).fit(FRAME, SALES), rounded=True, node_ids=True)

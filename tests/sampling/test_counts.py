@@ -21,6 +21,7 @@ def test_whole_vectors_are_multinomial(n, size):
     assert_frequencies(seen, expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n", "size"), [(191, 191), (192, 192), (207, 207), (300, 450), (70_001, 70_001)])
 def test_marginals_are_binomial_into_the_tail(n, size):
     drawn = fb.counts(n, 30_000_000 // n, scheme=fb.Multinomial(size), dtype=np.uint8, random_state=n)

@@ -138,6 +138,7 @@ def jackknife_acceleration(oracle, data, units, strata, copies):
     return (influence**3).sum(axis=0) / (6 * (influence**2).sum(axis=0) ** 1.5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("statistic", ORACLES, ids=str)
 @pytest.mark.parametrize("is_grouped", [False, True])
 def test_acceleration_is_the_jackknifes(statistic, is_grouped):

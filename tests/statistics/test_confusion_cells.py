@@ -35,6 +35,7 @@ def assert_alike(merged, by_rows):
     assert (abs(np.subtract(merged.confidence_interval, [low, high])) < 0.3 * error).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "design",
     [

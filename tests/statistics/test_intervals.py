@@ -193,6 +193,7 @@ def test_strata_drawn_in_unequal_shares_do_not_shift_the_interval():
     assert math.isnan(result.bias)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", METHODS)
 def test_the_monte_carlo_error_is_the_spread_from_seed_to_seed(method):
     results = [fb.bootstrap(SKEWED, "mean", n_resamples=3000, method=method, rng=seed) for seed in range(200)]

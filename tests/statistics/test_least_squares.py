@@ -72,6 +72,7 @@ def exact_fit(features, y):
     return equations[:, -1].astype(float)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("groups", [None, GROUPS[:2000]], ids=["rows", "groups"])
 @pytest.mark.parametrize("trouble", ["outlier", "nearly collinear"])
 def test_precision_against_exact_arithmetic(trouble, groups):

@@ -42,6 +42,7 @@ def test_means_are_the_product_of_the_counts_and_the_table(n_resamples):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("design", DESIGNS)
 @pytest.mark.parametrize("statistic", ["mean", "sum", "std", "ratio", "pearson", "median"])
 def test_a_column_has_the_same_bits_alone(statistic, design):

@@ -192,6 +192,7 @@ def test_bad_segments_are_refused():
         run(BY, lambda x: np.ones(x[0] + 1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("statistic", ["mean", "median", lambda x: x.mean()])
 @pytest.mark.parametrize("paired", [False, True])
 def test_compare_matches_segments_by_label(statistic, paired):

@@ -72,6 +72,7 @@ def test_weights_have_their_distribution(weights, values, chances):
     np.testing.assert_allclose(drawn.T @ drawn / len(drawn), np.eye(10), atol=0.03)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("jackknife", [False, True])
 @pytest.mark.parametrize(
     ("weights", "groups", "x", "weight", "alternative"),

@@ -61,6 +61,7 @@ def public(model):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("route", ROUTES)
 @pytest.mark.parametrize("name", specimens.RECIPES)
 def test_a_model_comes_back_whole(name, route, path):
@@ -74,6 +75,7 @@ def test_a_model_comes_back_whole(name, route, path):
     assert vars(loaded).keys() == {*model.get_params(deep=False), "_state"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("route", ROUTES)
 @pytest.mark.parametrize("name", ENSEMBLES)
 def test_a_loaded_ensemble_has_its_bags_and_grows_on(name, route, path):

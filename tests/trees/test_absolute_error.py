@@ -14,6 +14,7 @@ def median_tree(**parameters):
     return fb.DecisionTreeRegressor(criterion="absolute_error", random_state=0, **parameters)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(24))
 def test_every_node_equals_a_naive_search(seed):
     rng = np.random.default_rng(seed)

@@ -29,6 +29,7 @@ def test_equal_columns_are_chosen_equally(n_features):
     assert stats.chisquare(np.bincount(roots(model, "feature"), minlength=n_features)).pvalue > 0.01
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(30))
 def test_nodes_hold_their_rows_and_sparse_is_dense(seed):
     rng = np.random.default_rng(seed)

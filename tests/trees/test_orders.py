@@ -49,6 +49,7 @@ def test_leaves_hold_the_rows_that_reach_them(n_categories, settings):
     assert_array_equal(forest.apply(X[:3]), forest.apply(X)[:3])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_categories", [12, 100])
 def test_each_split_is_the_best_cut_of_the_members_one_order(n_categories):
     X, y = problem(n_categories, 3000)

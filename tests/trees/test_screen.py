@@ -31,6 +31,7 @@ TARGETS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("seed", range(12))
 def test_the_screen_changes_no_split(seed, target, monkeypatch):
@@ -54,6 +55,7 @@ def test_the_screen_changes_no_split(seed, target, monkeypatch):
     assert not screens[-1].max_rows
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_a_screened_tree_meets_the_definition(seed):
     rng = np.random.default_rng(seed)
