@@ -18,7 +18,7 @@ AROUND_USERS_CODE = {"write_function_values", "write_function_vectors"}
 
 
 def test_no_call_crashes_hangs_or_reads_out_of_bounds(python):
-    python(FUZZ, 60, "narrow", **CHECKED)
+    python(FUZZ, 60, "narrow", NUMBA_OPT=0, **CHECKED)  # Most of the time goes into compiling.
 
 
 @pytest.mark.parametrize(("sizes", "is_fault"), [([], True), ([0] * 9 + [5], True), ([0, 5], False)])
