@@ -8,25 +8,9 @@ import pandas as pd
 import pytest
 
 import fastbag as fb
+from tests.statistics.small_designs import DESIGNS, NOISE, X, run
 
-rng = np.random.default_rng(0)
-X, NOISE = rng.lognormal(size=(60, 3)), rng.normal(size=60)
 COLUMNS = dict(zip("abc", X.T, strict=True))
-DESIGNS = {
-    "rows": {},
-    "few groups": {"groups": np.arange(60) // 10},
-    "many groups": {"groups": np.arange(60) // 3},
-    "strata": {"strata": np.arange(60) % 4},
-    "weights": {"sample_weight": X[:, 2]},
-    "frequency": {"frequency": np.arange(60) % 3},
-    "subsample": {"scheme": fb.Subsample(0.5)},
-    "bayesian": {"scheme": fb.Bayesian()},
-    "moving": {"scheme": fb.Blocks(5, "moving")},
-}
-
-
-def run(data, statistic, **keywords):
-    return fb.bootstrap(data, statistic, **{"n_resamples": 999, "random_state": 0} | keywords)
 
 
 @pytest.mark.parametrize("design", DESIGNS)
@@ -82,7 +66,8 @@ def test_apply_names_what_goes_wrong():
 def test_apply_takes_memory_in_proportion_to_the_segments(function, monkeypatch):
     monkeypatch.setattr("fastbag.statistics.intervals.corrections.NUDGED_AT_ONCE", 2**14)
     by = np.arange(6000) // 4
-    result = run(rng.normal(size=6000), "mean", by=by, strata=by, n_resamples=39, method="percentile")
+    x = np.random.default_rng(0).normal(size=6000)
+    result = run(x, "mean", by=by, strata=by, n_resamples=39, method="percentile")
     tracemalloc.start()
     result.apply(function, vectorized=True)
     peak = tracemalloc.get_traced_memory()[1]

@@ -3,7 +3,6 @@
 import pickle
 import warnings
 
-import numba
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -12,6 +11,7 @@ from scipy import signal, stats
 
 import fastbag as fb
 from fastbag.statistics.segments import fits, passes
+from simulations.coverage import mean_of_counts
 
 rng = np.random.default_rng(0)
 N = 243
@@ -27,14 +27,6 @@ DESIGNS = {
     "poisson": {"scheme": fb.Poisson()},
     "moving": {"scheme": fb.Blocks(4, "moving")},
 }
-
-
-@numba.njit
-def counted_mean(counts, x):
-    total = size = 0.0
-    for row in range(len(x)):
-        total, size = total + counts[row] * x[row], size + counts[row]
-    return total / size
 
 
 def auc(y, x):
@@ -53,7 +45,7 @@ STATISTICS = {
     "spearman": ((X.round(1), Z), "spearman", lambda x, z: stats.spearmanr(x, z).statistic),
     "mcc": ((Y, X > 1), "mcc", lambda y, x: np.corrcoef(y, x)[0, 1]),
     "ols": ((X, Z), "ols", lambda x, z: np.polyfit(x, z, 1)[::-1]),
-    "compiled": ((X,), fb.weighted(counted_mean), np.mean),
+    "compiled": ((X,), fb.weighted(mean_of_counts), np.mean),
     "python": ((X,), lambda x: np.ptp(x), np.ptp),
     "vectorised": ((X,), lambda x, axis: np.ptp(x, axis), np.ptp),
 }
@@ -173,7 +165,7 @@ def test_other_segments_without_an_interval():
     with pytest.warns(fb.UndefinedReplicatesWarning, match=r"No interval.*\('True'\)"):
         run(X, "mean", by=np.arange(N) < 12, scheme=fb.Blocks(10, "moving"), method="percentile")
     with pytest.warns(fb.UndefinedReplicatesWarning, match=r"undefined, and left out.*\('True'\).*strata="):
-        rough = run(X, fb.weighted(counted_mean), by=np.arange(N) < 2)
+        rough = run(X, fb.weighted(mean_of_counts), by=np.arange(N) < 2)
     assert rough.n_undefined[1] == (fb.counts(N, 199, random_state=0)[:, -2:].sum(axis=1) == 0).sum()
 
 
@@ -388,7 +380,7 @@ def test_segments_get_the_intervals_of_separate_calls(data, statistic, keywords)
     assert_like_separate_calls(tuple(data), statistic, PAIR, **keywords)
 
 
-@pytest.mark.parametrize("statistic", ["mean", fb.weighted(counted_mean)], ids=["one pass", "each alone"])
+@pytest.mark.parametrize("statistic", ["mean", fb.weighted(mean_of_counts)], ids=["one pass", "each alone"])
 def test_automatic_blocks_span_the_other_segments_of_a_panel(statistic):
     panel = signal.lfilter([1], [1, -0.7], np.random.default_rng(0).normal(size=(120, 30)), axis=0)
     assert_like_separate_calls((panel.ravel(),), statistic, np.arange(3600) % 30, 0.25, scheme=fb.Blocks())
