@@ -54,7 +54,7 @@ def as_library(frame, library):
 def fitting(is_mixed, library, threads):
     frame, X, y, categorical = table(is_mixed)
     settings = {"categorical_features": categorical, "random_state": 0, "n_jobs": threads, "progress": False}
-    forest = fb.RandomForestClassifier(N_TREES, **settings)
+    forest = fb.RandomForestClassifier(N_TREES, date_parts=False, **settings)  # The array has none.
     return functools.partial(forest.fit, as_library(frame, library) if library else X, y)
 
 

@@ -173,6 +173,7 @@ def _duplicates() -> None:
 
 def _categories() -> None:
     _frames()
+    _dates()
     for n_rows in N_ROWS, MANY_VALUES:
         _grow(n_rows, categorical_features=[1])
         rows = np.arange(n_rows)
@@ -268,6 +269,10 @@ def _frames() -> None:
     factorise_words(addresses, np.zeros(2 * N_ROWS, np.int32), _ROWS.copy(), _ROWS.copy())
 
 
+def _dates() -> None:
+    fb.RandomForestRegressor(1).fit({"day": _ROWS.astype("M8[D]")}, _Y)
+
+
 def _main_inspection() -> None:
     for categorical in None, [1]:
         model = fb.RandomForestRegressor(20, max_depth=2, categorical_features=categorical).fit(_X, _Y)
@@ -287,6 +292,7 @@ MAIN_PARTS: list[Callable[[], None]] = [
     _main_inspection,
     _duplicates,
     _frames,
+    _dates,
 ]
 
 PARTS = {

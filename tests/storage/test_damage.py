@@ -44,7 +44,7 @@ def test_the_file_is_as_documented(path, monkeypatch):
     specimens.fitted("forest_quantiles").save(path)
     data = path.read_bytes()
     magic, number, n_text, size = struct.unpack_from("<8s3Q", data)
-    assert (magic, number, size, data) == (b"\x89FASTBAG", 5, len(data), sealed(data[:-8]))
+    assert (magic, number, size, data) == (b"\x89FASTBAG", 6, len(data), sealed(data[:-8]))
     assert json.loads(data[32 : 32 + n_text])["model"]["parameters"]["max_depth"] == 4
     monkeypatch.setattr(file, "PIECE", 1000)
     assert fb.load(path).max_depth == 4
@@ -70,7 +70,7 @@ def test_errors_say_what_is_wrong(path):
         (b"", "not a file that"),
         (b"\x80\x04cos\nsystem\n", "not a file that"),
         (data[:-100], "truncated"),
-        (data[:8] + b"\6" + data[9:], "format 6, and this release stops at 5: upgrade"),
+        (data[:8] + b"\7" + data[9:], "format 7, and this release stops at 6: upgrade"),
         (data[:-1] + bytes([data[-1] ^ 1]), "checksum"),
         (sealed(data[:-8].replace(b"StumpRegressor", b"NotFittedError")), "no model called"),
         (sealed(data[:-8].replace(b'"threshold"', b'"thresh_v2"')), "no parameter 'thresh_v2'"),
@@ -86,8 +86,8 @@ def test_errors_say_what_is_wrong(path):
 
 def test_pickles_are_versioned_and_checked():
     state = specimens.fitted("tree").__getstate__()
-    with pytest.raises(fb.ModelFileError, match="format 6"):
-        fb.DecisionTreeRegressor().__setstate__(state | {"format": 6})
+    with pytest.raises(fb.ModelFileError, match="format 7"):
+        fb.DecisionTreeRegressor().__setstate__(state | {"format": 7})
     next(array for array in state["arrays"] if array.dtype == file.NODE)["feature"][0] = 4
     with pytest.raises(fb.ModelFileError, match="tree 0 has a split on a feature"):
         fb.DecisionTreeRegressor().__setstate__(state)

@@ -31,8 +31,11 @@ class Grid(NamedTuple):
 
     features: tuple[int, int]
     shape: tuple[int, int]
-    points: Table  # Those of the first axis and then those of the second, whichever feature is asked for.
-    n_categories: Int32s  # For every feature of the model.
+    points: (
+        Table  # A row for each point of the first axis and then of the second, in that axis's own columns.
+    )
+    n_categories: Int32s  # For every column that trees split on,
+    owners: Int32s  # and the feature that it comes from.
     is_sorted: bool = False  # Whether every split sends left a first part of the points of the first axis.
 
 
@@ -150,7 +153,8 @@ class GridWalk(NamedTuple):
                 continue
 
             feature = int64(node["feature"])
-            divided = FIRST_AXIS * (feature == grid.features[0]) + SECOND_AXIS * (feature == grid.features[1])
+            owner = grid.owners[uint64(feature)]
+            divided = FIRST_AXIS * (owner == grid.features[0]) + SECOND_AXIS * (owner == grid.features[1])
             start, stop = bounds[uint64(divided)], bounds[uint64(divided + 1)]
             n_categories = grid.n_categories[uint64(feature)]
             if divided == ROWS:

@@ -16,7 +16,7 @@ from ..inputs.features import NUMERIC, Schema
 from ..inputs.labels import encode_classes, levels_of, list_labels, with_levels
 from ..inputs.targets import Classes, list_classes
 from ..trees.fitted import FittedTrees
-from ..trees.recoding import recode_categories, recode_classes, splits_on
+from ..trees.recoding import recode_categories, recode_classes, recode_features, splits_on
 from .members import Members
 from .state import ModelState
 
@@ -33,7 +33,10 @@ def unite_schemas(states: Sequence[ModelState]) -> Schema:
     # An export cannot read a missing value both as a dense fit and as a sparse one does.
     has_gaps = any(schema.is_sparse_with_gaps for schema in schemas) or len(set(are_sparse)) > 1
     columns = {feature: column for feature, column in columns.items() if column != NUMERIC}
-    return replace(first, columns=columns, is_sparse=any(are_sparse), is_sparse_with_gaps=has_gaps)
+    parts = tuple(dict.fromkeys(part for schema in schemas for part in schema.parts))
+    return replace(
+        first, columns=columns, parts=parts, is_sparse=any(are_sparse), is_sparse_with_gaps=has_gaps
+    )
 
 
 def _contrast(first: Schema, other: Schema, position: int) -> str:
@@ -60,11 +63,16 @@ def _describe(column: Column) -> str:
     return text + f" with nanoseconds, counted from second {column.origin}" * bool(column.origin)
 
 
+def _is_in_use(state: ModelState, feature: int) -> bool:
+    has_parts = any(part.feature == feature for part in state.schema.parts)
+    return has_parts or splits_on(state.trees("merge"), feature)
+
+
 def _unite_columns(states: Sequence[ModelState], feature: int) -> Column:
     columns = [state.schema.columns.get(feature, NUMERIC) for state in states]
     if len(set(map(_describe, columns))) > 1 or any(column.categories == () for column in columns):
         # A column that was empty in some rows can have any type there, and is never split.
-        is_split = (splits_on(state.trees("merge"), feature) for state in states)
+        is_split = (_is_in_use(state, feature) for state in states)
         columns = [column for column, matters in zip(columns, is_split, strict=True) if matters] or columns[
             :1
         ]
@@ -130,7 +138,17 @@ def align_members(states: Sequence[ModelState], schema: Schema, classes: Classes
                     members[k] = members[k].with_classes(classes)
                 elif not is_same or members[k].leaf_kind != OUTPUTS:
                     members[k] = recode_classes(members[k], own, n_outputs)
-    return [_align_categories(own, state.schema, schema) for own, state in zip(members, states, strict=True)]
+    return [
+        _align_categories(_align_parts(own, state.schema, schema), state.schema, schema)
+        for own, state in zip(members, states, strict=True)
+    ]
+
+
+def _align_parts(members: Members, own: Schema, united: Schema) -> Members:
+    if not isinstance(members, FittedTrees) or own.parts == united.parts[: len(own.parts)]:
+        return members
+    places = [united.n_features + united.parts.index(part) for part in own.parts]
+    return recode_features(members, np.append(np.arange(own.n_features), places))
 
 
 def _align_categories(members: Members, own: Schema, united: Schema) -> Members:

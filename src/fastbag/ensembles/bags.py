@@ -69,7 +69,7 @@ def require_out_of_bag(design: Design, what: str) -> None:
 
 
 def design_features(scheme: Scheme | None, training: Training, seed: int) -> Design | None:
-    return None if scheme is None else design_columns(scheme, training.table.n_features, seed)
+    return None if scheme is None else design_columns(scheme, training.schema.n_features, seed)
 
 
 def design_columns(scheme: Scheme, n_features: int, seed: int) -> Design:

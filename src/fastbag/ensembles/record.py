@@ -76,7 +76,7 @@ def describe_data(training: Training, n_jobs: int | None) -> Record:
     table, names = training.table, training.schema.names
     return {
         "n_rows": table.n_rows,
-        "n_features": table.n_features,
+        "n_features": training.schema.n_features,
         "features": None if names is None else list(names),
         "categorical": training.schema.categorical,
         "X": _fingerprint_table(table, n_jobs),

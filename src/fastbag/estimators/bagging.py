@@ -18,7 +18,7 @@ from ..foreign.table import ForeignSchema
 from ..inputs.parameters import check_flag, check_fraction, check_integer, is_integer
 from ..inputs.training import Training
 from ..sampling.schemes import Multinomial, Scheme, Subsample
-from ..trees.settings import TreeSettings
+from ..trees.settings import TreeSettings, add_date_parts
 from .attributes import ReadOnly
 from .ensemble import Ensemble, EnsembleClassifier, EnsembleRegressor
 from .glossary import ATTRIBUTES, CLASSIFICATION, ENSEMBLE, REGRESSION
@@ -27,14 +27,14 @@ from .trees import DecisionTreeClassifier, DecisionTreeRegressor, is_own_tree
 
 
 def read_training(
-    estimator: Any, X: Any, y: Any, sample_weight: ArrayLike | None, classify: bool
+    estimator: Any, X: Any, y: Any, sample_weight: ArrayLike | None, classify: bool, is_member: bool = False
 ) -> Training:
     """The data as `estimator` takes it."""
     check_learner(estimator)
     if classifies(estimator) not in (None, classify):
         raise TypeError(f"estimator must be a {'classifier' if classify else 'regressor'}, got {estimator!r}")
     if is_own_tree(estimator):
-        return estimator._read_training(X, y, sample_weight)
+        return add_date_parts(estimator._read_columns(X, y, sample_weight), estimator, is_member)
     return Training.read(X, y, sample_weight, classify=classify, reader=ForeignSchema)
 
 
@@ -69,10 +69,10 @@ class Bagging(Ensemble):
         return tags
 
     def _read_training(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Training:
-        return read_training(self._estimator(), X, y, sample_weight, self._classifies)
+        return read_training(self._estimator(), X, y, sample_weight, self._classifies, is_member=True)
 
     def _resolve_members(self, training: Training) -> tuple[Any, TreeSettings | None, Scheme | None]:
-        estimator, n_features, tree = self._estimator(), training.table.n_features, None
+        estimator, n_features, tree = self._estimator(), training.schema.n_features, None
         if is_integer(self.max_features):
             size = check_integer("max_features", self.max_features, low=1, high=n_features)
         else:
@@ -110,7 +110,7 @@ class BaggingRegressor(Bagging, EnsembleRegressor):
     {oob_prediction_, oob_score_, oob_error_, oob_curve_, oob_votes_, oob_coverage_}
     {feature_importances_, estimator_, estimators_, estimators_samples_, estimators_features_, n_estimators_}
     {expected_value_}
-    {n_features_in_, feature_names_in_, categories_, n_outputs_, seed_, record_}
+    {n_features_in_, feature_names_in_, encoded_names_, categories_, n_outputs_, seed_, record_}
 
     Examples
     --------
@@ -139,7 +139,7 @@ class BaggingClassifier(Bagging, EnsembleClassifier):
     {oob_decision_function_, oob_score_, oob_error_, oob_curve_, oob_votes_, oob_coverage_}
     {feature_importances_, estimator_, estimators_, estimators_samples_, estimators_features_, n_estimators_}
     {expected_value_}
-    {n_features_in_, feature_names_in_, categories_, n_outputs_, seed_, record_}
+    {n_features_in_, feature_names_in_, encoded_names_, categories_, n_outputs_, seed_, record_}
 
     Examples
     --------

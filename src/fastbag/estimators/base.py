@@ -26,6 +26,7 @@ from ..inspection.structure import impurity_importances
 from ..inspection.summary import summarise
 from ..parallel.launch import launch_calls
 from ..storage.values import Request
+from ..trees.settings import add_date_parts
 from . import routing, saving
 from .attributes import Fitted, ReadOnly
 from .errors import not_fitted
@@ -46,11 +47,13 @@ class Estimator:
     """
 
     _classifies: ClassVar[bool]
+    _is_ensemble: ClassVar[bool] = False
     _state: ModelState | None = None
     n_jobs: int | None
 
     n_features_in_ = Fitted[int](lambda state: state.schema.n_features)
     feature_names_in_ = Fitted(_feature_names)
+    encoded_names_ = ReadOnly[Array](lambda state: np.array(state.schema.list_encoded_names(), object))
     categories_ = ReadOnly[list[tuple[Any, ...] | None]](lambda state: state.schema.list_categories())
     n_outputs_ = Fitted[int](lambda state: state.n_targets)
     seed_ = Fitted[int](lambda state: state.seed)
@@ -71,6 +74,9 @@ class Estimator:
         return self
 
     def _read_training(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Training:
+        return add_date_parts(self._read_columns(X, y, sample_weight), self, self._is_ensemble)
+
+    def _read_columns(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Training:
         choice: CategoricalFeatures = getattr(self, "categorical_features", "from_dtype")
         return Training.read(
             X, y, sample_weight, classify=self._classifies, categorical_features=choice, loop=self._loop
@@ -231,8 +237,9 @@ class Estimator:
 
         Returns
         -------
-        ndarray of shape (n_rows, n_features)
-            A category is its position in `categories_`, a time is in seconds, and NaN is missing or unseen.
+        ndarray of shape (n_rows, n_encoded)
+            A category is its position in `categories_`, a time is in seconds, and NaN is missing or unseen. The
+            columns of X are followed by any parts of dates, as `encoded_names_` lists them.
 
         Raises
         ------
@@ -252,7 +259,7 @@ class Estimator:
 
         Parameters
         ----------
-        X : array-like of shape (n_rows, n_features)
+        X : array-like of shape (n_rows, n_encoded)
             The encoded rows.
 
         Returns

@@ -116,6 +116,7 @@ def distill(
         settings = {
             "categorical_features": list(map(state.schema.refer_to, state.schema.categorical)),
             "monotonic_cst": constraints,
+            **({"date_parts": True} if state.schema.parts else {}),
             **settings,
         }
     settings, table = {"random_state": design.seed, **settings}, ForeignTable(X)

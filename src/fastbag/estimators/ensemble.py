@@ -132,6 +132,8 @@ class Ensemble(Estimator):
     progress: bool | None = None
     verbose: int = 0
 
+    _is_ensemble = True
+
     estimator_ = Fitted[Any](lambda state: state.estimator)
     estimators_ = ReadOnly[list[Any]](_list_members)
     estimators_samples_ = ReadOnly[list[Ints]](lambda state: state.bags("estimators_samples_").samples())
@@ -250,12 +252,14 @@ class Ensemble(Estimator):
         executor = pop_executor()
         check_alignment(X, groups=groups, strata=strata, draw_weight=draw_weight)
         training, given = self._read_training(X, y, sample_weight), declared_parameters(self)
-        settings = self._resolve(training)
-        if has_quantiles := check_flag("quantiles", given.get("quantiles", False)):
-            require_trees_for_quantiles(settings)
         earlier = cast(
             EnsembleState | None, self._state if check_flag("warm_start", self.warm_start) else None
         )
+        if earlier is not None and not earlier.schema.parts:  # It may be from before dates had any.
+            training = training.with_parts(())
+        settings = self._resolve(training)
+        if has_quantiles := check_flag("quantiles", given.get("quantiles", False)):
+            require_trees_for_quantiles(settings)
         is_seed_drawn = self.random_state is None or isinstance(self.random_state, GENERATORS)
         seed = earlier.seed if earlier is not None and is_seed_drawn else self.random_state
         training, design = design_bags(

@@ -42,6 +42,7 @@ class RandomForestRegressor(Forest, EnsembleRegressor):
     ----------
     {n_estimators, criterion, max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf}
     {max_features, max_leaf_nodes, min_impurity_decrease, ccp_alpha, categorical_features, monotonic_cst}
+    {date_parts}
     {bootstrap, max_samples, scheme, oob_score, loss, keep_members, warm_start, notes}
     {random_state, n_jobs, progress, verbose, quantiles}
 
@@ -49,7 +50,7 @@ class RandomForestRegressor(Forest, EnsembleRegressor):
     ----------
     {oob_prediction_, oob_score_, oob_error_, oob_curve_, oob_votes_, oob_coverage_}
     {feature_importances_, estimator_, estimators_, estimators_samples_, n_estimators_}
-    {expected_value_, n_features_in_, feature_names_in_, categories_, n_outputs_, seed_, record_}
+    {expected_value_, n_features_in_, feature_names_in_, encoded_names_, categories_, n_outputs_, seed_, record_}
 
     Examples
     --------
@@ -76,6 +77,7 @@ class RandomForestClassifier(Forest, EnsembleClassifier):
     ----------
     {n_estimators, criterion, max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf}
     {max_features, max_leaf_nodes, min_impurity_decrease, ccp_alpha, categorical_features, monotonic_cst}
+    {date_parts}
     {bootstrap, max_samples, scheme, oob_score, loss, keep_members, warm_start, notes}
     {random_state, n_jobs, progress, verbose, voting, class_weight}
 
@@ -84,7 +86,7 @@ class RandomForestClassifier(Forest, EnsembleClassifier):
     {classes_, n_classes_}
     {oob_decision_function_, oob_score_, oob_error_, oob_curve_, oob_votes_, oob_coverage_}
     {feature_importances_, estimator_, estimators_, estimators_samples_, n_estimators_}
-    {expected_value_, n_features_in_, feature_names_in_, categories_, n_outputs_, seed_, record_}
+    {expected_value_, n_features_in_, feature_names_in_, encoded_names_, categories_, n_outputs_, seed_, record_}
 
     Examples
     --------
@@ -116,6 +118,7 @@ class ExtraTreesRegressor(Forest, EnsembleRegressor):
     ----------
     {n_estimators, criterion, max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf}
     {max_features, max_leaf_nodes, min_impurity_decrease, ccp_alpha, categorical_features, monotonic_cst}
+    {date_parts}
     {bootstrap, max_samples, scheme, oob_score, loss, keep_members, warm_start, notes}
     {random_state, n_jobs, progress, verbose, quantiles}
 
@@ -123,7 +126,7 @@ class ExtraTreesRegressor(Forest, EnsembleRegressor):
     ----------
     {oob_prediction_, oob_score_, oob_error_, oob_curve_, oob_votes_, oob_coverage_}
     {feature_importances_, estimator_, estimators_, estimators_samples_, n_estimators_}
-    {expected_value_, n_features_in_, feature_names_in_, categories_, n_outputs_, seed_, record_}
+    {expected_value_, n_features_in_, feature_names_in_, encoded_names_, categories_, n_outputs_, seed_, record_}
 
     Examples
     --------
@@ -153,6 +156,7 @@ class ExtraTreesClassifier(Forest, EnsembleClassifier):
     ----------
     {n_estimators, criterion, max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf}
     {max_features, max_leaf_nodes, min_impurity_decrease, ccp_alpha, categorical_features, monotonic_cst}
+    {date_parts}
     {bootstrap, max_samples, scheme, oob_score, loss, keep_members, warm_start, notes}
     {random_state, n_jobs, progress, verbose, voting, class_weight}
 
@@ -161,7 +165,7 @@ class ExtraTreesClassifier(Forest, EnsembleClassifier):
     {classes_, n_classes_}
     {oob_decision_function_, oob_score_, oob_error_, oob_curve_, oob_votes_, oob_coverage_}
     {feature_importances_, estimator_, estimators_, estimators_samples_, n_estimators_}
-    {expected_value_, n_features_in_, feature_names_in_, categories_, n_outputs_, seed_, record_}
+    {expected_value_, n_features_in_, feature_names_in_, encoded_names_, categories_, n_outputs_, seed_, record_}
 
     Examples
     --------

@@ -28,6 +28,10 @@ TREE = entries("""
         For each feature, 1 if the prediction must never fall as it rises, -1 if it must never rise, and 0
         otherwise. A dict gives some features by name or position. A classifier must have two classes, and
         the constraint is on the probability of the greater, in the order of y's type if it has one.
+    date_parts : bool, optional
+        Whether a column of dates is also split by weekday, day of the year, month, day of the month and time of
+        day, where those vary. By default it is in an ensemble, and is not in a tree that is fitted by itself. A
+        column with a monotonic constraint never is, nor is a stump's declared feature.
     splitter : {"best", "random"}
         Whether a node tries every threshold of a feature, or one that is drawn uniformly between its lowest
         and highest value there. The default is "random" in an extra tree, and otherwise "best".
@@ -120,6 +124,8 @@ ATTRIBUTES = entries("""
         The number of columns of X.
     feature_names_in_ : ndarray of shape (n_features,)
         The names of the columns, if X had any.
+    encoded_names_ : ndarray of shape (n_encoded,)
+        The names of the columns that `encode` gives: those of X, and then any parts of dates.
     categories_ : list
         For each feature, its categories in the order of their codes, or None if it has none.
     n_outputs_ : int

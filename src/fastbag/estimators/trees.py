@@ -208,13 +208,13 @@ class DecisionTreeRegressor(Regressor, DecisionTree):
     Parameters
     ----------
     {criterion, max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf, max_features}
-    {max_leaf_nodes, min_impurity_decrease, ccp_alpha, categorical_features, monotonic_cst, splitter}
+    {max_leaf_nodes, min_impurity_decrease, ccp_alpha, categorical_features, monotonic_cst, date_parts, splitter}
     {random_state, n_jobs}
 
     Attributes
     ----------
     {tree_, feature_importances_, max_features_}
-    {expected_value_, n_features_in_, feature_names_in_, categories_, n_outputs_, seed_}
+    {expected_value_, n_features_in_, feature_names_in_, encoded_names_, categories_, n_outputs_, seed_}
 
     Examples
     --------
@@ -232,13 +232,13 @@ class DecisionTreeClassifier(Classifier, DecisionTree):
     Parameters
     ----------
     {criterion, max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf, max_features}
-    {max_leaf_nodes, min_impurity_decrease, ccp_alpha, categorical_features, monotonic_cst, splitter}
+    {max_leaf_nodes, min_impurity_decrease, ccp_alpha, categorical_features, monotonic_cst, date_parts, splitter}
     {random_state, n_jobs, class_weight}
 
     Attributes
     ----------
     {classes_, n_classes_, tree_, feature_importances_, max_features_}
-    {expected_value_, n_features_in_, feature_names_in_, categories_, n_outputs_, seed_}
+    {expected_value_, n_features_in_, feature_names_in_, encoded_names_, categories_, n_outputs_, seed_}
 
     Examples
     --------
@@ -263,13 +263,13 @@ class ExtraTreeRegressor(DecisionTreeRegressor):
     Parameters
     ----------
     {criterion, max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf, max_features}
-    {max_leaf_nodes, min_impurity_decrease, ccp_alpha, categorical_features, monotonic_cst, splitter}
+    {max_leaf_nodes, min_impurity_decrease, ccp_alpha, categorical_features, monotonic_cst, date_parts, splitter}
     {random_state, n_jobs}
 
     Attributes
     ----------
     {tree_, feature_importances_, max_features_}
-    {expected_value_, n_features_in_, feature_names_in_, categories_, n_outputs_, seed_}
+    {expected_value_, n_features_in_, feature_names_in_, encoded_names_, categories_, n_outputs_, seed_}
 
     Examples
     --------
@@ -293,13 +293,13 @@ class ExtraTreeClassifier(DecisionTreeClassifier):
     Parameters
     ----------
     {criterion, max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf, max_features}
-    {max_leaf_nodes, min_impurity_decrease, ccp_alpha, categorical_features, monotonic_cst, splitter}
+    {max_leaf_nodes, min_impurity_decrease, ccp_alpha, categorical_features, monotonic_cst, date_parts, splitter}
     {random_state, n_jobs, class_weight}
 
     Attributes
     ----------
     {classes_, n_classes_, tree_, feature_importances_, max_features_}
-    {expected_value_, n_features_in_, feature_names_in_, categories_, n_outputs_, seed_}
+    {expected_value_, n_features_in_, feature_names_in_, encoded_names_, categories_, n_outputs_, seed_}
 
     Examples
     --------
@@ -320,6 +320,7 @@ class Stump(SingleTree):
     _: KW_ONLY
     criterion: str = "squared_error"
     categorical_features: CategoricalFeatures = "from_dtype"
+    date_parts: bool | None = None
     random_state: RandomState = None
     n_jobs: int | None = None
 
@@ -340,12 +341,12 @@ class StumpRegressor(Regressor, Stump):
 
     Parameters
     ----------
-    {feature, threshold, criterion, categorical_features, random_state, n_jobs}
+    {feature, threshold, criterion, categorical_features, date_parts, random_state, n_jobs}
 
     Attributes
     ----------
     {tree_, feature_importances_}
-    {expected_value_, n_features_in_, feature_names_in_, categories_, n_outputs_, seed_}
+    {expected_value_, n_features_in_, feature_names_in_, encoded_names_, categories_, n_outputs_, seed_}
 
     Examples
     --------
@@ -362,12 +363,12 @@ class StumpClassifier(Classifier, Stump):
 
     Parameters
     ----------
-    {feature, threshold, criterion, categorical_features, random_state, n_jobs, class_weight}
+    {feature, threshold, criterion, categorical_features, date_parts, random_state, n_jobs, class_weight}
 
     Attributes
     ----------
     {classes_, n_classes_, tree_, feature_importances_}
-    {expected_value_, n_features_in_, feature_names_in_, categories_, n_outputs_, seed_}
+    {expected_value_, n_features_in_, feature_names_in_, encoded_names_, categories_, n_outputs_, seed_}
 
     Examples
     --------

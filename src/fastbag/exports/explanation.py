@@ -56,6 +56,7 @@ def explain(state: ModelState, table: Table, hard: bool, n_jobs: int | None, pro
             "explain needs SHAP: pip install 'fastbag[shap]'. shap_values works without it"
         ) from error
     values, rows = shap_values(state, table, hard, n_jobs, progress), dense_rows(table)
+    rows = rows[:, : state.schema.n_features]
     shown = _show_columns(state.schema, rows) if state.schema.columns else None
     return shap.Explanation(
         values,

@@ -67,7 +67,7 @@ def _round_thresholds(trees: list[dict[str, Any]], rows: Floats, schema: Schema)
         rounded = exact.astype(np.float32)
     others = np.nextafter(rounded, np.where(rounded > exact, -np.inf, np.inf).astype(np.float32))
     order = features.argsort()
-    bounds = features[order].searchsorted(np.arange(schema.n_features + 1))
+    bounds = features[order].searchsorted(np.arange(schema.n_encoded + 1))
     for feature, nodes in enumerate(np.split(order, bounds)[1:-1]):
         values = np.sort(rows[:, feature])
         n_left, by_nearest, by_other = (

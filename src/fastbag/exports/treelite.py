@@ -62,7 +62,7 @@ def to_treelite(state: ModelState, hard: bool, sparse: bool | None) -> Any:
     writer = _allocate(forest, sizes, count_categories(schema), hard, missing_is_zero)
     ns = NODE_NS * len(writer.nodes.cleft) + CATEGORY_NS * len(writer.categories)
     interruptibly(partial(write_trees, forest._compiled, writer), ns)
-    header, fields = _header(len(forest), schema.n_features, sizes), _tree_fields(writer, state.is_weighted)
+    header, fields = _header(len(forest), schema.n_encoded, sizes), _tree_fields(writer, state.is_weighted)
     frames = np.concatenate(
         [_frames([(array, np.array([0, array.size])) for array in header]), _frames(fields)]
     )

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastbag_kernels.calendar import SECONDS_A_DAY
 from fastbag_kernels.compiler.dtypes import Floats
 
 from .categories import as_category, family_of, normalised
@@ -23,7 +24,7 @@ Encoder = Callable[[Any], float]
 
 _NUMBERS = {bool, int, float, np.bool_, np.int32, np.int64, np.float32, np.float64}
 _TIMES = datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64
-_EPOCH, _SECONDS_A_DAY = datetime.date(1970, 1, 1), 86_400
+_EPOCH = datetime.date(1970, 1, 1)
 # Stands for a new category where those are rare. It equals nothing, so `in` finds it by its identity.
 _UNEXPECTED = float("nan")
 
@@ -142,7 +143,7 @@ def _read_date(text: str) -> datetime.date | np.datetime64:
 
 def _as_ticks(cell: object) -> Ticks:
     if type(cell) is datetime.date:
-        return Ticks(DATES, (cell - _EPOCH).days * _SECONDS_A_DAY, 1)
+        return Ticks(DATES, (cell - _EPOCH).days * SECONDS_A_DAY, 1)
     time = as_numpy_time(cell)
     unit, step = np.datetime_data(time.dtype)
     if unit in ("D", "h", "m"):

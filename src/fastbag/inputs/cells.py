@@ -12,6 +12,7 @@ from fastbag_kernels.compiler.dtypes import Array
 from .categories import NUMBER_TYPES
 from .factorising import Factorised, factorise_objects
 from .rows import NUMBERS_AND_GAPS, is_missing
+from .zones import name_zone
 
 # What a column can hold, in the words that errors and saved models use.
 NUMBERS = "numbers"
@@ -44,6 +45,7 @@ class Cells(NamedTuple):
     is_categorical: bool = False  # Unless `categorical_features` says otherwise.
     is_declared: bool = False  # Whether its type is a categorical one, and not just text.
     levels: list[Hashable] | None = None  # Of an ordered type: all that it allows, in order.
+    zone: str | None = None  # That of the datetimes, if they share one other than UTC.
 
     def is_empty(self) -> bool:
         return not (self.values == self.values).any()
@@ -99,7 +101,14 @@ def classify(column: Factorised) -> Cells:
     kind = kinds.pop() if len(kinds) == 1 else LABELS
     if kind in (NUMBERS, LABELS):
         return Cells(kind, np.fromiter(distinct, object, len(distinct)), codes)
-    return Cells(kind, np.array(list(map(as_numpy_time, distinct))), codes)
+    zone = _find_shared_zone(distinct) if kind == INSTANTS else None
+    return Cells(kind, np.array(list(map(as_numpy_time, distinct))), codes, zone=zone)
+
+
+def _find_shared_zone(times: list[Hashable]) -> str | None:
+    zones = (time.tzinfo for time in times if isinstance(time, datetime.datetime))
+    names = set(map(name_zone, {id(zone): zone for zone in zones}.values()))  # Not all can be hashed.
+    return names.pop() if len(names) == 1 else None
 
 
 def kind_of(value: object) -> str:

@@ -54,6 +54,7 @@ class Column:
     is_ordered: bool = False  # Whether trees split the positions as numbers.
     is_normalised: bool = field(default=False, compare=False)  # Whether its text is stripped, and in NFC.
     is_exhaustive: bool = field(default=False, compare=False)  # Few and common, so that new ones are rare.
+    zone: str | None = field(default=None, compare=False, kw_only=True)  # Kept only in its date parts.
 
     @classmethod
     def learn(cls, cells: Cells, is_categorical: bool) -> "Column":
@@ -61,7 +62,7 @@ class Column:
         if not len(cells.values):
             return cls(LABELS, categories=())
         if not is_categorical:
-            return cls() if cells.kind == LABELS else cls(cells.kind, _origin(cells.values))
+            return cls() if cells.kind == LABELS else cls(cells.kind, _origin(cells.values), zone=cells.zone)
         origin, is_ordered = _origin(cells.values), cells.levels is not None
         if cells.levels is None:
             categories = sort_labels(set(_categories_in(cells, origin, True)[0]) - {BLANK})

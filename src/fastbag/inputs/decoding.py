@@ -26,7 +26,7 @@ def dense_rows(table: Table | SparseTable) -> Floats:
 
 def count_categories(schema: Schema) -> Int32s:
     """`schema.n_categories`, with zeros in place of None."""
-    return np.zeros(schema.n_features, np.int32) if schema.n_categories is None else schema.n_categories
+    return np.zeros(schema.n_encoded, np.int32) if schema.n_categories is None else schema.n_categories
 
 
 def choose_unit(column: Column, seconds: Floats) -> str:

@@ -2,12 +2,12 @@
 
 import functools
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
-from fastbag_kernels.compiler.dtypes import Array, Int32s
+from fastbag_kernels.compiler.dtypes import Array, Floats, Int32s, Ints
 from fastbag_kernels.sparse.table import SparseTable
 from fastbag_kernels.trees.table import Table
 
@@ -15,6 +15,7 @@ from .categories import Category
 from .cell_encoders import Encoder, encode_distinct, encode_lists, encoder_of
 from .cells import FEW_ROWS, LABELS, NUMBERS, Cells, read_array
 from .columns import Column
+from .date_parts import DatePart, append_parts, has_dates, list_parts, read_part
 from .dicts import open_dicts
 from .frames import open_frame
 from .frames.pandas import PandasSource
@@ -43,12 +44,16 @@ def in_turn(call: Callable[[int], None], features: Sequence[int], feature_ns: fl
 
 @dataclass(frozen=True)
 class Schema(Header):
-    """The columns that a model was fitted on."""
+    """The columns that a model was fitted on.
+
+    Trees split on the *encoded* columns: one for each of the `n_features` of X, and then one for each of `parts`.
+    """
 
     columns: Mapping[int, Column] = field(default_factory=dict)  # Those that are not plain numbers.
     # How a sparse X was, for exports that cannot tell its absent entries from missing ones.
     is_sparse: bool = field(default=False, compare=False)
     is_sparse_with_gaps: bool = field(default=False, compare=False)
+    parts: tuple[DatePart, ...] = field(default=(), kw_only=True)
 
     @classmethod
     def learn(
@@ -103,7 +108,42 @@ class Schema(Header):
             loop(encode_column, features, CELL_NS * len(matrix))
         if len(matrix) <= MOST_ROWS_TRANSPOSED and (self.columns or not isinstance(source, ArraySource)):
             matrix = np.ascontiguousarray(matrix)
-        return table_of(matrix, self.n_categories)
+        return self.make_table(matrix)
+
+    def make_table(self, matrix: Array) -> Table:
+        """From the columns of X as numbers."""
+        encoded = append_parts(matrix, self.columns, self.parts) if self.parts else matrix
+        return table_of(encoded, self.n_categories)
+
+    def choose_parts(self, table: Table, skipped: Collection[int]) -> tuple[DatePart, ...]:
+        """Those that vary in the table, of all its dates but the skipped ones."""
+        dated = (k for k, column in self.columns.items() if has_dates(column) and k not in skipped)
+        return tuple(part for k in dated for part in list_parts(k, self.columns[k], column_of(table, k)))
+
+    @property
+    def n_encoded(self) -> int:
+        return self.n_features + len(self.parts)
+
+    @functools.cached_property
+    def owners(self) -> Int32s:
+        """For each encoded column, the column of X that it comes from."""
+        return np.append(np.arange(self.n_features), [part.feature for part in self.parts]).astype(np.int32)
+
+    def list_encoded_names(self) -> tuple[str, ...]:
+        names = self.list_names()
+        return names + tuple(f"{names[part.feature]} ({part.name})" for part in self.parts)
+
+    def sum_by_owner(self, amounts: Floats) -> Floats:
+        """From an amount for each encoded column, one for each column of X."""
+        return np.asarray(np.bincount(self.owners, amounts), np.float64)
+
+    def add_parts_to(self, features: Ints) -> Ints:
+        """Each row's features of X, and their parts. A repeat of a feature stands in for each part of another."""
+        if not self.parts:
+            return features
+        parts = np.arange(self.n_features, self.n_encoded)
+        is_wanted = (features[:, :, None] == self.owners[parts]).any(axis=1)
+        return np.hstack([features, np.where(is_wanted, parts, features[:, parts % features.shape[1]])])
 
     def _start_reading(self, source: Source) -> tuple[Array, Sequence[int]]:
         """As `_start_matrix`, but with the plain cells of a few rows written already."""
@@ -136,7 +176,8 @@ class Schema(Header):
         """Rows in which categories and times are numbers already."""
         if is_sparse(X):
             raise ValueError("X must be dense, as encode gives it")
-        table = Schema.with_header(self, {}).read(X, model)
+        plain = Schema(self.n_encoded) if self.parts else Schema.with_header(self, {})
+        table = plain.read(X, model)
         for feature in self.categorical:
             codes, size = column_of(table, feature), len(self.columns[feature].categories or ())
             if (is_stray := (codes == codes) & ~np.isin(codes, np.arange(size))).any():
@@ -166,11 +207,11 @@ class Schema(Header):
 
     @functools.cached_property
     def n_categories(self) -> Int32s | None:
-        """For each feature, with 0 for one that is split at thresholds. None if all are."""
+        """For each encoded column, with 0 for one that is split at thresholds. None if all are."""
         unordered = {k: len(each.categories or ()) for k, each in self.columns.items() if not each.is_ordered}
         if not any(unordered.values()):
             return None
-        sizes = np.zeros(self.n_features, np.int32)
+        sizes = np.zeros(self.n_encoded, np.int32)
         sizes[list(unordered)] = list(unordered.values())
         return sizes
 
@@ -178,7 +219,7 @@ class Schema(Header):
         """All of the schema, as strict JSON can hold it."""
         columns = [{"feature": feature, **column.to_state()} for feature, column in self.columns.items()]
         flags = {name: getattr(self, name) for name in FLAGS}
-        return {**super().to_state(), "columns": columns, **flags}
+        return {**super().to_state(), "columns": columns, **flags, "parts": list(map(list, self.parts))}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
@@ -189,7 +230,8 @@ class Schema(Header):
             for each in state["columns"]
         }
         flags = (state.get(name) is True for name in FLAGS)  # Format 1 has none.
-        return cls.with_header(header, columns, *flags)
+        parts = tuple(read_part(each, columns) for each in state.get("parts", ()))  # From format 6.
+        return replace(cls.with_header(header, columns, *flags), parts=parts)
 
 
 def _open_source(X: object, fitted: tuple[str, ...] | None) -> Source:

@@ -1,14 +1,15 @@
 """X, y and weights together, as a fit takes them."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from numpy.typing import ArrayLike
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.trees.table import Table
 
-from .features import CategoricalFeatures, Loop, Schema, in_turn
+from .date_parts import DatePart
+from .features import CategoricalFeatures, Loop, Schema, in_turn, matrix_of
 from .frames import open_frame
 from .rows import check_alignment, check_sample_weight
 from .targets import Classes, list_classes, read_classes, read_values
@@ -45,6 +46,15 @@ class Training:
         frame = open_frame("y", y) if targets.ndim > 1 else None
         labels = None if frame is None else list(frame.keys)
         return cls(schema, table, targets, classes, weights, output_labels=labels)
+
+    def with_parts(self, parts: tuple[DatePart, ...]) -> "Training":
+        """The same rows, with these parts of their dates."""
+        if parts == self.schema.parts:
+            return self
+        schema = replace(self.schema, parts=parts)
+        return replace(
+            self, schema=schema, table=schema.make_table(matrix_of(self.table)[:, : schema.n_features])
+        )
 
     @property
     def n_targets(self) -> int:

@@ -22,6 +22,13 @@ class FeatureSets(NamedTuple):
     def list_features(self) -> list[Ints]:
         return np.split(self.features, self.sizes.cumsum()[:-1])
 
+    def with_parts(self, schema: Schema) -> "FeatureSets":
+        """The same sets, of encoded columns."""
+        if not schema.parts:
+            return self
+        sets = [np.flatnonzero(np.isin(schema.owners, own)) for own in self.list_features()]
+        return FeatureSets(self.names, np.concatenate(sets), np.array(list(map(len, sets))))
+
     def separate(self, n_features: int) -> Sequence[Int32s | None]:
         """The sets in a few batches, in each of which none overlap.
 

@@ -139,10 +139,13 @@ def _make_grid(schema: Schema, table: Table, axes: list[Axis]) -> Grid:
         features, points = [*features, -1], [*points, np.zeros(1)]
     with np.errstate(over="ignore"):  # The points take the precision that they would have in X.
         values = np.concatenate(points).astype(table.values.dtype).astype(np.float64)
-    listed = Table(values, len(values), schema.n_features, 1, 0, True, None)
-    return Grid(
-        (features[0], features[1]), (len(points[0]), len(points[1])), listed, count_categories(schema)
-    )
+    listed = Table(values, len(values), schema.n_encoded, 1, 0, True, None)  # One column serves for all.
+    if any(part.feature in features for part in schema.parts):
+        rows = np.broadcast_to(values[:, None], (len(values), schema.n_features))
+        listed = schema.make_table(rows)._replace(n_categories=None)
+        listed = listed._replace(values=listed.values.copy())  # Writable, so that one kernel serves.
+    shape = len(points[0]), len(points[1])
+    return Grid((features[0], features[1]), shape, listed, count_categories(schema), schema.owners)
 
 
 class _TreeWalker:

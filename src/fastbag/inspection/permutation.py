@@ -117,7 +117,7 @@ def permutation_importance(
     metric, training = judge.metric, _weigh_out_of_bag(judge, bags, n_jobs)
     shuffler: _TreeShuffler | _PredictingShuffler
     if isinstance(members, FittedTrees) and isinstance(metric, CompiledLoss):
-        shuffler = _TreeShuffler(members, training, metric, sets, seed, n_jobs)
+        shuffler = _TreeShuffler(members, training, metric, sets.with_parts(state.schema), seed, n_jobs)
     else:
         shuffler = _PredictingShuffler(
             members, replace(training, table=cast(Any, ForeignTable(X))), metric, sets, seed, n_jobs

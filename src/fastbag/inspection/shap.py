@@ -50,6 +50,9 @@ def shap_values(
         values[..., -1] = _explain_single_rows(forest, covers, n_categories, rows, n_jobs)
     else:
         _explain_blocks(forest, covers, n_categories, rows, hard, values, n_jobs, progress)
+    for place, part in enumerate(state.schema.parts, state.schema.n_features):
+        values[:, part.feature] += values[:, place]
+    values = values[:, : state.schema.n_features]
     if forest.leaf_kind == SECOND_CLASS:  # The first class loses what the second gains.
         values[..., 0] -= values[..., 1]
     return values[..., 0] if _is_one_number(state) else values
@@ -119,7 +122,7 @@ def _measure(state: ModelState, n_jobs: int | None) -> _Covers:
     n_distinct, n_nodes = np.empty(len(forest), np.int64), forest._sizes.most_nodes
 
     def make_job() -> CoversJob:
-        counters = (scratch(size, np.int64) for size in (n_nodes, n_nodes, state.schema.n_features))
+        counters = (scratch(size, np.int64) for size in (n_nodes, n_nodes, state.schema.n_encoded))
         return CoversJob(
             forest._compiled, starts, branches, orders, means, n_distinct, scratch(n_nodes), *counters
         )

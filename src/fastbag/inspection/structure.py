@@ -49,7 +49,7 @@ class TreeStructure:
     children_left, children_right : ndarray of shape (n_nodes,)
         Each node's children, or -1 in a leaf.
     feature : ndarray of shape (n_nodes,)
-        The column that each node splits, or -2 in a leaf.
+        The encoded column that each node splits, or -2 in a leaf.
     threshold : ndarray of shape (n_nodes,)
         Rows with ``x[feature] <= threshold`` go left. It is -2 in a leaf, and NaN in a split by category.
     left_categories : mapping
@@ -65,7 +65,7 @@ class TreeStructure:
     max_depth : int
         The most splits on the way to any leaf.
     n_features : int
-        The number of columns of X.
+        The number of columns that the model's `encode` gives.
     n_classes : ndarray of shape (n_outputs,)
         The number of classes of each output, which is 1 in regression.
     is_weighted : bool
@@ -206,8 +206,8 @@ class TreeStructure:
 
         Returns
         -------
-        ndarray of shape (n_features,)
-            The importance of each feature.
+        ndarray
+            The importance of each column of X.
         """
         shares, leaves = impurity_importances(self._state).copy(), self.children_left < 0
         if not check_flag("normalize", normalize):
@@ -293,7 +293,7 @@ def describe_tree(state: ModelState, member: int) -> TreeStructure:
         impurity=impurity,
         weighted_n_node_samples=weights,
         max_depth=tree.depth,
-        n_features=schema.n_features,
+        n_features=schema.n_encoded,
         n_classes=sizes,
         is_weighted=state.is_weighted,
         _own=ModelState(schema, classes, forest[member : member + 1], state.seed, state.is_weighted),
@@ -303,11 +303,11 @@ def describe_tree(state: ModelState, member: int) -> TreeStructure:
 @once_per_state
 def impurity_importances(state: ModelState) -> Floats:
     """Each tree's gains by feature, as shares of its total, averaged over the trees that gain anything."""
-    forest, totals = state.trees("feature_importances_"), np.zeros(state.schema.n_features)
+    forest, totals = state.trees("feature_importances_"), np.zeros(state.schema.n_encoded)
     for member, tree in enumerate(forest.trees):
         gains = np.bincount(tree.nodes["feature"], node_statistics(forest, member, False)[0].gains)
         totals[: len(gains)] += gains / (gains.cumsum()[-1] or 1)
-    return totals / (totals.cumsum()[-1] or 1)
+    return state.schema.sum_by_owner(totals) / (totals.cumsum()[-1] or 1)
 
 
 def number_nodes(forest: FittedTrees) -> Ints:

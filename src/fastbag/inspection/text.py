@@ -12,9 +12,11 @@ from ..ensembles.state import ModelState
 from ..inputs.categories import write_category
 from ..inputs.cells import DATES, DURATIONS, INSTANTS, NUMBERS, TIMES
 from ..inputs.columns import Column
+from ..inputs.date_parts import DatePart
 from ..inputs.features import NUMERIC
 from ..inputs.parameters import check_flag, check_integer
 from ..inputs.targets import list_classes
+from .date_rules import write_part_rules
 from .structure import describe_tree
 
 WriteNumber = Callable[[float], str]
@@ -46,12 +48,15 @@ class Wording:
     ) -> list[str]:
         """The conditions for going left and right, each of which lists at most `most` categories."""
         threshold, column = float(self.tree.threshold[node]), self._column(node)
+        part = self._part(node)
         if column.categories:
             rules = [
                 f"in {_write_set(side, column, most, join)}" * bool(len(side)) for side in self._sides(node)
             ]
         elif np.isinf(threshold):
             rules = ["is present", ""] if threshold > 0 else ["", "is present"]
+        elif part is not None:
+            rules = write_part_rules(part, threshold)
         else:
             text = write(threshold) if column.kind == NUMBERS else _time(threshold, column)
             rules = [f"<= {text}", f">  {text}"]
@@ -71,8 +76,12 @@ class Wording:
         return self.rules(node, write, most, join)[0]
 
     def _name(self, node: int) -> str:
-        feature = int(self.tree.feature[node])
+        feature = int(self.schema.owners[self.tree.feature[node]])
         return f"feature_{feature}" if self.names is None else printable(self.names[feature])
+
+    def _part(self, node: int) -> DatePart | None:
+        place = int(self.tree.feature[node]) - self.schema.n_features
+        return self.schema.parts[place] if place >= 0 else None
 
     def _column(self, node: int) -> Column:
         return self.schema.columns.get(int(self.tree.feature[node]), NUMERIC)

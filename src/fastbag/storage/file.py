@@ -18,7 +18,7 @@ from ..inputs.parameters import check_integer
 from ..inputs.rows import read_only
 from .replacement import open_replacement
 
-FORMAT = 5
+FORMAT = 6
 MAGIC = b"\x89FASTBAG"
 HEADER = struct.Struct("<8s3Q")  # The magic, the format, and the lengths of the JSON and of the file.
 WORD = 8

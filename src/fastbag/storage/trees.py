@@ -96,8 +96,6 @@ def trees_from_fields(fields: dict[str, Any]) -> FittedTrees:
 def check_trees(forest: FittedTrees, schema: Schema) -> None:
     sizes = np.empty(0, np.int32) if schema.n_categories is None else schema.n_categories
     levels = np.empty(forest._compiled.entries[:, N_NODES].max(initial=0) // 2 + 2, np.int32)
-    fault, member = validation.find_fault(
-        forest._compiled, schema.n_features, forest.n_outputs, sizes, levels
-    )
+    fault, member = validation.find_fault(forest._compiled, schema.n_encoded, forest.n_outputs, sizes, levels)
     if fault != validation.VALID:
         raise ValueError(f"tree {member} has {FAULTS[fault]}")

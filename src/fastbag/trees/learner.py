@@ -218,7 +218,7 @@ class TreeLearner:
         if features is None or settings.feature is not None:
             inputs[:, growth.FEATURES_AT] = self.all_features.ctypes.data
         else:
-            features = np.ascontiguousarray(features, np.uint32)
+            features = np.ascontiguousarray(self.training.schema.add_parts_to(features), np.uint32)
             inputs[:, growth.FEATURES_AT] = addresses_of_rows(features)
         inputs[:, growth.REPLICATE] = np.arange(start, start + n_trees)
         inputs[:, growth.COUNTS_AT] = addresses_of_rows(counts)

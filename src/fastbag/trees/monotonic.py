@@ -13,7 +13,7 @@ MonotonicConstraints = ArrayLike | Mapping[str, int] | Mapping[int, int] | None
 
 
 def read_directions(given: Any, training: Training) -> tuple[int, ...] | None:
-    """1, -1 or 0 for each feature, or None if there is nothing to constrain.
+    """1, -1 or 0 for each encoded column, or None if there is nothing to constrain.
 
     The user constrains the probability of the positive class, and the kernels that of the second.
     """
@@ -49,4 +49,4 @@ def read_directions(given: Any, training: Training) -> tuple[int, ...] | None:
     if not any(directions) or (training.classes is not None and len(training.classes) == 1):
         return None
     sign = -1 if is_first_positive(training.classes) else 1
-    return tuple(sign * int(direction) for direction in directions)
+    return tuple(sign * int(direction) for direction in directions) + (0,) * len(schema.parts)

@@ -1,4 +1,4 @@
-"""Trees rewritten for longer lists of categories or classes, with the same predictions.
+"""Trees rewritten for longer lists of features, categories or classes, with the same predictions.
 
 A category that a tree never saw goes with its missing values, and a class that it never saw has a share of 0.
 `fastbag_kernels.trees.nodes` describes the values and lists that are rewritten here.
@@ -36,6 +36,17 @@ class Lists(NamedTuple):
 
 def splits_on(forest: FittedTrees, feature: int) -> bool:
     return any(len(_splits(tree, feature)) for tree in forest.trees)
+
+
+def recode_features(forest: FittedTrees, codes: Ints) -> FittedTrees:
+    """Feature k becomes feature `codes[k]`. One with categories must keep its number."""
+
+    def renumber(tree: FittedTree) -> FittedTree:
+        nodes, is_split = tree.nodes.copy(), ~leaf_mask(tree.nodes)
+        nodes["feature"][is_split] = codes[nodes["feature"][is_split]]
+        return tree._replace(nodes=nodes)
+
+    return replace(forest, trees=tuple(map(renumber, forest.trees)))
 
 
 def recode_classes(forest: FittedTrees, codes: Ints, n_outputs: int) -> FittedTrees:

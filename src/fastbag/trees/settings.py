@@ -8,7 +8,15 @@ from fastbag_kernels.trees.rules import Rules
 
 from ..inputs.class_weights import ClassWeight
 from ..inputs.features import CategoricalFeatures
-from ..inputs.parameters import MAX_DRAWS, check_choice, check_fraction, check_integer, check_real, is_integer
+from ..inputs.parameters import (
+    MAX_DRAWS,
+    check_choice,
+    check_flag,
+    check_fraction,
+    check_integer,
+    check_real,
+    is_integer,
+)
 from ..inputs.training import Training
 from .monotonic import MonotonicConstraints, read_directions
 
@@ -67,18 +75,40 @@ class TreeParameters:
     ccp_alpha: float = 0.0
     categorical_features: CategoricalFeatures = "from_dtype"
     monotonic_cst: MonotonicConstraints = None
+    date_parts: bool | None = None
+
+
+def add_date_parts(training: Training, tree: object, is_member: bool) -> Training:
+    """The data, with the parts of its dates if a tree with those parameters is to split on them.
+
+    A constrained date has none, since a prediction that rises with time cannot follow a cycle.
+    """
+    choice = getattr(tree, "date_parts", None)
+    is_wanted = is_member if choice is None else check_flag("date_parts", choice)
+    is_declared = any(
+        getattr(tree, name, None) is not None for name in ("feature", "threshold")
+    )  # A stump's split.
+    if is_declared or not (is_wanted and training.schema.columns):
+        return training
+    directions = read_directions(getattr(tree, "monotonic_cst", None), training) or ()
+    constrained = {feature for feature, direction in enumerate(directions) if direction}
+    return training.with_parts(training.schema.choose_parts(training.table, constrained))
 
 
 def resolve_settings(
     given: TreeParameters, splitter: str, training: Training, n_features: int | None = None
 ) -> TreeSettings:
-    """For trees that each use `n_features` of the features: by default, all."""
-    n_features = n_features or training.table.n_features
+    """For trees that each use `n_features` of the columns of X: by default, all.
+
+    With the parts of dates, a node tries the same share of the columns as it would without them.
+    """
+    n_features = n_features or training.schema.n_features
+    n_encoded = n_features + len(training.schema.parts)
     n_rows = training.table.n_rows
     leaf = _count_of_rows("min_samples_leaf", given.min_samples_leaf, n_rows, 1)
     split = _count_of_rows("min_samples_split", given.min_samples_split, n_rows, 2)
     depth = MAX_DRAWS if given.max_depth is None else check_integer("max_depth", given.max_depth)
-    n_tried = count_of_features(given.max_features, n_features)
+    n_tried = round(count_of_features(given.max_features, n_features) * n_encoded / n_features)
     leaves = (
         0 if given.max_leaf_nodes is None else check_integer("max_leaf_nodes", given.max_leaf_nodes, low=2)
     )
@@ -86,7 +116,7 @@ def resolve_settings(
         max_depth=min(depth, leaves - 1 if leaves else MAX_DRAWS, MAX_DRAWS),
         min_samples_split=max(split, 2 * leaf),
         min_samples_leaf=leaf,
-        n_features=n_features,
+        n_features=n_encoded,
         max_features=n_tried,
         min_weight_fraction_leaf=check_real(
             "min_weight_fraction_leaf", given.min_weight_fraction_leaf, low=0, high=0.5
@@ -118,7 +148,7 @@ def resolve_stump(
         if feature in schema.categorical:
             raise ValueError(f"threshold cannot split feature {given!r}, which is categorical")
         threshold = check_real("threshold", schema.as_number("threshold", feature, threshold))
-    n_features = (n_features or schema.n_features) if feature is None else 1
+    n_features = (n_features or schema.n_features) + len(schema.parts) if feature is None else 1
     rules = Rules(1, 2, 1, n_features, n_features)
     return TreeSettings(_check_criterion(criterion, training), rules, feature, threshold)
 

@@ -12,6 +12,7 @@ from ..cells import DATES, DURATIONS, INSTANTS, NUMBERS, TIMES, Cells, classify,
 from ..factorising import Factorised
 from ..headers import Header
 from ..sources import Source
+from ..zones import name_zone
 
 # A library's own object. None of the libraries need be installed, so their types cannot be named.
 Native = Any
@@ -71,7 +72,9 @@ def _read_measurements(native: Native) -> Cells | None:
     if dtype == nw.Boolean and not series.null_count():
         return Cells(NUMBERS, series.to_numpy().astype(bool, copy=False))
     if dtype == nw.Datetime:
-        return Cells(DATES if dtype.time_zone is None else INSTANTS, series.to_numpy())
+        own = getattr(getattr(native, "dtype", None), "tz", None)  # pandas has an object, and not a name.
+        kind = DATES if dtype.time_zone is None else INSTANTS
+        return Cells(kind, series.to_numpy(), zone=name_zone(own or dtype.time_zone))
     if dtype == nw.Duration:
         return Cells(DURATIONS, series.to_numpy())
     if dtype == nw.Time:
