@@ -1,4 +1,4 @@
-"""The wild bootstrap, Spearman's correlation, bands for curves, and blocks of automatic length.
+"""Permutation tests, the wild bootstrap, Spearman's correlation, bands for curves, and blocks of automatic length.
 
 fastbag gives its default interval each time. Peers give the cheapest that they have, or only p-values.
 """
@@ -107,6 +107,26 @@ def arch_blocks(x, n_resamples, threads):
     return interval
 
 
+def fastbag_permutations(name, kind, x, y, n_resamples, threads):
+    keywords = {"permutation_type": kind, "n_resamples": n_resamples, "random_state": 0, "n_jobs": threads}
+    return partial(fb.permutation_test, (x, y), name, **keywords)
+
+
+def scipy_permutations(name, kind, x, y, n_resamples, threads):
+    """Vectorised, in batches that stay in the cache. A correlation permutes only one of the arrays."""
+    from scipy import stats
+
+    def difference(x, y, axis):
+        return getattr(np, name)(x, axis=axis) - getattr(np, name)(y, axis=axis)
+
+    def correlation(y, axis):
+        return stats.pearsonr(x, y, axis=axis).statistic
+
+    data, statistic = ((y,), correlation) if kind == "pairings" else ((x, y), difference)
+    keywords = {"permutation_type": kind, "n_resamples": n_resamples, "batch": 2**17 // len(x) + 1, "rng": 0}
+    return partial(stats.permutation_test, data, statistic, **keywords)
+
+
 def contest(family, name, make_data, n_resamples, ways):
     def enter(way, threads):
         return way(*make_data(), n_resamples, threads)
@@ -116,6 +136,25 @@ def contest(family, name, make_data, n_resamples, ways):
 
 
 CONTESTS = [
+    *(
+        contest(
+            "permutation tests",
+            f"{name}, {kind}, n = {n:,}",
+            partial(make_pairs, n),
+            n_resamples,
+            {
+                "fastbag": partial(fastbag_permutations, name, kind),
+                "SciPy": partial(scipy_permutations, name, kind),
+            },
+        )
+        for name, kind in [
+            ("mean", "independent"),
+            ("median", "independent"),
+            ("mean", "samples"),
+            ("pearson", "pairings"),
+        ]
+        for n, n_resamples in [(7, 9999), (30, 9999), (20_000, 199)]
+    ),
     *(
         contest(
             "wild bootstrap",

@@ -46,6 +46,8 @@ from .statistics.builtin.curves import calibration_curve, precision_recall_curve
 from .statistics.builtin.order import quantile, trimmed_mean
 from .statistics.calls import bootstrap, compare
 from .statistics.functions.compiled import weighted
+from .statistics.permutation.call import permutation_test
+from .statistics.permutation.result import PermutationTestResult
 from .statistics.result import BootstrapResult, ConfidenceInterval, UndefinedReplicatesWarning
 from .storage.file import ModelFileError
 from .uncertainty.jackknife import FewMembersWarning
@@ -77,6 +79,7 @@ __all__ = [
     "NotFittedError",
     "PartialDependence",
     "PermutationImportance",
+    "PermutationTestResult",
     "Poisson",
     "PredictionError",
     "PruningPath",
@@ -109,6 +112,7 @@ __all__ = [
     "merge",
     "metric",
     "oob_probability",
+    "permutation_test",
     "plot",
     "point632",
     "point632plus",

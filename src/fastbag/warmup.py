@@ -66,6 +66,7 @@ def _sampling() -> None:
 
 
 def _statistics() -> None:
+    _permutations()
     fb.bootstrap((_X, _Y), "ols", n_resamples=16, scheme=fb.Wild())
     rows = np.arange(160)  # Small segments, of which two share a group.
     shared: dict[str, Any] = {"by": rows // 10, "groups": rows % 159, "scheme": fb.Wild("webb")}
@@ -105,6 +106,12 @@ def _statistics() -> None:
         y, guess = np.divmod(np.arange(144).repeat(n_copies), 12)
         fb.bootstrap((y, guess), "accuracy", by=y % 2, n_resamples=16, method="studentized")
     fb.bootstrap((_Y, _ROWS // 2), lambda y, _: y.mean(), paired=True, groups=_ROWS // 2, n_resamples=16)
+
+
+def _permutations() -> None:
+    fb.permutation_test((_Y, _Y), "mean", n_resamples=16)
+    fb.permutation_test((_Y, _Y), lambda a, _: a.mean(), n_resamples=16)
+    fb.permutation_test((_Y, _Y), "pearson", permutation_type="pairings", n_resamples=16)
 
 
 def _tasks(rows: Array) -> Iterator[tuple[Any, dict[str, Any], Array]]:

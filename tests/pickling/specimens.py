@@ -144,6 +144,7 @@ BOOTSTRAPS = {
     "interval": lambda: bootstrap(Y, "mean").confidence_interval,
 }
 OTHERS = {
+    "permutations": lambda: fb.permutation_test((Y, -Y), "mean", by=(REGIONS,) * 2, n_resamples=9, rng=1),
     "error": lambda: error(fb.DecisionTreeRegressor(), Y),
     "stable error": lambda: error(Ridge(), Y, scheme=fb.Blocks(2)),
     "score": lambda: error(fb.StumpClassifier(), IS_HIGH, loss="auc"),

@@ -37,7 +37,7 @@ def _fill_bernoulli(counts: Array, size: int, stream: Stream) -> tuple[int, Stre
 
 
 @subroutine
-def _fill_subsample(counts: Array, size: int, stream: Stream) -> Stream:
+def fill_subsample(counts: Array, size: int, stream: Stream) -> Stream:
     """Start near `size`, then add or drop random units. No step favours a unit, so no subset is favoured."""
     if min(size, len(counts) - size) >= MIN_UNITS_FOR_BERNOULLI // 2:
         n_kept, stream = _fill_bernoulli(counts, size, stream)
@@ -63,7 +63,7 @@ class SubsampleSampler(NamedTuple):
     def fill_counts(self, counts: Array, scratch: Ints, replicate: int) -> None:
         stream = open_stream(self.seed, replicate, COUNTS)
         for h in range(len(self.sizes)):
-            stream = _fill_subsample(counts[self.bounds[h] : self.bounds[h + 1]], self.sizes[h], stream)
+            stream = fill_subsample(counts[self.bounds[h] : self.bounds[h + 1]], self.sizes[h], stream)
 
 
 @subroutine

@@ -27,6 +27,7 @@ from ..sampling.schemes import Balanced, Bayesian, Blocks, Multinomial, Poisson,
 from ..statistics.builtin.curve_terms import CurvePoint
 from ..statistics.data.layout import Axis, OutputLayout
 from ..statistics.intervals.replicates import Replicates
+from ..statistics.permutation.result import PermutationTestResult
 from ..statistics.plan.resampling import Resampling
 from ..statistics.result import BootstrapResult, ConfidenceInterval
 from ..statistics.wild.replicates import LinearOutputs, WildReplicates
@@ -109,7 +110,7 @@ def _bootstrap_from_fields(fields: Fields) -> object:
 
 
 _RESULTS = (
-    *(PredictionError, ValidationReport, CrossValidation),
+    *(PermutationTestResult, PredictionError, ValidationReport, CrossValidation),
     *(Tuning, BaselineComparison, BiasVariance, SeedStability),
     *(PermutationImportance, PartialDependence, PruningPath, Distillation),
 )

@@ -155,7 +155,7 @@ def bootstrap(
     """
     executor = pop_executor()
     by_row = gather_by_row(groups, strata, draw_weight, sample_weight, frequency, counts, by)
-    call_options = _check_call_options(vectorized, as_frame, batch, axis, by_row, scheme)
+    call_options = check_call_options(vectorized, as_frame, batch, axis, by_row, scheme)
     is_paired = paired is not None and check_flag("paired", paired)
     seed = seed_from(random_state, rng)
     if isinstance(bootstrap_result, BootstrapResult):
@@ -244,14 +244,14 @@ def compare(
     executor = pop_executor()
     check_choice("contrast", contrast, CONTRASTS)
     by_row = gather_by_row(groups, strata, draw_weight, sample_weight, frequency, counts, by)
-    call_options = _check_call_options(vectorized, as_frame, batch, axis, by_row, scheme)
+    call_options = check_call_options(vectorized, as_frame, batch, axis, by_row, scheme)
     read = read_data({"a": a, "b": b}, statistic, by_row, call_options, check_flag("paired", paired))
     plan = make_plan(prepare(read, contrast, scheme, seed_from(random_state, rng), nan_policy, n_jobs))
     options = check_interval(plan.layout, plan.resampling, confidence_level, method, alternative)
     return _run(plan, options, n_resamples, None, n_jobs, progress, executor)
 
 
-def _check_call_options(
+def check_call_options(
     vectorized: bool | None,
     as_frame: bool | None,
     batch: int | None,

@@ -192,6 +192,19 @@ def statistics(draw):
     plot(draw, fb.plot.bootstrap_distribution, result=result, **draw.some(index=[0]))
 
 
+@driver(0.3, "permutation_test")
+def permutations(draw):
+    data, statistic = _statistic(draw)
+    kind = draw.one("independent", "samples", "pairings")
+    by_row = draw.some(groups=[draw.labels(draw.n, 5)], strata=[np.arange(draw.n) % 2])
+    if kind == "independent":
+        by_row = {name: (labels, labels) for name, labels in by_row.items()}
+    keywords = {"permutation_type": kind, "n_resamples": draw.one(9, 50), "random_state": 0} | by_row
+    data = data if kind == "pairings" else (data, data)
+    if result := call(draw, fb.permutation_test, data=data, statistic=statistic, **keywords):
+        call(draw, result.to_frame, library=draw.one(None, "polars"))
+
+
 @driver(0.3, "Wild block_length roc_curve precision_recall_curve calibration_curve")
 def regressions_and_curves(draw):
     call(

@@ -65,6 +65,11 @@ class Spearman(Term):
         return self.finish(left_out)
 
 
+def centred_ranks(values: Floats) -> Floats:
+    """Each value's midrank, less their mean."""
+    return -_above_less_below(_find_levels(values, 1)[1], np.ones(len(values))) / 2
+
+
 def _find_levels(values: Floats, n_jobs: int | None) -> tuple[Ints, Int32s]:
     """The order of the rows, and the position of each one's value among the distinct ones."""
     order, ordered = sort_rows(values, n_jobs)

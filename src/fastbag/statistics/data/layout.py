@@ -71,6 +71,11 @@ class OutputLayout(NamedTuple):
             positions = [each for each, is_label in zip(place, has_labels, strict=True) if not is_label]
             yield ", ".join(labels) + (str(positions) if positions else "")
 
+    def describe_positives(self) -> str:
+        """For the end of a heading."""
+        listed = " or ".join(map(repr, self.positive_classes))
+        return f", positive class {listed}" if listed else ""
+
     def list_labels_by_axis(self) -> dict[str, Sequence[Hashable]]:
         """For each axis, the label of every output."""
         if not self.axes:
