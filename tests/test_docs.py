@@ -199,7 +199,8 @@ def test_docstring_has_the_fitted_attributes_of_a_model(name):
     if "oob_score" in model.get_params():
         model.set_params(n_estimators=30, oob_score=True, bootstrap=True)
     X = pd.DataFrame(np.random.default_rng(0).random((40, 2)), columns=["a", "b"])
-    model.fit(X, np.arange(40) % 2)
+    y = np.arange(40) % 2
+    model.fit(X, np.c_[y, np.arange(40)] if "Survival" in name else y)
     fitted = [each for each in dir(model) if re.fullmatch(r"[a-z]\w*_", each) and hasattr(model, each)]
     assert "n_features_in_" in fitted
     missing = [each for each in fitted if each not in described]

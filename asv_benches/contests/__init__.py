@@ -15,6 +15,7 @@ from . import (
     options,
     real,
     statistics,
+    survival,
     tables,
 )
 
@@ -23,6 +24,7 @@ CONTESTS = [
     *real.CONTESTS,
     *forests.CONTESTS,
     *options.CONTESTS,
+    *survival.CONTESTS,
     *latency.CONTESTS,
     *statistics.CONTESTS,
     *analysts.CONTESTS,

@@ -18,6 +18,7 @@ from .estimators.forests import (
 from .estimators.graphviz import export_graphviz
 from .estimators.loading import load
 from .estimators.merging import merge
+from .estimators.survival import RandomSurvivalForest, SurvivalTree
 from .estimators.trees import (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
@@ -85,10 +86,12 @@ __all__ = [
     "PruningPath",
     "RandomForestClassifier",
     "RandomForestRegressor",
+    "RandomSurvivalForest",
     "SeedStability",
     "StumpClassifier",
     "StumpRegressor",
     "Subsample",
+    "SurvivalTree",
     "TreeStructure",
     "Tuning",
     "UndefinedReplicatesWarning",

@@ -88,6 +88,7 @@ def _statistics() -> None:
         fb.bootstrap((_Y > 1, _Y[::-1]), "auc", n_resamples=16, **design)
         fb.bootstrap((_X, _Y), "ols", n_resamples=16, **design)
         fb.bootstrap((_X[:, 0], _Y), "spearman", n_resamples=16, **design)
+        fb.bootstrap((_ROWS % 2, _ROWS, _Y), "c_index", n_resamples=16, **design)
         fb.bootstrap((_Y > 1, _Y[::-1]), fb.roc_curve(fpr=0.5), n_resamples=16, **design)
         fb.bootstrap((_X, _Y > 1), "logistic", n_resamples=16, **design)
         fb.bootstrap((_ROWS % 40, _ROWS % 39), "mcc", n_resamples=16, **design)
@@ -211,6 +212,15 @@ def _options() -> None:
                     tree.set_params(splitter=splitter).fit(X, y)
 
 
+def _survival() -> None:
+    for n_rows in N_ROWS, MANY_VALUES, FEWEST_ROWS_FOR_SPARSE:
+        rows, is_sparse = np.arange(n_rows), n_rows == FEWEST_ROWS_FOR_SPARSE
+        X, y = np.c_[rows, rows % 3] * (rows[:, None] < (8 if is_sparse else n_rows)), np.c_[rows % 2, rows]
+        for categorical in [None] if is_sparse else [None, [1]]:
+            forest = fb.RandomSurvivalForest(1, max_depth=1, oob_score=True, categorical_features=categorical)
+            forest.fit(X, y).estimator_.fit(X, y).predict_survival_function(X[:1], 1)
+
+
 class _Mean:
     def fit(self, X: Array, y: Array) -> None:
         self.mean = y.mean()
@@ -304,7 +314,18 @@ MAIN_PARTS: list[Callable[[], None]] = [
 
 PARTS = {
     part.__name__[1:]: part
-    for part in (_sampling, _statistics, _forests, _categories, _sparse, _options, _errors, _dask, _threads)
+    for part in (
+        _sampling,
+        _statistics,
+        _forests,
+        _categories,
+        _sparse,
+        _options,
+        _survival,
+        _errors,
+        _dask,
+        _threads,
+    )
 }
 
 

@@ -127,6 +127,7 @@ CASES = [
 
 def test_the_table_holds_the_whole_registry():
     listed = [(f.__name__ if hasattr(metrics, f.__name__) else None, *names) for _, f, *names in TABLE]
+    listed.append((None, "c_index"))  # It takes censored times, and is tested with the survival forest.
     assert listed == [(each.sklearn_name, each.name, *each.aliases) for each in registry.METRICS]
     assert len(registry.BY_NAME) == sum(len(row) - 1 for row in listed)
 

@@ -8,6 +8,7 @@ from ..compiler import kernel, subroutine
 from ..compiler.dtypes import Array, Floats, Int32s, Ints
 from ..compiler.machine import array_at
 from ..sampling.streams import CATEGORIES, FEATURES, next_word, open_stream
+from ..survival.orders import ResidualOrderer
 from ..trees.bag import TreeSample
 from ..trees.coding.codes import Codes
 from ..trees.coding.duplicates import DistinctRows
@@ -46,7 +47,7 @@ class OrderingJob(NamedTuple):
     codes: Codes
     spans: Ints  # For each column to order: its number, and where its ranks start and stop.
     seed: int
-    orderer: CategoryOrderer
+    orderer: CategoryOrderer | ResidualOrderer
 
 
 class GrowthJob(NamedTuple):

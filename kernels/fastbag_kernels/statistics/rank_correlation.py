@@ -1,4 +1,4 @@
-"""Spearman's correlation at any counts, from rows that were sorted once.
+"""Spearman's correlation and Harrell's C at any counts, from rows that were sorted once.
 
 A column's distinct values are its levels. The weight at each level gives the midranks, so a resample needs no sort.
 """
@@ -69,6 +69,13 @@ def _weight_below(tree: Floats, level: int) -> float:
     return total
 
 
+@subroutine
+def _enter(tree: Floats, level: int, weight: float) -> None:
+    while level < len(tree):
+        tree[level] += weight
+        level |= level + 1
+
+
 @kernel
 def add_concordance(out: Floats, x_levels: Int32s, y_levels: Int32s, weights: Floats, tree: Floats) -> None:
     """Add, for each row, the weight of the rows of earlier x that lie below it in y, less that of those above.
@@ -78,9 +85,34 @@ def add_concordance(out: Floats, x_levels: Int32s, y_levels: Int32s, weights: Fl
     n_entered, total = 0, 0.0
     for row in range(len(out)):
         while x_levels[n_entered] != x_levels[row]:
-            node = y_levels[n_entered] + 0
-            while node < len(tree):
-                tree[node] += weights[n_entered]
-                node |= node + 1
+            _enter(tree, y_levels[n_entered] + 0, weights[n_entered])
             n_entered, total = n_entered + 1, total + weights[n_entered]
         out[row] += _weight_below(tree, y_levels[row] + 0) + _weight_below(tree, y_levels[row] + 1) - total
+
+
+class ConcordanceJob(NamedTuple):
+    tile: Array
+    pairs: RankedPairs  # x runs from the latest time, and is odd for an event. y is the risk.
+    tree: Floats  # Scratch, for each level of y.
+    interim: Floats
+
+
+@kernel
+def write_concordance(job: ConcordanceJob, start: int, stop: int) -> None:
+    """Of the pairs of an event and a later row, the share in which the event has more risk. Ties are half."""
+    units, weights, x_levels, y_levels = job.pairs
+    for item in range(start, stop):
+        counts, n_entered, entered, right, total = job.tile[item - start], 0, 0.0, 0.0, 0.0
+        clear(job.tree)
+        for row in range(len(units)):
+            weight = counts[uint64(units[row])] * weights[row] * (x_levels[row] & 1)
+            if weight > 0:
+                while x_levels[n_entered] != x_levels[row]:
+                    other = counts[uint64(units[n_entered])] * weights[n_entered]
+                    if other > 0:
+                        _enter(job.tree, y_levels[n_entered] + 0, other)
+                    n_entered, entered = n_entered + 1, entered + other
+                level = y_levels[row] + 0
+                right += weight * (_weight_below(job.tree, level) + _weight_below(job.tree, level + 1)) / 2
+                total += weight * entered
+        job.interim[0, item % job.interim.shape[1]] = min(right, total) / total

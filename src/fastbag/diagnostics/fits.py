@@ -12,7 +12,14 @@ from ..ensembles.judging import Judge, weigh_classes
 from ..estimators.ensemble import Ensemble
 from ..evaluation.held_out import score_held_out
 from ..evaluation.problem import read_problem
-from ..foreign.conventions import classifies, clone, configure, seed_parameters, weight_keyword
+from ..foreign.conventions import (
+    classifies,
+    clone,
+    configure,
+    predicts_survival,
+    seed_parameters,
+    weight_keyword,
+)
 from ..foreign.fitted import ALL_ROWS, Member
 from ..foreign.table import ForeignTable
 from ..metrics.choosing import default_loss
@@ -39,7 +46,9 @@ def read_judged(
     groups: Labels,
 ) -> tuple[Targets, Judge]:
     """The targets to fit on, and what to judge the fits by."""
-    default = default_loss(bool(classifies(estimator)), hasattr(estimator, "predict_proba"))
+    default = default_loss(
+        bool(classifies(estimator)), hasattr(estimator, "predict_proba"), predicts_survival(estimator)
+    )
     training, targets, metric = read_problem(
         estimator, X, y, sample_weight, default if loss is None else loss, response
     )

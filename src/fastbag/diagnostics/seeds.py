@@ -147,7 +147,11 @@ def seed_stability(
         raise ValueError("pass both X_test and y_test, or neither and one of fastbag's ensembles")
     check_alignment(X_test, y_test=y_test)
     table = None if X_test is None else ForeignTable(X_test)
-    scored = targets if table is None else Targets.read("y_test", y_test, table.n_rows, targets.classes)
+    scored = (
+        targets
+        if table is None
+        else Targets.read("y_test", y_test, table.n_rows, targets.classes, is_survival=targets.is_survival)
+    )
     scored, metric = judge.weigh(scored), judge.metric
 
     errors, outputs = np.empty(len(seeds)), []

@@ -18,7 +18,7 @@ from ..estimators.ensemble import Ensemble
 from ..evaluation.learners import Learner, make_learner, make_learner_of_members
 from ..evaluation.problem import LEARNER
 from ..evaluation.result import RESULT
-from ..foreign.conventions import check_learner, classifies, clone
+from ..foreign.conventions import check_learner, classifies, clone, predicts_survival
 from ..foreign.fitted import voting_response
 from ..inputs.parameters import RandomState, check_integer
 from ..inputs.rows import as_floats, check_alignment
@@ -238,6 +238,8 @@ def bias_variance(
     True
     """
     check_learner(estimator)
+    if predicts_survival(estimator):
+        raise TypeError("bias_variance divides a squared error, which censored times do not have")
     is_ensemble = isinstance(estimator, Ensemble)
     kind = BaggingClassifier if classifies(estimator) else BaggingRegressor
     model: Any = clone(estimator) if is_ensemble else kind(estimator, DEFAULT_MEMBERS)

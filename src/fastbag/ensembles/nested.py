@@ -9,6 +9,7 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
 from ..inputs.class_weights import fix_balance
+from ..inputs.survival import list_times
 from ..inputs.training import Training
 from ..parallel.launch import rounds
 from ..sampling.design import Design
@@ -52,6 +53,8 @@ class EnsembleLearner:
         copies = replace(
             whole, table=whole.table._replace(n_rows=len(rows)), targets=whole.targets[rows], weights=weights
         )
+        if whole.is_survival:
+            whole = replace(whole, times=list_times(copies.targets, weights))
         settings = self.resolve(copies)
         assert settings.tree is not None
         assert settings.n_members is not None

@@ -10,6 +10,7 @@ from fastbag_kernels.compiler.dtypes import Array, Floats, Int32s, Ints
 from fastbag_kernels.voting.accumulator import VoteAccumulator
 
 from ..inputs.parameters import check_flag
+from ..inputs.survival import as_outcomes
 from ..inputs.targets import Classes, labels_at, likeliest, list_classes, split_shares
 from ..inputs.training import Training
 from ..metrics.choosing import choose_metric, score_rows
@@ -123,6 +124,20 @@ class OutOfBag:
 
     def add(self, members: Members, out_of_bag: Array, n_jobs: int | None) -> None:
         """Let the next members vote on the rows that they did not see."""
+        if not self.training.is_survival:
+            return self._vote(members, out_of_bag, n_jobs)
+        for b in range(
+            len(members)
+        ):  # No row has a loss of its own, so the error is found after each member.
+            self._vote(members[b : b + 1], out_of_bag[b : b + 1], n_jobs)
+            self.losses[-1] = self._concordance_error() * np.concatenate(self.newly_covered).cumsum()[-1:]
+
+    def _concordance_error(self) -> float:
+        rows = np.flatnonzero(self.accumulator.votes)
+        risks = self.accumulator.sums[rows] / self.accumulator.votes[rows, None]
+        return 1 - score_rows(BY_NAME["c_index"], self.training, rows, risks)
+
+    def _vote(self, members: Members, out_of_bag: Array, n_jobs: int | None) -> None:
         losses, covered = members.vote_out_of_bag(
             self.training.table, self.hard, out_of_bag, self.accumulator, n_jobs
         )
@@ -140,17 +155,18 @@ class OutOfBag:
         return OutOfBagVotes(own.sums, own.votes, own.leaders, own.losses, total_losses, newly_covered, score)
 
     def _score(self, scored: Array, function: Metric | ScoreFunction | None) -> float:
-        """By default, R² or accuracy."""
+        """By default, R², accuracy or Harrell's C."""
         classes, weights, accumulator = self.training.classes, self.training.weights, self.accumulator
         if not scored.any():
             return np.nan
-        if classes is not None and function is None:
+        if function is None and (classes is not None or self.training.is_survival):
             return 1 - float(self.curve()[-1])
         actual, sums = self.training.targets[scored], accumulator.sums[scored]
         if isinstance(function, Metric):
             return _score_by_metric(function, self.training, scored, sums / accumulator.votes[scored, None])
         if classes is None:
             predicted = mean_votes(sums, accumulator.votes[scored], None)
+            actual = as_outcomes(actual) if self.training.is_survival else actual
         else:
             actual, predicted = labels_at(classes, actual), labels_at(classes, likeliest(classes, sums))
         if function is None:

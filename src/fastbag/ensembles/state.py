@@ -45,6 +45,10 @@ class ModelState:
     def n_targets(self) -> int:
         return self.members.n_outputs if self.classes is None else len(list_classes(self.classes))
 
+    @property
+    def is_survival(self) -> bool:
+        return isinstance(self.members, FittedTrees) and self.members.times is not None
+
     def check_voting(self, hard: bool) -> None:
         """The fit checked this too, but `voting` can be set after it."""
         if hard:

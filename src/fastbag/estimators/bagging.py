@@ -13,7 +13,7 @@ from fastbag_kernels.compiler.dtypes import Floats, Ints
 
 from ..docstrings import documented
 from ..ensembles.state import EnsembleState
-from ..foreign.conventions import check_learner, classifies, clone, is_pairwise
+from ..foreign.conventions import check_learner, classifies, clone, is_pairwise, predicts_survival
 from ..foreign.table import ForeignSchema
 from ..inputs.parameters import check_flag, check_fraction, check_integer, is_integer
 from ..inputs.training import Training
@@ -27,15 +27,24 @@ from .trees import DecisionTreeClassifier, DecisionTreeRegressor, is_own_tree
 
 
 def read_training(
-    estimator: Any, X: Any, y: Any, sample_weight: ArrayLike | None, classify: bool, is_member: bool = False
+    estimator: Any,
+    X: Any,
+    y: Any,
+    sample_weight: ArrayLike | None,
+    classify: bool,
+    is_member: bool = False,
+    *,
+    is_survival: bool = False,
 ) -> Training:
     """The data as `estimator` takes it."""
     check_learner(estimator)
-    if classifies(estimator) not in (None, classify):
+    if classifies(estimator) not in (None, classify) or (predicts_survival(estimator) and not is_survival):
         raise TypeError(f"estimator must be a {'classifier' if classify else 'regressor'}, got {estimator!r}")
     if is_own_tree(estimator):
         return add_date_parts(estimator._read_columns(X, y, sample_weight), estimator, is_member)
-    return Training.read(X, y, sample_weight, classify=classify, reader=ForeignSchema)
+    return Training.read(
+        X, y, sample_weight, classify=classify, is_survival=is_survival, reader=ForeignSchema
+    )
 
 
 def _list_features(state: EnsembleState) -> Ints:

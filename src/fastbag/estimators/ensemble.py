@@ -105,7 +105,7 @@ def _votes(state: EnsembleState) -> OutOfBagVotes:
 
 
 @once_per_state
-def _oob_outputs(state: EnsembleState) -> Floats:
+def oob_outputs(state: EnsembleState) -> Floats:
     return mean_votes(_votes(state).sums, _votes(state).n_votes, state.classes)
 
 
@@ -498,7 +498,7 @@ class EnsembleRegressor(Regressor, Ensemble):
     _: KW_ONLY
     quantiles: bool = False
 
-    oob_prediction_ = Fitted[Floats](_oob_outputs)
+    oob_prediction_ = Fitted[Floats](oob_outputs)
 
     @documented(ARGUMENTS)
     def predict_quantiles(self, X: Any, q: ArrayLike, *, calibrate: bool = True) -> Floats:
@@ -567,7 +567,7 @@ class EnsembleClassifier(Classifier, Ensemble):
     _: KW_ONLY
     voting: str = "soft"
 
-    oob_decision_function_ = Fitted[Floats](_oob_outputs)
+    oob_decision_function_ = Fitted[Floats](oob_outputs)
 
     def _votes_hard(self) -> bool:
         return check_choice("voting", self.voting, ("soft", "hard")) == "hard"

@@ -105,7 +105,8 @@ ARGUMENTS = entries("""
         The features. A frame may hold text, categories and times, and NaN is a missing value. So may a dict of
         columns, a dict that is one row, or a list of those. After a fit, X must have the columns of that fit.
     y : array-like of shape (n_rows,) or (n_rows, n_outputs)
-        The targets: numbers for a regressor, and labels of any hashable type for a classifier.
+        The targets: numbers for a regressor, and labels of any hashable type for a classifier. For survival, a
+        structured array or two columns: whether the event happened, and the time.
     calibrate : bool, default True
         Whether to shift the quantiles outward as far as the fit's out-of-bag rows called for. Otherwise they are
         the forest's plain quantiles, which ignore `monotonic_cst` and often give intervals that are too narrow.
@@ -134,6 +135,8 @@ ATTRIBUTES = entries("""
         The labels, in the order of the columns of `predict_proba`.
     n_classes_ : int, or a list with one for each column of y
         The number of classes.
+    unique_times_ : ndarray of shape (n_times,)
+        The distinct times of the training rows, in order. The curves are read at these by default.
     seed_ : int
         The `random_state` that repeats the fit.
     feature_importances_ : ndarray of shape (n_features,)

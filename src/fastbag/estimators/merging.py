@@ -9,7 +9,7 @@ import numpy as np
 from ..ensembles.combining import merge_states
 from ..ensembles.record import plain
 from ..ensembles.state import EnsembleState
-from ..foreign.conventions import clone
+from ..foreign.conventions import clone, predicts_survival
 from ..inputs.targets import is_first_positive
 from .ensemble import Ensemble
 
@@ -69,6 +69,8 @@ def merge(models: Iterable[Model]) -> Model:
             )
     if len({model._classifies for model in listed}) > 1:
         raise TypeError("merge cannot mix regressors with classifiers")
+    if len(set(map(predicts_survival, listed))) > 1:
+        raise TypeError("merge cannot mix survival forests with other models")
     if len({model._votes_hard() for model in listed}) > 1:
         raise ValueError("merge needs models with the same voting, but some are 'soft' and some 'hard'")
     states = [model._fitted() for model in listed]

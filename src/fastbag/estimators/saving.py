@@ -8,6 +8,7 @@ import numpy as np
 
 from ..ensembles.record import complete_record
 from ..ensembles.state import EnsembleState
+from ..foreign.conventions import predicts_survival
 from ..inputs.parameters import GENERATORS
 from ..storage import models
 from ..storage.file import ModelFileError
@@ -71,7 +72,8 @@ def put_together(model: Any, parts: ModelParts) -> Any:
     if (state := parts.state) is None:
         return model
     is_ensemble = isinstance(getattr(type(model), "n_estimators_", None), Fitted)
-    if (isinstance(state, EnsembleState), state.classes is not None) != (is_ensemble, model._classifies):
+    kind = isinstance(state, EnsembleState), state.classes is not None, state.is_survival
+    if kind != (is_ensemble, model._classifies, predicts_survival(model)):
         raise ValueError(f"its state is not that of a {parts.name}")
     if isinstance(state, EnsembleState):
         if state.origins is not None and isinstance(state.members, FittedTrees):

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from ..docstrings import entries
 from ..estimators.bagging import read_training
-from ..foreign.conventions import check_learner, classifies
+from ..foreign.conventions import check_learner, classifies, predicts_survival
 from ..inputs.training import Training
 from ..metrics.choosing import named_metric, read_metric
 from ..metrics.losses import LossArgument, Metric
@@ -46,13 +46,15 @@ def read_losses(
     """The estimator says what the task is. If it does not, a named loss does; the targets never do."""
     check_learner(estimator)
     named = [named_metric(loss) for loss in losses]
-    classify = classifies(estimator)
-    if classify is None:
+    classify, is_survival = classifies(estimator), predicts_survival(estimator)
+    if classify is None and (is_survival or any(each.for_survival for each in named if each)):
+        classify, is_survival = False, True
+    elif classify is None:
         classify = any(each.for_classes for each in named if each)
     if is_own_ensemble(estimator):
         training = estimator._read_training(X, y, sample_weight)
     else:
-        training = read_training(estimator, X, y, sample_weight, classify)
+        training = read_training(estimator, X, y, sample_weight, classify, is_survival=is_survival)
     targets = Targets.of(training)
     metrics = []
     for loss, built_in in zip(losses, named, strict=True):

@@ -37,6 +37,11 @@ def classifies(estimator: Any) -> bool | None:
     return True if hasattr(estimator, "predict_proba") else None
 
 
+def predicts_survival(estimator: Any) -> bool:
+    """Whether the learner says that it takes censored times."""
+    return hasattr(estimator, "predict_survival_function")
+
+
 def is_pairwise(estimator: Any) -> bool:
     """Whether its X has a column for each training row, such as a precomputed kernel."""
     if is_fastbags(estimator):

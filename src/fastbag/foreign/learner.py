@@ -10,6 +10,7 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 
+from ..inputs.survival import as_outcomes
 from ..inputs.training import Training
 from ..parallel.processes import ProcessExecutor
 from . import conventions, inner_splits
@@ -42,6 +43,7 @@ class ForeignFitter:
         self.weights_are_copies = conventions.weights_are_copies(self.template)
         self.may_split = any(inner_splits.find_splitters(self.template, math.inf))
         self.targets: Array = training.targets
+        self.is_survival = training.is_survival
         self.classes = training.sole_classes("Resampling a classifier from another library")
         self.weights, self.n_outputs = training.weights, training.n_outputs
         if self.classes is not None:
@@ -78,6 +80,8 @@ class ForeignFitter:
         if inner_splits.needs_distinct_rows(splitters):
             rows, weights = self._without_copies(rows, weights)
         y, labels, coded = self.targets[rows], None, None
+        if self.is_survival:
+            y = as_outcomes(y)
         if self.classes is not None:
             is_seen = np.bincount(y, minlength=len(self.classes)) > 0
             seen = labels = self.classes[is_seen]

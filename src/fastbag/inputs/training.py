@@ -12,6 +12,7 @@ from .date_parts import DatePart
 from .features import CategoricalFeatures, Loop, Schema, in_turn, matrix_of
 from .frames import open_frame
 from .rows import check_alignment, check_sample_weight
+from .survival import list_times, read_survival
 from .targets import Classes, list_classes, read_classes, read_values
 
 
@@ -24,6 +25,9 @@ class Training:
     weights: Floats | None
     draw_rates: Floats | None = None  # Where `class_weight` has set them: the mean count of each row.
     output_labels: list[Hashable] | None = None  # Those of the columns of y, if it is a frame with several.
+    times: Array | None = (
+        None  # Only for censored times, which `targets` holds with signs: their `list_times`.
+    )
 
     @classmethod
     def read(
@@ -33,6 +37,7 @@ class Training:
         sample_weight: ArrayLike | None,
         *,
         classify: bool,
+        is_survival: bool = False,
         categorical_features: CategoricalFeatures = "from_dtype",
         reader: type[Schema] = Schema,
         loop: Loop = in_turn,
@@ -41,8 +46,26 @@ class Training:
             raise ValueError("fit requires y to be passed, but the target y is None")
         check_alignment(X, y=y, sample_weight=sample_weight)
         schema, table = reader.learn(X, categorical_features, loop)
-        classes, targets = read_classes(y, table.n_rows) if classify else (None, read_values(y, table.n_rows))
         weights = check_sample_weight(sample_weight, table.n_rows)
+        return cls.with_targets(schema, table, y, weights, classify=classify, is_survival=is_survival)
+
+    @classmethod
+    def with_targets(
+        cls,
+        schema: Schema,
+        table: Table,
+        y: object,
+        weights: Floats | None,
+        *,
+        classify: bool,
+        is_survival: bool,
+    ) -> "Training":
+        if is_survival:
+            targets = read_survival("y", y, table.n_rows)
+            if not (times := list_times(targets, weights))["event"].any():
+                raise ValueError("y has no event in the rows that have a positive sample_weight")
+            return cls(schema, table, targets, None, weights, times=times)
+        classes, targets = read_classes(y, table.n_rows) if classify else (None, read_values(y, table.n_rows))
         frame = open_frame("y", y) if targets.ndim > 1 else None
         labels = None if frame is None else list(frame.keys)
         return cls(schema, table, targets, classes, weights, output_labels=labels)
@@ -55,6 +78,10 @@ class Training:
         return replace(
             self, schema=schema, table=schema.make_table(matrix_of(self.table)[:, : schema.n_features])
         )
+
+    @property
+    def is_survival(self) -> bool:
+        return self.times is not None
 
     @property
     def n_targets(self) -> int:

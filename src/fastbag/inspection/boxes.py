@@ -93,6 +93,7 @@ def list_boxes(state: ModelState, style: BoxStyle) -> list[Box]:
     names = style.class_names
     wording = Wording(state, style.feature_names, None if isinstance(names, bool) else names)
     tree, criterion = wording.tree, state.trees("tree_").criterion
+    criterion = "variance of risk" if state.is_survival else criterion
     deepest = _choose_depth(tree, style.max_depth)
     colours = _colours(tree, bool(wording.classes)) if style.filled else None
     boxes, pending = [], [(0, -1, 0)]

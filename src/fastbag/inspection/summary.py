@@ -63,7 +63,7 @@ def _list_facts(state: ModelState, oob_score: ScoreArgument) -> Iterator[tuple[s
 
 def _name_score(state: ModelState, oob_score: ScoreArgument) -> str:
     if isinstance(oob_score, bool | np.bool_):
-        return "R²" if state.classes is None else "accuracy"
+        return "Harrell's C" if state.is_survival else "R²" if state.classes is None else "accuracy"
     metric = None if callable(oob_score) or name_of(oob_score) is None else named_metric(oob_score)
     if metric is None:
         return "score"

@@ -22,13 +22,17 @@ from .scorers import read_scorer
 from .targets import Targets
 
 
-def list_names(for_classes: bool) -> str:
+def list_names(for_classes: bool, for_survival: bool = False) -> str:
     """The built-in metrics for one task, each with its aliases, as text."""
-    names = [(metric.name, *metric.aliases) for metric in METRICS if metric.for_classes == for_classes]
+    task = for_classes, for_survival
+    names = [(each.name, *each.aliases) for each in METRICS if (each.for_classes, each.for_survival) == task]
     return ", ".join(" or ".join(f'"{name}"' for name in own) for own in names)
 
 
-_NAMES = f"For a regressor, the names are {list_names(False)}. For a classifier, they are {list_names(True)}."
+_NAMES = (
+    f"For a regressor, the names are {list_names(False)}. For a classifier, they are {list_names(True)}. "
+    f"For a survival model, the name is {list_names(False, True)}."
+)
 
 LOSS = entries(f"""
     loss : str, metric or callable, optional
@@ -104,8 +108,10 @@ def with_options(options: MetricOptions) -> Metric:
     return BY_NAME[check_choice("name", options.name, BY_NAME)].with_options(options)
 
 
-def default_loss(classifies: bool, has_probabilities: bool = True) -> str:
+def default_loss(classifies: bool, has_probabilities: bool = True, is_survival: bool = False) -> str:
     """The Brier score where it can be had, since the error rate is blind to a rare class."""
+    if is_survival:
+        return "c_index"
     return "squared" if not classifies else "brier" if has_probabilities else "zero_one"
 
 
@@ -151,18 +157,21 @@ def _read_metric(loss: LossArgument, response: str, targets: Targets, argument: 
     if is_soft and not (classifies and callable(loss)):
         raise ValueError('response="predict_proba" needs a classifier, and a function as the loss')
     if not callable(loss):
-        metric = named_metric(loss) or BY_NAME[default_loss(classifies, has_probabilities=False)]
-        if metric.for_classes != classifies:
-            task = "classifier" if classifies else "regressor"
-            raise ValueError(
-                f"{argument}={loss!r} does not suit a {task}: use {list_names(classifies)}, or a function"
-            )
+        metric = named_metric(loss) or BY_NAME[default_loss(classifies, False, targets.is_survival)]
+        if (metric.for_classes, metric.for_survival) != (classifies, targets.is_survival):
+            task = "classifier" if classifies else "survival model" if targets.is_survival else "regressor"
+            names = list_names(classifies, targets.is_survival)
+            raise ValueError(f"{argument}={loss!r} does not suit a {task}: use {names}, or a function")
         return metric
     scorer = read_scorer(loss)
     scorer = scorer._replace(responses=PROBABILITIES) if is_soft else scorer
     is_soft, same = scorer.responses != PREDICTIONS, scorer.built_in
     if is_soft and not classifies:
         raise ValueError(f"loss {scorer.name!r} takes a number for each class, so it needs a classifier")
+    if same is not None and targets.is_survival:
+        raise ValueError(
+            f"{argument} {scorer.name!r} does not suit a survival model: use {list_names(False, True)}"
+        )
     if same is None or same.for_classes != classifies or same.is_soft != is_soft:
         return custom_metric(scorer, targets)
     if (classes := targets.classes) is None:
@@ -178,7 +187,7 @@ def _read_metric(loss: LossArgument, response: str, targets: Targets, argument: 
 def choose_metric(loss: LossArgument, response: str, training: Training, argument: str = "loss") -> Metric:
     """The metric by which features and numbers of members are chosen out of bag."""
     first, *others = _split_targets(training, np.arange(training.table.n_rows))
-    loss = default_loss(training.classes is not None) if loss is None else loss
+    loss = default_loss(training.classes is not None, True, training.is_survival) if loss is None else loss
     read = _read_metric if others else read_metric  # Each of several targets has its own positive class.
     return read(loss, response, first, argument)
 
@@ -200,4 +209,7 @@ def _split_targets(training: Training, rows: Ints) -> list[Targets]:
     columns = training.targets[rows].reshape(len(rows), -1).T
     classes = [None] * len(columns) if training.classes is None else list_classes(training.classes)
     weights = None if training.weights is None else training.weights[rows]
-    return [Targets(read_only(y.copy()), own, weights) for y, own in zip(columns, classes, strict=True)]
+    return [
+        Targets(read_only(y.copy()), own, weights, training.is_survival)
+        for y, own in zip(columns, classes, strict=True)
+    ]

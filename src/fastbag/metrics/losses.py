@@ -49,6 +49,7 @@ class Metric:
     aliases: tuple[str, ...] = ()
     sklearn_name: str | None = None  # Of the function in `sklearn.metrics` that computes the same.
     for_classes: bool = True
+    for_survival: bool = False
     responses: tuple[str, ...] = PREDICTIONS
     is_binary: bool = False  # Whether it takes each class as positive or not, however many there are.
     is_symmetric: bool = (
@@ -215,7 +216,7 @@ class Metric:
     def read_outputs(self, targets: Targets, outputs: Floats) -> tuple[Array, Array]:
         """The formula's arguments, from a learner's outputs. Of two probabilities, it gets the positive one."""
         if targets.classes is None:
-            return targets.values, outputs[:, 0]
+            return targets.y, outputs[:, 0]
         labels, outputs = self._labels_for(targets.classes), targets.widen(outputs)
         y = labels.take(targets.codes)
         if not self.is_soft:

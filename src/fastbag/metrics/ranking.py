@@ -51,6 +51,14 @@ def _sort_in_parts(values: Floats, n_jobs: int | None) -> tuple[Ints, Floats]:
     return order, ordered
 
 
+def find_levels(values: Floats, n_jobs: int | None = 1) -> tuple[Ints, Int32s]:
+    """The order of the rows, and the position of each one's value among the distinct ones."""
+    order, ordered = sort_rows(values, n_jobs)
+    levels = np.empty(len(values), np.int32)
+    levels[order] = np.append(0, (ordered[1:] != ordered[:-1]).cumsum())
+    return order, levels
+
+
 def rank_rows(
     is_positive: Array, scores: Floats, unit_of_row: Int32s, weight: Floats | None, n_jobs: int | None = 1
 ) -> Ranking:

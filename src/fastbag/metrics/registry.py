@@ -10,6 +10,7 @@ import math
 from fastbag_kernels.voting import losses as kinds
 
 from . import confusion, formulas, no_information
+from .concordance import Concordance
 from .confusion import ClassScore, TableScore
 from .logistic import Calibration
 from .losses import PROBABILITIES, CompiledLoss, Loss, Metric
@@ -184,6 +185,7 @@ METRICS: tuple[Metric, ...] = (
     Calibration(
         "calibration_intercept", "calibration intercept", is_slope=False, perfect=0.0, undefined=_ONE_CLASS
     ),
+    Concordance("c_index", "Harrell's C", undefined="no row outlasts another's event"),
 )
 
 BY_NAME = {name: metric for metric in METRICS for name in (metric.name, *metric.aliases)}

@@ -11,6 +11,7 @@ from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 from ..inputs.categories import locate_labels
 from ..inputs.labels import encode_classes, list_labels
 from ..inputs.rows import as_floats, check_finite, check_length, check_weights, read_only
+from ..inputs.survival import as_outcomes, read_survival
 from ..inputs.training import Training, require_one_target
 from .labels import join_labels
 
@@ -20,20 +21,30 @@ class Targets:
     values: Floats  # Values, or positions in `classes`.
     classes: Array | None
     sample_weight: Floats | None
+    is_survival: bool = False  # Whether the values are times, with a minus sign where they are censored.
 
     @classmethod
     def of(cls, training: Training) -> "Targets":
         call = "Estimating or comparing errors"
         require_one_target(training.n_targets, call)
         targets = read_only(np.ascontiguousarray(training.targets))
-        return cls(targets, training.sole_classes(call), training.weights)
+        return cls(targets, training.sole_classes(call), training.weights, training.is_survival)
 
     @classmethod
     def read(
-        cls, name: str, y: object, n_rows: int, classes: Array | None, weight: ArrayLike | None = None
+        cls,
+        name: str,
+        y: object,
+        n_rows: int,
+        classes: Array | None,
+        weight: ArrayLike | None = None,
+        *,
+        is_survival: bool = False,
     ) -> "Targets":
         """Targets of new rows. Classes that training never saw come after `classes`."""
         weights = None if weight is None else check_weights(f"the weight of {name}", weight, n_rows)
+        if is_survival:
+            return cls(read_only(read_survival(name, y, n_rows)), None, weights, is_survival)
         if classes is None:
             values = as_floats(name, y)
             check_length(name, values, n_rows)
@@ -63,6 +74,8 @@ class Targets:
     @property
     def y(self) -> Array:
         """The targets as the user gave them."""
+        if self.is_survival:
+            return as_outcomes(self.values)
         return self.values if self.classes is None else self.classes[self.codes]
 
     @property
@@ -90,5 +103,5 @@ class Targets:
 
     def as_outputs(self) -> Floats:
         """The outputs of a perfect model."""
-        column = self.values[:, None]
+        column = -abs(self.values[:, None]) if self.is_survival else self.values[:, None]
         return column if self.classes is None else 1.0 * (column == np.arange(len(self.classes)))

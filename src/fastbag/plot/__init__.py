@@ -7,6 +7,7 @@ from .ensembles import oob_curve, votes
 from .errors import error_estimates
 from .importance import permutation_importance
 from .intervals import bootstrap_distribution
+from .survival import survival_curves
 from .trees import tree
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "partial_dependence",
     "permutation_importance",
     "seed_stability",
+    "survival_curves",
     "tree",
     "tuning",
     "variance_law",

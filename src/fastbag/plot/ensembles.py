@@ -8,6 +8,7 @@ from ..diagnostics.curves import error_curves
 from ..docstrings import documented
 from ..estimators.ensemble import Ensemble
 from ..evaluation.result import FEWEST_VOTES, PredictionError
+from ..foreign.conventions import predicts_survival
 from ..metrics.choosing import default_loss
 from ..metrics.registry import title_of
 from .axes import AXES, axes_or_new, bin_edges, expect
@@ -75,7 +76,8 @@ def oob_curve(
         label = "one member, test" if single is None else "single model, test"
         ax.axhline(level, color="0.4", linestyle="--", label=label)
     loss = default_loss(model._classifies, has_probabilities=False)
-    ax.set(xscale="log", xlabel="members", ylabel=title_of(loss))
+    title = f"1 - {title_of('c_index')}" if predicts_survival(model) else title_of(loss)
+    ax.set(xscale="log", xlabel="members", ylabel=title)
     ax.xaxis.set_major_formatter("{x:g}")
     ax.set_ylim(bottom=0)
     ax.legend()

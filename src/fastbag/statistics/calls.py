@@ -22,7 +22,9 @@ from .wild.replicates import WildReplicates
 
 NanPolicy = Literal["raise", "omit", "propagate"]
 
-_METRICS = textwrap.fill(f"{list_names(False)}, {list_names(True)}.", 100, subsequent_indent=" " * 8)
+_METRICS = textwrap.fill(
+    f"{list_names(False)}, {list_names(True)}, {list_names(False, True)}.", 100, subsequent_indent=" " * 8
+)
 
 BOOTSTRAP = entries(f"""
     statistic : str, callable, or a list of them

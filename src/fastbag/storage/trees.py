@@ -1,11 +1,13 @@
 """Fitted trees as a few long arrays, and the check that kernels may follow its indices."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array
 from fastbag_kernels.storage import validation
+from fastbag_kernels.survival.curves import STEP_WIDTH
 from fastbag_kernels.trees.nodes import FIRST_OUTPUT, ITEM, N_NODES, NODE, OUTPUTS, RANK
 
 from ..inputs.features import Schema
@@ -56,6 +58,12 @@ def trees_to_fields(forest: FittedTrees) -> dict[str, Any]:
             [len(t.splits) // max(len(t.nodes) // 2, 1) for t in trees], np.int64
         )
         fields["splits"] = _joined([tree.splits for tree in trees], np.float64)
+    if forest.times is not None:
+        fields["times"], fields["n_steps"] = (
+            forest.times,
+            np.array([len(t.steps) for t in trees], np.int64) // STEP_WIDTH,
+        )
+        fields["steps"] = _joined([tree.steps for tree in trees], np.float64)
     return fields
 
 
@@ -81,16 +89,23 @@ def trees_from_fields(fields: dict[str, Any]) -> FittedTrees:
     ):
         array, ends = require_array(name, fields[name], dtype, int(length.sum())), length.cumsum().tolist()
         parts.append([array[start:end] for start, end in zip([0, *ends], ends, strict=False)])
-    return FittedTrees(
-        tuple(map(FittedTree, *parts[:-1], depths.tolist(), parts[-1])),
-        leaf_kind,
-        n_outputs,
-        check_choice(
-            "criterion",
-            fields["criterion"],
-            ("squared_error", "absolute_error", "poisson", "gini", "entropy"),
-        ),
+    criteria = "squared_error", "absolute_error", "poisson", "gini", "entropy", "log_rank"
+    trees = tuple(map(FittedTree, *parts[:-1], depths.tolist(), parts[-1]))
+    forest = FittedTrees(
+        trees, leaf_kind, n_outputs, check_choice("criterion", fields["criterion"], criteria)
     )
+    return _with_steps(forest, fields) if forest.criterion == "log_rank" else forest
+
+
+def _with_steps(forest: FittedTrees, fields: dict[str, Any]) -> FittedTrees:
+    lengths = STEP_WIDTH * require_array("n_steps", fields["n_steps"], np.int64, len(forest))
+    if forest.n_outputs != 1 or not ((lengths >= 0) & (lengths <= STEP_WIDTH * MAX_DRAWS)).all():
+        raise ValueError("a survival tree has a size that is out of range")
+    steps = np.split(
+        require_array("steps", fields["steps"], np.float64, int(lengths.sum())), lengths.cumsum()
+    )
+    trees = tuple(tree._replace(steps=own) for tree, own in zip(forest.trees, steps, strict=False))
+    return replace(forest, trees=trees, times=require_array("times", fields["times"], np.float64, None))
 
 
 def check_trees(forest: FittedTrees, schema: Schema) -> None:

@@ -32,6 +32,9 @@ class FittedTree(NamedTuple):
     impurities: Array  # Of each leaf, in the order of the nodes, as float32.
     depth: int
     splits: Floats = NO_SPLITS  # Their rows, end to end, in a tree whose leaves do not tell all about them.
+    steps: Floats = (
+        NO_SPLITS  # Of a survival tree's curves, end to end. See `fastbag_kernels.survival.curves`.
+    )
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,9 @@ class FittedTrees:
     leaf_kind: int
     n_outputs: int
     criterion: str
+    times: Floats | None = (
+        None  # Only for survival trees: the distinct times of their training rows, in order.
+    )
 
     def __len__(self) -> int:
         return len(self.trees)
@@ -62,13 +68,17 @@ class FittedTrees:
         return {name: value for name, value in vars(self).items() if name[0] != "_"}
 
     def joined(self, others: Sequence["FittedTrees"]) -> "FittedTrees":
-        return replace(self, trees=tuple(tree for forest in (self, *others) for tree in forest.trees))
+        trees = tuple(tree for forest in (self, *others) for tree in forest.trees)
+        times = {id(forest.times): forest.times for forest in (self, *others) if forest.times is not None}
+        return replace(
+            self, trees=trees, times=np.unique(np.concatenate([*times.values()])) if times else None
+        )
 
     @functools.cached_property
     def _compiled(self) -> Trees:
         entries = [
             (a.ctypes.data, len(a), b.ctypes.data, len(b), len(c) and c.ctypes.data, len(c), depth)
-            for a, b, c, _, depth, _ in self.trees
+            for a, b, c, _, depth, *_ in self.trees
         ]
         return Trees(np.array(entries, np.int64).reshape(-1, ENTRY_SIZE), self.leaf_kind)
 

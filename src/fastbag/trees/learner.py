@@ -12,7 +12,6 @@ from fastbag_kernels.drivers import growth
 from fastbag_kernels.sparse.entries import SparseColumns
 from fastbag_kernels.trees.bag import Bag
 from fastbag_kernels.trees.coding.codes import Columns
-from fastbag_kernels.trees.coding.orders import CategoryOrderer
 from fastbag_kernels.trees.growth.builder import TreeBuilder
 from fastbag_kernels.trees.monotonic import Constraints
 from fastbag_kernels.trees.nodes import SECOND_CLASS
@@ -32,6 +31,7 @@ from .objective import Objective, in_safe_range
 from .orders import lay_out_ranks, read_responses
 from .searches import choose_search
 from .settings import TreeSettings
+from .survival import SurvivalObjective
 from .two_classes import lay_out_bytes, suits_two_class_builder, with_room_for_ranks
 
 # Threads wait for one another at the end of a batch, so it is as long as memory and a progress bar allow.
@@ -56,7 +56,8 @@ class TreeLearner:
     ) -> None:
         """`columns` are the rank codes of the table, if it has been ranked already."""
         self.settings, self.training, self.seed = settings, training, seed
-        self.objective = objective = Objective(settings.criterion, training, settings.directions is not None)
+        kind = SurvivalObjective if training.is_survival else Objective
+        self.objective = objective = kind(settings.criterion, training, settings.directions is not None)
         weights = weigh_rows(settings.class_weight, training)
         if weights is not None and (rates := training.draw_rates) is not None:
             weights = np.divide(in_safe_range(weights), rates, out=np.zeros(len(rates)), where=rates > 0)
@@ -119,7 +120,7 @@ class TreeLearner:
 
     def _share_work(self, n_members: int, n_jobs: int | None) -> None:
         rules, n_rows = self.rules, self.objective.n_rows
-        step_ns = 20 if self.settings.criterion == "absolute_error" else 2
+        step_ns = 20 if self.settings.criterion in ("absolute_error", "log_rank") else 2
         tree_ns = 1000 + step_ns * n_rows * (rules.max_features + 4) * min(
             rules.max_depth, n_rows.bit_length()
         )
@@ -141,7 +142,9 @@ class TreeLearner:
         shared, n_codes = (self.buffers.batch, self.columns.codes, spans), np.diff(spans[:, 1:]).max()
         return ThreadedTask(
             growth.order_categories,
-            lambda: growth.OrderingJob(*shared, self.seed, CategoryOrderer.allocate(responses, int(n_codes))),
+            lambda: growth.OrderingJob(
+                *shared, self.seed, self.objective.new_orderer(responses, int(n_codes))
+            ),
             min(self.n_workers, self.batch_size),
         )
 
@@ -198,9 +201,12 @@ class TreeLearner:
         builders = self._choose_builders(counts)
         self.is_cancelled[0] = False
         try:
-            return interruptibly(partial(self._fit, builders, start, counts, features), self.worst_ns)
+            trees = interruptibly(partial(self._fit, builders, start, counts, features), self.worst_ns)
         finally:
             self.is_cancelled[0] = True  # Ctrl-C would leave the trees growing on another thread.
+        if isinstance(self.objective, SurvivalObjective):
+            return self.objective.with_steps(trees, counts, self.n_workers)
+        return trees
 
     def _fit(self, builders: ThreadedTask, start: int, counts: Array, features: Array | None) -> FittedTrees:
         settings, n_trees, inputs = self.settings, len(counts), self.buffers.batch.inputs[: len(counts)]

@@ -5,7 +5,9 @@ import math
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Floats
+from fastbag_kernels.survival.orders import ResidualOrderer
 from fastbag_kernels.trees import nodes
+from fastbag_kernels.trees.coding.orders import CategoryOrderer, Responses
 from fastbag_kernels.trees.criteria import Criterion
 from fastbag_kernels.trees.criteria.absolute_error import AbsoluteError
 from fastbag_kernels.trees.criteria.classes import ClassificationCriterion
@@ -84,6 +86,10 @@ class Objective:
 
     def in_gain_units(self, impurity: float) -> float:
         return impurity / self.impurity_factors[0] / self.impurity_factors[1]
+
+    def new_orderer(self, responses: Responses, n_codes: int) -> CategoryOrderer | ResidualOrderer:
+        """With scratch for one thread."""
+        return CategoryOrderer.allocate(responses, n_codes)
 
     def new_criterion(self) -> Criterion:
         """With scratch for one thread."""

@@ -64,9 +64,9 @@ def _new_dense_search(
         categories = CategoryRanker.allocate(by_node, objective.n_outputs, n_cells)
     elif objective.is_squared_error:
         screen = new_screen(columns, settings, layout.spans)
-    sorting = (SweepSearch if settings.criterion == "absolute_error" else BucketSearch).allocate(
-        objective.n_rows
-    )
+    sorting = (
+        SweepSearch if settings.criterion in ("absolute_error", "log_rank") else BucketSearch
+    ).allocate(objective.n_rows)
     starts = layout.starts if len(layout.spans) else None
     return DenseSearch.allocate(
         objective.n_rows, len(columns.second_columns), sorting, categories, starts, screen

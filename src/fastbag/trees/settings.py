@@ -154,6 +154,8 @@ def resolve_stump(
 
 
 def _check_criterion(criterion: str, training: Training) -> str:
+    if training.is_survival:
+        return "log_rank"
     choices = REGRESSION_CRITERIA if training.classes is None else CLASSIFICATION_CRITERIA
     return SYNONYMS.get(check_choice("criterion", criterion, choices), criterion)
 

@@ -313,7 +313,9 @@ def use(draw, model, problem):
             arguments = {}
         if name == "cost_complexity_pruning_path":
             arguments = problem.data
-        if name == "oob_quantiles":
+        if name.endswith("_function"):
+            arguments |= draw.some(times=[1, [2, 0, np.inf, 2]])
+        if name in ("oob_quantiles", "oob_survival_function"):
             arguments |= {"X": problem.data["X"]}
         if name.endswith("_quantiles"):
             arguments |= draw.some(calibrate=[False])
@@ -434,6 +436,28 @@ def ensembles(draw, kind):
         model=model,
         **draw.one({}, {"X_test": problem.make_table(), "y_test": problem.data["y"]}),
     )
+
+
+@driver(0.25, "fit predict_survival_function bootstrap", "RandomSurvivalForest", "SurvivalTree")
+def survival(draw, kind):
+    problem = Problem(draw, kind)
+    is_event = draw.rng.random(draw.n) < draw.one(0.7, 1, 0.1)
+    problem.data["y"] = y = np.column_stack([is_event, np.abs(problem.data["y"])])
+    model = kind(random_state=0)
+    model.set_params(**{name: value for name, value in problem.tree.items() if name in vars(model)})
+    keywords = problem.data | draw.some(sample_weight=[draw.weights()])
+    if kind is fb.RandomSurvivalForest:
+        model.set_params(n_estimators=draw.one(30, 1), scheme=draw.scheme(), oob_score=draw.one(True, False))
+        keywords |= draw.design()
+    call(draw, model.fit, **keywords)
+    use(draw, model, problem)
+    X = problem.make_table()
+    plot(draw, fb.plot.survival_curves, model=model, X=X)
+    if hasattr(model, "estimators_") and (merged := call(draw, fb.merge, models=[model[::-2], model])):
+        curves = call(draw, merged.predict_survival_function, X=X)
+        assert curves is None or curves.ndim == 1 or (np.diff(curves, prepend=1, append=0) <= 0).all()
+    design = draw.some(groups=[draw.labels(9)], sample_weight=[draw.weights()], by=[np.arange(draw.n) % 2])
+    call(draw, fb.bootstrap, data=(y, draw.values()), statistic="c_index", n_resamples=50, **design)
 
 
 @driver(0.3, "fit predict")

@@ -17,6 +17,7 @@ WARNINGS = fb.CoverageWarning, fb.UndefinedReplicatesWarning, fb.FewMembersWarni
 # Where the manual says what NaN stands for.
 MAY_BE_NAN = {"encode", "threshold", "fold_errors", "oob_curve_", "oob_prediction_", "oob_decision_function_"}
 MAY_BE_NAN |= {"oob_quantiles", "prediction_std", "Contrast.low", "Contrast.high", "BootstrapResult.bias"}
+MAY_BE_NAN |= {"oob_survival_function"}
 WARNED_OF_BY_FIT = {"oob_error_", "oob_score_"}
 
 MIN_SUCCESS_RATE = 0.2  # Even valid arguments are often refused, and one call in five has a corrupted one.

@@ -15,6 +15,7 @@ from ...metrics.scorers import is_scikit_learns, read_scorer
 from ..functions.statistic import CallOptions, PythonStatistic
 from ..terms.statistic import Statistic
 from . import moments
+from .concordance import ConcordanceStatistic, ConcordanceTerm
 from .least_squares import LeastSquares
 from .logistic import LogisticStatistic, logistic
 from .metrics import MetricStatistic
@@ -39,6 +40,8 @@ _BY_NAME = {
         BuiltIn("ols", LeastSquares, 2, is_regression=True),
         LogisticStatistic("logistic", logistic, 2, is_regression=True),
         *map(MetricStatistic.of, registry.BY_NAME, registry.BY_NAME.values()),
+        # It takes the place of the registry's entry, since its y has two columns.
+        ConcordanceStatistic("c_index", ConcordanceTerm, 2, limits=(0, 1), takes_ranks=True),
     )
 }
 _NUMPYS = {id(getattr(np, name)): _BY_NAME[name] for name in ("mean", "sum", "var", "std", "median")}
@@ -53,6 +56,8 @@ def _look_up(statistic: object, options: CallOptions) -> Statistic:
         if statistic not in _BY_NAME:
             raise ValueError(f"statistic must be one of {', '.join(map(repr, _BY_NAME))}, got {statistic!r}")
         return _BY_NAME[statistic]
+    if isinstance(statistic, MetricOptions) and with_options(statistic).for_survival:
+        return _BY_NAME[statistic.name]
     if isinstance(statistic, MetricOptions):
         return MetricStatistic.of(statistic.name + statistic.suffix, with_options(statistic))
     if isinstance(statistic, Statistic):

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from fastbag_kernels.compiler.dtypes import Array, Floats, Int32s, Ints
+from fastbag_kernels.compiler.dtypes import Array, Floats, Int32s
 from fastbag_kernels.statistics.rank_correlation import (
     RankedPairs,
     SpearmanJob,
@@ -12,7 +12,7 @@ from fastbag_kernels.statistics.rank_correlation import (
     write_spearman,
 )
 
-from ...metrics.ranking import sort_rows
+from ...metrics.ranking import find_levels
 from ...parallel.launch import interruptibly
 from ..data.samples import Sample
 from ..terms.pipeline import Pipeline
@@ -25,7 +25,7 @@ _ROUNDING = 2.0**-44
 class Spearman(Term):
     def __init__(self, sample: Sample, x: Floats, y: Floats) -> None:
         self.sample, self.samples, self.item_ns = sample, [sample.whole], 4.0 * len(x)
-        (order, x_levels), (_, y_levels) = _find_levels(x, sample.n_jobs), _find_levels(y, sample.n_jobs)
+        (order, x_levels), (_, y_levels) = find_levels(x, sample.n_jobs), find_levels(y, sample.n_jobs)
         weights = scale_weights(sample)
         self.pairs = RankedPairs(
             sample.units.numbers[order], weights[order], x_levels[order], y_levels[order]
@@ -67,15 +67,7 @@ class Spearman(Term):
 
 def centred_ranks(values: Floats) -> Floats:
     """Each value's midrank, less their mean."""
-    return -_above_less_below(_find_levels(values, 1)[1], np.ones(len(values))) / 2
-
-
-def _find_levels(values: Floats, n_jobs: int | None) -> tuple[Ints, Int32s]:
-    """The order of the rows, and the position of each one's value among the distinct ones."""
-    order, ordered = sort_rows(values, n_jobs)
-    levels = np.empty(len(values), np.int32)
-    levels[order] = np.append(0, (ordered[1:] != ordered[:-1]).cumsum())
-    return order, levels
+    return -_above_less_below(find_levels(values)[1], np.ones(len(values))) / 2
 
 
 def _above_less_below(levels: Int32s, values: Floats) -> Floats:
@@ -87,8 +79,13 @@ def _above_less_below(levels: Int32s, values: Floats) -> Floats:
 
 def _concordance(x: Int32s, y: Int32s, weights: Floats) -> Floats:
     """For each row, the weight of the others that agree with it in order, less that of those that disagree."""
-    sums = np.zeros((2, len(x)))
-    for out, step in zip(sums, (1, -1), strict=True):
-        rows = x[::step].copy(), y[::step].copy(), weights[::step].copy()
-        interruptibly(partial(add_concordance, out, *rows, np.zeros(y.max() + 1)), 100 * len(x))
-    return sums[0] - sums[1, ::-1]
+    return (
+        agreement_with_earlier(x, y, weights) - agreement_with_earlier(x[::-1], y[::-1], weights[::-1])[::-1]
+    )
+
+
+def agreement_with_earlier(x: Int32s, y: Int32s, weights: Floats) -> Floats:
+    """For each row, the weight of the rows of earlier x that lie below it in y, less that of those above."""
+    sums, rows = np.zeros(len(x)), (x.copy(), y.copy(), weights.copy())
+    interruptibly(partial(add_concordance, sums, *rows, np.zeros(y.max() + 1)), 100 * len(x))
+    return sums
