@@ -103,6 +103,7 @@ def with_cell(column, value):
         (Y[:, ::-1], "other order"),
         (np.add(Y[:, ::-1], [0, 1]), "other order"),
         (np.rec.fromarrays([Y[:, 1] % 2, Y[:, 0] == 1]), "other order"),
+        ((pd.Series(Y[:, 0]), pd.Series(Y[:, 1])[::-1]), "index labels of event in another order"),
         (Y[:, 1], "two columns or fields"),
         (Y[1:], "one entry for each of 120 rows"),
         ((Y[:, 0], Y[:, 1].astype("m8[D]")), "not dates or durations"),
@@ -125,6 +126,8 @@ def test_other_misuse_is_named():
     ):
         with pytest.raises(ValueError, match=message):
             model.predict_survival_function(X, times)
+    with pytest.raises(ValueError, match="index labels of X in another order"):
+        forest().fit(pd.DataFrame(X)[::-1], tuple(map(pd.Series, Y.T)))
     with pytest.raises(ValueError, match="X differs"):
         model.oob_survival_function(X[::-1])
     with pytest.raises(ValueError, match='does not suit a survival model: use "c_index"'):

@@ -14,6 +14,7 @@ from ..inputs.survival import as_outcomes
 from ..inputs.targets import Classes, labels_at, likeliest, list_classes, split_shares
 from ..inputs.training import Training
 from ..metrics.choosing import choose_metric, score_rows
+from ..metrics.concordance import score_each
 from ..metrics.formulas import r_squared
 from ..metrics.losses import Metric
 from ..metrics.options import MetricOptions
@@ -124,25 +125,21 @@ class OutOfBag:
 
     def add(self, members: Members, out_of_bag: Array, n_jobs: int | None) -> None:
         """Let the next members vote on the rows that they did not see."""
-        if not self.training.is_survival:
-            return self._vote(members, out_of_bag, n_jobs)
-        for b in range(
-            len(members)
-        ):  # No row has a loss of its own, so the error is found after each member.
-            self._vote(members[b : b + 1], out_of_bag[b : b + 1], n_jobs)
-            self.losses[-1] = self._concordance_error() * np.concatenate(self.newly_covered).cumsum()[-1:]
-
-    def _concordance_error(self) -> float:
-        rows = np.flatnonzero(self.accumulator.votes)
-        risks = self.accumulator.sums[rows] / self.accumulator.votes[rows, None]
-        return 1 - score_rows(BY_NAME["c_index"], self.training, rows, risks)
-
-    def _vote(self, members: Members, out_of_bag: Array, n_jobs: int | None) -> None:
-        losses, covered = members.vote_out_of_bag(
-            self.training.table, self.hard, out_of_bag, self.accumulator, n_jobs
-        )
-        self.losses.append(losses)
+        own, table = self.accumulator, self.training.table
+        errors = self._follow_concordance(members, out_of_bag, n_jobs) if self.training.is_survival else None
+        losses, covered = members.vote_out_of_bag(table, self.hard, out_of_bag, own, n_jobs)
         self.newly_covered.append(covered)
+        if errors is not None:
+            losses = errors * np.concatenate(self.newly_covered).cumsum()[-len(members) :]
+        self.losses.append(losses)
+
+    def _follow_concordance(self, members: Members, out_of_bag: Array, n_jobs: int | None) -> Floats:
+        """1 minus Harrell's C after each of the next members. It is no sum of the rows' losses."""
+        own, risks = self.accumulator, members.member_outputs(self.training.table, n_jobs)[..., 0]
+        sums = np.vstack([own.sums.T, risks * out_of_bag]).cumsum(axis=0)[1:]
+        votes = own.votes + out_of_bag.cumsum(axis=0)
+        outcomes = as_outcomes(self.training.targets)
+        return 1 - score_each(outcomes, own.weights, sums / np.maximum(votes, 1), votes > 0, n_jobs)
 
     def curve(self) -> Floats:
         return error_curve(np.concatenate(self.losses), np.concatenate(self.newly_covered))

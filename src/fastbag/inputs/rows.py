@@ -100,7 +100,9 @@ def check_alignment(X: object, **others: object) -> None:
     """Rows are paired by position. So refuse pandas objects whose labels would pair them in another way."""
     if (index := index_of(X)) is not None:
         for name, values in others.items():
-            check_index(name, index_of(values), "X", index)
+            is_pair = isinstance(values, tuple) and len(values) == 2  # Such as events and times.
+            for part in values if is_pair else [values]:
+                check_index(name, index_of(part), "X", index)
 
 
 def index_of(data: object) -> Any:

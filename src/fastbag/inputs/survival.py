@@ -4,7 +4,7 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
 
-from .rows import as_array, as_floats, check_finite, check_length
+from .rows import as_array, as_floats, check_finite, check_index, check_length, index_of
 from .targets import split_outputs
 
 OUTCOME = np.dtype([("event", bool), ("time", np.float64)])  # As scikit-survival has it.
@@ -16,6 +16,8 @@ def read_survival(name: str, y: object, n_rows: int) -> Floats:
         columns = [y[field] for field in y.dtype.names]
     elif isinstance(y, tuple) and len(y) == 2 != n_rows:
         columns = list(y)
+        if (index := index_of(y[0])) is not None:
+            check_index("time", index_of(y[1]), "event", index)
     else:
         columns = split_outputs(y, classify=False)
     if len(columns) != 2:
