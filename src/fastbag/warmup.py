@@ -168,7 +168,7 @@ def _inspect(X: Any, y: Array, options: dict[str, Any]) -> None:
 def _forests() -> None:
     for n_rows in N_ROWS, MANY_VALUES:
         _grow(n_rows)
-    fb.RandomForestClassifier(1).fit(_X, _Y > 1)
+    fb.RandomForestClassifier(1, shrinkage="auto").fit(_X, _Y > 1)
     _duplicates()
 
 

@@ -267,6 +267,8 @@ def bias_variance(
     n_resamples = check_integer("n_resamples", n_resamples, low=2)
     stride = n_members + 1  # The last replicate of each stride is the learner alone.
     settings = model._resolve(training)
+    if settings.chooses_shrinkage:
+        raise ValueError("bias_variance needs a number as shrinkage, such as the shrinkage_ of one fit")
     hard = settings.hard
     own_strata = choose_strata(strata, settings.scheme, training)
     inner = Design(

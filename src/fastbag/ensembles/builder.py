@@ -13,6 +13,7 @@ from ..inputs.targets import is_first_positive
 from ..inputs.training import Training, require_one_target
 from ..parallel.executor import Executor
 from ..sampling.design import Design
+from .auto_shrinkage import AutoShrinkage
 from .bags import design_features, require_out_of_bag
 from .members import MemberBatch, MemberFitter, Members
 from .out_of_bag import OutOfBag
@@ -53,6 +54,9 @@ def fit_ensemble(
     member = settings.tree or settings.estimator
     make = partial(MemberFitter, member, training, design, feature_design, n_wanted, votes is not None)
     batches = executor.open(make, n_jobs, progress, "member")
+    if settings.chooses_shrinkage:
+        batches = AutoShrinkage(batches, settings, training, design, earlier, n_jobs)
+        record = {**record, "shrinkage": batches.strength}
     for start, stop in builder.ranges():
         for batch in batches(start, stop):
             builder.add(batch)

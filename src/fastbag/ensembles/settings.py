@@ -1,10 +1,10 @@
 """An ensemble's parameters, checked and resolved against the data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..inputs.class_weights import ClassWeight
-from ..inputs.parameters import check_integer
+from ..inputs.parameters import check_integer, check_real
 from ..metrics.losses import LossArgument
 from ..sampling.schemes import Scheme
 from ..trees.settings import TreeSettings
@@ -25,6 +25,7 @@ class EnsembleSettings:
     oob_score: OutOfBagScore
     loss: LossArgument
     keeps_members: bool
+    chooses_shrinkage: bool  # If so, `tree` has none.
 
 
 def count_members(n_estimators: int | str) -> int | None:
@@ -33,3 +34,12 @@ def count_members(n_estimators: int | str) -> int | None:
     if n_estimators != "auto":
         raise ValueError(f"n_estimators must be an integer or 'auto', got {n_estimators!r}")
     return None
+
+
+def add_shrinkage(tree: TreeSettings | None, shrinkage: float | str) -> TreeSettings | None:
+    if isinstance(shrinkage, str) and shrinkage != "auto":
+        raise ValueError(f"shrinkage must be a number or 'auto', got {shrinkage!r}")
+    strength = 0.0 if isinstance(shrinkage, str) else check_real("shrinkage", shrinkage, low=0)
+    if tree is None and shrinkage:
+        raise ValueError("shrinkage needs fastbag's own trees or stumps as the estimator")
+    return None if tree is None else replace(tree, shrinkage=strength)

@@ -112,11 +112,11 @@ class BaggingRegressor(Bagging, EnsembleRegressor):
     Parameters
     ----------
     {estimator, n_estimators, bootstrap, max_samples, scheme, oob_score, loss, keep_members, warm_start, notes}
-    {random_state, n_jobs, progress, verbose, quantiles, max_features, bootstrap_features}
+    {random_state, n_jobs, progress, verbose, quantiles, shrinkage, max_features, bootstrap_features}
 
     Attributes
     ----------
-    {oob_prediction_, oob_score_, oob_error_, oob_curve_, oob_votes_, oob_coverage_}
+    {shrinkage_, oob_prediction_, oob_score_, oob_error_, oob_curve_, oob_votes_, oob_coverage_}
     {feature_importances_, estimator_, estimators_, estimators_samples_, estimators_features_, n_estimators_}
     {expected_value_}
     {n_features_in_, feature_names_in_, encoded_names_, categories_, n_outputs_, seed_, record_}
@@ -140,12 +140,12 @@ class BaggingClassifier(Bagging, EnsembleClassifier):
     Parameters
     ----------
     {estimator, n_estimators, bootstrap, max_samples, scheme, oob_score, loss, keep_members, warm_start, notes}
-    {random_state, n_jobs, progress, verbose, voting, max_features, bootstrap_features}
+    {random_state, n_jobs, progress, verbose, voting, shrinkage, max_features, bootstrap_features}
 
     Attributes
     ----------
     {classes_, n_classes_}
-    {oob_decision_function_, oob_score_, oob_error_, oob_curve_, oob_votes_, oob_coverage_}
+    {shrinkage_, oob_decision_function_, oob_score_, oob_error_, oob_curve_, oob_votes_, oob_coverage_}
     {feature_importances_, estimator_, estimators_, estimators_samples_, estimators_features_, n_estimators_}
     {expected_value_}
     {n_features_in_, feature_names_in_, encoded_names_, categories_, n_outputs_, seed_, record_}

@@ -16,7 +16,7 @@ from ..ensembles.builder import fit_ensemble
 from ..ensembles.combining import select_members
 from ..ensembles.out_of_bag import OutOfBagVotes, ScoreArgument, error_curve, mean_votes, read_oob_score
 from ..ensembles.record import Record, describe_fit
-from ..ensembles.settings import EnsembleSettings, count_members
+from ..ensembles.settings import EnsembleSettings, add_shrinkage, count_members
 from ..ensembles.state import EnsembleState, ModelState, once_per_state
 from ..foreign.conventions import clone
 from ..foreign.fitted import FittedEstimators
@@ -90,6 +90,14 @@ def _record(state: EnsembleState) -> Record:
         "fits": origins.records,
         "members": members,
     }
+
+
+def _shrinkage(state: EnsembleState) -> float:
+    records = state.list_origins().records
+    strengths = {float(each.get("shrinkage", each["settings"].get("shrinkage", 0))) for each in records}
+    if len(strengths) > 1:
+        raise AttributeError("The fits in this merged model had different strengths of shrinkage")
+    return strengths.pop()
 
 
 def _votes(state: EnsembleState) -> OutOfBagVotes:
@@ -194,9 +202,10 @@ class Ensemble(Estimator):
     def _resolve(self, training: Training) -> EnsembleSettings:
         given = declared_parameters(self)
         estimator, tree, feature_scheme = self._resolve_members(training)
+        shrinkage = given.get("shrinkage", 0.0)
         return EnsembleSettings(
             estimator=estimator,
-            tree=tree,
+            tree=add_shrinkage(tree, shrinkage),
             n_members=count_members(given["n_estimators"]),
             scheme=self._resolve_scheme(),
             feature_scheme=feature_scheme,
@@ -205,6 +214,7 @@ class Ensemble(Estimator):
             oob_score=read_oob_score(self.oob_score, training),
             loss=self.loss,
             keeps_members=check_flag("keep_members", self.keep_members),
+            chooses_shrinkage=isinstance(shrinkage, str),
         )
 
     def _progress(self) -> bool | None:
@@ -497,7 +507,9 @@ class Ensemble(Estimator):
 class EnsembleRegressor(Regressor, Ensemble):
     _: KW_ONLY
     quantiles: bool = False
+    shrinkage: float | str = 0.0
 
+    shrinkage_ = Fitted[float](_shrinkage)
     oob_prediction_ = Fitted[Floats](oob_outputs)
 
     @documented(ARGUMENTS)
@@ -566,7 +578,9 @@ class EnsembleRegressor(Regressor, Ensemble):
 class EnsembleClassifier(Classifier, Ensemble):
     _: KW_ONLY
     voting: str = "soft"
+    shrinkage: float | str = 0.0
 
+    shrinkage_ = Fitted[float](_shrinkage)
     oob_decision_function_ = Fitted[Floats](oob_outputs)
 
     def _votes_hard(self) -> bool:

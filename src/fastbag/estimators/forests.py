@@ -44,11 +44,11 @@ class RandomForestRegressor(Forest, EnsembleRegressor):
     {max_features, max_leaf_nodes, min_impurity_decrease, ccp_alpha, categorical_features, monotonic_cst}
     {date_parts}
     {bootstrap, max_samples, scheme, oob_score, loss, keep_members, warm_start, notes}
-    {random_state, n_jobs, progress, verbose, quantiles}
+    {random_state, n_jobs, progress, verbose, quantiles, shrinkage}
 
     Attributes
     ----------
-    {oob_prediction_, oob_score_, oob_error_, oob_curve_, oob_votes_, oob_coverage_}
+    {shrinkage_, oob_prediction_, oob_score_, oob_error_, oob_curve_, oob_votes_, oob_coverage_}
     {feature_importances_, estimator_, estimators_, estimators_samples_, n_estimators_}
     {expected_value_, n_features_in_, feature_names_in_, encoded_names_, categories_, n_outputs_, seed_, record_}
 
@@ -79,12 +79,12 @@ class RandomForestClassifier(Forest, EnsembleClassifier):
     {max_features, max_leaf_nodes, min_impurity_decrease, ccp_alpha, categorical_features, monotonic_cst}
     {date_parts}
     {bootstrap, max_samples, scheme, oob_score, loss, keep_members, warm_start, notes}
-    {random_state, n_jobs, progress, verbose, voting, class_weight}
+    {random_state, n_jobs, progress, verbose, voting, shrinkage, class_weight}
 
     Attributes
     ----------
     {classes_, n_classes_}
-    {oob_decision_function_, oob_score_, oob_error_, oob_curve_, oob_votes_, oob_coverage_}
+    {shrinkage_, oob_decision_function_, oob_score_, oob_error_, oob_curve_, oob_votes_, oob_coverage_}
     {feature_importances_, estimator_, estimators_, estimators_samples_, n_estimators_}
     {expected_value_, n_features_in_, feature_names_in_, encoded_names_, categories_, n_outputs_, seed_, record_}
 
@@ -120,11 +120,11 @@ class ExtraTreesRegressor(Forest, EnsembleRegressor):
     {max_features, max_leaf_nodes, min_impurity_decrease, ccp_alpha, categorical_features, monotonic_cst}
     {date_parts}
     {bootstrap, max_samples, scheme, oob_score, loss, keep_members, warm_start, notes}
-    {random_state, n_jobs, progress, verbose, quantiles}
+    {random_state, n_jobs, progress, verbose, quantiles, shrinkage}
 
     Attributes
     ----------
-    {oob_prediction_, oob_score_, oob_error_, oob_curve_, oob_votes_, oob_coverage_}
+    {shrinkage_, oob_prediction_, oob_score_, oob_error_, oob_curve_, oob_votes_, oob_coverage_}
     {feature_importances_, estimator_, estimators_, estimators_samples_, n_estimators_}
     {expected_value_, n_features_in_, feature_names_in_, encoded_names_, categories_, n_outputs_, seed_, record_}
 
@@ -158,12 +158,12 @@ class ExtraTreesClassifier(Forest, EnsembleClassifier):
     {max_features, max_leaf_nodes, min_impurity_decrease, ccp_alpha, categorical_features, monotonic_cst}
     {date_parts}
     {bootstrap, max_samples, scheme, oob_score, loss, keep_members, warm_start, notes}
-    {random_state, n_jobs, progress, verbose, voting, class_weight}
+    {random_state, n_jobs, progress, verbose, voting, shrinkage, class_weight}
 
     Attributes
     ----------
     {classes_, n_classes_}
-    {oob_decision_function_, oob_score_, oob_error_, oob_curve_, oob_votes_, oob_coverage_}
+    {shrinkage_, oob_decision_function_, oob_score_, oob_error_, oob_curve_, oob_votes_, oob_coverage_}
     {feature_importances_, estimator_, estimators_, estimators_samples_, n_estimators_}
     {expected_value_, n_features_in_, feature_names_in_, encoded_names_, categories_, n_outputs_, seed_, record_}
 

@@ -86,9 +86,12 @@ ENSEMBLE = entries("""
         start with ``oob_``. A metric such as "auc", or a function of ``(y_true, y_pred)``, then computes
         `oob_score_`. A function gets predicted labels or values, and in a weighted fit also `sample_weight`.
     loss : str, metric or callable, optional
-        What ``n_estimators="auto"`` watches, named as in `prediction_error`. The default is the squared error
-        for a regressor. For a classifier it is the Brier score, with the classes weighted as `class_weight` or
-        `Balanced` asks.
+        What ``n_estimators="auto"`` and ``shrinkage="auto"`` go by, named as in `prediction_error`. The default is
+        the squared error for a regressor. For a classifier it is the Brier score, with the classes weighted as
+        `class_weight` or `Balanced` asks.
+    shrinkage : float or "auto", default 0.0
+        How far each tree's values are drawn toward those of the nodes above them. The change from a node of
+        weight n to its child is divided by ``1 + shrinkage / n``. "auto" chooses it by the out-of-bag `loss`.
     keep_members : bool, default True
         If False, each member is dropped once it has voted. The model then has out-of-bag results, in memory
         that hardly grows with the members, but cannot predict.
@@ -158,6 +161,8 @@ ATTRIBUTES = entries("""
         The columns that each member was given.
     n_estimators_ : int
         The number of members that were fitted.
+    shrinkage_ : float
+        The strength of the shrinkage that was used.
     record_ : dict
         The seed, design, settings, versions and fingerprints of the data, ready for ``json.dump``.
     oob_prediction_ : ndarray of shape (n_rows,) or (n_rows, n_outputs)

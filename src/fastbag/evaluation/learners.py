@@ -80,12 +80,12 @@ def make_learner_of_members(
 
 
 def is_own_ensemble(estimator: object) -> TypeGuard[Ensemble]:
-    """Whether the kernels can fit it on counts. One that is sized by its out-of-bag loss needs rows of its own."""
+    """Whether the kernels can fit it on counts. One that chooses by its out-of-bag loss needs rows of its own."""
     if not (isinstance(estimator, Ensemble) and has_own_methods(estimator)):
         return False
     given = declared_parameters(estimator)
     has_trees = given.get("estimator") is None or is_own_tree(given["estimator"])
-    return has_trees and is_integer(given["n_estimators"])
+    return has_trees and is_integer(given["n_estimators"]) and not isinstance(given.get("shrinkage"), str)
 
 
 class _Trees:

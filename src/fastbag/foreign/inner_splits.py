@@ -74,7 +74,7 @@ def _has_cv(learner: Any) -> bool:
 def _holds_rows_out(learner: Any, n_rows: float) -> bool:
     settings = own_parameters(learner)
     if is_fastbags(learner):
-        return settings.get("n_estimators") == "auto"
+        return "auto" in (settings.get("n_estimators"), settings.get("shrinkage"))
     if not any(settings.get(name) for name in _FRACTIONS):
         return False
     stops = settings.get("early_stopping", settings.get("n_iter_no_change", True))

@@ -31,6 +31,7 @@ from .objective import Objective, in_safe_range
 from .orders import lay_out_ranks, read_responses
 from .searches import choose_search
 from .settings import TreeSettings
+from .shrinkage import shrink
 from .survival import SurvivalObjective
 from .two_classes import lay_out_bytes, suits_two_class_builder, with_room_for_ranks
 
@@ -206,7 +207,7 @@ class TreeLearner:
             self.is_cancelled[0] = True  # Ctrl-C would leave the trees growing on another thread.
         if isinstance(self.objective, SurvivalObjective):
             return self.objective.with_steps(trees, counts, self.n_workers)
-        return trees
+        return shrink(trees, self.settings.shrinkage, self.n_workers)
 
     def _fit(self, builders: ThreadedTask, start: int, counts: Array, features: Array | None) -> FittedTrees:
         settings, n_trees, inputs = self.settings, len(counts), self.buffers.batch.inputs[: len(counts)]

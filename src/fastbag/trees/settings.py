@@ -40,6 +40,7 @@ class TreeSettings:
     is_random: bool = False  # Whether a node tries one random threshold in each feature, and not all of them.
     directions: tuple[int, ...] | None = None  # Each feature's monotonic constraint, if any has one.
     keeps_gains: bool = False  # Of the splits, to the last bit.
+    shrinkage: float = 0.0  # Only for a member.
 
     @property
     def tries_all(self) -> bool:
