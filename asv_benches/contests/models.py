@@ -36,8 +36,10 @@ def scikit_learns(workload, threads):
 
 
 def own_importance(workload, threads):
+    """With a loss named, it shuffles among all the rows, as the peer does."""
     model = own_forest(workload, threads)
-    return functools.partial(model.oob_permutation_importance, *workload.split()[:2])
+    loss = "brier" if hasattr(model, "classes_") else "squared"
+    return functools.partial(model.oob_permutation_importance, *workload.split()[:2], loss=loss)
 
 
 def their_importance(workload, threads):

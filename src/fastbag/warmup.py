@@ -146,8 +146,8 @@ def _predict(X: Any, y: Array, options: dict[str, Any]) -> None:
 def _inspect(X: Any, y: Array, options: dict[str, Any]) -> None:
     y = y.round()  # Ties, which a quantile forest merges.
     model = fb.RandomForestRegressor(20, max_depth=2, quantiles=True, **options).fit(X, y)
-    for features in None, [[0, 1]]:
-        model.oob_permutation_importance(X, y, features=features)
+    for features, loss in product([None, [[0, 1]]], [None, "squared"]):
+        model.oob_permutation_importance(X, y, features=features, loss=loss)
     model.shap_values(X[:1])
     model.shap_values(X[:8])
     model.partial_dependence(X[:8], 0)

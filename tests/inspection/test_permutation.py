@@ -29,7 +29,7 @@ def soft_losses(shares, classes, y, loss):
     return ((shares - is_true) ** 2).sum(axis=2) / (2 if len(classes) == 2 else 1)
 
 
-def naive_importances(model, X, y, weights=None, *, loss=None, sets=None):
+def naive_importances(model, X, y, weights=None, *, loss=None, sets=None, is_net=False):
     """Every out-of-bag row is predicted again for every set of features."""
     X, y, rises = pd.DataFrame(X), np.asarray(y).reshape(len(X), -1), []
     sets = sets or [[column] for column in X]
@@ -52,9 +52,38 @@ def naive_importances(model, X, y, weights=None, *, loss=None, sets=None):
             shares, classes = (shares, classes) if isinstance(shares, list) else ([shares], [classes])
             outputs = zip(shares, classes, y[rows].T, strict=True)
             losses = np.mean([soft_losses(*output, loss) for output in outputs], axis=0)
+        if is_net:  # Of a classifier with one output.
+            shares, classes = member.predict_proba(stacked), member.classes_
+            for label in y[rows, 0]:
+                losses = losses - soft_losses(shares, classes, np.full(len(rows), label), loss) / len(rows)
         means = np.average(losses, 1, None if weights is None else weights[rows])
         rises.append(means[1:] - means[0])
     return np.transpose(rises)
+
+
+def rises_at_splits(model, X, y, weights=None):
+    """At each split, every out-of-bag row is given the child of every other in turn."""
+    y, weights = np.asarray(y).reshape(len(X), -1), np.ones(len(X)) if weights is None else weights
+    perfect, scales = y, np.ones(y.shape[1])
+    if hasattr(model, "classes_"):
+        classes = model.classes_ if y.shape[1] > 1 else [model.classes_]
+        perfect = np.hstack([column[:, None] == own for column, own in zip(y.T, classes, strict=True)])
+        scales = np.concatenate([[1 / 2 if len(own) == 2 else 1] * len(own) for own in classes])
+    rises = np.zeros((model.n_features_in_, len(model)))
+    owners = [name.partition(" (")[0] for name in model.encoded_names_]
+    for b, (member, counts) in enumerate(zip(model, model.inbag_counts(), strict=True)):
+        tree, own = member.tree_, weights * (counts == 0)
+        means = tree.value[:, np.arange(tree.max_n_classes) < tree.n_classes[:, None]]
+        is_reached = member.decision_path(X).toarray() > 0
+        for node in np.flatnonzero(tree.feature >= 0)[::-1]:
+            children = [tree.children_left[node], tree.children_right[node]]
+            means[node] = np.average(means[children], 0, tree.weighted_n_node_samples[children])
+            if len(rows := np.flatnonzero(is_reached[:, node] & (own > 0))):
+                predicted = means[np.where(is_reached[rows, children[0]], *children)]
+                losses = (perfect[rows, None] - predicted) ** 2 @ scales / y.shape[1]
+                rise = np.average(losses, 1, own[rows]) - losses.diagonal()
+                rises[owners.index(owners[tree.feature[node]]), b] += rise @ own[rows] / own.sum()
+    return rises
 
 
 @pytest.mark.slow
@@ -62,11 +91,15 @@ def naive_importances(model, X, y, weights=None, *, loss=None, sets=None):
 def test_it_equals_predicting_every_shuffled_row(name):
     model, arguments = specimens.fitted(name), specimens.RECIPES[name][1]
     result = model.oob_permutation_importance(*arguments[:2])
+    plain = model.oob_permutation_importance(
+        *arguments[:2], loss="brier" if hasattr(model, "classes_") else "squared"
+    )
+    assert_allclose(plain.importances, naive_importances(model, *arguments), atol=1e-12)
     if name in CLASS_WEIGHTS:  # Each class has its weight over all the members' out-of-bag rows together.
         rows = pd.Series((model.inbag_counts() == 0).mean(axis=0))
         weights = pd.Series(LABELS).map(CLASS_WEIGHTS[name]) / rows.groupby(LABELS).transform("mean")
         arguments = *arguments[:2], weights.to_numpy() * (arguments[2] if arguments[2:] else 1)
-    expected = naive_importances(model, *arguments)
+    expected = rises_at_splits(model, *arguments)
     assert_allclose(result.importances, expected, atol=1e-12)
     assert_allclose(result.importances_mean, expected.mean(axis=1), atol=1e-12)
     assert_allclose(result.standard_error, pd.DataFrame(expected).sem(axis=1), atol=1e-12)
@@ -101,7 +134,7 @@ def test_scores_and_functions_as_the_loss():
 def test_foreign_learners_get_the_same_shuffles(form):
     model = fb.BaggingClassifier(KNeighborsClassifier(algorithm="brute"), 3, random_state=0)
     result = model.fit(form(X), LABELS).oob_permutation_importance(form(X), LABELS)
-    assert_allclose(result.importances, naive_importances(model, X, LABELS))
+    assert_allclose(result.importances, naive_importances(model, X, LABELS, is_net=True))
 
 
 @pytest.mark.slow
@@ -127,7 +160,7 @@ def test_sets_of_columns_are_shuffled_together(sets, loss):
 @pytest.mark.parametrize("learner", [None, KNeighborsClassifier(algorithm="brute")])
 def test_sets_with_any_learner_and_table(learner, form):
     model, sets = fb.BaggingClassifier(learner, 3, random_state=0).fit(form(X), LABELS), [[2, 1], [0, 1], [3]]
-    result = model.oob_permutation_importance(form(X), LABELS, features=sets)
+    result = model.oob_permutation_importance(form(X), LABELS, features=sets, loss="brier")
     assert_allclose(result.importances, naive_importances(model, X, LABELS, sets=sets), atol=1e-12)
 
 
@@ -170,19 +203,27 @@ def test_copies_of_a_column_hide_each_other_unless_they_are_shuffled_together():
 def test_a_linear_term_costs_twice_its_variance():
     slopes = np.array([2, 1, 0.5, 0])
     model = fb.BaggingRegressor(LinearRegression(), 40, random_state=0).fit(X, X @ slopes)
-    result = model.oob_permutation_importance(X, X @ slopes)
+    result = model.oob_permutation_importance(X, X @ slopes, loss="squared")
     assert_allclose(result.importances_mean, 2 * slopes**2 * X.var(0), 0.06, 1e-9)
+    net = model.oob_permutation_importance(X, X @ slopes)  # The columns are a little correlated.
+    assert (
+        abs(net.importances_mean - 2 * slopes * (np.cov(X.T) @ slopes)) < 4 * net.standard_error + 1e-9
+    ).all()
 
 
 def test_threads_and_sparseness_change_nothing_but_the_seed_does():
     model = fb.RandomForestRegressor(60, random_state=0, n_jobs=1).fit(X, Y)
-    first = model.oob_permutation_importance(X, Y)
-    other = model.oob_permutation_importance(X, Y, random_state=1)
+    first = model.oob_permutation_importance(X, Y, loss="squared")
+    other = model.oob_permutation_importance(X, Y, loss="squared", random_state=1)
+    default = model.oob_permutation_importance(X, Y)
     assert 0 < np.abs((other.importances_mean - first.importances_mean) / first.standard_error).max() < 4
     assert first.ranking[-1] == 3
     for rows in X, sparse.csr_matrix(X):
-        again = model.set_params(n_jobs=3).fit(rows, Y).oob_permutation_importance(rows, Y)
-        assert_array_equal(again.importances, first.importances)
+        model.set_params(n_jobs=3).fit(rows, Y)
+        for loss, expected in ("squared", first), (None, default):
+            again = model.oob_permutation_importance(rows, Y, loss=loss)
+            assert_array_equal(again.importances, expected.importances)
+            assert_array_equal(again.sampling_error, expected.sampling_error)
 
 
 def test_other_rows_and_designs_without_out_of_bag_rows_are_refused():
@@ -194,3 +235,51 @@ def test_other_rows_and_designs_without_out_of_bag_rows_are_refused():
         specimens.fitted("bagging").oob_permutation_importance(X, Y)
     with pytest.raises(ValueError, match="needs two members"):
         fb.RandomForestRegressor(1).fit(X, Y).oob_permutation_importance(X, Y)
+
+
+def test_the_kernel_and_the_jackknife_find_the_same_sampling_error():
+    groups = np.arange(len(X)) // 30  # Eight, so that each is a fold in both.
+    model = fb.RandomForestRegressor(20, max_depth=3, random_state=0).fit(X, Y, groups=groups)
+    compiled = model.oob_permutation_importance(X, Y, loss="absolute")
+    own = model.oob_permutation_importance(X, Y, loss=lambda y, predicted: abs(y - predicted))
+    assert_allclose(own.sampling_error, compiled.sampling_error)
+
+
+@pytest.mark.parametrize("share", [0.05, 0.5])
+def test_correlated_noise_stays_behind_a_weak_signal(share):
+    rng = np.random.default_rng(0)
+    signal, noise = rng.normal(size=(3000, 2)), rng.normal(size=(3000, 1)) + 0.2 * rng.normal(size=(3000, 6))
+    score = signal @ [1.5, 0.6] + rng.logistic(size=3000)
+    rows, y = np.c_[signal, noise], score > np.quantile(score, 1 - share)
+    model = fb.RandomForestClassifier(60, random_state=0).fit(rows, y)
+    result = model.oob_permutation_importance(rows, y)
+    assert result.ranking[:2].tolist() == [0, 1]
+    assert result.is_significant[0]
+    assert not result.is_significant[2:].any()
+    assert model.oob_permutation_importance(rows, y, loss="brier").ranking[1] > 1
+
+
+def test_nothing_is_marked_among_many_useless_features():
+    rng = np.random.default_rng(0)
+    rows, y = rng.normal(size=(100, 500)), np.arange(100) % 2
+    result = fb.RandomForestClassifier(300, random_state=0).fit(rows, y).oob_permutation_importance(rows, y)
+    assert "significant" not in repr(result)
+    ax = fb.plot.permutation_importance(result, 500, ax=Figure().subplots())
+    assert len(np.unique(ax.collections[-1].get_facecolors(), axis=0)) == 1
+
+
+@pytest.mark.parametrize("size", [1, 10])
+def test_the_sampling_error_is_the_spread_over_data_sets(size):
+    """Rows come in groups of that size, which share their useless features and most of their target."""
+    rng, groups, ratios = np.random.default_rng(0), np.arange(400) // size, []
+    for seed in range(12):
+        rows, y = (
+            rng.normal(size=(400, 10))[groups],
+            rng.normal(size=400)[groups] + 0.3 * rng.normal(size=400),
+        )
+        model = fb.RandomForestRegressor(150, max_depth=3, max_features=2, random_state=seed)
+        result = model.fit(rows, y, groups=groups).oob_permutation_importance(rows, y)
+        ratios.append([result.importances_mean, result.sampling_error, result.standard_error])
+    spread, sampling_error, standard_error = np.sqrt(np.mean(np.square(ratios), axis=(0, 2)))
+    assert sampling_error == pytest.approx(spread, rel=0.25)
+    assert standard_error < spread / 2

@@ -8,7 +8,7 @@ import math
 from typing import NamedTuple
 
 from ..compiler import kernel, subroutine
-from ..compiler.dtypes import Array, Floats, Ints, uint64
+from ..compiler.dtypes import Array, Floats, Int32s, Ints, uint64
 from ..compiler.machine import local
 from ..inspection.permuted_paths import BLOCK, PermutedPaths
 from ..sampling.order import list_draws
@@ -70,7 +70,9 @@ class PermutationJob(NamedTuple):
     seed: int
     first_replicate: int
     out_of_bag: Array  # For each tree and row, a byte that is not zero if the row is out of bag.
-    rises: Floats  # By tree and set: zeros, to which each row's weighted rise in loss is added.
+    folds: Int32s  # For each row.
+    fold_weights: Floats  # By tree and fold: zeros, to which each out-of-bag row's weight is added.
+    rises: Floats  # By tree, fold and set: zeros, to which each row's weighted rise in loss is added.
     order: Ints
     paths: PermutedPaths
     losses: Floats  # The losses of a block's rows before any feature is permuted.
@@ -100,7 +102,10 @@ def permute_features(job: PermutationJob, start: int, stop: int) -> None:
             n_paths = paths.find_leaves(tree, job.table, rows, n_rows, leaves)
             for i in range(n_rows):
                 job.losses[i] = job.leaf_targets.loss(tree, leaves[i], leaf_kind, rows[i])
+                row = uint64(rows[i])
+                job.fold_weights[member, uint64(job.folds[row])] += job.leaf_targets.weights[row]
             for k in range(n_paths):
                 i = uint64(paths.places[k])
                 rise = job.leaf_targets.loss(tree, paths.positions[k], leaf_kind, rows[i]) - job.losses[i]
-                rises[uint64(paths.sets[k])] += job.leaf_targets.weights[uint64(rows[i])] * rise
+                row = uint64(rows[i])
+                rises[uint64(job.folds[row]), uint64(paths.sets[k])] += job.leaf_targets.weights[row] * rise

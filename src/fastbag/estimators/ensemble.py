@@ -425,7 +425,9 @@ class Ensemble(Estimator):
     ) -> PermutationImportance:
         """How much each member's out-of-bag loss rises when one feature, or one set of them, is shuffled.
 
-        X and y must be those of the fit, whose `sample_weight` is used again.
+        X and y must be those of the fit, whose `sample_weight` is used again. By default, a tree's rows are shuffled
+        at one split at a time, so that useless columns gain nothing from being correlated. With a `loss`, they are
+        shuffled all together, as in Breiman's method.
 
         Parameters
         ----------
@@ -440,12 +442,12 @@ class Ensemble(Estimator):
         response : {"predict", "predict_proba"}, default "predict"
             Which predictions your own function gets, if `loss` is one.
         random_state : int, SeedSequence, Generator or RandomState, optional
-            The seed of the shuffles. By default, `seed_`.
+            The seed of the shuffles. By default, `seed_`. Those at splits are averaged exactly, and need none.
 
         Returns
         -------
         PermutationImportance
-            The rise for each feature or set and each member, with its mean and standard error.
+            The rise for each feature or set and each member, with its mean, its errors and whether it is significant.
 
         Raises
         ------

@@ -14,7 +14,7 @@ def permutation_importance(
 ) -> Any:
     """Plot the most important features or sets of them, with the most important at the top.
 
-    Those that are two standard errors above zero are highlighted.
+    Those that the result calls significant are highlighted.
 
     Parameters
     ----------
@@ -46,8 +46,15 @@ def permutation_importance(
     """
     expect(result, PermutationImportance, "oob_permutation_importance")
     shown, ax = result.ranking[: check_integer("max_features", max_features, low=1)], axes_or_new(ax)
-    means, reaches = result.importances_mean[shown], 2 * result.standard_error[shown]
-    draw_dots(ax, [result.feature_names[k] for k in shown], means, reaches, (means > reaches).tolist())
+    title, errors, is_marked = result._describe_errors()
+    means, reaches = result.importances_mean[shown], 2 * errors[shown]
+    draw_dots(
+        ax,
+        [result.feature_names[k] for k in shown],
+        means,
+        reaches,
+        is_marked[shown].tolist(),
+    )
     ax.axvline(0, color="black", linewidth=1)
-    ax.set_xlabel(literal(f"{result._change} in out-of-bag {result.loss} (bars: two standard errors)"))
+    ax.set_xlabel(literal(f"{result._change} in out-of-bag {result.loss} (bars: two {title}s)"))
     return ax
