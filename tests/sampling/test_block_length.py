@@ -44,7 +44,7 @@ def test_the_length_is_archs(n, correlation):
 
 @pytest.mark.parametrize("kind", ["circular", "moving", "stationary"])
 def test_auto_is_the_result_at_the_recorded_length(kind):
-    length = fb.block_length(SLOW, kind)
+    length = 2 * fb.block_length(SLOW, kind)
     auto, given = (
         fb.bootstrap(SLOW, "mean", scheme=fb.Blocks(each, kind), n_resamples=99, random_state=0)
         for each in ("auto", length)
@@ -53,12 +53,6 @@ def test_auto_is_the_result_at_the_recorded_length(kind):
     assert repr(auto) == repr(given)
     assert f"blocks of {length}" in repr(auto)
     assert np.array_equal(auto.bootstrap_distribution, given.bootstrap_distribution)
-
-
-@pytest.mark.parametrize(("n", "factor"), [(60, 2), (100, 2), (256, 1.25), (400, 1)])
-def test_an_interval_from_a_short_series_has_longer_blocks(n, factor):
-    x = series(n, 0.5)
-    assert chosen(x) == math.ceil(factor * fb.block_length(x)) > 2
 
 
 def test_longer_blocks_stay_within_a_third_of_the_series():
@@ -74,40 +68,43 @@ def test_segments_count_their_blocks_at_the_chosen_length():
 
 def test_origin_units_and_other_columns_do_not_matter():
     assert {fb.block_length(x) for x in (SLOW + 1e9, SLOW * 1e300, SLOW * 1e-300, SLOW.tolist())} == {LENGTH}
-    assert chosen(np.column_stack([NOISE, SLOW, np.full(N, 0.1)])) == LENGTH
+    assert chosen(np.column_stack([NOISE, SLOW, np.full(N, 0.1)])) == 2 * LENGTH
     assert fb.block_length(np.full(N, 0.1)) == 1
 
 
 def test_the_statistics_influence_decides():
     returns = NOISE * np.exp(series(N, 0.9) / 4)
-    assert chosen(returns, "var") == fb.block_length((returns - returns.mean()) ** 2) > 3 * chosen(returns)
-    assert chosen(SLOW, "median") == fb.block_length(np.median(SLOW) < SLOW)
-    assert chosen((SLOW, 5 * SLOW + NOISE), "ols") < 5
+    assert (
+        chosen(returns, "var") >= 2 * fb.block_length((returns - returns.mean()) ** 2) > 3 * chosen(returns)
+    )
+    assert chosen(returns, lambda x: x.var()) == chosen(returns, "var")
+    assert chosen(SLOW, "median") == 2 * fb.block_length(np.median(SLOW) < SLOW)
+    assert chosen((SLOW, 5 * SLOW + NOISE), "ols") < 10
     assert chosen((NOISE + 3 * SLOW, 2 * NOISE + 3 * SLOW), "mse") == fb.block_length(NOISE**2)
-    assert chosen((SLOW + 2 * (100 + NOISE), 100 + NOISE), "ratio") == pytest.approx(LENGTH, abs=1)
-    assert fb.compare(SLOW + NOISE, SLOW, "mean", paired=True, scheme=fb.Blocks()).block_length < 5
-    assert fb.compare(NOISE, SLOW, "mean", scheme=fb.Blocks()).block_length == LENGTH
+    assert chosen((SLOW + 2 * (100 + NOISE), 100 + NOISE), "ratio") == pytest.approx(2 * LENGTH, abs=2)
+    assert fb.compare(SLOW + NOISE, SLOW, "mean", paired=True, scheme=fb.Blocks()).block_length < 10
+    assert fb.compare(NOISE, SLOW, "mean", scheme=fb.Blocks()).block_length == 2 * LENGTH
     assert fb.compare(NOISE[:12], SLOW, "mean", scheme=fb.Blocks()).block_length == 6
 
 
-def test_a_function_goes_by_the_columns():
-    assert chosen(SLOW, lambda x: x.max()) == LENGTH
+def test_a_function_also_goes_by_the_columns():
+    assert chosen(SLOW, lambda x: x.max()) == 2 * LENGTH
     labels = np.array(["dry", "wet"])[(SLOW > 0).astype(int)]
-    assert chosen(labels, lambda x: np.mean(x == "wet")) == fb.block_length(SLOW > 0)
-    assert chosen(np.where(np.arange(N) % 99, SLOW, np.nan), np.nanmax) == pytest.approx(LENGTH, abs=2)
+    assert chosen(labels, lambda x: np.mean(x == "wet")) == 2 * fb.block_length(SLOW > 0)
+    assert chosen(np.where(np.arange(N) % 99, SLOW, np.nan), np.nanmax) == pytest.approx(2 * LENGTH, abs=4)
 
 
 def test_dates_and_labels_in_a_frame_are_ignored():
     frame = pd.DataFrame({"day": pd.date_range("2020", periods=N), "row": range(N), "x": SLOW})
-    assert chosen(frame.assign(weekday=frame["day"].dt.day_name()), lambda d: d["x"].mean()) == LENGTH
+    assert chosen(frame.assign(weekday=frame["day"].dt.day_name()), lambda d: d["x"].mean()) == 2 * LENGTH
 
 
 def test_groups_are_periods_and_strata_are_series():
-    assert chosen(np.tile(SLOW, 3), groups=np.tile(np.arange(N), 3)) == LENGTH
+    assert chosen(np.tile(SLOW, 3), groups=np.tile(np.arange(N), 3)) == 2 * LENGTH
     strata = np.arange(N) % 4
-    assert chosen(NOISE + 100 * strata, strata=strata) < 5
-    assert chosen(NOISE + 100 * strata, by=strata) == chosen(NOISE, by=strata) < 4 * 7  # Every fourth row.
-    assert chosen(SLOW.reshape(4, -1).T.ravel(), strata=strata) == pytest.approx(LENGTH, rel=0.25)
+    assert chosen(NOISE + 100 * strata, strata=strata) < 10
+    assert chosen(NOISE + 100 * strata, by=strata) == chosen(NOISE, by=strata) < 4 * 14  # Every fourth row.
+    assert chosen(SLOW.reshape(4, -1).T.ravel(), strata=strata) == pytest.approx(2 * LENGTH, rel=0.25)
 
 
 def test_models_choose_from_their_targets(tmp_path):

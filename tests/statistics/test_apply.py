@@ -15,7 +15,10 @@ COLUMNS = dict(zip("abc", X.T, strict=True))
 
 @pytest.mark.parametrize("design", DESIGNS)
 def test_apply_equals_the_statistic_that_includes_the_function(design):
-    whole = run((X[:, 0], X[:, 1]), "ratio", **DESIGNS[design])
+    default = run(
+        (X[:, 0], X[:, 1]), lambda x, y, weights=None: x.sum() / y.sum(), paired=True, **DESIGNS[design]
+    )
+    whole = run((X[:, 0], X[:, 1]), "ratio", method=default.method, **DESIGNS[design])
     sums = run(X[:, :2], "sum", **DESIGNS[design])
     for vectorized in False, True:
         applied = sums.apply(lambda outputs: outputs[0] / outputs[1], vectorized=vectorized)
@@ -40,7 +43,7 @@ def test_apply_to_two_arms_to_mixed_statistics_and_twice():
 
 
 def test_apply_keeps_the_source_and_survives_pickling():
-    result = run(pd.DataFrame(COLUMNS), lambda x, axis: x.mean(axis), groups=np.arange(60) // 4)
+    result = run(pd.DataFrame(COLUMNS), lambda x, axis: x.std(axis), groups=np.arange(60) // 4)
     before = result.bootstrap_distribution.copy()
     applied = result.apply(lambda outputs: outputs.sort() or outputs[0])
     assert np.array_equal(result.bootstrap_distribution, before)
@@ -77,7 +80,7 @@ def test_apply_takes_memory_in_proportion_to_the_segments(function, monkeypatch)
 
 @pytest.mark.parametrize("statistic", ["mean", lambda x: x.mean()], ids=["one pass", "each alone"])
 def test_an_elementwise_function_of_segments_equals_the_statistic_that_includes_it(statistic):
-    keywords = {"by": np.arange(60) % 3, "n_resamples": 99}
+    keywords = {"by": np.arange(60) % 3, "n_resamples": 99, "method": "BCa"}
     applied, whole = (
         run(NOISE, statistic, **keywords).apply(np.exp),
         run(NOISE, lambda x: np.exp(x.mean()), **keywords),

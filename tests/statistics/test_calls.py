@@ -24,6 +24,15 @@ def assert_same(one, other):
         np.testing.assert_allclose(getattr(one, name), getattr(other, name), rtol=1e-10, atol=1e-13)
 
 
+def assert_same_by_bca(one, other):
+    """For statistics whose default methods differ, since only one is known to be made of sums."""
+    np.testing.assert_allclose(
+        one.interval(method="BCa"), other.interval(method="BCa"), rtol=1e-10, atol=1e-13
+    )
+    for name in "estimate", "bootstrap_distribution", "standard_error":
+        np.testing.assert_allclose(getattr(one, name), getattr(other, name), rtol=1e-10, atol=1e-13)
+
+
 @pytest.mark.parametrize(
     "form",
     [
@@ -89,7 +98,9 @@ def ratio_of_sums(counts, x, y):
     ],
 )
 def test_a_compiled_function(keywords):
-    assert_same(draw((X, Y), fb.weighted(ratio_of_sums), **keywords), draw((X, Y), "ratio", **keywords))
+    assert_same_by_bca(
+        draw((X, Y), fb.weighted(ratio_of_sums), **keywords), draw((X, Y), "ratio", **keywords)
+    )
 
 
 def test_a_compiled_function_of_a_matrix_that_allocates_and_raises():
@@ -103,7 +114,7 @@ def test_a_compiled_function_of_a_matrix_that_allocates_and_raises():
                 sums[column] += counts[row] * table[row, column]
         return sums
 
-    assert_same(draw(TABLE[:, 0], column_sums), draw(TABLE[:, 0], "sum"))
+    assert_same_by_bca(draw(TABLE[:, 0], column_sums), draw(TABLE[:, 0], "sum"))
     with pytest.raises(KeyError, match="too many"):
         draw(TABLE[:, 0], column_sums, n_resamples=100_000, n_jobs=3)
 
@@ -123,7 +134,7 @@ def test_a_python_function_gets_bounded_batches_and_blocks_in_order():
         seen.append(x)
         return x[..., 0]
 
-    draw(np.arange(30), first, batch=20, scheme=fb.Blocks(5))
+    draw(np.arange(30), first, batch=20, scheme=fb.Blocks(5), method="expanded")
     assert [x.shape for x in seen] == [(30,), (20, 30), (20, 30), (10, 30)]
     expected = fb.indices(30, 50, scheme=fb.Blocks(5), random_state=0)
     np.testing.assert_array_equal(np.vstack(seen[1:]), expected)
@@ -159,7 +170,7 @@ def test_a_python_function_of_a_matrix_and_a_vector():
 )
 def test_programs_written_for_scipy(data, statistic, keywords):
     keywords = {"n_resamples": 3000, "rng": np.random.default_rng(0), **keywords}
-    ours = fb.bootstrap(data, statistic, **keywords)
+    ours = fb.bootstrap(data, statistic, **{"method": "BCa"} | keywords)
     if isinstance(data, tuple) and data[0].ndim == 3:  # SciPy wants an array.
         statistic = lambda x, axis, f=statistic: np.array(f(x, axis))  # noqa: E731
     theirs = stats.bootstrap(data, statistic, **keywords)
@@ -195,7 +206,7 @@ def test_compare_is_the_bootstrap_of_the_contrast(contrast, combine, paired):
     keywords = {"paired": paired, "groups": groups, "n_resamples": 200, "rng": 0}
     expected = fb.bootstrap((X, Y), lambda a, b: combine(a.mean(), b.mean()), **keywords)
     for statistic in "mean", lambda x: x.mean():
-        assert_same(fb.compare(X, Y, statistic, contrast=contrast, **keywords), expected)
+        assert_same_by_bca(fb.compare(X, Y, statistic, contrast=contrast, **keywords), expected)
 
 
 def test_independent_arms_have_draws_of_their_own():
@@ -207,7 +218,7 @@ def test_independent_arms_have_draws_of_their_own():
 def test_two_models_on_one_test_set():
     y, keywords = X * Y > 1, {"paired": True, "n_resamples": 40, "random_state": 0}
     expected = fb.bootstrap((y, X, Y), lambda y, a, b: roc_auc_score(y, a) - roc_auc_score(y, b), **keywords)
-    assert_same(fb.compare((y, X), (y, Y), "auc", **keywords), expected)
+    assert_same_by_bca(fb.compare((y, X), (y, Y), "auc", **keywords), expected)
 
 
 @pytest.mark.parametrize("keyword", ["n_resamples", "batch", "axis", "vectorized", "confidence_level"])

@@ -93,7 +93,7 @@ def test_a_group_that_is_drawn_twice_is_two_groups(labels, scheme):
     result = fb.bootstrap((x, groups), mean_of_means, paired=True, groups=groups, **keywords)
     expected = fb.bootstrap(np.bincount(codes, x) / np.bincount(codes), "mean", groups=labels, **keywords)
     np.testing.assert_allclose(result.bootstrap_distribution, expected.bootstrap_distribution)
-    np.testing.assert_allclose(result.confidence_interval, expected.confidence_interval)
+    np.testing.assert_allclose(result.confidence_interval, expected.interval(method=result.method))
 
 
 def test_labels_that_are_also_data_stay_as_they_are():

@@ -27,8 +27,9 @@ def run(data, statistic, **keywords):
 
 
 def assert_same(one, other):
-    for figure in "estimate", "bootstrap_distribution", "confidence_interval":
+    for figure in "estimate", "bootstrap_distribution":
         np.testing.assert_allclose(getattr(one, figure), getattr(other, figure), 1e-9)
+    np.testing.assert_allclose(one.confidence_interval, other.interval(method=one.method), 1e-9)
 
 
 @pytest.mark.parametrize(

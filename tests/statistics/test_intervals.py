@@ -129,7 +129,7 @@ def test_a_function_of_many_rows_is_jackknifed_in_folds():
         calls.append(len(x))
         return x.mean()
 
-    ours, exact = (fb.bootstrap(x, f, n_resamples=2000, random_state=0) for f in (mean, "mean"))
+    ours, exact = (fb.bootstrap(x, f, n_resamples=2000, method="BCa", random_state=0) for f in (mean, "mean"))
     assert len(calls) == 1 + 2000 + 100
     assert ours.acceleration == pytest.approx(exact.acceleration, rel=0.4)
 
@@ -226,20 +226,6 @@ def test_an_outputs_interval_does_not_depend_on_the_others(method, monkeypatch):
     np.testing.assert_allclose(np.transpose(figures[0]), figures[1:], 1e-9)
 
 
-@pytest.mark.parametrize(
-    ("scheme", "method"),
-    [
-        (None, "BCa"),
-        (fb.Poisson(), "BCa"),
-        (fb.Blocks(5), "expanded"),
-        (fb.Bayesian(), "percentile"),
-        (fb.Subsample(0.5), "basic"),
-    ],
-)
-def test_the_default_method_suits_the_design(scheme, method):
-    assert fb.bootstrap(SKEWED, "mean", scheme=scheme, n_resamples=9).method == method
-
-
 def test_later_intervals_survive_changes_to_the_data_and_pickling():
     x = SKEWED.copy()
     early = fb.bootstrap(x, ["std", "median"], n_resamples=99, method="BCa", rng=0)
@@ -249,6 +235,6 @@ def test_later_intervals_survive_changes_to_the_data_and_pickling():
     np.testing.assert_array_equal(late.interval(method="BCa"), early.confidence_interval)
 
     result = pickle.loads(pickle.dumps(fb.bootstrap(SKEWED, lambda x: x.std(), n_resamples=99, rng=0)))
-    np.testing.assert_allclose(result.interval(0.5), np.array(early.interval(0.5))[:, 0])
+    np.testing.assert_allclose(result.interval(0.5), np.array(early.interval(0.5, result.method))[:, 0])
     with pytest.raises(ValueError, match="pickled"):
         result.interval(method="studentized")

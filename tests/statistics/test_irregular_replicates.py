@@ -75,7 +75,8 @@ def test_only_the_coefficients_that_a_resample_cannot_tell_are_undefined(is_grou
 def test_an_estimate_on_its_bound_gets_the_percentile_interval(sign):
     result = draw(X - X.mean() - 0.02, lambda x, axis: sign * np.maximum(x.mean(axis), 0), n_resamples=999)
     assert result.estimate == 0
-    assert result.confidence_interval == result.interval(method="percentile") != (0, 0)
+    assert result.interval(method="BCa") == result.interval(method="percentile") != (0, 0)
+    assert result.confidence_interval == result.interval(method="expanded")
 
 
 def test_the_warning_advises_strata_only_for_a_statistic_that_ignores_the_classes_shares():

@@ -19,7 +19,7 @@ def methods_for(design):
 @pytest.mark.parametrize("design", DESIGNS)
 def test_the_p_value_crosses_one_less_the_level_at_each_end(design):
     result = run(X[:, :2], "mean", **DESIGNS[design])
-    for method in methods_for(design):
+    for method in None, *methods_for(design):
         for joint in False, True:
             for alternative, ends in ("two-sided", (0, 1)), ("greater", (0,)), ("less", (1,)):
                 interval = result.interval(0.9, method, alternative, simultaneous=joint)
@@ -44,8 +44,8 @@ def test_p_values_agree_with_students_test_and_are_never_zero():
 
 
 def test_p_values_of_bad_input():
-    constant = run(np.ones(9), "mean")
-    assert constant.p_value(1) == 1
+    constant = run(np.full(9, 3), "mean")
+    assert constant.p_value(3) == 1
     with pytest.warns(RuntimeWarning, match="no width"):
         constant.p_value(2)
     for null in np.nan, [1, 2], "zero":
@@ -62,6 +62,11 @@ def test_a_band_for_independent_outputs_is_sidaks(n_outputs):
 
 
 def test_a_band_for_one_output_or_its_copies_is_the_interval():
-    one, copies = run(NOISE, "mean"), run(np.column_stack([NOISE, -2 * NOISE, np.ones(60)]), "mean")
+    table = np.column_stack([NOISE, -2 * NOISE, np.full(60, 2)])
+    one, copies = run(NOISE, "mean"), run(table, "mean", method="BCa")
     assert one.interval(simultaneous=True) == one.confidence_interval
     np.testing.assert_allclose(copies.interval(simultaneous=True), copies.interval(0.9519), 1e-3)
+    by_default = run(table, "mean")
+    np.testing.assert_allclose(
+        by_default.interval(simultaneous=True), by_default.interval(method="symmetric"), 0.02
+    )

@@ -389,7 +389,8 @@ def test_automatic_blocks_span_the_other_segments_of_a_panel(statistic):
 def test_automatic_blocks_follow_each_segments_influences():
     noise = np.random.default_rng(0).normal(size=(2, 2400))
     returns = noise[0] * np.exp(signal.lfilter([0.2], [1, -0.95], noise[1]))
-    assert_like_separate_calls((returns,), "std", np.arange(2400) // 1200, 0.25, scheme=fb.Blocks())
+    halves = np.arange(2400) // 1200
+    assert_like_separate_calls((returns,), "std", halves, 0.25, scheme=fb.Blocks(), strata=halves)
 
 
 def test_a_rare_segment_does_not_set_the_length_of_blocks():

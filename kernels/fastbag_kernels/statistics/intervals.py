@@ -15,7 +15,8 @@ End = tuple[float, float]
 Summary = Any  # One record of the type `SUMMARY`, whose fields are attributes.
 
 # UNSCALED is a plain quantile of the replicates. CORRECTED is Efron's BCa, or BC with no acceleration.
-UNSCALED, PERCENTILE, BASIC, NORMAL, CORRECTED, STUDENTIZED = range(6)
+# OUTWARD is the further of that and PERCENTILE.
+UNSCALED, PERCENTILE, BASIC, NORMAL, CORRECTED, STUDENTIZED, OUTWARD = range(7)
 
 SMALLEST_TAIL = 2.0**-53
 # Within these limits, an interval is widened by taking further quantiles. Beyond them it is stretched.
@@ -102,7 +103,7 @@ def _by_method(output: Summary, ranked: Ranked, method: int, level: float) -> En
     corrected = _percentile(output, ranked, taken, variance)
     is_inside = plain < corrected if level < 0.5 else plain > corrected
     is_few = output.is_corrected and output.degrees < FEWEST_DEGREES_TO_NARROW
-    return plain if is_inside and is_few else corrected
+    return plain if is_inside and (is_few or method == OUTWARD) else corrected
 
 
 @subroutine
@@ -191,3 +192,13 @@ def write_levels(levels: Floats, scores: Floats, signs: Floats, step: float) -> 
     for k in range(len(scores)):
         for j in range(len(signs)):
             levels[k, j] = _clipped_level(signs[j] * (scores[k, j] - step))
+
+
+@kernel
+def write_student_quantiles(quantiles: Floats, levels: Floats, degrees: Floats) -> None:
+    """A row for each of the `degrees`. The last row of `levels` stands for any after it."""
+    for k in range(len(degrees)):
+        for j in range(levels.shape[1]):
+            level = min(max(levels[min(k, len(levels) - 1), j], SMALLEST_TAIL), 1 - SMALLEST_TAIL)
+            z = normal_quantile(level)
+            quantiles[k, j] = student_quantile(z, degrees[k]) if degrees[k] >= 1 else math.nan

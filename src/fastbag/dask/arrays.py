@@ -135,11 +135,11 @@ def bootstrap(
     if not isinstance(statistic, list | tuple):
         plan = plan._replace(layout=plan.layout._replace(axes=plan.layout.axes[1:]))
     width = sum(term.width for term in sums_of(plan))
-    options = check_interval(plan.layout, plan.resampling, confidence_level, method, alternative)
+    options = check_interval(plan.resampling, confidence_level, method, alternative)
     replicates = Replicates(
         plan.layout, plan.resampling, plan.estimate, allocate_values(len(plan.estimate), n_resamples)
     )
-    if options.method in ("studentized", "expanded"):
+    if options.method in ("studentized", "expanded", "centred"):
         replicates.require_plan(options.method)
     shared = dask.delayed(chunked, traverse=False, pure=False)
 
@@ -151,6 +151,7 @@ def bootstrap(
     totals = sum_over_chunks(ChunkedStatistic.totals)
     replicates.estimate = outputs_from(plan, totals[:, None], n_rows)[:, 0]
     require_defined(replicates.estimate, plan.layout, plan.resampling)
+    options = replicates.settle(options)
     for start, stop in rounds(0, n_resamples, max(SUMS_PER_PASS // width, 1024), progress, "resample"):
         sums = sum_over_chunks(ChunkedStatistic.resampled_sums, start, stop)
         if (sums[-1] != n_rows).any():

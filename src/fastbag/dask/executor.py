@@ -18,6 +18,7 @@ from fastbag_kernels.compiler.dtypes import Floats
 from ..parallel.executor import BatchProducer, Executor, T_co, current_executor
 from ..parallel.launch import check_jobs
 from ..parallel.progress import Progress
+from ..statistics.intervals.means import Means
 from ..statistics.intervals.replicates import Replicates
 from ..statistics.intervals.studentized import studentize
 from ..statistics.plan.plan import PlanInputs, make_plan
@@ -44,17 +45,25 @@ class _PendingRange(NamedTuple):
 
 
 class _BootstrapProducer:
-    """Gives a bootstrap's outputs and, if wanted, what `studentize` gives."""
+    """Gives a bootstrap's outputs and, if wanted, what `studentize` gives and the t values of its means."""
 
     batch_size = 1
 
-    def __init__(self, inputs: PlanInputs, is_studentized: bool, n_jobs: int | None) -> None:
+    def __init__(self, inputs: PlanInputs, is_studentized: bool, has_means: bool, n_jobs: int | None) -> None:
         self.plan, self.is_studentized, self.n_jobs = make_plan(inputs), is_studentized, n_jobs
+        self.means = Means(self.plan) if has_means else None
 
-    def batches(self, start: int, stop: int) -> Iterator[tuple[Floats, tuple[Floats, Floats] | None]]:
-        values = np.empty((len(self.plan.estimate), stop - start))
-        self.plan.fill(values, start, self.n_jobs)
-        yield values, studentize(self.plan, start, stop, self.n_jobs, False) if self.is_studentized else None
+    def batches(
+        self, start: int, stop: int
+    ) -> Iterator[tuple[Floats, tuple[Floats, Floats] | None, Floats | None]]:
+        values, t_values = np.empty((len(self.plan.estimate), stop - start)), None
+        if self.means is None:
+            self.plan.fill(values, start, self.n_jobs)
+        else:
+            t_values = np.empty_like(values)
+            self.means.fill(t_values, values, start, self.n_jobs, False)
+        pivots = studentize(self.plan, start, stop, self.n_jobs, False) if self.is_studentized else None
+        yield values, pivots, t_values
 
 
 class DaskExecutor(Executor):
@@ -132,16 +141,20 @@ class DaskExecutor(Executor):
 
     def fill(self, replicates: Replicates, start: int, method: str) -> None:
         values, is_studentized = replicates.values, method == "studentized"
-        make = partial(_BootstrapProducer, replicates.require_plan(method).inputs, is_studentized)
+        has_means = replicates.means is not None and replicates.inputs is not None
+        make = partial(_BootstrapProducer, replicates.require_plan(method).inputs, is_studentized, has_means)
         batches = self.open(make, replicates.n_jobs, replicates.progress, "resample")
-        pivots = np.empty_like(values) if is_studentized else values[:0]
-        first = 0 if is_studentized else start  # Earlier replicates need their pivots too.
-        for outputs, studentized in batches(first, values.shape[1]):
+        pivots = np.empty_like(values) if is_studentized or has_means else values[:0]
+        first = 0 if len(pivots) else start  # Earlier replicates need their pivots too.
+        for outputs, studentized, t_values in batches(first, values.shape[1]):
             last = first + outputs.shape[1]
             values[:, max(first, start) : last] = outputs[:, max(start - first, 0) :]
             if studentized is not None:
                 pivots[:, first:last] = studentized[0]
                 replicates.pivots = pivots, studentized[1]
+            if t_values is not None:
+                pivots[:, first:last] = t_values
+                replicates.t_values, replicates.means = pivots, None
             first = last
 
 

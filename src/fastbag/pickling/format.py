@@ -26,7 +26,11 @@ from ..metrics.options import MetricOptions
 from ..sampling.schemes import Balanced, Bayesian, Blocks, Multinomial, Poisson, Subsample, Wild
 from ..statistics.builtin.curve_terms import CurvePoint
 from ..statistics.data.layout import Axis, OutputLayout
+from ..statistics.intervals.means import MeanErrors
+from ..statistics.intervals.rates import Rates
 from ..statistics.intervals.replicates import Replicates
+from ..statistics.intervals.tails import OrderEnds
+from ..statistics.intervals.transforms import EndsByLevel
 from ..statistics.permutation.result import PermutationTestResult
 from ..statistics.plan.resampling import Resampling
 from ..statistics.result import BootstrapResult, ConfidenceInterval
@@ -85,6 +89,7 @@ _FIGURES = _by_attributes(BootstrapResult)
 _REPLICATES = (
     *("layout", "resampling", "centre", "points", "is_derived"),
     *("acceleration", "corrections", "pivots", "n_jobs", "progress"),
+    *("defaults", "mean_errors", "t_values", "rates", "order_ends", "trials_of_scores", "transformed"),
 )
 
 
@@ -96,6 +101,8 @@ def _bootstrap_to_fields(result: BootstrapResult) -> Fields:
     inputs = replicates.inputs
     is_needed = "linear" in described or not replicates.is_derived  # A user's function is never stored.
     described["call"] = describe_call(inputs) if inputs and is_needed else None
+    if described["call"] is not None:
+        described["t_values"] = None  # They are as large as the replicates, and quick to draw again.
     return _FIGURES.to_fields(result) | {"replicates": described}
 
 
@@ -118,6 +125,7 @@ _RESULTS = (
 _PARTS = (
     *(ConfidenceInterval, Caveat, Contrast, MetricOptions),
     *(OutputLayout, Axis, Resampling, CurvePoint, LinearOutputs, Call, CallColumn),
+    *(MeanErrors, Rates, OrderEnds, EndsByLevel),
     *(Multinomial, Balanced, Subsample, Poisson, Bayesian, Blocks, Wild),
 )
 # The keys are part of the format. A class that is renamed keeps its key.

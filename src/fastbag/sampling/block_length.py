@@ -33,8 +33,8 @@ class Choice(NamedTuple):
 def block_length(series: ArrayLike, kind: Kind = "circular") -> int | float:
     """Choose the length of the blocks in which to resample a time series.
 
-    It is the rule of Politis and White, which ``Blocks("auto")`` follows. Call it to get a length for `counts` or
-    `indices`, which see no data.
+    It is the rule of Politis and White, which ``Blocks("auto")`` follows in a model, and at least doubles for an
+    interval. Call it to get a length for `counts` or `indices`, which see no data.
 
     Parameters
     ----------
@@ -101,11 +101,16 @@ def round_length(length: float, kind: str) -> int | float:
 
 
 def _deviations(values: Floats, units: Units, gap: int) -> Floats:
-    """From each stratum's mean, with zeros between the strata so that no lag spans two."""
+    """With zeros between the strata, so that no lag spans two."""
+    return np.insert(centre_in_strata(values, units), units.bounds[1:-1].repeat(gap), 0)
+
+
+def centre_in_strata(values: Floats, units: Units) -> Floats:
+    """The deviations from each stratum's mean, in units of about the largest value."""
     values = np.ldexp(values, -math.frexp(np.abs(values).max())[1])
     values -= units.of_strata(values[units.bounds[:-1]])  # A constant is then exactly 0.
     values -= units.of_strata(np.add.reduceat(values, units.bounds[:-1]) / units.stratum_sizes)
-    return np.insert(values, units.bounds[1:-1].repeat(gap), 0)
+    return values
 
 
 def _autocovariances(x: Floats, n: int, n_quiet: int, most_lags: int) -> tuple[Floats, int]:

@@ -13,7 +13,8 @@ from .builtin.lookup import Statistics
 from .data.keywords import ByRow, as_in_scipy, check_count, gather_by_row, seed_from
 from .functions.callables import PythonFunction, refuse_unpaired
 from .functions.statistic import CallOptions
-from .intervals.options import IntervalOptions, check_interval
+from .intervals.defaults import refuse_fixed_classes
+from .intervals.options import DEFAULT, IntervalOptions, check_interval
 from .intervals.replicates import Replicates
 from .plan.plan import CONTRASTS, Plan, make_plan
 from .prepare import prepare, read_data
@@ -168,7 +169,7 @@ def bootstrap(
         for term in plan.terms:
             if isinstance(term, PythonFunction):
                 refuse_unpaired(term)
-    options = check_interval(plan.layout, plan.resampling, confidence_level, method, alternative)
+    options = check_interval(plan.resampling, confidence_level, method, alternative)
     return _run(plan, options, n_resamples, bootstrap_result, n_jobs, progress, executor)
 
 
@@ -179,7 +180,7 @@ def compare(
     statistic: Statistics,
     *,
     contrast: Literal["difference", "ratio"] = "difference",
-    paired: bool = False,
+    paired: bool | None = None,
     n_resamples: int = 9999,
     confidence_level: float = 0.95,
     method: str | None = None,
@@ -214,8 +215,9 @@ def compare(
     {statistic}
     contrast : {"difference", "ratio"}, default="difference"
         Whether the statistic of ``b`` is subtracted from that of ``a``, or divides it.
-    paired : bool, default=False
-        Whether the arms have the same rows, which are then drawn together. Otherwise each is resampled by itself.
+    paired : bool, optional
+        Whether the arms have the same rows, which are then drawn together. Otherwise each is resampled by itself. By
+        default they are paired only if they are tuples with the same first array, as two models' targets are.
     {n_resamples, confidence_level, method, alternative, axis, by, scheme, groups, strata, draw_weight, sample_weight}
     {frequency, counts, nan_policy, as_frame, vectorized, batch, random_state, rng, n_jobs, progress}
 
@@ -247,9 +249,10 @@ def compare(
     check_choice("contrast", contrast, CONTRASTS)
     by_row = gather_by_row(groups, strata, draw_weight, sample_weight, frequency, counts, by)
     call_options = check_call_options(vectorized, as_frame, batch, axis, by_row, scheme)
-    read = read_data({"a": a, "b": b}, statistic, by_row, call_options, check_flag("paired", paired))
+    is_paired = None if paired is None else check_flag("paired", paired)
+    read = read_data({"a": a, "b": b}, statistic, by_row, call_options, is_paired)
     plan = make_plan(prepare(read, contrast, scheme, seed_from(random_state, rng), nan_policy, n_jobs))
-    options = check_interval(plan.layout, plan.resampling, confidence_level, method, alternative)
+    options = check_interval(plan.resampling, confidence_level, method, alternative)
     return _run(plan, options, n_resamples, None, n_jobs, progress, executor)
 
 
@@ -299,5 +302,8 @@ def _run(
     replicates = kind.allocate(plan, total, n_jobs, progress)
     if n_earlier:
         replicates.values[:, :n_earlier] = drawn.reshape(-1, n_earlier)
+    if options.method == DEFAULT:
+        refuse_fixed_classes(plan)
+    options = replicates.settle(options)
     executor.fill(replicates, n_earlier, options.method)
     return make_result(replicates, options, design.seed)

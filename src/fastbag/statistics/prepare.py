@@ -15,6 +15,7 @@ from .data.columns import DataColumn, Reader, list_arrays
 from .data.keywords import ByRow, list_named_columns, share_keywords
 from .data.layout import Axis
 from .data.missing import NAN_POLICIES
+from .data.misuse import check_time_order, share_targets
 from .data.samples import Sample, check_pairing, make_sample
 from .data.schemes import check_design
 from .data.segments import encode_segments
@@ -38,9 +39,13 @@ class Data(NamedTuple):
 
 
 def read_data(
-    arms: Mapping[str, object], statistic: Statistics, by_row: ByRow, options: CallOptions, is_paired: bool
+    arms: Mapping[str, object],
+    statistic: Statistics,
+    by_row: ByRow,
+    options: CallOptions,
+    is_paired: bool | None,
 ) -> Data:
-    """`arms` has one or two, by the names of their arguments."""
+    """`arms` has one or two, by the names of their arguments. If `is_paired` is None, two arms' targets say."""
     frames = [array for arm in arms.values() for array in list_arrays(arm) if is_frame(array)]
     named: list[str] = []
     if frames:
@@ -54,6 +59,8 @@ def read_data(
     by_arm = [reader.read(name, arm) for name, arm in arms.items()]
     if options.as_frame and not any(column.library for arm in by_arm for column in arm):
         raise ValueError("as_frame=True needs a pandas, Polars or PyArrow frame or series as data")
+    if is_paired is None:
+        is_paired = share_targets(*by_arm)
     by_sample = _divide_columns(by_arm, statistics, is_paired)
     keywords = share_keywords(by_row, by_sample)
     for columns, given in zip(by_sample, keywords, strict=True):
@@ -113,6 +120,8 @@ def _make_samples(
     for k, (columns, by_row) in enumerate(zip(data.columns, data.by_row, strict=True)):
         sample_seed = np.random.SeedSequence([seed, k]) if k else seed
         sample = make_sample(columns, by_row, scheme, sample_seed, nan_policy, is_by_series)
+        if sample.rules.draws_blocks:
+            check_time_order(sample)
         if is_built_in:
             sample = merge_rows(data.statistics, sample)
             # A pickled result makes its plan again, from data that the user may have changed since.

@@ -100,7 +100,8 @@ class BootstrapResult:
     confidence_level : float
         The level of the interval.
     method : str
-        The method that found the interval.
+        The method that found the interval. If the default gave the outputs different ones, it lists them all,
+        and ``methods`` has that of each.
     alternative : str
         "two-sided", "less" or "greater".
     statistics : tuple of str
@@ -144,6 +145,14 @@ class BootstrapResult:
         as in "mean, height". An axis without labels gives its position, as in "mean[2]".
         """
         return tuple(self._replicates.layout.list_names())
+
+    @functools.cached_property
+    def methods(self) -> tuple[str, ...]:
+        """The method of each output's interval, in the order of ``names``."""
+        methods = np.empty(len(self._replicates.estimate), object)
+        for method, outputs in self._replicates.list_methods(self.method).items():
+            methods[outputs] = method
+        return tuple(methods)
 
     @property
     def segments(self) -> tuple[Hashable, ...] | None:
@@ -224,13 +233,14 @@ class BootstrapResult:
         return ConfidenceInterval(_shaped(low, replicates.layout), _shaped(high, replicates.layout))
 
     def _options(self, level: float | None, method: str | None, alternative: str | None) -> IntervalOptions:
-        return check_interval(
-            self._replicates.layout,
+        is_own = method is None or method == self.method
+        options = check_interval(
             self._replicates.resampling,
             self.confidence_level if level is None else level,
-            self.method if method is None else method,
+            None if is_own else method,
             self.alternative if alternative is None else alternative,
         )
+        return options._replace(method=self.method) if is_own else self._replicates.settle(options)
 
     def p_value(
         self,
@@ -335,9 +345,10 @@ class BootstrapResult:
 
     def _derive(self, function: Callable[[Any], Any], is_vectorised: bool) -> "BootstrapResult":
         source = self._replicates
-        replicates = source.derive(OutputFunction(function, is_vectorised, source.layout, source.estimate))
-        method = replicates.method_for_derived(self.method)
-        return make_result(replicates, self._options(None, method, None), self.seed)
+        of_outputs = OutputFunction(function, is_vectorised, source.layout, source.estimate)
+        replicates = source.derive(of_outputs)
+        options = source.pass_on(self._options(None, None, None), of_outputs, replicates)
+        return make_result(replicates, options, self.seed)
 
     def to_frame(self, library: str | None = None) -> Any:
         """Make a data frame with a row for each output.
@@ -384,8 +395,11 @@ class BootstrapResult:
         names = list(itertools.islice(layout.list_names(), MOST_SHOWN))
         title = "" if layout.statistics[0] in names[0] else layout.statistics[0]
         rows: list[list[object]] = [[title, "estimate", "std. error", "bias", "low", "high", ""]]
-        for *row, is_degenerate in zip(names, *self._list_figures(), np.ravel(self.degenerate), strict=False):
-            rows.append([*row, "degenerate" if is_degenerate else ""])
+        flags = np.ravel(self.degenerate)
+        for *row, method, is_degenerate in zip(
+            names, *self._list_figures(), self.methods, flags, strict=False
+        ):
+            rows.append([*row, "degenerate" if is_degenerate else "" if method == self.method else method])
         heading = (
             f"BootstrapResult: {100 * self.confidence_level:g}% {self.method} interval, "
             f"{self.n_resamples:,} resamples, seed {self.seed}"
@@ -480,8 +494,10 @@ def make_result(replicates: Replicates, options: IntervalOptions, seed: int) -> 
             raise ValueError("the statistic is undefined (NaN) on every resample, although not on the data")
         warnings.warn(_explain_undefined(replicates, n_undefined), UndefinedReplicatesWarning, stacklevel=4)
     ends, is_constant = replicates.find_ends(outputs, options), outputs["is_constant"]
-    if replicates.widens_points:
-        is_constant = is_constant & [point is None for point in replicates.points]
+    if np.count_nonzero(is_constant):  # Some methods give a width that the replicates lack.
+        two_sided = options._replace(alternative="two-sided")
+        both = ends if options == two_sided else replicates.find_ends(outputs, two_sided)
+        is_constant = is_constant & np.isclose(both[:, 0], both[:, 2], 1e-12, 0)
     columns: Iterator[Any]
     shape = layout.shape
     if shape:

@@ -1,7 +1,6 @@
 """The statistic that a name or a function stands for."""
 
 import math
-import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -34,7 +33,7 @@ _BY_NAME = {
         BuiltIn("var", moments.variance, limits=(0, math.inf), takes_matrices=True),
         BuiltIn("std", moments.deviation, limits=(0, math.inf), takes_matrices=True),
         BuiltIn("median", partial(OrderStatistic, proportion=0.5, is_trimmed=False)),
-        BuiltIn("ratio", partial(moments.of_sums, operator.truediv), 2, takes_matrices=True),
+        BuiltIn("ratio", moments.ratio, 2, takes_matrices=True),
         BuiltIn("pearson", moments.correlation, 2, limits=(-1, 1), takes_matrices=True),
         BuiltIn("spearman", Spearman, 2, limits=(-1, 1), takes_ranks=True),
         BuiltIn("ols", LeastSquares, 2, is_regression=True),

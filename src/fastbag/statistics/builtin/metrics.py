@@ -187,13 +187,13 @@ def metric_term(metric: Metric, sample: Sample, y: Array, predicted: Array) -> T
     y, predicted = metric.read_arrays(y, predicted)
     if isinstance(metric, CompiledLoss) and predicted.ndim > 1:
         targets = Targets(read_only(y.astype(float)), np.arange(predicted.shape[1]), None)
-        return moments.mean(sample, metric.of_rows(targets, predicted))
+        return moments.mean(sample, metric.of_rows(targets, predicted), metric.counts_mistakes)
     if isinstance(metric, Loss | MeanScore):
-        return moments.mean(sample, metric.formula(y, predicted))
+        return moments.mean(sample, metric.formula(y, predicted), metric.counts_mistakes)
     if isinstance(metric, SumsScore):
         return moments.of_sums(metric.combine, sample, *metric.formula(y, predicted))
     if isinstance(metric, ClassScore) and metric.average is None:
-        return moments.of_sums(metric.divide, sample, *metric.parts_by_row(y, predicted))
+        return moments.ratio(sample, *metric.parts_by_row(y, predicted), metric.divide)
     if isinstance(metric, ConfusionScore):
         return _confusion_term(metric, sample, y, predicted)
     if isinstance(metric, RankingScore):

@@ -7,8 +7,10 @@ data far from zero loses nothing.
 
 import copy
 import math
+import operator
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Literal
 
 import numpy as np
 
@@ -23,9 +25,10 @@ from ..terms.schedule import MANY_SUMMANDS
 from ..terms.term import SumsTerm, Term
 
 Formula = Callable[..., Array]
+Form = Literal["mean", "total", "ratio"]
 
 # A variance below this share of the squares that it came from is rounding.
-_ROUNDING = 2.0**-47
+ROUNDING = 2.0**-47
 
 
 def make_summands(sample: Sample, by_row: Sequence[Array] | Array, weight: Floats | None) -> Floats:
@@ -61,6 +64,9 @@ def sum_population(sample: Sample, summands: Floats) -> Floats:
 class Moments(SumsTerm):
     """`formula(*constants, total, *sums)`. The arrays `by_row` may hold many series, each with its constants."""
 
+    form: Form | None = None  # If it is one of those, which have intervals of their own.
+    are_rates: Array | bool = False  # Whether each series is the share of some rows that have an event.
+
     def __init__(
         self, sample: Sample, formula: Formula, *by_row: Array, constants: Sequence[Floats] = ()
     ) -> None:
@@ -80,6 +86,7 @@ class Moments(SumsTerm):
         weight_rows = [0] if self.sample.fixed_total is None else []
         for k, term in enumerate(terms):
             term.shape, term.constants = (), [constant[k, 0] for constant in self.constants]
+            term.are_rates = np.broadcast_to(self.are_rates, self.shape)[k]
             term._set_summands(
                 self.summands[[*weight_rows, *range(len(weight_rows) + k, self.width, len(terms))]]
             )
@@ -154,7 +161,7 @@ def _sum(centre: float, total: Array, deviations: Array) -> Array:
 
 def _squares_about_mean(total: Array, first: Array, second: Array) -> Array:
     squares = second - first * (first / total)
-    return np.where(squares.real <= _ROUNDING * second.real, 0, squares)
+    return np.where(squares.real <= ROUNDING * second.real, 0, squares)
 
 
 def _variance(unit: float, total: Array, first: Array, second: Array) -> Array:
@@ -172,7 +179,7 @@ def _ignoring_total(combine: Formula, total: Array, *sums: Array) -> Array:
 def _correlation(total: Array, x: Array, xx: Array, y: Array, yy: Array, xy: Array) -> Array:
     spread = np.sqrt(_squares_about_mean(total, x, xx)) * np.sqrt(_squares_about_mean(total, y, yy))
     r = np.where(spread == 0, np.nan, (xy - x * (y / total)) / spread)
-    return np.where(abs(r.real) > 1 - _ROUNDING, np.sign(r.real), r)
+    return np.where(abs(r.real) > 1 - ROUNDING, np.sign(r.real), r)
 
 
 def _determination(total: Array, y: Array, yy: Array, squared_errors: Array) -> Array:
@@ -180,14 +187,32 @@ def _determination(total: Array, y: Array, yy: Array, squared_errors: Array) -> 
     return 1 - squared_errors / np.where(squares == 0, np.nan, squares)
 
 
-def mean(sample: Sample, x: Floats) -> Term:
+def _are_flags(x: Floats) -> Array | bool:
+    """For each series. The first row rules out most at once."""
+    first = x[..., 0]
+    return bool(((first == 0) | (first == 1)).any()) and ((x == 0) | (x == 1)).all(axis=-1)
+
+
+def mean(sample: Sample, x: Floats, may_be_rate: bool = True) -> Term:
     centre, deviations = centred(sample, x)
-    return Moments(sample, _mean, deviations, constants=[centre])
+    term = Moments(sample, _mean, deviations, constants=[centre])
+    term.form, term.are_rates = "mean", may_be_rate and _are_flags(x)
+    return term
 
 
 def total(sample: Sample, x: Floats) -> Term:
     centre, deviations = centred(sample, x)
-    return Moments(sample, _sum, deviations, constants=[centre])
+    term = Moments(sample, _sum, deviations, constants=[centre])
+    term.form = "total"
+    return term
+
+
+def ratio(sample: Sample, parts: Floats, wholes: Floats, divide: Formula = operator.truediv) -> Term:
+    term = Moments(sample, partial(_ignoring_total, divide), parts, wholes)
+    term.form, term.are_rates = "ratio", _are_flags(wholes)
+    if np.any(term.are_rates):
+        term.are_rates = term.are_rates & _are_flags(parts) & np.array((parts <= wholes).all(axis=-1))
+    return term
 
 
 def variance(sample: Sample, x: Floats, formula: Formula = _variance) -> Term:

@@ -42,7 +42,7 @@ class OrderStatistic(Term):
 
     def __init__(self, sample: Sample, x: Floats, *, proportion: float, is_trimmed: bool) -> None:
         self.sample, self.samples, self.proportion = sample, [sample.whole], proportion
-        weight = _weights_in_copies(sample)
+        self.is_trimmed, weight = is_trimmed, _weights_in_copies(sample)
         order, values = sort_rows(x, sample.n_jobs)
         if weight is not None:
             order, values = order[weight[order] > 0], values[weight[order] > 0]

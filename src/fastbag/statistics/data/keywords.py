@@ -108,7 +108,10 @@ def _share(keyword: str, value: Any, sizes: Sequence[int], frames: Sequence[Any]
     if not (isinstance(value, tuple) and 0 < len(value) < sizes[0] and np.ndim(value[0]) == n_dimensions):
         return [value]
     if not all(np.array_equal(value[0], other) for other in value[1:]):
-        raise ValueError(f"{keyword} must be the same for paired samples, whose rows are drawn together")
+        raise ValueError(
+            f"{keyword} must be the same for paired samples, whose rows are drawn together. For independent ones, "
+            "pass paired=False"
+        )
     return value[:1]
 
 

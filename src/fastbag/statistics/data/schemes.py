@@ -24,7 +24,6 @@ def _shown_in_varying_size(n_units: Floats) -> Floats:
 
 
 class SchemeRules(NamedTuple):
-    default_method: str
     refused: Mapping[str, str]  # The methods that it does not allow, each with the reason.
     # The share of their variance that resampling so many units shows: in a stratum, and at most in a segment.
     shown: Callable[[Floats], Floats] = _shown_by_draws
@@ -41,22 +40,25 @@ _OTHERS = _MULTINOMIAL | {
     "studentized": "the standard error of each resample is that of independent draws with replacement. "
     "Use Multinomial()"
 }
-_BLOCKS = _OTHERS | {"BCa": 'its jackknife treats the rows as independent. Use "expanded"'}
-_WILD = dict.fromkeys(
-    ("BC", "BCa", "studentized"), 'it takes "restricted", "percentile", "expanded", "basic" or "normal"'
+_BLOCKS = _OTHERS | dict.fromkeys(
+    ("BCa", "widened BCa"), 'its jackknife treats the rows as independent. Use "expanded"'
 )
-_CIRCULAR = SchemeRules("expanded", _BLOCKS, draws_blocks=True, is_corrected=False)
+_WILD = dict.fromkeys(
+    ("BC", "BCa", "widened BCa", "studentized"),
+    'it takes "restricted", "percentile", "expanded", "basic" or "normal"',
+)
+_CIRCULAR = SchemeRules(_BLOCKS, draws_blocks=True, is_corrected=False)
 
 # By the class of a scheme, and the kind of its blocks.
 _RULES: dict[tuple[type, str | None], SchemeRules] = {
-    (Multinomial, None): SchemeRules("BCa", _MULTINOMIAL),
-    (Poisson, None): SchemeRules("BCa", _OTHERS),
-    (Subsample, None): SchemeRules("BCa", _OTHERS, replaces=False),
-    (Bayesian, None): SchemeRules("percentile", _OTHERS, _shown_by_weights, _shown_by_weights),
+    (Multinomial, None): SchemeRules(_MULTINOMIAL),
+    (Poisson, None): SchemeRules(_OTHERS),
+    (Subsample, None): SchemeRules(_OTHERS, replaces=False),
+    (Bayesian, None): SchemeRules(_OTHERS, _shown_by_weights, _shown_by_weights),
     (Blocks, "circular"): _CIRCULAR,
     (Blocks, "moving"): _CIRCULAR._replace(is_tapered=True),
     (Blocks, "stationary"): _CIRCULAR._replace(shown=_shown_by_weights),
-    (Wild, None): SchemeRules("restricted", _WILD, is_corrected=True),
+    (Wild, None): SchemeRules(_WILD, is_corrected=True),
 }
 
 

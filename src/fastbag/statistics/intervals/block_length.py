@@ -5,6 +5,7 @@ can differ much from that of the data: returns may be uncorrelated while their s
 """
 
 import collections
+import contextlib
 import itertools
 import math
 import warnings
@@ -22,6 +23,7 @@ from ...sampling.block_length import (
     FEWEST_TO_CHOOSE,
     Choice,
     Kind,
+    centre_in_strata,
     choose_length,
     flag_classes,
     round_length,
@@ -33,9 +35,12 @@ from ..data.samples import Sample
 from ..plan.expression import Expression
 from ..plan.plan import Plan, require_defined
 from ..segments.each import take_segment
+from .jackknife import leave_folds_out
 
 SHARE_SERVED = 0.9  # Of the rows. One length serves all segments, so a rare one must not set it.
-LONG_SERIES = 400  # In units. The blocks of a shorter one are lengthened.
+MOST_MISSED = 0.02
+FEWEST_RUNS = 12  # From which a variance ratio is taken.
+MOST_RUNS = 1000  # That a statistic is run without, in turn, if it has no quick jackknife.
 
 
 @np.errstate(all="ignore")
@@ -70,14 +75,39 @@ def _choose(plan: Plan, position: int, kind: str) -> Choice:
 
 
 def _choose_for_interval(series: Iterable[Floats], units: Units, kind: str) -> Choice:
-    """The rule's length, up to doubled in a short series.
+    """Twice the rule's length, or more for a skewed series.
 
-    The rule accepts a variance that is too small for the sake of a steady one, the more so the shorter the series.
-    An interval allows for an unsteady variance by Student's t, but not for one that is too small.
+    The rule accepts a variance that is too small for the sake of a steady one. An interval allows for an unsteady
+    variance by Student's t, but not for one that is too small.
     """
-    length, is_persistent = choose_length(series, units, kind)
-    longer = min(length * min(math.sqrt(LONG_SERIES / units.n_units), 2), units.stratum_sizes.min() // 3)
-    return Choice(round_length(float(longer), kind) if longer > length > 1 else length, is_persistent)
+    length, is_persistent = 1.0, False
+    for values in series:
+        own = choose_length([values], units, kind)
+        longer = max(2 * own.length if own.length > 1 else 1, _span_skewed(centre_in_strata(values, units)))
+        length = max(length, own.length, min(longer, units.stratum_sizes.min() // 3))
+        is_persistent |= own.is_persistent
+    return Choice(round_length(float(length), kind), is_persistent)
+
+
+def _span_skewed(x: Floats) -> float:
+    """The length that holds all but `MOST_MISSED` of the variance of the mean, or 0 unless x is highly skewed.
+
+    Such a mean depends on rare spells, as a variance does on volatile ones, and a sample that lacks them shows only
+    a trace of their dependence. The variance ratios of Lo and MacKinlay (1988) find that at each scale.
+    """
+    n, squares = len(x), x * x
+    if not abs((squares * x).mean()) > squares.mean() ** 1.5:
+        return 0.0
+    totals, reach, m = np.concatenate([[0], x, x]).cumsum(), 0.0, 1
+    shorter = of_one = squares.mean() / (1 - 1 / n)
+    while FEWEST_RUNS * m <= n and shorter > 0:
+        longer = ((totals[2 * m : 2 * m + n] - totals[:n]) ** 2).mean() / (2 * m * (1 - 2 * m / n))
+        correlation = min(longer / shorter - 1, 0.9)  # Of neighbouring runs of m.
+        is_dependent = longer / of_one - 1 > 3 * math.sqrt((4 * m - 1) * (2 * m - 1) / (3 * m * n))
+        if is_dependent and correlation > 2 * math.sqrt((2 * m * m + 1) / (3 * m * n)):
+            reach = max(reach, m * correlation / (1 - correlation**2))
+        shorter, m = longer, 2 * m
+    return reach / MOST_MISSED
 
 
 def _choose_by_segment(plan: Plan, position: int, kind: str) -> Iterator[tuple[float, bool, int]]:
@@ -133,10 +163,25 @@ def _find_influences(position: int, expression: Expression) -> Floats:
     sample = expression.samples[position]
     subunits = expression.divide(sample)
     left_out = expression.leave_subunits_out(sample, subunits)
-    if left_out is None:
+    if left_out is not None:
+        changes = subunits.from_segments(expression.estimate.reshape(-1, subunits.n_segments)) - left_out
+    elif expression.is_by_segment:
         return np.zeros((1, 1))
-    changes = subunits.from_segments(expression.estimate.reshape(-1, subunits.n_segments)) - left_out
+    else:
+        changes = _leave_runs_out(expression, sample)
     return np.where(np.isfinite(changes), changes, 0)
+
+
+def _leave_runs_out(expression: Expression, sample: Sample) -> Floats:
+    """Each unit's share of what its run adds. A last row of zeros has the data's columns read as well."""
+    n_units = sample.units.n_units
+    run_of_unit = np.arange(n_units) * min(n_units, MOST_RUNS) // n_units
+    changes = np.zeros((len(expression.estimate) + 1, n_units))
+    with contextlib.suppress(Exception):  # A function may need every row, which all resamples of blocks have.
+        runs = (run_of_unit == run for run in range(run_of_unit[-1] + 1))
+        sizes, left_out = leave_folds_out(expression, sample, runs)
+        changes[:-1] = ((expression.estimate[:, None] - left_out) / sizes)[:, run_of_unit]
+    return changes
 
 
 def _list_columns(sample: Sample) -> Iterator[Floats]:

@@ -6,7 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats
-from fastbag_kernels.statistics.intervals import NORMAL, SMALLEST_TAIL, write_ends
+from fastbag_kernels.statistics.intervals import (
+    NORMAL,
+    SMALLEST_TAIL,
+    UNSCALED,
+    write_ends,
+    write_student_quantiles,
+)
 from fastbag_kernels.statistics.summaries import OUTPUTS_AT_ONCE, SUMMARY, summarise
 
 # From a row of levels for each output, or one for all, to the ends that the truth lies below with those chances.
@@ -72,10 +78,45 @@ def make_rule(outputs: Array, values: Floats, method: Method) -> Rule:
     needs_order = method.kind != NORMAL or outputs["is_constant"].any()
     ordered = values.copy() if needs_order else values[:, :1].copy()
     ordered.sort()
+    return _read_ordered(outputs, ordered, method)
 
+
+def make_quantiles(values: Floats) -> Rule:
+    """The rule for plain quantiles of each row's values that are not NaN. It sorts them in place."""
+    values.sort()
+    outputs = np.zeros(len(values), SUMMARY)
+    n_defined = (
+        np.count_nonzero(values == values, axis=1) if np.isnan(values[:, -1]).any() else values.shape[1]
+    )
+    outputs["n"] = outputs["n_ranked"] = n_defined
+    outputs["lowest"], outputs["highest"] = -np.inf, np.inf
+    return _read_ordered(outputs, values, Method(UNSCALED, False, False))
+
+
+def _read_ordered(outputs: Array, ordered: Floats, method: Method) -> Rule:
     def find_ends(levels: Floats) -> Floats:
         ends = np.empty((len(outputs), 2 * levels.shape[1]))
         write_ends(ends, levels, outputs, ordered, *method)
+        return ends
+
+    return find_ends
+
+
+def find_student_quantiles(levels: Floats, degrees: Floats) -> Floats:
+    """A row for each of the `degrees`, which may be infinite."""
+    quantiles = np.empty((len(degrees), levels.shape[1]))
+    write_student_quantiles(quantiles, np.array(levels, order="C"), np.array(degrees))
+    return quantiles
+
+
+def limit_rule(rule: Rule, outputs: Array) -> Rule:
+    """The same rule, within the range of the summarised `outputs`. Those that have no replicates have no ends."""
+    lowest, highest, is_void = outputs["lowest"][:, None], outputs["highest"][:, None], outputs["n"] == 0
+
+    def find_ends(levels: Floats) -> Floats:
+        ends = rule(levels)
+        np.minimum(np.maximum(ends[:, ::2], lowest), highest, out=ends[:, ::2])
+        ends[is_void] = np.nan
         return ends
 
     return find_ends

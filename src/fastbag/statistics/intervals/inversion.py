@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fastbag_kernels.compiler.dtypes import Floats
+from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.statistics.intervals import write_levels
 
 from .ends import Rule, clip_level
@@ -40,17 +40,26 @@ class JointLevels:
     and Betensky 2008). Ranks weigh all outputs alike, whatever their scale or skewness.
     """
 
-    def __init__(self, values: Floats, has_lower: bool, has_upper: bool) -> None:
+    def __init__(
+        self, values: Floats, has_lower: bool, has_upper: bool, is_exact: Array | bool = False
+    ) -> None:
+        """An output that `is_exact` may miss even where its replicates are tied, so it breaks their ties at random."""
         n_resamples, n_sides = values.shape[1], has_lower + has_upper
         ranks, n_varying = np.full(n_resamples, float(n_resamples)), 0
-        for replicates in values:
+        for k, (replicates, breaks_ties) in enumerate(
+            zip(values, np.broadcast_to(is_exact, len(values)), strict=True)
+        ):
             order = replicates.argsort()[: np.count_nonzero(replicates == replicates)]
             ranked = replicates[order]
+            if breaks_ties:
+                order = order[np.lexsort([np.random.default_rng(k).random(len(order)), ranked])]
+                ranked = np.arange(len(order), dtype=float)
             if len(order) and ranked[0] < ranked[-1]:
                 below = ranked.searchsorted(ranked, "right") if has_lower else len(order)
                 above = len(order) - ranked.searchsorted(ranked, "left") if has_upper else len(order)
                 ranks[order] = np.minimum(ranks[order], np.minimum(below, above) * (n_resamples / len(order)))
                 n_varying += 1
+        self.n_varying, self.n_sides = max(n_varying, 1), n_sides
         self.tails = np.arange(n_resamples + 1) / n_resamples
         shares = np.bincount(np.rint(ranks).astype(np.intp), minlength=n_resamples + 1).cumsum() / n_resamples
         alone = n_sides * self.tails
@@ -61,3 +70,7 @@ class JointLevels:
 
     def miss_at(self, tails: Floats) -> Floats:
         return np.interp(tails, self.tails, self.misses)
+
+    def share_tail(self, n_outputs: int, tails: Floats) -> Floats:
+        """What so many outputs may leave on each side between them, where each single interval leaves `tails`."""
+        return self.miss_at(tails) * min(n_outputs / self.n_varying, 1) / self.n_sides

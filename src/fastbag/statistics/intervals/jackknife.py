@@ -90,7 +90,7 @@ def _find_influence(expression: Expression, sample: Sample, n_folds: int) -> Inf
             )
             folds, bounds = _assign_folds(units, members, sizes), np.append(0, collapsed.n_folds.cumsum())
             copies, first_strata = np.ones(bounds[-1]), np.array([0, len(sizes)])
-        fold_sizes, left_out = _leave_folds_out(expression, sample, folds)
+        fold_sizes, left_out = leave_folds_out(expression, sample, folds)
     estimate, left_out = np.ascontiguousarray(expression.estimate), np.ascontiguousarray(left_out)
     moments, shares = np.empty((2, len(estimate))), np.empty((len(left_out), len(bounds) - 1))
     write_influences(moments, shares, left_out, estimate, fold_sizes, copies, bounds, first_strata)
@@ -128,7 +128,7 @@ def _assign_folds(units: Units, collapsed: Sequence[Ints], n_folds: Sequence[int
             yield assigned
 
 
-def _leave_folds_out(expression: Expression, sample: Sample, folds: Iterator[Array]) -> tuple[Floats, Floats]:
+def leave_folds_out(expression: Expression, sample: Sample, folds: Iterator[Array]) -> tuple[Floats, Floats]:
     """Each fold's size, and the outputs without it."""
     left_out: dict[Term, list[Floats]] = {term: [] for term in expression.terms if sample in term.samples}
     n_rows = sum(each.units.n_rows for each in {each for term in left_out for each in term.samples})

@@ -65,7 +65,7 @@ class SegmentWindows(SegmentTerm):
 
     def __init__(self, term: OrderStatistic) -> None:
         self.sample = sample = SubunitSample(term.sample)
-        self.proportion, self.is_trimmed, subunits = term.proportion, len(term.anchors) > 1, sample.subunits
+        self.proportion, self.is_trimmed, subunits = term.proportion, term.is_trimmed, sample.subunits
         self._count_units([sample])
         self.order = order = subunits.sort_by_segment(term.order)
         self.shape, self.width, self.item_ns = (subunits.n_segments,), subunits.n_segments, 0.2 * len(order)

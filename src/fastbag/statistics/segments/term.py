@@ -164,6 +164,7 @@ class SegmentMoments(SegmentSums):
     def __init__(self, term: Moments) -> None:
         super().__init__(term.sample, term.summands, (term.sample.subunits.n_segments,), {})
         self.formula, self.constants = term.formula, term.constants
+        self.form, self.are_rates = term.form, term.are_rates
 
     def finish(self, interim: Array) -> Array:
         return self._apply(list(interim.reshape(-1, *self.shape, interim.shape[1])))

@@ -13,7 +13,7 @@ from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 from ...parallel.launch import rounds
 from ...sampling.schemes import Wild
 from ..intervals.inversion import JointLevels
-from ..intervals.options import IntervalOptions
+from ..intervals.options import DEFAULT, IntervalOptions
 from ..intervals.replicates import Replicates
 from ..plan.derived import OutputFunction
 from ..plan.plan import Plan, make_plan
@@ -55,7 +55,7 @@ class WildReplicates(Replicates):
         return replicates
 
     def method_for_derived(self, method: str) -> str:
-        return "expanded" if method == "restricted" and self.linear is None else method
+        return "expanded" if method in ("restricted", DEFAULT) and self.linear is None else method
 
     def _require_linear(self) -> LinearOutputs:
         if self.linear is None:
