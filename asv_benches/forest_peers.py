@@ -52,11 +52,12 @@ def onedal(workload, threads, exact=True):
     return model.predict
 
 
-def ydf(workload, threads):
-    import ydf
+def named_columns(X):
+    return {f"x{feature}": values for feature, values in enumerate(X.T)}
 
-    def columns(X):
-        return {f"x{feature}": values for feature, values in enumerate(X.T)}
+
+def fit_ydf(workload, threads):
+    import ydf
 
     X, y = workload.split()[:2]
     learner = ydf.RandomForestLearner(
@@ -69,10 +70,14 @@ def ydf(workload, threads):
         compute_oob_performances=False,
         num_threads=threads,
     )
-    model = learner.train({**columns(X), "y": y}, verbose=0)
+    return learner.train({**named_columns(X), "y": y}, verbose=0)
+
+
+def ydf(workload, threads):
+    model = fit_ydf(workload, threads)
 
     def predict(X):
-        outputs = model.predict(columns(X), num_threads=threads)
+        outputs = model.predict(named_columns(X), num_threads=threads)
         if not workload.classifies:
             return outputs
         winners = outputs.argmax(axis=1) if outputs.ndim == 2 else (outputs > 0.5).astype(int)

@@ -90,6 +90,14 @@ def rows(name):
     return RECIPES[name][1][0]
 
 
+def new_rows(name):
+    """With missing values, unseen categories, and values that only doubles can tell from thresholds."""
+    if isinstance(rows(name), pd.DataFrame):
+        return FRAME.assign(shop=np.roll(FRAME["shop"].replace("s03", "new"), 1))
+    halves = np.round(X * 256) / 512
+    return np.concatenate([GAPS, halves, np.nextafter(halves, 9), [[0.25] * 4]])
+
+
 def outputs(model, rows):
     """Predictions or probabilities, with one row a row."""
     if not hasattr(model, "predict_proba"):

@@ -1,4 +1,4 @@
-"""SHAP values and partial dependence of a fitted forest."""
+"""SHAP values, proximities and partial dependence of a fitted forest."""
 
 import functools
 import json
@@ -7,10 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from ..contest import Unavailable
+from ..forest_peers import fit_ydf, named_columns
 from .models import BINARY, FRIEDMAN, MANY_CLASSES, contest, own_forest, scikit_learns
 
 SHALLOW = replace(FRIEDMAN, name=f"{FRIEDMAN.name}, depth 6", n_trees=100, settings={"max_depth": 6})
 NO_PARENT = 2**31 - 1
+N_BACKGROUND = 100
 
 
 def own_shap(n_rows, workload, threads):
@@ -62,11 +64,54 @@ def xgboost_contributions(n_rows, workload, threads):
     return lambda: booster.predict(xgboost.DMatrix(rows[:n_rows], nthread=threads), pred_contribs=True)
 
 
-def shap_contest(workload, n_rows):
-    entrants = {"fastbag": own_shap, "shap": tree_explainer, "XGBoost": xgboost_contributions}
+def rows_contest(family, entrants, workload, n_rows):
     bound = {name: functools.partial(entrant, n_rows) for name, entrant in entrants.items()}
-    named = contest("SHAP values", workload, bound, "µs a row and tree", n_rows * workload.n_trees)
+    named = contest(family, workload, bound, "µs a row and tree", n_rows * workload.n_trees)
     return replace(named, name=f"{workload.name}, {n_rows:,} row{'s' * (n_rows > 1)}")
+
+
+def own_background(n_rows, workload, threads):
+    X, _, rows, _ = workload.split()
+    return functools.partial(own_forest(workload, threads).shap_values, rows[:n_rows], X[:N_BACKGROUND])
+
+
+def background_explainer(n_rows, workload, threads):
+    import shap
+
+    X, _, rows, _ = workload.split()
+    explainer = shap.TreeExplainer(own_forest(workload, threads).to_shap(), X[:N_BACKGROUND])
+    return functools.partial(explainer.shap_values, rows[:n_rows], check_additivity=False)
+
+
+def own_interactions(n_rows, workload, threads):
+    model = own_forest(workload, threads)
+    return functools.partial(model.shap_interaction_values, workload.split()[2][:n_rows])
+
+
+def interaction_explainer(n_rows, workload, threads):
+    import shap
+
+    explainer = shap.TreeExplainer(own_forest(workload, threads).to_shap())
+    return functools.partial(explainer.shap_interaction_values, workload.split()[2][:n_rows])
+
+
+def own_proximity(n_rows, workload, threads):
+    return functools.partial(own_forest(workload, threads).proximity, workload.split()[2][:n_rows])
+
+
+def ydf_distance(n_rows, workload, threads):
+    """It asks for a column of labels, which it does not read."""
+    X, y = (part[:n_rows] for part in workload.split()[2:])
+    return functools.partial(fit_ydf(workload, threads).distance, named_columns(X) | {"y": y})
+
+
+SHAP = "SHAP values", {"fastbag": own_shap, "shap": tree_explainer, "XGBoost": xgboost_contributions}
+BACKGROUND = (
+    "SHAP values against 100 background rows",
+    {"fastbag": own_background, "shap": background_explainer},
+)
+INTERACTIONS = "SHAP interaction values", {"fastbag": own_interactions, "shap": interaction_explainer}
+PROXIMITY = "proximity", {"fastbag": own_proximity, "YDF": ydf_distance}
 
 
 def own_dependence(n_rows, options, workload, threads):
@@ -89,11 +134,20 @@ def dependence_contest(workload, name, n_rows, **options):
 
 
 CONTESTS = [
-    shap_contest(FRIEDMAN, 1),
-    shap_contest(FRIEDMAN, 32),
-    shap_contest(BINARY, 128),
-    shap_contest(replace(MANY_CLASSES, n_trees=5), 64),
-    shap_contest(SHALLOW, 1000),
+    rows_contest(*SHAP, FRIEDMAN, 1),
+    rows_contest(*SHAP, FRIEDMAN, 32),
+    rows_contest(*SHAP, BINARY, 128),
+    rows_contest(*SHAP, replace(MANY_CLASSES, n_trees=5), 64),
+    rows_contest(*SHAP, SHALLOW, 1000),
+    rows_contest(*BACKGROUND, replace(FRIEDMAN, n_trees=4), 10),
+    rows_contest(*BACKGROUND, replace(FRIEDMAN, n_trees=4), 250),
+    rows_contest(*BACKGROUND, replace(BINARY, n_trees=4), 250),
+    rows_contest(*BACKGROUND, replace(MANY_CLASSES, n_trees=1), 100),
+    rows_contest(*BACKGROUND, SHALLOW, 100),
+    rows_contest(*INTERACTIONS, replace(FRIEDMAN, n_trees=4), 1),
+    rows_contest(*INTERACTIONS, replace(BINARY, n_trees=4), 10),
+    rows_contest(*INTERACTIONS, SHALLOW, 20),
+    *(rows_contest(*PROXIMITY, each, 2500) for each in (FRIEDMAN, BINARY, SHALLOW)),
     dependence_contest(FRIEDMAN, "one feature", 2500, features=[3]),
     dependence_contest(BINARY, "ICE curves", 2500, features=[0], kind="both"),
     dependence_contest(FRIEDMAN, "two features, 20 x 20 points", 1000, features=[0, 1], grid_resolution=20),

@@ -139,6 +139,21 @@ def treelite_contest(workload):
     return contest("export to Treelite", workload, entrants, "µs a tree", workload.n_trees)
 
 
+def converting_to_onnx(workload, threads):
+    from skl2onnx import to_onnx
+
+    row = workload.split()[0][:1].astype(np.float32)
+    return functools.partial(to_onnx, scikit_learns(workload, threads), row)
+
+
+def onnx_contest(workload):
+    entrants = {
+        "fastbag": lambda workload, threads: own_forest(workload, threads).to_onnx,
+        "skl2onnx": converting_to_onnx,
+    }
+    return contest("export to ONNX", workload, entrants, "ms a tree", workload.n_trees)
+
+
 def contest(family, workload, entrants, *measures):
     bound = {name: functools.partial(entrant, workload) for name, entrant in entrants.items()}
     return Contest(family, workload.name, bound, *measures)
@@ -156,4 +171,5 @@ CONTESTS = [
     ),
     *(loading_contest(replace(workload, n_trees=100)) for workload in (FRIEDMAN, BINARY, MANY_CLASSES)),
     *map(treelite_contest, (FRIEDMAN, BINARY, MANY_CLASSES)),
+    *(onnx_contest(replace(workload, n_trees=5)) for workload in (FRIEDMAN, BINARY, MANY_CLASSES)),
 ]

@@ -150,6 +150,7 @@ def _inspect(X: Any, y: Array, options: dict[str, Any]) -> None:
         model.oob_permutation_importance(X, y, features=features, loss=loss)
     model.shap_values(X[:1])
     model.shap_values(X[:8])
+    model.shap_values(X[:1], X[:1])
     model.partial_dependence(X[:8], 0)
     model.predict_std(X[:2])
     model.predict_quantiles(X[:2], 0.5)
@@ -158,6 +159,10 @@ def _inspect(X: Any, y: Array, options: dict[str, Any]) -> None:
     tree.cost_complexity_pruning_path(X, y)
     if _HAS_SCIPY:
         tree.decision_path(X[:2])
+        for n_neighbors in None, 1:
+            tree.proximity(X[:2], n_neighbors=n_neighbors)
+    if importlib.util.find_spec("onnx"):
+        fb.DecisionTreeRegressor(categorical_features=[0]).fit([[0], [1]], [0, 1]).to_onnx()
     if importlib.util.find_spec("treelite"):
         tree.to_treelite(sparse=False)
     with tempfile.TemporaryDirectory() as folder:

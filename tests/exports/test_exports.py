@@ -15,19 +15,11 @@ from sklearn.linear_model import Ridge
 
 import fastbag as fb
 from tests import specimens
-from tests.specimens import FRAME, GAPS, SALES, X, Y
+from tests.specimens import FRAME, GAPS, SALES, X, Y, new_rows
 
 treelite = pytest.importorskip("treelite")
 with warnings.catch_warnings(action="ignore"):  # SHAP's own use of Matplotlib.
     shap = pytest.importorskip("shap")
-
-
-def new_rows(name):
-    """With missing values, unseen categories, and values that only doubles can tell from thresholds."""
-    if isinstance(specimens.rows(name), pd.DataFrame):
-        return FRAME.assign(shop=np.roll(FRAME["shop"].replace("s03", "new"), 1))
-    halves = np.round(X * 256) / 512
-    return np.concatenate([GAPS, halves, np.nextafter(halves, 9), [[0.25] * 4]])
 
 
 @pytest.mark.parametrize("name", specimens.RECIPES)
@@ -142,7 +134,7 @@ def test_shap_values_add_up_with_categories():
         model.predict_encoded(rows + 0.5)
 
 
-@pytest.mark.parametrize("call", ["to_shap", "to_treelite"])
+@pytest.mark.parametrize("call", ["to_onnx", "to_shap", "to_treelite"])
 def test_only_fitted_trees_can_be_exported(call):
     with pytest.raises(ValueError, match=f"{call} needs fastbag's own trees"):
         getattr(fb.BaggingRegressor(Ridge(), 2).fit(X, Y), call)()

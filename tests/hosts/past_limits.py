@@ -15,6 +15,8 @@ TALL, WIDE = LONG[:, None], np.broadcast_to(LONG, (10, len(LONG)))
 TREE, FOREST = fb.DecisionTreeRegressor(), fb.RandomForestRegressor(2).fit(X[:, :1], Y)
 ROWS = "1,073,741,824"
 IDS = np.arange(2**20 + 1)
+BROAD = np.tile(X, 10_000)
+FOREST.proximity(X[:, :1])  # Importing SciPy's matrices and compiling are not what is timed.
 
 CALLS = [
     (ROWS, lambda: fb.counts(2**30 + 1, 1)),
@@ -36,6 +38,9 @@ CALLS = [
     ("100,000,000", lambda: fb.prediction_error(TREE, X, Y, n_resamples=10**8 + 1)),
     ("2,147,483,648", lambda: fb.bootstrap(Y, "mean", n_resamples=2**31 + 1)),
     ("1,073,741,824", lambda: fb.bootstrap(X, "mean", n_resamples=2**30 + 1)),
+    ("2,147,483,648", lambda: fb.StumpRegressor().fit(BROAD, Y).shap_interaction_values(BROAD)),
+    (ROWS, lambda: FOREST.proximity(IDS[:50_000, None])),
+    (ROWS, lambda: FOREST.proximity(IDS[:, None], n_neighbors=2000)),
     ("4,611,686,018,427,387,904", lambda: fb.iter_counts(10, 2**62 + 1)),
 ]
 

@@ -158,6 +158,7 @@ print(*sys.modules)
         "distributed",
         "joblib",
         "matplotlib",
+        "onnx",
         "pandas",
         "polars",
         "pyarrow",

@@ -41,22 +41,56 @@ def expectation(tree, votes, row, known, node=0):
     return expectation(tree, votes, row, known, left if goes_left else right)
 
 
-def brute_force(model, row):
-    """The expected value, and Shapley's sum over all sets of features."""
-    n, games = len(row), []
-    sets = [frozenset(each) for size in range(n + 1) for each in itertools.combinations(range(n), size)]
+def list_sets(model):
+    """Each set of features, with its encoded columns. The parts of a date are named after it."""
+    names = [name.partition(" (")[0] for name in model.encoded_names_]
+    for size in range(model.n_features_in_ + 1):
+        for features in itertools.combinations(range(model.n_features_in_), size):
+            yield frozenset(features), np.flatnonzero(np.isin(names, [names[k] for k in features]))
+
+
+def path_game(model, row):
+    """The expected prediction for each set of known features."""
+    sets, games = dict(list_sets(model)), []
     for member in getattr(model, "estimators_", [model]):
         tree = member.tree_
         votes = tree.value[:, np.arange(tree.max_n_classes) < tree.n_classes[:, None]]
         if getattr(model, "voting", None) == "hard":
             votes = np.eye(votes.shape[1])[votes.argmax(axis=1)]
-        games.append([expectation(tree, votes, row, known) for known in sets])
-    worth = dict(zip(sets, np.mean(games, axis=0), strict=True))
-    values = [
-        sum((worth[s | {i}] - worth[s]) / (n * math.comb(n - 1, len(s))) for s in sets if i not in s)
-        for i in range(n)
-    ]
-    return worth[frozenset()], np.array(values)
+        games.append([expectation(tree, votes, row, set(known)) for known in sets.values()])
+    return dict(zip(sets, np.mean(games, axis=0), strict=True))
+
+
+def background_game(model, row, background):
+    """The mean prediction when the features outside each set come from the background."""
+    worth = {}
+    for features, known in list_sets(model):
+        mixed = background.copy()
+        mixed[:, known] = row[known]
+        worth[features] = model.predict_encoded(mixed).reshape(len(mixed), -1).mean(axis=0)
+    return worth
+
+
+def shapley_values(worth):
+    n = max(map(len, worth))
+    return np.array(
+        [
+            sum((worth[s | {i}] - worth[s]) / (n * math.comb(n - 1, len(s))) for s in worth if i not in s)
+            for i in range(n)
+        ]
+    )
+
+
+def shapley_interactions(worth):
+    """Equations 3 to 6 of Lundberg, Erion and Lee (2018)."""
+    values = shapley_values(worth)
+    n, pairs = len(values), np.zeros((len(values), *values.shape))
+    for (i, j), s in itertools.product(itertools.permutations(range(n), 2), worth):
+        if not s & {i, j}:
+            change = worth[s | {i, j}] - worth[s | {i}] - worth[s | {j}] + worth[s]
+            pairs[i, j] += change / (2 * (n - 1) * math.comb(n - 2, len(s)))
+    pairs[range(n), range(n)] = values - pairs.sum(axis=1)
+    return pairs
 
 
 def assert_adds_up(model, rows, atol=1e-12):
@@ -66,6 +100,10 @@ def assert_adds_up(model, rows, atol=1e-12):
         assert_array_equal(model.shap_values(rows[start : start + 3]), values[start : start + 3])
     totals = values.sum(axis=1) + model.expected_value_
     assert_allclose(totals.reshape(rows.shape[0], -1), specimens.outputs(model, rows), rtol=0, atol=atol)
+
+    outputs, some = specimens.outputs(model, rows), rows[:9]
+    totals = model.shap_values(some, rows).sum(axis=1).reshape(outputs[:9].shape)
+    assert_allclose(totals, outputs[:9] - outputs.mean(axis=0), rtol=0, atol=atol)
 
 
 @pytest.mark.slow
@@ -79,9 +117,14 @@ def test_equals_brute_force(name):
     )
     values, encoded = model.shap_values(rows), model.encode(rows)
     for row in 0, 77, np.isnan(encoded).sum(axis=1).argmax():
-        base, expected = brute_force(model, encoded[row])
-        assert_allclose(values[row].reshape(4, -1), expected, atol=1e-13)
-        assert_allclose(model.expected_value_, base, atol=1e-13)
+        worth, alone = path_game(model, encoded[row]), rows[row : row + 1]
+        assert_allclose(values[row].reshape(4, -1), shapley_values(worth), atol=1e-13)
+        assert_allclose(model.expected_value_, worth[frozenset()], atol=1e-13)
+        assert_allclose(
+            model.shap_interaction_values(alone).reshape(4, 4, -1), shapley_interactions(worth), atol=1e-13
+        )
+        expected = shapley_values(background_game(model, encoded[row], encoded[:200]))
+        assert_allclose(model.shap_values(alone, rows[:200]).reshape(4, -1), expected, atol=1e-13)
     assert_adds_up(model, rows)
 
 
@@ -98,7 +141,9 @@ def test_lone_trees_with_categories(model):
     model.fit(rows, SALES)
     rows.loc[0, "size"] = 100
     assert_allclose(
-        model.shap_values(rows[:1])[0], brute_force(model, model.encode(rows)[0])[1][:, 0], atol=1e-13
+        model.shap_values(rows[:1])[0],
+        shapley_values(path_game(model, model.encode(rows)[0]))[:, 0],
+        atol=1e-13,
     )
     assert_adds_up(model, rows)
 
@@ -122,6 +167,45 @@ def test_equals_the_shap_package(kind):
     assert_allclose(model.shap_values(rows[:70]), expected, atol=1e-11, strict=True)
     assert_allclose(model.expected_value_, explainer.expected_value, atol=1e-12)
     assert_adds_up(model, rows[:9])
+    if kind != "70 classes":  # SHAP is slow with so many.
+        expected = explainer.shap_interaction_values(rows[:3])
+        assert_allclose(model.shap_interaction_values(rows[:3]), expected, atol=1e-11, strict=True)
+    explainer = shap.TreeExplainer(model.to_shap(rows), rows[:70])  # It has only single precision.
+    assert_allclose(
+        model.shap_values(rows[60:80], rows[:70]), explainer.shap_values(rows[60:80]), atol=1e-5, strict=True
+    )
+
+
+def test_a_date_and_its_parts_are_one_feature():
+    days = pd.date_range("2023-01-01", periods=len(X), freq="4D")
+    rows = pd.DataFrame({"a": X[:, 0], "day": days, "b": X[:, 1]})
+    y = (days.day_of_week > 4) * (days.month > 6) * (2 + X[:, 0]) + X[:, 1]
+    model = fb.RandomForestRegressor(3, max_depth=5, random_state=0).fit(rows, y)
+    encoded = model.encode(rows)
+    assert len(set(model[0].tree_.feature) - {-2, 0, 2}) > 1
+    worth = path_game(model, encoded[0])
+    assert_allclose(model.shap_values(rows)[0], shapley_values(worth)[:, 0], atol=1e-13)
+    assert_allclose(
+        model.shap_interaction_values(rows[:1])[0], shapley_interactions(worth)[..., 0], atol=1e-13
+    )
+    expected = shapley_values(background_game(model, encoded[0], encoded))
+    assert_allclose(model.shap_values(rows[:1], rows)[0], expected[:, 0], atol=1e-13)
+    assert_adds_up(model, rows)
+
+
+@pytest.mark.parametrize("depth", [16, 17, 65, 150])
+def test_a_leaf_that_needs_every_feature_shares_its_vote_equally(depth):
+    """The row must give the first features and the background the rest, so only the order of the two sets counts."""
+    rows = np.eye(depth + 1, depth)
+    model = fb.DecisionTreeRegressor().fit(rows, np.arange(depth + 1) == depth)
+    assert model.get_depth() == depth
+    for a in depth, depth - 2, 1:
+        background = 1.0 * (np.arange(depth) < a)
+        expected = np.where(background, 1 / a, -1 / max(depth - a, 1)) / math.comb(depth, a)
+        assert_allclose(model.shap_values([1 - background], [background])[0], expected, rtol=1e-12)
+    pairs = model.shap_interaction_values(rows[-1:])
+    assert_allclose(pairs.sum(axis=1), model.shap_values(rows[-1:]), atol=1e-14)
+    assert np.count_nonzero(pairs) == depth**2
 
 
 def test_rows_on_thresholds_go_left():
@@ -165,6 +249,10 @@ def test_the_bits_depend_on_neither_threads_nor_other_rows_nor_saving(tmp_path):
     assert_array_equal(loaded.shap_values(FRAME), values)
     assert_array_equal(loaded.shap_values(FRAME[9:10]), values[9:10])
     assert loaded.expected_value_ == model.expected_value_
+    for call, rest in ("shap_values", [FRAME[:140]]), ("shap_interaction_values", []):
+        values = getattr(model, call)(FRAME[:70], *rest)
+        assert_array_equal(getattr(loaded, call)(FRAME[:70], *rest), values)
+        assert_array_equal(getattr(loaded, call)(FRAME[9:10], *rest), values[9:10])
 
 
 def test_every_form_of_rows_gives_the_same():
@@ -174,6 +262,22 @@ def test_every_form_of_rows_gives_the_same():
     forms = sparse.csc_array, np.asfortranarray, np.float32, np.ndarray.tolist, pd.DataFrame, pl.DataFrame
     for form in forms:
         assert_array_equal(model.shap_values(form(rows)), values)
+        assert_array_equal(model.shap_values(rows[:5], form(rows)), model.shap_values(rows[:5], rows))
+
+
+@pytest.mark.parametrize("background", [FRAME[:0], FRAME.drop(columns="shop"), 100])
+def test_an_error_in_the_background_names_it(background):
+    with pytest.raises((ValueError, TypeError), match=r"^background must be rows"):
+        specimens.fitted("forest_categories").shap_values(FRAME, background)
+
+
+@pytest.mark.parametrize("name", ["forest_categories", "forest_balanced"])
+def test_an_explanation_starts_from_the_mean_prediction_for_the_background(name):
+    model, rows = specimens.fitted(name), specimens.rows(name)
+    explanation = model.explain(rows[:5], rows[5:30])
+    assert_array_equal(explanation.values, model.shap_values(rows[:5], rows[5:30]))
+    totals = explanation.base_values + explanation.values.sum(axis=1)
+    assert_allclose(totals.reshape(5, -1), specimens.outputs(model, rows[:5]), atol=1e-13)
 
 
 def test_a_change_of_voting_is_seen():
@@ -192,7 +296,7 @@ def test_a_change_of_voting_is_seen():
 def test_a_model_without_trees_says_so(model, message):
     assert not hasattr(model, "expected_value_")
     assert not hasattr(model.fit(X, Y), "expected_value_")
-    for call in model.shap_values, model.explain:
+    for call in model.shap_values, model.shap_interaction_values, model.explain, model.proximity:
         with pytest.raises(ValueError, match=message):
             call(X)
 

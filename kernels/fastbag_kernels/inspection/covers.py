@@ -30,6 +30,7 @@ class _WeightedTotals(NamedTuple):
 
 class CoversJob(NamedTuple):
     trees: Trees
+    owners: Int32s  # For each encoded column, its feature. A date and its parts are one.
     starts: Ints  # Where each tree's part of `branches` starts.
     branches: Array
     orders: Int32s  # In the same parts, the splits' positions. Each follows its first subtree and its second.
@@ -81,24 +82,24 @@ def first_child(node: Any, branches: Array) -> int:
 @subroutine
 def _trace_paths(job: CoversJob, tree: Tree, branches: Array, order: Int32s) -> int:
     """Link the splits on each feature, and list them all. Returns the most features on one path."""
-    nodes, last_children = tree.nodes, job.last_children
+    nodes, owners, last_children = tree.nodes, job.owners, job.last_children
     position, n_listed, n_distinct, most = 0, 0, 0, 0
     while True:
         while not is_leaf(nodes[position]):
-            node = nodes[position]
-            branches[child_pair(node)]["earlier"] = earlier = last_children[node["feature"]]
-            last_children[node["feature"]] = position = first_child(node, branches)
+            node, feature = nodes[position], owners[nodes[position]["feature"]]
+            branches[child_pair(node)]["earlier"] = earlier = last_children[feature]
+            last_children[feature] = position = first_child(node, branches)
             n_distinct += earlier == 0
         most = max(most, n_distinct)
         while position and position != first_child(nodes[job.parents[position]], branches):
             order[n_listed] = position = job.parents[position]
             node, n_listed = nodes[position], n_listed + 1
-            last_children[node["feature"]] = earlier = branches[child_pair(node)]["earlier"]
+            last_children[owners[node["feature"]]] = earlier = branches[child_pair(node)]["earlier"]
             n_distinct -= earlier == 0
         if position == 0:
             return most
         position = sibling(position)
-        last_children[nodes[job.parents[position]]["feature"]] = position
+        last_children[owners[nodes[job.parents[position]]["feature"]]] = position
 
 
 @kernel

@@ -21,12 +21,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiler import scratch, simd, subroutine
-from ..compiler.dtypes import Array, Floats, Int32s, Ints, int64, uint64
+from ..compiler.dtypes import Array, Floats, Ints, int64, uint64
 from ..compiler.machine import choose, trailing_zeros
 from ..compiler.simd import Vector
 from ..trees.nodes import Tree, child_pair, is_leaf, left_child, missing_goes_left, sibling
 from ..voting.votes import add_vote
-from .sides import goes_right
+from .sides import Encoding, goes_right
 
 LANES = 8
 MOST_OUTPUTS = 64  # In one pass: a bit of a word for each.
@@ -62,7 +62,10 @@ class Quadrature(NamedTuple):
 class Block(NamedTuple):
     """Some rows, and the outputs that are being explained."""
 
-    columns: Floats  # By feature and row.
+    columns: Floats  # By encoded column and row.
+    hidden: (
+        Floats  # For each row, a feature that is never known, or -1. Its splits never let the row through.
+    )
     values: Floats  # By feature, output and row.
     n_rows: int  # A multiple of LANES.
     first_output: int
@@ -110,7 +113,7 @@ class _LeafVotes(NamedTuple):
 
 
 class TreeShap(NamedTuple):
-    n_categories: Int32s  # For each feature.
+    encoding: Encoding
     last_levels: Ints  # For each feature, the level of the last split on it.
     levels: Array
     # By level and row.
@@ -125,7 +128,7 @@ class TreeShap(NamedTuple):
 
     @classmethod
     def allocate(
-        cls, n_categories: Int32s, depth: int, n_nodes: int, n_rows: int, n_points: int, n_outputs: int
+        cls, encoding: Encoding, depth: int, n_nodes: int, n_rows: int, n_points: int, n_outputs: int
     ) -> "TreeShap":
         """The sizes are the largest that will come."""
         n_levels, n_subtrees, n_cells = depth + 2, n_nodes.bit_length() + 1, n_rows * n_points
@@ -135,8 +138,8 @@ class TreeShap(NamedTuple):
         means = scratch(LANES + n_subtrees * n_slots * slot_size)
         outputs, is_split = scratch(n_subtrees, np.int64), scratch(n_subtrees, np.int64)
         return cls(
-            n_categories,
-            last_levels=scratch(len(n_categories), np.int64),
+            encoding,
+            last_levels=scratch(len(encoding.owners), np.int64),
             levels=levels,
             is_through=is_through,
             surprises=scratch(n_levels * n_rows),
@@ -189,7 +192,11 @@ class TreeShap(NamedTuple):
     ) -> int:
         """Fill in a level. Returns the position of the first child."""
         node, split = tree.nodes[uint64(position)], self.levels[uint64(level)]
-        branch, feature = branches[child_pair(node)], int64(node["feature"])
+        branch, column = branches[child_pair(node)], int64(node["feature"])
+        feature, n_categories = (
+            int64(self.encoding.owners[uint64(column)]),
+            self.encoding.n_categories[uint64(column)],
+        )
         share, is_right_first = branch["share"], int64(branch["is_right_first"])
         earlier, first = self.last_levels[uint64(feature)], left_child(node) + is_right_first
         cover, self.last_levels[uint64(feature)] = self.levels[uint64(earlier)]["cover"], level
@@ -201,20 +208,21 @@ class TreeShap(NamedTuple):
             simd.store(self.gains, level * len(rule.points) + point, gains)
             simd.store(self.slopes, level * len(rule.points) + point, slopes)
 
-        n_rows, n_categories, threshold = block.n_rows, self.n_categories[uint64(feature)], node["value"]
+        n_rows, threshold = block.n_rows, node["value"]
         if_left, if_right = 1.0 - is_right_first, 1.0 * is_right_first
         if_missing = 1.0 * (is_right_first ^ missing_goes_left(node))
         for row in range(n_rows if n_categories else 0):
-            x = block.columns[uint64(feature * n_rows + row)]
+            x = block.columns[uint64(column * n_rows + row)]
             is_right = goes_right(tree, position, n_categories, x)
             self.surprises[uint64(level * n_rows + row)] = is_right == is_right_first
         for row in range(0, n_rows, LANES):
             if n_categories:
                 goes_first = simd.load(self.surprises, level * n_rows + row, LANES)
             else:
-                xs = simd.load(block.columns, feature * n_rows + row, LANES)
+                xs = simd.load(block.columns, column * n_rows + row, LANES)
                 goes_first = simd.where(xs <= threshold, if_left, simd.where(xs == xs, if_right, if_missing))
             was_through = simd.load(self.is_through, earlier * n_rows + row, LANES)
+            was_through = simd.where(simd.load(block.hidden, row, LANES) == feature, 0.0, was_through)
             simd.store(self.is_through, level * n_rows + row, was_through * goes_first)
             simd.store(self.surprises, level * n_rows + row, was_through * (goes_first - share))
         return first

@@ -1,8 +1,17 @@
 """Which way a value goes at a split, for walks in which a branch on the kind of split is cheap."""
 
+from typing import NamedTuple
+
 from ..compiler import subroutine
-from ..compiler.dtypes import int64, uint64
+from ..compiler.dtypes import Int32s, int64, uint64
 from ..trees.nodes import Tree, is_in_set, missing_goes_left
+
+
+class Encoding(NamedTuple):
+    """Two numbers for each encoded column, which is what a node splits."""
+
+    n_categories: Int32s  # 0 for a column that is split at thresholds.
+    owners: Int32s  # The feature that it belongs to. A date and its parts are one feature.
 
 
 @subroutine

@@ -13,11 +13,11 @@ from ..compiler.simd import Vector
 from ..trees.nodes import Tree, child_pair, is_leaf, leaf_sign, left_child, sibling
 from .covers import first_child
 from .shap import LANES, Quadrature
-from .sides import goes_right
+from .sides import Encoding, goes_right
 
 
 class SingleRowShap(NamedTuple):
-    n_categories: Int32s  # For each feature.
+    encoding: Encoding
     # For each node, of the splits on its parent's feature: the share that they let through, and whether the row is.
     covers: Floats
     is_through: Floats
@@ -26,14 +26,14 @@ class SingleRowShap(NamedTuple):
     stack: Floats  # By split and point: chances of reaching on the way down, and means on the way up.
 
     @classmethod
-    def allocate(cls, n_categories: Int32s, depth: int, n_nodes: int, n_points: int) -> "SingleRowShap":
+    def allocate(cls, encoding: Encoding, depth: int, n_nodes: int, n_points: int) -> "SingleRowShap":
         """The sizes are the largest that will come. `n_points` includes the padding."""
         n_stacked = (depth + 3) * n_points
         # One allocation serves all, since five would take a quarter of the time of a small call.
         block = scratch(n_stacked + (n_points + 3) * n_nodes, zeros=False)
         stack, by_node = block[:n_stacked], block[n_stacked:].reshape(-1, n_nodes)
         stack[:], by_node[-3:, 0] = 0.0, 1.0
-        return cls(n_categories, by_node[-3], by_node[-2], by_node[-1], by_node[:-3].ravel(), stack)
+        return cls(encoding, by_node[-3], by_node[-2], by_node[-1], by_node[:-3].ravel(), stack)
 
     @subroutine
     def send_down(self, tree: Tree, branches: Array, order: Int32s, rule: Quadrature, row: Floats) -> None:
@@ -43,9 +43,9 @@ class SingleRowShap(NamedTuple):
         for i in range(len(order) - 1, -1, -1):
             position = int64(order[uint64(i)])
             node = tree.nodes[uint64(position)]
-            branch, first, feature = branches[child_pair(node)], first_child(node, branches), node["feature"]
+            branch, first, column = branches[child_pair(node)], first_child(node, branches), node["feature"]
             share, earlier, second = branch["share"], uint64(branch["earlier"]), sibling(first)
-            is_right = goes_right(tree, position, self.n_categories[feature], row[feature])
+            is_right = goes_right(tree, position, self.encoding.n_categories[column], row[column])
             goes_first = 1.0 * (left_child(node) + is_right == first)
             cover, was_through = self.covers[earlier], self.is_through[earlier]
             self.covers[uint64(first)], self.covers[uint64(second)] = cover * share, cover * (1.0 - share)
@@ -82,7 +82,7 @@ class SingleRowShap(NamedTuple):
                 terms = simd.load(self.factors, place + LANES, LANES) * difference
                 for lane in range(LANES):
                     integral += terms[lane]
-            values[node["feature"]] += self.surprises[i] * integral
+            values[self.encoding.owners[node["feature"]]] += self.surprises[i] * integral
 
     @subroutine
     def _mean(self, node: Any, place: int) -> Vector:

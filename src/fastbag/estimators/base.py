@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, Self, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,18 +10,21 @@ from numpy.typing import ArrayLike
 from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.trees.table import Table
 
-from ..docstrings import documented
+from ..docstrings import documented, entries
 from ..ensembles.prediction import decide, mean_outputs
 from ..ensembles.state import ModelState
 from ..exports.explanation import explain
+from ..exports.onnx import to_onnx
 from ..exports.shap import to_shap
 from ..exports.treelite import to_treelite
 from ..inputs.features import CategoricalFeatures, encoded_matrix
 from ..inputs.rows import check_alignment
 from ..inputs.training import Training
+from ..inspection.background_shap import background_shap_values
 from ..inspection.grids import GridSettings
 from ..inspection.partial_dependence import PartialDependence, partial_dependence
-from ..inspection.shap import expected_value, shap_values
+from ..inspection.proximity import proximity
+from ..inspection.shap import expected_value, shap_interaction_values, shap_values
 from ..inspection.structure import impurity_importances
 from ..inspection.summary import summarise
 from ..parallel.launch import launch_calls
@@ -32,6 +35,16 @@ from .attributes import Fitted, ReadOnly
 from .errors import not_fitted
 from .glossary import ARGUMENTS
 from .parameters import constructor_defaults, declared_parameters
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+    from scipy.sparse import csr_matrix
+
+_BACKGROUND = entries("""
+    background : array-like, data frame, dict or sparse matrix of shape (n_background, n_features), optional
+        Rows whose values stand in for those of an unknown feature, which gives interventional SHAP values. All
+        are used, and about 100 are usual. By default, an unknown feature follows the training weight down the trees.
+    """)
 
 
 def _feature_names(state: ModelState) -> Array:
@@ -84,6 +97,14 @@ class Estimator:
 
     def _read(self, state: ModelState, X: Any) -> Table:
         return state.schema.read(X, type(self).__name__, self._loop)
+
+    def _read_beside(self, state: ModelState, name: str, rows: object) -> Table | None:
+        """An optional second table, which errors must not blame on X."""
+        try:
+            return None if rows is None else self._read(state, rows)
+        except (TypeError, ValueError) as error:
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            raise kind(f"{name} must be rows that could be passed as X. {error}") from None
 
     def _loop(self, call: Callable[[int], None], features: Sequence[int], feature_ns: float) -> None:
         launch_calls(call, features, feature_ns, self.n_jobs)
@@ -287,15 +308,16 @@ class Estimator:
         """
         return expected_value(self._fitted(), self._votes_hard(), self.n_jobs)
 
-    @documented(ARGUMENTS)
-    def shap_values(self, X: Any) -> Floats:
-        """How much each feature adds to each row's prediction, by exact path-dependent TreeSHAP.
+    @documented(ARGUMENTS, _BACKGROUND)
+    def shap_values(self, X: Any, background: object = None) -> Floats:
+        """How much each feature adds to each row's prediction, by exact TreeSHAP.
 
-        A row's values and `expected_value_` add up to `predict`, or to a classifier's `predict_proba`.
+        A row's values add up to `predict`, or to a classifier's `predict_proba`, less `expected_value_`. With a
+        background, they add up to that less the mean prediction for the background.
 
         Parameters
         ----------
-        {X}
+        {X, background}
 
         Returns
         -------
@@ -307,7 +329,8 @@ class Estimator:
         ------
         {NotFittedError}
         ValueError
-            If X has other columns, or the model has none of fastbag's trees.
+            If the rows have other columns, the model has none of fastbag's trees, or the result would have
+            over 2**31 values.
 
         Examples
         --------
@@ -315,14 +338,19 @@ class Estimator:
         >>> tree = fb.DecisionTreeRegressor().fit([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 10, 11])
         >>> tree.expected_value_, tree.shap_values([[1, 0]])
         (5.5, array([[ 5. , -0.5]]))
+        >>> tree.shap_values([[1, 0]], background=[[0, 0]])
+        array([[10.,  0.]])
         """
         state = self._fitted()
         state.trees("shap_values")
-        return shap_values(state, self._read(state, X), self._votes_hard(), self.n_jobs, self._progress())
+        table, others = self._read(state, X), self._read_beside(state, "background", background)
+        if others is None:
+            return shap_values(state, table, self._votes_hard(), self.n_jobs, self._progress())
+        return background_shap_values(state, table, others, self._votes_hard(), self.n_jobs, self._progress())
 
     @documented(ARGUMENTS)
-    def explain(self, X: Any) -> Any:
-        """The `shap_values` of X in the form that SHAP's plots take.
+    def shap_interaction_values(self, X: object) -> Floats:
+        """Each row's path-dependent `shap_values`, divided into each feature's own effect and those of pairs.
 
         Parameters
         ----------
@@ -330,8 +358,42 @@ class Estimator:
 
         Returns
         -------
+        ndarray of shape (n_rows, n_features, n_features) or (n_rows, n_features, n_features, n_outputs)
+            A symmetric matrix for each row, in which each of a pair's two entries has half of its effect. The sum
+            over either axis of features is ``shap_values(X)``.
+
+        Raises
+        ------
+        {NotFittedError}
+        ValueError
+            If X has other columns, the model has none of fastbag's trees, or the result would have over 2**31
+            values.
+
+        Examples
+        --------
+        >>> import fastbag as fb
+        >>> tree = fb.DecisionTreeRegressor().fit([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 0, 0, 8])
+        >>> tree.shap_interaction_values([[1, 1]])
+        array([[[2., 1.],
+                [1., 2.]]])
+        """
+        state = self._fitted()
+        state.trees("shap_interaction_values")
+        table = self._read(state, X)
+        return shap_interaction_values(state, table, self._votes_hard(), self.n_jobs, self._progress())
+
+    @documented(ARGUMENTS, _BACKGROUND)
+    def explain(self, X: Any, background: object = None) -> Any:
+        """The `shap_values` of X in the form that SHAP's plots take.
+
+        Parameters
+        ----------
+        {X, background}
+
+        Returns
+        -------
         shap.Explanation
-            The values, with `expected_value_`, the rows, and the names of features, categories and classes.
+            The values, with what they start from, the rows, and the names of features, categories and classes.
             Its `data` is ``encode(X)``, except that dates are in years, such as 2022.5, and durations are in
             seconds from zero.
 
@@ -345,7 +407,48 @@ class Estimator:
         """
         state = self._fitted()
         state.trees("explain")
-        return explain(state, self._read(state, X), self._votes_hard(), self.n_jobs, self._progress())
+        table, others = self._read(state, X), self._read_beside(state, "background", background)
+        return explain(state, table, others, self._votes_hard(), self.n_jobs, self._progress())
+
+    @documented(ARGUMENTS)
+    def proximity(self, X: object, other: object = None, *, n_neighbors: int | None = None) -> "csr_matrix":
+        """The share of the trees in which two rows end in the same leaf.
+
+        Parameters
+        ----------
+        {X}
+        other : array-like, data frame, dict or sparse matrix of shape (n_others, n_features), optional
+            The rows to compare those of X with. By default they are compared with each other.
+        n_neighbors : int, optional
+            Keep only so many of the largest shares for each row of X. A tie goes to the earlier row. Without
+            `other`, each row is the first of its own neighbours.
+
+        Returns
+        -------
+        scipy.sparse.csr_matrix of shape (n_rows, n_others)
+            The shares. A pair that shares no leaf has no entry, so a row can have fewer than `n_neighbors`.
+
+        Raises
+        ------
+        {NotFittedError}
+        ValueError
+            If the rows have other columns, the model has none of fastbag's trees, or the result would have
+            over 2**30 entries.
+        ImportError
+            If SciPy is not installed.
+
+        Examples
+        --------
+        >>> import fastbag as fb
+        >>> X = [[1], [2], [8], [9]]
+        >>> forest = fb.RandomForestRegressor(10, bootstrap=False).fit(X, [0, 0, 1, 1])
+        >>> forest.proximity([[7]], X).toarray()
+        array([[0., 0., 1., 1.]])
+        """
+        state = self._fitted()
+        forest = state.trees("proximity")
+        table, others = self._read(state, X), self._read_beside(state, "other", other)
+        return proximity(forest, table, others, n_neighbors, self.n_jobs)
 
     @documented(ARGUMENTS)
     def partial_dependence(
@@ -396,6 +499,35 @@ class Estimator:
         return partial_dependence(
             state, table, settings, kind, sample_weight, self._votes_hard(), self.n_jobs
         )
+
+    @documented(ARGUMENTS)
+    def to_onnx(self) -> "ModelProto":
+        """The model in ONNX's form, which computes in double precision.
+
+        Returns
+        -------
+        onnx.ModelProto
+            A model whose input "X" is ``encode(X)``. A regressor's output is "prediction". A classifier's are
+            "label", or "label_0" and so on for several columns of y, and then "probabilities".
+
+        Raises
+        ------
+        {NotFittedError}
+        ValueError
+            If the model has none of fastbag's trees, or would take more than ONNX's 2 GiB.
+        ImportError
+            If ONNX is not installed.
+
+        Examples
+        --------
+        >>> import fastbag as fb
+        >>> import onnxruntime
+        >>> tree = fb.DecisionTreeRegressor().fit([[0], [1]], [5, 7])
+        >>> session = onnxruntime.InferenceSession(tree.to_onnx().SerializeToString())
+        >>> session.run(None, {"X": tree.encode([[1]])})
+        [array([7.])]
+        """
+        return to_onnx(self._fitted(), self._votes_hard())
 
     @documented(ARGUMENTS)
     def to_treelite(self, *, sparse: bool | None = None) -> Any:

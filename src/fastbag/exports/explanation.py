@@ -7,9 +7,11 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array, Floats
 from fastbag_kernels.trees.table import Table
 
+from ..ensembles.prediction import mean_outputs
 from ..ensembles.state import ModelState
 from ..inputs.decoding import decode, dense_rows, write_values
 from ..inputs.features import Schema
+from ..inspection.background_shap import background_shap_values
 from ..inspection.outputs import name_outputs
 from ..inspection.shap import expected_value, shap_values
 
@@ -48,19 +50,30 @@ class _Category(str):
         return hash(str(self))
 
 
-def explain(state: ModelState, table: Table, hard: bool, n_jobs: int | None, progress: bool | None) -> Any:
+def explain(
+    state: ModelState,
+    table: Table,
+    background: Table | None,
+    hard: bool,
+    n_jobs: int | None,
+    progress: bool | None,
+) -> Any:
     try:
         import shap
     except ImportError as error:
         raise ImportError(
             "explain needs SHAP: pip install 'fastbag[shap]'. shap_values works without it"
         ) from error
-    values, rows = shap_values(state, table, hard, n_jobs, progress), dense_rows(table)
-    rows = rows[:, : state.schema.n_features]
+    if background is None:
+        values, base = shap_values(state, table, hard, n_jobs, progress), expected_value(state, hard, n_jobs)
+    else:
+        values = background_shap_values(state, table, background, hard, n_jobs, progress)
+        base = mean_outputs(state, background, hard, n_jobs).mean(axis=0)
+    rows = dense_rows(table)[:, : state.schema.n_features]
     shown = _show_columns(state.schema, rows) if state.schema.columns else None
     return shap.Explanation(
         values,
-        base_values=np.full((len(rows), *values.shape[2:]), expected_value(state, hard, n_jobs)),
+        base_values=np.full((len(rows), *values.shape[2:]), base),
         data=rows,
         display_data=shown,
         feature_names=list(state.schema.list_names()),

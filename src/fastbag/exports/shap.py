@@ -35,8 +35,7 @@ def _convert(tree: TreeStructure, schema: Schema, hard: bool, n_trees: int) -> d
         if (size := len(schema.columns[feature].categories or ())) > 2:
             raise ValueError(
                 f"SHAP's trees split only at thresholds, but column {schema.name_of(feature)!r} is split into sets "
-                f"of its {size} categories. Use model.explain(X), or for background data, "
-                "shap.Explainer(model.predict_encoded, model.encode(background))"
+                f"of its {size} categories. Use model.shap_values or model.explain"
             )
         thresholds[node] = len(categories) - 0.5
         if categories.tolist() == [1]:
@@ -76,7 +75,7 @@ def _round_thresholds(trees: list[dict[str, Any]], rows: Floats, schema: Schema)
         if ((by_nearest != n_left) & (by_other != n_left)).any():
             raise ValueError(
                 f"Column {schema.name_of(feature)!r} has values that single precision cannot tell apart. "
-                "Use shap.Explainer(model.predict_encoded, model.encode(background))"
+                "Use model.shap_values(X, background)"
             )
         rounded[nodes] = np.where(by_nearest == n_left, rounded[nodes], others[nodes])
     ends = np.cumsum([len(tree["features"]) for tree in trees])

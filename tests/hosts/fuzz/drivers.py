@@ -12,6 +12,7 @@ import damage
 import dask.array as da
 import numba
 import numpy as np
+import onnxruntime
 import pandas as pd
 import sklearn
 from distributed import Client
@@ -311,6 +312,10 @@ def use(draw, model, problem):
             arguments["X"] = encoded
         if name == "to_shap" and draw.one(1, 0):
             arguments = {}
+        if name in ("shap_values", "explain"):
+            arguments |= draw.some(background=[problem.data["X"]])
+        if name == "proximity":
+            arguments |= draw.some(other=[problem.data["X"]], n_neighbors=[1, 3, 10**6])
         if name == "cost_complexity_pruning_path":
             arguments = problem.data
         if name.endswith("_function"):
@@ -487,6 +492,35 @@ def _small_model(draw, classifies):
     forest = fb.RandomForestClassifier if classifies else fb.RandomForestRegressor
     tree = fb.DecisionTreeClassifier if classifies else fb.DecisionTreeRegressor
     return draw.one(forest(8, **options), tree()).set_params(random_state=0), y
+
+
+@driver(0.3, "fit")
+def explanations(draw):
+    """Under any design, and after slicing, merging or saving, each account of a forest agrees with its predictions."""
+    draw.n, classifies = draw.one(33, 5, 65, 193), draw.one(False, True)
+    y = draw.labels(2, 3) if classifies else draw.rng.normal(size=draw.n)
+    kinds = ["float", "date", "flag", "ordered category", *draw.wide("text", "zoned datetime")]
+    X, new = (draw_frames(draw, kinds)[0] for _ in range(2))
+    kind = fb.RandomForestClassifier if classifies else fb.RandomForestRegressor
+    settings = draw.some(
+        shrinkage=[5.0], max_depth=[0, 2], min_samples_leaf=[3], voting=["hard"] * classifies, n_jobs=[2]
+    )
+    design = draw.design() | draw.some(sample_weight=[draw.weights()])
+    fits = [kind(3, scheme=draw.scheme(), random_state=seed, **settings) for seed in range(2)]
+    if attempt("explanations.fit", lambda: [each.fit(X, y, **design) for each in fits], fits, X) is None:
+        return
+    draw.one(lambda: fits[0], lambda: fits[0][1:], lambda: fb.merge(fits))().save("model")
+    model, check = fb.load("model"), functools.partial(np.testing.assert_allclose, atol=1e-12)
+    if attempt("explanations.predict", lambda: model.predict(new), model, new) is None:
+        return
+    predict = model.predict_proba if classifies else model.predict
+    check(model.shap_values(new, X).sum(axis=1), predict(new) - predict(X).mean(axis=0))
+    check(model.shap_interaction_values(new[:9]).sum(axis=(1, 2)), predict(new[:9]) - model.expected_value_)
+    shares = (model.apply(new)[:, None] == model.apply(X)).mean(axis=2)
+    check(model.proximity(new, X).toarray(), shares)
+    check(np.sort(model.proximity(new, X, n_neighbors=2).toarray())[:, -2:], np.sort(shares)[:, -2:])
+    session = onnxruntime.InferenceSession(model.to_onnx().SerializeToString())
+    check(session.run(None, {"X": model.encode(new)})[-1], predict(new))
 
 
 @driver(0.2, "load load_damaged predict")
