@@ -67,6 +67,8 @@ NOTES = {
     "Monotonic constraints": "The two columns that are most correlated with y are constrained.",
     "SHAP values": "Every library explains the same trees. This table was measured on Python 3.13, since "
     "XGBoost 3.4.1, the fastest peer, does not install on 3.11.",
+    "Proximity": "Each library compares all pairs of rows in its own forest. YDF's `distance` is dense.",
+    "Export to ONNX": "skl2onnx converts a scikit-learn forest with the same settings.",
     "Fit with OOB": "Both columns are fastbag, first with `oob_score=True` and then without it.",
     "Fit, other kinds of data": "These cases are run against scikit-learn and the two approximate peers only.",
     "New process": "This is the whole run of a short program, once fastbag's compiled code is in its cache.",
