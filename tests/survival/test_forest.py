@@ -163,7 +163,7 @@ def test_out_of_bag_results_follow_their_definitions():
 
 def test_explanations_find_the_feature_that_matters():
     model = forest(30).fit(X, Y)
-    assert model.feature_importances_.argmax() == 0
+    assert model.feature_importances_.argmax() == model.oob_permutation_importance(X, Y).ranking[0] == 0
     risks = model.partial_dependence(X, 0, grid_resolution=3).average[0]
     assert risks[0] < risks[1] < risks[2]
     np.testing.assert_allclose(model.shap_values(X).sum(axis=1) + model.expected_value_, model.predict(X))

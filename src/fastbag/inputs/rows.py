@@ -100,8 +100,8 @@ def check_alignment(X: object, **others: object) -> None:
     """Rows are paired by position. So refuse pandas objects whose labels would pair them in another way."""
     if (index := index_of(X)) is not None:
         for name, values in others.items():
-            is_pair = isinstance(values, tuple) and len(values) == 2  # Such as events and times.
-            for part in values if is_pair else [values]:
+            # A pair may be the events and the times.
+            for part in values if isinstance(values, tuple) and len(values) == 2 else [values]:
                 check_index(name, index_of(part), "X", index)
 
 

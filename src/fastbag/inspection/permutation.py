@@ -16,7 +16,6 @@ from ..ensembles.origins import Bags
 from ..ensembles.record import fingerprint_targets, require_same_rows
 from ..ensembles.state import EnsembleState
 from ..inputs.parameters import RandomState, resolve_seed
-from ..inputs.targets import read_classes, read_values
 from ..inputs.training import Training
 from ..metrics.losses import CompiledLoss, LossArgument
 from ..parallel.launch import rounds
@@ -181,9 +180,14 @@ def _weigh_out_of_bag(judge: Judge, bags: Bags, n_jobs: int | None) -> Training:
 def _read_again(state: EnsembleState, table: Any, y: Any) -> Training:
     """The data of the fit, as far as its fingerprints can tell."""
     require_same_rows(state.record, table, CALL)
-    n_rows = table.n_rows
-    classes, targets = (None, read_values(y, n_rows)) if state.classes is None else read_classes(y, n_rows)
-    training = Training(state.schema, table, targets, classes, state.sample_weight)
+    training = Training.with_targets(
+        state.schema,
+        table,
+        y,
+        state.sample_weight,
+        classify=state.classes is not None,
+        is_survival=state.is_survival,
+    )
     if (
         fingerprint_targets(training) != state.record["data"]["y"]
         or training.n_outputs != state.members.n_outputs

@@ -17,15 +17,20 @@ from fastbag_kernels.drivers.permutation import (
 )
 from fastbag_kernels.inspection.permuted_paths import BLOCK, PermutedPaths
 from fastbag_kernels.inspection.split_importance import ScoredRows, SplitBuffers, SplitsJob, shuffle_at_splits
+from fastbag_kernels.trees.table import Table
 
 from ..ensembles.members import Members
 from ..foreign.fitted import FittedEstimators
 from ..foreign.table import ForeignTable
 from ..inputs.columns import held_out
+from ..inputs.features import matrix_of, table_of
 from ..inputs.targets import list_classes, split_shares
 from ..inputs.training import Training
 from ..metrics.choosing import score_rows
+from ..metrics.concordance import Concordance
 from ..metrics.losses import CompiledLoss, Metric
+from ..metrics.scores import AtCounts, RankingScore
+from ..metrics.targets import Targets
 from ..parallel.launch import ROUND, count_workers, launch
 from ..parallel.processes import ProcessExecutor
 from ..sampling.design import Design
@@ -69,7 +74,10 @@ def make_shuffler(
             members, Problem(training, metric, sets.with_parts(training.schema), folds, seed), n_jobs
         )
     folds = _assign_folds(design, MOST_FOLDS if metric is None else MOST_FOLDS_SCORED)
-    training = replace(training, table=cast(Any, ForeignTable(X)))
+    if isinstance(members, FittedTrees) and isinstance(training.table, Table):
+        sets = sets.with_parts(training.schema)  # They are shuffled as numbers, so that X is read only once.
+    else:
+        training = replace(training, table=cast(Any, ForeignTable(X)))
     return _PredictingShuffler(members, Problem(training, metric, sets, folds, seed), n_jobs)
 
 
@@ -180,15 +188,16 @@ def _rise_by_predicting(
     rows = order[: shuffle_out_of_bag(order, out_of_bag, seed, replicate)]
     if len(rows) < 2:
         return rise
-    own = ForeignTable(table.take(rows))
+    own = ForeignTable(matrix_of(table)[rows] if isinstance(table, Table) else table.take(rows))
     hard = training.classes is not None and metric is not None and not metric.is_soft
 
     @held_out()
     def predict(shown: ForeignTable) -> Floats:
-        read = (
-            shown if isinstance(member, FittedEstimators) else training.schema.read(shown.take(), "the model")
-        )
-        return member.sum_outputs(read, hard, 1)
+        if isinstance(member, FittedEstimators):
+            return member.sum_outputs(shown, hard, 1)
+        if isinstance(table, Table):
+            return member.sum_outputs(table_of(shown.data, table.n_categories), hard, 1)
+        return member.sum_outputs(training.schema.read(shown.take(), "the model"), hard, 1)
 
     def judge(outputs: Floats) -> tuple[float, Floats]:
         if metric is None:
@@ -235,11 +244,19 @@ def _jackknife_metric(
     metric: Metric, training: Training, rows: Ints, outputs: Floats, folds: Int32s, n_folds: int
 ) -> tuple[float, Floats]:
     """The metric as a loss, and the influence of each fold."""
-    whole, influences = metric.as_loss(score_rows(metric, training, rows, outputs)), np.zeros(n_folds)
+
+    def score(is_kept: Array) -> float:
+        return score_rows(metric, training, rows[is_kept], outputs[is_kept])
+
+    at_rows: AtCounts = score
+    if (
+        isinstance(metric, RankingScore | Concordance) and training.n_targets == 1
+    ):  # These then sort only once.
+        at_rows = metric.bind(Targets.of(training)[rows], outputs)
+    whole, influences = metric.as_loss(at_rows(np.ones(len(rows), bool))), np.zeros(n_folds)
     for fold in np.unique(folds).tolist():
         is_kept = folds != fold
-        without = metric.as_loss(score_rows(metric, training, rows[is_kept], outputs[is_kept]))
-        influences[fold] = is_kept.mean() * (whole - without)
+        influences[fold] = is_kept.mean() * (whole - metric.as_loss(at_rows(is_kept)))
     return whole, influences
 
 
