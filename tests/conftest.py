@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from pathlib import Path
@@ -9,6 +10,10 @@ import pytest
 os.environ.setdefault("NUMBA_NUM_THREADS", "3")
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
+# Each of two workers starts on half of the tests, and takes from the end of the other's when it runs out. These
+# folders come first, so the longest tests start first, and one worker compiles most kinds of tree.
+FIRST_FOLDERS = "hosts", "dask", "sampling", "statistics", "metrics"
+
 
 def pytest_addoption(parser):
     default = Path(__file__).parents[2] / "shared" / "data"
@@ -19,6 +24,18 @@ def pytest_addoption(parser):
 def pytest_itemcollected(item):
     if item.path.parent.name in ("dask", "hosts"):  # They start clusters and processes.
         item.add_marker(pytest.mark.slow)
+    if item.get_closest_marker("long") and not os.environ.get("FASTBAG_LONG"):
+        item.add_marker(pytest.mark.skip(reason="set FASTBAG_LONG=1"))
+
+
+def pytest_collection_modifyitems(items):
+    places = {folder: place for place, folder in enumerate(FIRST_FOLDERS)}
+    items.sort(key=lambda item: places.get(item.path.parent.name, len(places)))
+
+
+def pytest_collection_finish():
+    """The modules and the tests stay to the end, so the garbage collector need not scan them again."""
+    gc.freeze()
 
 
 def seed_global_state(config):

@@ -1,10 +1,8 @@
-"""Threads, batches, the processor and the form of the input change nothing."""
+"""Threads, batches and the form of the input change nothing."""
 
 import hashlib
-import os
 import pickle
-import subprocess
-import sys
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -17,25 +15,32 @@ from fastbag.trees import learner
 from tests import specimens
 
 
-def digest(n_jobs=None):
-    """Of counts, trees, predictions and out-of-bag results, for every criterion."""
+def digest(n_jobs=None, is_brief=False):
+    """Of counts, trees, predictions and out-of-bag results. A brief one keeps to the commonest kernels."""
     rng = np.random.default_rng(0)
     X = rng.integers([5, 100, 10**6, 10**6, 10**6], size=(3000, 5)) / 7
     y, weights = X[:, 0] * X[:, 2] / 1e5 + rng.random(3000), rng.random(3000)
     X[rng.random(3000) < 0.1, 2] = np.nan
+    fits = [
+        (fb.RandomForestRegressor(), y, weights),
+        (fb.RandomForestRegressor(categorical_features=[0, 1]), y, None),
+        (fb.RandomForestClassifier(), y > 10, None),
+        (fb.RandomForestClassifier(min_samples_leaf=3), (y * 3).astype(int), weights),
+    ]
+    if not is_brief:
+        fits += [
+            (
+                fb.RandomForestClassifier(categorical_features=[0, 1], class_weight="balanced"),
+                y // 2,
+                weights,
+            ),
+            (fb.RandomForestClassifier(criterion="entropy", max_depth=9), (y * 3).astype(int), weights),
+        ]
     parts = []
-    for forest, targets in [
-        (fb.RandomForestRegressor(), y),
-        (fb.RandomForestClassifier(min_samples_leaf=3), (y * 3).astype(int)),
-        (
-            fb.RandomForestClassifier(categorical_features=[0, 1], class_weight="balanced"),
-            (y // 2).astype(int),
-        ),
-        (fb.RandomForestClassifier(criterion="entropy", max_depth=9), (y * 3).astype(int)),
-    ]:
-        forest.set_params(n_estimators=40, oob_score=True, random_state=5, n_jobs=n_jobs).fit(
-            X, targets, weights
-        )
+    for forest, targets, sample_weight in fits:
+        forest.set_params(n_estimators=20 if is_brief else 40, oob_score=True, random_state=5, n_jobs=n_jobs)
+        with warnings.catch_warnings(action="ignore", category=fb.CoverageWarning):
+            forest.fit(X, targets, sample_weight)
         parts += [forest.inbag_counts(), forest.oob_curve_, specimens.outputs(forest, X), forest.apply(X)]
         parts += [tree.nodes for tree in forest._state.members.trees]
     return hashlib.sha256(b"".join(part.tobytes() for part in parts)).hexdigest()
@@ -47,16 +52,6 @@ def test_any_threads_and_batches(monkeypatch):
     assert digest(2) == digest(3) == expected
     monkeypatch.setattr(learner, "BATCH_BYTES", 1)
     assert digest(1) == digest(3) == expected
-
-
-@pytest.mark.slow
-def test_a_processor_without_vector_extensions(request):
-    script = "from tests.ensembles.test_reproducibility import digest; print(digest())"
-    environment = {**os.environ, "NUMBA_CPU_NAME": "generic"}
-    output = subprocess.check_output(
-        [sys.executable, "-c", script], env=environment, cwd=request.config.rootpath
-    )
-    assert output.decode().strip() == digest()
 
 
 def test_a_larger_forest_starts_with_the_smaller_and_seed_repeats_it():

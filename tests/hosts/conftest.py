@@ -23,3 +23,12 @@ def python(tmp_path):
         return done.stdout
 
     return run
+
+
+@pytest.fixture
+def plain_build():
+    """Settings for kernels with bounds checks, and with no optimiser or vector extensions.
+
+    The tests that need any of those all take these, and so compile each kernel once between them.
+    """
+    return {"NUMBA_BOUNDSCHECK": 1, "NUMBA_OPT": 0, "NUMBA_CPU_NAME": "generic"}

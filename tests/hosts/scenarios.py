@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import ctypes
 import faulthandler
 import gc
 import importlib.abc
@@ -26,6 +27,7 @@ from fastbag.parallel.launch import interruptibly
 from fastbag_kernels.compiler.signals import deferring_signals
 from fastbag_kernels.drivers import parallel
 
+PR_SET_THP_DISABLE = 41
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(2000, 5))
 Y = X[:, 0] * X[:, 1] + RNG.normal(size=len(X))
@@ -115,9 +117,12 @@ def thread_limits():
     assert max(_most_threads(lambda: work(2))) == 2
 
 
-@numba.njit(parallel=True)
+@numba.njit(parallel=True, cache=True)
 def _total(values):
-    return values.sum()
+    total = 0.0
+    for i in numba.prange(len(values)):
+        total += values[i]
+    return total
 
 
 def threads():
@@ -178,10 +183,19 @@ def prange_in_a_fork():
     check(expected)
 
 
-def start_method():
-    from sklearn.linear_model import Ridge
+class _Foreign:
+    """A learner that notes where it was fitted."""
 
-    fb.BaggingRegressor(Ridge(), 4, n_jobs=2).fit(X, Y)
+    def fit(self, X, y):
+        self.process = os.getpid()
+
+    def predict(self, X):
+        return np.zeros(len(X))
+
+
+def start_method():
+    model = fb.BaggingRegressor(_Foreign(), 4, n_jobs=2).fit(X, Y)
+    assert {member.process for member in model.estimators_} - {os.getpid()}
     fb.counts(20_000, 200, progress=True)
     multiprocessing.set_start_method("spawn")
 
@@ -204,9 +218,13 @@ def fork_while_compiling():
             is_compiling.set()
             time.sleep(0.5)
 
+    def child():
+        with global_compiler_lock:
+            work()
+
     threading.Thread(target=compile_slowly).start()
     is_compiling.wait()
-    _in_a_fork(work)
+    _in_a_fork(child)
 
 
 def fork_during_first_fit_on_a_frame():
@@ -266,9 +284,10 @@ def joblib_workers():
     results, n_added = _threads_at_work(4)
     assert results == {expected}
     assert 0 < n_added < numba.config.NUMBA_NUM_THREADS, n_added
-    del os.environ["NUMBA_NUM_THREADS"]  # joblib gives each worker its share of the cores, unless told.
+    setting = os.environ.pop("NUMBA_NUM_THREADS")  # joblib gives each worker its share of cores, unless told.
     with joblib.parallel_config("loky", inner_max_num_threads=1):
         found = joblib.Parallel(2)([joblib.delayed(_threads_at_work)(2)])
+    os.environ["NUMBA_NUM_THREADS"] = setting
     assert found == [({expected}, 0)]
 
 
@@ -303,6 +322,7 @@ def settings():
     work()
     assert look() == before
     assert numba.get_num_threads() == 2
+    numba.set_num_threads(3)
 
 
 def at_exit():
@@ -406,7 +426,11 @@ def _cpu_seconds_after_ctrl_c(call, delay):
 
 @numba.njit
 def _mean_difference(counts, x):
-    return sum([counts[i] * (counts * np.abs(x - x[i])).sum() for i in range(len(x))])
+    total = 0.0
+    for i in range(len(x)):
+        for j in range(len(x)):
+            total += counts[i] * counts[j] * abs(x[i] - x[j])
+    return total
 
 
 def ctrl_c():
@@ -481,8 +505,9 @@ def leaks():
         gc.collect()
         return psutil.Process().memory_info().rss, sys.getallocatedblocks(), psutil.Process().num_fds()
 
+    ctypes.CDLL(None).prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0)  # Or Linux may fill out the heap to huge pages.
     grown = np.subtract(*[use(100), use(1000)][::-1])
-    assert (grown <= [5 * 2**20, 900, 0]).all(), grown  # The heap grows by huge pages of 2 MiB.
+    assert (grown <= [5 * 2**20, 900, 0]).all(), grown
 
 
 def mapped_inputs():

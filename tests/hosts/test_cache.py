@@ -134,18 +134,14 @@ def test_precompiled_kernels_load_wherever_the_cache_is_and_outlast_an_edit(
     assert precompiled.exists()
 
 
-@pytest.mark.parametrize(
-    ("change", "settings"),
-    [
-        ("import numba; numba.__version__ += '.1'\n", {}),
-        ("import llvmlite; llvmlite.__version__ += '.1'\n", {}),
-        ("import sys; sys.implementation.cache_tag += 'x'\n", {}),
-        ("", {"NUMBA_CPU_NAME": "generic"}),
-    ],
-    ids=["numba", "llvmlite", "python", "cpu"],
-)
-def test_precompiled_kernels_are_ignored_under_another(call, precompiled, change, settings):
-    assert call(after_import=change, **settings) == "41 compiled"
+def test_precompiled_kernels_are_ignored_under_other_versions_or_another_processor(call, precompiled):
+    for change in (
+        "import numba; numba.__version__ += '.1'\n",
+        "import llvmlite; llvmlite.__version__ += '.1'\n",
+        "import sys; sys.implementation.cache_tag += 'x'\n",
+    ):
+        assert call(after_import=change) == "41 compiled", change
+    assert call(NUMBA_CPU_NAME="generic") == "41 compiled"
 
 
 def test_a_process_that_compiles_says_so_once(call):

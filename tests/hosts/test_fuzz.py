@@ -1,7 +1,6 @@
 """Every public call survives odd and bad input, and finds its kernels compiled by `warmup`."""
 
 import importlib
-import os
 import pkgutil
 import runpy
 from pathlib import Path
@@ -17,8 +16,8 @@ CHECKED = {"NUMBA_BOUNDSCHECK": 1, "TQDM_DISABLE": 1, "timeout": 7200}
 AROUND_USERS_CODE = {"write_function_values", "write_function_vectors"}
 
 
-def test_no_call_crashes_hangs_or_reads_out_of_bounds(python):
-    python(FUZZ, 60, "narrow", NUMBA_OPT=0, **CHECKED)  # Most of the time goes into compiling.
+def test_no_call_crashes_hangs_or_reads_out_of_bounds(python, plain_build):
+    python(FUZZ, 60, "narrow", **CHECKED | plain_build)  # Most of the time goes into compiling.
 
 
 @pytest.mark.parametrize(("sizes", "is_fault"), [([], True), ([0] * 9 + [5], True), ([0, 5], False)])
@@ -30,7 +29,7 @@ def test_a_call_that_seldom_succeeds_is_a_fault(sizes, is_fault):
     assert list(outcomes["FAULTS"]) == ["oob_probability seldom succeeds in formulas"] * is_fault
 
 
-@pytest.mark.skipif(not os.environ.get("FASTBAG_LONG"), reason="takes half an hour: set FASTBAG_LONG=1")
+@pytest.mark.long
 def test_at_length_on_the_kernels_that_warmup_compiles(python, tmp_path):
     python("-m", "fastbag", "warmup", NUMBA_CACHE_DIR=tmp_path, **CHECKED)
     for module in pkgutil.walk_packages(fastbag_kernels.__path__, "fastbag_kernels."):

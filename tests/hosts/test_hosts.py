@@ -12,36 +12,46 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the scenarios f
 SCENARIOS = Path(__file__).with_name("scenarios.py")
 # Without these, the allocator keeps address space in hand and a cap on memory does not bite.
 TIGHT = {"MALLOC_ARENA_MAX": 1, "MALLOC_MMAP_THRESHOLD_": 2**16}
-ON_ANY_THREADS = "threads", "processes", "at_exit", "ctrl_c", "out_of_memory"
 HAS_TBB = any(importlib.metadata.distributions(name="tbb"))
 needs_tbb = pytest.mark.skipif(not HAS_TBB, reason="TBB has no wheel for this platform")
 
 
+def run_in_turn(python, setup, names, **settings):
+    """Scenarios share a process, since starting one takes longer than most of them do.
+
+    `setup` runs again before each, and so checks that the one before has left the threads as they were. Those
+    that leave a thread behind come last.
+    """
+    steps = [step for name in names.split() for step in (*setup.split(), name)]
+    python(SCENARIOS, *steps, **settings, **(TIGHT if names == "out_of_memory" else {}))
+
+
 @pytest.mark.parametrize("setup", [pytest.param("in_prange", marks=needs_tbb), "without_tbb in_executor"])
 @pytest.mark.parametrize(
-    "name",
+    "names",
     [
-        *ON_ANY_THREADS,
-        "joblib_workers",
-        "join_all_threads",
-        "fork_while_compiling",
-        "start_method",
-        "ctrl_c_in_one_long_tree",
-        "exit_during_a_long_call",
-        "leaks",
-        "mapped_inputs",
+        "leaks threads join_all_threads fork_while_compiling mapped_inputs processes at_exit",
+        "ctrl_c_in_one_long_tree ctrl_c",
+        "start_method joblib_workers exit_during_a_long_call",
+        "out_of_memory",
     ],
 )
-def test_in_a_host_that_leaves_numba_alone(python, name, setup):
-    python(SCENARIOS, *setup.split(), name, **(TIGHT if name == "out_of_memory" else {}))
+def test_in_a_host_that_leaves_numba_alone(python, names, setup):
+    run_in_turn(python, setup, names)
 
 
-@pytest.mark.parametrize("layer", [pytest.param("tbb", marks=needs_tbb), "omp", "workqueue"])
-@pytest.mark.parametrize("name", [*ON_ANY_THREADS, "inside_prange", "settings"])
-def test_in_a_host_with_parallel_loops(python, name, layer):
-    setup = "in_prange" if layer == "tbb" else "use_numba"  # Numba alone cannot find TBB's wheel.
-    tight = TIGHT if name == "out_of_memory" else {}
-    python(SCENARIOS, setup, name, NUMBA_THREADING_LAYER=layer, **tight)
+@pytest.mark.parametrize("layer", ["omp", "workqueue"])
+@pytest.mark.parametrize(
+    "names", ["threads processes at_exit", "settings ctrl_c", "inside_prange", "out_of_memory"]
+)
+def test_in_a_host_with_parallel_loops(python, names, layer):
+    run_in_turn(python, "use_numba", names, NUMBA_THREADING_LAYER=layer)
+
+
+@needs_tbb
+def test_in_a_host_with_parallel_loops_on_tbb(python):
+    """fastbag starts TBB, whose wheel Numba alone cannot find. So the other scenarios are those of any host."""
+    run_in_turn(python, "in_prange", "settings inside_prange", NUMBA_THREADING_LAYER="tbb")
 
 
 @needs_tbb

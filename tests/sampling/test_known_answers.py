@@ -1,9 +1,6 @@
-"""Every design's stream is a promise, and no result depends on the processor."""
+"""Every design's stream is a promise."""
 
 import hashlib
-import os
-import subprocess
-import sys
 
 import numba
 import numpy as np
@@ -75,6 +72,7 @@ def take_by_search(left, size, seed, replicate):
 
 
 def float_results():
+    """For `tests/hosts/test_generic_processor.py`."""
     x = np.sqrt(ROWS % 97 + 0.1)
     result = fb.bootstrap(x, ["mean", "std"], scheme=fb.Bayesian(), n_resamples=50, random_state=0)
     tallied = fb.counts(500, 40, frequency=ROWS**3, random_state=0)
@@ -90,14 +88,3 @@ def float_results():
             ]
         )
     )
-
-
-@pytest.mark.slow
-def test_a_generic_processor_gives_the_same_bits():
-    environment = {**os.environ, "NUMBA_CPU_NAME": "generic"}
-    printed = subprocess.check_output([sys.executable, __file__], env=environment, text=True)
-    assert printed.strip() == float_results()
-
-
-if __name__ == "__main__":
-    print(float_results())

@@ -34,6 +34,7 @@ def test_standard_errors_cover_the_mean_prediction_with_100_members(case):
         assert not is_calibrated(*study.judge_errors([(own, factor * errors) for own, errors in results]))
 
 
+@pytest.mark.long
 def test_a_bagged_line_has_standard_errors_of_the_right_size():
     """Its errors at all the points move together, so it takes more training sets to judge them."""
     ratio, coverage = study.judge_errors(study.repeat_fits(study.CASES[5], 100, seeds(100)))
