@@ -74,10 +74,8 @@ class _LeafVotes(NamedTuple):
         for vector in range(-(-self.n_slots // SLOT_LANES)):
             sums, credits = self.sums[output - self.first_output, vector], self.credits[vector]
             for i in range(n_listed):
-                place, credit = (
-                    self.listed[uint64(i)] * SLOT_LANES,
-                    simd.load(credits, i * SLOT_LANES, SLOT_LANES),
-                )
+                place = self.listed[uint64(i)] * SLOT_LANES
+                credit = simd.load(credits, i * SLOT_LANES, SLOT_LANES)
                 simd.store(sums, place, simd.load(sums, place, SLOT_LANES) + amount * credit)
 
 
@@ -164,22 +162,16 @@ class BackgroundShap(NamedTuple):
     def _open_split(self, level: int, tree: Tree, position: int) -> None:
         """Give the split's feature a slot, and find which way every row goes."""
         node, split = tree.nodes[uint64(position)], self.levels[uint64(level)]
-        feature, n_slots = (
-            uint64(self.encoding.owners[node["feature"]]),
-            self.levels[uint64(level - 1)]["n_slots"],
-        )
+        feature = uint64(self.encoding.owners[node["feature"]])
+        n_slots = self.levels[uint64(level - 1)]["n_slots"]
         self.slots[feature] = slot = self.slots[feature] if self.slots[feature] >= 0 else n_slots
-        split["position"], split["slot"], split["n_slots"], split["side"] = (
-            position,
-            slot,
-            max(n_slots, slot + 1),
-            0,
-        )
+        split["position"] = position
+        split["slot"] = slot
+        split["n_slots"] = max(n_slots, slot + 1)
+        split["side"] = 0
         column, sides, threshold = self.columns[node["feature"]], self.sides[uint64(level)], node["value"]
-        n_categories, if_missing = (
-            self.encoding.n_categories[node["feature"]],
-            int64(missing_goes_left(node)) - 1,
-        )
+        n_categories = self.encoding.n_categories[node["feature"]]
+        if_missing = int64(missing_goes_left(node)) - 1
         if n_categories:
             for row in range(self.n_used):
                 sides[row] = -int64(goes_right(tree, position, n_categories, column[row]))
@@ -192,11 +184,9 @@ class BackgroundShap(NamedTuple):
     def _enter_child(self, level: int) -> bool:
         """Fill in the states of a split's child. Returns whether any row has a partner there."""
         split, n_all = self.levels[uint64(level)], self.columns.shape[1]
-        above, own, sides = (
-            self.states[uint64(level - 1)],
-            self.states[uint64(level)],
-            self.sides[uint64(level)],
-        )
+        above = self.states[uint64(level - 1)]
+        own = self.states[uint64(level)]
+        sides = self.sides[uint64(level)]
         word, bit, side = FAILED + (split["slot"] >> 6), int64(1) << (split["slot"] & 63), -split["side"]
         for other in range(FAILED, len(own)):
             for row in range(0, self.n_used if other != word else 0, LANES):
@@ -215,11 +205,9 @@ class BackgroundShap(NamedTuple):
 
     @subroutine
     def _list_rows(self, level: int) -> int:
-        n_listed, low, high = (
-            0,
-            self.states[uint64(level), PARTNERS],
-            self.states[uint64(level), PARTNERS + 1],
-        )
+        n_listed = 0
+        low = self.states[uint64(level), PARTNERS]
+        high = self.states[uint64(level), PARTNERS + 1]
         for first in range(MOST_PARTNERS, self.n_used, WORD):
             mask = simd.bits(simd.load(low, first, WORD) | simd.load(high, first, WORD) != 0)
             while mask:
@@ -234,11 +222,9 @@ class BackgroundShap(NamedTuple):
             failed, bits = state[FAILED + slot // WORD], simd.lanes(_SLOT_BITS) << slot % WORD
             credits = self.credits[slot // SLOT_LANES]
             for i in range(n_listed):
-                row, gains, loss = (
-                    uint64(MOST_PARTNERS + self.listed[uint64(i)]),
-                    simd.splat(0.0, SLOT_LANES),
-                    0.0,
-                )
+                row = uint64(MOST_PARTNERS + self.listed[uint64(i)])
+                gains = simd.splat(0.0, SLOT_LANES)
+                loss = 0.0
                 low, high, b = state[PARTNERS, row], state[PARTNERS + 1, row], uint64(state[N_FAILED, row])
                 while low | high:
                     partner = uint64(choose(low != 0, trailing_zeros(low), WORD + trailing_zeros(high)))

@@ -193,10 +193,8 @@ class TreeShap(NamedTuple):
         """Fill in a level. Returns the position of the first child."""
         node, split = tree.nodes[uint64(position)], self.levels[uint64(level)]
         branch, column = branches[child_pair(node)], int64(node["feature"])
-        feature, n_categories = (
-            int64(self.encoding.owners[uint64(column)]),
-            self.encoding.n_categories[uint64(column)],
-        )
+        feature = int64(self.encoding.owners[uint64(column)])
+        n_categories = self.encoding.n_categories[uint64(column)]
         share, is_right_first = branch["share"], int64(branch["is_right_first"])
         earlier, first = self.last_levels[uint64(feature)], left_child(node) + is_right_first
         cover, self.last_levels[uint64(feature)] = self.levels[uint64(earlier)]["cover"], level

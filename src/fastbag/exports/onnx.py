@@ -23,7 +23,7 @@ INPUT = "X"
 AT_MOST, MEMBER = 0, 6  # The modes of a split.
 MOST_BYTES = 2**31 - 2**24  # Protocol buffers hold 2 GiB.
 SPLIT_BYTES = 42  # With a leaf.
-# onnxruntime merges sets of small whole numbers, and wrongly so where their leaves differ only in the output.
+# onnxruntime merges sets of codes up to 64, and wrongly so where their leaves differ only in the output.
 CODE_SHIFT = 100.0
 NO_CATEGORY = CODE_SHIFT - 1  # It is in every set, since none may be empty.
 
@@ -109,11 +109,8 @@ def _convert_trees(
         splits = _convert_splits(forest, member, n_categories, first_split)
         leaves = _convert_leaves(forest, member, hard)
         first_split += len(splits.nodes_modes)
-        n_bytes += (
-            SPLIT_BYTES * len(splits.nodes_modes)
-            + splits.membership_values.nbytes
-            + leaves.mixed_votes.nbytes
-        )
+        n_bytes += SPLIT_BYTES * len(splits.nodes_modes) + splits.membership_values.nbytes
+        n_bytes += leaves.mixed_votes.nbytes
         if n_bytes > MOST_BYTES:
             raise ValueError(
                 f"An ONNX model holds at most 2 GiB, which is enough for {member:,} of these {len(forest):,} "
@@ -133,9 +130,8 @@ def _convert_splits(forest: FittedTrees, member: int, n_categories: Int32s, firs
         )
     is_leaf = leaf_mask(nodes)
     # Leaves count backwards, since onnxruntime 1.23 takes a root for a leaf if its children have one number.
-    numbers = (
-        np.where(is_leaf, first_leaf + is_leaf[::-1].cumsum()[::-1], first_split + (~is_leaf).cumsum()) - 1
-    )
+    leaf_numbers = first_leaf + is_leaf[::-1].cumsum()[::-1] - 1
+    numbers = np.where(is_leaf, leaf_numbers, first_split + (~is_leaf).cumsum() - 1)
     is_set = (n_categories[nodes["feature"]] > 0) & ~is_leaf
     go_right, members = _list_members(forest, member, n_categories, is_set)
     splits, go_right, is_set = nodes[~is_leaf], go_right[~is_leaf], is_set[~is_leaf]

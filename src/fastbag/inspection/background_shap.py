@@ -24,11 +24,9 @@ def background_shap_values(
     """In the shapes of `shap_values`."""
     forest, schema = state.trees("shap_values"), state.schema
     state.check_voting(hard)
-    values, rows, partners = (
-        allocate_values(state, table.n_rows, 1),
-        dense_rows(table),
-        dense_rows(background),
-    )
+    values = allocate_values(state, table.n_rows, 1)
+    rows = dense_rows(table)
+    partners = dense_rows(background)
     encoding, outputs, depth = describe_encoding(schema), explained_outputs(forest), forest.depth
     weights = shapley_weights(min(depth, schema.n_features))
 

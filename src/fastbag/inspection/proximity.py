@@ -103,10 +103,8 @@ def _all_entries(pairs: Pairs, n_jobs: int | None) -> Entries:
 
 
 def _nearest_entries(pairs: Pairs, n_neighbors: int, n_jobs: int | None) -> Entries:
-    (n_trees, n_others), nearest = (
-        pairs.lists.others.shape,
-        np.zeros((len(pairs.leaves), n_neighbors), np.int64),
-    )
+    n_trees, n_others = pairs.lists.others.shape
+    nearest = np.zeros((len(pairs.leaves), n_neighbors), np.int64)
 
     def make_job() -> kernels.NeighboursJob:
         spans, last_seen = scratch(2 * n_trees, np.int64).reshape(-1, 2), scratch(n_others, np.int32)
