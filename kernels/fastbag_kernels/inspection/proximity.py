@@ -6,7 +6,8 @@ import numpy as np
 
 from ..compiler import kernel, simd, subroutine
 from ..compiler.dtypes import Array, Floats, Int32s, Ints, int64, uint64
-from ..compiler.machine import prefetch, trailing_zeros
+from ..compiler.machine import prefetch
+from ..ordered_set import OrderedSet
 
 TREE_LANES = 8  # A table of leaves is by row and tree, and zeros pad its rows to a multiple of this.
 LAST_ROW = 2**31 - 1
@@ -80,8 +81,7 @@ class ProximityJob(NamedTuple):
     spans: Ints
     counts: Int32s  # Zeros, for each other row.
     met: Int32s  # For each other row, and one more.
-    bits: Ints  # Zeros, with a bit for each other row.
-    word_bits: Ints  # Zeros, with a bit for each word of `bits`.
+    ordered: OrderedSet
 
     @subroutine
     def count_shared(self, row: int) -> int:
@@ -105,18 +105,10 @@ class ProximityJob(NamedTuple):
     @subroutine
     def write_in_order(self, n_met: int, place: int) -> None:
         for other in self.met[:n_met]:
-            self.bits[uint64(other >> 6)] |= int64(1) << (other & 63)
-            self.word_bits[uint64(other >> 12)] |= int64(1) << (other >> 6 & 63)
-        for top in range(len(self.word_bits)):
-            words, self.word_bits[top] = self.word_bits[top], 0
-            while words:
-                word, words = 64 * top + trailing_zeros(words), words & words - 1
-                mask, self.bits[uint64(word)] = self.bits[uint64(word)], 0
-                while mask:
-                    other, mask = 64 * word + trailing_zeros(mask), mask & mask - 1
-                    self.columns[uint64(place)] = other
-                    self.shares[uint64(place)] = self.counts[uint64(other)] / len(self.spans)
-                    place += 1
+            self.ordered.add(other)
+        for i in range(self.ordered.pop_all()):
+            self.columns[uint64(place + i)] = other = self.ordered.listed[uint64(i)]
+            self.shares[uint64(place + i)] = self.counts[uint64(other)] / len(self.spans)
 
 
 @kernel

@@ -6,7 +6,8 @@ import numpy as np
 
 from ..compiler import kernel, subroutine
 from ..compiler.dtypes import Array, Floats, Int32s, Ints, int64, uint64
-from ..compiler.machine import prefetch, trailing_zeros
+from ..compiler.machine import prefetch
+from ..ordered_set import OrderedSet
 
 _ROUNDING = 2.0**-40  # A sum of shares that is this close to a level has reached it.
 
@@ -75,32 +76,25 @@ def merge_ties(leaf_rows: LeafRows, first_tied: Int32s, places: Ints) -> None:
 
 
 class WeightsByRank(NamedTuple):
-    """The weight at each rank of the target. Two levels of bits list the ranks in use in order, with no sort."""
+    """The weight at each rank of the target."""
 
     weights: Floats
-    rank_bits: Ints  # A bit for each rank that has any weight.
-    word_bits: Ints  # A bit for each word of `rank_bits` that is not zero.
+    in_use: OrderedSet
 
     @subroutine
     def add(self, rank: int, weight: float) -> None:
         self.weights[uint64(rank)] += weight
-        self.rank_bits[uint64(rank >> 6)] |= int64(1) << (rank & 63)
-        self.word_bits[uint64(rank >> 12)] |= int64(1) << (rank >> 6 & 63)
+        self.in_use.add(rank)
 
     @subroutine
     def pop_quantiles(self, total: float, levels: Floats, ranks: Array) -> None:
         """Find the first rank that reaches each of the increasing `levels`, and reset the weights to zero."""
         reached, level, rank = 0.0, 0, -1
-        for top in range(len(self.word_bits)):
-            words, self.word_bits[top] = self.word_bits[top], 0
-            while words:
-                word, words = 64 * top + trailing_zeros(words), words & words - 1
-                mask, self.rank_bits[uint64(word)] = self.rank_bits[uint64(word)], 0
-                while mask:
-                    rank, mask = 64 * word + trailing_zeros(mask), mask & mask - 1
-                    reached, self.weights[uint64(rank)] = reached + self.weights[uint64(rank)], 0.0
-                    while level < len(levels) and reached >= levels[level] * total:
-                        ranks[level], level = rank, level + 1
+        for i in range(self.in_use.pop_all()):
+            rank = int64(self.in_use.listed[uint64(i)])
+            reached, self.weights[uint64(rank)] = reached + self.weights[uint64(rank)], 0.0
+            while level < len(levels) and reached >= levels[level] * total:
+                ranks[level], level = rank, level + 1
         for rest in range(level, len(levels)):
             ranks[rest] = rank
 

@@ -8,6 +8,7 @@ from fastbag_kernels.compiler import scratch
 from fastbag_kernels.compiler.dtypes import Floats, Int32s, Ints
 from fastbag_kernels.inspection import proximity as kernels
 from fastbag_kernels.inspection.proximity import TREE_LANES, LeafLists, Pairs
+from fastbag_kernels.ordered_set import OrderedSet
 from fastbag_kernels.trees.table import Table
 
 from ..ensembles.chunks import chunks
@@ -88,8 +89,8 @@ def _all_entries(pairs: Pairs, n_jobs: int | None) -> Entries:
         def make_job() -> kernels.ProximityJob:
             spans = scratch(2 * n_trees, np.int64).reshape(-1, 2)
             counts, met = (scratch(n_others + 1, np.int32) for _ in range(2))
-            bits = (scratch(n_others // size + 1, np.int64) for size in (64, 64**2))
-            return kernels.ProximityJob(pairs, starts, columns, shares, spans, counts, met, *bits)
+            ordered = OrderedSet.allocate(n_others)
+            return kernels.ProximityJob(pairs, starts, columns, shares, spans, counts, met, ordered)
 
         launch(kernels.find_proximities, make_job, len(pairs.leaves), _time_row(pairs), n_jobs=n_jobs)
 

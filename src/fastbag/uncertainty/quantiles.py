@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from fastbag_kernels.compiler import scratch
 from fastbag_kernels.compiler.dtypes import Array, Floats, Int32s, Ints
+from fastbag_kernels.ordered_set import OrderedSet
 from fastbag_kernels.uncertainty import quantiles as kernels
 from fastbag_kernels.uncertainty.quantiles import LeafRows, WeightsByRank
 
@@ -193,8 +194,8 @@ def _find(
     found, lowered = np.empty((n_rows, len(rising)), np.int32), kernels.adjust_levels(rising)
 
     def make_job() -> kernels.QuantilesJob:
-        marks, busy = (scratch((n_ranks >> bits) + 1, np.int64) for bits in (6, 12))
-        weights, spans = WeightsByRank(scratch(n_ranks), marks, busy), np.empty((n_trees, 2), np.int64)
+        weights = WeightsByRank(scratch(n_ranks), OrderedSet.allocate(n_ranks))
+        spans = np.empty((n_trees, 2), np.int64)
         return kernels.QuantilesJob(leaf_rows, ranks, lowered, leaves, weights, spans, found)
 
     row_ns = ENTRY_NS * n_trees * (1 + 2 * len(leaf_rows.rows) / len(leaf_rows.starts))
