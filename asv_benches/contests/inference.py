@@ -39,6 +39,38 @@ def wildboottest(X, y, groups, n_resamples, threads):
     return partial(wildboottest, model, n_resamples, groups, None if groups is None else "x1", **keywords)
 
 
+def make_panel(n, n_states, n_years):
+    import pandas as pd
+
+    rng = np.random.default_rng(0)
+    state, year, (x, noise) = (
+        rng.integers(n_states, size=n),
+        rng.integers(n_years, size=n),
+        rng.normal(size=(2, n)),
+    )
+    return (pd.DataFrame({"x": x + np.sin(state), "state": state, "year": year, "y": noise + np.cos(year)}),)
+
+
+def fastbag_absorbed(panel, n_resamples, threads):
+    keywords = {"groups": "state", "n_resamples": n_resamples, "random_state": 0, "n_jobs": threads}
+    data, statistic = (panel.drop(columns="y"), panel["y"]), fb.ols(absorb=["state", "year"])
+    return lambda: fb.bootstrap(data, statistic, scheme=fb.Wild(), **keywords).p_value()
+
+
+def pyfixest_absorbed(panel, n_resamples, threads):
+    """Its own `wildboottest` method forms all the dummies. Handing that package the demeaned data is far faster."""
+    import pyfixest
+
+    def test():
+        levels, weights = panel[["state", "year"]].to_numpy(np.uint64), np.ones(len(panel))
+        y, x = pyfixest.estimation.demean(panel[["y", "x"]].to_numpy(), levels, weights)[0].T
+        return wildboottest(
+            np.column_stack([weights, x]), y, panel["state"].to_numpy(), n_resamples, threads
+        )()
+
+    return test
+
+
 def make_pairs(n):
     x, noise = np.random.default_rng(0).normal(size=(2, n))
     return x, x + noise
@@ -164,6 +196,21 @@ CONTESTS = [
             {"fastbag": fastbag_wild, "wildboottest": wildboottest},
         )
         for n, n_columns, n_groups in [(1000, 3, 20), (10_000, 10, 50), (200_000, 10, 300), (1000, 4, None)]
+    ),
+    *(
+        contest(
+            "fixed effects",
+            f"{n:,} rows, {n_states:,} states x {n_years} years",
+            partial(make_panel, n, n_states, n_years),
+            9999,
+            {"fastbag": fastbag_absorbed, "pyfixest and wildboottest": pyfixest_absorbed},
+        )
+        for n, n_states, n_years in [
+            (550, 50, 11),
+            (6000, 300, 20),
+            (100_000, 1000, 300),
+            (1_000_000, 1000, 300),
+        ]
     ),
     *(
         contest(

@@ -45,6 +45,7 @@ from .sampling.draws import counts, indices, iter_counts, oob_probability
 from .sampling.schemes import Balanced, Bayesian, Blocks, Multinomial, Poisson, Subsample, Wild
 from .statistics.builtin.curves import calibration_curve, precision_recall_curve, roc_curve
 from .statistics.builtin.order import quantile, trimmed_mean
+from .statistics.builtin.regression import ols
 from .statistics.calls import bootstrap, compare
 from .statistics.functions.compiled import weighted
 from .statistics.permutation.call import permutation_test
@@ -114,6 +115,7 @@ __all__ = [
     "load",
     "merge",
     "metric",
+    "ols",
     "oob_probability",
     "permutation_test",
     "plot",

@@ -68,6 +68,7 @@ def _sampling() -> None:
 def _statistics() -> None:
     _permutations()
     fb.bootstrap((_X, _Y), "ols", n_resamples=16, scheme=fb.Wild())
+    fb.bootstrap((_X, _Y), fb.ols(absorb=1), groups=_X[:, 1], n_resamples=16)
     rows = np.arange(160)  # Small segments, of which two share a group.
     shared: dict[str, Any] = {"by": rows // 10, "groups": rows % 159, "scheme": fb.Wild("webb")}
     fb.bootstrap((np.cos(rows), np.sin(rows)), "ols", n_resamples=16, **shared)

@@ -154,7 +154,7 @@ def test_a_python_function_of_a_matrix_and_a_vector():
     def fit(features, y):
         return np.linalg.lstsq(np.column_stack([np.ones(len(y)), features]), y)[0]
 
-    assert_same(draw((TABLE[:, 0], Y), fit, paired=True), draw((TABLE[:, 0], Y), "ols"))
+    assert_same(*(draw((TABLE[:, 0], Y), each, paired=True, method="BCa") for each in (fit, "ols")))
 
 
 @pytest.mark.parametrize(
@@ -279,7 +279,7 @@ def test_a_wrong_type_is_also_caught_as_scipys_error(keyword, kind):
         ((X, X > 1), "auc", {}, "in that order"),
         ((X > 1, X), "brier", {}, "probabilities"),
         ((X > 1, X), "accuracy", {}, "compares labels"),
-        ((np.column_stack([X, 2 * X]), Y), "ols", {}, "combination"),
+        ((np.column_stack([0 * X + 1, 0 * X + 2]), Y), "ols", {}, "combination"),
         ((X, Y), ["ols", "ratio"], {}, "one shape"),
         ((TABLE[:, 0], TABLE[:, :, 0]), "ratio", {}, "broadcast"),
         (TABLE, "mean", {"axis": 3}, "axis 3"),

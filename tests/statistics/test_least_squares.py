@@ -52,9 +52,11 @@ def test_a_column_that_is_zero_in_most_rows():
     assert_fits(np.column_stack([X[:, 0], rare]), Y)
 
 
-def test_collinear_columns_are_refused():
-    with pytest.raises(ValueError, match="combination"):
-        fb.bootstrap((np.column_stack([X[:, :2], X[:, 0] - 3 * X[:, 1]]), Y), "ols")
+def test_collinear_columns_have_no_estimate():
+    with pytest.warns(fb.UndefinedReplicatesWarning, match=r"\('x0', 'x1', 'x3'\).*combination"):
+        result = fb.bootstrap((np.column_stack([X[:, :3], X[:, 0] - 3 * X[:, 1]]), Y), "ols", n_resamples=3)
+    expected = np.linalg.lstsq(np.column_stack([np.ones(N), X[:, :3]]), Y)[0]
+    np.testing.assert_allclose(result.estimate, [expected[0], np.nan, np.nan, expected[3], np.nan])
 
 
 def test_groups_in_several_passes(monkeypatch):

@@ -60,7 +60,9 @@ def test_coefficients_are_laid_out_and_named_as_in_least_squares():
     frame = pd.DataFrame({"a": X[:, 0], "two": 2.0, "b": X[:, 1]})
     intercept, a, b = newton(X[:, :2], Y)
     result = fb.bootstrap((frame, np.take(["no", "yes"], Y)), "logistic", counts=COUNTS)
-    assert result.to_frame()["estimate"].to_dict() == pytest.approx({"a": a, "two": intercept / 2, "b": b})
+    assert result.to_frame()["estimate"].to_dict() == pytest.approx(
+        {"a": a, "intercept / 2": intercept / 2, "b": b}
+    )
     assert fb.bootstrap((frame[["a", "b"]], Y), "logistic", counts=COUNTS).names == ("intercept", "a", "b")
     assert_allclose(fits(X[:, 0])[0], newton(X[:, 0], Y))
 
@@ -97,13 +99,17 @@ def test_errors_are_the_sandwich_errors(size):
     assert_allclose(result.acceleration, (influences**3).sum(axis=1) / errors**3 / 6, atol=1e-9)
 
 
-def test_a_separated_dummy_is_undefined_and_the_others_keep_their_values():
+def test_a_separated_dummy_is_infinite_and_the_others_keep_their_values():
     x, y, counts = np.c_[X[:, :2], np.arange(N) < 4], Y.copy(), fb.counts(N, 200, random_state=0)
     y[:4] = 0, 0, 1, 1
     with pytest.warns(fb.UndefinedReplicatesWarning, match="separation"):
         result = fb.bootstrap((x, y), "logistic", counts=counts)
     is_lost = ~(counts[:, :2].any(axis=1) & counts[:, 2:4].any(axis=1))
-    assert result.n_undefined.tolist() == [0, 0, 0, is_lost.sum()]
+    has_no, has_yes = counts[is_lost, :2].any(axis=1), counts[is_lost, 2:4].any(axis=1)
+    assert_array_equal(
+        result.bootstrap_distribution[3, is_lost], np.select([has_no, has_yes], [-np.inf, np.inf], np.nan)
+    )
+    assert result.n_undefined.tolist() == [0, 0, 0, (~has_no & ~has_yes).sum()]
     expected = [newton(x[4:, :2], y[4:], each[4:]) for each in counts[is_lost]]
     assert_allclose(result.bootstrap_distribution[:3, is_lost].T, expected, atol=1e-9)
 
@@ -112,8 +118,7 @@ def test_complete_separation_is_found_in_exactly_the_resamples_that_have_it():
     x, counts = np.arange(20.0) - 9.5, fb.counts(20, 500, random_state=0)
     y = np.isin(np.arange(20), [7, 9, *range(12, 20)])
     is_split = [x[(c > 0) & ~y].max(initial=-99) < x[(c > 0) & y].min(initial=99) for c in counts]
-    with pytest.warns(fb.UndefinedReplicatesWarning, match=f"{sum(is_split)} of 500.*separation"):
-        assert_array_equal(np.isnan(fits(x, y, counts=counts)[1:].T), [is_split, is_split])
+    assert_array_equal(np.isposinf(fits(x, y, counts=counts)[1:, 1]), is_split)
     with pytest.warns(fb.UndefinedReplicatesWarning, match="separation"):
         slopes = fb.bootstrap(
             (y, special.expit(x)), "calibration_slope", counts=counts
@@ -126,7 +131,6 @@ def test_complete_separation_is_found_in_exactly_the_resamples_that_have_it():
     [
         (X, X[:, 0] > 0, "on the data itself.*separation"),
         (X, 0 * Y, "a class has no rows"),
-        (np.c_[X, X[:, 0] - X[:, 1]], Y, "combination of the others"),
         (X, X[:, 0], r"two classes.*\(X, y\)"),
         (X, np.c_[Y, Y], "a matrix or a vector"),
         (np.where(X > 2, np.inf, X), Y, "infinity"),

@@ -41,7 +41,7 @@ def test_names_of_other_outputs():
     assert run(frame.where(frame > 0.2), "mean", nan_policy="omit").names == ("a", "b", "c")
     assert run(X, "mean").names == ("mean[0]", "mean[1]", "mean[2]")
     assert run((X[:, :2], NOISE), "ols").names == ("intercept", "x0", "x1")
-    assert run((frame.assign(one=1)[["a", "one"]], NOISE), "ols").names == ("a", "one")
+    assert run((frame.assign(one=1)[["a", "one"]], NOISE), "ols").names == ("a", "intercept")
     assert run((frame.b, NOISE), "ols").names == run(frame[["b", "c"]], "ols").names == ("intercept", "b")
     assert run(NOISE, lambda x: {"least": x.min(), "most": x.max()}).names == ("least", "most")
     assert fb.compare(frame, frame + 1, "mean", n_resamples=99).names == ("a", "b", "c")

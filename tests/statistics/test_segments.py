@@ -150,9 +150,10 @@ def test_a_segment_of_one_row_is_named_and_has_no_interval(name):
         assert np.isnan(figure).tolist() == [True, False]
 
 
-def test_a_regressor_that_is_constant_in_each_segment_is_refused():
-    with pytest.raises(ValueError, match="undefined in every segment: a column of X is a combination"):
-        run((np.column_stack([X, BY]), Z), "ols")
+def test_a_regressor_that_is_constant_in_each_segment_leaves_the_other_slope():
+    with pytest.warns(fb.UndefinedReplicatesWarning, match="'0, x1', '1, intercept', '1, x1'.*combination"):
+        result = run((np.column_stack([X, BY]), Z), "ols")
+    np.testing.assert_allclose(result.estimate[:, 1], run((X, Z), "ols").estimate[:, 1])
 
 
 def test_other_segments_without_an_interval():

@@ -14,6 +14,7 @@ class LogisticJob(NamedTuple):
     sample_weight: Floats
     start: Floats  # The coefficients from which every search starts.
     solver: LogisticSolver
+    separated: float  # Infinity or NaN: the size of a coefficient that has no finite best value.
     interim: Floats
 
 
@@ -26,7 +27,7 @@ def write_logistic_fits(job: LogisticJob, start: int, stop: int) -> None:
             solver.weights[row] = counts[uint64(job.unit_of_row[row])] * job.sample_weight[row]
         for j in range(len(job.start)):
             solver.coefficients[j] = job.start[j]
-        solver.solve(job.interim[:, item % job.interim.shape[1]])
+        solver.solve(job.interim[:, item % job.interim.shape[1]], job.separated)
 
 
 class ScatterJob(NamedTuple):

@@ -2,7 +2,8 @@
 
 Where the classes are separated, the likelihood rises for ever along some direction, and its curvature there falls
 by a constant factor with each step. Such a direction ends as a lost pivot, just as collinear columns do. The
-coefficients that change along it are undefined, and the others converge.
+coefficients that change along it are infinite, and the others converge. A pivot that is lost from the start shows
+collinear columns, whose coefficients are undefined.
 """
 
 import math
@@ -216,11 +217,14 @@ class LogisticSolver(NamedTuple):
         return min(simd.total(positive), simd.total(negative))
 
     @subroutine
-    def maximise(self, size: float) -> bool:
-        """Whether it converged. If it lost a pivot, a last pass finds the factors without the separated rows."""
+    def maximise(self, size: float, outputs: Floats) -> bool:
+        """Whether it converged. If it lost a pivot, a last pass finds the factors without the separated rows.
+
+        It sets to NaN the `outputs` that collinear columns leave undefined.
+        """
         reach = slope = 0.0
         needs_hessian, is_any_lost, has_converged = True, False, False
-        for _ in range(MOST_PASSES):
+        for n_passes in range(MOST_PASSES):
             self.differentiate(needs_hessian, _SEPARATED * has_converged)
             # Curvature changes by a factor of at most exp(reach), so any other step has raised the likelihood.
             if reach > 1 and self.slope() < -slope / (2 + reach) and not has_converged:
@@ -232,6 +236,9 @@ class LogisticSolver(NamedTuple):
             drift = 0.0 if needs_hessian else reach  # Since the Hessian was found.
             if needs_hessian:
                 is_any_lost = self.factorise(size)
+            for j in range(len(self.step) * (is_any_lost and n_passes == 0)):
+                if self.factors[j, j] == 0:
+                    self.mark_undetermined(outputs, j, math.nan)
             if has_converged:
                 return True
             self.find_step()
@@ -245,8 +252,8 @@ class LogisticSolver(NamedTuple):
         return False
 
     @subroutine
-    def mark_undetermined(self, outputs: Floats, lost: int) -> None:
-        """Set to NaN the outputs that change along the null direction of a lost pivot."""
+    def mark_undetermined(self, outputs: Floats, lost: int, factor: float) -> None:
+        """Multiply by `factor` the outputs that change along the null direction of a lost pivot."""
         transform, largest = self.rows.transform, 0.0
         for j in range(len(self.step)):
             self.step[j] = j == lost
@@ -258,16 +265,22 @@ class LogisticSolver(NamedTuple):
             for j in range(len(self.step)):
                 change, scale = change + transform[j, k] * self.step[j], scale + abs(transform[j, k])
             if abs(change) > _UNCHANGED * scale * largest:
-                outputs[k] = math.nan
+                outputs[k] *= factor
 
     @subroutine
-    def solve(self, outputs: Floats) -> None:
+    def solve(self, outputs: Floats, separated: float) -> None:
+        """An output that runs off toward infinity is multiplied by `separated`."""
         size = self.weigh_rarer_class()
-        has_converged = size > 0 and self.maximise(size)
+        clear(outputs)
+        has_converged = size > 0 and self.maximise(size, outputs)
+        n_lost = 0
+        for j in range(len(self.step)):
+            n_lost += self.factors[j, j] == 0
         for k in range(len(outputs)):
-            outputs[k] = 0.0 if has_converged else math.nan
+            if not (has_converged and n_lost):  # A far row may have hidden a pivot at first.
+                outputs[k] = 0.0 if has_converged else math.nan
             for j in range(len(self.step)):
                 outputs[k] += self.rows.transform[j, k] * self.coefficients[j]
         for j in range(len(self.step) * has_converged):
             if self.factors[j, j] == 0:
-                self.mark_undetermined(outputs, j)
+                self.mark_undetermined(outputs, j, separated)

@@ -58,7 +58,7 @@ class LogisticModel:
             factors[:p],
             factors[-1],
         )
-        return LogisticJob(tile, unit_of_row, weights, self.start, solver, interim)
+        return LogisticJob(tile, unit_of_row, weights, self.start, solver, np.nan, interim)
 
     def fit_once(self, counts: Array, unit_of_row: Int32s, weights: Floats) -> tuple[Floats, LogisticSolver]:
         """The outputs, and the state in which the search ended."""

@@ -13,6 +13,7 @@ from ..sampling.schemes import Scheme
 from ..statistics.builtin.curves import calibration_curve, precision_recall_curve, roc_curve
 from ..statistics.builtin.lookup import OneStatistic, look_up_all
 from ..statistics.builtin.order import quantile, trimmed_mean
+from ..statistics.builtin.regression import ols
 from ..statistics.builtin.statistic import BuiltIn, Recipe
 from ..statistics.data.columns import DataColumn
 from ..statistics.data.layout import Axis
@@ -22,7 +23,7 @@ from ..statistics.prepare import Data, prepare
 
 MAKERS: dict[str, Callable[..., OneStatistic]] = {
     maker.__name__: maker
-    for maker in (quantile, trimmed_mean, metric, roc_curve, precision_recall_curve, calibration_curve)
+    for maker in (quantile, trimmed_mean, metric, ols, roc_curve, precision_recall_curve, calibration_curve)
 }
 
 

@@ -88,7 +88,7 @@ def _tree_from_fields(fields: Fields) -> object:
 _FIGURES = _by_attributes(BootstrapResult)
 _REPLICATES = (
     *("layout", "resampling", "centre", "points", "is_derived"),
-    *("acceleration", "corrections", "pivots", "n_jobs", "progress"),
+    *("acceleration", "corrections", "pivots", "fit_errors", "n_jobs", "progress"),
     *("defaults", "mean_errors", "t_values", "rates", "order_ends", "trials_of_scores", "transformed"),
 )
 

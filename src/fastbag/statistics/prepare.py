@@ -16,6 +16,7 @@ from .data.keywords import ByRow, list_named_columns, share_keywords
 from .data.layout import Axis
 from .data.missing import NAN_POLICIES
 from .data.misuse import check_time_order, share_targets
+from .data.regressors import encode_regressors
 from .data.samples import Sample, check_pairing, make_sample
 from .data.schemes import check_design
 from .data.segments import encode_segments
@@ -53,10 +54,22 @@ def read_data(
         options = options._replace(frames=frames, names_columns=bool(named))
     statistics = look_up_all(statistic, options)
     takes_frames = {each.takes_frames for each in statistics}
+    is_regression = any(each.is_regression for each in statistics)
+    keeps_frames = is_regression or takes_frames != {False}
     reader = Reader(
-        options.axis, statistics[0].n_columns, takes_frames != {False}, takes_frames == {True}, named
+        options.axis,
+        statistics[0].n_columns,
+        keeps_frames,
+        takes_frames == {True},
+        named,
+        is_regression and options.axis == 0,
     )
     by_arm = [reader.read(name, arm) for name, arm in arms.items()]
+    if is_regression and all(len(arm) == 2 for arm in by_arm):
+        if len({each.absorbed for each in statistics}) > 1:
+            raise ValueError("the statistics in a list share their X, so they must absorb the same columns")
+        tables = encode_regressors([x for x, _ in by_arm], statistics[0].absorbed, named)
+        by_arm = [[x, y] for x, (_, y) in zip(tables, by_arm, strict=True)]
     if options.as_frame and not any(column.library for arm in by_arm for column in arm):
         raise ValueError("as_frame=True needs a pandas, Polars or PyArrow frame or series as data")
     if is_paired is None:

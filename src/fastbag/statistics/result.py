@@ -411,7 +411,7 @@ class BootstrapResult:
         lines = [heading, format_table(rows, digits=6)]
         if math.prod(layout.shape) > MOST_SHOWN:
             lines.append(f"  and {math.prod(layout.shape) - MOST_SHOWN:,} more")
-        if np.any(self.n_undefined):
+        if np.any(self.n_undefined) or self._replicates.find_dependent().any():
             lines.append(_explain_undefined(self._replicates, np.ravel(self.n_undefined)))
         options = IntervalOptions(self.confidence_level, self.method, self.alternative)
         if shortage := options.describe_shortage(self.n_resamples):
@@ -438,13 +438,23 @@ def _check_null(null: ArrayLike, shape: tuple[int, ...]) -> Floats:
 
 def _explain_undefined(replicates: Replicates, n_undefined: Array) -> str:
     layout, resampling, n_resamples = replicates.layout, replicates.resampling, replicates.values.shape[1]
-    is_void = n_undefined == n_resamples
-    is_dependent = isinstance(resampling.scheme, Wild) and not n_undefined[~is_void].any()
-    if not (is_dependent or resampling.is_by_segment):
+    if not resampling.may_lack_estimates and not isinstance(resampling.scheme, Wild):
         return _describe_undefined(n_undefined.tolist(), n_resamples, layout.statistics)
     names, sentences = np.array(list(layout.list_names()), object), []
-    if is_dependent:
-        return f"No interval for {_list_some(names[is_void], len(names))}. {describe_dependence(resampling.unit)}."
+    if (is_dependent := replicates.find_dependent()).any():
+        listed = _list_some(names[is_dependent], len(names))
+        sentences.append(f"No interval for {listed}. {describe_dependence(resampling.unit)}.")
+        n_undefined = np.where(is_dependent, 0, n_undefined)
+    if not n_undefined.any():
+        return sentences[0]
+    is_void = n_undefined == n_resamples
+    if not resampling.is_by_segment:
+        if is_void.any():
+            listed = _list_some(names[is_void], len(names))
+            sentences.append(f"No estimate for {listed}.{explain_undefined(layout.statistics)}")
+        if (n_rough := np.where(is_void, 0, n_undefined)).any():
+            sentences.append(_describe_undefined(n_rough.tolist(), n_resamples, layout.statistics))
+        return " ".join(sentences)
     if is_void.any():
         sentences.append(
             f"No interval for {_list_some(names[is_void], len(names))}. A segment needs at least 2 rows, groups or "
@@ -486,11 +496,11 @@ def make_result(replicates: Replicates, options: IntervalOptions, seed: int) -> 
     outputs = replicates.summarise()
     n_undefined = n_resamples - outputs["n"]
     _warn_of_shortage(options, n_resamples, stacklevel=5)
-    if np.count_nonzero(n_undefined):
+    if np.count_nonzero(n_undefined) or (resampling.has_fits and replicates.find_dependent().any()):
         is_void = n_undefined == n_resamples
         if resampling.is_by_segment and is_void.all():
             raise ValueError(NO_SEGMENT)
-        if is_void.any() and not (resampling.is_by_segment or isinstance(resampling.scheme, Wild)):
+        if is_void.any() and not (resampling.may_lack_estimates or isinstance(resampling.scheme, Wild)):
             raise ValueError("the statistic is undefined (NaN) on every resample, although not on the data")
         warnings.warn(_explain_undefined(replicates, n_undefined), UndefinedReplicatesWarning, stacklevel=4)
     ends, is_constant = replicates.find_ends(outputs, options), outputs["is_constant"]

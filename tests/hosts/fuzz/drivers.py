@@ -206,7 +206,7 @@ def permutations(draw):
         call(draw, result.to_frame, library=draw.one(None, "polars"))
 
 
-@driver(0.3, "Wild block_length roc_curve precision_recall_curve calibration_curve")
+@driver(0.3, "Wild ols block_length roc_curve precision_recall_curve calibration_curve")
 def regressions_and_curves(draw):
     call(
         draw,
@@ -218,6 +218,10 @@ def regressions_and_curves(draw):
     keywords |= draw.some(groups=[draw.labels(draw.n, 2, 5)], sample_weight=[draw.weights()])
     scheme = call(draw, fb.Wild, **draw.some(weights=["webb", "mammen"], jackknife=[True]))
     call(draw, fb.bootstrap, data=(draw.values(2), draw.values()), statistic="ols", scheme=scheme, **keywords)
+    table = pd.DataFrame({"x": draw.values(), "a": draw.labels(2, 1, draw.n), "b": draw.labels(5, 40)})
+    absorbing = call(draw, fb.ols, absorb=draw.one("a", ["a", "b"], None))
+    data = table.astype({"b": "category"}), draw.values()
+    call(draw, fb.bootstrap, data=data, statistic=absorbing, scheme=draw.one(None, scheme), **keywords)
     curve = draw.one(
         call(draw, fb.roc_curve, fpr=[0, 0.3, 1], **draw.some(pos_label=[0])),
         call(draw, fb.precision_recall_curve, recall=[0, 0.3, 1]),

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastbag_kernels.compiler import scratch
-from fastbag_kernels.compiler.dtypes import Floats, Ints
+from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 from fastbag_kernels.statistics.least_squares import (
     COLLINEAR,
     ROWS_IN_REGISTERS,
@@ -25,6 +25,7 @@ from ..terms.pipeline import pad
 
 MOST_IN_TABLES = 2**24
 _VALUES_IN_CACHE = 2**16
+_NO_PART = 1e-7
 
 
 class Basis(NamedTuple):
@@ -47,26 +48,37 @@ class Basis(NamedTuple):
         transform[:, 0] /= constant
         return transform
 
+    def find_estimable(self, is_redundant: Array) -> Array:
+        """For the ones and each column of X, whether it has no part in the combination that a redundant one is."""
+        parts = np.abs(self.transform(1.0)[is_redundant, :-1])
+        parts[:, 0] /= 1 + parts @ np.abs(self.centres[:-1])
+        parts[:, 1:] *= self.scales[1:-1]
+        return np.asarray((parts <= _NO_PART).all(axis=0))
 
-def find_basis(sample: Sample, blocks: list[Floats], rows: Ints, weights: Floats) -> Basis | None:
-    """By modified Gram-Schmidt on `rows`, or None if a column of X is a combination of the others there."""
+    def take(self, columns: Array) -> "Basis":
+        return Basis(self.centres[columns], self.scales[columns], self.shares[np.ix_(columns, columns)])
+
+
+def find_basis(sample: Sample, blocks: list[Floats], rows: Ints, weights: Floats) -> tuple[Basis, Array]:
+    """By modified Gram-Schmidt on `rows`. With it, which columns are there combinations of those before them."""
     centres = np.concatenate([[0], *(sample.find_centre(block)[:, 0] for block in blocks)])
     columns, weights = np.ones((len(centres), len(rows))), weights[rows]
     np.concatenate([block[:, rows] for block in blocks], out=columns[1:])
     columns -= centres[:, None]
     scales, shares = find_scale(columns), np.zeros((len(columns), len(columns)))
     columns /= scales[:, None]
-    step = max(_VALUES_IN_CACHE // len(rows), 1)
+    step, is_redundant = max(_VALUES_IN_CACHE // len(rows), 1), np.zeros(len(columns), bool)
     for i, column in enumerate(columns[:-1]):
         if np.abs(column).max() < COLLINEAR:
-            return None
+            is_redundant[i] = True
+            continue
         weighted = weights * column
         squares = (weighted * column).sum()
         for first in range(i + 1, len(columns), step):
             later = columns[first : first + step]
             shares[first : first + step, i] = (later * weighted).sum(axis=1) / squares
             later -= shares[first : first + step, i, None] * column
-    return Basis(centres, scales, shares)
+    return Basis(centres, scales, shares), is_redundant
 
 
 def _in_basis(sample: Sample, blocks: list[Floats], basis: Basis) -> Iterator[tuple[slice, Floats]]:

@@ -7,7 +7,9 @@ from ...metrics.registry import BY_NAME, BY_SKLEARN_NAME
 
 _CAUSES = {
     "logistic": "the columns split the classes perfectly on some rows (separation), a column is a combination of the "
-    "others, or a class has no rows"
+    "others, or a class has no rows",
+    "ols": "a column is a combination of the others or of absorbed ones, as is a dummy that is never 1, or "
+    "one of a full set beside the intercept",
 }
 
 
@@ -44,11 +46,12 @@ def advise_on_undefined(names: Iterable[str]) -> str:
         titles = " or the ".join(dict.fromkeys(metric.title for metric in metrics))
         reason = f"every resample then holds every class, and their shares do not affect the {titles}"
         return f"Pass the labels as strata=: {reason}"
-    if {"logistic", "calibration_slope"}.issuperset(map(_bare_name, names)):
+    if {"calibration_slope"} == set(map(_bare_name, names)):
         return (
-            "Separation makes a coefficient infinite, so without those resamples its interval is too narrow. Merge "
-            "rare categories, or use fewer columns or more rows"
+            "Separation makes the slope infinite, so its interval is too narrow without those. Use more rows"
         )
+    if {"ols", "logistic"}.issuperset(map(_bare_name, names)):
+        return "Those lack the few rows of a rare category or class. Merge rare categories, or use more rows"
     return (
         "It rests on a few rows that those lack, so its interval is rough until you have more such rows. "
         "Stratifying by class would make it too narrow, unless it ignores the classes' shares, as recall does"

@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastbag_kernels.compiler.dtypes import Array, Floats
+from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 from fastbag_kernels.statistics.least_squares import eliminate, solve
 
 from ...parallel.launch import interruptibly
 from ..data.samples import Sample
 from ..terms.term import Term
 from .basis import Basis, find_basis, sum_products
+from .equations import Equations
 from .moments import Moments
 
 MOST_PRODUCTS = 2**29
@@ -28,36 +29,65 @@ _FEWEST_SYSTEMS = 32
 
 
 class LeastSquares(Moments):
-    """The intercept and then a slope for each row of `x`. A constant row stands for the intercept."""
+    """The intercept and then a slope for each row of `x`. A constant row stands for the intercept.
 
-    def __init__(self, sample: Sample, x: Floats, y: Floats) -> None:
+    Only the `shown` ones are outputs. The residuals are multiplied by `inflation`.
+
+    Attributes
+    ----------
+    transform : that of the basis, without the redundant columns
+    places : each output's position among the coefficients of those columns, or -1 if it cannot be estimated
+    rests_on_one_unit : the outputs that are known to, although no leverage shows it
+    """
+
+    rests_on_one_unit: Array
+
+    def __init__(
+        self, sample: Sample, x: Floats, y: Floats, *, shown: slice = slice(None), inflation: float = 1.0
+    ) -> None:
         regressors = Regressors.of(x, y)
         p = sum(map(len, regressors.blocks))
         if (p + 1) * (p + 2) // 2 * sample.units.n_units > MOST_PRODUCTS:
             raise ValueError(
                 f'X is too large for "ols", which keeps at most {MOST_PRODUCTS:,} products: one for each pair of '
-                "columns in each row. Use fastbag.weighted with a solver of your own"
+                "columns in each row. Absorb its categories with fastbag.ols(absorb=...), or use fastbag.weighted "
+                "with a solver of your own"
             )
-        self.sample, self.samples, self.shape = sample, [sample.whole], (p,)
-        self.lines = np.append(0, np.arange(p + 1, 1, -1).cumsum())  # Where each of the triangle's starts.
-        self.transform = regressors.transform(self._choose_basis(regressors.blocks))
-
-    def _choose_basis(self, blocks: list[Floats]) -> Basis:
-        """Sets the summands. A basis from evenly spaced rows serves if it proves nearly orthogonal on all."""
-        sample, weights = self.sample, self.sample.row_weights()
+        self.sample, self.samples, places = sample, [sample.whole], np.arange(p)
+        weights = sample.row_weights()
         rows = np.flatnonzero(weights[sample.reference] > 0)
-        stride = len(rows) // max(ROWS_FOR_BASIS, ROWS_A_COLUMN * self.shape[0])
-        if stride > 1 and not sample.is_chunk:
-            basis = find_basis(sample, blocks, rows[::stride], weights)
-            if basis is not None:
-                self._set_summands(sum_products(sample, blocks, basis))
-                if self._is_nearly_orthogonal():
-                    return basis
-                del self.summands, self.summed  # Or there would be two sets at once.
-        if (basis := find_basis(sample, blocks, rows, weights)) is None:
-            raise ValueError('"ols" is undefined on the data: a column of X is a combination of the others')
-        self._set_summands(sum_products(sample, blocks, basis))
-        return basis
+        basis = self._try_some_rows(regressors.blocks, rows, weights) if inflation == 1 else None
+        if basis is None:
+            regressors, basis, places = regressors.without_redundant(sample, rows, weights)
+            if sample.is_chunk and places.min() < 0:  # Other rows may tell its columns apart.
+                raise ValueError(
+                    '"ols" is undefined on the data: a column of X is a combination of the others'
+                )
+            self._sum_products(regressors.blocks, basis)
+        if inflation != 1:  # In a basis from all the rows, y is its own residuals.
+            self.summands[self.lines[1:] - 1 - (sample.fixed_total is not None)] *= inflation
+        self.transform, self.places = regressors.transform(basis), places[shown]
+        self.shape, self.rests_on_one_unit = self.places.shape, np.zeros(len(self.places), bool)
+
+    def _sum_products(self, blocks: list[Floats], basis: Basis) -> None:
+        self.lines = np.append(
+            0, np.arange(len(basis.scales), 1, -1).cumsum()
+        )  # Where each of the triangle's starts.
+        self._set_summands(sum_products(self.sample, blocks, basis))
+
+    def _try_some_rows(self, blocks: list[Floats], rows: Ints, weights: Floats) -> Basis | None:
+        """A basis from evenly spaced rows serves if it proves nearly orthogonal on all."""
+        stride = len(rows) // max(ROWS_FOR_BASIS, ROWS_A_COLUMN * sum(map(len, blocks)))
+        if stride <= 1 or self.sample.is_chunk:
+            return None
+        basis, is_redundant = find_basis(self.sample, blocks, rows[::stride], weights)
+        if is_redundant.any():
+            return None
+        self._sum_products(blocks, basis)
+        if self._is_nearly_orthogonal():
+            return basis
+        del self.summands, self.summed  # Or there would be two sets at once.
+        return None
 
     def _is_nearly_orthogonal(self) -> bool:
         sums = self._with_total(self.sum_population(), self.sample.units.n_copies)
@@ -65,6 +95,13 @@ class LeastSquares(Moments):
         is_dropped = solve_in_basis(sums, len(squares))[1]
         is_kept = ~is_dropped & (sums[self.lines[:-1]] > _LEAST_PIVOT * squares)
         return bool(is_kept.all() and np.isfinite(sums).all())
+
+    def as_equations(self) -> Equations:
+        contrasts, units = self.transform[:-1, :-1].T[self.places] / self.transform[-1, -1], self.sample.units
+        contrasts[self.places < 0] = np.nan
+        bounds = units.bounds if len(units.bounds) > 2 and units.stratum_totals.min() > 1 else None
+        summands, copies = self.summands[:, : units.n_units], self.sample.population
+        return Equations(summands, copies, contrasts, self.rests_on_one_unit, units.groups is None, bounds)
 
     def split(self) -> Sequence[Term]:
         return [self]
@@ -82,7 +119,10 @@ class LeastSquares(Moments):
         coefficients = np.empty((*self.shape, sums.shape[1]), sums.dtype)
         for first in range(0, sums.shape[1], step):
             part = slice(first, first + step)
-            coefficients[:, part] = _solve(self._with_total(sums[:, part], total), self.transform)
+            coefficients[:, part] = _solve(self._with_total(sums[:, part], total), self.transform)[
+                self.places
+            ]
+        coefficients[self.places < 0] = np.nan
         return coefficients
 
 
@@ -113,9 +153,26 @@ class Regressors(NamedTuple):
     @classmethod
     def of(cls, x: Floats, y: Floats) -> "Regressors":
         x = np.atleast_2d(x)
-        if (intercept := _find_constant(x)) is None:
+        if (intercept := find_constant(x)) is None:
             return cls([x, y[None]])
         return cls([x[:intercept], x[intercept + 1 :], y[None]], intercept, x[intercept, 0])
+
+    def without_redundant(
+        self, sample: Sample, rows: Ints, weights: Floats
+    ) -> tuple["Regressors", Basis, Ints]:
+        """The columns that are no combination of earlier ones on `rows`, and their basis.
+
+        With those, each old coefficient's position among the new ones, or -1 if it cannot be estimated.
+        """
+        basis, is_redundant = find_basis(sample, self.blocks, rows, weights)
+        if not is_redundant.any():
+            return self, basis, np.arange(len(is_redundant) - 1)
+        order = np.insert(np.arange(1, len(is_redundant) - 1), self.intercept, 0)  # Of X, in the basis.
+        is_kept = ~is_redundant[order]
+        places = np.where(basis.find_estimable(is_redundant)[order], is_kept.cumsum() - 1, -1)
+        blocks = [np.concatenate(self.blocks[:-1])[~is_redundant[1:-1]], self.blocks[-1]]
+        kept = Regressors(blocks, int(is_kept[: self.intercept].sum()), self.constant)
+        return kept, basis.take(~is_redundant), places
 
     def transform(self, basis: Basis) -> Floats:
         """That of the basis, with the old columns in the order of X."""
@@ -125,7 +182,7 @@ class Regressors(NamedTuple):
         return transform
 
 
-def _find_constant(x: Floats) -> int | None:
+def find_constant(x: Floats) -> int | None:
     """The first row that is constant and not 0."""
     few = x[:, :: x.shape[1] // 16 + 1]
     candidates = np.flatnonzero((few == x[:, :1]).all(axis=1) & (x[:, 0] != 0)).tolist()

@@ -15,16 +15,18 @@ from ..data.columns import DataColumn
 from ..data.samples import Sample
 from ..terms.pipeline import Pipeline
 from ..terms.term import Term
-from .basis import find_basis
-from .least_squares import ROWS_FOR_BASIS, Regressors
-from .statistic import BuiltIn, spans_flags
+from .equations import Equations
+from .least_squares import MOST_PRODUCTS, ROWS_FOR_BASIS, LeastSquares, Regressors
+from .regression import Regression
+from .statistic import spans_flags
 
 MOST_COEFFICIENTS = 2000
 USUAL_REACH = 10  # In median distances from the centre of a column.
+_LEAST_CHANCE = 1e-12
 
 
 @dataclass(frozen=True, repr=False)
-class LogisticStatistic(BuiltIn):
+class LogisticStatistic(Regression):
     def _convert(self, columns: list[DataColumn]) -> list[Array]:
         """Its labels come last."""
         return [*super()._convert(columns[:1]), columns[1].values]
@@ -40,12 +42,17 @@ class LogisticStatistic(BuiltIn):
 
 
 class LogisticTerm(Term):
-    def __init__(self, sample: Sample, model: LogisticModel, shape: tuple[int, ...] = ()) -> None:
+    """`separated` is the size of an output in a resample that gives it no finite best value."""
+
+    def __init__(
+        self, sample: Sample, model: LogisticModel, shape: tuple[int, ...] = (), separated: float = np.nan
+    ) -> None:
+        self.separated = separated
         self.sample, self.samples, self.model, self.shape = sample, [sample.whole], model, shape
         self.width, self.item_ns, weight = model.rows.transform.shape[1], model.fit_ns, sample.weight
         self.weights = np.ones(sample.units.n_rows) if weight is None else weight / weight.max()
         self.fitted, self.solver = model.fit_once(sample.population, sample.units.numbers, self.weights)
-        if np.isfinite(self.fitted).all():
+        if np.isfinite(self.fitted[~np.isnan(model.rows.transform[0])]).all():
             model.start = self.solver.coefficients
 
     def estimate(self) -> Floats:
@@ -53,7 +60,22 @@ class LogisticTerm(Term):
 
     def add_stages(self, pipeline: Pipeline, interim: Floats) -> None:
         job = self.model.job(pipeline.tile(self.sample), self.sample.units.numbers, self.weights, interim)
-        pipeline.add(write_logistic_fits, job)
+        pipeline.add(write_logistic_fits, job._replace(separated=self.separated))
+
+    def as_equations(self) -> Equations | None:
+        """Those of the weighted least squares that is its last Newton step. None if they are too large."""
+        rows, n_rows = self.model.rows, self.sample.units.n_rows
+        if len(rows.columns) ** 2 * self.sample.units.n_units > MOST_PRODUCTS // 4:
+            return None
+        misses = np.nan_to_num(abs(self.solver.residuals / self.solver.weights)[:n_rows])
+        misses = misses.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
+        sample = self.sample.reweighted(misses * (1 - misses))
+        step = LeastSquares(
+            sample, rows.columns[1:, :n_rows], rows.signs[:n_rows] / (1 - misses)
+        ).as_equations()
+        return step._replace(
+            contrasts=rows.transform.T @ step.contrasts, rests_on_one_unit=np.zeros(self.width, bool)
+        )
 
     def leave_units_out(self) -> Floats:
         """By one Newton step from the fit, with its Hessian. That is the infinitesimal jackknife."""
@@ -74,14 +96,12 @@ def logistic(sample: Sample, x: Floats, y: Array) -> Term:
     """The intercept and then a slope for each row of `x`. A constant row stands for the intercept."""
     is_positive = flag_positive_rows("logistic", y, "(X, y)")
     regressors = Regressors.of(x, 1.0 * is_positive)
-    x = np.concatenate(regressors.blocks[:-1]) if len(regressors.blocks) > 2 else regressors.blocks[0]
-    p, n_rows = len(x) + 1, len(y)
+    p, n_rows = sum(map(len, regressors.blocks)), len(y)
     if p > MOST_COEFFICIENTS:
         raise ValueError(f'"logistic" takes at most {MOST_COEFFICIENTS:,} coefficients, got {p:,}')
-    weights = _discount_outliers(sample, x)
-    rows, blocks = weights.nonzero()[0], [x, regressors.blocks[-1]]
-    if (basis := find_basis(sample, blocks, rows, weights)) is None:
-        raise ValueError('"logistic" is undefined on the data: a column of X is a combination of the others')
+    weights = _discount_outliers(sample, np.concatenate(regressors.blocks[:-1]))
+    regressors, basis, places = regressors.without_redundant(sample, weights.nonzero()[0], weights)
+    x, p = np.concatenate(regressors.blocks[:-1]), len(basis.scales) - 1
     columns = new_columns(p, n_rows)
     columns[0, :n_rows] = 1
     np.subtract(x, basis.centres[1:p, None], out=columns[1:, :n_rows])
@@ -90,7 +110,8 @@ def logistic(sample: Sample, x: Floats, y: Array) -> Term:
     sizes = np.sqrt([(weights * column[:n_rows] ** 2).sum() / weights.sum() for column in columns])[:, None]
     columns /= sizes
     transform = regressors.transform(basis)[:p, :p] / sizes
-    return LogisticTerm(sample, LogisticModel(columns, transform, is_positive), (p,))
+    transform = np.ascontiguousarray(np.where(places < 0, np.nan, transform[:, places]))
+    return LogisticTerm(sample, LogisticModel(columns, transform, is_positive), places.shape, np.inf)
 
 
 def _discount_outliers(sample: Sample, x: Floats) -> Floats:

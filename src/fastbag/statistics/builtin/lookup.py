@@ -15,11 +15,11 @@ from ..functions.statistic import CallOptions, PythonStatistic
 from ..terms.statistic import Statistic
 from . import moments
 from .concordance import ConcordanceStatistic, ConcordanceTerm
-from .least_squares import LeastSquares
 from .logistic import LogisticStatistic, logistic
 from .metrics import MetricStatistic
 from .order import OrderStatistic
 from .rank_correlation import Spearman
+from .regression import ols
 from .statistic import BuiltIn
 
 OneStatistic = str | Statistic | MetricOptions | Callable[..., object]
@@ -36,8 +36,8 @@ _BY_NAME = {
         BuiltIn("ratio", moments.ratio, 2, takes_matrices=True),
         BuiltIn("pearson", moments.correlation, 2, limits=(-1, 1), takes_matrices=True),
         BuiltIn("spearman", Spearman, 2, limits=(-1, 1), takes_ranks=True),
-        BuiltIn("ols", LeastSquares, 2, is_regression=True),
-        LogisticStatistic("logistic", logistic, 2, is_regression=True),
+        ols(),
+        LogisticStatistic("logistic", logistic),
         *map(MetricStatistic.of, registry.BY_NAME, registry.BY_NAME.values()),
         # It takes the place of the registry's entry, since its y has two columns.
         ConcordanceStatistic("c_index", ConcordanceTerm, 2, limits=(0, 1), takes_ranks=True),

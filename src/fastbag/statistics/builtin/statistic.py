@@ -1,6 +1,6 @@
 """A built-in statistic, which makes a term for each series of the data."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -32,7 +32,6 @@ class BuiltIn(Statistic):
     skips_missing: bool = False
     takes_matrices: bool = False  # Whether one term can hold many series.
     takes_ranks: bool = False  # Whether only the order of its numbers counts, so that ordered labels will do.
-    is_regression: bool = False  # Of (X, y). It gives an intercept, unless X has a constant, and then slopes.
     recipe: Recipe | None = field(default=None, compare=False)  # If its name alone does not give it.
 
     is_built_in = True
@@ -42,19 +41,15 @@ class BuiltIn(Statistic):
         return self.n_columns > 1
 
     def is_by_series(self, columns: list[DataColumn]) -> bool:
-        return not self.is_regression and any(column.values.ndim > 1 for column in columns)
+        return any(column.values.ndim > 1 for column in columns)
 
-    def name_outputs(self, columns: list[DataColumn], terms: list[Term]) -> Sequence[Hashable] | None:
-        if not self.is_regression:
-            return super().name_outputs(columns, terms)
-        given = columns[0].series_names or [None] * len(np.atleast_2d(columns[0].values))
-        names = [f"x{k}" if name is None else name for k, name in enumerate(given)]
-        return ["intercept", *names] if terms[0].shape[0] > len(names) else names
-
-    def bind(self, arguments: Arguments) -> BoundTerms:
+    def _check_number(self, arguments: Arguments) -> None:
         if len(arguments) != self.n_columns:
             wanted = "a pair of arrays" if self.is_paired else "one sample (fastbag.compare takes two)"
             raise ValueError(f'"{self.name}" takes {wanted}, got {len(arguments)}')
+
+    def bind(self, arguments: Arguments) -> BoundTerms:
+        self._check_number(arguments)
         sample, columns = arguments[0][0], [column for _, column in arguments]
         missing = sample.missing
         if self.skips_missing and missing is None and find_missing(columns[0].values).any():
@@ -63,10 +58,7 @@ class BuiltIn(Statistic):
         if missing is not None:
             return self._bind_around_gaps(sample, columns, missing)
         arrays = self._convert(columns)
-        if self.is_regression:
-            if arrays[0].ndim > 2 or arrays[1].ndim > 1:
-                raise ValueError(f'"{self.name}" takes (X, y): a matrix or a vector, and a vector')
-        elif shape := broadcast_series(columns):
+        if shape := broadcast_series(columns):
             arrays = [np.broadcast_to(array, (*shape, array.shape[-1])) for array in arrays]
             return self._bind_series(sample, [array.reshape(-1, array.shape[-1]) for array in arrays]), shape
         term = self.make_term(sample, *arrays)

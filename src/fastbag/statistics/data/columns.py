@@ -98,6 +98,7 @@ class Reader(NamedTuple):
     keeps_frames: bool  # Whether some statistic may take frames as they are.
     is_for_frames: bool  # Whether all surely do.
     named: Collection[str]  # Columns that keywords name, which are no part of a frame's values.
+    leaves_tables: bool = False  # Whether a frame is left for `encode_regressors` to read.
 
     def read(self, name: str, data: Any) -> list[DataColumn]:
         if _is_sequence_of_arrays(data):
@@ -137,7 +138,7 @@ class Reader(NamedTuple):
         return frame.drop(columns=dropped) if library_of(frame) == "pandas" else frame.drop(dropped)
 
     def _read_one(self, name: str, data: Any) -> DataColumn:
-        if self.is_for_frames and is_frame(data):
+        if (self.is_for_frames or self.leaves_tables) and is_frame(data):
             # One array of a frame of mixed types would need a Python object for each value.
             shape_alone = np.broadcast_to(False, data.shape)
             return self._as_column(name, shape_alone, series_names_of(data), data)._replace(is_unread=True)

@@ -86,9 +86,12 @@ class Sample:
 
     def without(self, rows: Array) -> Self:
         """The same draws, with no weight on the rows where `rows` holds."""
+        return self.reweighted(1.0 - rows)
+
+    def reweighted(self, factors: Floats) -> Self:
         part = copy.copy(self)
         part._whole = self.whole
-        part._weigh(np.where(rows, 0.0, 1.0 if self.sample_weight is None else self.sample_weight))
+        part._weigh(factors if self.sample_weight is None else factors * self.sample_weight)
         return part
 
     def divide(self, segments: Axis, segment_of_row: Int32s) -> None:

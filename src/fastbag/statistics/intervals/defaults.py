@@ -20,6 +20,7 @@ from ..plan.resampling import Resampling
 from .corrections import MANY_DEGREES
 from .functions import as_built_in_mean, reads_order
 from .jackknife import Influence
+from .leverage import find_fit_errors
 from .means import Means, has_t_values
 from .rates import Rates, count_trials_of_scores, find_rates, list_rates
 from .tails import OrderEnds, find_order_ends
@@ -149,6 +150,21 @@ class Facts:
             is_doubtful &= np.tile(by_segment.any(axis=0), len(by_segment))
         return is_doubtful
 
+    def find_fit_errors(self, fewest: float) -> Floats:
+        """NaN, except for a coefficient that rests on under `fewest` units."""
+        resampling = self.resampling
+        if self.plan and self.knows_design and resampling.has_fits and not resampling.rules.draws_blocks:
+            return find_fit_errors(self.plan, self.is_derived, fewest)
+        return np.full((len(self.estimate), 2), np.nan)
+
+    @functools.cached_property
+    def errors_of_few(self) -> Floats:
+        return self.find_fit_errors(MANY_DEGREES)
+
+    @functools.cached_property
+    def errors_of_all(self) -> Floats:
+        return self.find_fit_errors(math.inf)
+
     @property
     def is_lopsided(self) -> Which:
         """Whether the smaller arm is too small to show the tail that the larger has."""
@@ -167,6 +183,7 @@ DEFAULTS = (
     Row("restricted", lambda f: isinstance(f.resampling.scheme, Wild)),
     Row("centred", lambda f: f.resampling.rules.draws_blocks and f.reads_order),
     Row("expanded", lambda f: f.resampling.rules.draws_blocks),
+    Row("jackknife", lambda f: f.resampling.has_fits and f.errors_of_few[:, 0] >= 0),
     Row("Wilson", lambda f: f.is_binomial),
     Row("order", lambda f: f.is_among(f.thin_tails)),
     Row("expanded", lambda f: isinstance(f.resampling.scheme, Bayesian) and f.has_few_units),
@@ -189,6 +206,10 @@ _MEANS = "a mean, a total or a ratio of sums, under Multinomial()"
 # The methods that only some statistics have, with a test for those and their description.
 NEEDS: dict[str, tuple[Callable[[Facts], Which], str]] = {
     "Wilson": (lambda f: f.is_rate, "a rate, such as a mean of zeros and ones"),
+    "jackknife": (
+        lambda f: f.errors_of_all[:, 0] >= 0,
+        'the coefficients of "ols" or "logistic", of independent rows or groups',
+    ),
     "order": (lambda f: f.is_among(f.quantiles), "a quantile"),
     "widened studentized": (lambda f: not f.layout.contrast and f.has_t_values, f"one sample of {_MEANS}"),
     "symmetric": (

@@ -23,7 +23,7 @@ _NAMES = (
 )
 METHODS = {name.lower(): name for name in (*_NAMES, *NEEDS)}
 DEFAULT = "default"  # It stands for a method until the table has chosen.
-WITHOUT_QUANTILES = "normal", "Wilson", "order"  # Their ends need no replicates beyond them.
+WITHOUT_QUANTILES = "normal", "jackknife", "Wilson", "order"  # Their ends need no replicates beyond them.
 ALTERNATIVES = "two-sided", "less", "greater"
 
 

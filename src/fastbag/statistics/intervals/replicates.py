@@ -24,6 +24,7 @@ from .defaults import NEEDS, Facts, choose_methods, name_methods, require_suited
 from .ends import Method, Rule, limit_rule, list_batches, make_rule, set_corrections, summarise_outputs
 from .inversion import JointLevels, find_tails
 from .jackknife import Influence, find_acceleration, find_influences
+from .leverage import make_jackknife_rule
 from .means import (
     MeanErrors,
     Means,
@@ -77,6 +78,7 @@ class Replicates:
     mean_errors: MeanErrors | None = None
     t_values: Floats | None = None
     rates: Rates | None = None
+    fit_errors: Floats | None = None  # What `find_fit_errors` gives.
     order_ends: dict[int, list[OrderEnds]] | None = None
     trials_of_scores: Floats | None = None
     transformed: EndsByLevel | None = (
@@ -141,6 +143,8 @@ class Replicates:
         names = self.list_methods(options.method)
         if "Wilson" in names:
             self.rates = facts.rates
+        if "jackknife" in names:
+            self.fit_errors = facts.errors_of_few if method == DEFAULT else facts.errors_of_all
         if "order" in names:
             self.order_ends = facts.thin_tails if method == DEFAULT else facts.quantiles
         if "widened BCa" in names:
@@ -180,10 +184,22 @@ class Replicates:
     def summarise(self) -> Array:
         """A record of the kernels' type `SUMMARY` for each output."""
         resampling = self.resampling
-        if resampling.is_by_segment:  # Replicates say nothing of an estimate that does not exist.
+        if resampling.may_lack_estimates:  # Replicates say nothing of an estimate that does not exist.
             self.values[~np.isfinite(self.estimate)] = np.nan
         corrections = self.find_corrections() if resampling.is_corrected else None
-        return summarise_outputs(self.values, self.estimate, self.centre, resampling.shrinkage, corrections)
+        outputs = summarise_outputs(
+            self.values, self.estimate, self.centre, resampling.shrinkage, corrections
+        )
+        if self.fit_errors is not None:  # One separated resample would make a coefficient's infinite.
+            is_lost = np.isinf(outputs["standard_error"]) & np.isfinite(self.fit_errors[:, 0])
+            outputs["standard_error"][is_lost] = self.fit_errors[is_lost, 0]
+        return outputs
+
+    def find_dependent(self) -> Array:
+        """The coefficients that cannot be estimated without one particular unit."""
+        return (
+            np.zeros(len(self.estimate), bool) if self.fit_errors is None else np.isinf(self.fit_errors[:, 0])
+        )
 
     def _run_jackknife(self) -> list[list[Influence]]:
         if self.influences is None:
@@ -247,6 +263,9 @@ class Replicates:
         if name == "Wilson":
             assert self.rates is not None
             return limit_rule(make_rate_rule(self.rates, batch, contrast), outputs)
+        if name == "jackknife":
+            assert self.fit_errors is not None
+            return limit_rule(make_jackknife_rule(self.estimate[batch], self.fit_errors[batch]), outputs)
         if name == "order":
             assert self.order_ends is not None
             stand_in = next(iter(self.order_ends.values()))  # For an output that has no replicates.
@@ -370,6 +389,7 @@ class Replicates:
         require_defined(estimate, function.layout, self.resampling)
         _check_size(len(estimate), self.values.shape[1])
         derived = replace(self, layout=function.layout, estimate=estimate, values=function(self.values))
+        derived.fit_errors = None
         derived.points, derived.is_derived, derived.transformed = (), True, None
         derived.defaults = derived.acceleration = derived.influences = derived.corrections = (
             derived.pivots

@@ -1,6 +1,7 @@
 """`permutation_test`."""
 
 import contextlib
+import inspect
 import math
 from typing import Any, Literal, NamedTuple
 
@@ -24,7 +25,7 @@ from ..intervals.replicates import allocate_values
 from ..plan import workers
 from ..plan.plan import Plan, make_plan, require_defined
 from ..prepare import Data, read_data
-from ..terms.statistic import are_by_series
+from ..terms.statistic import Statistic, are_by_series
 from .plans import Test, observe, with_batches_first
 from .pooling import Table, drop_gaps, encode_keywords, pool_independent, pool_paired
 from .result import PermutationTestResult
@@ -171,9 +172,25 @@ def _read(
         raise ValueError(
             'data must be a tuple of at least two samples. To flip the signs of one, pass permutation_type="samples"'
         )
+    for each in statistics:
+        _check_signature(each, n_samples)
     if False in are_functions and kind != "pairings":
         _check_arms(read, statistics[0].name, statistics[0].n_columns)
     return read, n_samples
+
+
+def _check_signature(statistic: Statistic, n_samples: int) -> None:
+    if not (isinstance(statistic, PythonStatistic) and statistic.n_columns):
+        return
+    try:
+        inspect.signature(statistic.function).bind(
+            *range(n_samples), **{"axis": -1} if statistic.is_vectorised else {}
+        )
+    except TypeError as error:
+        raise TypeError(
+            f"statistic must take an array for each of the {n_samples} samples, as lambda a, b: f(a) - f(b) does "
+            f"for two, but {statistic.name} cannot: {error}"
+        ) from None
 
 
 def _check_arms(read: Data, name: str, n_columns: int | None) -> None:

@@ -109,6 +109,8 @@ def make_plan(inputs: PlanInputs) -> Plan:
     ]
     terms = [term for expression in expressions for term in expression.terms]
     resampling = describe_resampling(inputs.scheme, inputs.samples, layout.has_segment_axis)
+    if all(statistic.is_regression for statistic in inputs.statistics):
+        resampling = resampling._replace(has_fits=True)
     return Plan(inputs, expressions, terms, layout, resampling)
 
 
@@ -180,9 +182,9 @@ def limit_contrast(limits: ValueRange, contrast: str | None) -> ValueRange:
 
 
 def require_defined(estimate: Floats, layout: OutputLayout, resampling: Resampling) -> None:
-    """Some segments may lack an estimate, but no other output may."""
+    """Some segments or coefficients may lack an estimate, but no other output may."""
     is_defined = np.isfinite(estimate)
-    if np.count_nonzero(is_defined) >= (1 if resampling.is_by_segment else len(estimate)):
+    if np.count_nonzero(is_defined) >= (1 if resampling.may_lack_estimates else len(estimate)):
         return
     first, n_each = int(is_defined.argmin()), len(estimate) // len(layout.statistics)
     name = layout.statistics[first // n_each]

@@ -23,6 +23,12 @@ class Resampling(NamedTuple):
     is_full_size: bool = True  # Whether a resample is as large as the data.
     shrinkage: float = 1.0  # What scales a replicate's deviation to that of a resample of full size.
     keeps_proportions: bool = True  # Whether the strata have the same shares of a resample as of the data.
+    has_fits: bool = False  # Whether the outputs come from regressions.
+
+    @property
+    def may_lack_estimates(self) -> bool:
+        """Whether some outputs may have none, while the others do."""
+        return self.is_by_segment or self.has_fits
 
     @property
     def rules(self) -> SchemeRules:

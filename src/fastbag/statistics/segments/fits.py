@@ -15,6 +15,7 @@ from fastbag_kernels.statistics.segments import WIDTH, SegmentSolver
 
 from ...parallel.launch import interruptibly
 from ..builtin.basis import Basis
+from ..builtin.equations import Equations
 from ..builtin.least_squares import MOST_PRODUCTS, Regressors, solve_in_basis
 from ..builtin.moments import centred
 from ..data.samples import Arguments, Sample
@@ -42,10 +43,6 @@ class SegmentFits(SegmentTerm):
         self.sample, regressors, n_segments = sample, Regressors.of(x, y), sample.subunits.n_segments
         self._count_units([sample])
         basis, self.summands = _sum_products(sample, regressors.blocks)
-        if np.isnan(basis.scales[0]).all():
-            raise ValueError(
-                '"ols" is undefined in every segment: a column of X is a combination of the others'
-            )
         transform = regressors.transform(basis)
         self.transforms = np.ascontiguousarray(np.moveaxis(transform[:, :-1], -1, 0))
         self.y_scales, p = transform[-1, -1].copy(), len(transform) - 1
@@ -75,6 +72,17 @@ class SegmentFits(SegmentTerm):
         fit = partial(stages.fit_columns, coefficients, sums, self._new_solver(2), bounds)
         interruptibly(fit, self.shape[0] * sums.size)
         return coefficients
+
+    def as_equations(self, segment: int) -> Equations:
+        subunits, contrasts = self.sample.subunits, self.transforms[segment, :-1].T / self.y_scales[segment]
+        units, is_known = slice(*subunits.bounds[segment : segment + 2]), np.zeros(len(contrasts), bool)
+        return Equations(
+            self.summands[:, units],
+            self.sample.population[units],
+            contrasts,
+            is_known,
+            subunits.groups is None,
+        )
 
     def as_sums(self) -> SegmentSums:
         return _FitSums(self)
@@ -115,7 +123,7 @@ class _FitSums(SegmentSums):
 def _sum_products(sample: Sample, blocks: list[Floats]) -> tuple[Basis, Floats]:
     """A basis for each segment of a `SubunitSample`, and each subunit's summands in its own.
 
-    The scales are NaN for a segment in which a column of X is a combination of the others.
+    Where a column of X is a combination of those before it, it becomes zeros, which the solver then drops.
     """
     subunits, n_columns = sample.subunits, 1 + sum(map(len, blocks))
     weights, sizes = sample.row_weights()[subunits.members], np.diff(subunits.row_bounds)
@@ -127,9 +135,10 @@ def _sum_products(sample: Sample, blocks: list[Floats]) -> tuple[Basis, Floats]:
         scales[j] = sample.find_scale(deviations)[:, 0]
         columns[j] = deviations[subunits.members] / scales[j].repeat(sizes)
     for i, column in enumerate(columns[:-1]):
-        scales[:, subunits.reduce_members(np.maximum, np.abs(column)) < COLLINEAR] = np.nan
+        is_redundant = subunits.reduce_members(np.maximum, np.abs(column)) < COLLINEAR
+        column[is_redundant.repeat(sizes)] = 0
         weighted = weights * column
-        squares = subunits.reduce_members(np.add, weighted * column)
+        squares = np.where(is_redundant, 1, subunits.reduce_members(np.add, weighted * column))
         for j in range(i + 1, n_columns):
             shares[j, i] = subunits.reduce_members(np.add, weighted * columns[j]) / squares
             columns[j] -= shares[j, i].repeat(sizes) * column

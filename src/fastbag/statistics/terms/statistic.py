@@ -17,6 +17,8 @@ class Statistic:
     is_paired = False
     is_built_in = False
     is_curve = False
+    is_regression = False  # Of (X, y). Some of its coefficients may have no estimate.
+    absorbed: tuple[Hashable, ...] = ()  # The columns of X that hold fixed effects.
     # Whether it gets frames and series as they are, and not as arrays. If None: only where it fails on arrays.
     takes_frames: bool | None = False
     skips_missing = False  # As `np.nanmean` does.

@@ -103,15 +103,16 @@ class WildRegression:
     """
 
     def __init__(self, fit: LeastSquares, scheme: Wild, seed: int, places: Array | None = None) -> None:
-        sample, (p,) = fit.sample, fit.shape
-        self.width, self.scheme, self.seed, self.coefficients = p, scheme, seed, fit.estimate()
+        sample, p = fit.sample, len(fit.transform) - 1
+        self.width, self.scheme, self.seed, self.coefficients = len(fit.places), scheme, seed, fit.estimate()
         is_counted = sample.row_weights() > 0
         n = int((is_counted * (1 if sample.units.frequency is None else sample.units.frequency)).sum())
         if n <= p:
             raise ValueError(f"Wild() needs residuals, and so more rows than the {p} coefficients, got {n}")
         self.sandwich = sandwich = Sandwich(fit)
-        self.is_dependent, n_units = sandwich.find_dependent(), sandwich.n_units
-        if self.is_dependent.all():
+        self.is_dependent = sandwich.find_dependent() | fit.rests_on_one_unit | (fit.places < 0)
+        n_units = sandwich.n_units
+        if self.is_dependent.all() and fit.places.max() >= 0:
             raise ValueError(
                 f"Wild() finds no coefficient's error. {describe_dependence(name_unit(sample.design))}"
             )
@@ -190,7 +191,7 @@ class WildRegression:
         if self.jackknife:
             scores, changes = (sandwich.jackknife(each, contrast) for each in (sandwich.scores, changes))
             influences, fit_changes = multiply(direction, scores), multiply(sandwich.bread, scores)
-        summands = np.empty((2 * self.width + 2, sandwich.n_units))
+        summands = np.empty((2 * len(sandwich.bread) + 2, sandwich.n_units))
         summands[:1], summands[1:2] = influences / norm, multiply(direction, changes)
         summands[2::2], summands[3::2] = fit_changes / norm, multiply(sandwich.bread, changes)
         tables = self._by_unit(summands), self._by_unit(leverages)
@@ -211,5 +212,7 @@ def find_cost(summands: Floats, *leverages: Floats) -> float:
 def describe_dependence(unit: str) -> str:
     return (
         f"A coefficient that cannot be estimated without one particular {unit}, such as that of the {unit}'s own "
-        "dummy, leaves no trace of its error in the residuals"
+        "dummy, leaves no trace of its error in the residuals. To test a treatment that only one "
+        f'{unit} had, use fastbag.permutation_test((treated, others), "mean") on a figure for each {unit}, such as its '
+        "change from before to after"
     )

@@ -57,6 +57,9 @@ class WildReplicates(Replicates):
     def method_for_derived(self, method: str) -> str:
         return "expanded" if method in ("restricted", DEFAULT) and self.linear is None else method
 
+    def find_dependent(self) -> Array:
+        return np.isnan(self.values).all(axis=1) & np.isfinite(self.estimate)
+
     def _require_linear(self) -> LinearOutputs:
         if self.linear is None:
             raise ValueError(

@@ -39,7 +39,7 @@ class Sandwich:
         if (abs(self.scores) <= _ROUNDING * np.sqrt([lines[0][0] * line[0] for line in lines])).all():
             self.scores[:] = 0
         self.fit_changes = multiply(self.bread, self.scores)
-        contrasts = fit.transform[:-1, :-1].T
+        contrasts = fit.transform[:-1, :-1].T[fit.places]
         largest = abs(contrasts).max(axis=1)
         self.contrasts, self.scales = contrasts / largest[:, None], largest / fit.transform[-1, -1]
 
@@ -71,7 +71,7 @@ class Sandwich:
         shares = 2 * self.bread - np.diag(self.bread.diagonal())
         leverages = sum((line * shares[i, i:, None]).sum(axis=0) for i, line in enumerate(self.lines))
         root = np.linalg.cholesky(self.bread)
-        contrasts, is_dependent = self.contrasts @ root, np.zeros(len(root), bool)
+        contrasts, is_dependent = self.contrasts @ root, np.zeros(len(self.contrasts), bool)
         for unit in np.flatnonzero(leverages > _FULL_LEVERAGE):
             values, vectors = np.linalg.eigh(
                 root.T @ _symmetric([line[:, unit] for line in self.lines]) @ root

@@ -10,7 +10,6 @@ from fastbag_kernels.compiler.dtypes import Floats
 from ...inputs.parameters import resolve_seed
 from ...sampling.schemes import Wild
 from ..builtin.least_squares import LeastSquares
-from ..builtin.statistic import BuiltIn
 from ..data.samples import Arguments
 from ..segments.each import EachSegment, bind_each_segment
 from ..terms.pipeline import Designs
@@ -22,8 +21,7 @@ from .weights import SharedWeights
 
 
 def check_wild(statistics: list[Statistic], keywords: Collection[str]) -> None:
-    ols = statistics[0]
-    if len(statistics) > 1 or not (isinstance(ols, BuiltIn) and ols.make_term is LeastSquares):
+    if len(statistics) > 1 or not (statistics[0].is_regression and statistics[0].name == "ols"):
         names = ", ".join(repr(each.name) for each in statistics)
         raise ValueError(
             f'Wild() reweights the residuals of "ols", and takes no other statistic, got {names}'
@@ -39,7 +37,7 @@ def check_wild(statistics: list[Statistic], keywords: Collection[str]) -> None:
 
 def bind_wild(scheme: Wild, statistic: Statistic, arms: Sequence[Arguments]) -> list[BoundTerms]:
     sample, x = arms[0][0]
-    check_size(sample, n_columns=x.values.size // x.n_rows)
+    check_size(sample, n_columns=x.values.size // x.n_rows - len(statistic.absorbed))
     if sample.segment_of_row is None:
         terms, shape = statistic.bind(arms[0])
     else:
