@@ -25,7 +25,7 @@ from fastbag_kernels.trees.traversal.in_place import N_INTERLEAVED
 from .parallel.limits import count_cpus
 from .statistics.builtin.lookup import look_up_all
 from .trees.coding import FEWEST_ROWS_FOR_SPARSE
-from .trees.learner import DEPTH_FOR_MERGING
+from .trees.growers import DEPTH_FOR_MERGING
 
 N_ROWS = 64
 MANY_VALUES = 2**16 + 1  # Needs wide rank codes.
@@ -268,7 +268,7 @@ def _main_forests(forest: Any, dtype: type, n_rows: int) -> None:
     X: Array = np.column_stack([rows, rows % 3]).astype(dtype)
     for categorical, n_values, (n_trees, depth) in product([None, [1]], [2, 3], [(1, 0), (20, 2)]):
         model = forest(n_trees, max_depth=depth, oob_score=True, categorical_features=categorical)
-        model.fit(X, rows % n_values)
+        model.fit(X, rows % n_values, None if depth else rows)  # Weights take another builder.
         for some in X[: N_INTERLEAVED - 1], X:
             model.predict(some)
         _ = model.feature_importances_

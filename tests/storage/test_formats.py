@@ -100,7 +100,13 @@ def test_a_warm_start_goes_on_from_format_1(name):
     _, arguments, keywords = specimens.RECIPES[name]
     model = fb.load(HERE / "format-1" / f"{name}.fastbag").set_params(n_estimators=16, warm_start=True)
     whole = specimens.fit(name, n_estimators=16)
-    assert_equal(observe(model.fit(*arguments, **keywords), specimens.X), observe(whole, specimens.X))
+    found, expected = observe(model.fit(*arguments, **keywords), specimens.X), observe(whole, specimens.X)
+    assert found.keys() == expected.keys()
+    for key, value in expected.items():
+        if np.asarray(value).dtype.kind == "f":  # The stored trees summed their leaves in another order.
+            np.testing.assert_allclose(found[key], value, rtol=1e-13, atol=1e-15)
+        else:
+            assert_equal(found[key], value)
 
 
 def test_models_of_older_formats_can_be_sliced_and_merged():

@@ -58,6 +58,9 @@ def test_a_mostly_zero_table_is_searched_as_sparse(monkeypatch, form, n_features
     X, y = form(X * rng.integers(1, 9, X.shape)), rng.random(1500)
     forest = fb.RandomForestRegressor(5, max_features=0.3, random_state=0)
     assert isinstance(coding.code_table(table_of(X), 1), SparseColumns)
-    found = [tree.nodes.tobytes() for tree in forest.fit(X, y)._state.members.trees]
+    found = [member.tree_ for member in forest.fit(X, y).estimators_]
     monkeypatch.setattr(coding, "SPARSE_SHARE", 0)
-    assert found == [tree.nodes.tobytes() for tree in forest.fit(X, y)._state.members.trees]
+    for tree, member in zip(found, forest.fit(X, y).estimators_, strict=True):
+        for name in "children_left", "feature", "threshold", "missing_go_to_left", "weighted_n_node_samples":
+            np.testing.assert_array_equal(getattr(tree, name), getattr(member.tree_, name))
+        np.testing.assert_allclose(tree.value, member.tree_.value, rtol=1e-14)  # The sums have another order.

@@ -21,7 +21,7 @@ def test_every_split_is_the_best_that_the_constraints_allow(seed):
     rng = np.random.default_rng(seed)
     criterion, n_rows = naive.REGRESSION[seed % 4 == 0], [30, 150][seed % 3 == 0]
     X, y = naive.random_problem(rng, n_rows, 0)
-    X = np.c_[X, rng.normal(size=(n_rows, 8 * (seed % 6 == 1)))]  # Enough columns to be screened.
+    X = np.c_[X, rng.normal(size=(n_rows, 8 * (seed % 6 == 1)))]
     counts, directions = rng.poisson(1.5, n_rows), np.r_[1, rng.integers(-1, 2, X.shape[1] - 1)]
     model = fb.DecisionTreeRegressor(
         criterion=criterion, monotonic_cst=directions, max_depth=8, random_state=0

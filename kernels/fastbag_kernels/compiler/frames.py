@@ -13,7 +13,7 @@ from numba.extending import intrinsic
 
 from .dtypes import Ints
 
-FRAME_WORDS = 512
+FRAME_WORDS = 1024
 
 # What a task's entry takes. Given `_WRITE_FRAME` as `stop`, it only writes a frame at the address `start`.
 ENTRY_ARGUMENTS = types.pyobject, types.int64, types.int64

@@ -152,6 +152,14 @@ def _magnitude(context: Any, builder: Any, signature: Any, operands: Any) -> Any
 
 
 @intrinsic
+def sqrt(typing: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        return _call_llvm(builder, "sqrt", operands[0].type, *operands)
+
+    return vector(vector), emit
+
+
+@intrinsic
 def exact_multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
     """`a * b + c`, fused where the processor can. The product must be exact, or the bits would vary."""
 
@@ -237,5 +245,6 @@ def _reduction(combine: Callable[..., Any]) -> Any:
 
 # Over all lanes, by repeated halving: a fixed order.
 total = _reduction(instruction("fadd", "add", "add"))
+union = _reduction(instruction("", "or_", "or_"))
 smallest = _reduction(extreme("<"))
 largest = _reduction(extreme(">"))

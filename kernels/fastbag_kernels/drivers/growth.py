@@ -10,6 +10,7 @@ from ..compiler.machine import array_at
 from ..sampling.streams import CATEGORIES, FEATURES, next_word, open_stream
 from ..survival.orders import ResidualOrderer
 from ..trees.bag import TreeSample
+from ..trees.classification.builder import ClassificationBuilder
 from ..trees.coding.codes import Codes
 from ..trees.coding.duplicates import DistinctRows
 from ..trees.coding.orders import CategoryOrderer
@@ -19,13 +20,14 @@ from ..trees.growth.joining import join_part
 from ..trees.growth.pruning import PRUNING_RECORD, describe_splits, prune
 from ..trees.lanes import LANES
 from ..trees.nodes import DEPTH, ITEM, ITEMS_AT, N_ITEMS, N_NODES, N_RANKS, NODE, NODES_AT, Tree, Trees
+from ..trees.regression.builder import RegressionBuilder
 from ..trees.rules import Rules
 from ..trees.table import Table
-from ..trees.two_classes.builder import TwoClassBuilder
 
 # The columns of `TreeBatch.inputs`. The address of the weights or of the records is 0 if there are none.
 REPLICATE, COUNTS_AT, WEIGHTS_AT, FEATURES_AT, RECORDS_AT, IMPURITIES_AT, PART, N_PARTS = range(8)
 
+Builder = TreeBuilder | ClassificationBuilder | RegressionBuilder
 _COUNT, _DOUBLE, _FEATURE, _IMPURITY = map(np.dtype, (np.int32, np.float64, np.uint32, np.float32))
 
 
@@ -52,12 +54,12 @@ class OrderingJob(NamedTuple):
 
 class GrowthJob(NamedTuple):
     batch: TreeBatch
-    columns: Any  # `Columns`, `SparseColumns` or `ByteCodes`, whichever the builder takes.
+    columns: Any  # The codes, laid out as the builder takes them.
     order: Array
     targets: Floats
     rules: Rules
     seed: int
-    builder: TreeBuilder | TwoClassBuilder
+    builder: Builder
     distinct: DistinctRows
     merged_counts: Int32s
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ..compiler import kernel, subroutine
 from ..compiler.dtypes import Array, Floats, Int32s, Ints, int64, uint64
-from ..trees.coding.codes import NO_MODE, Columns
+from ..trees.coding.codes import Codes, Columns
 from ..trees.coding.ranks import READ_TOGETHER, Ranker, find_mode
 from ..trees.table import Table, count_categories
 
@@ -37,15 +37,13 @@ def _rank_feature(job: RanksJob, feature: int, values: Floats) -> None:
         for row in range(len(values)):
             ranks[row] = int64(values[row] if values[row] == values[row] else 1.0 * n_categories)
         job.highest[feature], job.has_missing[feature] = n_categories, False
-        job.modes[feature] = NO_MODE
     else:
         job.highest[feature], job.has_missing[feature] = job.ranker.rank(values, ranks)
-        job.modes[feature] = find_mode(ranks, job.highest[feature])
+    job.modes[feature] = find_mode(ranks)
 
 
 class LayoutJob(NamedTuple):
     ranks: Array  # One row for each feature.
-    highest: Ints
     columns: Columns
 
 
@@ -58,7 +56,7 @@ def lay_out_codes(job: LayoutJob, start: int, stop: int) -> None:
         rows = range(uint64(first), uint64(min(first + ROWS_LAID_OUT, stop)))
         for column in range(codes.n_columns):
             feature, is_second = job.columns.features[column], column >= n_features
-            ranks, highest = job.ranks[feature], job.highest[feature]
+            ranks, highest = job.ranks[feature], job.columns.highest[feature]
             if is_second:
                 for row in rows:
                     job.columns.missing[uint64(column - n_features), row] = ranks[row] == highest
@@ -67,3 +65,26 @@ def lay_out_codes(job: LayoutJob, start: int, stop: int) -> None:
                 codes.values[row * uint64(codes.n_columns) + uint64(column)] = code
                 if by_column:
                     codes.values[uint64(by_column + column * codes.n_rows) + row] = code
+
+
+IS_ZERO = -1  # In place of a shift, this flags the rows whose code is 0.
+
+
+class CopyJob(NamedTuple):
+    codes: Codes
+    fields: Ints  # For each value to write of a row: its column, the bits to shift it by, and its place.
+    step: int  # From one row's places to the next's.
+    out: Array
+
+
+@kernel
+def copy_codes(job: CopyJob, start: int, stop: int) -> None:
+    """Write a range of rows in another layout."""
+    for first in range(start, stop, ROWS_LAID_OUT):
+        for k in range(len(job.fields)):
+            column, shift, place = job.fields[k, 0], job.fields[k, 1], job.fields[k, 2]
+            for row in range(first, min(first + ROWS_LAID_OUT, stop)):
+                code = job.codes.at(row, column)
+                job.out[uint64(row * job.step + place)] = (
+                    int64(code == 0) if shift == IS_ZERO else code >> shift
+                )

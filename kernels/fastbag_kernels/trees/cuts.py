@@ -7,7 +7,6 @@ import numpy as np
 from ..compiler import simd, subroutine
 from ..compiler.dtypes import Int32s, uint64
 from ..compiler.simd import Vector
-from .lanes import LANES, repeated, zeros
 
 
 class Cuts(Protocol):
@@ -16,22 +15,6 @@ class Cuts(Protocol):
 
     def goes_left(self, row: int) -> Vector:
         """1.0 for each cut that sends the node's `row` left, and 0.0 for the others."""
-
-
-class TileCuts(NamedTuple):
-    """Four cuts in each of a tile's four columns."""
-
-    codes: Int32s
-    cuts: Vector
-
-    @subroutine
-    def zeros(self) -> Vector:
-        return repeated(zeros())
-
-    @subroutine
-    def goes_left(self, row: int) -> Vector:
-        codes = simd.convert(simd.load(self.codes, LANES * row, LANES), np.float64)
-        return simd.where(repeated(codes) <= self.cuts, 1.0, 0.0)
 
 
 class ChosenCut(NamedTuple):

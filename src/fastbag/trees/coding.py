@@ -67,9 +67,10 @@ def code_columns(table: Table, n_jobs: int | None) -> Columns:
         _allocate_codes(n_rows, n_features + len(gapped), np.uint16 if highest.max() < 2**16 else np.uint32),
         *_number_second_columns(n_features, gapped),
         np.concatenate([modes, second_modes], dtype=np.int32),
+        np.append(highest, highest[gapped]),
         np.empty((len(gapped), n_rows), bool),
     )
-    job = LayoutJob(ranks, highest, columns)
+    job = LayoutJob(ranks, columns)
     launch(lay_out_codes, lambda: job, n_rows, len(columns.features), n_jobs=n_jobs, grain=4 * ROWS_LAID_OUT)
     return columns
 
@@ -80,7 +81,9 @@ def code_declared_split(values: Array, threshold: float) -> Columns:
     missing_right, missing_left = codes.by_row().T
     missing_right[:], missing_left[:] = ~(values < threshold), values >= threshold
     modes = np.full(2, NO_MODE, np.int32)
-    return Columns(codes, *_number_second_columns(1, np.array([0])), modes, np.isnan(values)[None])
+    return Columns(
+        codes, *_number_second_columns(1, np.array([0])), modes, np.ones(2, np.int64), np.isnan(values)[None]
+    )
 
 
 def _allocate_codes(n_rows: int, n_columns: int, dtype: type) -> Codes:

@@ -1,7 +1,6 @@
 """Fits trees to one data set, a batch of counts at a time."""
 
 import math
-import sys
 from dataclasses import replace
 from functools import partial
 
@@ -10,14 +9,8 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Array
 from fastbag_kernels.drivers import growth
 from fastbag_kernels.sparse.entries import SparseColumns
-from fastbag_kernels.trees.bag import Bag
 from fastbag_kernels.trees.coding.codes import Columns
-from fastbag_kernels.trees.growth.builder import TreeBuilder
-from fastbag_kernels.trees.monotonic import Constraints
-from fastbag_kernels.trees.nodes import SECOND_CLASS
-from fastbag_kernels.trees.two_classes.builder import TwoClassBuilder
-from fastbag_kernels.trees.two_classes.codes import ByteCodes
-from fastbag_kernels.trees.two_classes.entries import MAX_COUNT
+from fastbag_kernels.trees.coding.duplicates import DistinctRows
 
 from ..inputs.class_weights import balance, balances_bags, favours_any, weigh_rows
 from ..inputs.features import column_of, table_of
@@ -25,21 +18,18 @@ from ..inputs.training import Training
 from ..parallel.launch import ROUND, ThreadedTask, count_workers, interruptibly
 from .buffers import TreeBuffers, addresses_of_rows
 from .coding import code_declared_split, code_table
-from .duplicates import find_distinct_rows
 from .fitted import FittedTrees
+from .growers import Growers
 from .objective import Objective, in_safe_range
 from .orders import lay_out_ranks, read_responses
-from .searches import choose_search
 from .settings import TreeSettings
 from .shrinkage import shrink
 from .survival import SurvivalObjective
-from .two_classes import lay_out_bytes, suits_two_class_builder, with_room_for_ranks
 
 # Threads wait for one another at the end of a batch, so it is as long as memory and a progress bar allow.
 BATCH_BYTES, BATCH_NS = 2**23, 20 * ROUND  # Of counts, and of work, for each thread.
 # Threads that share a tree all grow its top, so it must be deep and large enough.
 DEPTH_FOR_PARTS, PART_NS, MOST_PARTS = 8, 1_000_000, 8
-DEPTH_FOR_MERGING = 4  # A shallower tree costs less than finding the duplicates among its rows.
 ROWS_IN_PARTS = 2**24  # Each has scratch for all rows, so more than two parts stay within this many.
 
 
@@ -95,9 +85,6 @@ class TreeLearner:
         )
         self.layout = lay_out_ranks(table, by_tree)
 
-        self.distinct = find_distinct_rows(
-            objective, self.columns, weights is None and self.rules.max_depth >= DEPTH_FOR_MERGING
-        )
         self.is_cancelled = np.zeros(1, bool)
         self.buffers = TreeBuffers(
             table,
@@ -108,16 +95,20 @@ class TreeLearner:
             self.batch_size,
             self.n_workers,
         )
-        self.searched, self.new_search = choose_search(
-            settings, objective, table, self.columns, self.layout, by_node
+        self.growers = Growers(
+            replace(settings, rules=self.rules),
+            objective,
+            table,
+            self.columns,
+            self.layout,
+            by_node,
+            self.weights,
+            self.buffers,
+            self.is_cancelled,
+            n_jobs,
         )
-        self.byte_codes = None
-        is_two_classes = objective.leaf_kind == SECOND_CLASS and not by_node.any()
-        is_weighted = weights is not None or self.counts_rows_once or balances_bags(settings.class_weight)
-        if is_two_classes and not is_weighted and suits_two_class_builder(settings):
-            self.byte_codes = lay_out_bytes(self.columns, self.layout)
         self.order = self._orderers().run if len(self.layout.spans) else None
-        self.builders: dict[bool, ThreadedTask] = {}
+        self.builders: dict[str, ThreadedTask] = {}
 
     def _share_work(self, n_members: int, n_jobs: int | None) -> None:
         rules, n_rows = self.rules, self.objective.n_rows
@@ -150,48 +141,19 @@ class TreeLearner:
         )
 
     def _choose_builders(self, counts: Array) -> ThreadedTask:
-        """Both kinds grow the same trees, so each batch can have the one that its counts allow."""
-        uses_bytes = (
-            self.byte_codes is not None and counts.dtype.kind == "i" and bool(counts.max() <= MAX_COUNT)
-        )
-        if uses_bytes not in self.builders:
-            make_job = self._two_class_job if uses_bytes else self._general_job
-            self.builders[uses_bytes] = ThreadedTask(growth.grow_trees, make_job, self.n_workers)
-        return self.builders[uses_bytes]
-
-    def _general_job(self) -> growth.GrowthJob:
-        objective, constraints = self.objective, None
-        if (directions := self.settings.directions) is not None:
-            constraints = Constraints.allocate(
-                np.array(directions, float)[self.searched.features], objective.n_rows
-            )
-        builder = TreeBuilder(
-            objective.new_criterion(),
-            Bag.allocate(objective.n_rows),
-            self.new_search(),
-            constraints,
-            np.empty((objective.n_rows, 5), np.int64),
-            min(math.prod(objective.impurity_factors), sys.float_info.max),
-            self.buffers.items_per_node,
-            self.is_cancelled,
-        )
-        return self._growth_job(self.searched, builder)
-
-    def _two_class_job(self) -> growth.GrowthJob:
-        codes = self.byte_codes
-        assert codes is not None
-        n_tried = self.rules.max_features * (2 if codes.by_feature["has_flag"].any() else 1)
-        builder = TwoClassBuilder.allocate(
-            self.objective.n_rows, len(codes.by_feature), n_tried, self.buffers.max_nodes, self.is_cancelled
-        )
-        return self._growth_job(with_room_for_ranks(codes), builder)
+        is_weighted = self.weights is not None or self.counts_rows_once or counts.dtype.kind == "f"
+        new_grower = self.growers.choose(counts, is_weighted or balances_bags(self.settings.class_weight))
+        if new_grower.__name__ not in self.builders:
+            task = ThreadedTask(growth.grow_trees, lambda: self._growth_job(*new_grower()), self.n_workers)
+            self.builders[new_grower.__name__] = task
+        return self.builders[new_grower.__name__]
 
     def _growth_job(
-        self, columns: Columns | SparseColumns | ByteCodes, builder: TreeBuilder | TwoClassBuilder
+        self, builder: growth.Builder, columns: object, distinct: DistinctRows
     ) -> growth.GrowthJob:
-        objective, merged_counts = self.objective, np.empty(len(self.distinct.firsts), np.int32)
+        objective, merged_counts = self.objective, np.empty(len(distinct.firsts), np.int32)
         shared = self.buffers.batch, columns, objective.order, objective.targets, self.rules, self.seed
-        return growth.GrowthJob(*shared, builder, self.distinct, merged_counts)
+        return growth.GrowthJob(*shared, builder, distinct, merged_counts)
 
     def fit(self, start: int, counts: Array, features: Array | None = None) -> FittedTrees:
         """One tree for each row of `counts`, at most `batch_size`, numbered from replicate `start`.

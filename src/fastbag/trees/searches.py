@@ -22,7 +22,6 @@ from fastbag_kernels.trees.table import Table
 from ..inputs.features import matrix_of
 from .objective import Objective
 from .orders import RankLayout
-from .screening import new_screen
 from .settings import TreeSettings
 
 
@@ -57,20 +56,16 @@ def choose_search(
 def _new_dense_search(
     settings: TreeSettings, objective: Objective, columns: Columns, layout: RankLayout, by_node: Int32s
 ) -> DenseSearch:
-    categories = screen = None
+    categories = None
     if by_node.any():
         n_cells = objective.n_outputs * (int(by_node.max()) + 1)
         n_cells = min(n_cells, objective.n_rows) if objective.has_one_target else n_cells
         categories = CategoryRanker.allocate(by_node, objective.n_outputs, n_cells)
-    elif objective.is_squared_error:
-        screen = new_screen(columns, settings, layout.spans)
     sorting = (
         SweepSearch if settings.criterion in ("absolute_error", "log_rank") else BucketSearch
     ).allocate(objective.n_rows)
     starts = layout.starts if len(layout.spans) else None
-    return DenseSearch.allocate(
-        objective.n_rows, len(columns.second_columns), sorting, categories, starts, screen
-    )
+    return DenseSearch.allocate(objective.n_rows, len(columns.second_columns), sorting, categories, starts)
 
 
 def _lay_out_values(table: Table, sizes: Int32s, n_tried: int) -> Columns:
@@ -87,4 +82,11 @@ def _lay_out_values(table: Table, sizes: Int32s, n_tried: int) -> Columns:
         values[n_cells:-WIDTH].reshape(n_features, n_rows)[:] = matrix.T
     codes = Codes(values, n_rows, n_features, n_rows // 16 if by_column else n_rows + 1)
     none = np.full(n_features, NO_SECOND_COLUMN, np.int32)
-    return Columns(codes, none, np.arange(n_features, dtype=np.int32), none, np.empty((0, n_rows), bool))
+    return Columns(
+        codes,
+        none,
+        np.arange(n_features, dtype=np.int32),
+        none,
+        np.zeros(n_features, np.int64),
+        np.empty((0, n_rows), bool),
+    )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...compiler import simd, subroutine
-from ...compiler.dtypes import Array, Int32s, int64, uint64
+from ...compiler.dtypes import Array, Int32s, Ints, int64, uint64
 from ...compiler.simd import Vector
 from ..lanes import LANES
 
@@ -111,7 +111,8 @@ class Columns(NamedTuple):
     codes: Codes
     second_columns: Int32s  # For each feature, its second column or NO_SECOND_COLUMN.
     features: Int32s  # For each column, its feature.
-    modes: Int32s  # For each column, a code too common to be worth sorting, or NO_MODE.
+    modes: Int32s  # For each column, a code that many rows share, or NO_MODE.
+    highest: Ints  # For each column, a code that none exceeds. A first column has it for missing values.
     missing: Array  # For each second column, whether each row's value is missing.
 
     @subroutine

@@ -7,7 +7,6 @@ import numpy as np
 from ...compiler import subroutine
 from ...compiler.dtypes import Array, Floats, Ints, int64, uint64
 from ...compiler.machine import leading_zeros, prefetch, trailing_zeros
-from ..lanes import MAX_BUCKETS
 from ..sorting import LOW_HALF, Sorter
 from ..table import Table
 from .codes import NO_MODE
@@ -19,7 +18,7 @@ _KEY_BITS = 31
 # An approximate key has this many more bits than the number of rows. About one row in 40 then ties by chance.
 _SPARE_BITS = 7
 _N_SAMPLED = 16
-_N_SAMPLED_FOR_MODE = 101
+_N_SAMPLED_FOR_MODE = 64
 
 
 @subroutine
@@ -162,14 +161,13 @@ class Ranker(NamedTuple):
 
 
 @subroutine
-def find_mode(ranks: Array, highest: int) -> int:
-    """A rank that so many rows share that the search should skip them, or NO_MODE."""
-    candidate, margin, n_shared = ranks[0], 0, 0
-    # Boyer and Moore's algorithm finds the majority value of these rows, if they have one.
-    for row in range(0, len(ranks), len(ranks) // _N_SAMPLED_FOR_MODE + 1):
-        candidate = candidate if margin else ranks[row]
-        margin += 1 if ranks[row] == candidate else -1
-    for row in range(len(ranks)):
-        n_shared += ranks[row] == candidate
-    # Buckets are exact when there are few values, so the mode must then be commoner to repay a sort.
-    return int64(candidate) if n_shared >= len(ranks) * (0.6 if highest >= MAX_BUCKETS else 0.9) else NO_MODE
+def find_mode(ranks: Array) -> int:
+    """The commonest rank in a sample of the rows, or NO_MODE if it is not common."""
+    step, mode, most = len(ranks) // _N_SAMPLED_FOR_MODE + 1, NO_MODE, _N_SAMPLED_FOR_MODE // 8 - 1
+    for row in range(0, len(ranks), step):
+        n_shared = 0
+        for other in range(row, len(ranks), step):
+            n_shared += ranks[other] == ranks[row]
+        if n_shared > most:
+            mode, most = int64(ranks[row]), n_shared
+    return mode

@@ -120,8 +120,11 @@ class ClassificationCriterion(NamedTuple):
             margin = self.totals[run] - self.totals[majority]
             if margin > 0 or (margin == 0 and self.labels[run] < self.labels[majority]):
                 majority = run
+        # The others follow in order of class. The runs of a right child are in reverse.
+        first, step = (0, 1) if self.labels[0] < self.labels[1] else (node.n_runs - 1, -1)
         for i in range(node.n_runs):
-            run, entry = (majority if i == 0 else i - (i <= majority)), items[n_items + i]
+            run = majority if i == 0 else first + step * (i - (i <= abs(majority - first)))
+            entry = items[n_items + i]
             entry["value"], entry["index"] = self.totals[run] / node.weight, self.labels[run]
         return close_list(items, n_items, n_items + node.n_runs), n_items + node.n_runs
 

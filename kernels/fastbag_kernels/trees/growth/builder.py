@@ -19,7 +19,7 @@ from ..search.splits import Split
 # `TreeBuilder.grow` returns one of these in place of the number of nodes when it fails.
 EMPTY_BAG, OUT_OF_ITEMS, CANCELLED = 0, -1, -2
 
-_OVER_HALF = 0.5 + 2.0**-40  # A share above this exceeds one half by more than rounding error.
+OVER_HALF = 0.5 + 2.0**-40  # A share above this exceeds one half by more than rounding error.
 
 
 class TreePart(NamedTuple):
@@ -97,7 +97,7 @@ class TreeBuilder(NamedTuple):
                     first, middle, n_items, is_decided = self._split(
                         node, columns, column, split.cut, tree, position, n_nodes, n_items
                     )
-                    parent, half_of_parent = position, np.inf if is_decided else node.weight * _OVER_HALF
+                    parent, half_of_parent = position, np.inf if is_decided else node.weight * OVER_HALF
                     depth += 1
                     right = self.pending[uint64(n_pending)]
                     right[0], right[1], right[2], right[3] = middle, first + stop - start, depth, n_nodes + 1

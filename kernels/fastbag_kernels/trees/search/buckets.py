@@ -9,48 +9,34 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...compiler import scratch, simd, subroutine
-from ...compiler.dtypes import Array, Floats, Ints, int64, uint64
-from ...compiler.machine import leading_zeros, trailing_zeros
+from ...compiler.dtypes import Array, Floats, int64, uint64
+from ...compiler.machine import trailing_zeros
 from ...compiler.simd import Vector
 from ..bag import PADDING, Bag
+from ..buckets import Buckets, fit_buckets
 from ..criteria import HistogramCriterion, NodeSummary
 from ..lanes import LANES, MAX_BUCKETS, NO_GAIN, WIDE, lane_indices, repeated, zeros
-from ..monotonic import allows_sweep, constrain, directions_of
-from ..sorting import LOW_HALF, Sorter
-from .splits import Candidates, ColumnGroup, Split, is_better, is_heavy_enough
+from ..monotonic import constrain, directions_of
+from ..sorting import LOW_HALF
+from .splits import ColumnGroup, Split, is_heavy_enough
+from .sweeps import SweepSearch
 from .tile import Tile
 
 MIN_BUCKETS = 8
-# Buckets cost about as much as two direct passes over the node's rows, and 70 rows more.
-PASSES_FOR_BUCKETS, ROWS_FOR_BUCKETS = 2, 70
-
-
-@subroutine
-def shifts_to_fit(spans: Vector, n_buckets: int) -> Vector:
-    """For each lane, the least shift that brings its span under `n_buckets`."""
-    exponents = simd.reinterpret(simd.convert(spans | 1, np.float64), np.int64) >> 52
-    shifts = simd.maximum(simd.convert(exponents, np.int32) - (1023 + 63 - leading_zeros(n_buckets)), 0)
-    return shifts + simd.convert(spans >> shifts >= n_buckets, np.int32)
+MOST_SWEPT = 12  # The rows of a node that is swept whole.
 
 
 class BucketSearch(NamedTuple):
-    """Scratch for the search."""
+    """Takes the place of a `SweepSearch`."""
 
     slots: Array  # For each entry of the tile, `4 * bucket + lane`.
     bounds: Floats  # For each slot, the bound on the gains inside its bucket.
-    words: Ints
-    sorter: Sorter
+    sweeps: SweepSearch
 
     @classmethod
     def allocate(cls, capacity: int) -> "BucketSearch":
         slots = scratch(LANES * (capacity + PADDING), np.uint16, zeros=False)
-        words = scratch(capacity + 1, np.int64, zeros=False)
-        return cls(slots, scratch(LANES * MAX_BUCKETS), words, Sorter.allocate(capacity))
-
-    @subroutine
-    def is_faster(self, n_passes: int, n_rows: int, n_columns: int) -> bool:
-        """Whether it beats a direct search that takes `n_passes`."""
-        return n_passes * n_rows > PASSES_FOR_BUCKETS * n_rows + ROWS_FOR_BUCKETS
+        return cls(slots, scratch(LANES * MAX_BUCKETS), SweepSearch.allocate(capacity))
 
     @subroutine
     def search(
@@ -61,53 +47,73 @@ class BucketSearch(NamedTuple):
         tile: Tile,
         group: ColumnGroup,
         wanted: int,
-        edges: Candidates,
         best: Split,
     ) -> Split:
         """Improve on `best` with any cut in the lanes whose bits are set in `wanted`."""
-        spans = group.highest - group.lowest
-        shifts = shifts_to_fit(spans, min(max(criterion.count_buckets(node), MIN_BUCKETS), MAX_BUCKETS))
-        n_buckets = int64(simd.largest(spans >> shifts)) + 1
-        simd.store(tile.codes, LANES * (node.stop - node.start), repeated(group.lowest))
-        for row in range(0, node.stop - node.start, 4):
-            buckets = (simd.load(tile.codes, LANES * row, WIDE) - repeated(group.lowest)) >> repeated(shifts)
-            simd.store(
-                self.slots, LANES * row, buckets * LANES + simd.convert(repeated(lane_indices()), np.int32)
-            )
+        n_rows, most = node.stop - node.start, max(criterion.count_buckets(node), MIN_BUCKETS)
+        if n_rows <= MOST_SWEPT:
+            return self.sweeps.search(criterion, node, bag, tile, group, wanted, best)
+        buckets = fit_buckets(group.lowest, group.highest, group.modes, most, most)
+        n_buckets = int64(simd.largest(buckets.find(group.highest))) + 1
+        simd.store(tile.codes, LANES * n_rows, repeated(group.lowest))
+        for place in range(0, LANES * n_rows, WIDE):
+            numbers = buckets.repeated().find(simd.load(tile.codes, place, WIDE))
+            simd.store(self.slots, place, numbers * LANES + simd.convert(repeated(lane_indices()), np.int32))
         state = criterion.fill_buckets(node, bag, self.slots, n_buckets)
+        state, edge, top_bounds = self._scan(criterion, node, state, group, buckets, n_buckets)
+        if edge.gain > best.gain + node.tolerance:
+            best = edge
 
-        widths, highest = simd.convert(1 << shifts, np.float64), simd.convert(group.highest, np.float64)
-        cuts, last_weight = simd.convert(group.lowest - 1, np.float64), zeros()
-        top_gains = top_bounds = zeros() + NO_GAIN
+        # A bucket that is one code wide has no cut inside it. The lane with the highest bound is searched first,
+        # since its result may rule out the others.
+        top_bounds = simd.where(
+            (buckets.shifts > 0) & ((wanted >> lane_indices() & 1) > 0), top_bounds, NO_GAIN
+        )
+        while simd.largest(top_bounds) > best.gain - 2 * node.tolerance:
+            lane = trailing_zeros(simd.bits(top_bounds == simd.largest(top_bounds)))
+            top_bounds = simd.where(lane_indices() == lane, NO_GAIN, top_bounds)
+            n_words = self._collect(node, tile, group, lane, best.gain - 2 * node.tolerance)
+            self.sweeps.sort(group, lane, n_words)
+            best = self._sweep(criterion, node, bag, state, group, lane, n_words, best)
+        return best
+
+    @subroutine
+    def _scan(
+        self,
+        criterion: HistogramCriterion,
+        node: NodeSummary,
+        state: Any,
+        group: ColumnGroup,
+        buckets: Buckets,
+        n_buckets: int,
+    ) -> tuple[Any, Split, Vector]:
+        """Fill `bounds`. Returns the scan's last state, the best cut between two buckets, and each lane's top bound."""
+        first, last = (
+            simd.convert(buckets.find(group.lowest), np.int64),
+            simd.convert(buckets.find(group.highest), np.int64),
+        )
+        mode_buckets = simd.convert(buckets.find(buckets.modes), np.int64)
         directions = directions_of(group.constraints, simd.load(group.columns, 0, LANES))
+        top_gains = top_bounds = zeros() + NO_GAIN
+        last_weight, best_buckets = zeros(), first
         for bucket in range(n_buckets):
             state, weight, gains, bounds = criterion.move_bucket_left(node, state, bucket)
             gains = constrain(group.constraints, directions, criterion, node, state, weight, gains)
-            cuts += widths
-            gains = simd.where(
-                (cuts < highest) & is_heavy_enough(node, group, weight, weight), gains, NO_GAIN
-            )
-            bounds = simd.where(is_heavy_enough(node, group, last_weight, weight), bounds, NO_GAIN)
-            simd.store(edges.cuts, LANES * bucket, cuts)
-            simd.store(edges.gains, LANES * bucket, gains)
+            is_cut = (first <= bucket) & (last > bucket) & is_heavy_enough(node, group, weight, weight)
+            gains = simd.where(is_cut, gains, NO_GAIN)
+            has_cuts = (mode_buckets != bucket) & is_heavy_enough(node, group, last_weight, weight)
+            bounds = simd.where(has_cuts, bounds, NO_GAIN)
             simd.store(self.bounds, LANES * bucket, bounds)
+            best_buckets = simd.where(gains > top_gains + node.tolerance, bucket, best_buckets)
             top_gains, top_bounds, last_weight = (
                 simd.maximum(gains, top_gains),
                 simd.maximum(bounds, top_bounds),
                 weight,
             )
-        best = edges.improve(node, group, n_buckets, top_gains, best)
-
-        # A bucket that is one code wide has no cut inside it. The lane with the highest bound is searched first,
-        # since its result may rule out the others.
-        top_bounds = simd.where((shifts > 0) & ((wanted >> lane_indices() & 1) > 0), top_bounds, NO_GAIN)
-        while simd.largest(top_bounds) > best.gain - 2 * node.tolerance:
-            lane = trailing_zeros(simd.bits(top_bounds == simd.largest(top_bounds)))
-            top_bounds = simd.where(lane_indices() == lane, NO_GAIN, top_bounds)
-            n_words = self._collect(node, tile, group, lane, best.gain - 2 * node.tolerance)
-            self.sorter.sort(self.words[:n_words], 64 - leading_zeros(int64(spans[lane])))
-            best = self._sweep(criterion, node, bag, state, group, lane, int64(shifts[lane]), n_words, best)
-        return best
+        top = simd.largest(top_gains)
+        lane = trailing_zeros(simd.bits(top_gains >= top - node.tolerance))
+        cut = buckets.last_codes(simd.convert(best_buckets, np.int32))[lane]
+        return state, Split(top, group.first_lane + lane, int64(cut)), top_bounds
 
     @subroutine
     def _collect(self, node: NodeSummary, tile: Tile, group: ColumnGroup, lane: int, min_bound: float) -> int:
@@ -133,7 +139,7 @@ class BucketSearch(NamedTuple):
             mask &= (1 << n_in_block) - 1
             while mask:
                 row = block + trailing_zeros(mask)
-                self.words[uint64(n_words)] = (
+                self.sweeps.words[uint64(n_words)] = (
                     int64(tile.codes[uint64(LANES * row + lane)] - lowest) << 32 | row
                 )
                 n_words, mask = n_words + 1, mask & mask - 1
@@ -148,30 +154,23 @@ class BucketSearch(NamedTuple):
         scan: Any,
         group: ColumnGroup,
         lane: int,
-        shift: int,
         n_words: int,
         best: Split,
     ) -> Split:
         """Try each cut between two collected rows of one bucket."""
-        words, lowest = self.words, int64(group.lowest[lane])
-        words[n_words] = -1
-        i = 0
-        while i < n_words:
-            bucket = words[uint64(i)] >> 32 + shift
+        first = 0
+        while first < n_words:
+            bucket, last = self._bucket_of(first, lane), first
+            while last + 1 < n_words and self._bucket_of(last + 1, lane) == bucket:
+                last += 1
             state = criterion.resume_sweep(node, scan, lane, bucket)
-            while words[uint64(i + 1)] >> 32 + shift == bucket:
-                word = words[uint64(i)]
-                i += 1
-                state, weight, gain = criterion.move_row_left(node, bag, state, word & LOW_HALF)
-                split = Split(gain, group.first_lane + lane, lowest + (word >> 32))
-                if (
-                    is_better(split, best, node.tolerance)
-                    and word ^ words[uint64(i)] > LOW_HALF
-                    and is_heavy_enough(node, group, weight, weight)
-                    and allows_sweep(
-                        group.constraints, group.columns[lane], 1, criterion, node, state, weight
-                    )
-                ):
-                    best = split
-            i += 1
+            best, first = (
+                self.sweeps.sweep(criterion, node, bag, state, group, lane, (first, last), best),
+                last + 1,
+            )
         return best
+
+    @subroutine
+    def _bucket_of(self, word: int, lane: int) -> int:
+        row = self.sweeps.words[uint64(word)] & LOW_HALF
+        return int64(self.slots[uint64(LANES * row + lane)]) >> 2

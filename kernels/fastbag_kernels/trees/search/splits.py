@@ -6,16 +6,12 @@ gain is zero does `halve_if_no_gain` then move the cut.
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from ...compiler import simd, subroutine
-from ...compiler.dtypes import Array, Floats, int64, uint64
-from ...compiler.machine import trailing_zeros
+from ...compiler import subroutine
+from ...compiler.dtypes import Array, uint64
 from ...compiler.simd import Vector
 from ..bag import Bag
 from ..coding.codes import NO_SECOND_COLUMN
 from ..criteria import NodeSummary
-from ..lanes import LANES, zeros
 from ..monotonic import Constraints
 
 
@@ -51,6 +47,7 @@ class ColumnGroup(NamedTuple):
     first_lane: int
     lowest: Vector
     highest: Vector
+    modes: Vector
     min_weight: float  # The least weight that a child may have.
     columns: Array
     constraints: Constraints | None
@@ -68,26 +65,3 @@ def is_better(split: Any, best: Any, tolerance: float) -> bool:
 def is_heavy_enough(node: NodeSummary, group: ColumnGroup, min_left: Vector, max_left: Vector) -> Vector:
     """Whether some left weight in this range could leave both children their minimum."""
     return (max_left >= group.min_weight) & (min_left <= node.weight - group.min_weight)
-
-
-class Candidates(NamedTuple):
-    """Cuts and their gains, four lanes to an entry. A cut that is not allowed has NO_GAIN."""
-
-    cuts: Floats
-    gains: Floats
-
-    @subroutine
-    def improve(
-        self, node: NodeSummary, group: ColumnGroup, n_entries: int, top_gains: Vector, best: Split
-    ) -> Split:
-        """The better of `best`, which is from earlier columns, and these. `top_gains` is each lane's largest gain."""
-        top = simd.largest(top_gains)
-        if not top > best.gain + node.tolerance:
-            return best
-        enough = top - node.tolerance
-        cuts = zeros() + np.inf
-        for entry in range(n_entries):
-            ties = simd.load(self.gains, LANES * entry, LANES) >= enough
-            cuts = simd.minimum(cuts, simd.where(ties, simd.load(self.cuts, LANES * entry, LANES), np.inf))
-        lane = trailing_zeros(simd.bits(top_gains >= enough))
-        return Split(top, group.first_lane + lane, int64(cuts[lane]))

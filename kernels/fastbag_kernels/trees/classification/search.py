@@ -4,19 +4,21 @@ A histogram gives the gain at each bucket's edge, and a bound on the gains insid
 that could still hold the best cut are sorted and swept, so the result is exact.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...compiler import scratch, simd, subroutine
 from ...compiler.dtypes import Array, Int32s, Ints, int64, uint64
-from ...compiler.machine import choose, leading_zeros, tail, trailing_zeros
+from ...compiler.machine import leading_zeros, tail, trailing_zeros
+from ..batching.entries import eight_lanes
+from ..buckets import buckets_for
 from ..lanes import LANES, NO_GAIN
 from ..search.splits import is_better
 from ..sorting import LOW_HALF, Sorter
-from .codes import ByteCodes
-from .entries import ClassCounts, eight_lanes
-from .histograms import Cut, Histograms, cell_of, counts_of, fit_buckets
+from .entries import ClassCounts, Cut
+from .histograms import Histograms
+from .pending import GrowingTree
 from .tile import Tile
 
 
@@ -39,13 +41,7 @@ class HistogramSearch(NamedTuple):
 
     @subroutine
     def best_cut(
-        self,
-        codes: ByteCodes,
-        entries: Int32s,
-        counts: ClassCounts,
-        n_lanes: int,
-        min_leaf: int,
-        varying: Array,
+        self, tree: GrowingTree, entries: Int32s, counts: ClassCounts, n_lanes: int, varying: Array
     ) -> Cut:
         """The best cut of the `columns`. Any that prove useless are taken out of `varying`.
 
@@ -54,47 +50,46 @@ class HistogramSearch(NamedTuple):
         best = Cut(NO_GAIN, 0, 0, counts)
         for first_lane in range((n_lanes - 1) & -LANES, -1, -LANES):
             best = self._search_group(
-                codes, entries, counts, first_lane, min(n_lanes - first_lane, LANES), min_leaf, varying, best
+                tree, entries, counts, first_lane, min(n_lanes - first_lane, LANES), varying, best
             )
         if best.lane >= LANES:
-            self.tile.gather(codes, entries, tail(self.columns, best.lane & -LANES), LANES)
-        if NO_GAIN < best.gain <= counts.tolerance():
-            return self._most_even_cut(entries, counts, best.lane)
+            self.tile.gather(tree.codes, entries, tail(self.columns, best.lane & -LANES), LANES)
+        if NO_GAIN < best.gain <= tree.criterion.tolerance(counts):
+            return self._most_even_cut(tree.criterion, entries, counts, best.lane)
         return best
 
     @subroutine
     def _search_group(
         self,
-        codes: ByteCodes,
+        tree: GrowingTree,
         entries: Int32s,
         counts: ClassCounts,
         first_lane: int,
         n_lanes: int,
-        min_leaf: int,
         varying: Array,
         best: Cut,
     ) -> Cut:
         """Improve on `best` with up to four columns."""
+        codes, criterion, min_leaf = tree.codes, tree.criterion, tree.rules.min_samples_leaf
         columns, histograms = tail(self.columns, first_lane), self.histograms
         lowest, highest = self.tile.gather(codes, entries, columns, n_lanes)
         for lane in range(n_lanes):
             codes.rule_out(columns[lane], lowest[lane], highest[lane], varying)
-        buckets = fit_buckets(
-            len(entries), lowest, highest, simd.gather(codes.modes, simd.load(columns, 0, LANES))
-        )
+        modes = simd.gather(codes.modes, simd.load(columns, 0, LANES))
+        buckets = buckets_for(criterion.size_for_buckets(len(entries), counts), lowest, highest, modes)
         n_buckets = int64(simd.largest(buckets.find(highest))) + 1
-        histograms.fill(self.tile, entries, buckets, n_buckets, n_lanes)
-        edge = histograms.best_edge(counts, buckets, n_buckets, first_lane, min_leaf)
-        if is_better(edge, best, counts.tolerance()):
+        histograms.fill(criterion, counts, self.tile, entries, buckets, n_buckets, n_lanes)
+        edge = histograms.best_edge(criterion, counts, buckets, n_buckets, first_lane, min_leaf)
+        if is_better(edge, best, criterion.tolerance(counts)):
             best = edge
         if not simd.bits(buckets.shifts > 0):
             return best
-        open_lanes = histograms.find_open_buckets(counts, buckets, n_buckets, best.gain)
+        open_lanes = histograms.find_open_buckets(criterion, counts, buckets, n_buckets, best.gain)
         while open_lanes:
             lane, open_lanes = trailing_zeros(open_lanes), open_lanes & open_lanes - 1
             n_words = self._collect(len(entries), lane)
             self.sorter.sort(self.words[:n_words], 64 - leading_zeros(int64(highest[lane])))
-            best = self._sweep(entries, counts, first_lane + lane, n_words, min_leaf, best)
+            best = self._sweep(criterion, entries, counts, first_lane + lane, n_words, min_leaf, best)
         return best
 
     @subroutine
@@ -114,19 +109,26 @@ class HistogramSearch(NamedTuple):
 
     @subroutine
     def _sweep(
-        self, entries: Int32s, counts: ClassCounts, lane: int, n_words: int, min_leaf: int, best: Cut
+        self,
+        criterion: Any,
+        entries: Int32s,
+        counts: ClassCounts,
+        lane: int,
+        n_words: int,
+        min_leaf: int,
+        best: Cut,
     ) -> Cut:
         """Improve on `best` with any cut between two of the sorted words."""
-        words, cell, last_slot = self.words, 0, -1
+        words, state, last_slot = self.words, criterion.start_sweep(), -1
         for i in range(n_words - 1):
             row = words[i] & LOW_HALF
             slot = self.histograms.slot_at(row, lane % LANES)
-            cell = choose(slot == last_slot, cell, self.histograms.before[uint64(slot)])
-            cell, last_slot = cell + cell_of(entries[uint64(row)]), slot
-            left = counts_of(cell)
-            cut = Cut(counts.gain(left), lane, words[i] >> 32, left)
+            state, left, gain = criterion.move_left(
+                counts, state, entries[uint64(row)], slot, slot != last_slot
+            )
+            cut, last_slot = Cut(gain, lane, words[i] >> 32, left), slot
             if (
-                is_better(cut, best, counts.tolerance())
+                is_better(cut, best, criterion.tolerance(counts))
                 and words[i] ^ words[i + 1] > LOW_HALF
                 and min_leaf <= left.total <= counts.total - min_leaf
             ):
@@ -134,15 +136,22 @@ class HistogramSearch(NamedTuple):
         return best
 
     @subroutine
-    def _most_even_cut(self, entries: Int32s, counts: ClassCounts, lane: int) -> Cut:
+    def _most_even_cut(self, criterion: Any, entries: Int32s, counts: ClassCounts, lane: int) -> Cut:
         """What `halve_if_no_gain` finds."""
-        words, cell, best, least = self.words, 0, Cut(0.0, lane, 0, counts), counts.total
+        words, state, best, least = (
+            self.words,
+            criterion.start_sweep(),
+            Cut(0.0, lane, 0, counts),
+            counts.total,
+        )
         for row in range(len(entries)):
             words[row] = self.tile.at(row, lane % LANES) << 32 | row
         self.sorter.sort(words[: len(entries)], 16)
         for i in range(len(entries) - 1):
-            cell += cell_of(entries[uint64(words[i] & LOW_HALF)])
-            excess = abs(2 * counts_of(cell).total - counts.total)
+            state, left, _ = criterion.move_left(
+                counts, state, entries[uint64(words[i] & LOW_HALF)], 0, i == 0
+            )
+            excess = abs(2 * left.total - counts.total)
             if excess < least and words[i] ^ words[i + 1] > LOW_HALF:
-                best, least = Cut(0.0, lane, words[i] >> 32, counts_of(cell)), excess
+                best, least = Cut(0.0, lane, words[i] >> 32, left), excess
         return best

@@ -8,17 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...compiler import scratch, simd, subroutine
+from ...compiler import scratch, subroutine
 from ...compiler.dtypes import Array, Int32s, Ints, int64, uint64
 from ...compiler.machine import tail
-from ..rules import Rules
-from ..search.features import FeatureSampler
+from ..batching.entries import copy_padded
+from ..batching.networks import BLOCK, WIDTH, BatchShape, shape_batch
+from ..batching.queues import SIZES, NodeQueues
 from .codes import SET_WORDS, ByteCodes
-from .draft import PENDING, Division, Draft, load_pending, store_pending
-from .entries import eight_lanes
-from .networks import BLOCK, WIDTH
-from .queues import SIZES, NodeQueues
-from .sweeps import BatchShape, LaneSweeps, shape_batch
+from .pending import PENDING, Division, GrowingTree, load_pending, store_pending
+from .sweeps import LaneSweeps
 
 MAX_NODES = 32  # In a batch.
 MAX_KEYS = 2**12  # Likewise, unless one node needs more.
@@ -38,15 +36,15 @@ class BatchBuilder(NamedTuple):
     choices: Ints  # The lane and the rank of its best cut.
 
     @classmethod
-    def allocate(cls, n_queued: int, n_tried: int) -> "BatchBuilder":
+    def allocate(cls, n_rows: int, n_tried: int, gain_type: type) -> "BatchBuilder":
         """`n_tried` is the most columns that one node tries."""
         batch_sizes = (MAX_KEYS // (SIZES * n_tried)).clip(1, MAX_NODES)
         n_lanes = batch_sizes * n_tried
         n_keys = ((SIZES + BLOCK) * (n_lanes + 3 * WIDTH)).max()
         return cls(
-            NodeQueues.allocate(n_queued),
+            NodeQueues.allocate(n_rows, PENDING),
             batch_sizes,
-            LaneSweeps.allocate(int(n_lanes.max()), int(n_keys)),
+            LaneSweeps.allocate(int(n_lanes.max()), int(n_keys), gain_type),
             scratch(MAX_NODES, PENDING),
             scratch(int((batch_sizes * SIZES).max()) + WIDTH, np.int32),
             scratch(MAX_NODES * SET_WORDS, np.uint32),
@@ -55,24 +53,16 @@ class BatchBuilder(NamedTuple):
         )
 
     @subroutine
-    def grow(
-        self,
-        draft: Draft,
-        codes: ByteCodes,
-        entries: Int32s,
-        sampler: FeatureSampler,
-        features: Array,
-        rules: Rules,
-    ) -> None:
+    def grow(self, tree: GrowingTree) -> None:
         """Empty the queues. The largest nodes go first, since their children join the queues of smaller ones."""
         for queue in range(len(SIZES) - 1, -1, -1):
             while not self.queues.is_empty(queue):
-                n_nodes = self._take_batch(codes, entries, queue)
-                n_lanes = self._list_lanes(codes, sampler, features, rules, n_nodes, SIZES[queue])
+                n_nodes = self._take_batch(tree.codes, tree.entries, queue)
+                n_lanes = self._list_lanes(tree, n_nodes, SIZES[queue])
                 shape = shape_batch(SIZES[queue], n_lanes)
-                self._find_cuts(codes, rules, n_nodes, n_lanes, shape)
+                self._find_cuts(tree, n_nodes, n_lanes, shape)
                 for number in range(n_nodes):
-                    self._split(draft, codes, entries, rules, number, shape)
+                    self._split(tree, number, shape)
 
     @subroutine
     def _take_batch(self, codes: ByteCodes, entries: Int32s, queue: int) -> int:
@@ -82,11 +72,8 @@ class BatchBuilder(NamedTuple):
         for number in range(n_nodes):
             node = load_pending(self.queues.nodes[uint64(first + number)])
             store_pending(self.nodes[number], node)
-            own = tail(entries, node.start)
-            for offset in range(0, size, WIDTH):
-                are_inside = eight_lanes() < node.stop - node.start - offset
-                eight = simd.where(are_inside, simd.load(own, offset, WIDTH), own[0])
-                simd.store(self.entries, number * size + offset, eight)
+            own = tail(self.entries, number * size)
+            copy_padded(tail(entries, node.start), node.stop - node.start, own, size)
         for number in range(n_nodes):
             codes.find_varying(
                 tail(self.entries, number * size), size, tail(self.varying, number * SET_WORDS)
@@ -94,56 +81,44 @@ class BatchBuilder(NamedTuple):
         return n_nodes
 
     @subroutine
-    def _list_lanes(
-        self,
-        codes: ByteCodes,
-        sampler: FeatureSampler,
-        features: Array,
-        rules: Rules,
-        n_nodes: int,
-        size: int,
-    ) -> int:
+    def _list_lanes(self, tree: GrowingTree, n_nodes: int, size: int) -> int:
         """Give a lane to each column that a node tries, unless it is constant there. Returns the number of lanes."""
-        n_wanted = rules.max_features if size > 2 else 1  # Every column divides two entries in the same way.
+        n_wanted = (
+            tree.rules.max_features if size > 2 else 1
+        )  # Every column divides two entries in the same way.
         n_lanes = 0
         for number in range(n_nodes):
             varying, key = tail(self.varying, number * SET_WORDS), self.nodes[number]["key"]
-            if not codes.is_empty(varying):
-                n_lanes = codes.draw_columns(
-                    sampler, features, key, n_wanted, varying, self.sweeps.columns, n_lanes
-                )
+            if not tree.codes.is_empty(varying):
+                n_lanes = tree.draw_columns(key, n_wanted, varying, self.sweeps.columns, n_lanes)
             self.first_lanes[number + 1] = n_lanes
         return n_lanes
 
     @subroutine
-    def _find_cuts(
-        self, codes: ByteCodes, rules: Rules, n_nodes: int, n_lanes: int, shape: BatchShape
-    ) -> None:
+    def _find_cuts(self, tree: GrowingTree, n_nodes: int, n_lanes: int, shape: BatchShape) -> None:
         for number in range(n_nodes):
             node, entries = load_pending(self.nodes[number]), tail(self.entries, number * shape.size)
             lanes = self.first_lanes[number], self.first_lanes[number + 1]
-            self.sweeps.write_keys(codes, entries, node.stop - node.start, node.counts, lanes, shape)
-        self.sweeps.score_cuts(n_lanes, rules.min_samples_leaf, shape)
+            self.sweeps.write_keys(tree.codes, entries, node.stop - node.start, node.counts, lanes, shape)
+        self.sweeps.score_cuts(tree.criterion, n_lanes, tree.rules.min_samples_leaf, shape)
         for number in range(n_nodes):
             lanes = self.first_lanes[number], self.first_lanes[number + 1]
             counts = load_pending(self.nodes[number]).counts
             self.choices[2 * number], self.choices[2 * number + 1] = self.sweeps.best_cut(
-                lanes, counts, shape
+                tree.criterion, lanes, counts, shape
             )
 
     @subroutine
-    def _split(
-        self, draft: Draft, codes: ByteCodes, entries: Int32s, rules: Rules, number: int, shape: BatchShape
-    ) -> None:
+    def _split(self, tree: GrowingTree, number: int, shape: BatchShape) -> None:
         """Split a node at its best cut, if it has one, and queue its children."""
         lane, rank = self.choices[uint64(2 * number)], self.choices[uint64(2 * number + 1)]
         if rank < 0:
             return
         node = load_pending(self.nodes[uint64(number)])
-        source, target = tail(self.entries, number * shape.size), tail(entries, node.start)
+        source, target = tail(self.entries, number * shape.size), tail(tree.entries, node.start)
         self.sweeps.copy_in_order(lane, source, target, node.stop - node.start, shape)
         column, left = int64(self.sweeps.columns[uint64(lane)]), self.sweeps.left_of(lane, rank, shape)
         division = Division(column, left, rank + 1, target[uint64(rank)], target[uint64(rank + 1)])
-        children = draft.split(node, division, codes, tail(self.varying, number * SET_WORDS))
-        self.queues.push(children[0], rules)
-        self.queues.push(children[1], rules)
+        children = tree.split(node, division, tail(self.varying, number * SET_WORDS))
+        children[0].join(self.queues, tree.criterion, tree.rules)
+        children[1].join(self.queues, tree.criterion, tree.rules)

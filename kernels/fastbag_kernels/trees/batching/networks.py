@@ -5,6 +5,7 @@ of two vectors, so there is no branch and nothing moves between lanes.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -41,6 +42,17 @@ _merge_blocks = simd.network(list(_merges(2 * BLOCK, BLOCK)))
 _NETWORKS = [_network(n_blocks) for n_blocks in range(MAX_ROWS // BLOCK + 1)]
 _PAIRS = np.array([pair for network in _NETWORKS for pair in network], np.uint8)
 _STARTS = np.cumsum([0, *map(len, _NETWORKS)])
+
+
+class BatchShape(NamedTuple):
+    size: int  # The rows of keys.
+    step: int  # The distance between two rows.
+
+
+@subroutine
+def shape_batch(size: int, n_lanes: int) -> BatchShape:
+    """The step is an odd number of vectors, so that a lane spreads over the cache. It leaves a spare one."""
+    return BatchShape(size, (n_lanes + 2 * WIDTH - 1 >> 3 | 1) * WIDTH)
 
 
 @subroutine

@@ -6,22 +6,24 @@ import numpy as np
 
 from ...compiler import scratch, simd, subroutine
 from ...compiler.dtypes import Array, Int32s, int64, uint64
-from ...compiler.machine import trailing_zeros
 from ...compiler.simd import Vector
+from ..batching.entries import PADDING, partition
 from ..lanes import LANES, four_from, lane_indices, repeated
 from .codes import ByteCodes
-from .entries import PADDING, append_chosen, eight_lanes
 
 
 def allocate_tile(capacity: int) -> Array:
     return scratch(LANES * (capacity + PADDING), np.uint16, zeros=False)
 
 
-@subroutine
-def read_lane(tile: Array, first: int, lane: int) -> Vector:
-    """One lane of eight rows."""
-    pairs = simd.reinterpret(simd.load(tile, LANES * first + lane, 32), np.int32)
-    return simd.shuffle(pairs, pairs, (0, 2, 4, 6, 8, 10, 12, 14)) & 0xFFFF
+class TileLane(NamedTuple):
+    tile: Array
+    lane: int
+
+    @subroutine
+    def eight_from(self, first: int) -> Vector:
+        pairs = simd.reinterpret(simd.load(self.tile, LANES * first + self.lane, 32), np.int32)
+        return simd.shuffle(pairs, pairs, (0, 2, 4, 6, 8, 10, 12, 14)) & 0xFFFF
 
 
 @subroutine
@@ -74,24 +76,4 @@ class Tile(NamedTuple):
 
     @subroutine
     def partition(self, entries: Int32s, n_entries: int, lane: int, cut: int) -> tuple[int, int, int]:
-        """Put the entries with codes up to `cut` first. Returns their number, and the entries next to the cut."""
-        following, n_left, n_right = simd.load(entries, n_entries, 8), 0, 0
-        # An offset is negative on the left. Read as unsigned, the largest and the smallest are next to the cut.
-        largest, smallest = simd.splat(np.uint32(0), 8), simd.splat(np.uint32(2**32 - 1), 8)
-        below = above = following
-        for first in range(0, n_entries, 8):
-            eight, are_inside = simd.load(entries, first, 8), eight_lanes() < n_entries - first
-            offsets = read_lane(self.codes, first, lane) - (cut + 1)
-            unsigned = simd.reinterpret(offsets, np.uint32)
-            is_below, is_above = are_inside & (unsigned > largest), are_inside & (unsigned < smallest)
-            largest, below = simd.where(is_below, unsigned, largest), simd.where(is_below, eight, below)
-            smallest, above = simd.where(is_above, unsigned, smallest), simd.where(is_above, eight, above)
-            inside, go_left = simd.bits(are_inside), simd.bits(offsets < 0)
-            n_left = append_chosen(entries, n_left, eight, inside & go_left)
-            n_right = append_chosen(self.rights, n_right, eight, inside & ~go_left)
-        for first in range(0, n_right, 8):
-            simd.store(entries, n_left + first, simd.load(self.rights, first, 8))
-        simd.store(entries, n_entries, following)  # Whole vectors have overwritten these.
-        nearest_left = trailing_zeros(simd.bits(largest == simd.largest(largest)))
-        nearest_right = trailing_zeros(simd.bits(smallest == simd.smallest(smallest)))
-        return n_left, int64(below[nearest_left]), int64(above[nearest_right])
+        return partition(entries, n_entries, TileLane(self.codes, lane), cut, self.rights)
