@@ -54,10 +54,10 @@ def check_classes(monkeypatch, allocations):
 def check_regression(monkeypatch, allocations):
     """Sums of doubles are taken in another order, so the leaves agree only to within rounding."""
 
-    def check(model, X, y, weights=None):
-        monkeypatch.setattr(growers.Growers, "_tries_enough", lambda self: True)
+    def check(model, X, y, weights=None, builder="Regression"):
+        monkeypatch.setattr(growers.Growers, "_tries_enough", lambda self: builder == "Regression")
         found = [member.tree_ for member in model.fit(X, y, weights).estimators_]
-        assert allocations["Regression"].called
+        assert allocations[builder].called
         monkeypatch.setattr(growers.Growers, "_is_plain", lambda self: False)
         for tree, member in zip(found, model.fit(X, y, weights).estimators_, strict=True):
             for name in "children_left", "feature", "threshold", "missing_go_to_left":
@@ -136,10 +136,21 @@ def test_regression_against_the_oracle(allocations, target, is_weighted):
     assert allocations["Regression"].called
 
 
-def test_two_classes_with_weights(check_regression):
+@pytest.mark.parametrize("builder", ["Regression", "Classification"])
+@pytest.mark.parametrize("weights", ["balanced", "balanced_subsample", {0: 1000, 1: 3}], ids=str)
+def test_two_classes_with_weights(check_regression, builder, weights):
     rng = np.random.default_rng(0)
-    X, y = make_table(rng, 2000, 8), rng.random(2000) < 0.2
-    check_regression(fb.RandomForestClassifier(3, class_weight="balanced_subsample", random_state=0), X, y)
+    X, y = make_table(rng, 3000, 8), rng.random(3000) < 0.2
+    check_regression(
+        fb.RandomForestClassifier(3, class_weight=weights, random_state=0), X, y, builder=builder
+    )
+
+
+def test_weights_that_differ_within_a_class_are_not_taken_for_class_weights(allocations):
+    rng = np.random.default_rng(0)
+    X, y = make_table(rng, 100, 8), np.arange(100) % 2
+    fb.RandomForestClassifier(1, random_state=0).fit(X, y, 1 + y + (np.arange(100) == 50))
+    assert not allocations["Classification"].called
 
 
 @pytest.mark.parametrize("n_features", [8, 9, 17])

@@ -29,6 +29,7 @@ from fastbag_kernels.trees.regression.codes import RowCodes
 from fastbag_kernels.trees.regression.samples import Samples
 from fastbag_kernels.trees.table import Table
 
+from ..inputs.class_weights import balances_bags
 from .buffers import TreeBuffers
 from .duplicates import all_rows, find_distinct_rows, find_firsts
 from .layouts import lay_out_bytes, lay_out_rows, with_room_for_ranks
@@ -56,21 +57,47 @@ class Growers:
     layout: RankLayout
     by_node: Int32s  # The number of categories of each column whose order each node finds for itself.
     weights: Floats | None
+    weighs_counts: bool  # Whether a row's count becomes its weight.
     buffers: TreeBuffers
     is_cancelled: Array
     n_jobs: int | None
 
-    def choose(self, counts: Array, is_weighted: bool) -> Callable[[], Grower]:
-        """`is_weighted` must be the same for all batches. Only builders that give the same bits then take turns."""
-        objective = self.objective
+    def choose(self, counts: Array) -> Callable[[], Grower]:
+        """For a batch. Builders take turns only if they give the same bits, so that batches change no result."""
+        objective, has_floats = self.objective, counts.dtype.kind == "f"
         if not self._is_plain():
             return self._general
+        is_weighted = has_floats or self.weighs_counts or self._has_weights
         if objective.is_squared_error and self._tries_enough() and self._row_codes:
             return self._weighted_regression if is_weighted else self._regression
         is_gini = objective.criterion == "gini" and objective.n_targets == 1
-        if is_gini and not is_weighted and 2 <= objective.n_outputs <= MAX_CLASSES and self._byte_codes:
-            return self._classification if fit_in_entries(counts, objective.n_outputs) else self._general
-        return self._general
+        if not is_gini or has_floats or self.weighs_counts or not 2 <= objective.n_outputs <= MAX_CLASSES:
+            return self._general
+        if is_weighted and not self._weighs_two_classes:
+            return self._general
+        return (
+            self._classification
+            if self._byte_codes and fit_in_entries(counts, objective.n_outputs)
+            else self._general
+        )
+
+    @property
+    def _has_weights(self) -> bool:
+        return self.weights is not None or balances_bags(self.settings.class_weight)
+
+    @cached_property
+    def _weighs_two_classes(self) -> bool:
+        """Whether a row's weight depends only on which of two classes it is in."""
+        if self.objective.n_outputs != 2:
+            return False
+        if self.weights is None:
+            return True
+        by_class = np.ones(2)
+        labels = self.objective.targets[: len(self.weights)].astype(np.intp)
+        by_class[labels] = self.weights
+        return bool(
+            by_class.max() <= WIDEST_WEIGHTS * by_class.min() and (by_class[labels] == self.weights).all()
+        )
 
     def _tries_enough(self) -> bool:
         """Whether a tree repays `RegressionBuilder`, which lays out the table again and reads whole rows."""
@@ -155,7 +182,9 @@ class Growers:
     def _classification(self) -> Grower:
         assert self._byte_codes is not None
         sizes = self.objective.n_rows, self.objective.n_outputs, self.table.n_features, self._n_tried
-        builder = ClassificationBuilder.allocate(*sizes, self.buffers.max_nodes, self.is_cancelled)
+        builder = ClassificationBuilder.allocate(
+            *sizes, self._has_weights, self.buffers.max_nodes, self.is_cancelled
+        )
         return builder, with_room_for_ranks(self._byte_codes), self._distinct_rows
 
     def _regression(self, is_weighted: bool = False) -> Grower:

@@ -103,6 +103,7 @@ class TreeLearner:
             self.layout,
             by_node,
             self.weights,
+            self.counts_rows_once,
             self.buffers,
             self.is_cancelled,
             n_jobs,
@@ -141,8 +142,7 @@ class TreeLearner:
         )
 
     def _choose_builders(self, counts: Array) -> ThreadedTask:
-        is_weighted = self.weights is not None or self.counts_rows_once or counts.dtype.kind == "f"
-        new_grower = self.growers.choose(counts, is_weighted or balances_bags(self.settings.class_weight))
+        new_grower = self.growers.choose(counts)
         if new_grower.__name__ not in self.builders:
             task = ThreadedTask(growth.grow_trees, lambda: self._growth_job(*new_grower()), self.n_workers)
             self.builders[new_grower.__name__] = task

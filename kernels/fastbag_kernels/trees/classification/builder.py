@@ -47,13 +47,20 @@ class ClassificationBuilder(NamedTuple):
 
     @classmethod
     def allocate(
-        cls, n_rows: int, n_classes: int, n_features: int, n_tried: int, max_nodes: int, is_cancelled: Array
+        cls,
+        n_rows: int,
+        n_classes: int,
+        n_features: int,
+        n_tried: int,
+        is_weighted: bool,
+        max_nodes: int,
+        is_cancelled: Array,
     ) -> "ClassificationBuilder":
         """`n_tried` is the most columns that one node tries. Trusts that the counts `fit_in_entries`."""
         most_pending, capacity = max_nodes // 2 + 1, n_rows + n_rows // 2
         return cls(
             scratch(capacity + PADDING, np.int32),
-            TwoClasses.allocate() if n_classes == 2 else SeveralClasses.allocate(capacity),
+            TwoClasses.allocate(is_weighted) if n_classes == 2 else SeveralClasses.allocate(capacity),
             FeatureSampler.allocate(n_features),
             Draft.allocate(max_nodes),
             np.empty(most_pending, PENDING),
@@ -82,7 +89,9 @@ class ClassificationBuilder(NamedTuple):
         tree = GrowingTree(
             self.draft, self.entries, codes, self.criterion, self.sampler, sample.features, rules
         )
-        root = PendingNode(0, n_entries, self.criterion.count_root(self.entries, n_entries), 0, 0, key)
+        root = PendingNode(
+            0, n_entries, self.criterion.count_root(sample, self.entries, n_entries), 0, 0, key
+        )
         self.draft.start()
         self.criterion.write_leaf(self.draft, root)
         store_pending(self.stack[0], root)

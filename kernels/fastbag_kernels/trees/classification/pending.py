@@ -89,9 +89,11 @@ class GrowingTree(NamedTuple):
 
     @subroutine
     def split(self, node: PendingNode, division: Division, varying: Array) -> tuple[PendingNode, PendingNode]:
-        """Write a split, and its children as leaves. If it saw no missing value, those go to the larger child."""
+        """Write a split, and its children as leaves. If it saw no missing value, those go to the heavier child."""
         feature, has_missing, missing_first = self.codes.describe(division.column, varying)
-        missing_go_left = missing_first | ((2 * division.left.total > node.counts.total) & (not has_missing))
+        missing_go_left = missing_first | (
+            self.criterion.is_heavier(division.left, node.counts) & (not has_missing)
+        )
         rows = self.codes.row_of(division.below), self.codes.row_of(division.above)
         position = self.draft.add_split(node.position, feature, rows, missing_go_left)
         counts = self.criterion.count_children(self.entries, node, division.left, division.n_left)

@@ -12,6 +12,7 @@ from ...compiler import scratch, simd, subroutine
 from ...compiler.dtypes import Array, Floats, Int32s, int64, uint64
 from ...compiler.machine import ones_in, tail, trailing_zeros
 from ...compiler.simd import Vector
+from ..bag import TreeSample
 from ..batching.draft import Draft
 from ..batching.entries import eight_lanes
 from ..batching.networks import MAX_ROWS, WIDTH, BatchShape
@@ -67,7 +68,7 @@ class SeveralClasses(NamedTuple):
         return classes << COUNT_BITS | counts
 
     @subroutine
-    def count_root(self, entries: Int32s, n_entries: int) -> ClassCounts:
+    def count_root(self, sample: TreeSample, entries: Int32s, n_entries: int) -> ClassCounts:
         total = 0
         for i in range(n_entries):
             total += entries[i] & MAX_COUNT
@@ -91,6 +92,10 @@ class SeveralClasses(NamedTuple):
     ) -> tuple[ClassCounts, ClassCounts]:
         classes = self._find_classes(tail(entries, node.start), node.stop - node.start, n_left)
         return ClassCounts(left.total, classes[0]), ClassCounts(node.counts.total - left.total, classes[1])
+
+    @subroutine
+    def is_heavier(self, left: ClassCounts, counts: ClassCounts) -> bool:
+        return 2 * left.total > counts.total
 
     @subroutine
     def is_mixed(self, counts: ClassCounts) -> bool:

@@ -1,6 +1,6 @@
 """The Gini index of two classes. The low byte of an entry is its count, which is negative in the first class.
 
-A gain is the decrease in the Gini index, times half the square of the node's total.
+Each class may have a weight. A gain is the decrease in the Gini index, times a factor that depends only on the node.
 """
 
 from typing import NamedTuple
@@ -8,12 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ...compiler import scratch, simd, subroutine
-from ...compiler.dtypes import Array, Int32s, Ints, int64, uint64
+from ...compiler.dtypes import Array, Floats, Int32s, Ints, int64, uint64
 from ...compiler.machine import choose, trailing_zeros
 from ...compiler.simd import Vector
+from ..bag import TreeSample
 from ..batching.draft import Draft
 from ..batching.entries import eight_lanes
 from ..batching.networks import WIDTH, BatchShape
+from ..growth.builder import OVER_HALF
 from ..lanes import LANES, four_from
 from ..nodes import write_leaf
 from ..sorting import LOW_HALF
@@ -23,7 +25,7 @@ from .pending import PendingNode
 from .sweeps import NO_CUT, LaneSweeps
 
 EXACT_TOTAL = 32  # Up to this, float32 gives two gains the same value only if they are equal.
-_NEARLY_ONE = np.float32(1 - 2.0**-20)  # Rounding cannot take the best gain below this share of the highest.
+_NEARLY_ONE = np.float32(1 - 2.0**-19)  # Rounding cannot take the best gain below this share of the highest.
 
 # A cell holds the count of the second class above the total. This is what an entry adds, by its low byte.
 _COUNTS = np.arange(256).astype(np.int8).astype(np.int64)
@@ -46,26 +48,65 @@ def _signed_counts(entries: Vector) -> Vector:
 
 
 @subroutine
-def _fractions(counts: ClassCounts, totals: Vector, seconds: Vector) -> tuple[Vector, Vector]:
-    """The numerators and denominators of gains, from the counts on the left as floats or vectors of them."""
-    excess = seconds * counts.total - totals * counts.classes
-    return excess * excess, totals * (counts.total - totals)
+def _floats(counts: Vector) -> Vector:
+    return simd.convert(counts, np.float32)
 
 
 @subroutine
-def _gain(counts: ClassCounts, left: ClassCounts) -> float:
-    numerator, denominator = _fractions(counts, np.float64(left.total), np.float64(left.classes))
-    return numerator / denominator
+def _weigh(weights: Floats | None, totals: Vector, seconds: Vector) -> Vector:
+    """The weight of these counts, which are floats or vectors of them."""
+    if weights is None:
+        return totals
+    return (totals - seconds) * weights[0] + seconds * weights[1]
+
+
+@subroutine
+def _are_equal(weights: Floats | None) -> bool:
+    return weights is None
+
+
+@subroutine
+def _read_weights(weights: Floats | None, sample: TreeSample) -> None:
+    if weights is None:
+        return
+    n_missing, weights[0], weights[1] = 2, 0.0, 0.0
+    for row in range(len(sample.weights)):
+        label = uint64(sample.targets[row] > 0)
+        if sample.counts[row] and not weights[label]:
+            n_missing, weights[label] = n_missing - 1, sample.weights[row]
+            if not n_missing:
+                return
 
 
 class TwoClasses(NamedTuple):
     cells: Ints  # For each copy of the histograms and each slot. Zero between uses.
     before: Ints  # For each slot, the sum of the cells before it.
+    weights: Floats | None  # Of the classes in the tree at hand.
     max_count: int = 127  # In one entry.
 
     @classmethod
-    def allocate(cls) -> "TwoClasses":
-        return cls(scratch(N_COPIES * N_SLOTS, np.int64), scratch(N_SLOTS + LANES, np.int64))
+    def allocate(cls, is_weighted: bool) -> "TwoClasses":
+        return cls(
+            scratch(N_COPIES * N_SLOTS, np.int64),
+            scratch(N_SLOTS + LANES, np.int64),
+            scratch(2) if is_weighted else None,
+        )
+
+    @subroutine
+    def _weight_of(self, counts: ClassCounts) -> float:
+        return _weigh(self.weights, np.float64(counts.total), np.float64(counts.classes))
+
+    @subroutine
+    def _fractions(self, counts: ClassCounts, totals: Vector, seconds: Vector) -> tuple[Vector, Vector]:
+        """The numerators and denominators of gains, from the counts on the left."""
+        excess = seconds * counts.total - totals * counts.classes
+        right = _weigh(self.weights, counts.total - totals, counts.classes - seconds)
+        return excess * excess, _weigh(self.weights, totals, seconds) * right
+
+    @subroutine
+    def _gain(self, counts: ClassCounts, left: ClassCounts) -> float:
+        numerator, denominator = self._fractions(counts, np.float64(left.total), np.float64(left.classes))
+        return numerator / denominator
 
     # Entries and leaves.
 
@@ -74,7 +115,8 @@ class TwoClasses(NamedTuple):
         return simd.where(classes > 0, counts, 0 - counts) & 255
 
     @subroutine
-    def count_root(self, entries: Int32s, n_entries: int) -> ClassCounts:
+    def count_root(self, sample: TreeSample, entries: Int32s, n_entries: int) -> ClassCounts:
+        _read_weights(self.weights, sample)
         totals = seconds = simd.splat(np.int32(0), 8)
         for first in range(0, n_entries, 8):
             counts = simd.where(
@@ -95,8 +137,13 @@ class TwoClasses(NamedTuple):
 
     @subroutine
     def write_leaf(self, draft: Draft, node: PendingNode) -> None:
-        share = node.counts.classes / node.counts.total
-        write_leaf(draft.nodes, node.position, share, np.float64(node.counts.total), 2 * share * (1 - share))
+        weight = self._weight_of(node.counts)
+        share = self._weight_of(ClassCounts(node.counts.classes, node.counts.classes)) / weight
+        write_leaf(draft.nodes, node.position, share, weight, 2 * share * (1 - share))
+
+    @subroutine
+    def is_heavier(self, left: ClassCounts, counts: ClassCounts) -> bool:
+        return self._weight_of(left) > self._weight_of(counts) * OVER_HALF
 
     @subroutine
     def write_lists(self, draft: Draft, entries: Int32s, n_entries: int, first: int, items: Array) -> int:
@@ -105,29 +152,30 @@ class TwoClasses(NamedTuple):
     @subroutine
     def tolerance(self, counts: ClassCounts) -> float:
         """Gains this close count as equal, as they do in `SquaredError`."""
-        return 2.0**-42 * np.float64(counts.classes * (counts.total - counts.classes))
+        return 2.0**-42 * self._gain(counts, ClassCounts(counts.classes, counts.classes))
 
     # Small nodes. Cuts are scored in float32, and any that it cannot tell apart are scored again in float64.
 
     @subroutine
     def sweep(self, sweeps: LaneSweeps, lane: int, min_leaf: int, shape: BatchShape) -> None:
         total = simd.load(sweeps.totals, lane, WIDTH)
-        balance = (
-            2 * simd.load(sweeps.classes, lane, WIDTH) - total
-        )  # The second class's count, less the first's.
+        seconds = simd.load(sweeps.classes, lane, WIDTH)
         keys, top_gains = simd.load(sweeps.keys, lane, WIDTH), simd.splat(np.float32(NO_CUT), WIDTH)
-        left_total = left_balance = simd.splat(np.int32(0), WIDTH)
+        left_total = left_seconds = simd.splat(np.int32(0), WIDTH)
         for rank in range(shape.size - 1):
             at, counts = rank * shape.step + lane, _signed_counts(keys)
-            left_total, left_balance = left_total + simd.maximum(counts, 0 - counts), left_balance + counts
+            left_total += simd.maximum(counts, 0 - counts)
+            left_seconds += simd.maximum(counts, 0)
             right_total = total - left_total
-            excess = simd.convert(left_balance * total - left_total * balance, np.float32)
-            gains = excess * excess / simd.convert(left_total * right_total, np.float32)
+            excess = _floats(left_seconds * total - left_total * seconds)
+            left = _weigh(self.weights, _floats(left_total), _floats(left_seconds))
+            right = _weigh(self.weights, _floats(right_total), _floats(seconds - left_seconds))
+            gains = excess * excess / (left * right)
             following = simd.load(sweeps.keys, at + shape.step, WIDTH)
             is_cut = ((following ^ keys) >> 16 != 0) & (simd.minimum(left_total, right_total) >= min_leaf)
             gains = simd.where(is_cut, gains, NO_CUT)
             simd.store(sweeps.gains, at, gains)
-            simd.store(sweeps.lefts, at, left_balance + left_total << 15 | left_total)
+            simd.store(sweeps.lefts, at, left_seconds << 16 | left_total)
             keys, top_gains = following, simd.maximum(gains, top_gains)
         simd.store(sweeps.top_gains, lane, top_gains)
 
@@ -136,7 +184,7 @@ class TwoClasses(NamedTuple):
         self, sweeps: LaneSweeps, lanes: tuple[int, int], top: float, counts: ClassCounts, shape: BatchShape
     ) -> tuple[int, int]:
         """The lane and the rank of a node's best cut, given the highest gain in its lanes, which is positive."""
-        if counts.total <= EXACT_TOTAL:
+        if counts.total <= EXACT_TOTAL and _are_equal(self.weights):
             return sweeps.first_cut(lanes[0], top, shape)
         best, to_beat, enough = (0, 0), 0.0, top * _NEARLY_ONE
         for first in range(lanes[0], lanes[1], WIDTH):
@@ -146,7 +194,7 @@ class TwoClasses(NamedTuple):
                 lane, near = first + trailing_zeros(near), near & near - 1
                 for rank in range(shape.size - 1):
                     if sweeps.gains[uint64(rank * shape.step + lane)] >= enough:
-                        gain = _gain(counts, sweeps.left_of(lane, rank, shape))
+                        gain = self._gain(counts, sweeps.left_of(lane, rank, shape))
                         if gain > to_beat:
                             best, to_beat = (lane, rank), gain + self.tolerance(counts)
         return best
@@ -187,7 +235,7 @@ class TwoClasses(NamedTuple):
     def gains_before(self, counts: ClassCounts, bucket: int) -> tuple[Vector, Vector]:
         """The totals before a bucket, and the gains of cutting there."""
         totals, seconds = self._before(bucket)
-        numerators, denominators = _fractions(counts, totals, seconds)
+        numerators, denominators = self._fractions(counts, totals, seconds)
         return totals, numerators / denominators
 
     @subroutine
@@ -203,8 +251,8 @@ class TwoClasses(NamedTuple):
         (totals, seconds), (next_totals, next_seconds) = self._before(bucket), self._before(bucket + 1)
         inside = next_seconds - seconds
         first, last = (
-            _fractions(counts, totals + inside, next_seconds),
-            _fractions(counts, next_totals - inside, seconds),
+            self._fractions(counts, totals + inside, next_seconds),
+            self._fractions(counts, next_totals - inside, seconds),
         )
         return ((first[0] > enough * first[1]) | (last[0] > enough * last[1])) & (next_totals > totals + 1.0)
 
@@ -218,4 +266,4 @@ class TwoClasses(NamedTuple):
     ) -> tuple[int, ClassCounts, float]:
         """Move an entry left, after all before its slot if it is the first there. Returns the state, left and gain."""
         cell = choose(is_first, self.before[uint64(slot)], cell) + _cell_of(entry)
-        return cell, _counts_of(cell), _gain(counts, _counts_of(cell))
+        return cell, _counts_of(cell), self._gain(counts, _counts_of(cell))
