@@ -29,8 +29,9 @@ from .trees import SingleTree
 SURVIVAL = entries("""
     min_samples_split : int or float, default 6
         The fewest copies of rows in a node that is split. A float is a share of the rows of X.
-    min_samples_leaf : int or float, default 3
-        The fewest copies of rows in a leaf. A float is a share of the rows of X.
+    min_samples_leaf : int or float, default 5
+        The fewest copies of rows in a leaf. A float is a share of the rows of X. In a bag, five copies are about
+        the three distinct rows that scikit-survival asks for.
     max_features : int, float, {"sqrt", "log2"} or None
         How many features each node tries, or what share of them. The default is "sqrt" in a forest, and all in a
         single tree.
@@ -59,7 +60,7 @@ class SurvivalModel(Estimator):
     monotonic_cst: ClassVar[MonotonicConstraints] = None
     _: KW_ONLY
     min_samples_split: int | float = 6
-    min_samples_leaf: int | float = 3
+    min_samples_leaf: int | float = 5
     categorical_features: CategoricalFeatures = "from_dtype"
 
     _classifies = False
