@@ -114,3 +114,15 @@ UNSEEN = {
     "insurance": RealTable("Ecdat", "HI", "whi", "", True),
     "homeowners": RealTable("causaldata", "mortgages", "home_ownership", "", True),
 }
+
+# These were picked once the builders were final, to time them.
+UNSEEN = {
+    "earnings": RealTable("AER", "CPSSW8", "earnings"),
+    "men": RealTable("plm", "Males", "wage", "nr"),
+    "births": RealTable("openintro", "births14", "weight", "lowbirthweight"),
+    "budgets": RealTable("Ecdat", "BudgetFood", "wfood"),
+    "health": RealTable("AER", "NMES1988", "health", "", True),
+    "wells": RealTable("carData", "Wells", "switch", "", True),
+    "spam": RealTable("DAAG", "spam7", "yesno", "", True),
+    "schooling": RealTable("carData", "GSSvocab", "educGroup", "educ", True),
+}

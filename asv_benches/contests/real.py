@@ -6,12 +6,12 @@ import fastbag as fb
 
 from ..contest import Contest, Unavailable
 from ..forest_peers import fill_gaps, import_onedal, require_onedal
-from ..real_tables import HELD_OUT, TUNED, error
+from ..real_tables import HELD_OUT, TUNED, UNSEEN, error
 
-TABLES = TUNED | HELD_OUT
-PROFILED = "flights", "ames", "movies", "caravan", "loans", "fertility", "hotels", "stops"
-# No fit on these was timed until the search was final.
-NOT_PROFILED = "wages", "colleges", "diseases", "crashes", "storms", "polls", "voters", "telecom"
+TABLES = TUNED | HELD_OUT | UNSEEN
+# The builders were profiled on these.
+PROFILED = ["flights", "ames", "movies", "caravan", "loans", "fertility", "hotels", "stops"]
+PROFILED += ["wages", "colleges", "diseases", "crashes", "storms", "polls", "voters", "telecom"]
 
 
 @functools.lru_cache(maxsize=1)
@@ -60,12 +60,13 @@ ENTRANTS = {"fastbag": from_frame, "from codes": from_codes, "scikit-learn": sci
 
 CONTESTS = [
     Contest(
-        "fit, real tables",
+        family,
         name,
         {entrant: functools.partial(make, name) for entrant, make in ENTRANTS.items()},
         "ms a tree",
         100,
         lambda find_error: find_error(),
     )
-    for name in (*PROFILED, *NOT_PROFILED)
+    for family, names in (("fit, real tables", PROFILED), ("fit, unseen tables", UNSEEN))
+    for name in names
 ]
