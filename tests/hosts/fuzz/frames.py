@@ -21,7 +21,7 @@ COLUMNS = {
     "zoned datetime": (
         lambda k: EPOCH.replace(tzinfo=dt.UTC) + dt.timedelta(hours=k),
         "datetime64[us, Asia/Tokyo]",
-        pl.Datetime("ns", "UTC"),
+        pl.Datetime("ns", "Asia/Tokyo"),
     ),
     "duration": (lambda k: dt.timedelta(hours=k - 2), "timedelta64[ns]", pl.Duration("ms")),
     "time of day": (lambda k: dt.time(k // 60, k % 60), object, pl.Time),
