@@ -2,6 +2,7 @@
 
 from html.parser import HTMLParser
 
+import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import Ridge
@@ -29,14 +30,30 @@ class Page(HTMLParser):
 
 def test_a_forest_shows_its_size_score_and_leading_features():
     model = specimens.fitted("forest_categories")
-    page, shares = Page(model), dict(zip(model.feature_names_in_, model.feature_importances_, strict=True))
+    page = Page(model)
     assert page.after("Fitted on") == "240 rows, 4 features"
     assert (
         page.after("Size") == f"12 trees, {sum(t.get_n_leaves() for t in model.estimators_)} leaves, depth 4"
     )
     assert float(page.after("Out-of-bag R²")) == pytest.approx(model.oob_score_, abs=1e-4)
-    assert [text for text in page.texts if text in shares] == sorted(shares, key=shares.get, reverse=True)
-    assert page.after("size") == f"{shares['size']:.1%}"
+    assert page.texts[-2] == "size"
+
+
+@pytest.mark.parametrize("weights", [None, np.full(1500, 1e-3)])
+@pytest.mark.parametrize("kind", [fb.RandomForestRegressor, fb.RandomForestClassifier])
+def test_only_features_that_beat_chance_lead(kind, weights):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(1500, 3)), columns=["weak", "strong", "noise"])
+    table["label"] = rng.integers(500, size=1500).astype(str).astype(object) + "a"
+    y = 0.6 * table["weak"] + table["strong"] + rng.logistic(size=1500) > 0
+    for targets, leading in (y, ["strong", "weak"]), (rng.permutation(y), []):
+        model = kind(20, random_state=0).fit(table, targets, weights)
+        assert [text for text in Page(model).texts if text in table] == leading
+
+
+def test_a_split_that_explains_all_is_charged_for_its_search():
+    stump = fb.StumpRegressor().fit(np.arange(1000)[:, None], np.arange(1000) < 500)
+    assert Page(stump).after("x0") == f"{1 - 2 * 2 * np.log(1000) / 1000:.1%}"
 
 
 @pytest.mark.parametrize("name", specimens.RECIPES)

@@ -250,13 +250,32 @@ def kept_splits(tree: FittedTree) -> tuple[Ints, Floats]:
     return positions, tree.splits.reshape(len(positions), -1)[children_left(tree.nodes)[positions] // 2]
 
 
+def node_impurities(state: ModelState, member: int, statistics: NodeStatistics, unit: float) -> Floats:
+    """From what `node_statistics` gives."""
+    forest, (weights, gains, _) = state.trees("tree_"), statistics
+    tree = forest.trees[member]
+    lefts, is_split = children_left(tree.nodes), ~leaf_mask(tree.nodes)
+    if len(tree.splits):
+        impurity = np.empty(len(lefts))
+        impurity[is_split], impurity[~is_split] = kept_splits(tree)[1][:, IMPURITY], tree.impurities
+        return impurity
+    # A node's weight times its impurity is the sum of its leaves', and of the gains of the splits between.
+    scale = 1 / math.log(2) if forest.criterion == "entropy" else 1.0 if _is_deviance(forest) else unit
+    with np.errstate(over="ignore"):
+        amounts = gains * unit * (scale / state.n_targets)
+    amounts[~is_split] = weights[~is_split] * np.where(weights[~is_split] > 0, tree.impurities, 0)
+    add_subtrees(lefts, amounts)
+    return np.divide(amounts, weights, out=np.zeros(len(lefts)), where=weights > 0)
+
+
 def describe_trees(state: ModelState, call: str) -> list[TreeStructure]:
     return [describe_tree(state, member) for member in range(len(state.trees(call)))]
 
 
 def describe_tree(state: ModelState, member: int) -> TreeStructure:
     forest, schema, classes = state.trees("tree_"), state.schema, state.classes
-    tree, ((weights, gains, outputs), unit) = forest.trees[member], node_statistics(forest, member, True)
+    tree, (statistics, unit) = forest.trees[member], node_statistics(forest, member, True)
+    weights, _, outputs = statistics
     lefts, is_split = children_left(tree.nodes), ~leaf_mask(tree.nodes)
 
     if classes is None:
@@ -266,18 +285,6 @@ def describe_tree(state: ModelState, member: int) -> TreeStructure:
         value = np.zeros((len(lefts), len(sizes), sizes.max()))
         for target, shares in enumerate(split_shares(classes, outputs)):
             value[:, target, : sizes[target]] = shares
-
-    if len(tree.splits):
-        impurity = np.empty(len(lefts))
-        impurity[is_split], impurity[~is_split] = kept_splits(tree)[1][:, IMPURITY], tree.impurities
-    else:
-        # A node's weight times its impurity is the sum of its leaves', and of the gains of the splits between.
-        scale = 1 / math.log(2) if forest.criterion == "entropy" else 1.0 if _is_deviance(forest) else unit
-        with np.errstate(over="ignore"):
-            amounts = gains * unit * (scale / len(sizes))
-        amounts[~is_split] = weights[~is_split] * np.where(weights[~is_split] > 0, tree.impurities, 0)
-        add_subtrees(lefts, amounts)
-        impurity = np.divide(amounts, weights, out=np.zeros(len(lefts)), where=weights > 0)
 
     left_categories = LeftCategories(forest[member : member + 1], schema.n_categories)
     threshold = np.where(is_split, tree.nodes["value"], UNDEFINED)
@@ -290,7 +297,7 @@ def describe_tree(state: ModelState, member: int) -> TreeStructure:
         left_categories=left_categories,
         missing_go_to_left=missing_go_to_left(tree.nodes),
         value=value,
-        impurity=impurity,
+        impurity=node_impurities(state, member, statistics, unit),
         weighted_n_node_samples=weights,
         max_depth=tree.depth,
         n_features=schema.n_encoded,

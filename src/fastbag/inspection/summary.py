@@ -10,10 +10,10 @@ from ..ensembles.out_of_bag import ScoreArgument
 from ..ensembles.state import EnsembleState, ModelState
 from ..metrics.choosing import name_of, named_metric
 from ..trees.fitted import FittedTrees
+from .leading import share_gains_beyond_chance
 from .outputs import name_outputs
-from .structure import impurity_importances
 
-MOST_LISTED = 5
+MOST_LISTED, LEAST_SHARE = 5, 0.0025
 LONGEST_NAME, LONGEST_TITLE = 60, 400
 BAR_EMS = 10
 # Notebooks hand text between dollar signs to MathJax, unless one of these classes forbids it.
@@ -74,9 +74,15 @@ def _name_score(state: ModelState, oob_score: ScoreArgument) -> str:
 
 
 def _list_leading_features(state: ModelState) -> list[str]:
-    shares, names = impurity_importances(state), state.schema.list_names()
-    leading = [feature for feature in np.argsort(-shares, kind="stable")[:MOST_LISTED] if shares[feature] > 0]
-    rows = [f"<tr><th {LEFT} colspan=3>Leading features, by their share of the fall in impurity</th></tr>"]
+    shares, names = share_gains_beyond_chance(state), state.schema.list_names()
+    leading = [
+        feature
+        for feature in np.argsort(-shares, kind="stable")[:MOST_LISTED]
+        if shares[feature] >= LEAST_SHARE
+    ]
+    rows = [
+        f"<tr><th {LEFT} colspan=3>Leading features, by the impurity that they remove beyond chance</th></tr>"
+    ]
     for feature in leading:
         width = BAR_EMS * shares[feature] / shares[leading[0]]
         bar = f'<div style="width:{width:.2f}em;height:0.8em;background:#1f77b4"></div>'
