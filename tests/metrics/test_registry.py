@@ -58,6 +58,8 @@ TABLE = [
     ("values", metrics.mean_absolute_error, "absolute", "mae", "absolute_error"),
     ("values", metrics.root_mean_squared_error, "rmse"),
     ("values", metrics.mean_absolute_percentage_error, "mape"),
+    ("values", metrics.mean_pinball_loss, "pinball"),
+    ("values", metrics.mean_poisson_deviance, "poisson"),
     ("values", metrics.r2_score, "r2"),
     ("labels", metrics.zero_one_loss, "zero_one", "0-1"),
     ("labels", metrics.accuracy_score, "accuracy"),
@@ -89,6 +91,8 @@ class Case:
         self.perfect = 1 * (self.is_score and name != "calibration_intercept")
         if takes == "values":
             self.y, self.y_test, kind = Y, Y_TEST, "Regressor"
+            if name == "poisson":
+                self.y, self.y_test = np.exp([Y, Y_TEST])
         else:
             self.y, self.y_test = (np.take(labels, 1 * (y > 0.3)) for y in (Y, Y_TEST))
             self.positive, kind = labels[1], "Classifier"

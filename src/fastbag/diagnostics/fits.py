@@ -9,7 +9,7 @@ from fastbag_kernels.compiler.dtypes import Array, Floats
 
 from ..docstrings import entries
 from ..ensembles.judging import Judge, weigh_classes
-from ..estimators.ensemble import Ensemble
+from ..estimators.ensemble import Ensemble, EnsembleRegressor
 from ..evaluation.held_out import score_held_out
 from ..evaluation.problem import read_problem
 from ..foreign.conventions import (
@@ -23,7 +23,7 @@ from ..foreign.conventions import (
 from ..foreign.fitted import ALL_ROWS, Member
 from ..foreign.table import ForeignTable
 from ..metrics.choosing import default_loss
-from ..metrics.losses import LossArgument, Metric
+from ..metrics.losses import LossArgument, Metric, QuantileLoss
 from ..metrics.targets import Targets
 from ..sampling.units import Labels
 
@@ -86,6 +86,12 @@ def outputs_of(model: Any, X: ForeignTable, classes: Array | None, response: str
 
 def outputs_out_of_bag(model: Any) -> Floats:
     return model.oob_decision_function_ if model._classifies else model.oob_prediction_[:, None]
+
+
+def level_to_predict(model: object, metric: Metric) -> float | None:
+    """The quantile that the pinball loss is for, if the model is one of fastbag's that predicts quantiles."""
+    has_quantiles = isinstance(model, EnsembleRegressor) and model.quantiles
+    return metric.level if has_quantiles and isinstance(metric, QuantileLoss) else None
 
 
 def error_out_of_bag(model: Ensemble, targets: Targets, metric: Metric) -> float:

@@ -16,6 +16,7 @@ from ..evaluation.held_out import score_held_out
 from ..foreign.conventions import clone, is_pairwise
 from ..foreign.fitted import ALL_ROWS, Member
 from ..foreign.table import ForeignTable
+from ..inputs.columns import held_out
 from ..inputs.labels import as_labels
 from ..inputs.parameters import check_integer, is_integer
 from ..inputs.rows import as_array, check_length
@@ -23,7 +24,7 @@ from ..metrics.losses import Loss, Metric
 from ..metrics.targets import Targets
 from ..parallel.processes import ProcessExecutor
 from ..sampling.design import Design
-from .fits import fit_rows
+from .fits import fit_rows, level_to_predict
 
 FORMS = "cv must be a number of folds, a splitter such as TimeSeriesSplit(), or a list of (train, test) pairs"
 
@@ -138,5 +139,9 @@ def _score_split(
     columns, classes = split.train if is_pairwise(model) else None, targets.classes
     own = {name: values[split.train] for name, values in design.items()}
     fitted = fit_rows(clone(model), table.take(split.train, columns), targets[split.train], **own)
+    if (level := level_to_predict(fitted, metric)) is not None:
+        with held_out():
+            quantiles = fitted.predict_quantiles(table.take(split.test), level)
+        return score_held_out(metric, scored, split.test, quantiles[:, None])
     member = Member(fitted, ALL_ROWS, columns, classes, 1 if classes is None else len(classes))
     return score_held_out(metric, scored, split.test, member.outputs(table, split.test, metric.response))

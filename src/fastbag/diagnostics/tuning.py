@@ -1,6 +1,7 @@
 """`tune`: choosing settings by their error out of bag, or on given splits."""
 
 import itertools
+import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
@@ -9,16 +10,17 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastbag_kernels.compiler.dtypes import Floats
+from fastbag_kernels.compiler.dtypes import Array, Floats
 
 from ..docstrings import documented
 from ..ensembles.judging import Judge, weigh_classes
 from ..estimators.ensemble import Ensemble
+from ..evaluation.held_out import score_held_out
 from ..evaluation.problem import LEARNER
 from ..evaluation.resampling import prediction_error
 from ..evaluation.result import RESULT
 from ..foreign.conventions import clone, configure
-from ..inputs.parameters import RandomState, check_integer, resolve_seed
+from ..inputs.parameters import RandomState, check_integer, is_integer, resolve_seed
 from ..inputs.rows import check_alignment
 from ..metrics.choosing import LOSS
 from ..metrics.losses import Loss, LossArgument, Metric
@@ -26,13 +28,15 @@ from ..metrics.targets import Targets
 from ..parallel.launch import rounds
 from ..sampling.schemes import Scheme, Subsample
 from ..sampling.units import Labels
-from ..tables import format_table
-from .fits import error_out_of_bag, fit_whole, read_judged, seeded
+from ..tables import format_table, library_of, make_frame
+from .fits import error_out_of_bag, fit_whole, level_to_predict, read_judged, seeded
 from .splits import SplitScorer, list_splits
 
 Grid = Mapping[str, Iterable[Any]] | Sequence[Mapping[str, Iterable[Any]]]
 
 MOST_SHOWN = 10
+# Parameters that are counts if they are integers, and otherwise shares. Each has the least count that it takes.
+COUNTS_OR_SHARES = {"min_samples_leaf": 1, "min_samples_split": 2, "max_features": 1, "max_samples": 1}
 
 
 @documented(RESULT)
@@ -73,6 +77,7 @@ class Tuning:
     best_estimator: Any
     seed: int
     fold_errors: Floats | None = None
+    _library: str | None = None
 
     @property
     def best_params(self) -> dict[str, Any]:
@@ -83,6 +88,15 @@ class Tuning:
     def best_error(self) -> float:
         """The error of the best candidate. It is a little too good, because it was chosen for being the best."""
         return float(self.errors[self.ranking[0]])
+
+    @property
+    def at_edge(self) -> tuple[str, ...]:
+        """The parameters whose best value is the lowest or highest number that was tried, and could go further."""
+        return tuple(
+            name
+            for name, best in self.best_params.items()
+            if _is_at_edge(name, best, [each[name] for each in self.candidates if name in each])
+        )
 
     @property
     def _source(self) -> str:
@@ -113,10 +127,77 @@ class Tuning:
         settings = self.candidates[check_integer("candidate", candidate, high=len(self.candidates) - 1)]
         return ", ".join(f"{name}={value!r}" for name, value in settings.items())
 
+    def to_frame(self, library: str | None = None) -> Any:
+        """Make a data frame with a row for each candidate, in their order.
+
+        Parameters
+        ----------
+        library : {"pandas", "polars", "pyarrow"}, optional
+            The kind of frame. The default is the kind that X came in, or else the first that is installed.
+
+        Returns
+        -------
+        data frame
+            It has a column for each parameter, which holds text unless the values are all numbers. Then come
+            ``error``, ``rank``, which is 1 for the best, and with `cv` the errors ``split_0``, ``split_1`` and so
+            on. The position in ``candidates`` is the index in pandas, and the first column in other libraries.
+
+        Raises
+        ------
+        ImportError
+            If the library is not installed.
+        ValueError
+            If ``library`` is none of the three.
+        """
+        labels = {"candidate": list(range(len(self.candidates)))}
+        figures = {"error": self.errors, "rank": np.argsort(self.ranking) + 1}
+        if self.fold_errors is not None:
+            figures |= {f"split_{k}": errors for k, errors in enumerate(self.fold_errors.T)}
+        settings = {
+            f"param_{name}" if name in figures or name in labels else name: _list_values(
+                name, self.candidates
+            )
+            for name in dict.fromkeys(itertools.chain(*self.candidates))
+        }
+        return make_frame(labels, settings | figures, library, self._library)
+
     def __repr__(self) -> str:
         rows = [(self.errors[k], self.describe(k)) for k in self.ranking[:MOST_SHOWN]]
         title = f"Tuning: {self.loss} {self._source}, {len(self.candidates):,} candidates, seed {self.seed}"
-        return f"{title}\n{format_table(rows)}"
+        lines = [title, format_table(rows)]
+        if len(rows) < len(self.candidates):
+            lines.append(f"  and {len(self.candidates) - len(rows):,} more, which to_frame() lists")
+        if self.at_edge:
+            edges = ", ".join(f"{name}={self.best_params[name]!r}" for name in self.at_edge)
+            lines.append(f"The best candidate is at the edge of the grid, so try values beyond {edges}.")
+        return "\n".join(lines)
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+
+
+def _is_at_edge(name: str, best: Any, tried: list[Any]) -> bool:
+    """Nothing goes below 0, and no share above 1. None stands for no limit, which is above every number."""
+    if not _is_number(best):
+        return False
+    fewest = COUNTS_OR_SHARES.get(name.rpartition("__")[2])
+    values = [each for each in tried if _is_number(each)]
+    if fewest is not None:
+        values = [each for each in values if is_integer(each) == is_integer(best)]
+    if min(values) == max(values):
+        return False
+    if best == min(values):
+        return bool(best != 0 and not (is_integer(best) and best == fewest))
+    is_whole_share = fewest is not None and not is_integer(best) and best == 1
+    return bool(best == max(values) and not is_whole_share and all(each is not None for each in tried))
+
+
+def _list_values(name: str, candidates: Sequence[dict[str, Any]]) -> Array | list[str | None]:
+    """One parameter as a column that any library can hold, with a gap where a candidate does not set it."""
+    if all(_is_number(each.get(name, np.nan)) for each in candidates):
+        return np.array([each.get(name, np.nan) for each in candidates])
+    return [str(each[name]) if name in each else None for each in candidates]
 
 
 def _list_candidates(grid: Grid) -> list[dict[str, Any]]:
@@ -167,6 +248,13 @@ def _as_argument(judge: Judge, targets: Targets) -> Metric:
     return _ClassWeightedLoss(**shared, unweighted=loss, factors=factors)
 
 
+def _score_out_of_bag(model: Any, X: object, targets: Targets, metric: Metric) -> float:
+    if (level := level_to_predict(model, metric)) is None:
+        return error_out_of_bag(model, targets, metric)
+    rows = np.flatnonzero(model.oob_votes_)
+    return score_held_out(metric, targets, rows, model.oob_quantiles(X, level)[rows, None])
+
+
 @documented(LEARNER, LOSS)
 def tune(
     estimator: Any,
@@ -200,7 +288,8 @@ def tune(
     By default, a regressor is measured by its squared error, and a classifier by its Brier score, or by its error
     rate if it has no probabilities. That loss weighs the classes as ``class_weight`` or `Balanced` asks the
     candidates to, or if they differ, as it asks ``estimator`` to. A ``loss`` that you pass is never so weighted.
-    Losses are minimised, and scores such as "auc" are maximised. The first of equal candidates wins.
+    Losses are minimised, and scores such as "auc" are maximised. The first of equal candidates wins. The
+    "pinball" loss judges an ensemble with ``quantiles=True`` by its quantiles, and any other learner by `predict`.
 
     Parameters
     ----------
@@ -286,7 +375,7 @@ def tune(
             fold_errors.append(scorer.errors(model if is_ensemble else seeded(model, seed, overrides=False)))
             errors[k] = scorer.overall(fold_errors[-1])
         elif is_ensemble:
-            errors[k] = error_out_of_bag(fit_whole(model, X, targets, **design), scored, metric)
+            errors[k] = _score_out_of_bag(fit_whole(model, X, targets, **design), X, scored, metric)
         else:
             options = {
                 "loss": _as_argument(judge, targets) if loss is None else loss,
@@ -306,4 +395,6 @@ def tune(
     elif cv is not None:
         best = fit_whole(best, X, targets, **design)
     by_split = None if cv is None else np.array(fold_errors)
-    return Tuning(metric.name, tuple(candidates), errors, tuple(ranking.tolist()), best, seed, by_split)
+    return Tuning(
+        metric.name, tuple(candidates), errors, tuple(ranking.tolist()), best, seed, by_split, library_of(X)
+    )

@@ -49,9 +49,14 @@ LOSS = entries(f"""
 
 
 def metric(
-    name: str, *, pos_label: Hashable = None, average: str | None = None, threshold: float | None = None
+    name: str,
+    *,
+    pos_label: Hashable = None,
+    average: str | None = None,
+    threshold: float | None = None,
+    quantile: float | None = None,
 ) -> MetricOptions:
-    """Give a built-in metric a positive class, an average over the classes, or a threshold.
+    """Give a built-in metric a positive class, an average over the classes, a threshold or a quantile.
 
     The result is a ``statistic`` for `bootstrap` and `compare`, and a ``loss`` for any call or model that takes one.
 
@@ -69,6 +74,8 @@ def metric(
     threshold : float, optional
         Makes a metric on labels take scores, and predict the positive class where the score is at least this.
         As a ``loss``, the score is the learner's probability.
+    quantile : float, optional
+        For "pinball", the level of the quantile that is predicted, from 0 to 1. The default is 0.5.
 
     Returns
     -------
@@ -80,7 +87,7 @@ def metric(
     ValueError
         If there is no such metric or average, or if an option has no meaning for the metric.
     TypeError
-        If ``threshold`` is not a number, or ``pos_label`` is not one label.
+        If ``threshold`` or ``quantile`` is not a number, or ``pos_label`` is not one label.
 
     Examples
     --------
@@ -99,6 +106,7 @@ def metric(
         if check_choice("average", average, (*AVERAGES, "binary", None)) in ("binary", None)
         else str(average),
         None if threshold is None else check_real("threshold", threshold),
+        None if quantile is None else check_real("quantile", quantile, low=0, high=1),
     )
     with_options(options)
     return options

@@ -16,6 +16,18 @@ def absolute_error(y: Floats, predicted: Floats) -> Floats:
     return np.abs(y - predicted)
 
 
+def pinball_loss(y: Floats, predicted: Floats, quantile: float = 0.5) -> Floats:
+    return (y - predicted) * (quantile - (y < predicted))
+
+
+def poisson_deviance(y: Floats, predicted: Floats) -> Floats:
+    """A forest predicts 0 where it has seen only zeros, so the mean has a floor, as the log loss's probability has."""
+    if (y < 0).any():
+        raise ValueError(f'"poisson" needs a y that is never negative, but it holds {y.min():g}')
+    mean = np.maximum(predicted, SMALLEST_PROBABILITY)
+    return 2 * (y * np.log(np.where(y > 0, y, 1) / mean) - y + mean)
+
+
 def is_right(y: Array, predicted: Array) -> Floats:
     return (y == predicted).astype(float)
 

@@ -8,6 +8,7 @@ learner give it `Targets` and outputs, which have a column for each class or one
 import math
 from collections.abc import Callable, Hashable
 from dataclasses import KW_ONLY, dataclass, fields, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from ..inputs.categories import locate_labels
 from ..inputs.labels import encode_classes, list_labels
 from ..inputs.rows import read_only
 from ..parallel.launch import launch
-from . import no_information
+from . import formulas, no_information
 from .labels import (
     POSITIVE,
     are_flags,
@@ -70,6 +71,7 @@ class Metric:
     pos_label: Hashable = None
     average: str | None = None
     threshold: float | None = None
+    quantile: float | None = None
     columns: tuple[Hashable, ...] | None = (
         None  # The class of each column of scores, if y_true may lack some.
     )
@@ -95,7 +97,7 @@ class Metric:
 
     @property
     def suffix(self) -> str:
-        return MetricOptions(self.name, self.pos_label, self.average, self.threshold).suffix
+        return MetricOptions(self.name, self.pos_label, self.average, self.threshold, self.quantile).suffix
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -116,6 +118,8 @@ class Metric:
     def with_options(self, options: MetricOptions) -> "Metric":
         if not (given := options.given):
             return self
+        if "quantile" in given:
+            raise ValueError(f'"{options.name}" takes no quantile: only "pinball" does')
         if not self.for_classes:
             raise ValueError(
                 f'"{options.name}" compares numbers and not classes, so it takes no {min(given)}'
@@ -283,6 +287,27 @@ class Loss(Metric):
 
     def _pair_at_random(self, targets: Targets, outputs: Floats) -> float:
         return self._mean_over_pairs(self.formula, targets, outputs)
+
+
+@dataclass(frozen=True)
+class QuantileLoss(Loss):
+    """The pinball loss of predictions of one quantile: by default, the median."""
+
+    @property
+    def level(self) -> float:
+        return 0.5 if self.quantile is None else self.quantile
+
+    def with_options(self, options: MetricOptions) -> Metric:
+        super().with_options(replace(options, quantile=None))  # It refuses the others.
+        if options.quantile is None:
+            return self
+        return replace(
+            self,
+            name=self.name + options.suffix,
+            title=f"{self.title} {options.suffix}",
+            formula=partial(formulas.pinball_loss, quantile=options.quantile),
+            quantile=options.quantile,
+        )
 
 
 @dataclass(frozen=True)

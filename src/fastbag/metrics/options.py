@@ -13,6 +13,7 @@ class MetricOptions:
     pos_label: Hashable = None
     average: str | None = None
     threshold: float | None = None
+    quantile: float | None = None
 
     @property
     def given(self) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from . import confusion, formulas, no_information
 from .concordance import Concordance
 from .confusion import ClassScore, TableScore
 from .logistic import Calibration
-from .losses import PROBABILITIES, CompiledLoss, Loss, Metric
+from .losses import PROBABILITIES, CompiledLoss, Loss, Metric, QuantileLoss
 from .scores import Determination, MeanScore, RankingScore, SumsScore
 
 _ONE_CLASS = "a class has no rows"
@@ -59,6 +59,16 @@ METRICS: tuple[Metric, ...] = (
         sklearn_name="mean_absolute_percentage_error",
         for_classes=False,
         closed_form=no_information.relative,
+    ),
+    QuantileLoss(
+        "pinball", "pinball loss", formulas.pinball_loss, sklearn_name="mean_pinball_loss", for_classes=False
+    ),
+    Loss(
+        "poisson",
+        "mean Poisson deviance",
+        formulas.poisson_deviance,
+        sklearn_name="mean_poisson_deviance",
+        for_classes=False,
     ),
     Determination(
         "r2",

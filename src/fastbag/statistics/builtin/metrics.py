@@ -59,7 +59,7 @@ class MetricStatistic(BuiltIn):
     @classmethod
     def of(cls, name: str, metric: Metric, **fields: Any) -> "MetricStatistic":
         n_labels = 1 if metric.is_soft else 2 * metric.for_classes
-        options = {key: getattr(metric, key) for key in ("pos_label", "average", "threshold")}
+        options = {key: getattr(metric, key) for key in ("pos_label", "average", "threshold", "quantile")}
         fields["recipe"] = "metric", {"name": metric.name.removesuffix(metric.suffix), **options}
         metric = replace(metric, name=name)
         make_term = partial(metric_term, metric)
