@@ -1,10 +1,12 @@
-"""Out-of-bag quantiles, and the permutation importance of sets of columns."""
+"""Out-of-bag quantiles, the permutation importance of sets of columns and at splits, and the selection of features."""
 
 import functools
 from dataclasses import replace
 
 import numpy as np
 
+from ..contest import Contest
+from ..studies import selection
 from .models import (
     FRIEDMAN,
     LEVELS,
@@ -48,6 +50,15 @@ def importance_of_sets(workload, threads):
     return functools.partial(own_importance(workload, threads), features=sets)
 
 
+def importance_at_splits(workload, threads):
+    return functools.partial(own_importance(workload, threads), loss=None)
+
+
+def selecting(method, threads):
+    """On one thread."""
+    return functools.partial(method, *selection.clusters(np.random.default_rng(0))[:2])
+
+
 CONTESTS = [
     *map(quantile_contest, QUANTILES),
     contest(
@@ -56,5 +67,22 @@ CONTESTS = [
         {"fastbag": importance_of_sets, "each column alone": own_importance},
         "ms a tree",
         FRIEDMAN.n_trees,
+    ),
+    contest(
+        "permutation importance at splits",
+        FRIEDMAN,
+        {"fastbag": importance_at_splits, "among all the rows": own_importance},
+        "ms a tree",
+        FRIEDMAN.n_trees,
+    ),
+    Contest(
+        "select features",
+        "clusters 400 x 100",
+        {
+            "fastbag": functools.partial(selecting, selection.select),
+            "BorutaPy": functools.partial(selecting, selection.select_by_boruta),
+        },
+        "s",
+        1,
     ),
 ]

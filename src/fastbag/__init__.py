@@ -3,6 +3,7 @@
 from . import jit, plot
 from .diagnostics.baselines import BaselineComparison, compare_baselines
 from .diagnostics.seeds import SeedStability, seed_stability
+from .diagnostics.selection import FeatureSelection, select_features
 from .diagnostics.tuning import Tuning, tune
 from .diagnostics.variance import BiasVariance, bias_variance, variance_of_average
 from .ensembles.out_of_bag import CoverageWarning
@@ -74,6 +75,7 @@ __all__ = [
     "ExtraTreeRegressor",
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
+    "FeatureSelection",
     "FewMembersWarning",
     "MemberError",
     "ModelFileError",
@@ -126,6 +128,7 @@ __all__ = [
     "quantile",
     "roc_curve",
     "seed_stability",
+    "select_features",
     "trimmed_mean",
     "tune",
     "variance_of_average",

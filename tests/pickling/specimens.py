@@ -155,6 +155,7 @@ OTHERS = {
     "baselines": lambda: fb.compare_baselines(forest(), X, Y, X, Y, slices=REGIONS, random_state=1),
     "variance": lambda: fb.bias_variance(forest(), X, Y, X, Y, n_resamples=3, random_state=1),
     "seeds": lambda: fb.seed_stability(forest(), X, Y, 2),
+    "selection": lambda: fb.select_features(forest(), FRAME, Y, n_resamples=10),
     "importance": lambda: forest().fit(FRAME, Y).oob_permutation_importance(FRAME, Y),
     "dependence": lambda: forest().fit(SHOPS, Y).partial_dependence(SHOPS, "shop", kind="both"),
     "pruning": lambda: fb.DecisionTreeRegressor(max_depth=2).cost_complexity_pruning_path(X, Y),

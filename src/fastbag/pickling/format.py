@@ -12,6 +12,7 @@ import numpy as np
 
 from ..diagnostics.baselines import BaselineComparison, Contrast
 from ..diagnostics.seeds import SeedStability
+from ..diagnostics.selection import FeatureSelection
 from ..diagnostics.tuning import Tuning
 from ..diagnostics.variance import BiasVariance
 from ..estimators.distillation import Distillation
@@ -118,7 +119,7 @@ def _bootstrap_from_fields(fields: Fields) -> object:
 
 _RESULTS = (
     *(PermutationTestResult, PredictionError, ValidationReport, CrossValidation),
-    *(Tuning, BaselineComparison, BiasVariance, SeedStability),
+    *(Tuning, BaselineComparison, BiasVariance, SeedStability, FeatureSelection),
     *(PermutationImportance, PartialDependence, PruningPath, Distillation),
 )
 # What results hold beside plain values and models.

@@ -129,7 +129,7 @@ def _statistic(draw):
     )
     return draw.one(
         (draw.one(x, draw.values(2), pd.Series(x), pd.DataFrame(draw.values(2))), draw.one(*of_one)),
-        ((x, y), draw.one("ratio", "pearson", "spearman", "mse", "mae", "r2", "rmse", "mape")),
+        ((x, y), draw.one("ratio", "pearson", "spearman", "mse", "mae", "r2", "rmse", "mape", "pinball")),
         ((draw.values(2), y), "ols"),
         ((draw.values(2), labels), "logistic"),
         ((labels, chances), draw.one("calibration_slope", "calibration_intercept", _metric(draw))),
@@ -596,7 +596,7 @@ def errors(draw):
             call(draw, report.to_frame)
 
 
-@driver(0.5, "bias_variance compare_baselines seed_stability tune")
+@driver(0.5, "bias_variance compare_baselines seed_stability tune select_features")
 def diagnostics(draw):
     problem = Problem(draw)
     model = draw.one(problem.kind("RandomForest")(12, random_state=0, **problem.tree), problem.learner())
@@ -625,6 +625,11 @@ def diagnostics(draw):
     plot(draw, fb.plot.tuning, result=result)
     if result:
         call(draw, result.describe, candidate=1)
+        call(draw, result.to_frame)
+    if result := call(
+        draw, fb.select_features, **shared, false_discovery_rate=0.5, n_resamples=2, random_state=0
+    ):
+        call(draw, result.to_frame)
 
 
 @functools.cache
