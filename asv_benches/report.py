@@ -80,6 +80,10 @@ NOTES = {
     "Predict one row of a real table": "The forests have 100 trees. Treelite is given an array of codes.",
     "Weighted subsamples": "NumPy is faster here, because fastbag's fixed stream takes a search for each draw.",
     "Bootstrap": "Each library computes a 95% percentile interval. A draw is one row of one resample.",
+    "Permutation tests": "n is the size of each sample. With n = 7 the tests are exact, and 7 pairs have only 128 "
+    "permutations.",
+    "Fixed effects": "Both sides absorb states and years, and give the p-value of the wild bootstrap by state. "
+    "pyfixest demeans the columns for wildboottest, since its own method forms all the dummies.",
     "Cost of BCa": "Both columns are fastbag, first with a percentile interval and then with BCa.",
     "Cost of a design": "All the columns are fastbag, first with plain rows and then with each keyword.",
     ".632+ of a tree": "`fb.prediction_error` estimates a tree's error, and the estimate is in brackets.",

@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastbag as fb
+from fastbag.dask.chunks import ChunkedStatistic, summarise_chunk
 from fastbag.statistics.builtin import fixed_effects
 
 N = 240
@@ -146,6 +147,12 @@ def test_each_segment_absorbs_its_own_effects():
     half = np.arange(N) % 2
     expected = [solve(X, Z, dummies(STATE), dummies(YEAR), weights=half == k)[:2] for k in (0, 1)]
     assert_allclose(run(PANEL, TWO_WAY, groups="state", by=half).estimate, expected)
+
+
+def test_chunks_of_a_dask_array_cannot_absorb():
+    rows = [np.array([X, STATE]), Y, np.ones(N)]
+    with pytest.raises(ValueError, match="absorb needs all the rows"):
+        ChunkedStatistic([fb.ols(absorb=1)], ["X", "y"], False, *summarise_chunk(rows), 0).plan()
 
 
 @pytest.mark.parametrize("most_hidden", [0, 2**17])

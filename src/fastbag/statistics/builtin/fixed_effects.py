@@ -33,6 +33,10 @@ class AbsorbedLeastSquares(LeastSquares):
     """A slope for each row of `x` but the last `n_sets`, which hold the codes of levels."""
 
     def __init__(self, sample: Sample, x: Floats, y: Floats, *, n_sets: int) -> None:
+        if sample.is_chunk:
+            raise ValueError(
+                "absorb needs all the rows of a level at once: pass data.compute() for a Dask array"
+            )
         n_slopes, weights = len(x) - n_sets, sample.row_weights()
         sets = [encode_labels("absorb", codes.astype(np.int32), len(y))[1] for codes in x[n_slopes:]]
         losses = [_find_loss(sample, levels, weights > 0) for levels in sets]
