@@ -189,7 +189,8 @@ def test_ties_survive_rounding(origin, unit):
 def test_each_segment_is_tested_alone():
     a = pd.DataFrame({"spend": [*A, *C, 1.0], "shop": list("xxxxxyyyz")})
     b = pd.DataFrame({"spend": [*A[:2], *B], "shop": list("yyxxxxxx")})
-    result = fb.permutation_test((a, b), "mean", by="shop")
+    with pytest.warns(fb.UndefinedReplicatesWarning, match="No p-value for 1 .*'z, spend'"):
+        result = fb.permutation_test((a, b), "mean", by="shop")
     alone = [fb.permutation_test(data, "mean") for data in ((A, B), (C, A[:2]))]
     assert result.segments == ("x", "y", "z")
     assert_array_equal(result.to_frame()["p_value"], [alone[0].pvalue, alone[1].pvalue, np.nan])
@@ -225,7 +226,8 @@ def test_undefined_permutations_are_not_counted_as_less_extreme():
     def statistic(a, b):
         return a.sum() if a.sum() > 5 else np.nan
 
-    assert fb.permutation_test(([3, 4], [1, 2]), statistic, alternative="greater").pvalue == 1 / 2
+    with pytest.warns(fb.UndefinedReplicatesWarning, match="up to 4 permutations"):
+        assert fb.permutation_test(([3, 4], [1, 2]), statistic, alternative="greater").pvalue == 1 / 2
 
 
 @pytest.mark.parametrize(

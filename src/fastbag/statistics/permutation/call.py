@@ -2,7 +2,10 @@
 
 import contextlib
 import inspect
+import itertools
 import math
+import warnings
+from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -13,11 +16,12 @@ from ...docstrings import documented
 from ...inputs.parameters import RandomState, check_choice
 from ...inputs.rows import as_array
 from ...parallel.launch import rounds
+from ..builtin.causes import explain_undefined
 from ..builtin.lookup import Statistics, look_up_all
 from ..calls import BOOTSTRAP, NanPolicy, check_call_options
 from ..data.columns import list_arrays
 from ..data.keywords import ByRow, check_count, gather_by_row, seed_from
-from ..data.layout import Axis
+from ..data.layout import Axis, OutputLayout
 from ..data.missing import NAN_POLICIES
 from ..functions.statistic import CallOptions, PythonStatistic
 from ..intervals.options import ALTERNATIVES
@@ -25,6 +29,7 @@ from ..intervals.replicates import allocate_values
 from ..plan import workers
 from ..plan.plan import Plan, make_plan, require_defined
 from ..prepare import Data, read_data
+from ..result import UndefinedReplicatesWarning
 from ..terms.statistic import Statistic, are_by_series
 from .plans import Test, observe, with_batches_first
 from .pooling import Table, drop_gaps, encode_keywords, pool_independent, pool_paired
@@ -101,6 +106,11 @@ def permutation_test(
     TypeError
         If an argument has the wrong type, or the statistic does not return real numbers.
 
+    Warns
+    -----
+    UndefinedReplicatesWarning
+        If the statistic is NaN on some permutations, or an output has no p-value.
+
     See Also
     --------
     compare : A confidence interval for the difference.
@@ -133,6 +143,7 @@ def permutation_test(
     plan, observed, p_values, null, is_exact = _run(test, table, alternative, n_jobs, progress)
     if np.isnan(observed).all():
         require_defined(observed, plan.layout, plan.resampling)
+    _warn_of_undefined(plan.layout, p_values, [null])
     shape = plan.layout.shape
     figures = observed.reshape(shape)[()], p_values.reshape(shape)[()], null.T.reshape(-1, *shape)
     return PermutationTestResult(*figures, is_exact, alternative, seed, plan.layout)
@@ -247,6 +258,26 @@ def _run(test: Test, table: Table, alternative: str, n_jobs: int | None, progres
     return _Outcome(plan, observed, p_values, null, permutations.is_exact)
 
 
+def _warn_of_undefined(
+    layout: OutputLayout, p_values: Floats, nulls: Iterable[Floats], stacklevel: int = 3
+) -> None:
+    if np.isnan(p_values).any():
+        first = next(itertools.compress(layout.list_names(), np.isnan(p_values)))
+        message = (
+            f"No p-value for {np.isnan(p_values).sum():,} of the outputs, such as {first!r}. Each needs rows in every "
+            "sample, and the statistic must be defined on them."
+        )
+    elif n_undefined := max(np.isnan(null).sum(axis=1).max() for null in nulls):
+        message = (
+            f"The statistic is undefined on up to {n_undefined:,} permutations. The p-value leaves those out."
+        )
+    else:
+        return
+    warnings.warn(
+        message + explain_undefined(layout.statistics), UndefinedReplicatesWarning, stacklevel=stacklevel
+    )
+
+
 def _test_segments(
     test: Test, table: Table, segments: Axis, alternative: str, n_jobs: int | None, progress: bool | None
 ) -> PermutationTestResult:
@@ -270,6 +301,7 @@ def _test_segments(
     null = np.full((*observed.shape, max(each.shape[1] for each in nulls.values())), np.nan)
     for k, values in nulls.items():
         null[k, :, : values.shape[1]] = values
+    _warn_of_undefined(layout, p_values.ravel(), nulls.values(), stacklevel=4)
     shape = layout.shape
     figures = observed.reshape(shape), p_values.reshape(shape), np.moveaxis(null.reshape(*shape, -1), -1, 0)
     return PermutationTestResult(*figures, are_exact.reshape(shape), alternative, test.seed, layout)
