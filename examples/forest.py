@@ -1,4 +1,4 @@
-"""Fit a forest to a table with text, dates and gaps, as it comes, and read its out-of-bag results.
+"""Fit a self-tuning forest to a table with text, dates and gaps, as it comes, and read its out-of-bag results.
 
 Takes the path of a CSV file whose last column is the target, or else makes up a table of deliveries.
 """
@@ -33,14 +33,12 @@ def deliveries(n_rows=20_000):
 def main(path=None):
     table = pd.read_csv(path) if path else deliveries()
     X, y = table.iloc[:, :-1], table.iloc[:, -1]
-    kind = fb.RandomForestRegressor if pd.api.types.is_numeric_dtype(y) else fb.RandomForestClassifier
-    forest = kind(oob_score=True, random_state=0).fit(X, y)
+    kind = fb.AutoForestRegressor if pd.api.types.is_numeric_dtype(y) else fb.AutoForestClassifier
+    forest = kind(random_state=0).fit(X, y)
 
     print(table.head(3), end="\n\n")
-    print(f"{forest} on {len(X):,} rows of {X.shape[1]} features")
+    print(forest, end="\n\n")
     print(f"Out-of-bag score {forest.oob_score_:.4f}, from {forest.oob_votes_.mean():.0f} votes a row")
-    for n_trees in 1, 10, 100:
-        print(f"Out-of-bag error after tree {n_trees}: {forest.oob_curve_[n_trees - 1]:.6g}")
     print(forest.oob_permutation_importance(X, y))
 
 

@@ -196,7 +196,7 @@ def test_docstring_has_the_fields_of_a_result(name):
 @pytest.mark.parametrize("name", MODELS)
 def test_docstring_has_the_fitted_attributes_of_a_model(name):
     model, described = MODELS[name](random_state=0), set(described_in(name, "Attributes"))
-    if "oob_score" in model.get_params():
+    if "n_estimators" in model.get_params():
         model.set_params(n_estimators=30, oob_score=True, bootstrap=True)
     X = pd.DataFrame(np.random.default_rng(0).random((40, 2)), columns=["a", "b"])
     y = np.arange(40) % 2

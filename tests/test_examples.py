@@ -26,8 +26,8 @@ def test_the_readme_command(monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["forest"])
     runpy.run_path(str(Path(__file__).parents[1] / "examples" / "forest.py"), run_name="__main__")
     printed = capsys.readouterr().out
-    assert "Out-of-bag score 0.8" in printed
-    assert re.findall(r"^ +(\w+) +\S+ +\S+$", printed, re.M)[:3] == ["carrier", "town", "placed"]
+    assert "Out-of-bag score 0.9" in printed
+    assert re.findall(r"^ +(\w+) .* significant$", printed, re.M) == ["carrier", "town", "placed"]
 
 
 @pytest.mark.parametrize("name", POINTS)

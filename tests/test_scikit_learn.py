@@ -18,7 +18,7 @@ from sklearn.metrics import brier_score_loss
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import check_estimator, parametrize_with_checks
 
 import fastbag as fb
 
@@ -64,6 +64,13 @@ with warnings.catch_warnings():
 @with_checks
 def test_estimator_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.long
+@pytest.mark.filterwarnings("ignore:.* does not inherit from", "ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.parametrize("model", [fb.AutoForestRegressor(), fb.AutoForestClassifier()])
+def test_estimator_checks_of_self_tuning_forests(model):
+    check_estimator(model, expected_failed_checks=expected_failures(fb.RandomForestRegressor()))
 
 
 @pytest.mark.parametrize("theirs", TWINS)

@@ -19,6 +19,7 @@ from .estimators.forests import (
 from .estimators.graphviz import export_graphviz
 from .estimators.loading import load
 from .estimators.merging import merge
+from .estimators.self_tuning import AutoForestClassifier, AutoForestRegressor
 from .estimators.survival import RandomSurvivalForest, SurvivalTree
 from .estimators.trees import (
     DecisionTreeClassifier,
@@ -57,6 +58,8 @@ from .uncertainty.jackknife import FewMembersWarning
 from .version import __version__
 
 __all__ = [
+    "AutoForestClassifier",
+    "AutoForestRegressor",
     "BaggingClassifier",
     "BaggingRegressor",
     "Balanced",

@@ -174,7 +174,8 @@ def _inspect(X: Any, y: Array, options: dict[str, Any]) -> None:
 def _forests() -> None:
     for n_rows in N_ROWS, MANY_VALUES:
         _grow(n_rows)
-    fb.RandomForestClassifier(1, shrinkage="auto").fit(_X, _Y > 1)
+    fb.RandomForestClassifier(1).fit(_X, _Y > 1)
+    _self_tuning()
     _duplicates()
 
 
@@ -296,6 +297,10 @@ def _dates() -> None:
     fb.RandomForestRegressor(1).fit({"day": _ROWS.astype("M8[D]")}, _Y)
 
 
+def _self_tuning() -> None:
+    fb.AutoForestClassifier(categorical_features=[1]).fit(_X, _Y > 1)
+
+
 def _main_inspection() -> None:
     for categorical in None, [1]:
         model = fb.RandomForestRegressor(20, max_depth=2, categorical_features=categorical).fit(_X, _Y)
@@ -313,6 +318,7 @@ MAIN_PARTS: list[Callable[[], None]] = [
     partial(_main_forests, fb.RandomForestRegressor, np.float64, MANY_VALUES),
     partial(_main_forests, fb.RandomForestClassifier, np.float64, MANY_VALUES),
     _main_inspection,
+    _self_tuning,
     _duplicates,
     _frames,
     _dates,

@@ -11,7 +11,7 @@ from fastbag_kernels.compiler.dtypes import Array, Floats
 
 from ..docstrings import documented
 from ..ensembles.judging import Judge
-from ..estimators.ensemble import Ensemble
+from ..estimators.resampled import ResampledModel
 from ..estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor, SingleTree
 from ..evaluation.problem import LEARNER
 from ..evaluation.result import RESULT
@@ -226,7 +226,7 @@ def compare_baselines(
 
     def losses_of(learner: Any) -> Floats:
         model = seeded(learner, seed, overrides=False)
-        if isinstance(model, Ensemble) and n_jobs is not None:
+        if isinstance(model, ResampledModel) and n_jobs is not None:
             model.set_params(n_jobs=n_jobs)
         fit_whole(model, X, targets, groups=groups, strata=strata, draw_weight=draw_weight)
         method = voting_response(hard=not metric.is_soft)

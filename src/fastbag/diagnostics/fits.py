@@ -9,7 +9,8 @@ from fastbag_kernels.compiler.dtypes import Array, Floats
 
 from ..docstrings import entries
 from ..ensembles.judging import Judge, weigh_classes
-from ..estimators.ensemble import Ensemble, EnsembleRegressor
+from ..estimators.ensemble import EnsembleRegressor
+from ..estimators.resampled import ResampledModel
 from ..evaluation.held_out import score_held_out
 from ..evaluation.problem import read_problem
 from ..foreign.conventions import (
@@ -61,7 +62,7 @@ def read_judged(
 def seeded(estimator: Any, seed: int, *, overrides: bool = True) -> Any:
     """An unfitted copy with `seed` as each `random_state`, or as each that is None."""
     model = clone(estimator)
-    if not isinstance(model, Ensemble):
+    if not isinstance(model, ResampledModel):
         seed %= 2**31  # Other libraries take fewer bits.
     return configure(model, dict.fromkeys(seed_parameters(model, only_unset=not overrides), seed))
 
@@ -72,7 +73,7 @@ def fit_whole(model: Any, X: Any, targets: Targets, **design: Any) -> Any:
 
 def fit_rows(model: Any, X: Any, targets: Targets, **design: Any) -> Any:
     """X is a copy, which the model may write to. Only fastbag's ensembles resample, so only they get the design."""
-    keywords = design if isinstance(model, Ensemble) else {}
+    keywords = design if isinstance(model, ResampledModel) else {}
     if targets.sample_weight is not None:
         keywords[weight_keyword(model)] = targets.sample_weight
     model.fit(X, targets.y.copy(), **keywords)
@@ -94,6 +95,6 @@ def level_to_predict(model: object, metric: Metric) -> float | None:
     return metric.level if has_quantiles and isinstance(metric, QuantileLoss) else None
 
 
-def error_out_of_bag(model: Ensemble, targets: Targets, metric: Metric) -> float:
+def error_out_of_bag(model: ResampledModel, targets: Targets, metric: Metric) -> float:
     rows = np.flatnonzero(model.oob_votes_)
     return score_held_out(metric, targets, rows, outputs_out_of_bag(model)[rows])

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from fastbag_kernels.compiler.dtypes import Floats
 
 from ..docstrings import documented
-from ..estimators.ensemble import Ensemble
+from ..estimators.resampled import ResampledModel
 from ..evaluation.problem import LEARNER
 from ..evaluation.result import RESULT
 from ..foreign.table import ForeignTable
@@ -143,7 +143,7 @@ def seed_stability(
     if len(set(seeds)) < max(len(seeds), 2):
         raise ValueError(f"seeds must hold at least 2 seeds, all different, got {list(seeds)}")
     targets, judge = read_judged(estimator, X, y, sample_weight, loss, response, strata, groups)
-    if (X_test is None) != (y_test is None) or (X_test is None and not isinstance(estimator, Ensemble)):
+    if (X_test is None) != (y_test is None) or (X_test is None and not isinstance(estimator, ResampledModel)):
         raise ValueError("pass both X_test and y_test, or neither and one of fastbag's ensembles")
     check_alignment(X_test, y_test=y_test)
     table = None if X_test is None else ForeignTable(X_test)
@@ -157,7 +157,7 @@ def seed_stability(
     errors, outputs = np.empty(len(seeds)), []
     for k, _ in rounds(0, len(seeds), 1, progress, "seed"):
         model = seeded(estimator, seeds[k])
-        if isinstance(model, Ensemble):
+        if isinstance(model, ResampledModel):
             model.set_params(oob_score=table is None, progress=False)
             model.n_jobs = model.n_jobs if n_jobs is None else n_jobs
         fit_whole(model, X, targets, groups=groups, strata=strata, draw_weight=draw_weight)

@@ -13,8 +13,8 @@ from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 from ..docstrings import documented
 from ..estimators.bagging import Bagging
 from ..estimators.base import Estimator
-from ..estimators.ensemble import Ensemble
 from ..estimators.forests import Forest
+from ..estimators.resampled import ResampledModel
 from ..foreign.conventions import check_learner, clone, configure, parameters_named, weight_keyword
 from ..foreign.table import ForeignSchema
 from ..inputs.features import Schema, matrix_of
@@ -203,7 +203,7 @@ def select_features(
     template = _prepare(estimator, schema, scheme, n_jobs)
     seed = resolve_seed(getattr(template, "random_state", None) if random_state is None else random_state)
     keywords: dict[str, Any] = {} if sample_weight is None else {weight_keyword(template): sample_weight}
-    if isinstance(template, Ensemble):
+    if isinstance(template, ResampledModel):
         keywords |= {"groups": groups, "strata": strata, "draw_weight": draw_weight}
     elif not (strata is None and draw_weight is None and isinstance(scheme, Blocks | None)):
         raise ValueError(
@@ -278,7 +278,7 @@ def _prepare(estimator: Any, schema: Schema, scheme: Scheme | None, n_jobs: int 
             estimator = clone(estimator).set_params(estimator=estimator._estimator())
         settings |= dict.fromkeys(parameters_named(estimator, "categorical_features"), categorical)
         settings |= {} if n_jobs is None else {"n_jobs": n_jobs}
-    if isinstance(estimator, Ensemble):
+    if isinstance(estimator, ResampledModel):
         settings |= {"progress": False} | ({} if scheme is None else {"scheme": scheme})
     if isinstance(estimator, Forest) and is_integer(estimator.n_estimators):
         width = 2 * schema.n_encoded

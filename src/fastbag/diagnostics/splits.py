@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from fastbag_kernels.compiler.dtypes import Floats, Ints
 
 from ..ensembles.judging import Judge
-from ..estimators.ensemble import Ensemble
+from ..estimators.resampled import ResampledModel
 from ..estimators.trees import SingleTree
 from ..evaluation.folds import assign_folds
 from ..evaluation.held_out import score_held_out
@@ -114,7 +114,7 @@ class SplitScorer:
     def errors(self, model: Any) -> Floats:
         """On each split; NaN where the metric is undefined."""
         calls = [(model, split, *self.arguments) for split in self.splits]
-        if isinstance(model, Ensemble | SingleTree):  # They use threads of their own.
+        if isinstance(model, ResampledModel | SingleTree):  # They use threads of their own.
             return np.array([_score_split(*call) for call in calls])
         return np.array(list(self.executor.map(_score_split, calls)))
 

@@ -14,7 +14,7 @@ from fastbag_kernels.compiler.dtypes import Array, Floats
 
 from ..docstrings import documented
 from ..ensembles.judging import Judge, weigh_classes
-from ..estimators.ensemble import Ensemble
+from ..estimators.resampled import ResampledModel
 from ..evaluation.held_out import score_held_out
 from ..evaluation.problem import LEARNER
 from ..evaluation.resampling import prediction_error
@@ -220,7 +220,7 @@ def _judge_candidates(
     given: Judge, models: list[Any], scheme: Scheme | None, strata: Labels, groups: Labels
 ) -> Judge:
     """All need the same loss. It has their class weights if they agree on those, and otherwise the given ones."""
-    schemes = (model.scheme if isinstance(model, Ensemble) else scheme for model in models)
+    schemes = (model.scheme if isinstance(model, ResampledModel) else scheme for model in models)
     weigh = partial(weigh_classes, training=given.training, strata=strata, groups=groups)
     asked = (weigh(model, scheme=own) for model, own in zip(models, schemes, strict=True))
     first = next(asked)
@@ -333,7 +333,7 @@ def tune(
     candidates = _list_candidates(grid)
     check_alignment(X, groups=groups, strata=strata, draw_weight=draw_weight)
     targets, judge = read_judged(estimator, X, y, sample_weight, loss, response, strata, groups)
-    is_ensemble = isinstance(estimator, Ensemble)
+    is_ensemble = isinstance(estimator, ResampledModel)
     if cv is not None and counts is not None:
         raise ValueError("counts cannot go with cv, since each split has other rows to draw from")
     if cv is not None and not is_ensemble and not (scheme is None and draw_weight is None):

@@ -37,8 +37,7 @@ def fit_ensemble(
     progress: bool | None,
 ) -> EnsembleState:
     """With `earlier`, a warm start."""
-    if np.abs(training.targets).max() > LARGEST_TARGET:
-        raise ValueError(f"y must be at most {LARGEST_TARGET:g} in size, or the members' sum could overflow")
+    require_safe_sums(training)
     if settings.hard:
         require_one_target(training.n_targets, "voting='hard'")
     n_members = settings.n_members if design.given is None else len(design.given)
@@ -78,6 +77,11 @@ def fit_ensemble(
         out_of_bag=None if votes is None else votes.finish(settings.oob_score),
         origins=None if earlier is None else earlier.origins,
     )
+
+
+def require_safe_sums(training: Training) -> None:
+    if np.abs(training.targets).max() > LARGEST_TARGET:
+        raise ValueError(f"y must be at most {LARGEST_TARGET:g} in size, or the members' sum could overflow")
 
 
 def _require_continuation(

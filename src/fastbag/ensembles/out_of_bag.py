@@ -141,6 +141,21 @@ class OutOfBag:
         outcomes = as_outcomes(self.training.targets)
         return 1 - score_each(outcomes, own.weights, sums / np.maximum(votes, 1), votes > 0, n_jobs)
 
+    def predictions(self, otherwise: Floats | float) -> Floats:
+        """The mean vote by row and output, or `otherwise` where a row has none."""
+        n_votes = self.accumulator.votes[:, None]
+        return np.where(n_votes > 0, self.accumulator.sums / np.maximum(n_votes, 1), otherwise)
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def add_stage(self, changes: Floats, n_members: int) -> None:
+        """Move a regressor's predictions by what a further stage adds. Its members all get the loss at its end."""
+        own = self.accumulator
+        own.sums[:] += changes * own.votes[:, None]
+        errors = self.predictions(own.targets) - own.targets
+        own.losses[: len(errors)] = own.weights * (errors * errors).mean(axis=1)
+        self.losses.append(np.full(n_members, own.losses.cumsum()[-1]))
+        self.newly_covered.append(np.zeros(n_members))
+
     def curve(self) -> Floats:
         return error_curve(np.concatenate(self.losses), np.concatenate(self.newly_covered))
 

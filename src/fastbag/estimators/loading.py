@@ -10,6 +10,7 @@ from ..storage.models import ModelParts, read_model
 from .bagging import BaggingClassifier, BaggingRegressor
 from .forests import ExtraTreesClassifier, ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
 from .saving import list_hiding, put_together
+from .self_tuning import AutoForestClassifier, AutoForestRegressor
 from .survival import RandomSurvivalForest, SurvivalTree
 from .trees import (
     DecisionTreeClassifier,
@@ -27,7 +28,7 @@ MODELS = {
         *(DecisionTreeClassifier, DecisionTreeRegressor, StumpClassifier, StumpRegressor),
         *(ExtraTreeClassifier, ExtraTreeRegressor, ExtraTreesClassifier, ExtraTreesRegressor),
         *(RandomForestClassifier, RandomForestRegressor, BaggingClassifier, BaggingRegressor),
-        *(RandomSurvivalForest, SurvivalTree),
+        *(RandomSurvivalForest, SurvivalTree, AutoForestClassifier, AutoForestRegressor),
     )
 }
 

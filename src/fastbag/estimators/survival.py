@@ -20,10 +20,10 @@ from ..trees.monotonic import MonotonicConstraints
 from ..trees.settings import TreeParameters, TreeSettings, resolve_settings
 from .attributes import Fitted, ReadOnly
 from .base import Estimator
-from .ensemble import oob_outputs
 from .forests import Forest
 from .glossary import ARGUMENTS, ATTRIBUTES, ENSEMBLE, TREE
 from .parameters import parameters
+from .resampled import oob_outputs
 from .trees import SingleTree
 
 SURVIVAL = entries("""

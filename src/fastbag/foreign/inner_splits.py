@@ -74,7 +74,8 @@ def _has_cv(learner: Any) -> bool:
 def _holds_rows_out(learner: Any, n_rows: float) -> bool:
     settings = own_parameters(learner)
     if is_fastbags(learner):
-        return "auto" in (settings.get("n_estimators"), settings.get("shrinkage"))
+        sizes_itself = getattr(learner, "_tunes_itself", False) or settings.get("n_estimators") == "auto"
+        return sizes_itself or settings.get("shrinkage") == "auto"
     if not any(settings.get(name) for name in _FRACTIONS):
         return False
     stops = settings.get("early_stopping", settings.get("n_iter_no_change", True))

@@ -8,6 +8,7 @@ import numpy as np
 from fastbag_kernels.compiler.dtypes import Floats
 from fastbag_kernels.trees.nodes import children_left, leaf_mask
 
+from ..ensembles.stages import first_stage
 from ..ensembles.state import EnsembleState, ModelState
 from ..inputs.decoding import count_categories
 from .structure import node_impurities, node_statistics
@@ -25,6 +26,7 @@ SMALLEST_CHILD, SMALLEST_SHARE = (
 
 def share_gains_beyond_chance(state: ModelState) -> Floats:
     """For each feature, as a share of the root's impurity, averaged over the first trees."""
+    state = first_stage(state) if isinstance(state, EnsembleState) else state
     n_trees = min(len(state.trees("the summary")), MOST_TREES)
     with np.errstate(all="ignore"):  # The root may be pure, and an impurity may be out of range.
         shares = np.nan_to_num([_share_gains(state, member) for member in range(n_trees)], posinf=0)

@@ -23,7 +23,8 @@ from fastbag_kernels.trees.nodes import (
 from fastbag_kernels.trees.table import Table
 
 from ..docstrings import documented, entries
-from ..ensembles.state import ModelState, once_per_state
+from ..ensembles.stages import first_stage
+from ..ensembles.state import EnsembleState, ModelState, once_per_state
 from ..inputs.parameters import check_flag
 from ..inputs.targets import list_classes, split_shares
 from ..parallel.launch import interruptibly
@@ -310,6 +311,7 @@ def describe_tree(state: ModelState, member: int) -> TreeStructure:
 @once_per_state
 def impurity_importances(state: ModelState) -> Floats:
     """Each tree's gains by feature, as shares of its total, averaged over the trees that gain anything."""
+    state = first_stage(state) if isinstance(state, EnsembleState) else state
     forest, totals = state.trees("feature_importances_"), np.zeros(state.schema.n_encoded)
     for member, tree in enumerate(forest.trees):
         gains = np.bincount(tree.nodes["feature"], node_statistics(forest, member, False)[0].gains)

@@ -9,6 +9,7 @@ import numpy as np
 from ..ensembles.out_of_bag import ScoreArgument
 from ..ensembles.state import EnsembleState, ModelState
 from ..metrics.choosing import name_of, named_metric
+from ..tables import format_table
 from ..trees.fitted import FittedTrees
 from .leading import share_gains_beyond_chance
 from .outputs import name_outputs
@@ -18,6 +19,7 @@ LONGEST_NAME, LONGEST_TITLE = 60, 400
 BAR_EMS = 10
 # Notebooks hand text between dollar signs to MathJax, unless one of these classes forbids it.
 NO_MATHEMATICS = "tex2jax_ignore mathjax_ignore"
+CHOICES = "stage", "n_trees", "splitter", "max_features", "min_samples_leaf", "shrinkage", "step"
 LEFT = 'style="text-align:left"'
 
 
@@ -28,6 +30,19 @@ def summarise(title: str, state: ModelState | None, oob_score: ScoreArgument) ->
         rows += _list_leading_features(state)
     heading = f"<code>{_as_text(title, LONGEST_TITLE)}</code>"
     return f'<div class="{NO_MATHEMATICS}">{heading}<table>{"".join(rows)}</table></div>'
+
+
+def describe_choices(state: EnsembleState, oob_score: ScoreArgument) -> str:
+    """The lines that follow the name of a self-tuning forest."""
+    score = state.out_of_bag.score if state.out_of_bag is not None else np.nan
+    return f": out-of-bag {_name_score(state, oob_score)} {score:.4g}\n" + format_table(
+        [CHOICES, *_list_choices(state)]
+    )
+
+
+def _list_choices(state: EnsembleState) -> list[tuple[object, ...]]:
+    records = (record for record in state.list_origins().records if "stage" in record)
+    return [tuple(record[name] for name in CHOICES) for record in records]
 
 
 def _as_text(text: str, longest: int = LONGEST_NAME) -> str:
@@ -57,6 +72,9 @@ def _list_facts(state: ModelState, oob_score: ScoreArgument) -> Iterator[tuple[s
     elif ensemble is not None:
         members = f"{ensemble.n_members:,} × {_as_text(type(ensemble.estimator).__name__)}"
         yield "Size", members + ", not kept" * (not len(state.members))
+    for choice in [] if ensemble is None else _list_choices(ensemble):
+        pairs = zip(CHOICES[1:], choice[1:], strict=True)
+        yield f"Stage {escape(str(choice[0]))}", escape(", ".join(f"{name} {value}" for name, value in pairs))
     if ensemble is not None and ensemble.out_of_bag is not None:
         yield f"Out-of-bag {_as_text(_name_score(state, oob_score))}", f"{ensemble.out_of_bag.score:.4g}"
 

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastbag_kernels.trees.nodes import ITEM, OUTPUTS
+from fastbag_kernels.compiler.dtypes import Array
+from fastbag_kernels.trees.nodes import FIRST_OUTPUT, ITEM, OUTPUTS, leaf_mask
 from fastbag_kernels.trees.shrinkage import NodeValues, ShrinkageJob, shrink_trees
 
 from ..parallel.launch import launch
-from .fitted import FittedTrees
+from .fitted import FittedTree, FittedTrees
 
 NODE_NS = 5  # For each output.
 MOST_ITEMS = 2**31 - 1  # In one tree.
@@ -51,3 +52,24 @@ def _with_room_for_outputs(forest: FittedTrees) -> FittedTrees:
         tree._replace(items=np.empty(size, ITEM)) for tree, size in zip(forest.trees, sizes, strict=True)
     )
     return replace(forest, trees=tuple(trees))
+
+
+def scale_leaves(forest: FittedTrees, factor: float) -> FittedTrees:
+    """Copies of regression members, whose predictions are `factor` times theirs."""
+    return replace(forest, trees=tuple(_scale(tree, forest.leaf_kind, factor) for tree in forest.trees))
+
+
+def _scale(tree: FittedTree, leaf_kind: int, factor: float) -> FittedTree:
+    nodes, items, splits = _copy(tree.nodes), _copy(tree.items), tree.splits.copy()
+    if leaf_kind == OUTPUTS:
+        items["value"] *= factor
+    else:
+        nodes["value"][np.flatnonzero(leaf_mask(nodes))] *= factor
+    if len(splits):
+        splits.reshape(len(nodes) // 2, -1)[:, FIRST_OUTPUT:] *= factor
+    return tree._replace(nodes=nodes, items=items, splits=splits)
+
+
+def _copy(records: Array) -> Array:
+    """As bytes, since NumPy copies records field by field."""
+    return records.view(np.uint8).copy().view(records.dtype)

@@ -416,6 +416,7 @@ def ensembles(draw, kind):
         {} if problem.classifies else {"quantiles": draw.one(True, False)}
     )
     keywords |= draw.some(voting=["hard"] * problem.classifies, n_jobs=[1, 2], warm_start=[True])
+    keywords |= draw.some(shrinkage=[3.0, "auto"])
     keywords |= draw.one(
         {}, {}, {}, {}, {"keep_members": False}, {"bootstrap": False}, {"n_estimators": "auto"}
     )
@@ -445,6 +446,16 @@ def ensembles(draw, kind):
         model=model,
         **draw.one({}, {"X_test": problem.make_table(), "y_test": problem.data["y"]}),
     )
+
+
+@driver(0.1, "fit predict", *both("AutoForest"))
+def self_tuning(draw, kind):
+    problem = Problem(draw, kind, draw.one(1, 1, 1, *draw.wide(2)))
+    model = kind(scheme=draw.scheme(), random_state=0)
+    model.set_params(**{name: value for name, value in problem.tree.items() if name in vars(model)})
+    keywords = problem.data | draw.design() | draw.some(sample_weight=[draw.weights()])
+    call(draw, model.fit, **draw.one(keywords, keywords, problem.data | {"counts": draw.counts()}))
+    use(draw, model, problem)
 
 
 @driver(0.25, "fit predict_survival_function bootstrap", "RandomSurvivalForest", "SurvivalTree")
