@@ -102,3 +102,10 @@ def test_it_says_what_to_install(monkeypatch):
 @pytest.mark.parametrize("name", ["forest_categories", "forest_balanced", "extra_trees"])
 def test_shrunk_leaves(name):
     assert_predicts_the_same(specimens.fit(name, shrinkage=10.0), specimens.new_rows(name))
+
+
+def test_self_tuning_forests():
+    staged = fb.AutoForestRegressor(random_state=0).fit(X, Y)
+    assert len({choice["stage"] for choice in staged.record_["choices"]}) > 1
+    assert_predicts_the_same(staged, specimens.new_rows("tree"))
+    assert_predicts_the_same(fb.AutoForestClassifier(random_state=0).fit(FRAME, LABELS), FRAME)
