@@ -27,6 +27,11 @@ def observe(model, rows):
         seen["curve"] = model.oob_curve_
     if getattr(model, "quantiles", False):
         seen["quantiles"] = model.predict_quantiles(rows, [0.1, 0.9])
+    if hasattr(model, "predict_survival_function"):
+        seen["survival"] = model.predict_survival_function(rows, [0.5, 1, 4])
+    if "choices" in getattr(model, "record_", {}):
+        seen["steps"] = [choice["step"] for choice in model.record_["choices"]]
+        seen["out of bag"] = [model.oob_error_, model.oob_score_]
     return seen
 
 
@@ -69,6 +74,13 @@ def test_the_labels_of_columns_and_the_order_of_classes():
     assert (dependence.output_names, dependence.average.tolist()) == (("high",), [[0, 0, 1, 1]])
     with pytest.raises(ValueError, match="in place of"):
         model.predict(LABELLED.iloc[:, ::-1])
+
+
+def test_the_parts_of_a_date_with_a_zone():
+    """It was fitted to give 1 on Saturdays in Tokyo, which begin at 15:00 on Fridays in UTC."""
+    model = fb.load(HERE / "format-6/dates/zoned.fastbag")
+    times = pd.to_datetime(["2025-03-07 14:00", "2025-03-07 16:00", "2025-03-08 16:00"], utc=True)
+    assert model.predict(pd.DataFrame({"placed": times})).tolist() == [0, 1, 0]
 
 
 @pytest.mark.parametrize("folder", ["format-1", "format-2", "format-3"])
