@@ -38,7 +38,7 @@ def drawn(population, n):
 
 
 def of_law(law, n):
-    return lambda rng: {"data": law.rvs(n, random_state=rng)}
+    return lambda rng: {"data": law.rvs(size=n, random_state=rng)}
 
 
 def flags(rate, n):
@@ -64,14 +64,18 @@ def latencies(n_users, n_each, shared):
     users = np.arange(n_users).repeat(n_each)
 
     def simulate(rng):
-        logs = math.sqrt(shared) * rng.normal(size=n_users)[users] + math.sqrt(1 - shared) * rng.normal(size=len(users))
+        logs = math.sqrt(shared) * rng.normal(size=n_users)[users] + math.sqrt(1 - shared) * rng.normal(
+            size=len(users)
+        )
         return {"data": np.exp(logs), "groups": users}
 
     return simulate
 
 
 def autoregressive(n, *coefficients):
-    return lambda rng: {"data": signal.lfilter([1], [1, *np.negative(coefficients)], rng.normal(size=n + 300))[300:]}
+    return lambda rng: {
+        "data": signal.lfilter([1], [1, *np.negative(coefficients)], rng.normal(size=n + 300))[300:]
+    }
 
 
 def garch(n, alpha, beta):
@@ -123,9 +127,27 @@ def list_chosen_on():
         hard("Two equal arms of 1,000 medical bills", twice(drawn(spent, 1000)), "mean", 0),
         hard("The same, 1,800 and 200", arms(drawn(spent, 1800), drawn(spent, 200)), "mean", 0),
         hard("The same, 1,500 and 500", arms(drawn(spent, 1500), drawn(spent, 500)), "mean", 0),
-        hard("Band: 6 segments of 500 users an arm, 10% spend", twice(segmented(spending(3000), 6)), "mean", 0, is_joint=True),
-        hard("Band: 10 segments of 100 lognormal values", segmented(lognormal(1000), 10), "mean", LOGNORMAL_MEAN, is_joint=True),
-        hard("Ratio of means of 1 and 0.05, 100 normal values each", arms(slow, fast), "mean", 20, contrast="ratio"),
+        hard(
+            "Band: 6 segments of 500 users an arm, 10% spend",
+            twice(segmented(spending(3000), 6)),
+            "mean",
+            0,
+            is_joint=True,
+        ),
+        hard(
+            "Band: 10 segments of 100 lognormal values",
+            segmented(lognormal(1000), 10),
+            "mean",
+            LOGNORMAL_MEAN,
+            is_joint=True,
+        ),
+        hard(
+            "Ratio of means of 1 and 0.05, 100 normal values each",
+            arms(slow, fast),
+            "mean",
+            20,
+            contrast="ratio",
+        ),
         hard("Rate of 0.97, 50 rows", flags(0.97, 50), "mean", 0.97),
         hard("Equal rates of 0.1, 10 and 300 rows", arms(flags(0.1, 10), flags(0.1, 300)), "mean", 0),
         hard("Equal accuracies, 100 pairs that differ on 4%", two_models(100, 0.02, 0.02), "mean", 0),
@@ -138,7 +160,9 @@ def list_chosen_on():
         hard("Median of 7 lognormal values", lognormal(7), "median", 1),
         hard("Mean of 25 lognormal values", lognormal(25), "mean", LOGNORMAL_MEAN),
         hard("AUC, 4% positives in 100", classified(100, 0.04), "auc", RARE["auc"]),
-        in_blocks("Autocorrelation of AR(1) at 0.8, 2,000 rows", autoregressive(2000, 0.8), autocorrelation, 0.8),
+        in_blocks(
+            "Autocorrelation of AR(1) at 0.8, 2,000 rows", autoregressive(2000, 0.8), autocorrelation, 0.8
+        ),
         in_blocks("Mean of AR(2) at 0.5 and 0.3, 1,000 rows", autoregressive(1000, 0.5, 0.3), "mean", 0),
         in_blocks("Deviation of GARCH(0.08, 0.9), 1,000 rows", garch(1000, 0.08, 0.9), "std", 1),
         in_blocks("Deviation of GARCH(0.08, 0.9), 2,000 rows", garch(2000, 0.08, 0.9), "std", 1),
@@ -154,7 +178,9 @@ def study(each, n_trials):
         call = fb.bootstrap if "data" in given else fb.compare
         try:
             with warnings.catch_warnings(action="ignore"):
-                result = call(statistic=each.statistic, n_resamples=N_RESAMPLES, random_state=rng, n_jobs=1, **given)
+                result = call(
+                    statistic=each.statistic, n_resamples=N_RESAMPLES, random_state=rng, n_jobs=1, **given
+                )
         except ValueError as error:
             if "undefined on the data" not in str(error):
                 raise

@@ -54,7 +54,9 @@ def point632plus_contest(data, n_resamples):
 def folds_contest(data):
     def fastbag(threads):
         X, y = DATA[data]()
-        return lambda: fb.cross_validate_error(tree_for(fb, y), X, y, random_state=0, n_jobs=threads).error
+        return lambda: (
+            fb.cross_validate_error(tree_for(fb, y), X, y, n_repeats=1, random_state=0, n_jobs=threads).error
+        )
 
     def scikit_learn(threads):
         from sklearn import model_selection, tree

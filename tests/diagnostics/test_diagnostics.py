@@ -53,6 +53,11 @@ def test_bias_and_variance_against_a_plain_loop(classify):
     assert (foreign.error, foreign.rho) == pytest.approx((r.error, r.rho))
 
 
+def test_halves_and_quarters_give_the_variance_of_a_bagged_mean():
+    r = fb.bias_variance(fb.BaggingRegressor(MEAN, 4), X, Y, X_TEST, Y_TEST, n_resamples=400, random_state=0)
+    assert (r.floor, r.member_variance / 2) == pytest.approx([Y.var() / 200] * 2, rel=0.3)
+
+
 def test_an_ensemble_obeys_the_variance_law_and_forests_are_less_correlated():
     models = fb.DecisionTreeRegressor(), fb.BaggingRegressor(), fb.RandomForestRegressor(10, max_features=1)
     tree, bagged, forest = (

@@ -97,3 +97,15 @@ def test_groups_in_another_order_are_refused(call):
     frame = pd.DataFrame(np.eye(20))
     with pytest.raises(ValueError, match="groups has the index labels of X in another order"):
         call(fb.StumpRegressor(), frame, np.arange(20), groups=pd.Series(np.arange(20) // 2)[::-1])
+
+
+def test_repeats_add_to_the_standard_error_and_change_nothing_else():
+    tree = fb.DecisionTreeRegressor(random_state=0)
+    one, two = (fb.cross_validate_error(tree, X, Y, n_repeats=n, random_state=0) for n in (1, 2))
+    assert (one.error, one.folds.tolist()) == (two.error, two.folds.tolist())
+    folds = np.empty(53, int)
+    folds[fb.indices(53, 2, scheme=fb.Subsample(1.0), random_state=0)[1]] = np.arange(53) % 10
+    line = [fb.cross_validate_error(STUMP, X, Y, folds=each) for each in (one.folds, folds)]
+    variance = np.mean([each.standard_error**2 for each in line]) + (line[0].error - line[1].error) ** 2
+    repeated = fb.cross_validate_error(STUMP, X, Y, n_repeats=2, random_state=0)
+    assert repeated.standard_error == pytest.approx(np.sqrt(variance))

@@ -1,6 +1,8 @@
 """What averaging can and cannot remove from the error."""
 
+import itertools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +17,7 @@ from ..ensembles.nested import draw_from_bag
 from ..ensembles.settings import MAX_MEMBERS
 from ..estimators.bagging import BaggingClassifier, BaggingRegressor
 from ..estimators.ensemble import Ensemble
+from ..evaluation.folds import assign_folds
 from ..evaluation.learners import Learner, make_learner, make_learner_of_members
 from ..evaluation.problem import LEARNER
 from ..evaluation.result import RESULT
@@ -25,11 +28,12 @@ from ..inputs.rows import as_floats, check_alignment
 from ..metrics.targets import Targets
 from ..parallel.launch import rounds
 from ..sampling.design import Design
-from ..sampling.schemes import Scheme
+from ..sampling.schemes import Balanced, Multinomial, Scheme, Subsample
 from ..tables import format_table
 from .fits import TEST_ROWS
 
 DEFAULT_MEMBERS = 20
+FEWEST_TO_QUARTER = 20  # Rows or groups in each stratum.
 
 
 def variance_of_average(rho: ArrayLike, variance: ArrayLike, n_estimators: ArrayLike) -> Any:
@@ -200,7 +204,8 @@ def bias_variance(
     """Split a model's test error into squared bias and variance, and find how much of it bagging can remove.
 
     Resamples of X and y stand in for new training sets. On each of them, members are fitted on further resamples,
-    which shows how much the members vary and how strongly they are correlated.
+    which shows how much the members vary and how strongly they are correlated. The variances of a fastbag ensemble
+    are extrapolated from disjoint halves and quarters of the rows, unless you say how to resample.
 
     Parameters
     ----------
@@ -266,6 +271,7 @@ def bias_variance(
     n_resamples = n_resamples if outer.given is None else len(outer.given)
     n_resamples = check_integer("n_resamples", n_resamples, low=2)
     stride = n_members + 1  # The last replicate of each stride is the learner alone.
+    n_splits = -(-n_resamples // 4)  # Each is into two halves and four quarters.
     settings = model._resolve(training)
     if settings.chooses_shrinkage:
         raise ValueError("bias_variance needs a number as shrinkage, such as the shrinkage_ of one fit")
@@ -281,7 +287,11 @@ def bias_variance(
     )
     training, inner = draw_by_class_weight(settings.class_weight, training, inner)
     bagged = make_learner_of_members(
-        settings.tree or settings.estimator, training, outer.seed, n_resamples * stride, n_jobs
+        settings.tree or settings.estimator,
+        training,
+        outer.seed,
+        (n_resamples + 6 * n_splits) * stride,
+        n_jobs,
     )
     single = None if is_ensemble else make_learner(estimator, training, outer.seed, n_resamples, n_jobs)
     columns = design_features(settings.feature_scheme, training, outer.seed)
@@ -294,26 +304,69 @@ def bias_variance(
             votes = 1.0 * (run.argmax(2)[..., None] == np.arange(run.shape[2])) if hard else run
             yield from targets.widen(votes)
 
+    def fit_members(number: int, bag: Array) -> RunningVariance:
+        members = RunningVariance()
+        for start, stop in rounds(number * stride, number * stride + n_members, bagged.batch_size, False, ""):
+            for own in outputs(bagged, start, _bags_of_bag(inner, bag, start, stop)):
+                members.add(own)
+        return members
+
     between, alone, within = RunningVariance(), RunningVariance(), 0.0
     for resample, _ in rounds(0, n_resamples, 1, progress, "training set"):
-        bag, members = draw_counts(outer, resample, resample + 1, 1), RunningVariance()
-        first = resample * stride
-        for start, stop in rounds(first, first + n_members, bagged.batch_size, False, ""):
-            for own in outputs(bagged, start, _bags_of_bag(inner, bag[0], start, stop)):
-                members.add(own)
+        bag = draw_counts(outer, resample, resample + 1, 1)
+        members = fit_members(resample, bag[0])
         between.add(members.mean)
         within += _per_row(members.variance) / n_resamples
         if single is not None:
-            (own,) = outputs(single, first + n_members, bag)
+            (own,) = outputs(single, resample * stride + n_members, bag)
             alone.add(own)
 
     whole = between if is_ensemble else alone
-    variance = _per_row(whole.variance)
+    variance, of_average = _per_row(whole.variance), _per_row(between.variance)
     error = _per_row((whole.mean - targets.as_outputs()) ** 2) + variance * (1 - 1 / n_resamples)
-    variance, floor = min(variance, error), max(_per_row(between.variance) - within / n_members, 0.0)
+    if is_ensemble and all(each is None for each in (scheme, draw_weight, counts)) and _can_quarter(inner):
+        variance, within = _extrapolate(fit_members, inner, n_resamples, n_splits, progress)
+        of_average = variance = max(variance, within / n_members)
+    variance, floor = min(variance, error), max(of_average - within / n_members, 0.0)
     rho = floor / (floor + within) if floor + within else 1.0
     parts = error, error - variance, variance, floor + within, rho, floor
     return BiasVariance(*parts, n_resamples, n_members, outer.seed)
+
+
+def _can_quarter(inner: Design) -> bool:
+    """Whether members draw from a quarter of the rows as they do from all."""
+    scheme = inner.scheme
+    is_relative = isinstance(scheme, Multinomial | Subsample | Balanced) and isinstance(
+        scheme.size, float | None
+    )
+    return is_relative and inner.units.stratum_sizes.min() >= FEWEST_TO_QUARTER
+
+
+def _extrapolate(
+    fit_members: Callable[[int, Array], RunningVariance],
+    inner: Design,
+    first: int,
+    n_splits: int,
+    progress: bool | None,
+) -> tuple[float, float]:
+    """The variance of the ensemble, and that of its members about it, as powers of the number of rows.
+
+    Resamples share their rows, and so understate both. Disjoint halves and quarters are independent training sets.
+    """
+    variances, numbers = np.zeros((2, 2)), itertools.count(first)
+    for split, _ in rounds(0, n_splits, 1, progress, "split"):
+        quarters = assign_folds(4, inner, True, split)
+        for of_size, n_parts in zip(variances, (2, 4), strict=True):
+            between = RunningVariance()
+            for part in range(n_parts):
+                members = fit_members(next(numbers), (quarters % n_parts == part).astype(np.int32))
+                between.add(members.mean)
+                of_size[1] += _per_row(members.variance) / n_parts
+            of_size[0] += _per_row(between.variance)
+    of_halves, of_quarters = variances / n_splits
+    factors = np.clip(of_halves / np.where(of_quarters > 0, of_quarters, 1), 0.5, 1)
+    variance, within = (of_halves * factors).tolist()
+    return variance, within
 
 
 def _per_row(squares: Floats) -> float:

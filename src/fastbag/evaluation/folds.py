@@ -1,7 +1,9 @@
 """`cross_validate_error`. A fold is a bag whose counts are 0 and 1."""
 
+import math
 import warnings
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -37,8 +39,8 @@ class CrossValidation:
     error : float
         The weighted mean of the rows' losses. For a score such as AUC, it is the mean of the folds' scores.
     standard_error : float
-        The standard error of ``error``, as if the rows, the groups or, for a score, the folds were independent.
-        It is about a quarter too small for a learner that changes much with its rows.
+        The standard error of ``error``. It comes from the rows, the groups or, for a score, the folds, and from
+        how much the error changes between repeats.
     fold_errors : ndarray of shape (n_folds,)
         The loss on each fold. It is NaN where a score is undefined or a fold has no weight.
     folds : ndarray of shape (n_rows,) or None
@@ -70,7 +72,7 @@ class CrossValidation:
         )
 
 
-def assign_folds(folds: Folds, design: Design, shuffle: bool) -> Int32s:
+def assign_folds(folds: Folds, design: Design, shuffle: bool, repeat: int = 0) -> Int32s:
     """Each row's fold. Groups stay whole, and each stratum is spread evenly."""
     units = design.units
     if isinstance(folds, str):
@@ -81,13 +83,13 @@ def assign_folds(folds: Folds, design: Design, shuffle: bool) -> Int32s:
         units.of_units("folds", fold_of_row, "a group is held out whole")
     else:
         n_folds = check_integer("folds", folds, low=2, high=units.n_units)
-        fold_of_row = units.of_rows(_assign_units(n_folds, design, shuffle))
+        fold_of_row = units.of_rows(_assign_units(n_folds, design, shuffle, repeat))
     if not fold_of_row.any():
         raise ValueError("folds must split the rows, or groups, into at least 2 parts")
     return fold_of_row.astype(np.int32)
 
 
-def _assign_units(n_folds: int, design: Design, shuffle: bool) -> Ints:
+def _assign_units(n_folds: int, design: Design, shuffle: bool, repeat: int) -> Ints:
     """Units are numbered stratum by stratum, so folds that take them in turn get even shares of each."""
     units = design.units
     strata = units.of_strata(np.arange(len(units.stratum_sizes)))
@@ -95,7 +97,7 @@ def _assign_units(n_folds: int, design: Design, shuffle: bool) -> Ints:
     if not shuffle:
         return in_turn[np.lexsort([in_turn, strata])]
     shuffling = Design(units.n_units, scheme=Subsample(1.0), random_state=design.seed)
-    shuffled = shuffling.list_rows(0, 1, 1)[0]
+    shuffled = shuffling.list_rows(repeat, repeat + 1, 1)[0]
     by_stratum = shuffled[strata[shuffled].argsort(kind="stable")]
     fold_of_unit = np.empty_like(in_turn)
     fold_of_unit[by_stratum] = in_turn
@@ -112,6 +114,7 @@ def cross_validate_error(
     loss: LossArgument = None,
     response: str = "predict",
     shuffle: bool = True,
+    n_repeats: int = 5,
     groups: ArrayLike | None = None,
     strata: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
@@ -133,6 +136,9 @@ def cross_validate_error(
     {loss, response}
     shuffle : bool, default=True
         Whether rows are assigned to folds at random. If not, each fold is a run of neighbouring rows.
+    n_repeats : int, default=5
+        How often to draw random folds. The first give the error, and the others serve only its standard error. With
+        one, that is about a quarter too small for a learner that changes much with its rows.
     groups : array-like of shape (n_rows,), optional
         A label for each row. The rows of a group are held out together.
     strata : array-like of shape (n_rows,), optional
@@ -176,30 +182,51 @@ def cross_validate_error(
     training, targets, metric = read_problem(estimator, X, y, sample_weight, loss, response)
     check_alignment(X, groups=groups, strata=strata, folds=folds)
     design = Design(len(targets), groups=groups, strata=strata, counts=counts, random_state=random_state)
+    n_repeats = check_integer("n_repeats", n_repeats, low=1)
     if design.given is None:
         fold_of_row = assign_folds(folds, design, check_flag("shuffle", shuffle))
         n_folds = int(fold_of_row.max()) + 1
+        is_random = shuffle and isinstance(folds, int | np.integer) and n_folds < design.units.n_units
     else:
         design.require_out_of_bag("cross_validate_error")
-        fold_of_row, n_folds = None, len(design.given)
-    learner = make_learner(estimator, training, design.seed, n_folds, n_jobs)
-    scores = FoldLosses(metric, targets) if isinstance(metric, Loss) else FoldScores(metric, targets)
-    for start, stop in rounds(0, n_folds, learner.batch_size, progress, "fold"):
-        if design.given is None:
-            bags = np.array(fold_of_row != np.arange(start, stop)[:, None], np.int32)
-        else:
-            bags = design.given[start:stop]
-        rows = [np.flatnonzero(mask) for mask in design.out_of_bag(bags)]
-        scores.add(rows, learner.predict_rows(start, bags, rows, metric.response))
+        fold_of_row, n_folds, is_random = None, len(design.given), False
+    kind = partial(FoldLosses, metric) if isinstance(metric, Loss) else partial(FoldScores, metric)
+    repeats = [kind(targets) for _ in range(n_repeats if is_random else 1)]
+    learner = make_learner(estimator, training, design.seed, n_folds * len(repeats), n_jobs)
+    for repeat, scores in enumerate(repeats):
+        assigned = assign_folds(folds, design, True, repeat) if repeat else fold_of_row
+        for start, stop in rounds(0, n_folds, learner.batch_size, progress, "fold"):
+            if design.given is None:
+                bags = np.array(assigned != np.arange(start, stop)[:, None], np.int32)
+            else:
+                bags = design.given[start:stop]
+            rows = [np.flatnonzero(mask) for mask in design.out_of_bag(bags)]
+            scores.add(rows, learner.predict_rows(repeat * n_folds + start, bags, rows, metric.response))
 
+    scores = repeats[0]
     fold_errors = np.array(scores.by_fold)
     if np.isnan(fold_errors).all():
         cause = f". That happens when {metric.undefined}" if metric.undefined else ""
         raise ValueError(
             f"loss {metric.name!r} is undefined in every fold: use fewer folds, or strata=y{cause}"
         )
-    error, standard_error = scores.summarise(design)
+    figures = [each.summarise(design) for each in repeats if not np.isnan(each.by_fold).all()]
+    error, standard_error = figures[0][0], _add_repeats(figures)
     if isinstance(scores, FoldScores) and np.count_nonzero(~np.isnan(fold_errors)) == 1:
         cause = f"loss {metric.name!r} is defined in only one fold, so standard_error is NaN"
         warnings.warn(f"{cause}. Use larger folds, or strata=y", UndefinedReplicatesWarning, stacklevel=2)
     return CrossValidation(metric.name, error, standard_error, fold_errors, fold_of_row, design.seed)
+
+
+def _add_repeats(figures: list[tuple[float, float]]) -> float:
+    """The standard error of the first repeat, from each one's error and standard error.
+
+    The variance between repeats counts twice. It is the luck of these folds, and it stands for the learner's
+    instability, which all the folds share and so cannot show.
+    """
+    usable = [each for each in figures if math.isfinite(sum(each))]
+    if len(usable) < 2 or not math.isfinite(sum(figures[0])):
+        return figures[0][1]
+    errors, within = np.transpose(usable)
+    between = math.hypot(*(errors - errors.mean())) * math.sqrt(2 / (len(usable) - 1))
+    return math.hypot(math.hypot(*within) / math.sqrt(len(usable)), between)
