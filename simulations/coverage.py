@@ -54,7 +54,12 @@ class Case:
         if self.is_test:
             is_held = result.p_value(self.truth, method=method, simultaneous=self.is_joint) >= 1 - level
         else:
-            low, high = result.interval(level, method, simultaneous=self.is_joint)
+            is_found = method is None and level == result.confidence_level and not self.is_joint
+            low, high = (
+                result.confidence_interval
+                if is_found
+                else result.interval(level, method, simultaneous=self.is_joint)
+            )
             is_held = (low <= self.truth) & (self.truth <= high)
         return bool(np.all(is_held if self.is_joint else np.asarray(is_held)[self.output]))
 
@@ -363,6 +368,7 @@ CASES = [
         "brier",
         RARE["brier"],
         is_wrong=True,
+        method="BCa",  # The default refuses it.
     ),
     case("`bootstrap`, `sample_weight=`", "Mean of a survey with weights of 1 to 20", survey, "mean", 0),
     case(
@@ -692,7 +698,7 @@ CASES += [
 
 
 class Outcome(NamedTuple):
-    default: str
+    default: float  # Its coverage.
     coverage: dict[str, float]  # Of each method that the design accepts.
     error_ratio: float  # The root mean square of the standard errors, over the estimates' true spread.
 
@@ -720,13 +726,13 @@ def study(case, level, n_datasets, n_resamples, methods=METHODS):
             if case.applied is not None:
                 result = result.apply(case.applied, vectorized=True)
             if not results:
-                hits = {method: 0 for method in (result.method, *methods) if _accepts(result, method)}
+                hits = {method: 0 for method in (None, *methods) if _accepts(result, method)}
             for method in hits:
                 hits[method] += case.accepts(result, level, method)
             results.append(np.array([result.estimate, result.standard_error])[:, *case.output])
     estimates, errors = np.transpose(results)
     shares = {method: n / n_datasets for method, n in hits.items()}
-    return Outcome(result.method, shares, math.sqrt(np.mean(errors**2)) / estimates.std(ddof=1))
+    return Outcome(shares.pop(None), shares, math.sqrt(np.mean(errors**2)) / estimates.std(ddof=1))
 
 
 def _accepts(result, method):
@@ -740,15 +746,15 @@ def _accepts(result, method):
 
 
 def describe(outcome, lists_all, is_test):
+    default, others = outcome.default, outcome.coverage
     if is_test:  # Its size.
-        outcome = outcome._replace(coverage={method: 1 - share for method, share in outcome.coverage.items()})
-    others = {method: share for method, share in outcome.coverage.items() if method != outcome.default}
-    if not lists_all:
+        default, others = 1 - default, {method: 1 - share for method, share in others.items()}
+    if others and not lists_all:
         others = {
             method: others[method] for method in (min(others, key=others.get), max(others, key=others.get))
         }
     listed = ", ".join(f"{method} {share:.1%}" for method, share in others.items())
-    return f"**{outcome.coverage[outcome.default]:.1%}** ({listed}; error ratio {outcome.error_ratio:.2f})"
+    return f"**{default:.1%}** ({listed}; error ratio {outcome.error_ratio:.2f})"
 
 
 def main():

@@ -1,6 +1,6 @@
 """How the default interval does on hard cases: `python -m simulations.defaults --help`.
 
-The rules were chosen on the first table. The other two took no part in that. The data come from rdatasets: a column
+The rules were chosen on the first table. The others took no part in that. The data come from rdatasets: a column
 stands for a population, and samples are drawn from it with replacement, so that its own statistic is the truth.
 """
 
@@ -202,7 +202,166 @@ def show_cases(list_cases, n_trials):
     show(["Case", "Usual method", "Default", "BCa", "Width", "Open"], rows)
 
 
-TABLES = {"chosen": list_chosen_on}
+def list_other_laws():
+    gamma, pareto, weibull = stats.gamma(0.3), stats.pareto(3), stats.weibull_min(0.6)
+    joint = partial(hard, is_joint=True)
+    return [
+        hard("Mean of 8 uniform values", of_law(stats.uniform, 8), "mean", 0.5),
+        hard("Mean of 15 exponential values", of_law(stats.expon, 15), "mean", 1),
+        hard("Mean of 40 gamma(0.3) values", of_law(gamma, 40), "mean", gamma.mean()),
+        hard("Mean of 100 Pareto(3) values", of_law(pareto, 100), "mean", pareto.mean()),
+        hard("Mean of 60 values from t with 3 degrees", of_law(stats.t(3), 60), "mean", 0),
+        hard("Two equal arms of 300 Weibull(0.6) values", twice(of_law(weibull, 300)), "mean", 0),
+        hard("Pareto(3) arms of 950 and 50", arms(of_law(pareto, 950), of_law(pareto, 50)), "mean", 0),
+        hard(
+            "Gamma(0.3) arms of 100 and 900, the first doubled",
+            arms(of_law(stats.gamma(0.3, scale=2), 100), of_law(gamma, 900)),
+            "mean",
+            0.3,
+        ),
+        joint(
+            "Band: 8 segments of 60 gamma(0.3) values", segmented(of_law(gamma, 480), 8), "mean", gamma.mean()
+        ),
+        hard(
+            "Ratio of logistic means of 2 and 0.4, 50 each",
+            arms(of_law(stats.logistic(2), 50), of_law(stats.logistic(0.4), 50)),
+            "mean",
+            5,
+            contrast="ratio",
+        ),
+        hard("Rate of 0.001, 700 rows", flags(0.001, 700), "mean", 0.001),
+        hard(
+            "Ratio of rates of 0.02 and 0.04, 200 rows each",
+            arms(flags(0.02, 200), flags(0.04, 200)),
+            "mean",
+            0.5,
+            contrast="ratio",
+        ),
+        hard("Accuracies 0.04 apart, 60 pairs", two_models(60, 0.05, 0.01), "mean", 0.04),
+        hard(
+            "0.95 quantile of 70 Weibull(0.6) values",
+            of_law(weibull, 70),
+            fb.quantile(0.95),
+            weibull.ppf(0.95),
+        ),
+        hard(
+            "Two equal 0.99 quantiles of 600 Pareto(3) values",
+            twice(of_law(pareto, 600)),
+            fb.quantile(0.99),
+            0,
+        ),
+        in_blocks(
+            "Autocorrelation of AR(1) at 0.5, 300 rows", autoregressive(300, 0.5), autocorrelation, 0.5
+        ),
+        in_blocks("Mean of AR(2) at 1.1 and -0.2, 600 rows", autoregressive(600, 1.1, -0.2), "mean", 0),
+        in_blocks("Deviation of GARCH(0.12, 0.83), 1,500 rows", garch(1500, 0.12, 0.83), "std", 1),
+    ]
+
+
+def list_real():
+    populations = {
+        "card spending": column("AER", "CreditCard", "expenditure"),
+        "gifts": column("wooldridge", "charity", "gift"),
+        "hospital stays": column("AER", "NMES1988", "hospital"),
+        "outpatient visits": column("AER", "NMES1988", "ovisits"),
+        "strike durations": column("Ecdat", "Strike", "duration"),
+        "flight delays": column("nycflights13", "flights", "dep_delay"),
+    }
+    cases = []
+    for (name, values), n in zip(populations.items(), (100, 100, 100, 500, 20, 200), strict=True):
+        cases.append(hard(f"Mean of {n} {name}", drawn(values, n), "mean", values.mean()))
+        cases.append(hard(f"Two equal arms of {2 * n:,} {name}", twice(drawn(values, 2 * n)), "mean", 0))
+    gifts, visits, delays = (populations[name] for name in ("gifts", "outpatient visits", "flight delays"))
+    defaults = column("ISLR", "Default", "default") == "Yes"
+    flights = read("nycflights13", "flights").dropna(subset=["dep_delay", "tailnum"])
+    men = read("plm", "Males").assign(is_ill=lambda men: men["health"] == "yes")
+    states = read("AER", "Fatalities")
+    planes = whole_groups(flights, "dep_delay", "tailnum", 30)
+    return [
+        *cases,
+        hard(
+            "Outpatient visits, arms of 1,800 and 200",
+            arms(drawn(visits, 1800), drawn(visits, 200)),
+            "mean",
+            0,
+        ),
+        hard(
+            "Ratio of gifts, arms of 900 and 100",
+            arms(drawn(gifts, 900), drawn(gifts, 100)),
+            "mean",
+            1,
+            contrast="ratio",
+        ),
+        hard(
+            "Band: gifts in 5 segments of 200 an arm",
+            twice(segmented(drawn(gifts, 1000), 5)),
+            "mean",
+            0,
+            is_joint=True,
+        ),
+        hard(
+            "Band: 6 segments of 150 flight delays",
+            segmented(drawn(delays, 900), 6),
+            "mean",
+            delays.mean(),
+            is_joint=True,
+        ),
+        hard(
+            "0.99 quantile of 300 flight delays",
+            drawn(delays, 300),
+            fb.quantile(0.99),
+            np.quantile(delays, 0.99),
+        ),
+        hard("Rate of loan defaults (3.3%), 60 rows", drawn(defaults, 60), "mean", defaults.mean()),
+        hard(
+            "Equal rates of loan defaults, 40 and 400 rows",
+            arms(drawn(defaults, 40), drawn(defaults, 400)),
+            "mean",
+            0,
+        ),
+        hard("Mean delay of 30 aircraft's flights", planes, "mean", flights["dep_delay"].mean()),
+        hard("0.99 quantile of those", planes, fb.quantile(0.99), flights["dep_delay"].quantile(0.99)),
+        hard(
+            "Rate of illness (1.7%), 50 men for 8 years",
+            whole_groups(men, "is_ill", "nr", 50),
+            "mean",
+            men["is_ill"].mean(),
+        ),
+        hard(
+            "Mean road deaths, 15 states for 7 years",
+            whole_groups(states, "fatal", "state", 15),
+            "mean",
+            states["fatal"].mean(),
+        ),
+    ]
+
+
+def list_normal():
+    """Where the default should be no wider than BCa."""
+
+    def pairs(rng):
+        x, noise = rng.normal(size=(2, 200))
+        return {"data": (x + noise, x)}
+
+    of_one = {"mean": 0, "median": 0, "std": 1, "var": 1}
+    return [
+        *(hard(f"`{name}` of 200 normal values", normal(200), name, truth) for name, truth in of_one.items()),
+        hard("`mse` of 200 normal errors", pairs, "mse", 1),
+        hard("`pearson` of 200 normal pairs", pairs, "pearson", math.sqrt(0.5)),
+        hard("Two arms of 100 normal values", twice(normal(100)), "mean", 0),
+        hard("Their medians", twice(normal(100)), "median", 0),
+        hard(
+            "Ratio of two means of 200 normal values",
+            twice(of_law(stats.norm(5), 200)),
+            "mean",
+            1,
+            contrast="ratio",
+        ),
+        hard("Band: 5 segments of 40 normal values", segmented(normal(200), 5), "mean", 0, is_joint=True),
+    ]
+
+
+TABLES = {"chosen": list_chosen_on, "laws": list_other_laws, "real": list_real, "normal": list_normal}
 
 if __name__ == "__main__":
     run({name: partial(show_cases, cases) for name, cases in TABLES.items()}, __doc__, 1000)

@@ -69,7 +69,7 @@ def is_consistent(share, n_datasets, lowest=LOWEST, highest=HIGHEST, n_errors=3)
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_family_of_designs_covers_and_has_the_right_errors(family):
     outcomes = {title(case): measure(case) for case in list_family(family)}
-    shares = {name: outcome.coverage[outcome.default] for name, outcome in outcomes.items()}
+    shares = {name: outcome.default for name, outcome in outcomes.items()}
     assert [name for name, share in shares.items() if not is_consistent(share, N_DATASETS)] == []
     assert [name for name, outcome in outcomes.items() if not 0.7 < outcome.error_ratio < 1.4] == []
     assert is_consistent(np.mean(list(shares.values())), N_DATASETS * len(shares))
@@ -79,20 +79,20 @@ def test_a_family_of_designs_covers_and_has_the_right_errors(family):
 @pytest.mark.parametrize("level", [0.861, 0.93], ids=["a tenth too narrow", "a tenth too wide"])
 def test_the_check_of_a_family_can_fail(level):
     outcomes = [measure(case, level) for case in list_family("other schemes")]
-    share = np.mean([outcome.coverage[outcome.default] for outcome in outcomes])
+    share = np.mean([outcome.default for outcome in outcomes])
     assert not is_consistent(share, N_DATASETS * len(outcomes))
 
 
 @pytest.mark.parametrize("case", list(filter(exception_for, CASES)), ids=title)
 def test_the_known_exceptions_are_no_worse_than_the_manual_says(case):
     outcome = measure(case)
-    assert is_consistent(outcome.coverage[outcome.default], N_DATASETS, lowest=exception_for(case))
+    assert is_consistent(outcome.default, N_DATASETS, lowest=exception_for(case))
 
 
 @pytest.mark.parametrize("case", [case for case in CASES if case.is_wrong], ids=title)
 def test_the_wrong_design_does_not_cover(case):
     outcome = measure(case)
-    assert outcome.coverage[outcome.default] < 0.72
+    assert outcome.default < 0.72
 
 
 @pytest.mark.parametrize("data", ["30 strata of 2", "7 clusters of 25", "8 clusters of 25"])

@@ -70,3 +70,36 @@ def test_a_band_for_one_output_or_its_copies_is_the_interval():
     np.testing.assert_allclose(
         by_default.interval(simultaneous=True), by_default.interval(method="symmetric"), 0.02
     )
+
+
+def test_the_default_null_goes_through_a_function_or_must_be_given():
+    fit = run((X[:, :1], NOISE), "ols")
+    np.testing.assert_allclose(fit.apply(np.exp).p_value(), fit.p_value(), 0.005)
+    ratio = fb.compare(X[:, 0], X[:, 1], "mean", contrast="ratio", random_state=0)
+    assert ratio.apply(lambda r: 100 * (r - 1)).p_value() == pytest.approx(ratio.p_value(), 0.02)
+    auc = run((NOISE > 0, X[:, 0]), "auc")
+    for result in auc, auc.apply(np.log), run(NOISE, "var"), fit.apply(lambda b: b[0] / b[1]):
+        with pytest.raises(ValueError, match="pass null"):
+            result.p_value()
+        assert "p_value" not in result.to_frame()
+        assert 0 < result.p_value(0.5) <= 1
+
+
+@pytest.mark.parametrize("statistic", ["mean", "var"])
+def test_a_null_that_no_replicate_can_reach_has_no_p_value(statistic):
+    spread = run(NOISE, statistic, by=np.arange(60) % 5).apply(np.ptp)
+    with pytest.raises(ValueError, match="pass null"):
+        spread.p_value()
+    with pytest.raises(ValueError, match="no replicate can reach"):
+        spread.p_value(0)
+
+
+def test_a_frame_has_the_p_values_and_the_band():
+    result = fb.compare(X[:, :2], X[::-1, 1:3], "mean", n_resamples=999, random_state=0)
+    for joint in False, True:
+        frame = result.to_frame(simultaneous=joint)
+        np.testing.assert_array_equal(frame[["low", "high"]].T, result.interval(simultaneous=joint))
+        np.testing.assert_array_equal(frame["p_value"], result.p_value(simultaneous=joint))
+    mean = run(NOISE, "mean")
+    assert "p_value" not in mean.to_frame()
+    assert mean.to_frame("polars", null=0.1)["p_value"].item() == mean.p_value(0.1)

@@ -17,6 +17,7 @@ from ..parallel.launch import check_jobs, rounds
 from ..statistics.builtin.lookup import Statistics, look_up_all
 from ..statistics.data.columns import DataColumn
 from ..statistics.data.keywords import NO_DRAW_WEIGHT, check_count, seed_from
+from ..statistics.intervals.nulls import find_nulls
 from ..statistics.intervals.options import check_interval
 from ..statistics.intervals.replicates import Replicates, allocate_values
 from ..statistics.plan.plan import require_defined
@@ -151,7 +152,7 @@ def bootstrap(
     totals = sum_over_chunks(ChunkedStatistic.totals)
     replicates.estimate = outputs_from(plan, totals[:, None], n_rows)[:, 0]
     require_defined(replicates.estimate, plan.layout, plan.resampling)
-    options = replicates.settle(options)
+    options, replicates.nulls = replicates.settle(options), find_nulls(plan)
     for start, stop in rounds(0, n_resamples, max(SUMS_PER_PASS // width, 1024), progress, "resample"):
         sums = sum_over_chunks(ChunkedStatistic.resampled_sums, start, stop)
         if (sums[-1] != n_rows).any():

@@ -28,6 +28,7 @@ from ..sampling.schemes import Balanced, Bayesian, Blocks, Multinomial, Poisson,
 from ..statistics.builtin.curve_terms import CurvePoint
 from ..statistics.data.layout import Axis, OutputLayout
 from ..statistics.intervals.means import MeanErrors
+from ..statistics.intervals.nulls import Nulls
 from ..statistics.intervals.rates import Rates
 from ..statistics.intervals.replicates import Replicates
 from ..statistics.intervals.tails import OrderEnds
@@ -90,7 +91,16 @@ _FIGURES = _by_attributes(BootstrapResult)
 _REPLICATES = (
     *("layout", "resampling", "centre", "points", "is_derived"),
     *("acceleration", "corrections", "pivots", "fit_errors", "n_jobs", "progress"),
-    *("defaults", "mean_errors", "t_values", "rates", "order_ends", "trials_of_scores", "transformed"),
+    *(
+        "defaults",
+        "nulls",
+        "mean_errors",
+        "t_values",
+        "rates",
+        "order_ends",
+        "trials_of_scores",
+        "transformed",
+    ),
 )
 
 
@@ -126,7 +136,7 @@ _RESULTS = (
 _PARTS = (
     *(ConfidenceInterval, Caveat, Contrast, MetricOptions),
     *(OutputLayout, Axis, Resampling, CurvePoint, LinearOutputs, Call, CallColumn),
-    *(MeanErrors, Rates, OrderEnds, EndsByLevel),
+    *(MeanErrors, Nulls, Rates, OrderEnds, EndsByLevel),
     *(Multinomial, Balanced, Subsample, Poisson, Bayesian, Blocks, Wild),
 )
 # The keys are part of the format. A class that is renamed keeps its key.

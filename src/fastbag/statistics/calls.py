@@ -43,11 +43,13 @@ BOOTSTRAP = entries(f"""
         The number of resamples.
     confidence_level : float, default=0.95
         The share of such intervals that should hold the true value.
-    method : {{"percentile", "expanded", "basic", "normal", "BC", "BCa", "studentized", "restricted"}}, optional
-        How to find the interval. The default is "BCa", except that it is "expanded" under `Blocks`, "percentile"
-        under `Bayesian`, "restricted" under `Wild`, "BC" for a curve such as `roc_curve`, and "basic" for resamples
-        of another size than the data. With ``groups`` or ``strata``, every method widens the interval where the
-        groups are few or the strata are small.
+    method : str, optional
+        How to find the interval: "percentile", "expanded", "centred", "basic", "normal", "BC", "BCa", "widened BCa",
+        "studentized" or "restricted". For the statistics that have them, also "widened studentized", "symmetric",
+        "pooled", "Fieller", "Wilson", "order" or "jackknife". By default, each output gets the one that covers for
+        its statistic, design and size, and the result names it. That is "BCa" for a large sample without a long
+        tail. An end that the data cannot support is infinite. With ``groups`` or ``strata``, every method widens
+        the interval where the groups are few or the strata are small.
     alternative : {{"two-sided", "less", "greater"}}, default="two-sided"
         "less" gives only an upper bound, and "greater" only a lower one.
     axis : int, default=0
@@ -106,7 +108,8 @@ def bootstrap(
 ) -> BootstrapResult:
     """Find the standard error, bias and confidence interval of a statistic by resampling.
 
-    It accepts what ``scipy.stats.bootstrap`` accepts, and means the same by it. For independent samples, each
+    It accepts what ``scipy.stats.bootstrap`` accepts, and means the same by it, except that its default
+    method is not always BCa. For independent samples, each
     keyword that has an entry for each row takes a tuple, with an array or None for each sample. If the data
     has a frame, such a keyword may be the name of one of its columns.
 

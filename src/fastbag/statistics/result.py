@@ -28,6 +28,10 @@ from .wild.regression import describe_dependence
 MOST_SHOWN, MOST_NAMED = 20, 5
 # Up to this level, a few resamples are usually a quick first look, and only the result's `repr` remarks on them.
 USUAL_LEVEL = 0.95
+LOPSIDED = (
+    "The smaller arm may lack the long tail of the larger, so the interval allows for it. "
+    "fastbag.permutation_test is a sharper test of whether the arms differ."
+)
 
 
 class UndefinedReplicatesWarning(RuntimeWarning):
@@ -258,7 +262,8 @@ class BootstrapResult:
         Parameters
         ----------
         null : float or array-like, optional
-            The value to test, or one for each output. The default is 0, or 1 for ``contrast="ratio"``.
+            The value to test, or one for each output. The default is 0, or 1 for ``contrast="ratio"``. After `apply`
+            it is the function of those. A metric such as AUC, a variance or a curve has no default.
         alternative : {"two-sided", "less", "greater"}, optional
             Where the true value lies if it is not ``null``. The default is that of the result.
         method : str, optional
@@ -274,7 +279,8 @@ class BootstrapResult:
         Raises
         ------
         ValueError
-            If ``null`` is not finite or does not fit the estimate's shape, or for the reasons that `interval` gives.
+            If ``null`` is needed, is not finite or does not fit the estimate's shape. If it is the least or greatest
+            value of an applied function, which no replicate can reach. Also for the reasons that `interval` gives.
 
         Warns
         -----
@@ -290,19 +296,38 @@ class BootstrapResult:
         """
         replicates, layout = self._replicates, self._replicates.layout
         options = self._options(None, method, alternative)
-        nulls = _check_null(float(layout.contrast == "ratio") if null is None else null, layout.shape)
+        nulls = self._read_nulls(null)
+        if np.isnan(nulls[np.isfinite(self.estimate)]).any():
+            raise ValueError(
+                f'{", ".join(self.statistics)} has no value that is known to mean "no effect" and can be tested: '
+                "pass null, such as 0.5 for an AUC"
+            )
         if n_flat := np.count_nonzero(self.degenerate & (self.estimate != nulls)):
             message = f"The interval of {n_flat} of the outputs has no width, so its p-value means little."
             warnings.warn(message, RuntimeWarning, stacklevel=2)
         is_joint = check_flag("simultaneous", simultaneous)
-        return _shaped(replicates.find_p_values(nulls.ravel(), options, is_joint), layout)
+        return _shaped(replicates.find_p_values(np.nan_to_num(nulls.ravel()), options, is_joint), layout)
+
+    def _read_nulls(self, null: ArrayLike | None) -> Floats:
+        """In the shape of the estimate, with NaN where there is no default."""
+        known, layout = self._replicates.nulls, self._replicates.layout
+        if null is None and known is not None:
+            return known.values.reshape(layout.shape)
+        nulls = _check_null(float(layout.contrast == "ratio") if null is None else null, layout.shape)
+        if known is not None and known.extremes is not None and (nulls.ravel() == known.extremes).any():
+            raise ValueError(
+                f"null is the least or greatest value of {self.statistics[0]}, so no replicate can reach it and every "
+                "test would be significant. Test differences with simultaneous=True, or use fastbag.permutation_test"
+            )
+        return nulls
 
     def apply(self, function: Callable[[Any], Any], *, vectorized: bool | None = None) -> "BootstrapResult":
         """Find the result for a function of the outputs, from the same replicates.
 
         It has the level, the method and the corrections that it would have if the function were part of the
-        statistic. But BCa needs the data and the statistic, so where a result lacks them it becomes BC. That is so
-        for a Dask array, and for a result that held your own function and was pickled.
+        statistic. But if the default went beyond the replicates, as for a rate, a function that rises or falls with
+        each output alone is applied to those ends. BCa needs the data and the statistic, so where a result lacks
+        them it becomes BC. That is so for a Dask array, and for a result that held your own function and was pickled.
 
         Parameters
         ----------
@@ -350,26 +375,34 @@ class BootstrapResult:
         options = source.pass_on(self._options(None, None, None), of_outputs, replicates)
         return make_result(replicates, options, self.seed)
 
-    def to_frame(self, library: str | None = None) -> Any:
+    def to_frame(
+        self, library: str | None = None, *, simultaneous: bool = False, null: ArrayLike | None = None
+    ) -> Any:
         """Make a data frame with a row for each output.
 
         Parameters
         ----------
         library : {"pandas", "polars", "pyarrow"}, optional
             The kind of frame. The default is the kind that the data came in, or else the first that is installed.
+        simultaneous : bool, default=False
+            Whether the ends and the p-values hold for all the outputs at once.
+        null : float or array-like, optional
+            The value that `p_value` tests. By default, only a comparison, a coefficient, a correlation or a function
+            of those is tested, for no effect.
 
         Returns
         -------
         data frame
-            Its columns are ``estimate``, ``standard_error``, ``bias``, ``low`` and ``high``. The outputs' labels,
-            one for each of their axes, are the index in pandas, and the first columns in other libraries.
+            Its columns are ``estimate``, ``standard_error``, ``bias``, ``low`` and ``high``, and ``p_value`` if there
+            is a null. The outputs' labels, one for each of their axes, are the index in pandas, and the first
+            columns in other libraries.
 
         Raises
         ------
         ImportError
             If the library is not installed.
         ValueError
-            If ``library`` is none of the three.
+            If ``library`` is none of the three, or for the reasons that `p_value` gives.
 
         Examples
         --------
@@ -379,7 +412,16 @@ class BootstrapResult:
         {'mean': 50.0, 'median': 50.0}
         """
         layout = self._replicates.layout
-        figures = dict(zip(FIGURES, self._list_figures(), strict=True))
+        columns, known = self._list_figures(), self._replicates.nulls
+        if check_flag("simultaneous", simultaneous):
+            columns[-2:] = map(np.ravel, self.interval(simultaneous=True))
+        if null is not None or (known is not None and known.are_effects and not np.isnan(known.values).all()):
+            nulls = self._read_nulls(null)
+            p_values = self.p_value(
+                np.where(np.isnan(nulls), np.nan_to_num(self.estimate), nulls), simultaneous=simultaneous
+            )
+            columns.append(np.where(np.isnan(nulls), np.nan, p_values).ravel())
+        figures = dict(zip(FIGURES, columns, strict=False))
         return make_frame(layout.list_labels_by_axis(), figures, library, layout.library)
 
     def _list_figures(self) -> list[Floats]:
@@ -413,6 +455,8 @@ class BootstrapResult:
             lines.append(f"  and {math.prod(layout.shape) - MOST_SHOWN:,} more")
         if np.any(self.n_undefined) or self._replicates.find_dependent().any():
             lines.append(_explain_undefined(self._replicates, np.ravel(self.n_undefined)))
+        if "pooled" in self._replicates.list_methods(self.method):
+            lines.append(LOPSIDED)
         options = IntervalOptions(self.confidence_level, self.method, self.alternative)
         if shortage := options.describe_shortage(self.n_resamples):
             lines.append(shortage)

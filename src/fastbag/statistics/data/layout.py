@@ -12,7 +12,7 @@ from fastbag_kernels.compiler.dtypes import Array
 from ...inputs.decoding import write_values
 
 SEGMENT, STATISTIC, OUTPUT = "segment", "statistic", "name"
-FIGURES = "estimate", "standard_error", "bias", "low", "high"
+FIGURES = "estimate", "standard_error", "bias", "low", "high", "p_value"
 
 ValueRange = tuple[float, float]
 UNLIMITED = -math.inf, math.inf

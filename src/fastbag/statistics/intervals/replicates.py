@@ -33,6 +33,7 @@ from .means import (
     list_similar_sizes,
     make_t_rule,
 )
+from .nulls import Nulls, find_nulls, pass_on_nulls
 from .options import DEFAULT, WITHOUT_QUANTILES, IntervalOptions
 from .rates import Rates, make_rate_rule, widen_to_wilson
 from .studentized import studentize
@@ -71,6 +72,7 @@ class Replicates:
     defaults: dict[str, Array] | None = (
         None  # The outputs that each method serves, unless the user named one.
     )
+    nulls: Nulls | None = None  # None in a pickle from before they were kept.
     # Worked out when first asked for:
     acceleration: Floats | None = None
     corrections: Floats | None = None
@@ -100,6 +102,7 @@ class Replicates:
         values = allocate_values(len(estimate), n_resamples)
         replicates = cls(plan.layout, plan.resampling, estimate, values, plan.find_centre())
         replicates.plan, replicates.n_jobs, replicates.progress = plan, n_jobs, progress
+        replicates.nulls = find_nulls(plan)
         if not any(term.is_users for term in plan.terms):
             replicates.inputs = plan.inputs
         if any(statistic.is_curve for statistic in plan.inputs.statistics):
@@ -390,6 +393,7 @@ class Replicates:
         _check_size(len(estimate), self.values.shape[1])
         derived = replace(self, layout=function.layout, estimate=estimate, values=function(self.values))
         derived.fit_errors = None
+        derived.nulls = self.nulls and pass_on_nulls(self.nulls, function, self.estimate, self.values)
         derived.points, derived.is_derived, derived.transformed = (), True, None
         derived.defaults = derived.acceleration = derived.influences = derived.corrections = (
             derived.pivots
