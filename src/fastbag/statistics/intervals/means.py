@@ -11,7 +11,7 @@ import numpy as np
 
 from fastbag_kernels.compiler.dtypes import Array, Floats, Ints
 
-from ..builtin.moments import ROUNDING
+from ..builtin.moments import ROUNDING, Moments
 from ..plan.expression import Expression
 from ..plan.plan import Plan
 from ..segments.term import SegmentSums, SubunitSample
@@ -78,6 +78,10 @@ class _Sums(Term):
 class _Part:
     """What one sample adds to an expression's t values. Influences are in units of each output's `scale`."""
 
+    # A plain mean whose sum serves for that of the influences, and the factor between them. Two sums cost little
+    # more than one, but three cost twice as much.
+    shared: tuple[Moments, Floats] | None = None
+
     def __init__(self, totals: Totals, scale: Floats) -> None:
         self.totals, self.is_by_segment = totals, isinstance(totals.sample, SubunitSample)
         self.influences = self.in_strata = totals.influences / totals.spread(scale)
@@ -94,7 +98,8 @@ class _Part:
 
     def make_term(self) -> Term:
         totals, shares = self.totals, self.totals.shares
-        rows = [self.influences, self.squares]
+        first = self.influences if self.shared is None else self.shared[0].summands[:, : shares.shape[1]]
+        rows = [first, self.squares]
         if not totals.has_equal_shares:
             rows += [self.in_strata * shares, shares, shares * shares]
         elif self.is_by_segment:
@@ -109,6 +114,8 @@ class _Part:
     def finish(self, interim: Floats) -> tuple[Floats, Floats]:
         """Each resample's error, and the variance that it would report."""
         error, squares, *others = (interim[a:b] for a, b in zip([0, *self.ends], self.ends, strict=False))
+        if self.shared is not None:
+            error = (error - self.shared[0].sum_population()) * self.shared[1]
         if not others:
             variance = error * error
             variance *= -1 / self.n_units[:, None]
@@ -138,6 +145,10 @@ class _Studentizer:
         scale = np.maximum.reduce([each.find_largest() for each in weighted])
         scale[scale == 0] = 1
         self.parts = [_Part(each, scale) for each in weighted]
+        for part, term, factor in zip(self.parts, terms, factors, strict=False):
+            is_plain = term.form == "mean" and term.sample.fixed_total is not None
+            if is_plain and isinstance(term, Moments) and len(self.parts) == len(terms):
+                part.shared = term, (factor / scale / term.sample.units.n_copies)[:, None]
         error = np.sqrt(sum(part.variance for part in self.parts))
         lean = error_of_b = is_positive = skewness = np.zeros(len(error))
         if contrast == "ratio":
@@ -203,12 +214,18 @@ class Means:
     ) -> None:
         """Write those of replicate `start + b` into column b, and the outputs themselves if there are `values`."""
         plan, stop = self.plan, start + t_values.shape[1]
-        own = [] if values is None else list(plan.terms)
-        terms = own + [part.make_term() for each in self.studentizers if each for part in each.parts]
+        parts = [part for each in self.studentizers if each for part in each.parts]
+        shared: dict[Term, int] = {part.shared[0]: k for k, part in enumerate(parts) if part.shared}
+        own = [] if values is None else [term for term in plan.terms if term not in shared]
+        terms = [part.make_term() for part in parts] + own
         for place, interims in run_terms(terms, plan.designs, start, stop, n_jobs, progress):
             if values is not None:
-                values[:, place] = plan.assemble(finish_terms(own, interims[: len(own)]))
-            sums = iter(interims[len(own) :])
+                others = iter(interims[len(parts) :])
+                of_plan = [
+                    interims[shared[t]][: t.width] if t in shared else next(others) for t in plan.terms
+                ]
+                values[:, place] = plan.assemble(finish_terms(plan.terms, of_plan))
+            sums = iter(interims)
             blocks = [
                 each.finish([next(sums) for _ in each.parts]) if each else None for each in self.studentizers
             ]
