@@ -18,7 +18,7 @@ from .intervals.options import DEFAULT, IntervalOptions, check_interval
 from .intervals.replicates import Replicates
 from .plan.plan import CONTRASTS, Plan, make_plan
 from .prepare import prepare, read_data
-from .result import BootstrapResult, make_result
+from .result import NO_SEED, BootstrapResult, make_result
 from .wild.replicates import WildReplicates
 
 NanPolicy = Literal["raise", "omit", "propagate"]
@@ -164,7 +164,7 @@ def bootstrap(
     call_options = check_call_options(vectorized, as_frame, batch, axis, by_row, scheme)
     is_paired = paired is not None and check_flag("paired", paired)
     seed = seed_from(random_state, rng)
-    if isinstance(bootstrap_result, BootstrapResult):
+    if isinstance(bootstrap_result, BootstrapResult) and bootstrap_result.seed != NO_SEED:
         seed = bootstrap_result.seed
     read = read_data({"data": data}, statistic, by_row, call_options, is_paired)
     plan = make_plan(prepare(read, None, scheme, seed, nan_policy, n_jobs))

@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 import warnings
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -22,9 +22,11 @@ from .data.layout import FIGURES, OutputLayout
 from .data.segments import NO_SEGMENT
 from .intervals.options import IntervalOptions, check_interval
 from .intervals.replicates import Replicates
+from .intervals.supplied import read_replicates
 from .plan.derived import OutputFunction
 from .wild.regression import describe_dependence
 
+NO_SEED = -1  # That of replicates which fastbag did not draw.
 MOST_SHOWN, MOST_NAMED = 20, 5
 # Up to this level, a few resamples are usually a quick first look, and only the result's `repr` remarks on them.
 USUAL_LEVEL = 0.95
@@ -135,6 +137,60 @@ class BootstrapResult:
     statistics: tuple[str, ...]
     seed: int
     _replicates: Replicates = field(repr=False)
+
+    @staticmethod
+    def from_replicates(
+        estimate: ArrayLike,
+        replicates: ArrayLike,
+        *,
+        jackknife: ArrayLike | None = None,
+        names: Sequence[str] | str | None = None,
+        confidence_level: float = 0.95,
+        method: str | None = None,
+        alternative: str = "two-sided",
+    ) -> "BootstrapResult":
+        """Make a result from replicates that you have computed yourself.
+
+        They are taken to come from resamples as large as the data, drawn with replacement from one sample.
+
+        Parameters
+        ----------
+        estimate : float or array-like
+            The statistic of the data itself.
+        replicates : array-like
+            The statistic of each resample, along the last axis. NaN marks one on which it is undefined.
+        jackknife : array-like, optional
+            The statistic without each row in turn, along the last axis, or without each group if groups were
+            drawn. It gives BCa its acceleration, and says how few the rows or groups are.
+        names : str or sequence of str, optional
+            A name for each place on the estimate's last axis, or one for an estimate that is a number.
+        confidence_level : float, default=0.95
+            The level, above 0 and below 1.
+        method : str, optional
+            "percentile", "basic", "normal" or "BC", or with `jackknife` also "expanded", "BCa" or "widened BCa".
+            The default is "BC" without `jackknife`. With it, it is "BCa", which is widened for up to 100 rows.
+        alternative : {"two-sided", "less", "greater"}, default="two-sided"
+            Which ends to find.
+
+        Returns
+        -------
+        BootstrapResult
+            It holds a copy of the replicates. Its ``seed`` is -1.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import fastbag as fb
+        >>> x = np.arange(100.0)
+        >>> means = fb.counts(100, 2000, random_state=0) @ x / 100
+        >>> result = fb.BootstrapResult.from_replicates(x.mean(), means, jackknife=(x.sum() - x) / 99)
+        >>> np.round(result.confidence_interval).tolist()
+        [44.0, 55.0]
+        """
+        supplied, default = read_replicates(estimate, replicates, jackknife, names)
+        method = default if method is None else method
+        options = check_interval(supplied.resampling, confidence_level, method, alternative)
+        return make_result(supplied, supplied.settle(options), NO_SEED)
 
     @property
     def n_resamples(self) -> int:
@@ -444,8 +500,10 @@ class BootstrapResult:
             rows.append([*row, "degenerate" if is_degenerate else "" if method == self.method else method])
         heading = (
             f"BootstrapResult: {100 * self.confidence_level:g}% {self.method} interval, "
-            f"{self.n_resamples:,} resamples, seed {self.seed}"
+            f"{self.n_resamples:,} resamples"
         )
+        if self.seed != NO_SEED:
+            heading += f", seed {self.seed}"
         if self.block_length is not None:
             heading += f", blocks of {self.block_length}"
         if layout.positive_classes:

@@ -206,6 +206,17 @@ def permutations(draw):
         call(draw, result.to_frame, library=draw.one(None, "polars"))
 
 
+@driver(0.3, "from_replicates")
+def own_replicates(draw):
+    arguments = {"estimate": draw.values(2)[0], "replicates": draw.values(2).T}
+    arguments |= {"jackknife": draw.one(draw.values(2).T, None), "names": draw.one(None, ["a", "b"])}
+    make = fb.BootstrapResult.from_replicates
+    arguments = draw.corrupt(make, arguments)
+    if result := attempt("BootstrapResult.from_replicates", lambda: make(**arguments), arguments):
+        call(draw, result.interval, **_interval(draw), simultaneous=draw.one(False, True))
+        call(draw, result.apply, function=np.negative)
+
+
 @driver(0.3, "Wild ols block_length roc_curve precision_recall_curve calibration_curve")
 def regressions_and_curves(draw):
     call(

@@ -128,7 +128,7 @@ class Replicates:
         method = options.method
         if method != DEFAULT and method not in (*NEEDS, "widened BCa"):
             return options
-        plan = self.find_plan() if method == DEFAULT else self.require_plan(method)
+        plan = self.require_plan(method) if method in NEEDS else self.find_plan()
         facts = Facts(
             self.layout,
             self.resampling,
@@ -180,7 +180,7 @@ class Replicates:
         if plan is None:
             raise ValueError(
                 f'method "{method}" must run the statistic on the data again. That is not available when data is a '
-                "Dask array, nor once a result is pickled that held your own function"
+                "Dask array, nor from your own replicates, nor once a result is pickled that held your own function"
             )
         return plan
 
