@@ -474,8 +474,10 @@ def survival(draw, kind):
     problem = Problem(draw, kind)
     is_event = draw.rng.random(draw.n) < draw.one(0.7, 1, 0.1)
     problem.data["y"] = y = np.column_stack([is_event, np.abs(problem.data["y"])])
-    model = kind(random_state=0)
-    model.set_params(**{name: value for name, value in problem.tree.items() if name in vars(model)})
+    model = call(draw, kind, random_state=0)
+    call(
+        draw, model.set_params, **{name: value for name, value in problem.tree.items() if name in vars(model)}
+    )
     keywords = problem.data | draw.some(sample_weight=[draw.weights()])
     if kind is fb.RandomSurvivalForest:
         model.set_params(n_estimators=draw.one(30, 1), scheme=draw.scheme(), oob_score=draw.one(True, False))
