@@ -10,7 +10,7 @@ import numpy as np
 
 import fastbag as fb
 
-SEEDS, RACED_SEEDS = range(100, 120), range(2)
+SEEDS, RACED_SEEDS = range(100, 120), range(1)
 
 
 def chain(rng, shape, correlation, axis=1):
