@@ -57,8 +57,10 @@ def test_the_result_follows_benjamini_and_hochberg():
 
 def test_only_the_seed_changes_the_result():
     first = fb.select_features(FOREST, X, Y)
-    for rows in X.tolist(), sparse.csr_array(X):
-        assert_array_equal(fb.select_features(FOREST, rows, Y, n_jobs=2).importances, first.importances)
+    assert_array_equal(fb.select_features(FOREST, X.tolist(), Y, n_jobs=2).importances, first.importances)
+    of_sparse = fb.select_features(FOREST, sparse.csr_array(X), Y)
+    assert_array_equal(of_sparse.p_values, first.p_values)
+    assert_allclose(of_sparse.importances, first.importances, 1e-12)  # Its builder adds in another order.
     assert (fb.select_features(FOREST, X, Y, random_state=1).importances != first.importances).all()
 
 

@@ -15,6 +15,7 @@ from ..estimators.bagging import Bagging
 from ..estimators.base import Estimator
 from ..estimators.forests import Forest
 from ..estimators.resampled import ResampledModel
+from ..evaluation.result import FRAME
 from ..foreign.conventions import check_learner, clone, configure, parameters_named, weight_keyword
 from ..foreign.table import ForeignSchema
 from ..inputs.features import Schema, matrix_of
@@ -81,13 +82,13 @@ class FeatureSelection:
         """The names of the selected columns, in their order in X."""
         return tuple(self.feature_names[k] for k in np.flatnonzero(self.support))
 
+    @documented(FRAME)
     def to_frame(self, library: str | None = None) -> Any:
         """Make a data frame with a row for each column of X, in their order.
 
         Parameters
         ----------
-        library : {"pandas", "polars", "pyarrow"}, optional
-            The kind of frame. The default is the kind that X came in, or else the first that is installed.
+        {library}
 
         Returns
         -------
@@ -97,10 +98,7 @@ class FeatureSelection:
 
         Raises
         ------
-        ImportError
-            If the library is not installed.
-        ValueError
-            If ``library`` is none of the three.
+        {ImportError, ValueError}
         """
         figures = {
             "importance": self.importances,

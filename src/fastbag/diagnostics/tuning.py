@@ -18,7 +18,7 @@ from ..estimators.resampled import ResampledModel
 from ..evaluation.held_out import score_held_out
 from ..evaluation.problem import LEARNER
 from ..evaluation.resampling import prediction_error
-from ..evaluation.result import RESULT
+from ..evaluation.result import FRAME, RESULT
 from ..foreign.conventions import clone, configure
 from ..inputs.parameters import RandomState, check_integer, is_integer, resolve_seed
 from ..inputs.rows import check_alignment
@@ -127,13 +127,13 @@ class Tuning:
         settings = self.candidates[check_integer("candidate", candidate, high=len(self.candidates) - 1)]
         return ", ".join(f"{name}={value!r}" for name, value in settings.items())
 
+    @documented(FRAME)
     def to_frame(self, library: str | None = None) -> Any:
         """Make a data frame with a row for each candidate, in their order.
 
         Parameters
         ----------
-        library : {"pandas", "polars", "pyarrow"}, optional
-            The kind of frame. The default is the kind that X came in, or else the first that is installed.
+        {library}
 
         Returns
         -------
@@ -144,10 +144,7 @@ class Tuning:
 
         Raises
         ------
-        ImportError
-            If the library is not installed.
-        ValueError
-            If ``library`` is none of the three.
+        {ImportError, ValueError}
         """
         labels = {"candidate": list(range(len(self.candidates)))}
         figures = {"error": self.errors, "rank": np.argsort(self.ranking) + 1}
