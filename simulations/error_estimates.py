@@ -87,7 +87,7 @@ def biases(case, signal, seeds, n_resamples=30):
         X, y = sample(case, rng := np.random.default_rng(seed), case.n_rows, signal)
         options = {"loss": case.loss, "random_state": seed, "n_jobs": 1}
         e = fb.prediction_error(case.model, X, y, n_resamples=n_resamples, **options)
-        folds = fb.cross_validate_error(case.model, X, y, **options).error
+        folds = fb.cross_validate_error(case.model, X, y, n_repeats=1, **options).error
         results.append([true_error(case, X, y, rng, signal), *(getattr(e, name) for name in FIGURES), folds])
     truth, *means = np.mean(results, axis=0)
     return truth, dict(zip([*FIGURES, "folds"], np.subtract(means, truth), strict=True))

@@ -18,15 +18,10 @@ pytestmark = pytest.mark.slow
 LEVEL, N_DATASETS = 0.9, 200
 # From 199 resamples, a quantile leaves 1 point too much beyond the two ends. Small samples may lose one more.
 LOWEST, HIGHEST = 0.88, 0.905
-# Where the manual says that an interval falls short or is far too wide, with the coverage to expect.
-EXCEPTIONS = {
-    "25 lognormal": 0.84,
-    "positives in 100": 0.85,
-    "only 100 rows": 0.85,
-    "segments of 100 lognormal": 0.82,
-    "jackknife=False": 0.82,
-    "Maximum": 0.87,
-}
+# Where the manual says that an interval falls short, with the coverage to expect.
+EXCEPTIONS = {"25 lognormal": 0.87, "jackknife=False": 0.82}
+# Where the data says little, and the interval errs on the wide side.
+WIDE = "4% positives", "Maximum"
 FAMILIES = {
     "wild and curves": ("Wild", "curve"),
     "segments and functions": ("by=", "apply"),
@@ -46,11 +41,16 @@ def exception_for(case):
     return next((share for text, share in EXCEPTIONS.items() if text in title(case)), None)
 
 
+def is_wide(case):
+    return not case.is_wrong and any(text in case.data for text in WIDE)
+
+
 def list_family(name):
     def family_of(case):
         return next(name for name, words in FAMILIES.items() if any(word in case.design for word in words))
 
-    return [case for case in CASES if family_of(case) == name and not (case.is_wrong or exception_for(case))]
+    ordinary = (case for case in CASES if not (case.is_wrong or is_wide(case) or exception_for(case)))
+    return [case for case in ordinary if family_of(case) == name]
 
 
 def measure(case, level=LEVEL, n_datasets=N_DATASETS, **options):
@@ -87,6 +87,11 @@ def test_the_check_of_a_family_can_fail(level):
 def test_the_known_exceptions_are_no_worse_than_the_manual_says(case):
     outcome = measure(case)
     assert is_consistent(outcome.default, N_DATASETS, lowest=exception_for(case))
+
+
+@pytest.mark.parametrize("case", list(filter(is_wide, CASES)), ids=title)
+def test_an_interval_from_little_data_covers(case):
+    assert is_consistent(measure(case).default, N_DATASETS, highest=0.999)
 
 
 @pytest.mark.parametrize("case", [case for case in CASES if case.is_wrong], ids=title)
