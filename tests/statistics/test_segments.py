@@ -146,7 +146,7 @@ def test_a_segment_of_one_row_is_named_and_has_no_interval(name):
         result = run(data, statistic, by=by)
     assert result.n_undefined.tolist() == [199, 0]
     assert "No interval" in repr(result)
-    for figure in result.standard_error, *result.interval(simultaneous=True), result.p_value():
+    for figure in result.standard_error, *result.interval(simultaneous=True), result.p_value(0.5):
         assert np.isnan(figure).tolist() == [True, False]
 
 
