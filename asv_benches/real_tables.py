@@ -85,7 +85,7 @@ HELD_OUT = {
 }
 
 # The self-tuning forests' rule was chosen on the tables above and a few more, without a look at any of these.
-UNSEEN = {
+AGAINST_BOOSTING = {
     "boston": RealTable("MASS", "Boston", "medv", "black"),
     "tuition": RealTable("ISLR", "College", "Outstate"),
     "cars": RealTable("modeldata", "car_prices", "Price"),

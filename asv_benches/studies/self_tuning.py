@@ -14,7 +14,7 @@ import numpy as np
 
 import fastbag as fb
 
-from ..real_tables import UNSEEN, error
+from ..real_tables import AGAINST_BOOSTING, error
 from .categories import geometric_mean, outputs, text_columns
 
 RESULTS = Path(__file__).with_suffix(".json")
@@ -98,7 +98,7 @@ def average(splits):
 
 def run(names):
     results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
-    for title, table in UNSEEN.items():
+    for title, table in AGAINST_BOOSTING.items():
         for name in names or MODELS:
             splits = [measure(name, table, 0)]
             if splits[0]["rows"] < SMALL:
@@ -121,7 +121,7 @@ def report(results):
     columns = [ratios(results, "error", OURS, peer) for peer in PEERS]
     speeds = ratios(results, "seconds", "CatBoost", OURS)
     for (title, row), errors, speed in zip(results.items(), np.transpose(columns), speeds, strict=True):
-        ours, task = row[OURS], "classes" if UNSEEN[title].classifies else "number"
+        ours, task = row[OURS], "classes" if AGAINST_BOOSTING[title].classifies else "number"
         scores = f"{ours['oob_score']:.3f}", f"{ours['score']:.3f}"
         print_row(
             title, [task, f"{ours['rows']:,}", *(f"{each:.2f}" for each in errors), f"{speed:.0f}", *scores]
@@ -149,10 +149,10 @@ def draw(results):
     import matplotlib.pyplot as plt
 
     figure, ax = plt.subplots(figsize=(7.5, 4), layout="constrained")
-    for name, colour in zip(MODELS, ("C0", "C9", "C1", "C2", "C7"), strict=True):
+    for name, colour in zip(MODELS, ("C0", "C4", "C1", "C2", "C7"), strict=True):
         times, errors = (ratios(results, figure, name, "CatBoost") for figure in ("seconds", "error"))
         middle, label = (
-            (geometric_mean(times), geometric_mean(errors)),
+            (np.median(times), np.median(errors)),
             name if name in PEERS else f"fastbag {name}",
         )
         ax.scatter(times, errors, 10, colour, alpha=0.35, linewidths=0)
@@ -165,11 +165,10 @@ def draw(results):
     )
     ax.set_xticks([0.001, 0.01, 0.1, 1], ["1/1000", "1/100", "1/10", "1"])
     ax.set_yticks(ticks := [0.8, 0.9, 1, 1.1, 1.25, 1.5], map(str, ticks))
+    ax.set_ylim(0.77, 1.75)  # CatBoost fails on births, which is far below.
     ax.minorticks_off()
     ax.spines[["top", "right"]].set_visible(False)
-    ax.set_title(
-        f"Defaults on {len(results)} real tables, one thread. Large dots are geometric means.", fontsize=10
-    )
+    ax.set_title(f"Defaults on {len(results)} real tables, one thread. Large dots are medians.", fontsize=10)
     figure.legend(loc="outside right center", frameon=False)
     figure.savefig(CHART, dpi=110)
 
@@ -179,6 +178,6 @@ if __name__ == "__main__":
         run(sys.argv[2:])
     else:
         saved = json.loads(RESULTS.read_text())
-        in_order = {title: saved[title] for title in UNSEEN}
+        in_order = {title: saved[title] for title in AGAINST_BOOSTING}
         report(in_order)
         draw(in_order)

@@ -181,3 +181,10 @@ def test_the_smallest_and_flattest_data():
 def test_a_design_that_leaves_no_row_out_is_refused():
     with pytest.raises(ValueError, match="AutoForestRegressor needs rows that are out of bag"):
         fb.AutoForestRegressor(scheme=fb.Bayesian()).fit(X, Y)
+
+
+def test_what_needs_interchangeable_trees_is_refused(staged):
+    with pytest.raises(TypeError, match="self-tuning"):
+        fb.merge([staged, staged])
+    with pytest.raises(TypeError, match="needs oob_curve_"):
+        fb.plot.oob_curve(staged)

@@ -12,6 +12,7 @@ from ..ensembles.state import EnsembleState
 from ..foreign.conventions import clone, predicts_survival
 from ..inputs.targets import is_first_positive
 from .ensemble import Ensemble
+from .self_tuning import AutoForest
 
 Model = TypeVar("Model", bound=Ensemble)
 
@@ -62,6 +63,8 @@ def merge(models: Iterable[Model]) -> Model:
     if not (listed := list(models)):
         raise ValueError("merge needs at least one model")
     for model in listed:
+        if isinstance(model, AutoForest):
+            raise TypeError("merge cannot take a self-tuning forest, whose trees work only as a whole")
         if not isinstance(model, Ensemble):
             raise TypeError(
                 f"merge takes fastbag's forests and bagging ensembles, got {model!r}. For an ensemble of one "

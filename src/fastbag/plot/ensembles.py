@@ -15,6 +15,8 @@ from .axes import AXES, axes_or_new, bin_edges, expect
 
 
 def _out_of_bag(model: Any, name: str) -> Any:
+    if not hasattr(model, name) and hasattr(model, "oob_score_"):
+        raise TypeError(f"this plot needs {name}, which {type(model).__name__} does not have")
     if not hasattr(model, name):
         raise ValueError(f"this plot needs an ensemble fitted with oob_score=True, got {model!r}")
     return getattr(model, name)
