@@ -1,8 +1,18 @@
 """Draws for your own Numba code."""
 
+import functools
+
 from numpy.typing import ArrayLike
 
-from fastbag_kernels.sampling.exported import RowSampler, draw_counts, fill_counts
+from fastbag_kernels.sampling.exported import (
+    RowSampler,
+    choose,
+    draw_counts,
+    fill_counts,
+    fill_indices,
+    resample,
+    shuffle,
+)
 
 from .docstrings import documented
 from .inputs.parameters import RandomState
@@ -11,7 +21,10 @@ from .sampling.draws import DRAWING
 from .sampling.schemes import Scheme
 from .sampling.units import Labels
 
-__all__ = ["draw_counts", "fill_counts", "sampler"]
+__all__ = ["choose", "draw_counts", "fill_counts", "fill_indices", "resample", "sampler", "shuffle"]
+
+# Of bool, int8, uint8, int16, uint16, float32, int32 and float64.
+_LARGEST_OF_TYPES = [2**bits - 1 for bits in (1, 7, 8, 15, 16, 24, 31, 53)]
 
 
 @documented(DRAWING)
@@ -35,7 +48,8 @@ def sampler(
     Returns
     -------
     RowSampler
-        The design and its seed. Threads may share it. It cannot be pickled.
+        The design and its seed. Threads may share it, and it can be pickled. Its attribute ``n`` is the
+        number of rows, in Python and in compiled code.
 
     Raises
     ------
@@ -54,5 +68,14 @@ def sampler(
     design = Design(
         n, scheme=scheme, groups=groups, strata=strata, draw_weight=draw_weight, random_state=random_state
     )
-    units, n_scratch = design.units, len(design.new_scratch())
-    return RowSampler(design.sampler, units.numbers, units.n_units, n_scratch, design.is_fractional)
+    mapping = design.units.mapping
+    n_units = design.units.n_units if len(mapping) else 0
+    largest_count = next(filter(design.fits, _LARGEST_OF_TYPES))
+    n_scratch = len(design.new_scratch())
+    made = RowSampler(
+        design.n_rows, design.sampler, mapping, n_units, n_scratch, largest_count, design.is_fractional
+    )
+    keywords = {name: getattr(design, name) for name in ("scheme", "groups", "strata", "draw_weight")}
+    made.n = design.n_rows
+    made.remake = functools.partial(sampler, design.n_rows, random_state=design.seed, **keywords)
+    return made

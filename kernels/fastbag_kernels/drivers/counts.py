@@ -5,9 +5,11 @@ from typing import NamedTuple
 from ..compiler import kernel
 from ..compiler.dtypes import Array, Int32s, Ints
 from ..sampling.blocks import BlocksSampler
-from ..sampling.order import list_draws
+from ..sampling.multinomial import MultinomialSampler
+from ..sampling.order import list_draws, shuffle_values
 from ..sampling.sampler import BatchSampler, Sampler, spread_to_rows
-from ..sampling.streams import ORDER, open_stream
+from ..sampling.sequences import fill_uniformly
+from ..sampling.streams import COUNTS, ORDER, open_stream
 
 
 class CountsJob(NamedTuple):
@@ -58,6 +60,37 @@ def write_shuffled(job: ShuffleJob, start: int, stop: int) -> None:
         for h in range(len(job.bounds) - 1):
             first, last = job.bounds[h], job.bounds[h + 1]
             size, stream = list_draws(job.draws[item, position:], job.counts[item, first:last], first, stream)
+            position += size
+
+
+class FewDrawsJob(NamedTuple):
+    """For replicates with far fewer draws than units, in every stratum, which are listed without being counted."""
+
+    sampler: MultinomialSampler
+    first_replicate: int
+    draws: Ints
+
+
+@kernel
+def write_few_draws(job: FewDrawsJob, start: int, stop: int) -> None:
+    """The units that the sampler would count, stratum by stratum."""
+    seed, bounds, sizes = job.sampler
+    for item in range(start, stop):
+        stream, position = open_stream(seed, job.first_replicate + item, COUNTS), 0
+        for h in range(len(sizes)):
+            draws = job.draws[item, position : position + sizes[h]]
+            stream = fill_uniformly(draws, bounds[h], bounds[h + 1] - bounds[h], stream)
+            position += sizes[h]
+
+
+@kernel
+def shuffle_few_draws(job: FewDrawsJob, start: int, stop: int) -> None:
+    """Puts sorted draws in the order that `write_shuffled` gives them."""
+    seed, _, sizes = job.sampler
+    for item in range(start, stop):
+        stream, position = open_stream(seed, job.first_replicate + item, ORDER), 0
+        for size in sizes:
+            stream = shuffle_values(job.draws[item, position : position + size], stream)
             position += size
 
 

@@ -8,6 +8,15 @@ LANES = 4
 
 
 @subroutine
+def shuffle_values(values: Array, stream: Stream) -> Stream:
+    """Fisher and Yates's shuffle. The plus signs refuse rows and records, which are views and would not be swapped."""
+    for position in range(len(values)):
+        other, stream = below(stream, position + 1)
+        values[position], values[uint64(other)] = +values[uint64(other)], +values[position]
+    return stream
+
+
+@subroutine
 def list_draws(draws: Array, counts: Array, first_unit: int, stream: Stream) -> tuple[int, Stream]:
     """Start `draws` with `counts[u]` copies of each `first_unit + u`, in random order. Returns how many.
 
@@ -22,10 +31,7 @@ def list_draws(draws: Array, counts: Array, first_unit: int, stream: Stream) -> 
             for position in range(size, size + count):
                 draws[uint64(position)] = first_unit + unit
         size += count
-    for position in range(size):
-        other, stream = below(stream, position + 1)
-        draws[position], draws[uint64(other)] = draws[uint64(other)], draws[position]
-    return size, stream
+    return size, shuffle_values(draws[:size], stream)
 
 
 @kernel

@@ -13,6 +13,7 @@ from fastbag_kernels.compiler.dtypes import Array, Int32s, Ints
 from fastbag_kernels.drivers import counts as drivers
 from fastbag_kernels.sampling import binomials, subsample
 from fastbag_kernels.sampling.blocks import BlocksSampler
+from fastbag_kernels.sampling.multinomial import MultinomialSampler
 from fastbag_kernels.sampling.sampler import BatchSampler, GivenSampler, Sampler
 
 from ..inputs.parameters import MAX_ROWS, RandomState, check_integer, resolve_seed
@@ -25,6 +26,7 @@ from .units import Labels, Units
 _ORDINARY = Multinomial()
 # Trees of sums that one thread works on at once, and the words that it may take for more than one.
 MOST_TREES, MOST_FOR_TREES = 4, 2**23
+UNITS_A_SORTED_DRAW = 8
 COUNTS_COMPARED = 2**19  # By one thread at a time.
 
 
@@ -178,6 +180,12 @@ class Design:
         is_even = (self.units.of_strata(lengths) == self.units.n_members).all()
         return int(lengths @ self.sizes) if is_even else None
 
+    @functools.cached_property
+    def has_few_draws(self) -> bool:
+        """Whether it is faster to sort a replicate's draws than to count them for every unit."""
+        are_few = (UNITS_A_SORTED_DRAW * self.sizes <= self.units.stratum_sizes).all()
+        return bool(are_few) and isinstance(self.sampler, MultinomialSampler)
+
     def list_rows(self, start: int, stop: int, n_jobs: int | None) -> Ints | list[Ints]:
         """Replicates as row numbers: one array if they have one length, or else a list of them."""
         if self.n_rows_drawn is not None:
@@ -217,6 +225,14 @@ class Design:
                 return drivers.RunsJob(sampler, self.new_scratch(), start, draws)
 
             launch(drivers.write_runs, make_job, n_items, cost, n_jobs=n_jobs)
+            return draws, sizes
+        if self.has_few_draws:
+            assert isinstance(sampler, MultinomialSampler)
+            draws = np.empty((n_items, self.size), np.int64) if out is None else out
+            few = drivers.FewDrawsJob(sampler, start, draws)
+            launch(drivers.write_few_draws, lambda: few, n_items, self.size, n_jobs=n_jobs)
+            draws.sort(axis=1)
+            launch(drivers.shuffle_few_draws, lambda: few, n_items, 2.0 * self.size, n_jobs=n_jobs)
             return draws, sizes
         counts = self.count_units(start, n_items, n_jobs, np.int32)
         sizes = sizes if self.keeps_size else counts.sum(axis=1)

@@ -220,7 +220,8 @@ def indices(
         raise ValueError("Bayesian() gives weights, which have no row numbers: use fastbag.counts")
     length = design.n_rows_drawn
     out: Any = [None] * n_resamples if length is None else np.empty((n_resamples, length), np.int64)
-    step = max(LISTED_AT_ONCE // max(design.n_rows, design.size), 8)
+    width = design.size * design.n_rows // design.units.n_units if design.has_few_draws else design.n_rows
+    step = max(LISTED_AT_ONCE // max(width, design.size), 8)
     for first, last in rounds(0, n_resamples, step, progress, "resample"):
         if length is None:
             out[first:last] = design.list_rows(start + first, start + last, n_jobs)

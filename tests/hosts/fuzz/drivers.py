@@ -6,6 +6,7 @@ Hypothesis's first example takes the first of all options. Those are valid, and 
 import functools
 import inspect
 import pickle
+import re
 from pathlib import Path
 
 import damage
@@ -54,7 +55,7 @@ def plot(draw, function, **arguments):
         call(draw, function, ax=Figure().subplots(), **arguments)
 
 
-@driver(1, "counts iter_counts indices sampler")
+@driver(1, "counts iter_counts indices sampler fill_indices choose shuffle resample")
 def sampling(draw):
     design = {"n": draw.n, "scheme": draw.scheme(), "random_state": 0, **draw.design()}
     replicates = {"n_resamples": draw.one(3, 0, 40), "start": draw.one(0, 2**61)}
@@ -68,21 +69,29 @@ def sampling(draw):
     call(draw, fb.oob_probability, n=draw.n)
     # Numba checks the types of compiled functions' arguments, so these are not corrupted.
     out, replicate = np.empty(draw.n, np.int32), draw.one(0, 2**62, -1)
-    attempt(
-        f"{fb.jit.fill_counts.__module__}.fill_counts", lambda: fb.jit.fill_counts(out[1:], -1, replicate)
-    )
+    _call_compiled(fb.jit.fill_counts, out[1:], -1, replicate)
+    _call_compiled(fb.jit.shuffle, out[1:], -1, replicate)
     sampler = call(draw, fb.jit.sampler, **design)
-    if sampler and counts is not None and counts.shape[1] == draw.n and design["scheme"] != fb.Bayesian():
-        draw_counts = fb.jit.draw_counts
-        attempt(f"{draw_counts.__module__}.draw_counts", lambda: _draw_or_refuse(out, sampler, replicate))
+    if sampler and design["scheme"] != fb.Bayesian():
+        _call_compiled(fb.jit.draw_counts, out, sampler, replicate)
+    rows = np.zeros(draw.one(draw.n, 0, 1024, 1025), np.int64)
+    n_rows = draw.one(2000, draw.n, 0, 2**18, 2**18 + 1, 2**63 - 1)
+    for function in fb.jit.fill_indices, fb.jit.choose:
+        _call_compiled(function, rows, n_rows, 0, replicate)
+        assert ((rows >= 0) & (rows < max(n_rows, 1))).all()
+    weights = np.tile(draw.one(draw.weights(), draw.values()), draw.one(1, 40)).astype(float)
+    _call_compiled(fb.jit.resample, rows, weights, 0, replicate)
 
 
-def _draw_or_refuse(out, sampler, replicate):
-    try:
-        fb.jit.draw_counts(out, sampler, replicate)
-    except ValueError as error:
-        if "one entry for each" not in str(error):
-            raise
+def _call_compiled(function, *arguments):
+    def run():
+        try:
+            function(*arguments)
+        except ValueError as error:  # A kernel leaves no frame by which to tell that the error is fastbag's.
+            if not re.match("out|n must|weights|the sum of weights", str(error)):
+                raise
+
+    attempt(f"{function.__module__}.{function.__name__}", run, *arguments)
 
 
 @driver(0.3, "point632 point632plus variance_of_average")
