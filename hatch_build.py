@@ -1,7 +1,9 @@
 """Compiles the main kernels while a wheel is built, so that the first program to use them need not wait."""
 
 import os
+import re
 import shutil
+import site
 import subprocess
 import sys
 import sysconfig
@@ -11,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+from packaging import tags
 from packaging.requirements import Requirement
 from packaging.version import Version
 
@@ -18,24 +21,39 @@ PRECOMPILED = "fastbag_kernels/precompiled"
 WARM_UP = "from fastbag.warmup import warm_up_main_parts; warm_up_main_parts()"
 
 
-def pin_installed_compiler(requirements: list[str], site_packages: str) -> list[str]:
-    """Pins for the Numba and llvmlite in `site_packages`, if they are releases that an install would keep."""
-    installed = {
-        name: Version(found.version)
-        for name in ("numba", "llvmlite")
-        for found in metadata.distributions(name=name, path=[site_packages])
-    }
-    [allowed] = [each.specifier for each in map(Requirement, requirements) if each.name == "numba"]
-    are_releases = all(str(version) == version.base_version for version in installed.values())
-    if len(installed) == 2 and are_releases and installed["numba"] in allowed:
-        return [f"{name}=={version}" for name, version in installed.items()]
-    return []
+def pin_installed_numba(requirements: list[str], folders: list[str]) -> list[str]:
+    """A pin for the first Numba in `folders`, if it is a release that an install would keep.
+
+    llvmlite is left to Numba's own requirement, since conda may pair the two in a way that PyPI does not allow.
+    """
+    found = next(iter(metadata.distributions(name="numba", path=folders)), None)
+    if found is None:
+        return []
+    version = Version(found.version)
+    is_allowed = all(
+        version in each.specifier
+        for each in map(Requirement, requirements)
+        if each.name == "numba" and (each.marker is None or each.marker.evaluate())
+    )
+    return [f"numba=={version}"] if is_allowed and str(version) == version.base_version else []
+
+
+def choose_tag() -> str:
+    """This Python, and the oldest manylinux that it takes. An index refuses the plain tag for Linux."""
+    best, *others = tags.sys_tags()
+    portable = [
+        each for each in others if each.abi == best.abi and re.match("(many|musl)linux_", each.platform)
+    ]
+    return str(portable[-1] if portable else best)
 
 
 class PrecompileHook(BuildHookInterface):
     def dependencies(self) -> list[str]:
         """pip would build with the newest Numba, though the interpreter that it installs for may have another."""
-        return pin_installed_compiler(self.metadata.core.dependencies, sysconfig.get_path("platlib"))
+        folders = [sysconfig.get_path("platlib")]
+        if sys.prefix == sys.base_prefix:  # A virtual environment does not see the user's own packages.
+            folders.insert(0, site.getusersitepackages())
+        return pin_installed_numba(self.metadata.core.dependencies, folders)
 
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         self.work = tempfile.TemporaryDirectory()
@@ -46,7 +64,7 @@ class PrecompileHook(BuildHookInterface):
             shutil.copytree(precompiled, in_place, dirs_exist_ok=True)
         else:
             build_data["force_include"][str(precompiled)] = PRECOMPILED
-            build_data.update(pure_python=False, infer_tag=True)
+            build_data.update(pure_python=False, tag=choose_tag())
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         self.work.cleanup()

@@ -7,7 +7,7 @@ import time
 from importlib import metadata
 from pathlib import Path
 
-from fastbag_kernels.compiler.cache import KERNELS, PRECOMPILED, cache_folders
+from fastbag_kernels.compiler.cache import KERNELS, PRECOMPILED, cache_folders, list_setups
 from fastbag_kernels.compiler.target import cpu_features, cpu_name
 from fastbag_kernels.compiler.threading_layer import current_layer, start_threads
 
@@ -38,7 +38,17 @@ def _version(package: str) -> str:
 
 
 def _count_kernels(folder: Path) -> int:
-    return len(list(folder.glob("*-*")))
+    """Those that this process can load."""
+    return sum(len(list(folder.glob(f"*-{setup}-*"))) for setup in list_setups())
+
+
+def _describe_folder(folder: Path) -> str:
+    n_usable = _count_kernels(folder)
+    n_others = len(list(folder.glob("*-*"))) - n_usable
+    others = (
+        f", and {n_others} for another processor, Numba or setting, which are ignored" if n_others else ""
+    )
+    return f"{folder} ({n_usable} kernels{others})"
 
 
 def describe() -> None:
@@ -52,8 +62,8 @@ def describe() -> None:
         ("CPU features", " ".join(features) or "none"),
         ("threads", default_threads()),
         ("threading layer", current_layer() or "none (concurrent.futures)"),
-        ("precompiled", f"{PRECOMPILED} ({_count_kernels(PRECOMPILED)} kernels)"),
-        *(("cache", f"{folder} ({_count_kernels(folder)} kernels)") for folder in cache_folders()),
+        ("precompiled", _describe_folder(PRECOMPILED)),
+        *(("cache", _describe_folder(folder)) for folder in cache_folders()),
     ]
     for name, value in rows:
         print(f"{name:<17}{value}")

@@ -1,6 +1,7 @@
 """Small calls that between them compile every kernel, for each type of input that has code of its own."""
 
 import importlib.util
+import os
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
@@ -16,6 +17,7 @@ import numpy as np
 import fastbag as fb
 from fastbag_kernels.compiler.dtypes import Array
 from fastbag_kernels.compiler.frames import FRAME_WORDS
+from fastbag_kernels.compiler.target import features_for_build
 from fastbag_kernels.compiler.threading_layer import start_threads
 from fastbag_kernels.drivers import growth, parallel, stages
 from fastbag_kernels.factorising import factorise_words
@@ -62,7 +64,14 @@ def _sampling() -> None:
     for design in _tables():
         fb.counts(N_ROWS, 2, **design)
     fb.indices(N_ROWS, 2, groups=_ROWS // 2)
+    fb.indices(N_ROWS, 2, scheme=fb.Multinomial(2))
     fb.jit.fill_counts(np.empty(N_ROWS, np.int32), 0, 0)
+    rows = _ROWS.copy()
+    fb.jit.fill_indices(rows, N_ROWS, 0, 0)
+    fb.jit.choose(rows, N_ROWS, 0, 0)
+    fb.jit.resample(rows, _Y, 0, 0)
+    for dtype in np.int32, np.int64, np.float64:
+        fb.jit.shuffle(rows.astype(dtype), 0, 0)
 
 
 def _statistics() -> None:
@@ -278,6 +287,7 @@ def _main_forests(forest: Any, dtype: type, n_rows: int) -> None:
 def _main_statistics() -> None:
     fb.counts(N_ROWS, 2)
     fb.indices(N_ROWS, 2)
+    fb.indices(N_ROWS, 2, scheme=fb.Multinomial(2))
     designs: list[dict[str, Any]] = [{}, {"groups": _ROWS // 2}, {"strata": _ROWS % 2}]
     for design in designs:
         fb.bootstrap(_Y, ["mean", "std", "median"], n_resamples=16, **design)
@@ -347,6 +357,8 @@ def warm_up(part: Callable[[], None]) -> None:
 
 
 def warm_up_main_parts() -> None:
-    """Numba compiles on one thread, so the parts are shared among processes."""
+    """Numba compiles on one thread, so the parts are shared among processes. Their code serves other machines too."""
+    if features := features_for_build():
+        os.environ["NUMBA_CPU_FEATURES"] = features
     with ProcessPoolExecutor(min(count_cpus(), len(MAIN_PARTS)), get_context("spawn")) as pool:
         list(pool.map(warm_up, MAIN_PARTS))

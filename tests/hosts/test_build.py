@@ -1,13 +1,16 @@
 """The build hook, on a project whose warm-up is a stand-in. `.ci/package` builds the real one."""
 
 import shutil
+import tomllib
 import zipfile
 from pathlib import Path
 
 import pytest
 from hatchling import build
+from packaging import tags, utils
+from packaging.requirements import Requirement
 
-from hatch_build import pin_installed_compiler
+from hatch_build import pin_installed_numba
 
 ROOT = Path(__file__).parents[2]
 WARM_UP = """
@@ -36,7 +39,9 @@ def project(tmp_path, monkeypatch):
 
 def precompiled_in_wheel(project):
     with zipfile.ZipFile(project / build.build_wheel(str(project))) as wheel:
-        assert not wheel.filename.endswith("any.whl")
+        [tag] = utils.parse_wheel_filename(Path(wheel.filename).name)[-1]
+        assert tag in tags.sys_tags()
+        assert not tag.platform.startswith(("any", "linux"))
         assert "fastbag/warmup.py" in wheel.namelist()
         return [name for name in wheel.namelist() if "precompiled" in name]
 
@@ -59,12 +64,30 @@ def test_an_editable_install_replaces_the_kernels_in_the_checkout(project):
 
 
 @pytest.mark.parametrize(
-    ("numba", "is_pinned"), [("0.62.0", True), ("0.60.0", False), ("0.62.0+local", False), (None, False)]
+    ("versions", "pins"),
+    [
+        (["0.62.0"], ["numba==0.62.0"]),
+        (["0.61.2", "0.62.0"], ["numba==0.61.2"]),
+        (["0.60.0"], []),
+        (["0.62.0+local"], []),
+        ([], []),
+    ],
 )
-def test_the_build_uses_the_numba_that_the_install_will_keep(tmp_path, numba, is_pinned):
-    for name, version in {"numba": numba, "llvmlite": "0.45.0"}.items():
-        if version:
-            (folder := tmp_path / f"{name}-{version}.dist-info").mkdir()
-            (folder / "METADATA").write_text(f"Name: {name}\nVersion: {version}\n")
-    pins = pin_installed_compiler(["numpy", "numba>=0.61"], str(tmp_path))
-    assert pins == ["numba==0.62.0", "llvmlite==0.45.0"] * is_pinned
+def test_the_build_uses_the_numba_that_the_install_will_keep(tmp_path, versions, pins):
+    for version in versions:
+        (folder := tmp_path / version / f"numba-{version}.dist-info").mkdir(parents=True)
+        (folder / "METADATA").write_text(f"Name: numba\nVersion: {version}\n")
+    requirements = ["numpy", "numba>=0.61", "numba<0.61; sys_platform == 'another'"]
+    assert pin_installed_numba(requirements, [str(tmp_path / version) for version in versions]) == pins
+
+
+def test_the_requirements_accept_anacondas_tbb_and_any_later_numba():
+    """Anaconda's tbb4py calls itself TBB 0.2, and pip cannot uninstall it."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    linux = {"sys_platform": "linux", "platform_machine": "x86_64"}
+    requirements = map(Requirement, project["dependencies"])
+    allowed = {
+        each.name: each.specifier for each in requirements if not each.marker or each.marker.evaluate(linux)
+    }
+    assert "0.2" in allowed["tbb"]
+    assert "1.0" in allowed["numba"]

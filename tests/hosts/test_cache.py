@@ -11,10 +11,12 @@ from pathlib import Path
 import pytest
 
 import fastbag_kernels
+from fastbag_kernels.compiler import target
 
 CALLEE = "from .compiler import subroutine\n\n@subroutine\ndef step(x):\n    return x + {}\n"
 CALLER = "from .compiler import kernel\nfrom .callee import step\n\n@kernel\ndef first(x):\n    return step(x[0])\n"
-LOAD = "import numpy as np\nfrom fastbag_kernels.caller import first\n"
+LOAD = "import sys; sys.modules['scipy'] = None\n"  # Numba would import it, for a quarter of the time.
+LOAD += "import numpy as np\nfrom fastbag_kernels.caller import first\n"
 CALL = "print(first(np.full(2, 40, {!r})), 'loaded' if first.stats.cache_hits else 'compiled')\n"
 # Permissions bind the superuser only once it has given up its right to override them.
 BOUND = ["setpriv", "--bounding-set=-dac_override"] if os.name == "posix" and os.geteuid() == 0 else []
@@ -137,11 +139,20 @@ def test_precompiled_kernels_load_wherever_the_cache_is_and_outlast_an_edit(
 def test_precompiled_kernels_are_ignored_under_other_versions_or_another_processor(call, precompiled):
     for change in (
         "import numba; numba.__version__ += '.1'\n",
-        "import llvmlite; llvmlite.__version__ += '.1'\n",
+        "import fastbag_kernels.compiler.cache as cache; cache.llvm_version_info = [99]\n",
         "import sys; sys.implementation.cache_tag += 'x'\n",
     ):
         assert call(after_import=change) == "41 compiled", change
     assert call(NUMBA_CPU_NAME="generic") == "41 compiled"
+
+
+@pytest.mark.skipif(not target.runnable_levels(), reason="needs AVX2")
+def test_a_build_serves_any_processor_of_its_level(call, package):
+    features = target.features_of_level("x86-64-v3")
+    assert call(NUMBA_CPU_FEATURES=features) == "41 compiled"
+    (package / "__pycache__" / "compiled").rename(package / "precompiled")
+    assert call(NUMBA_CPU_NAME="haswell") == "41 loaded"
+    assert call(NUMBA_CPU_FEATURES=features.replace("+bmi2", "-bmi2")) == "41 compiled"
 
 
 def test_a_process_that_compiles_says_so_once(call):

@@ -3,7 +3,8 @@
 import numba
 
 import fastbag as fb
-from fastbag_kernels.compiler.cache import cache_folders
+from fastbag.__main__ import _describe_folder
+from fastbag_kernels.compiler.cache import cache_folders, list_setups
 
 USE = """
 import fastbag as fb
@@ -20,6 +21,12 @@ def test_description(python):
     assert (rows["fastbag"], rows["numba"]) == (fb.__version__, numba.__version__)
     assert (rows["threading layer"], rows["threads"]) == ("workqueue", "5")
     assert rows["cache"].startswith(str(cache_folders()[0]))
+
+
+def test_kernels_that_cannot_be_loaded_are_told_apart(tmp_path):
+    for name in f"first-{list_setups()[-1]}-0", "first-other-0", "second-other-0":
+        (tmp_path / name).touch()
+    assert "(1 kernels, and 2 for another processor" in _describe_folder(tmp_path)
 
 
 def test_one_core_warms_up_for_many(python, tmp_path):

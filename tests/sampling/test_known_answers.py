@@ -72,7 +72,7 @@ def take_by_search(left, size, seed, replicate):
 
 
 def float_results():
-    """For `tests/hosts/test_generic_processor.py`."""
+    """For `tests/hosts/test_other_builds.py`."""
     x = np.sqrt(ROWS % 97 + 0.1)
     result = fb.bootstrap(x, ["mean", "std"], scheme=fb.Bayesian(), n_resamples=50, random_state=0)
     tallied = fb.counts(500, 40, frequency=ROWS**3, random_state=0)

@@ -7,6 +7,7 @@ give one data file to different signatures, and it does not read a folder that i
 import contextlib
 import functools
 import hashlib
+import itertools
 import os
 import pickle
 import secrets
@@ -17,8 +18,8 @@ from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from typing import Any
 
-import llvmlite
 import numba
+from llvmlite.binding import llvm_version_info
 from numba.core import serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
@@ -26,6 +27,7 @@ from numba.core.runtime import rtsys
 from numba.misc.appdirs import user_cache_dir
 
 from .memory import require_memory
+from .target import list_targets
 
 KERNELS: list[Any] = []  # All that use this cache.
 BYTES_TO_LOAD, BYTES_TO_COMPILE = 2**24, 2**27
@@ -98,32 +100,31 @@ def _announce_compiling() -> None:
         sys.stderr.flush()
 
 
+def list_setups() -> list[str]:
+    """Digests of all but the source that machine code depends on. This process writes the first, and loads any."""
+    versions = numba.__version__, llvm_version_info[0], sys.implementation.cache_tag, EXTENSION_SUFFIXES[0]
+    settings = numba.config.BOUNDSCHECK, numba.config.OPT, numba.config.USING_SVML
+    return [_digest(repr((target, versions, settings)).encode()) for target in list_targets()]
+
+
 class KernelCache(NullCache):
     """One file for each signature of a kernel, in a folder named by all the kernels' sources."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
 
-    def _file_name(self, signature: Any, codegen: Any) -> str:
-        """Differs with all that the machine code depends on, so that code for another setup is never opened."""
-        versions = (
-            numba.__version__,
-            llvmlite.__version__,
-            sys.implementation.cache_tag,
-            EXTENSION_SUFFIXES[0],
-        )
-        settings = numba.config.BOUNDSCHECK, numba.config.OPT, numba.config.USING_SVML
-        variant = repr((self.function.__module__, signature, codegen.magic_tuple(), versions, settings))
-        return f"{self.function.__name__}-{_digest(variant.encode())}"
+    def _file_name(self, signature: Any, setup: str) -> str:
+        variant = repr((self.function.__module__, signature))
+        return f"{self.function.__name__}-{setup}-{_digest(variant.encode())}"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         require_memory(BYTES_TO_LOAD)
         # This is all that loaded code needs. `refresh` would also import the whole compiler.
         rtsys.initialize(context)
-        name = self._file_name(signature, context.codegen())
-        for folder in PRECOMPILED, *cache_folders():
+        for setup, folder in itertools.product(list_setups(), [PRECOMPILED, *cache_folders()]):
+            path = folder / self._file_name(signature, setup)
             try:
-                check, _, content = (folder / name).read_bytes().partition(b"\n")
+                check, _, content = path.read_bytes().partition(b"\n")
             except OSError:
                 continue
             if check == _digest(content).encode():  # A crash can leave a file short.
@@ -140,7 +141,7 @@ class KernelCache(NullCache):
             return
         # The annotation is a listing of the source, under the path that it had when it was compiled.
         content = serialize.dumps((signature, result._replace(type_annotation=None)._reduce()))
-        name = self._file_name(signature, result.codegen)
+        name = self._file_name(signature, list_setups()[0])
         for folder in cache_folders():
             with contextlib.suppress(OSError):
                 _write(folder / name, _digest(content).encode() + b"\n" + content)

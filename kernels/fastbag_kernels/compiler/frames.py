@@ -3,12 +3,14 @@
 Its first word is the address of a thunk, which calls the task. Each number or pointer in the job has a word after it.
 """
 
+import copy
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.core import callconv, cgutils, types
+from numba.core import callconv, cgutils, lowering, types
+from numba.core.callwrapper import PyCallWrapper
 from numba.extending import intrinsic
 
 from .dtypes import Ints
@@ -103,6 +105,22 @@ def define_entry(context: Any, task: Any, job_type: Any) -> Any:
     python.restore_thread(thread)
     builder.ret(code)
     return entry
+
+
+class TaskLower(lowering.Lower):
+    """Gives a task its entry, in place of Numba's wrapper."""
+
+    def create_cpython_wrapper(self, release_gil: bool = False) -> None:
+        if not is_task(self.fndesc):
+            return super().create_cpython_wrapper(release_gil)
+        module, descriptor = self.context.create_module("wrapper"), copy.copy(self.fndesc)
+        task = ir.Function(module, self.function.function_type, self.function.name)
+        entry = define_entry(self.context, task, descriptor.argtypes[0])
+        descriptor.argtypes = ENTRY_ARGUMENTS
+        PyCallWrapper(
+            self.context, module, entry, descriptor, self.env, self.call_helper, release_gil=False
+        ).build()
+        self.library.add_ir_module(module)
 
 
 @intrinsic

@@ -9,7 +9,8 @@ import numba
 from numba.core.compiler_lock import global_compiler_lock as compiler_lock
 
 from .cache import KERNELS, KernelCache
-from .pipeline import KernelCompiler
+from .convention import check_calling_convention
+from .pipeline import IS_TESTED, KernelCompiler
 from .signals import deferring_signals
 
 __all__ = ["Function", "compiler_lock", "kernel"]
@@ -23,6 +24,8 @@ def _compile(compile_now: Callable[[Any], Any], signature: Any) -> Any:
         was_enabled = gc.isenabled()
         gc.disable()
         try:
+            if not IS_TESTED:
+                check_calling_convention(_make_dispatcher)
             return compile_now(signature)
         finally:
             if was_enabled:
@@ -33,6 +36,21 @@ def _refuse(*arguments: Any) -> None:
     raise RuntimeError("fastbag cannot run without Numba's compiler: unset NUMBA_DISABLE_JIT")
 
 
+def _make_dispatcher(function: Callable[..., Any], parallel: bool = False, allocates: bool = False) -> Any:
+    compiled = numba.njit(
+        function,
+        nogil=True,
+        parallel=parallel,
+        error_model="numpy",
+        debug=False,  # Whatever NUMBA_DEBUGINFO says: our pipeline keeps no variables for a debugger.
+        no_cfunc_wrapper=True,
+        pipeline_class=KernelCompiler,
+        _nrt=allocates or parallel,
+    )
+    compiled._cache = KernelCache(function)
+    return compiled
+
+
 def kernel(function: Function, *, parallel: bool = False, allocates: bool = False) -> Function:
     """Compile `function` on first use, without the GIL, and keep the result on disk.
 
@@ -40,17 +58,7 @@ def kernel(function: Function, *, parallel: bool = False, allocates: bool = Fals
     """
     compiled: Any = _refuse
     if not numba.config.DISABLE_JIT:
-        compiled = numba.njit(
-            function,
-            nogil=True,
-            parallel=parallel,
-            error_model="numpy",
-            debug=False,  # Whatever NUMBA_DEBUGINFO says: our pipeline keeps no variables for a debugger.
-            no_cfunc_wrapper=True,
-            pipeline_class=KernelCompiler,
-            _nrt=allocates or parallel,
-        )
-        compiled._cache = KernelCache(function)
+        compiled = _make_dispatcher(function, parallel, allocates)
         compiled.compile = functools.partial(_compile, compiled.compile)
         KERNELS.append(compiled)
     return compiled

@@ -3,16 +3,14 @@
 Jobs are tuples of a hundred fields or more, and the text of each instruction on a tuple spells out its type.
 """
 
-import copy
 from collections import Counter
 from typing import Any
 
 from llvmlite import ir
-from numba.core import analysis, lowering
-from numba.core.callwrapper import PyCallWrapper
+from numba.core import analysis
 from numba.core.ir import Assign
 
-from .frames import ENTRY_ARGUMENTS, define_entry, is_task
+from .frames import TaskLower
 
 
 class _FoldingBuilder(ir.IRBuilder):
@@ -42,7 +40,7 @@ def _remove_unused_tuples(function: Any) -> None:
         block.instructions[:] = [each for each in block.instructions if id(each) in used]
 
 
-class KernelLower(lowering.Lower):
+class KernelLower(TaskLower):
     def setup_function(self, descriptor: Any) -> None:
         super().setup_function(descriptor)
         self.builder.__class__ = _FoldingBuilder
@@ -69,15 +67,3 @@ class KernelLower(lowering.Lower):
                     del homes[name]
         self._singly_assigned_vars = homes.keys() - analysis.must_use_alloca(blocks)
         self._blk_local_varmap: dict[str, Any] = {}
-
-    def create_cpython_wrapper(self, release_gil: bool = False) -> None:
-        if not is_task(self.fndesc):
-            return super().create_cpython_wrapper(release_gil)
-        module, descriptor = self.context.create_module("wrapper"), copy.copy(self.fndesc)
-        task = ir.Function(module, self.function.function_type, self.function.name)
-        entry = define_entry(self.context, task, descriptor.argtypes[0])
-        descriptor.argtypes = ENTRY_ARGUMENTS
-        PyCallWrapper(
-            self.context, module, entry, descriptor, self.env, self.call_helper, release_gil=False
-        ).build()
-        self.library.add_ir_module(module)

@@ -1,38 +1,37 @@
-"""Numba's compiler, without the passes that kernels have no use for."""
+"""The compiler for kernels. It takes shortcuts through Numba's internals only on releases that we have tested."""
 
 from typing import Any
 
-from numba.core import compiler, compiler_machinery, typed_passes, untyped_passes
+import numba
+from numba.core import compiler, compiler_machinery, typed_passes
 
-from .contexts import memoise_contexts
-from .lowering import KernelLower
+from .frames import TaskLower
 
-# These serve `with` blocks, comprehensions, array expressions and reference counts: all need code that allocates.
-_FOR_ALLOCATION = {
-    untyped_passes.WithLifting,
-    untyped_passes.InlineClosureLikes,
-    typed_passes.NopythonRewrites,
-    typed_passes.IRLegalization,
-}
+TESTED_RELEASES = tuple(f"0.{minor}." for minor in range(61, 69))
+IS_TESTED = numba.__version__.startswith(TESTED_RELEASES)
 
 
-class _KernelLowering(typed_passes.NativeLowering):
-    lowering_class = KernelLower
+@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
+class _TaskLowering(typed_passes.NativeLowering):
+    _name = "fastbag_lowering"
+    lowering_class = TaskLower
 
 
-class _PassManager(compiler_machinery.PassManager):
-    def run(self, state: Any) -> None:
-        """Numba's own also describes, times and checks each pass, which takes longer than most passes do."""
-        default = compiler.DefaultPassBuilder.define_nopython_pipeline(state)
-        for kind, _ in default.passes:
-            if state.flags.nrt or kind not in _FOR_ALLOCATION:
-                step = _KernelLowering() if kind is typed_passes.NativeLowering else kind()
-                step.analysis = default._analysis
-                step.run_pass(state)
+class _StockCompiler(compiler.CompilerBase):
+    """Numba's own passes, with an entry for tasks."""
 
-
-class KernelCompiler(compiler.CompilerBase):
     def define_pipelines(self) -> list[Any]:
-        if not self.state.flags.nrt:  # The remembered answers are for code that counts no references.
-            memoise_contexts(self.state)
-        return [_PassManager("fastbag")]
+        pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        pipeline.passes = [
+            (_TaskLowering if kind is typed_passes.NativeLowering else kind, description)
+            for kind, description in pipeline.passes
+        ]
+        pipeline.finalize()
+        return [pipeline]
+
+
+KernelCompiler: Any = _StockCompiler
+if IS_TESTED:  # On another release, the import itself could fail.
+    from .shortcuts import QuickCompiler
+
+    KernelCompiler = QuickCompiler

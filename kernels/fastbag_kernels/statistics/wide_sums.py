@@ -14,6 +14,7 @@ from ..compiler.target import cpu_features
 from .sums import CHUNK, LANES
 
 # A panel is the counts of this many replicates. Six summands' sums for them take up most of the registers.
+# Code from a build with the smaller panel may run beside the larger, whose scratch is enough for it.
 PANEL = 8 if "avx512f" in cpu_features() else 2
 _WIDTH = PANEL * LANES
 _FOR_EACH_REPLICATE = tuple(range(LANES)) * PANEL
