@@ -15,7 +15,7 @@ default_role = "literal"
 html_theme = "furo"
 html_show_copyright = False
 
-myst_heading_anchors = 3  # The pages link to headings as plain Markdown does.
+myst_heading_anchors = 4  # The pages link to headings as plain Markdown does.
 autodoc_typehints = "none"  # The docstrings give the types, in words.
 numpydoc_class_members_toctree = False  # A class's methods are on its own page.
 numpydoc_show_class_members = False
