@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 from sklearn.naive_bayes import GaussianNB
 
 import fastbag as fb
@@ -29,7 +30,12 @@ def test_without_overfitting_the_interval_is_that_of_a_mean():
 def test_an_interval_stays_within_limits_and_one_without_width_is_remarked_on():
     x, y = np.r_[:30, 100:130][:, None], np.arange(60) >= 30
     e = fb.prediction_error(fb.StumpClassifier(), x, y, random_state=0)
-    assert e.confidence_interval == (0, 0)
+    assert e.confidence_interval == pytest.approx(stats.binomtest(0, 60).proportion_ci())
+    assert "no width" not in " ".join(repr(e).split())
+    e = fb.prediction_error(fb.StumpClassifier(), x, y, loss="accuracy", groups=x[:, 0] // 2, random_state=0)
+    assert e.confidence_interval == pytest.approx(stats.binomtest(30, 30).proportion_ci())
+    e = fb.prediction_error(fb.StumpClassifier(), x, y, loss="auc", random_state=0)
+    assert e.confidence_interval == (1, 1)
     assert "no width" in " ".join(repr(e).split())
     y[0] = True
     low, high = fb.prediction_error(

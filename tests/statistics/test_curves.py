@@ -51,8 +51,9 @@ def observed(scores, weights):
 @pytest.mark.parametrize("design", DESIGNS.values(), ids=DESIGNS)
 @pytest.mark.parametrize("weight", [None, np.arange(N) % 5 / 4], ids=["unweighted", "weighted"])
 def test_replicates_are_scikit_learns(statistic, oracle, scores, design, weight):
+    method = "BC" if "strata" in design else None
     result = fb.bootstrap(
-        (Y, scores), statistic, n_resamples=3, random_state=0, sample_weight=weight, **design
+        (Y, scores), statistic, n_resamples=3, method=method, random_state=0, sample_weight=weight, **design
     )
     weights = fb.counts(N, 3, random_state=0, **design) * (1 if weight is None else weight)
     expected = [oracle(scores, own) for own in weights]
@@ -192,3 +193,10 @@ def test_the_legend_names_segments_as_the_result_does():
     result = fb.bootstrap((rows % 2, rows % 7), fb.roc_curve(), by=by, n_resamples=99, random_state=0)
     legend = fb.plot.curve(result, ax=Figure().add_subplot()).get_legend()
     assert [text.get_text() for text in legend.get_texts()[:2]] == ["north, 1970-01-01", "north, 1970-01-02"]
+
+
+def test_strata_of_one_class_suit_only_a_roc_curve():
+    assert fb.bootstrap((Y, RISK), fb.roc_curve(), strata=Y, n_resamples=99).method == "BC"
+    for curve in fb.precision_recall_curve(), fb.calibration_curve():
+        with pytest.raises(ValueError, match="strata fix the share of each class"):
+            fb.bootstrap((Y, RISK), curve, strata=Y)

@@ -15,7 +15,7 @@ from ..metrics.losses import Loss, Metric
 from ..metrics.targets import Targets
 from ..sampling.design import Design
 from ..sampling.schemes import Blocks
-from ..statistics.result import UndefinedReplicatesWarning
+from ..statistics.result import ConfidenceInterval, UndefinedReplicatesWarning
 from . import formulas
 from .intervals import Spreads, find_interval
 from .loss_moments import LossMoments, ScoreSums, add_in_order, suits_delta_method
@@ -100,9 +100,10 @@ class ErrorAccumulator:
         )
         if math.isfinite(result.apparent):
             result = self._blend(result)
-        findings = *find_caveats(result, self.metric), *self._list_caveats(spreads, is_too_noisy)
-        result = replace(result, findings=findings, recommended=recommend(result, self.metric, self.targets))
-        return replace(result, confidence_interval=find_interval(result, self.metric, self.design, spreads))
+        result = replace(result, recommended=recommend(result, self.metric, self.targets))
+        interval = find_interval(result, self.metric, self.design, spreads)
+        findings = *find_caveats(result, self.metric), *self._list_caveats(spreads, interval, is_too_noisy)
+        return replace(result, findings=findings, confidence_interval=interval)
 
     def _spreads(self) -> Spreads:
         share_left_out = float(self.votes.mean()) / self.n_resamples
@@ -160,7 +161,9 @@ class ErrorAccumulator:
             cause = f"That happens when {self.metric.undefined}"
         raise ValueError(f"loss {self.metric.name!r} is undefined {where} in every resample. {cause}")
 
-    def _list_caveats(self, spreads: Spreads, is_too_noisy: bool) -> Iterator[Caveat]:
+    def _list_caveats(
+        self, spreads: Spreads, interval: ConfidenceInterval, is_too_noisy: bool
+    ) -> Iterator[Caveat]:
         """Those that only the resamples show."""
         if self.on_bags.n_defined < self.n_resamples:
             yield self._describe_undefined(self.on_bags.n_defined, DRAWN)
@@ -168,7 +171,7 @@ class ErrorAccumulator:
             yield self._describe_undefined(self.out_of_bag.n_defined, LEFT_OUT)
         if is_too_noisy:
             yield TOO_NOISY
-        if spreads.out_of_bag == 0:
+        if spreads.out_of_bag == 0 and interval.low == interval.high:
             yield NO_SPREAD
         elif spreads.n_resamples < 2:
             yield NO_INTERVAL

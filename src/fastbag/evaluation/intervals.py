@@ -36,7 +36,12 @@ def find_interval(
     if spreads.n_resamples < 2:
         low, high = (-math.inf, math.inf) if metric.is_custom else metric.limits
         return ConfidenceInterval(low, high)
-    z = -normal_quantile(clip_level((1 - result.confidence_level) / 2))
+    tail = clip_level((1 - result.confidence_level) / 2)
+    if metric.counts_mistakes and result.loo_bootstrap == result.estimate == metric.perfect:
+        # With no mistake the resamples show no spread, so take Clopper and Pearson's interval for a count of 0.
+        ends = [metric.perfect, metric.perfect + metric.sign * (1 - tail ** (1 / _count_units(design)))]
+        return ConfidenceInterval(min(ends), max(ends))
+    z = -normal_quantile(tail)
     t = student_quantile(z, _count_degrees(design, spreads.n_resamples))
     if metric.is_two_sided:
         # A fit calibrates itself to its own rows, so their noise and its change are one thing, seen twice.
@@ -70,10 +75,14 @@ def _gain_of_blend(result: PredictionError) -> float:
     return 1 + inclusion * (1 - inclusion) * (rate / (1 - (1 - inclusion) * rate)) ** 2
 
 
+def _count_units(design: Design) -> float:
+    """The number of independent rows, groups or blocks."""
+    return design.units.n_units / (design.scheme.length if isinstance(design.scheme, Blocks) else 1)
+
+
 def _count_degrees(design: Design, n_resamples: int) -> float:
     """A spread is uncertain both where the resamples are few and where the independent units are."""
-    n_units = design.units.n_units / (design.scheme.length if isinstance(design.scheme, Blocks) else 1)
-    of_resamples, of_units = n_resamples - 1, max(n_units - len(design.units.stratum_sizes), 1)
+    of_resamples, of_units = n_resamples - 1, max(_count_units(design) - len(design.units.stratum_sizes), 1)
     return max(1 / (1 / of_resamples + 1 / of_units), 1.0)
 
 

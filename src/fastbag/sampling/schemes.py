@@ -315,7 +315,7 @@ class Blocks(Scheme):
         The number of rows in a block, from 1 to the length of the series. For stationary blocks it is the
         mean length, and need not be whole. "auto" applies the rule of `block_length`: to each row's influence
         on the statistic in `bootstrap` and `compare`, and to y in a call that fits models. Those two
-        functions lengthen the blocks of a series of under 400 rows, at most to double. Calls that see no data,
+        functions at least double any length above 1, up to a third of the series. Calls that see no data,
         such as `counts`, need a number.
     kind : {"circular", "moving", "stationary"}, default "circular"
         Circular blocks wrap from the last row to the first. Moving blocks do not, so they draw the rows near

@@ -1,4 +1,4 @@
-"""The file: a header, JSON, arrays and a checksum. docs/saving.md lays it out."""
+"""The file: a header, JSON, arrays and a checksum. docs/internals/format.md lays it out."""
 
 import json
 import math

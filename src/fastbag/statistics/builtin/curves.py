@@ -163,6 +163,7 @@ class _CurveStatistic(MetricStatistic):
 def _as_statistic(kind: type[Curve], pos_label: Hashable, given: dict[str, Any], **options: Any) -> Statistic:
     """A curve reads its labels and scores as the AUC does. `given` has the other keywords of its function."""
     reader = replace(with_options(metric("auc", pos_label=pos_label)), name=kind.name, takes_average=False)
+    reader = replace(reader, ignores_prevalence=kind is Roc)
     return _CurveStatistic(
         kind.name,
         partial(_make_curve, reader, kind=partial(kind, **options)),
