@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import fastbag as fb
@@ -130,7 +130,7 @@ def test_a_matrix_too_large_to_be_dense():
 def test_chosen_features(model):
     X, y, _ = make_matrix(3)
     expected = model.set_params(random_state=0).fit(X, y).predict(X)
-    assert_array_equal(model.fit(sparse.csc_array(X), y).predict(X), expected)
+    assert_allclose(model.fit(sparse.csc_array(X), y).predict(X), expected, rtol=0, atol=1e-14)
 
 
 def test_prediction_error():

@@ -41,7 +41,7 @@ def assert_alike(merged, by_rows):
     [
         {},
         {"method": "studentized"},
-        {"strata": Y},
+        {"strata": Y, "method": "BCa"},
         {"strata": STRATA, "sample_weight": 1.0 + 3 * (OTHERS > 0)},
         {"frequency": np.where(np.arange(N) < 100, 30, 1)},
         {"scheme": fb.Subsample(0.5)},

@@ -80,7 +80,9 @@ def check_problem(x, weight, design, share):
         error = np.abs(x).max() * (1e-7 if statistic == "std" else 1e-14)
         np.testing.assert_allclose(result.bootstrap_distribution, expected, rtol=1e-12, atol=error)
         low, high = result.confidence_interval
-        assert np.isfinite([low, high, result.standard_error, *result.monte_carlo_error]).all()
+        assert np.isfinite([result.standard_error, *result.monte_carlo_error]).all()
+        if position != 1:  # So few rows may not bound a quantile.
+            assert np.isfinite([low, high]).all()
         assert low <= high
         compared.append(position)
     return compared

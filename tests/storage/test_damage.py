@@ -98,7 +98,7 @@ def require_sound(model):
     forest = model._state.trees("test")
     sizes = model._state.schema.n_categories
     sizes = [0] * model.n_features_in_ if sizes is None else sizes.tolist()
-    for nodes, items, ranks, _, depth, _ in forest.trees:
+    for nodes, items, ranks, _, depth, *_ in forest.trees:
         nodes, items, depths = nodes.tolist(), items.tolist(), {0: 0}
         for position, (value, feature, child) in enumerate(nodes):
             size, level = sizes[feature], depths[position]

@@ -471,8 +471,10 @@ def ensembles(draw, kind):
 @driver(0.1, "fit predict", *both("AutoForest"))
 def self_tuning(draw, kind):
     problem = Problem(draw, kind, draw.one(1, 1, 1, *draw.wide(2)))
-    model = kind(scheme=draw.scheme(), random_state=0)
-    model.set_params(**{name: value for name, value in problem.tree.items() if name in vars(model)})
+    model = call(draw, kind, scheme=draw.scheme(), random_state=0)
+    call(
+        draw, model.set_params, **{name: value for name, value in problem.tree.items() if name in vars(model)}
+    )
     keywords = problem.data | draw.design() | draw.some(sample_weight=[draw.weights()])
     call(draw, model.fit, **draw.one(keywords, keywords, problem.data | {"counts": draw.counts()}))
     use(draw, model, problem)
