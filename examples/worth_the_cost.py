@@ -19,7 +19,7 @@ best = tuned.best_estimator
 report = fb.compare_baselines(best, X, y, X_later, y_later, slices=depots, loss="absolute", random_state=0)
 print(tuned, report, best.distill(X), sep="\n")
 
-figure, (left, right) = plt.subplots(1, 2, figsize=(9, 3.3), layout="constrained")
+figure, (left, right) = plt.subplots(1, 2, figsize=(9, 3.3), width_ratios=(1, 2), layout="constrained")
 fb.plot.tuning(tuned, ax=left)
 fb.plot.baselines(report, ax=right)
 if sys.argv[1:]:

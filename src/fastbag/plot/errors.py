@@ -69,8 +69,8 @@ def error_estimates(
     ax = axes_or_new(ax)
     draw_dots(ax, labels, values, errors, [label == TITLES[result.recommended] for label in labels])
     if math.isfinite(sum(result.confidence_interval)):
-        label = f"{100 * result.confidence_level:g}% interval for the true figure"
+        label = f"{100 * result.confidence_level:g}% interval"
         band = ax.axvspan(*result.confidence_interval, color="C1", alpha=0.12, linewidth=0, label=label)
-        ax.legend(handles=[band], loc="lower right", bbox_to_anchor=(1, 1), frameon=False, borderaxespad=0)
+        ax.legend(handles=[band])
     ax.set_xlabel(literal(f"{title_of(result.loss)} (bars: one standard error)"))
     return ax
