@@ -11,8 +11,12 @@ extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "nu
 templates_path = ["_templates"]
 exclude_patterns = ["_build", "_templates"]
 default_role = "literal"
+smartquotes = False  # A name in quotes, such as "mean", is there to be copied.
 
 html_theme = "furo"
+html_title = f"fastbag {release}"
+html_static_path = ["_static"]
+html_css_files = ["manual.css"]
 html_show_copyright = False
 
 myst_heading_anchors = 4  # The pages link to headings as plain Markdown does.
