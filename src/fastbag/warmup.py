@@ -320,6 +320,27 @@ def _main_inspection() -> None:
             fb.load(path)
 
 
+def _main_criteria() -> None:
+    for forest, settings, y in _tasks(_ROWS):
+        forest(1, max_leaf_nodes=2, **settings).fit(_X, y)
+    fb.RandomForestClassifier(1, class_weight="balanced").fit(_X, _ROWS % 3 > 0)
+
+
+def _main_options() -> None:
+    fb.ExtraTreesRegressor(1).fit(_X, _Y)
+    fb.ExtraTreesClassifier(1).fit(_X, _ROWS % 3)
+    fb.RandomForestRegressor(1, monotonic_cst=[1, 0]).fit(_X, _Y)
+    fb.RandomForestRegressor(1, criterion="absolute_error").fit(_X, _Y)
+    fb.RandomSurvivalForest(1).fit(_X, np.c_[_ROWS % 2, _ROWS])
+
+
+def _main_sparse() -> None:
+    rows = np.arange(FEWEST_ROWS_FOR_SPARSE)
+    X = np.c_[rows, rows % 3] * (rows[:, None] < 8) / 2
+    fb.RandomForestRegressor(1).fit(X, rows)
+    fb.RandomForestClassifier(1).fit(X, rows % 3)
+
+
 # What a build compiles. Processes take these in order, and each loads what the others have saved by then.
 MAIN_PARTS: list[Callable[[], None]] = [
     partial(_main_forests, fb.RandomForestRegressor, np.float64, N_ROWS),
@@ -327,6 +348,9 @@ MAIN_PARTS: list[Callable[[], None]] = [
     partial(_main_forests, fb.RandomForestClassifier, np.float32, N_ROWS),
     partial(_main_forests, fb.RandomForestRegressor, np.float64, MANY_VALUES),
     partial(_main_forests, fb.RandomForestClassifier, np.float64, MANY_VALUES),
+    _main_options,
+    _main_criteria,
+    _main_sparse,
     _main_inspection,
     _self_tuning,
     _duplicates,

@@ -56,16 +56,15 @@ def choose_search(
 def _new_dense_search(
     settings: TreeSettings, objective: Objective, columns: Columns, layout: RankLayout, by_node: Int32s
 ) -> DenseSearch:
-    categories = None
-    if by_node.any():
-        n_cells = objective.n_outputs * (int(by_node.max()) + 1)
-        n_cells = min(n_cells, objective.n_rows) if objective.has_one_target else n_cells
-        categories = CategoryRanker.allocate(by_node, objective.n_outputs, n_cells)
+    n_cells = objective.n_outputs * (int(by_node.max()) + 1)
+    n_cells = min(n_cells, objective.n_rows) if objective.has_one_target else n_cells
+    categories = CategoryRanker.allocate(by_node, objective.n_outputs, n_cells)
     sorting = (
         SweepSearch if settings.criterion in ("absolute_error", "log_rank") else BucketSearch
     ).allocate(objective.n_rows)
-    starts = layout.starts if len(layout.spans) else None
-    return DenseSearch.allocate(objective.n_rows, len(columns.second_columns), sorting, categories, starts)
+    return DenseSearch.allocate(
+        objective.n_rows, len(columns.second_columns), sorting, categories, layout.starts
+    )
 
 
 def _lay_out_values(table: Table, sizes: Int32s, n_tried: int) -> Columns:

@@ -21,16 +21,7 @@ def _load_four(values: Array, places: tuple[int, int, int, int], offset: int) ->
 
 
 @subroutine
-def _starts_of(starts: Int32s | None, columns: Array) -> Vector:
-    if starts is None:
-        return simd.splat(np.int32(0), LANES)
-    return simd.gather(starts, simd.load(columns, 0, LANES))
-
-
-@subroutine
-def _apply_ranks(starts: Int32s | None, rank_starts: Vector, ranks: Int32s, codes: Vector) -> Vector:
-    if starts is None:
-        return codes
+def _apply_ranks(rank_starts: Vector, ranks: Int32s, codes: Vector) -> Vector:
     if not simd.bits(rank_starts > 0):  # The same for all of a node's rows, so this branch is nearly free.
         return codes
     places = simd.where(rank_starts > 0, rank_starts + codes, 0)
@@ -68,7 +59,7 @@ class Codes(NamedTuple):
 
     @subroutine
     def gather(
-        self, rows: Array, n_rows: int, columns: Array, starts: Int32s | None, ranks: Int32s, out: Int32s
+        self, rows: Array, n_rows: int, columns: Array, starts: Int32s, ranks: Int32s, out: Int32s
     ) -> tuple[Vector, Vector]:
         """The codes of the first four `columns`, side by side. Returns each one's lowest and highest.
 
@@ -82,17 +73,16 @@ class Codes(NamedTuple):
             first + c * column_step,
             first + d * column_step,
         )
-        rank_starts = _starts_of(starts, columns)
+        rank_starts = simd.splat(np.int32(0), LANES)
+        if len(ranks):
+            rank_starts = simd.gather(starts, simd.load(columns, 0, LANES))
         last = _load_four(self.values, places, int64(rows[uint64(n_rows - 1)]) * step)
-        lowest = highest = _apply_ranks(starts, rank_starts, ranks, last)
+        lowest = highest = _apply_ranks(rank_starts, ranks, last)
         simd.store(out, LANES * (n_rows - 1), lowest)
         for i in range(0, n_rows - 1, 2):
             one = _load_four(self.values, places, int64(rows[uint64(i)]) * step)
             other = _load_four(self.values, places, int64(rows[uint64(i + 1)]) * step)
-            one, other = (
-                _apply_ranks(starts, rank_starts, ranks, one),
-                _apply_ranks(starts, rank_starts, ranks, other),
-            )
+            one, other = _apply_ranks(rank_starts, ranks, one), _apply_ranks(rank_starts, ranks, other)
             simd.store(out, LANES * i, one)
             simd.store(out, LANES * (i + 1), other)
             lowest = simd.minimum(lowest, simd.minimum(one, other))

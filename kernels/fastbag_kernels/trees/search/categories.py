@@ -11,13 +11,13 @@ import numpy as np
 
 from ...compiler import scratch, simd, subroutine
 from ...compiler.dtypes import Array, Floats, Int32s, Ints, uint64
+from ...compiler.machine import trailing_zeros
 from ...compiler.simd import Vector
 from ..bag import Bag
-from ..coding.codes import Codes, Columns
+from ..coding.codes import Codes
 from ..criteria import Criterion, NodeSummary
 from ..lanes import LANES, lane_indices
 from ..nodes import SET_BITS, close_list, pack_set
-from .splits import SplitRule, read_missing_side
 from .tile import Tile
 
 _SHELL_GAPS = (1, 10, 23, 57, 132, 301, 701, 1750, 4376, 10941, 27353, 68383, 170958, 427396)
@@ -37,6 +37,7 @@ class CategoryRanker(NamedTuple):
     cell_ends: Ints  # For each channel, where its cells end.
     axis: Floats
     blocks: Ints  # The bits of a set; zero between uses.
+    is_used: bool  # Whether any column has categories.
 
     @classmethod
     def allocate(cls, sizes: Int32s, n_channels: int, n_cells: int) -> "CategoryRanker":
@@ -48,7 +49,7 @@ class CategoryRanker(NamedTuple):
             scratch(n_channels, np.int64),
             scratch(n_channels),
         )
-        return cls(sizes, *by_category, *cells, scratch(size // SET_BITS + 1, np.int64))
+        return cls(sizes, *by_category, *cells, scratch(size // SET_BITS + 1, np.int64), bool(sizes.any()))
 
     @subroutine
     def rank(self, criterion: Criterion, node: NodeSummary, bag: Bag, codes: Int32s) -> int:
@@ -180,50 +181,30 @@ class CategoryRanker(NamedTuple):
                 items[n_items]["index"], self.blocks[block], n_items = block, 0, n_items + 1
         return close_list(items, first, n_items), missing_go_left, n_items
 
-
-@subroutine
-def rank_lanes(
-    categories: CategoryRanker | None,
-    criterion: Criterion,
-    node: NodeSummary,
-    bag: Bag,
-    tile: Tile,
-    columns: Array,
-    n_lanes: int,
-    lowest: Vector,
-    highest: Vector,
-) -> tuple[Vector, Vector]:
-    """Rank the tile's categorical columns. Returns each lane's new range; spare lanes become constant."""
-    if categories is not None:
-        for lane in range(LANES):
-            if categories.sizes[columns[lane]] and lowest[lane] < highest[lane]:
-                n_present = 1
-                if lane < n_lanes:
-                    n_present = categories.rank(criterion, node, bag, tile.codes[lane:])
-                else:
-                    for row in range(node.stop - node.start):
-                        tile.codes[LANES * row + lane] = 0
-                lowest = simd.where(lane_indices() == lane, 0, lowest)
-                highest = simd.where(lane_indices() == lane, n_present - 1, highest)
-    return lowest, highest
-
-
-@subroutine
-def split_rule(
-    categories: CategoryRanker | None,
-    columns: Columns,
-    node: NodeSummary,
-    bag: Bag,
-    column: int,
-    cut: int,
-    items: Array,
-    n_items: int,
-) -> tuple[SplitRule, int]:
-    """The rule of a split in a column of any kind, and the number of items in use."""
-    if categories is not None:  # noqa: SIM102 - Numba drops this branch only if it stands alone.
-        if categories.sizes[uint64(column)]:
-            value, missing_go_left, n_items = categories.encode_split(
-                columns.codes, node, bag, column, cut, items, n_items
-            )
-            return SplitRule(True, value, True, missing_go_left), n_items
-    return read_missing_side(columns, node, bag, column, cut), n_items
+    @subroutine
+    def rank_lanes(
+        self,
+        criterion: Criterion,
+        node: NodeSummary,
+        bag: Bag,
+        tile: Tile,
+        columns: Array,
+        n_lanes: int,
+        lowest: Vector,
+        highest: Vector,
+    ) -> tuple[Vector, Vector]:
+        """Rank the tile's categorical columns. Returns each lane's new range; spare lanes become constant."""
+        if not self.is_used:
+            return lowest, highest
+        are_categorical = simd.gather(self.sizes, simd.load(columns, 0, LANES)) > 0
+        wanted = simd.bits(are_categorical & (lowest < highest))
+        while wanted:
+            lane, wanted, n_present = trailing_zeros(wanted), wanted & wanted - 1, 1
+            if lane < n_lanes:
+                n_present = self.rank(criterion, node, bag, tile.codes[lane:])
+            else:
+                for row in range(node.stop - node.start):
+                    tile.codes[LANES * row + lane] = 0
+            lowest = simd.where(lane_indices() == lane, 0, lowest)
+            highest = simd.where(lane_indices() == lane, n_present - 1, highest)
+        return lowest, highest

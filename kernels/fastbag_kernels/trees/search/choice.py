@@ -12,9 +12,9 @@ from ..lanes import LANES, NO_GAIN
 from ..monotonic import Constraints
 from ..rules import Rules
 from .buckets import BucketSearch
-from .categories import CategoryRanker, rank_lanes, split_rule
+from .categories import CategoryRanker
 from .features import FeatureSampler
-from .splits import ColumnGroup, Split, SplitRule
+from .splits import ColumnGroup, Split, SplitRule, read_missing_side
 from .sweeps import SweepSearch
 from .tile import Tile
 from .zero_gain import halve_if_no_gain
@@ -27,8 +27,8 @@ class DenseSearch(NamedTuple):
     tile: Tile
     unmerged: Tile  # The codes before `merge_small_ends` merges any.
     sorting: BucketSearch | SweepSearch
-    categories: CategoryRanker | None  # For a single tree, which orders categories in each node.
-    starts: Int32s | None  # For a member of an ensemble: where each column starts in `TreeSample.ranks`.
+    categories: CategoryRanker  # For a single tree, which orders categories in each node.
+    starts: Int32s  # For a member of an ensemble: where each column starts in `TreeSample.ranks`.
 
     @classmethod
     def allocate(
@@ -36,8 +36,8 @@ class DenseSearch(NamedTuple):
         capacity: int,
         n_features: int,
         sorting: BucketSearch | SweepSearch,
-        categories: CategoryRanker | None,
-        starts: Int32s | None,
+        categories: CategoryRanker,
+        starts: Int32s,
     ) -> "DenseSearch":
         return cls(
             FeatureSampler.allocate(n_features),
@@ -96,8 +96,8 @@ class DenseSearch(NamedTuple):
                 sampler.mark_constant(columns, first_lane, varying ^ 0b1111, start + n_rows)
             if varying:
                 any_varies = True
-                lowest, highest = rank_lanes(
-                    self.categories, criterion, node, bag, tile, drawn, n_lanes, lowest, highest
+                lowest, highest = self.categories.rank_lanes(
+                    criterion, node, bag, tile, drawn, n_lanes, lowest, highest
                 )
                 if counts_samples:
                     lowest, highest = tile.merge_small_ends(
@@ -121,4 +121,9 @@ class DenseSearch(NamedTuple):
         self, columns: Columns, node: NodeSummary, bag: Bag, column: int, cut: int, items: Array, n_items: int
     ) -> tuple[SplitRule, int]:
         """The rule of the split that was just found, and the number of items in use."""
-        return split_rule(self.categories, columns, node, bag, column, cut, items, n_items)
+        if not self.categories.sizes[uint64(column)]:
+            return read_missing_side(columns, node, bag, column, cut), n_items
+        value, missing_go_left, n_items = self.categories.encode_split(
+            columns.codes, node, bag, column, cut, items, n_items
+        )
+        return SplitRule(True, value, True, missing_go_left), n_items
