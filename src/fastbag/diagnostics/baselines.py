@@ -238,7 +238,6 @@ def compare_baselines(
     length = scheme.length if isinstance(scheme, Blocks) else 0
     fewest_units = FEWEST_TO_CHOOSE if length == "auto" else max(FEWEST_UNITS, FEWEST_BLOCKS * length)
     options: dict[str, Any] = {
-        "method": "expanded" if units is None and scheme is None else None,  # Slices are often small.
         "scheme": scheme,
         "n_resamples": n_resamples,
         "confidence_level": confidence_level,
