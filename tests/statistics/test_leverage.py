@@ -12,8 +12,9 @@ import fastbag as fb
 N = 60
 RNG = np.random.default_rng(0)
 X = RNG.lognormal(size=(N, 2))
-Y = X[:, 0] * (1 + RNG.normal(size=N))
+Y = X[:, 0] + np.sin(99 * RNG.normal(size=N))
 GROUPS, WEIGHTS = RNG.integers(9, size=N), RNG.integers(1, 4, N)
+SKEWED = X[:, 0] * np.random.default_rng(1).lognormal(0, 2, N)
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastbag.UndefinedReplicatesWarning")
 
@@ -59,6 +60,25 @@ def test_the_definition(groups):
     )
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_skewed_residuals_widen_the_interval(sign):
+    y, x = sign * SKEWED, np.c_[np.ones(N), X]
+    estimate, error, degrees = define(X, y)
+    changes = estimate - np.array([np.linalg.pinv(x * keep[:, None]) @ y for keep in 1 - np.eye(N)])
+    shares = changes / np.hypot.reduce(changes)
+    classical = np.std(y - x @ estimate) * np.hypot.reduce(np.linalg.pinv(x), axis=1)
+    assert 0 < np.count_nonzero(classical > error) < 3
+    t = stats.t.ppf(0.975, np.minimum(degrees, 1 / (shares**4).sum(axis=0)))
+    shift = (shares**3).sum(axis=0) * (2 * stats.norm.ppf(0.975) ** 2 + 1) / 6
+    ends = estimate + np.maximum(error, classical) * [np.minimum(shift, 0) - t, np.maximum(shift, 0) + t]
+    result = run(y=y)
+    assert_allclose(result.confidence_interval, ends, rtol=1e-6)
+    assert_allclose([result.p_value(end) for end in ends], 0.05, rtol=1e-4)
+    assert_allclose(run(np.tile(X, (2, 1)), np.r_[Y, y], by=np.arange(2 * N) // N).interval().low[1], ends[0])
+    repeated = run(X.repeat(WEIGHTS, axis=0), y.repeat(WEIGHTS))
+    assert_allclose(run(y=y, frequency=WEIGHTS).interval(), repeated.interval(), rtol=1e-6)
+
+
 def test_frequencies_are_copies():
     assert_interval(run(frequency=WEIGHTS), *define(X.repeat(WEIGHTS, axis=0), Y.repeat(WEIGHTS)))
 
@@ -83,7 +103,7 @@ def test_segments_and_arms():
 
 
 def test_paired_arms_on_one_x_are_the_fit_of_their_difference():
-    other = Y + X[:, 1] * RNG.normal(size=N)
+    other = Y + X[:, 1] + RNG.uniform(size=N)
     assert_interval(fb.compare((X, Y), (X, other), "ols", paired=True, n_resamples=40), *define(X, Y - other))
 
 

@@ -12,6 +12,7 @@ from ..data.samples import find_scale
 VALUES_AT_ONCE = 2**17
 _RIDGE = 1e-11  # It keeps a fit without one unit solvable, and makes huge what only that unit determines.
 _UNDETERMINED = 1e14  # The least variance that an output then has, over its variance on all the units.
+_NO_RESIDUALS = 1e-18  # Of y's largest square. Rounding leaves less in groups that have effects of their own.
 
 
 class Equations(NamedTuple):
@@ -24,6 +25,7 @@ class Equations(NamedTuple):
     rests_on_one_unit: Array  # The outputs that are known to.
     are_rows: bool  # Whether each unit is one.
     bounds: Ints | None = None  # Of the strata's units, if there are several.
+    is_linear: bool = True  # Or else it is one step of another fit, and its residuals are not y's own.
 
 
 class NormalEquations:
@@ -70,6 +72,19 @@ class NormalEquations:
             totals += shares @ self.equations.copies[units]
             squares += np.square(shares) @ self.equations.copies[units]
         return np.fmin(*totals**2 / squares)
+
+    def describe_residuals(self) -> tuple[float, float]:
+        """The standard deviation and the skewness of the units' residuals. The first unknown is the intercept."""
+        copies, entries = self.equations.copies, self.entries[0]
+        residuals, factors = np.empty(len(copies)), np.append(-self.solution, 1)
+        for units, summands in self._list_units(1):
+            weights = summands[0]
+            residuals[units] = np.where(weights > 0, factors @ summands[entries] / np.sqrt(weights), 0)
+        n_units, squares = copies.sum(), copies * residuals * residuals
+        variance = squares.sum() / n_units
+        if not (self.equations.is_linear and variance > _NO_RESIDUALS * self.gram[0, 0] / n_units):
+            return 0.0, 0.0
+        return np.sqrt(variance), squares @ residuals / n_units / variance**1.5
 
     def _solve_without(self, grams: Floats, contrasts: Floats) -> Floats:
         """For each unit, the inverse of X'X without it, times the contrasts in columns."""

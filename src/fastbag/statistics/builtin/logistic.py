@@ -74,7 +74,9 @@ class LogisticTerm(Term):
             sample, rows.columns[1:, :n_rows], rows.signs[:n_rows] / (1 - misses)
         ).as_equations()
         return step._replace(
-            contrasts=rows.transform.T @ step.contrasts, rests_on_one_unit=np.zeros(self.width, bool)
+            contrasts=rows.transform.T @ step.contrasts,
+            rests_on_one_unit=np.zeros(self.width, bool),
+            is_linear=False,
         )
 
     def leave_units_out(self) -> Floats:

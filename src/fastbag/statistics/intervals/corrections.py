@@ -26,6 +26,8 @@ from .jackknife import CollapsedStrata, Influence
 
 # From this many in every stratum, what each adds changes an interval by under 2%: less than it costs to find.
 MANY_DEGREES = 100
+# Cochran's (1977) rule: a mean is nearly normal from 25 times the square of its values' skewness, or as many events.
+COCHRANS_COUNT = 25
 NUDGED_AT_ONCE = 2**20  # Values in all the copies of the outputs.
 
 

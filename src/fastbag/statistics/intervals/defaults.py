@@ -17,16 +17,14 @@ from ..data.misuse import is_stratified_by
 from ..plan.expression import Expression
 from ..plan.plan import Plan
 from ..plan.resampling import Resampling
-from .corrections import MANY_DEGREES
+from .corrections import COCHRANS_COUNT, MANY_DEGREES
 from .functions import as_built_in_mean, reads_order
 from .jackknife import Influence
-from .leverage import find_fit_errors
+from .leverage import N_FIGURES, find_fit_errors
 from .means import Means, has_t_values
 from .rates import Rates, count_trials_of_scores, find_rates, list_rates
 from .tails import OrderEnds, find_order_ends
 
-# Cochran's (1977) rule: a mean is nearly normal from 25 times the square of its values' skewness, or as many events.
-COCHRANS_COUNT = 25
 FEWEST_EXPECTED = 10  # Rows beyond a quantile, or mistakes in a score: the usual rule for a binomial count.
 FEWEST_TO_STUDENTIZE = (
     10  # Units, in all and in a mean stratum. Resamples of fewer often have almost no variance.
@@ -155,7 +153,7 @@ class Facts:
         resampling = self.resampling
         if self.plan and self.knows_design and resampling.has_fits and not resampling.rules.draws_blocks:
             return find_fit_errors(self.plan, self.is_derived, fewest)
-        return np.full((len(self.estimate), 2), np.nan)
+        return np.full((len(self.estimate), N_FIGURES), np.nan)
 
     @functools.cached_property
     def errors_of_few(self) -> Floats:

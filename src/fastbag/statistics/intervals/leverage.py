@@ -3,13 +3,17 @@
 A fit bends toward the units of high leverage, so their residuals hide their errors, and so do the resamples. The
 jackknife's standard error, HC3 or CR3, makes up for that. As in Hansen (2025), it is scaled to have no bias if the
 errors are independent and of equal variance, and has Satterthwaite's degrees of freedom under that model.
+
+That model fails if the residuals are skewed, because a sample that lacks large ones has a low estimate and a small
+error at once. The degrees of freedom then come from the residuals, an end is moved by Johnson's (1978) term for
+skewness, and the error is no less than the classical one (Angrist and Pischke 2009).
 """
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from fastbag_kernels.compiler.dtypes import Floats
+from fastbag_kernels.compiler.dtypes import Array, Floats
 
 from ..builtin.equations import Equations, NormalEquations
 from ..builtin.least_squares import LeastSquares
@@ -20,22 +24,24 @@ from ..segments.each import EachSegment
 from ..segments.fits import SegmentFits
 from ..terms.term import Term
 from .contrasts import with_errors
+from .corrections import COCHRANS_COUNT
 from .ends import Rule, find_student_quantiles
 
+N_FIGURES = 3
 _NONLINEAR = 1e-7  # The share of its change by which a linear function may miss.
 
 
 @np.errstate(all="ignore")
 def find_fit_errors(plan: Plan, is_derived: bool, fewest: float) -> Floats:
-    """A row for each output, with its standard error and degrees of freedom.
+    """A row for each output, with its standard error, its degrees of freedom, and the skewness to allow for.
 
     They are NaN unless it is a linear function of coefficients, and rests on under `fewest` units of some fit.
     """
     blocks, is_function = [], is_derived or plan.layout.contrast == "ratio"
     for expression in plan.expressions:
         terms, n_segments = expression.terms, plan.layout.n_segments
-        block = np.full((len(expression.estimate) // n_segments, n_segments, 2), np.nan)
-        blocks.append(block.reshape(-1, 2))
+        block = np.full((len(expression.estimate) // n_segments, n_segments, N_FIGURES), np.nan)
+        blocks.append(block.reshape(-1, N_FIGURES))
         if is_function and plan.resampling.is_by_segment:
             continue
         for segment, found in enumerate(zip(*map(_list_equations, terms), strict=True)):
@@ -99,16 +105,40 @@ def _combine(equations: Sequence[Equations], share_units: bool, fewest: float) -
         changes, degrees = (sum(changes),), (np.min(degrees, axis=0),)
     errors = np.array([np.hypot.reduce(each, initial=0) for each in changes])
     total = np.hypot.reduce(errors)
-    pooled_degrees = 1 / ((errors / total) ** 4 / degrees).sum(axis=0)
-    figures = np.full((len(is_wanted), 2), np.nan)
-    figures[is_wanted] = np.column_stack([total, np.fmax(pooled_degrees, 1)])
-    return figures
+    pooled_degrees = np.fmax(1 / ((errors / total) ** 4 / degrees).sum(axis=0), 1)
+    figures = np.column_stack([total, pooled_degrees, np.zeros(len(total))])
+    deviations, skewnesses = zip(*(fit.describe_residuals() for fit in fits), strict=True)
+    is_skewed = (total > 0) & (total < np.inf) & _is_skewed(equations, skewnesses, pooled_degrees)
+    if is_skewed.any():
+        shares = np.concatenate(changes) / total
+        roots = np.sqrt(np.concatenate([each.copies for each in equations[: len(changes)]]))[:, None]
+        n_effective = 1 / np.square(shares * shares / roots).sum(axis=0)
+        if len(changes) == len(fits) and all(each.are_rows for each in equations):
+            classical = [fit.sizes[is_wanted] * each for fit, each in zip(fits, deviations, strict=True)]
+            total = np.fmax(total, np.hypot.reduce(np.nan_to_num(classical)))
+        widened = total, np.fmin(pooled_degrees, n_effective), (shares * shares * shares / roots).sum(axis=0)
+        figures[is_skewed] = np.column_stack(widened)[is_skewed]
+    of_all = np.full((len(is_wanted), N_FIGURES), np.nan)
+    of_all[is_wanted] = figures
+    return of_all
+
+
+def _is_skewed(equations: Sequence[Equations], skewnesses: Sequence[float], degrees: Floats) -> Array:
+    """By Cochran's rule, for the residuals of some fit whose skewness is over twice its error on normal data."""
+    pairs = zip(equations, np.square(skewnesses), strict=True)
+    largest = max((square for fit, square in pairs if square > 4 * 6 / fit.copies.sum()), default=0)
+    return COCHRANS_COUNT * largest > degrees
 
 
 def make_jackknife_rule(estimate: Floats, fit_errors: Floats) -> Rule:
+    skewness = fit_errors[:, 2:]  # It has no column in older pickles.
+
     @np.errstate(invalid="ignore")
     def find_ends(levels: Floats) -> Floats:
         t = find_student_quantiles(levels, np.fmax(fit_errors[:, 1], 1))
+        if (np.abs(skewness) > 0).any():
+            z = find_student_quantiles(levels, np.full(len(t), np.inf))
+            t += np.where(skewness * z > 0, skewness * (2 * z * z + 1) / 6, 0)
         return with_errors(estimate[:, None] + np.where(t == 0, 0, t * fit_errors[:, :1]), 0.0)
 
     return find_ends
