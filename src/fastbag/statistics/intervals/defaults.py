@@ -22,7 +22,7 @@ from .functions import as_built_in_mean, reads_order
 from .jackknife import Influence
 from .leverage import N_FIGURES, find_fit_errors
 from .means import Means, has_t_values
-from .rates import Rates, count_trials_of_scores, find_rates, list_rates
+from .rates import Rates, count_trials_of_scores, find_rates, is_score, list_rates
 from .tails import OrderEnds, find_order_ends
 
 FEWEST_EXPECTED = 10  # Rows beyond a quantile, or mistakes in a score: the usual rule for a binomial count.
@@ -48,7 +48,10 @@ class Facts:
     def _ask(self, plan: Plan | None, question: Callable[[Expression], Which]) -> Which:
         if plan is None:
             return False
-        return self.layout.join([np.full(len(each.estimate), question(each)) for each in plan.expressions])
+        answers = list(map(question, plan.expressions))
+        if len(answers) == 1 and isinstance(answers[0], bool):
+            return answers[0]
+        return self.layout.join(list(map(np.full, [len(e.estimate) for e in plan.expressions], answers)))
 
     @functools.cached_property
     def knows_design(self) -> bool:
@@ -76,7 +79,7 @@ class Facts:
     @functools.cached_property
     def is_far_from_normal(self) -> Which:
         """Whether it has few units, or some sample's influences are too skewed for their number."""
-        if not self.knows_design or np.all(self.has_few_units):
+        if not self.knows_design or np.count_nonzero(self.has_few_units) == len(self.estimate):
             return self.knows_design
         by_expression = self.run_jackknife()
         skewness = self.layout.join([np.abs([each.skewness for each in of]).max(0) for of in by_expression])
@@ -94,7 +97,7 @@ class Facts:
     @property
     def is_binomial(self) -> Which:
         """Under groups, strata or weights, resampling describes a rate better, unless it has few events."""
-        if self.own_plan is None or not np.any(self.is_rate):
+        if self.own_plan is None or not np.count_nonzero(self.is_rate):
             return False
         if all(s.units.groups is s.units.strata is None and s.weight is None for s in self.own_plan.samples):
             return self.is_rate
@@ -114,7 +117,7 @@ class Facts:
     @functools.cached_property
     def trials_of_scores(self) -> Floats:
         """NaN, except for a score that rests on few mistakes."""
-        if self.own_plan is None:
+        if self.own_plan is None or not any(map(is_score, self.own_plan.inputs.statistics)):
             return np.full(len(self.estimate), np.nan)
         n_trials = count_trials_of_scores(self.own_plan, self.estimate)
         return np.where(n_trials * (1 - self.estimate) < FEWEST_EXPECTED, n_trials, np.nan)
@@ -135,7 +138,7 @@ class Facts:
         """A sample that happens to lack large values looks normal. So every contrast is in doubt, and one doubtful
         segment speaks for all.
         """
-        if self.own_plan is None or not np.any(self.has_t_values):
+        if self.own_plan is None or not np.count_nonzero(self.has_t_values):
             return False
         if any(
             s.units.n_copies < FEWEST_TO_STUDENTIZE * len(s.units.stratum_sizes)
@@ -143,10 +146,13 @@ class Facts:
         ):
             return False
         is_doubtful = self.has_t_values & (self.find_corrections()[:, 1] > FEWEST_TO_STUDENTIZE - 1.5)
-        if not self.layout.contrast:
-            by_segment = (is_doubtful & self.is_far_from_normal).reshape(self.layout.n_segments, -1)
-            is_doubtful &= np.tile(by_segment.any(axis=0), len(by_segment))
-        return is_doubtful
+        if self.layout.contrast:
+            return is_doubtful
+        is_far = is_doubtful & self.is_far_from_normal
+        if not self.layout.has_segment_axis:
+            return is_far
+        by_segment = is_far.reshape(self.layout.n_segments, -1)
+        return is_doubtful & np.tile(by_segment.any(axis=0), len(by_segment))
 
     def find_fit_errors(self, fewest: float) -> Floats:
         """NaN, except for a coefficient that rests on under `fewest` units."""
@@ -166,7 +172,7 @@ class Facts:
     @property
     def is_lopsided(self) -> Which:
         """Whether the smaller arm is too small to show the tail that the larger has."""
-        if not (self.layout.contrast and np.any(self.is_doubtful_mean)):
+        if not (self.layout.contrast and np.count_nonzero(self.is_doubtful_mean)):
             return False
         return self.is_doubtful_mean & (self.means.errors.pooled_skewness**2 * COCHRANS_COUNT > 1)
 
@@ -225,11 +231,11 @@ def choose_methods(facts: Facts) -> dict[str, Array]:
     is_left, chosen = ~is_void, dict[str, Array]()
     for method, applies in DEFAULTS:
         answer = applies(facts)
-        if answer is False or not (is_taken := is_left & answer).any():
+        if answer is False or not np.count_nonzero(is_taken := is_left & answer):
             continue
         chosen[method] = chosen.get(method, False if chosen else is_void) | is_taken
         is_left = is_left & ~is_taken
-        if not is_left.any():
+        if not np.count_nonzero(is_left):
             break
     return chosen
 

@@ -4,6 +4,7 @@ The variance of such a statistic is itself made of sums, so the t values come fr
 the replicates. Of a ratio a / b of two arms, they are those of a - r b, with r at the estimate.
 """
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -104,9 +105,8 @@ class _Part:
             rows += [self.in_strata * shares, shares, shares * shares]
         elif self.is_by_segment:
             rows += [shares]
-        self.ends = np.cumsum(
-            [len(each) * (len(self.variance) if self.is_by_segment else 1) for each in rows]
-        )
+        n_segments = len(self.variance) if self.is_by_segment else 1
+        self.ends = list(itertools.accumulate(len(each) * n_segments for each in rows))
         summands = np.zeros((sum(map(len, rows)), pad(shares.shape[1])))
         np.concatenate(rows, out=summands[:, : shares.shape[1]])
         return SegmentSums(totals.sample, summands, (), {}) if self.is_by_segment else _Sums(totals, summands)
@@ -139,7 +139,7 @@ class _Studentizer:
         factors = [np.ones(len(expression.estimate)), -np.ones(len(expression.estimate))]
         if contrast == "ratio":
             factors = [1 / expression.estimates[1], -expression.estimate / expression.estimates[1]]
-        weighted = [_multiply(arm, factor) for arm, factor in zip(arms, factors, strict=False)]
+        weighted = list(map(_multiply, arms, factors)) if contrast else arms
         if len(arms) > len(expression.samples):
             weighted = [arms[0]._replace(influences=weighted[0].influences + weighted[1].influences)]
         scale = np.maximum.reduce([each.find_largest() for each in weighted])
@@ -185,7 +185,8 @@ def _is_positive(arm: Totals, estimate: Floats) -> Array:
 
 def _pool(one: _Part, other: _Part) -> tuple[Floats, Floats]:
     m, n = one.n_units, other.n_units
-    of_unit = np.nan_to_num(np.where(m > n, one.find_skewness(), other.find_skewness()))
+    of_unit = np.where(m > n, one.find_skewness(), other.find_skewness())
+    of_unit[of_unit != of_unit] = 0
     skewness = of_unit * (m**-2 - n**-2) / (1 / m + 1 / n) ** 1.5
     return skewness, np.sqrt(one.variance * m / n + other.variance * n / m)
 
@@ -266,6 +267,7 @@ def make_t_rule(
     """No end is nearer than Student's, nor than that of the pooled variance if it `is_pooled`."""
     error, lean, of_b, is_positive, _, _, pooled = (field[:, None] for field in errors)
     ratio, degrees = np.sqrt(corrections[:, :1]), corrections[:, 1].copy()
+    is_ratio = np.count_nonzero(of_b > 0) or np.count_nonzero(is_positive == 1)
 
     @np.errstate(all="ignore")
     def find_ends(levels: Floats) -> Floats:
@@ -274,14 +276,14 @@ def make_t_rule(
         if is_pooled:
             least *= np.fmax(pooled / error, 1)
         critical = np.fmax(sides * found[:, ::2], least)
-        change = solve_fieller(
-            sides, np.where(error == 0, 0, critical * error), critical * lean, critical * of_b
-        )
-        # If b may be 0, the ratios that fit lie on both sides of infinity, unless none can be negative.
-        ends = estimate[:, None] + np.where(
-            (critical * of_b >= 1) & (is_positive == 0), sides * np.inf, change
-        )
-        ends = np.where(is_positive == 1, np.maximum(ends, 0), ends)
+        reach = np.where(error == 0, 0, critical * error)
+        change = solve_fieller(sides, reach, critical * lean, critical * of_b) if is_ratio else sides * reach
+        ends = estimate[:, None] + change
+        if (
+            is_ratio
+        ):  # If b may be 0, the ratios that fit lie on both sides of infinity, unless none can be negative.
+            ends = np.where((critical * of_b >= 1) & (is_positive == 0), sides * np.inf, ends)
+            ends = np.where(is_positive == 1, np.maximum(ends, 0), ends)
         is_drawn = (critical > least) & np.isfinite(ends)
         return with_errors(ends, np.where(is_drawn, abs(change) * found[:, 1::2] / critical, 0))
 

@@ -1,7 +1,7 @@
 """Wilson's intervals for rates, which hold even where every resample agrees."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from ..data.columns import DataColumn
 from ..data.samples import Sample
 from ..plan.expression import Expression
 from ..plan.plan import Plan
+from ..terms.statistic import Statistic
 from .contrasts import combine_arms
 from .ends import Rule, find_student_quantiles
 from .totals import Totals, find_totals, list_mean_terms
@@ -36,11 +37,11 @@ class Rates(NamedTuple):
         return (np.minimum(self.rate, 1 - self.rate) * self.n_trials).min(axis=0)
 
 
-def list_rates(expression: Expression) -> Array:
+def list_rates(expression: Expression) -> Array | bool:
     """Which of its outputs are rates in every arm."""
-    are_rates = np.full(len(expression.estimate), bool(terms := list_mean_terms(expression)))
+    are_rates: Array | bool = bool(terms := list_mean_terms(expression))
     for term in terms:
-        are_rates &= term.are_rates
+        are_rates = are_rates & term.are_rates
     return are_rates
 
 
@@ -49,7 +50,7 @@ def find_rates(plan: Plan) -> Rates:
     blocks = []
     for expression in plan.expressions:
         block = np.full((len(expression.estimate), len(plan.inputs.arms), len(Rates._fields)), np.nan)
-        if (are_rates := list_rates(expression)).any():
+        if (are_rates := np.full(len(block), list_rates(expression))).any():
             block[are_rates] = _describe(expression).T[are_rates]
         blocks.append(block)
     return Rates(*plan.layout.join(blocks).T)
@@ -106,15 +107,22 @@ def find_wilson_ends(rate: Floats, n_trials: Floats, degrees: Floats, levels: Fl
     return np.where(levels < 0.5, lower, 1 - lower)
 
 
+def is_score(statistic: Statistic) -> TypeGuard[MetricStatistic]:
+    """Whether it judges classes by counting mistakes."""
+    return isinstance(statistic, MetricStatistic) and isinstance(
+        statistic.metric, ConfusionScore | RankingScore
+    )
+
+
 @np.errstate(all="ignore")
 def count_trials_of_scores(plan: Plan, estimate: Floats) -> Floats:
     """For a score such as AUC or F1, about as many trials as a rate would need to vary as it does. Otherwise NaN."""
     layout, n_trials = plan.layout, np.full(len(estimate), np.nan)
     sample, y = plan.inputs.arms[0][0]
     for k, statistic in enumerate(plan.inputs.statistics):
-        metric = statistic.metric if isinstance(statistic, MetricStatistic) else None
-        if not isinstance(metric, ConfusionScore | RankingScore) or layout.contrast or y.values.ndim > 1:
+        if not is_score(statistic) or layout.contrast or y.values.ndim > 1:
             continue
+        metric = statistic.metric
         m, n = _count_classes(sample, y, layout.n_segments)
         found = np.where(m * n > 0, 2 * m * n / (m + n), m + n)
         if isinstance(metric, RankingScore) and not metric.is_precision:  # Newcombe (2006), method 5.

@@ -16,7 +16,7 @@ from ..terms.pipeline import Designs
 from ..terms.statistic import BoundTerms, Statistic
 from ..terms.term import Term
 
-ROWS_AT_ONCE = 2**15  # Of all the orders in a batch, which stay in the cache.
+ROWS_AT_ONCE = 2**17  # Of all the orders in a batch, which stay in the cache.
 
 
 def bind_association(statistic: Statistic, arms: Sequence[Arguments]) -> list[BoundTerms]:
