@@ -42,7 +42,9 @@ def combine_arms(
         ratio = a / b
         reach = _add(of_a, ratio * of_b, correlation)
         lean = (correlation * of_a - ratio * of_b) * of_b / reach
-        return ratio + solve_fieller(sides, reach, lean, of_b)
+        # A denominator with no bound brings the ratio to 0, and no further unless the numerator changes its sign.
+        is_zero = np.isinf(of_b) & (sides * ratio < 0) & (of_a <= abs(ratio))
+        return np.where(is_zero, 0, ratio + solve_fieller(sides, reach, lean, of_b))
 
     @np.errstate(all="ignore")
     def find_ends(levels: Floats) -> Floats:
