@@ -237,6 +237,24 @@ def test_blocks_refuse_dates_out_of_order():
         assert np.all(run(data, "mean", scheme=fb.Blocks(5), **keywords).standard_error > 0)
 
 
+def test_correlated_rows_with_an_index_of_times_are_sent_to_blocks():
+    days = pd.date_range("2020", periods=600)
+    noise, series = pd.Series(NORMAL[1] - 10, days), pd.Series(lfilter([1], [1, -0.6], NORMAL[0] - 10), days)
+    for data, statistic in (series, "mean"), (series, lambda x: x.mean()), ((noise, series), "ols"):
+        with pytest.raises(ValueError, match=r"Pass scheme=fastbag\.Blocks"):
+            run(data, statistic, n_resamples=40)
+    run(noise * 9**days.month, ["mean", "median"], by=days.month, n_resamples=40)
+    run(series.to_numpy(), "mean")
+    run(series, "mean", method="BCa")
+    run(series, "mean", groups=days.month)
+    fb.compare(series + noise, series, "mean", paired=True, n_resamples=40)
+
+
+def test_a_ratio_of_positive_quantiles_with_open_ends_stops_at_zero():
+    result = fb.compare(*SKEWED[:, :100], fb.quantile(0.99), contrast="ratio", n_resamples=40)
+    assert result.confidence_interval == (0, np.inf)
+
+
 def test_strata_of_one_class_are_refused_where_the_shares_matter():
     data = FLAGS, stats.norm.cdf(NORMAL[0] - 10)
     for strata in FLAGS, 2 * GROUPS + FLAGS:

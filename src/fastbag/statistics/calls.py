@@ -13,6 +13,7 @@ from .builtin.lookup import Statistics
 from .data.keywords import ByRow, as_in_scipy, check_count, gather_by_row, seed_from
 from .functions.callables import PythonFunction, refuse_unpaired
 from .functions.statistic import CallOptions
+from .intervals.block_length import refuse_dependent_rows
 from .intervals.defaults import refuse_fixed_classes
 from .intervals.options import DEFAULT, IntervalOptions, check_interval
 from .intervals.replicates import Replicates
@@ -307,6 +308,7 @@ def _run(
         replicates.values[:, :n_earlier] = drawn.reshape(-1, n_earlier)
     if options.method == DEFAULT:
         refuse_fixed_classes(plan)
+        refuse_dependent_rows(plan)
     options = replicates.settle(options)
     executor.fill(replicates, n_earlier, options.method)
     return make_result(replicates, options, design.seed)

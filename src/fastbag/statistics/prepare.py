@@ -15,7 +15,7 @@ from .data.columns import DataColumn, Reader, list_arrays
 from .data.keywords import ByRow, list_named_columns, share_keywords
 from .data.layout import Axis
 from .data.missing import NAN_POLICIES
-from .data.misuse import check_time_order, share_targets
+from .data.misuse import check_time_order, is_in_time_order, share_targets
 from .data.regressors import encode_regressors
 from .data.samples import Sample, check_pairing, make_sample
 from .data.schemes import check_design
@@ -135,6 +135,7 @@ def _make_samples(
         sample = make_sample(columns, by_row, scheme, sample_seed, nan_policy, is_by_series)
         if sample.rules.draws_blocks:
             check_time_order(sample)
+        sample.is_in_time_order = is_in_time_order(columns)
         if is_built_in:
             sample = merge_rows(data.statistics, sample)
             # A pickled result makes its plan again, from data that the user may have changed since.

@@ -31,12 +31,25 @@ def is_stratified_by(sample: Sample, y: DataColumn) -> bool:
     return len(labels) > 1 and np.array_equal(code_of_stratum[strata], codes)
 
 
+def _find_timed_column(columns: Sequence[DataColumn]) -> DataColumn | None:
+    """The first that has a pandas index, if that holds times."""
+    column = next((each for each in columns if each.labels is not None), None)
+    if column is None or len(column.labels) != column.n_rows:
+        return None
+    is_timed = column.labels.dtype.kind in "mM" or column.labels.inferred_type in ("period", "date")
+    return column if is_timed else None
+
+
+def is_in_time_order(columns: Sequence[DataColumn]) -> bool:
+    column = _find_timed_column(columns)
+    return column is not None and (
+        column.labels.is_monotonic_increasing or column.labels.is_monotonic_decreasing
+    )
+
+
 def check_time_order(sample: Sample) -> None:
     """Blocks take neighbouring rows, or groups, for neighbours in time. Each stratum is a series of its own."""
-    column = next((each for each in sample.columns if each.labels is not None), None)
-    if column is None or len(column.labels) != column.n_rows:
-        return
-    if column.labels.dtype.kind not in "mM" and column.labels.inferred_type not in ("period", "date"):
+    if (column := _find_timed_column(sample.columns)) is None:
         return
     units = sample.units
     first_rows = units.members[units.member_bounds[:-1]]

@@ -42,6 +42,7 @@ class Sample:
     missing: Array | None = None
     group_labels: Array | None = None
     segment_of_row: Int32s | None = None
+    is_in_time_order = False  # Whether an index of times says so.
     subunits: Subunits  # Only with `by`.
     n_jobs: int | None = 1  # For sorting its rows.
     _whole: "Sample | None" = None

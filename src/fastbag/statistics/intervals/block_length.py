@@ -1,4 +1,4 @@
-"""The series from which a bootstrap chooses the length of its blocks.
+"""The series from which a bootstrap chooses the length of its blocks, or sees that it needs some.
 
 To first order a statistic is the mean of its rows' influences, so their dependence is what a block must hold. It
 can differ much from that of the data: returns may be uncorrelated while their squares are not.
@@ -29,7 +29,7 @@ from ...sampling.block_length import (
     round_length,
     total_deviations,
 )
-from ...sampling.schemes import Blocks
+from ...sampling.schemes import Blocks, Multinomial
 from ...sampling.units import Units
 from ..data.samples import Sample
 from ..plan.expression import Expression
@@ -41,6 +41,8 @@ SHARE_SERVED = 0.9  # Of the rows. One length serves all segments, so a rare one
 MOST_MISSED = 0.02
 FEWEST_RUNS = 12  # From which a variance ratio is taken.
 MOST_RUNS = 1000  # That a statistic is run without, in turn, if it has no quick jackknife.
+LEAST_CORRELATION = 0.11  # Of neighbours, at which a 95% interval from single rows covers 92%.
+LEAST_SCORE = 4  # Standard errors, by which it must exceed 0. Independent rows do so once in 30,000 times.
 
 
 @np.errstate(all="ignore")
@@ -58,6 +60,48 @@ def choose_blocks(plan: Plan, kind: Kind) -> Blocks:
             stacklevel=5,
         )
     return Blocks(length, kind)
+
+
+def refuse_dependent_rows(plan: Plan) -> None:
+    """Rows that are labelled by time, and resemble their neighbours, must not be drawn one by one.
+
+    Without such labels nothing tells a series from independent rows that were sorted.
+    """
+    for sample in plan.samples:
+        if not (sample.is_in_time_order and isinstance(plan.resampling.scheme, Multinomial)):
+            continue
+        units = sample.units
+        is_plain = units.groups is units.strata is units.copies is sample.design.given is None
+        if is_plain and _shows_dependence(plan, sample):
+            raise ValueError(
+                f"the rows of {sample.columns[0].name} are in time order and are correlated with their neighbours, so "
+                "the interval would be too narrow. Pass scheme=fastbag.Blocks(). To treat them as independent, drop "
+                "the index or name a method"
+            )
+
+
+@np.errstate(all="ignore")
+def _shows_dependence(plan: Plan, sample: Sample) -> bool:
+    """In some output's influences. If those are costly, a lone column stands in for them."""
+    for expression in plan.expressions:
+        series: Iterable[Floats] | None = _find_quick_influences(expression, sample)
+        if series is None:
+            columns = list(itertools.islice(_list_columns(sample), 2))
+            series = columns if len(columns) == len(sample.columns) == 1 else ()
+        elif expression.is_by_segment:  # A quantile's influences do not add up to 0 in each.
+            subunits, sizes = sample.subunits, np.diff(sample.subunits.bounds)
+            series = [x - subunits.from_segments(subunits.sum_by_segment(x) / sizes) for x in series]
+        if any(map(_is_autocorrelated, series)):
+            return True
+    return False
+
+
+def _is_autocorrelated(x: Floats) -> bool:
+    """By a test at lag 1 that allows for unequal variances."""
+    x = (x - x.mean()) / np.ptp(x)
+    products = x[1:] * x[:-1]
+    by_chance = LEAST_SCORE * np.sqrt((products * products).sum())
+    return bool(products.sum() > max(by_chance, LEAST_CORRELATION * (x * x).sum()))
 
 
 def _choose(plan: Plan, position: int, kind: str) -> Choice:
@@ -161,14 +205,25 @@ def _list_series(of_entries: Iterable[Floats], sample: Sample) -> Iterator[Float
 def _find_influences(position: int, expression: Expression) -> Floats:
     """What each subunit of the sample at `position` adds to its segment's outputs: 0 where that is unknown."""
     sample = expression.samples[position]
+    changes = _find_quick_influences(expression, sample)
+    if changes is not None:
+        return changes
+    return (
+        np.zeros((1, 1)) if expression.is_by_segment else _zero_unknown(_leave_runs_out(expression, sample))
+    )
+
+
+def _find_quick_influences(expression: Expression, sample: Sample) -> Floats | None:
     subunits = expression.divide(sample)
     left_out = expression.leave_subunits_out(sample, subunits)
-    if left_out is not None:
-        changes = subunits.from_segments(expression.estimate.reshape(-1, subunits.n_segments)) - left_out
-    elif expression.is_by_segment:
-        return np.zeros((1, 1))
-    else:
-        changes = _leave_runs_out(expression, sample)
+    if left_out is None:
+        return None
+    return _zero_unknown(
+        subunits.from_segments(expression.estimate.reshape(-1, subunits.n_segments)) - left_out
+    )
+
+
+def _zero_unknown(changes: Floats) -> Floats:
     return np.where(np.isfinite(changes), changes, 0)
 
 
