@@ -46,7 +46,7 @@ def scipy(job, data, n_resamples, threads, method="percentile"):
     return partial(stats.bootstrap, data, STATISTICS[job], **keywords)
 
 
-def foostrap(job, data, n_resamples, threads):
+def foostrap(job, data, n_resamples, threads, method="percentile"):
     from foostrap import foostrap
 
     return partial(
@@ -54,7 +54,7 @@ def foostrap(job, data, n_resamples, threads):
         np.column_stack(data) if job == "correlation" else data[0],
         statistic={"median": "quantile", "correlation": "pearson"}.get(job, job),
         boot_samples=n_resamples,
-        ci_method="percentile",
+        ci_method=method,
         random_state=0,
         parallel=threads > 1,
     )
@@ -248,8 +248,20 @@ FUNCTIONS = {
 BCA = {"fastbag": fastbag, "BCa": partial(fastbag, method="BCa")}
 DESIGNS = {"fastbag": fastbag, **{k: partial(with_design, k) for k in ("groups", "strata", "sample_weight")}}
 SMALL_CALL = {"fastbag": partial(fastbag, method="BCa"), "SciPy": partial(scipy, method="BCa")}
+# Each library's own default. Those of tsbootstrap and rapidstats are percentile intervals, and the others' are BCa.
+_DEFAULTS = {foostrap: partial(foostrap, method="BCa"), scipy: partial(scipy, method="BCa")}
+DEFAULT_CALLS = {
+    job: {"fastbag": partial(fastbag, method=None)}
+    | {name: _DEFAULTS.get(way, way) for name, way in PEERS[job].items()}
+    for job in ("mean", "median", "correlation", "AUC")
+}
 
 CONTESTS = [
+    *(
+        contest("default call", job, n, n_resamples, ways, "µs a call")
+        for job, ways in DEFAULT_CALLS.items()
+        for n, n_resamples in [(30, 9999), (200, 9999), (10_000, 2000)]
+    ),
     *(
         contest("bootstrap", job, n, n_resamples, {"fastbag": fastbag, **peers})
         for job, peers in PEERS.items()
