@@ -1,8 +1,8 @@
 """Small results of every kind, and what they say. This module must run under every release.
 
-    python -m tests.pickling.specimens FILE
+    python -m tests.pickling.specimens FILE [NAME ...]
 
-pickles each result that the installed release can make, beside its answers, for `test_stored.py`.
+pickles each result that the installed release can make, or only those named, beside its answers, for `test_stored.py`.
 """
 
 import contextlib
@@ -43,7 +43,7 @@ def bootstrap(data, statistic, **keywords):
 
 
 def compare(a, b, statistic, **keywords):
-    return fb.compare(a, b, statistic, n_resamples=49, method="percentile", rng=1, **keywords)
+    return fb.compare(a, b, statistic, **{"n_resamples": 49, "method": "percentile", "rng": 1} | keywords)
 
 
 def describe(rows: pd.DataFrame):
@@ -141,6 +141,21 @@ BOOTSTRAPS = {
     "wild by segment": lambda: wild(by=REGIONS),
     "wild contrast": lambda: wild().apply(lambda slopes: slopes[1] - slopes[2]),
     "wild exponent": lambda: wild().apply(np.exp),
+    "skewed mean": lambda: bootstrap(POSITIVE**3, ["mean", "median"], method=None, by=REGIONS),
+    "rate": lambda: bootstrap(IS_HIGH, "mean", method=None, groups=GROUPS),
+    "applied to ends": lambda: bootstrap(IS_HIGH, "mean", method=None).apply(np.log1p),
+    "tail": lambda: bootstrap(POSITIVE, fb.quantile(0.9), method=None),
+    "few mistakes": lambda: bootstrap((IS_HIGH, SCORE), "auc", method=None),
+    "function that is a mean": lambda: bootstrap(POSITIVE, lambda y: y.mean(), method=None),
+    "function of the order": lambda: bootstrap(Y, lambda y: y[1:] @ y[:-1], scheme=fb.Blocks(4), method=None),
+    "symmetric": lambda: compare(Y[:20], Y[20:], "mean", method=None),
+    "Fieller": lambda: compare(POSITIVE, WEIGHTS, "mean", contrast="ratio", method=None),
+    "pooled": lambda: compare(POSITIVE**4, POSITIVE[:10] ** 4, "mean", method=None),
+    "paired rates": lambda: compare(IS_HIGH, SCORE > 0.5, "mean", paired=True, method=None),
+    "skewed residuals": lambda: bootstrap((FRAME, POSITIVE**3), "ols", method=None),
+    "absorbed": lambda: bootstrap((SHOPS, Y), fb.ols(absorb="shop"), groups="shop", method=None),
+    "dummies": lambda: bootstrap((SHOPS, Y), "ols", method=None),
+    "applied range": lambda: bootstrap(Y, "mean", by=REGIONS, method=None).apply(np.ptp),
     "interval": lambda: bootstrap(Y, "mean").confidence_interval,
 }
 OTHERS = {
@@ -216,12 +231,13 @@ def observe(result):
     return answers
 
 
-def store(path):
+def store(path, names):
     stored = {}
-    for name, make in (RECIPES | ONLY_STORED).items():
+    recipes = RECIPES | ONLY_STORED
+    for name in names or recipes:
         try:
             with warnings.catch_warnings(action="ignore"):
-                pickled = pickle.dumps(make())
+                pickled = pickle.dumps(recipes[name]())
         except Exception as error:
             print(f"{name}: {error!r}")
         else:
@@ -231,4 +247,4 @@ def store(path):
 
 
 if __name__ == "__main__":
-    store(Path(sys.argv[1]))
+    store(Path(sys.argv[1]), sys.argv[2:])
