@@ -13,6 +13,7 @@ from unittest import mock
 
 from .contest import Unavailable
 from .contests import CONTESTS
+from .report import PUBLISHED
 
 SECONDS = {"s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
 THREAD_SETTINGS = [f"{pool}_NUM_THREADS" for pool in ("NUMBA", "OMP", "OPENBLAS", "MKL", "RAYON")]
@@ -106,6 +107,7 @@ def describe(row):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="regular expression on 'family: name' of the contests")
+    parser.add_argument("--published", action="store_true", help="run only the contests of the manual")
     parser.add_argument("--peers", default="", help="regular expression on the peers' names")
     parser.add_argument("--threads", type=int, nargs="+", default=sorted({1, os.cpu_count()}))
     parser.add_argument("--seconds", type=float, default=1.0, help="repeat each call for this long")
@@ -121,7 +123,8 @@ def main():
         os.environ.update(dict.fromkeys([*THREAD_SETTINGS, "POLARS_MAX_THREADS"], str(threads)))
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             for index, contest in enumerate(CONTESTS):
-                if re.search(options.only, f"{contest.family}: {contest.name}"):
+                is_wanted = contest.family in PUBLISHED or not options.published
+                if is_wanted and re.search(options.only, f"{contest.family}: {contest.name}"):
                     row = {**pool.submit(race, index, threads, options).result(), "threads": threads}
                     if "fastbag" in row["results"]:
                         print(describe(row), flush=True)

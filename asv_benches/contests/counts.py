@@ -171,7 +171,7 @@ def contest(n, reuse_bytes):
 CONTESTS = [
     *(contest(n, False) for n in (10, 30, 100, 1000, 10_000, 1_000_000)),
     *(contest(n, True) for n in (10_000, 1_000_000)),
-    *(jit_contest(n, takes_sampler) for takes_sampler in (False, True) for n in (50, 10_000)),
+    *(jit_contest(n, takes_sampler) for takes_sampler in (False, True) for n in (10, 10_000)),
     *(
         sequence_contest(name, n)
         for name in ("fill_indices", "choose", "shuffle", "resample")

@@ -331,7 +331,7 @@ def _main_options() -> None:
     fb.ExtraTreesClassifier(1).fit(_X, _ROWS % 3)
     fb.RandomForestRegressor(1, monotonic_cst=[1, 0]).fit(_X, _Y)
     fb.RandomForestRegressor(1, criterion="absolute_error").fit(_X, _Y)
-    fb.RandomSurvivalForest(1).fit(_X, np.c_[_ROWS % 2, _ROWS])
+    fb.RandomSurvivalForest(1, categorical_features=[1]).fit(_X, np.c_[_ROWS % 2, _ROWS])
 
 
 def _main_sparse() -> None:
