@@ -77,7 +77,7 @@ CASES = [
     Case("rows", "bagged stumps", fb.BaggingRegressor(fb.StumpRegressor())),
     Case("rows", "full trees on one feature", fb.RandomForestRegressor(), columns=slice(3, 4)),
     Case("`groups`", f"{FOREST}, groups of 5", forest(), by_group, group_size=5),
-    Case("rows (wrong)", f"{FOREST}, groups of 5", forest(), group_size=5),
+    Case("rows (misuse)", f"{FOREST}, groups of 5", forest(), group_size=5),
     Case("`strata=y`", CLASSES, fb.RandomForestClassifier(), by_class, is_stratified=True),
     Case("`Balanced(100)`", CLASSES, fb.RandomForestClassifier(scheme=fb.Balanced(100)), by_class),
     Case("`sample_weight`", FOREST, forest(), weights("sample_weight")),

@@ -295,7 +295,7 @@ by_group = partial(case, "`bootstrap`, `groups=`")
 by_stratum = partial(case, "`bootstrap`, `strata=`")
 by_class = partial(case, "`bootstrap`, `strata=y`")
 by_frequency = partial(case, "`bootstrap`, `frequency=`")
-wrongly = partial(case, "`bootstrap`, rows (wrong)", is_wrong=True)
+wrongly = partial(case, "`bootstrap`, rows (misuse)", is_wrong=True)
 SCHEMES = {
     "Multinomial(0.5)": fb.Multinomial(0.5),
     "Subsample(0.5)": fb.Subsample(0.5),
@@ -362,7 +362,7 @@ CASES = [
     by_class("AUC, 4% positives in 500", classified(500, 0.04, "score", True), "auc", RARE["auc"]),
     by_class("AUC, 4% positives in 100", classified(100, 0.04, "score", True), "auc", RARE["auc"]),
     case(
-        "`bootstrap`, `strata=y` (wrong)",
+        "`bootstrap`, `strata=y` (misuse)",
         "Brier score, 4% positives in 500",
         classified(500, 0.04, "chance", True),
         "brier",
@@ -667,7 +667,7 @@ CASES += [
         '`Wild("webb")`, `groups=`', "Treatment of 4 of 8 clusters of 25", regression([25] * 8, True), "webb"
     ),
     wild(
-        '`Wild("webb", jackknife=False)`, `groups=`',
+        '`Wild("webb", jackknife=False)`, `groups=` (named)',
         "Treatment of 4 of 8 clusters of 5 to 100",
         UNEQUAL,
         "webb",
@@ -681,7 +681,7 @@ CASES += [
     ),
     *(
         wild(
-            f"`Wild({option})`, `groups=`",
+            f"`Wild({option})`, `groups=`{' (named)' * bool(option)}",
             "Slope of 19 clusters of 10 and one of 200",
             regression([10] * 19 + [200]),
             "rademacher",

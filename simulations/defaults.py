@@ -210,6 +210,7 @@ def list_other_laws():
         hard("Mean of 15 exponential values", of_law(stats.expon, 15), "mean", 1),
         hard("Mean of 40 gamma(0.3) values", of_law(gamma, 40), "mean", gamma.mean()),
         hard("Mean of 100 Pareto(3) values", of_law(pareto, 100), "mean", pareto.mean()),
+        hard("Mean of 15 lognormal(1.5) values", of_law(stats.lognorm(1.5), 15), "mean", math.exp(1.125)),
         hard("Mean of 60 values from t with 3 degrees", of_law(stats.t(3), 60), "mean", 0),
         hard("Two equal arms of 300 Weibull(0.6) values", twice(of_law(weibull, 300)), "mean", 0),
         hard("Pareto(3) arms of 950 and 50", arms(of_law(pareto, 950), of_law(pareto, 50)), "mean", 0),

@@ -30,6 +30,12 @@ def spending(n, draw_x, sigma, rng):
     return 1, (pd.DataFrame({"x": x}), x * rng.lognormal(-(sigma**2) / 2, sigma, n)), "ols", {}
 
 
+def spending_of_users(rng):
+    user = np.arange(600) // 3
+    _, (X, y), *_ = spending(200, lambda rng, n: rng.gamma(3, size=n), 1.5, rng)
+    return 1, (X.iloc[user], y[user] * rng.exponential(size=600)), "ols", {"groups": user}
+
+
 def lognormal(rng, n):
     return rng.lognormal(size=n)
 
@@ -125,6 +131,7 @@ CASES = {
         )
         for sigma in (1.5, 2)
     },
+    "The first of those for 200 users with 3 noisy rows each": spending_of_users,
     "AER's CPS1988: wage on education and region, 300 rows": partial(
         real_rows, "AER", "CPS1988", ("education", "region", "wage"), "ols", 300
     ),
