@@ -127,14 +127,16 @@ def report(results):
             title, [task, f"{ours['rows']:,}", *(f"{each:.2f}" for each in errors), f"{speed:.0f}", *scores]
         )
     print()
-    for title, summarise, worst in (
-        ("Geometric mean", geometric_mean, None),
-        ("Median", np.median, None),
-        ("Worst", max, min),
+    classifies = np.array([AGAINST_BOOSTING[title].classifies for title in results])
+    for title, chosen, summarise, worst in (
+        ("Geometric mean", ..., geometric_mean, None),
+        ("Median", ..., np.median, None),
+        ("Median for numbers", ~classifies, np.median, None),
+        ("Median for classes", classifies, np.median, None),
+        ("Worst", ..., max, min),
     ):
-        print_row(
-            title, [*(f"{summarise(each):.3f}" for each in columns), f"{(worst or summarise)(speeds):.0f}"]
-        )
+        errors = (f"{summarise(each[chosen]):.3f}" for each in columns)
+        print_row(title, [*errors, f"{(worst or summarise)(speeds[chosen]):.0f}"])
     print()
     classes = [row for row in results.values() if "log_loss" in row[OURS]]
     for name in MODELS:
@@ -165,7 +167,7 @@ def draw(results):
     )
     ax.set_xticks([0.001, 0.01, 0.1, 1], ["1/1000", "1/100", "1/10", "1"])
     ax.set_yticks(ticks := [0.8, 0.9, 1, 1.1, 1.25, 1.5], map(str, ticks))
-    ax.set_ylim(0.77, 1.75)  # CatBoost fails on births, which is far below.
+    ax.set_ylim(0.77, 1.8)  # CatBoost fails on births and lifespans, which are far below.
     ax.minorticks_off()
     ax.spines[["top", "right"]].set_visible(False)
     ax.set_title(f"Defaults on {len(results)} real tables, one thread. Large dots are medians.", fontsize=10)
