@@ -135,14 +135,16 @@ CHARTED = {"scikit-learn": "scikit-learn", "~oneDAL": "oneDAL, with approximate 
 def draw_chart(rows, path):
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(8, 5.6), layout="constrained")
+    rows = sorted(rows, key=lambda row: -ratios(row)["scikit-learn"])
+    figure = Figure(figsize=(10, 3.2), layout="constrained")
     ax = figure.subplots()
     for offset, (peer, label) in enumerate(CHARTED.items()):
         places = [place + 0.42 * (offset - 0.5) for place in range(len(rows))]
-        bars = ax.barh(places, [ratios(row)[peer] for row in rows], 0.4, label=label)
-        ax.bar_label(bars, fmt=lambda value: times([value]), padding=2, fontsize=7)
-    ax.set_yticks(range(len(rows)), [row["name"] for row in rows])
-    ax.set(xlabel="Their time to fit a forest over fastbag's, on one thread", ylim=(len(rows) - 0.5, -0.5))
+        bars = ax.bar(places, [ratios(row)[peer] for row in rows], 0.4, label=label)
+        ax.bar_label(bars, fmt="{:.0f}", padding=2, fontsize=8)
+    ax.set_xticks(range(len(rows)), [row["name"] for row in rows], rotation=40, horizontalalignment="right")
+    ax.set_title("How many times longer others take to fit a forest to a real table, on one thread", loc="left")
+    ax.margins(x=0.01, y=0.1)
     ax.spines[["top", "right"]].set_visible(False)
     ax.legend(frameon=False)
     figure.savefig(path, dpi=100)
