@@ -79,6 +79,11 @@ def code_of(page):
     return "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text(), re.M | re.S))
 
 
+def outputs_of(page):
+    """A block of text right after a block of code shows what that prints, up to a last line of dots."""
+    return re.findall(r"^```\n\n```text\n(.*?)^(?:\.\.\.\n)?```", page.read_text(), re.M | re.S)
+
+
 def prose_of(page):
     return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.M | re.S)
 
@@ -115,8 +120,11 @@ def scratch(tmp_path, monkeypatch):
 
 @pytest.mark.usefixtures("scratch")
 @pytest.mark.parametrize("name", [name for name, page in PAGES.items() if code_of(page)])
-def test_the_examples_of_a_page_run(name):
+def test_the_examples_of_a_page_run_and_print_what_it_shows(name, capsys):
     exec(code_of(PAGES[name]), {"__name__": "__main__"})
+    printed = re.sub(r" +$", "", capsys.readouterr().out, flags=re.M)
+    for output in outputs_of(PAGES[name]):
+        assert output in printed, f"{name} shows\n{output}\nbut prints\n{printed}"
 
 
 @pytest.mark.parametrize("name", [name for name, page in PAGES.items() if links_of(page)])
