@@ -143,7 +143,9 @@ def draw_chart(rows, path):
         bars = ax.bar(places, [ratios(row)[peer] for row in rows], 0.4, label=label)
         ax.bar_label(bars, fmt="{:.0f}", padding=2, fontsize=8)
     ax.set_xticks(range(len(rows)), [row["name"] for row in rows], rotation=40, horizontalalignment="right")
-    ax.set_title("How many times longer others take to fit a forest to a real table, on one thread", loc="left")
+    ax.set_title(
+        "How many times longer others take to fit a forest to a real table, on one thread", loc="left"
+    )
     ax.margins(x=0.01, y=0.1)
     ax.spines[["top", "right"]].set_visible(False)
     ax.legend(frameon=False)
