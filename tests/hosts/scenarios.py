@@ -104,6 +104,10 @@ def on_tbb():
     assert _most_threads(lambda: interruptibly(work, 1e10)) == _most_threads() == [2, 0]
 
 
+def long_call_in_executor():
+    assert _most_threads(lambda: interruptibly(work, 1e10)) == [0, 3]
+
+
 def thread_limits():
     import threadpoolctl
 

@@ -42,7 +42,8 @@ def test_in_a_host_that_leaves_numba_alone(python, names, setup):
 
 @pytest.mark.parametrize("layer", ["omp", "workqueue"])
 @pytest.mark.parametrize(
-    "names", ["threads processes at_exit", "settings ctrl_c", "inside_prange", "out_of_memory"]
+    "names",
+    ["long_call_in_executor threads processes at_exit", "settings ctrl_c", "inside_prange", "out_of_memory"],
 )
 def test_in_a_host_with_parallel_loops(python, names, layer):
     run_in_turn(python, "use_numba", names, NUMBA_THREADING_LAYER=layer)

@@ -72,8 +72,9 @@ def _is_prange_safe() -> bool:
         return False
     if layer == "workqueue":  # It aborts if two threads launch at once.
         return is_main_thread() and threading.active_count() == 1
+    if layer == "omp":  # It starts a set of threads for each caller, and ends the process if it cannot.
+        return is_main_thread()
     # While another thread that has used TBB is alive, a fork prints a warning and leaves the child no workers.
-    # OpenMP would keep a set of threads for each such thread.
     return is_main_thread() or _threads_of_main.get() > 0
 
 
