@@ -73,7 +73,8 @@ def outcomes(tables):
 @pytest.mark.parametrize("name", COLUMNS)
 def test_cell_by_cell_is_as_column_by_column(monkeypatch, name, form):
     cells = COLUMNS[name]
-    tables = [FORMS[form](part) for part in (*([cell] for cell in cells[:3]), cells, cells * 30)]
+    with np.errstate(invalid="ignore"):  # pandas tries infinity as an integer.
+        tables = [FORMS[form](part) for part in (*([cell] for cell in cells[:3]), cells, cells * 30)]
     own = list(outcomes(tables))
     monkeypatch.setattr(features, "FEW_ROWS", 0)
     monkeypatch.setattr(features, "encode_distinct", lambda *_: None)

@@ -183,9 +183,8 @@ def test_other_libraries_learners():
     )
     model = fb.BaggingRegressor(make_pipeline(encoder, Ridge()), 2, random_state=0, n_jobs=1).fit(rows, SALES)
     assert_as_predictions(model, rows, ["colour", "size"], grid_resolution=2)
-    assert set(model.partial_dependence(rows, "day", grid_resolution=3).grid_values[0]) <= set(
-        rows["day"].values
-    )
+    days = model.partial_dependence(rows, "day", grid_resolution=3).grid_values[0]
+    assert np.isin(days, rows["day"]).all()
     with pytest.raises(ValueError, match="must occur in X"):
         model.partial_dependence(rows, "day", custom_values={"day": ["1999-01-01"]})
 
