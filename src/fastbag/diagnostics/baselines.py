@@ -166,7 +166,7 @@ def compare_baselines(
     y_future : array-like of shape (n_future_rows,)
         The targets of those rows.
     slices : array-like of shape (n_future_rows,), optional
-        A label for each future row. The comparison is repeated within each label.
+        A label for each future row. The comparison is repeated within each label that has any weight.
     {loss, response}
     tree : estimator, optional
         The second baseline. The default is a tree of depth 3 with at least 5 rows in each leaf.
@@ -223,6 +223,7 @@ def compare_baselines(
         labels, codes = encode_labels("slices", slices, len(future))
         members = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
         parts += zip(labels if labels.dtype.kind in "mM" else labels.tolist(), members, strict=True)
+        parts = [(label, rows) for label, rows in parts if future.weights[rows].any()]
 
     def losses_of(learner: Any) -> Floats:
         model = seeded(learner, seed, overrides=False)
