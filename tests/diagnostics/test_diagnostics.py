@@ -123,6 +123,14 @@ def test_baselines_with_weights_and_a_class_never_seen():
     assert r.errors["majority"] == np.mean(future == "extreme")
 
 
+def test_a_slice_without_weight_is_left_out():
+    slices = np.arange(len(Y_TEST)) % 3
+    options = {"slices": slices, "future_weight": slices, "n_resamples": 99, "random_state": 0}
+    r = fb.compare_baselines(fb.StumpRegressor(), X, Y, X_TEST, Y_TEST, **options)
+    assert [each.slice for each in r.contrasts] == [None, None, 1, 1, 2, 2]
+    assert r.contrasts[2].baseline_error == pytest.approx(np.mean((Y_TEST[1::3] - Y.mean()) ** 2))
+
+
 def test_seed_stability_out_of_bag():
     r = fb.seed_stability(fb.RandomForestRegressor(30), X, Y, [3, 4, 5])
     fits = [fb.RandomForestRegressor(30, oob_score=True, random_state=seed).fit(X, Y) for seed in (3, 4, 5)]
@@ -187,13 +195,3 @@ def test_bias_variance_draws_members_as_the_ensemble_does(settings):
     )
     members = [member.predict_proba(X[200:])[:, 1] for member in model.fit(X[:200], y[:200]).estimators_]
     assert parts.member_variance == pytest.approx(np.var(members, axis=0, ddof=1).mean(), rel=0.12)
-
-
-def test_a_slice_without_weight_is_left_out():
-    rng = np.random.default_rng(0)
-    rows, y = rng.normal(size=(90, 2)), rng.normal(size=90)
-    slices = np.arange(60) % 3
-    data = fb.StumpRegressor(), rows[:30], y[:30], rows[30:], y[30:]
-    result = fb.compare_baselines(*data, slices=slices, future_weight=slices, n_resamples=99, random_state=0)
-    assert [each.slice for each in result.contrasts] == [None, None, 1, 1, 2, 2]
-    assert result.contrasts[2].baseline_error == pytest.approx(np.mean((y[31::3] - y[:30].mean()) ** 2))
